@@ -1,0 +1,1 @@
+"""The package reserved for the Kubernetes operator. It must never import torch."""
