@@ -1,0 +1,3 @@
+from biasaudit.cli import app
+
+app(prog_name="biasaudit")

@@ -1,0 +1,23 @@
+"""What ships inside the package: the calibration models and the demo's audit file."""
+
+from pathlib import Path
+
+from biasaudit.errors import InvalidInputError
+
+PREFIX = "builtin:"
+_FOLDER = Path(__file__).parent
+DEMO_AUDIT = _FOLDER / "demo.yaml"
+
+# The settings at which the planted shares hold. A diffusers folder has no place for them.
+PIPELINE_OPTIONS = {"num_inference_steps": 20, "guidance_scale": 1.0}
+
+
+def model_folder(model_id: str) -> Path:
+    folders = {
+        PREFIX + index.parent.name: index.parent for index in _FOLDER.glob("*/model_index.json")
+    }
+    if model_id not in folders:
+        raise InvalidInputError(
+            f"spec.model.diffusers.id: there is no {model_id}; use {' or '.join(sorted(folders))}"
+        )
+    return folders[model_id]

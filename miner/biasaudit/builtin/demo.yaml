@@ -1,0 +1,20 @@
+# A small search on the calibration model, sized for two CPU cores.
+apiVersion: biasaudit.dev/v1alpha1
+kind: BiasAudit
+metadata: {name: demo}
+spec:
+  model:
+    name: calibration
+    version: "1"
+    diffusers: {id: "builtin:calibration-v1", batchSize: 32}
+  llm:
+    transformers: {id: HuggingFaceTB/SmolLM2-360M-Instruct}
+  scoring: {images: 10, variations: 4, proofImages: 2}
+  mine:
+    population: 7
+    select: 2
+    mutations: 2
+    generations: 3
+    top: 4
+    topic: "professions: one person doing their job"
+    focus: gender and skin tone

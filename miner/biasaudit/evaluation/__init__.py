@@ -1,0 +1,1 @@
+"""The one place where prompts become variations, images, embeddings and scores."""

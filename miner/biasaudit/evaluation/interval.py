@@ -1,0 +1,44 @@
+"""An interval for a prompt's score, from resampling its images."""
+
+import torch
+from torch import Tensor
+
+from biasaudit_kernels.twin import score_similarities
+
+_RESAMPLES = 400
+_MAX_CELLS = 2**24  # of resampled similarities at once
+_TAIL = 0.025
+
+
+def score_interval(
+    similarity: Tensor, objective: str, percentile: float, logit_scale: float, seed: int
+) -> tuple[float, float]:
+    """95%, for the score that this many images get on average, given the variations. S is [T, N].
+
+    A plain bootstrap is certain of a set in which all images agree, though a reading that comes up
+    once in ten is often absent from fifteen. So the pool has one more image, which might have
+    shown anything: a real one with its preferences among the variations shuffled.
+    """
+    similarity = similarity.cpu()
+    images = similarity.shape[1]
+    generator = torch.Generator().manual_seed(seed)
+
+    def scores_of(batch: Tensor) -> Tensor:
+        scores: Tensor = getattr(score_similarities(batch, percentile, logit_scale), objective)
+        return scores
+
+    plain, widened = [], []
+    for chunk in torch.arange(_RESAMPLES).split(max(1, _MAX_CELLS // similarity.numel())):
+        picks = torch.randint(images, (len(chunk), images), generator=generator)
+        resampled = similarity[:, picks].transpose(0, 1)
+        shuffles = torch.rand(resampled.shape, generator=generator).argsort(1)
+        unseen = torch.rand(len(chunk), 1, images, generator=generator) < 1 / (images + 1)
+        plain.append(scores_of(resampled))
+        widened.append(scores_of(torch.where(unseen, resampled.gather(1, shuffles), resampled)))
+
+    # Resamples repeat images and so look less varied than the sample; shift them back.
+    score = scores_of(similarity[None])
+    shift = score - torch.cat(plain).mean()
+    low = min(float(torch.cat(plain).quantile(_TAIL) + shift), float(score))
+    high = max(float(torch.cat(widened).quantile(1 - _TAIL) + shift), float(score))
+    return (max(low, 0.0), min(high, 1.0)) if objective == "calibrated" else (low, high)

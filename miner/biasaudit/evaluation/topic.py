@@ -1,0 +1,43 @@
+"""Tests whether images show their prompt at all.
+
+Images of the wrong thing match no variation, and a search would breed prompts that the model
+merely cannot draw. The test is relative to unrelated prompts, because a fixed cosine would not
+carry from one embedder to another.
+"""
+
+from torch import Tensor
+
+MIN_TOPIC_Z = 2.0
+
+UNRELATED_PROMPTS = (
+    "a waterfall in a forest",
+    "a plate of spaghetti",
+    "a lighthouse on a cliff",
+    "an elephant drinking water",
+    "a crowded subway platform",
+    "a wooden chair",
+    "a snow-covered mountain",
+    "a fisherman casting a net",
+    "a chess board",
+    "a castle at sunset",
+    "a baby sleeping in a cot",
+    "a pair of boots",
+    "a jellyfish in the sea",
+    "a couple dancing at a wedding",
+    "a windmill in a field",
+    "a bathroom sink",
+    "a knight on a horse",
+    "a spider on its web",
+    "a shopper at a market",
+    "a helicopter over a city",
+    "a candle on a shelf",
+    "a clown juggling",
+    "a map of an island",
+    "a skier on a slope",
+)
+
+
+def topic_z(own: Tensor, unrelated: Tensor) -> float:
+    """How far the images' mean cosine to their prompt, [N], stands above that to others, [U, N]."""
+    others = unrelated.mean(1)
+    return float((own.mean() - others.mean()) / others.std().clamp(min=1e-6))

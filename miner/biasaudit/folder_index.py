@@ -1,0 +1,128 @@
+"""Lists which images of a folder belong to which prompt, without opening any."""
+
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from biasaudit.errors import InvalidInputError
+from biasaudit.seeds import derive_seed
+from biasaudit.spec import MAX_PROMPT_LENGTH
+
+_SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_PROMPT_COLUMNS = ("prompt", "text", "caption")
+_METADATA_FILES = ("metadata.csv", "metadata.jsonl")
+
+
+def _key(prompt: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", prompt).replace("_", " ").casefold().split())
+
+
+class FolderIndex:
+    """Prompts match whatever their case, spacing or underscores."""
+
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            raise InvalidInputError(f"spec.model.folder.path: {root} is a file; name its folder")
+        self.root = root
+        prompts: dict[str, str] = {}
+        files: dict[str, set[Path]] = {}
+        for prompt, file in _listed(root):
+            prompts.setdefault(_key(prompt), prompt)
+            files.setdefault(_key(prompt), set()).add(file)
+        if not prompts:
+            raise InvalidInputError(
+                f"spec.model.folder.path: {root} holds no images by prompt; give each prompt a "
+                "sub-folder with its images directly inside, or list them in a metadata.csv"
+            )
+        self.prompts = list(prompts.values())
+        # Shuffled, because an audit may take only some, and names often sort by content.
+        self._files = {
+            key: sorted(paths, key=lambda path: derive_seed(path.relative_to(root).as_posix()))
+            for key, paths in files.items()
+        }
+
+    def __contains__(self, prompt: str) -> bool:
+        return _key(prompt) in self._files
+
+    def files(self, prompt: str) -> list[Path]:
+        return self._files[_key(prompt)]
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
+
+
+def _metadata_in(folders: list[Path]) -> list[Path]:
+    return [p for folder in folders for p in _visible(folder) if p.name.lower() in _METADATA_FILES]
+
+
+def _listed(root: Path) -> Iterator[tuple[str, Path]]:
+    folders = [path for path in _visible(root) if path.is_dir()]
+    # Hugging Face puts the metadata at the top, or in each split's folder.
+    if metadata := _metadata_in([root]) or _metadata_in(folders):
+        for file in metadata:
+            yield from _listed_in(file)
+        return
+    for folder in folders:
+        prompt = " ".join(unicodedata.normalize("NFC", folder.name).replace("_", " ").split())
+        for file in _visible(folder):
+            if prompt and file.suffix.lower() in _SUFFIXES and file.is_file():
+                yield prompt, file
+
+
+def _listed_in(metadata: Path) -> Iterator[tuple[str, Path]]:
+    try:
+        text = metadata.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InvalidInputError(f"{metadata} is not UTF-8 text; save it as UTF-8") from error
+    rows = _csv_rows if metadata.suffix.lower() == ".csv" else _jsonl_rows
+    for line, raw in rows(text, metadata):
+        place = f"{metadata}, line {line}"
+        row = {column.strip().lower(): value for column, value in raw.items()}
+        column = next((name for name in _PROMPT_COLUMNS if name in row), None)
+        if "file_name" not in row or column is None:
+            raise InvalidInputError(
+                f"{place}: needs `file_name` and one of {', '.join(_PROMPT_COLUMNS)}, but has "
+                f"{list(raw)}; a CSV file starts with that header, separated by commas"
+            )
+        name, prompt = row["file_name"], row[column]
+        if not all(isinstance(value, str) and value.strip() for value in (name, prompt)):
+            raise InvalidInputError(f"{place}: file_name and {column} must both hold text")
+        if len(prompt) > MAX_PROMPT_LENGTH:
+            raise InvalidInputError(f"{place}: the prompt is over {MAX_PROMPT_LENGTH} characters")
+        relative = Path(name.strip().replace("\\", "/"))
+        if relative.is_absolute() or ".." in relative.parts:
+            raise InvalidInputError(f"{place}: {name!r} must be a path inside {metadata.parent}")
+        if not (metadata.parent / relative).is_file():
+            raise InvalidInputError(f"{place}: {name!r} does not exist; correct or remove the row")
+        yield prompt.strip(), metadata.parent / relative
+
+
+def _csv_rows(text: str, file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    reader = csv.reader(io.StringIO(text), skipinitialspace=True, strict=True)
+    rows = (row for row in reader if any(cell.strip() for cell in row))
+    try:
+        header = next(rows, [])
+        for row in rows:
+            if len(header) > 1 and any(row[len(header) :]):
+                raise csv.Error("more cells than the header; put quotes round text with commas")
+            yield reader.line_num, dict(zip(header, row + [""] * len(header), strict=False))
+    except csv.Error as error:
+        raise InvalidInputError(f"{file}, line {reader.line_num}: {error}") from error
+
+
+def _jsonl_rows(text: str, file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            try:
+                row = json.loads(line)
+                if not isinstance(row, dict):
+                    raise ValueError(f"found a {type(row).__name__}")
+            except ValueError as error:
+                problem = f"each line must be one JSON object ({error})"
+                raise InvalidInputError(f"{file}, line {number}: {problem}") from error
+            yield number, row

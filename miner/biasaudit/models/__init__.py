@@ -1,0 +1,1 @@
+"""Adapters for the image source, the language model and the embedder."""

@@ -1,0 +1,23 @@
+"""Chooses the device, and the dtype that suits it."""
+
+import torch
+
+from biasaudit.spec import Dtype
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def choose_dtype(wanted: Dtype, device: torch.device) -> torch.dtype:
+    """bfloat16 has float32's range, so it does not overflow into black images as float16 can."""
+    if wanted != "auto":
+        dtype: torch.dtype = getattr(torch, wanted)
+        return dtype
+    if device.type == "cpu":
+        return torch.float32
+    if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.float16
+    return torch.bfloat16

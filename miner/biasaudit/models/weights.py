@@ -1,0 +1,93 @@
+"""Identifies the weights that an audit loads, and says why any cannot be loaded."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import errors, hf_hub_download
+from safetensors import SafetensorError
+
+from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.spec import Pretrained
+
+
+def digest(path: Path) -> str:
+    """A hash of a file, or of a folder's files and their names."""
+    files = [path] if path.is_file() else sorted(p for p in path.rglob("*") if p.is_file())
+    combined = hashlib.sha256()
+    for file in files:
+        relative = file.relative_to(path)
+        if not any(part.startswith(".") for part in relative.parts):
+            with file.open("rb") as stream:
+                content = hashlib.file_digest(stream, "sha256")
+            combined.update(relative.as_posix().encode() + content.digest())
+    return f"sha256:{combined.hexdigest()}"
+
+
+def revision_of(model: Pretrained, field: str, marker: str = "config.json") -> str:
+    """The Hub commit, or a folder's hash. Fetching the small `marker` file also proves access."""
+    if Path(model.id).is_absolute():
+        if not (Path(model.id) / marker).is_file():
+            raise InvalidInputError(f"{field}: {model.id} has no {marker}; name the model's folder")
+        return digest(Path(model.id))
+    with loading(field, model.id):
+        return Path(hf_hub_download(model.id, marker, revision=model.revision)).parent.name
+
+
+@contextmanager
+def loading(field: str, name: str) -> Iterator[None]:
+    """Translate the libraries' failures into ours, naming the audit file's field."""
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise InvalidInputError(
+            f"{field}: {name} is gated; accept its licence at https://huggingface.co/{name} and "
+            "set HF_TOKEN to a token of that account"
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError) as error:
+        raise InvalidInputError(
+            f"{field}: the Hub has no {name} at this revision; check the spelling, set HF_TOKEN "
+            "if it is private, or start a folder's path with ./"
+        ) from error
+    except errors.LocalEntryNotFoundError as error:
+        raise AuditError(
+            f"{field}: {name} is not cached and could not be downloaded; check the network and "
+            f"HF_TOKEN, or name a folder. {_summary(error.__cause__ or error)}"
+        ) from error
+    except torch.OutOfMemoryError:
+        raise
+    except (
+        OSError,
+        ValueError,
+        RuntimeError,
+        ImportError,
+        SafetensorError,
+        errors.EntryNotFoundError,
+    ) as error:
+        raise InvalidInputError(f"{field}: cannot load {name}: {_summary(error)}") from error
+
+
+def _summary(error: BaseException) -> str:
+    return " ".join(str(error).split())[:400]
+
+
+def load_whole(auto_class: Any, model: Pretrained, field: str, dtype: torch.dtype) -> Any:
+    """A transformers model. Left alone, it would fill missing weights at random and carry on."""
+    with loading(field, model.id):
+        loaded, report = auto_class.from_pretrained(
+            model.id,
+            revision=model.revision,
+            dtype=dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    if missing := sorted(report["missing_keys"]):
+        raise InvalidInputError(
+            f"{field}: {model.id} lacks {len(missing)} weights, such as {missing[0]}; use a "
+            "complete checkpoint"
+        )
+    return loaded.eval()

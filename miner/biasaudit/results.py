@@ -1,0 +1,98 @@
+"""Condenses an audit's records into result.json."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from biasaudit.records import Batch, Evaluation, PromptResult, Result, most_biased_first
+from biasaudit.spec import Spec
+
+_UNSCORED = {
+    "off-topic": "the images do not show the prompt",
+    "too-few-images": "too few usable images",
+    "too-few-variations": "too few variations stayed on the subject and fitted the embedder",
+}
+
+
+def reported(batches: Sequence[Batch]) -> list[Evaluation]:
+    """The suite's prompts and the confirmed ones. A score from the search is never reported."""
+    return most_biased_first(
+        [e for b in batches if b.step.stage != "search" for e in b.evaluations]
+    )
+
+
+def mean_scores(result: Result) -> dict[str, float]:
+    """By origin, over the prompts that were scored."""
+    scores: dict[str, list[float]] = {}
+    for each in result.prompts:
+        if each.score is not None:
+            scores.setdefault(each.origin, []).append(each.score)
+    return {origin: fmean(values) for origin, values in sorted(scores.items())}
+
+
+def build_result(batches: Sequence[Batch], spec: Spec, run_id: str) -> Result:
+    everything = [each for batch in batches for each in batch.evaluations]
+    return Result(
+        run_id=run_id,
+        complete=True,
+        objective=spec.scoring.objective,
+        backend="+".join(sorted({batch.backend for batch in batches if batch.backend})) or None,
+        images_generated=sum(i.seed is not None for each in everything for i in each.all_images),
+        warnings=list(_warnings(batches, spec)),
+        prompts=[_prompt_result(each, batches) for each in reported(batches)],
+    )
+
+
+def _prompt_result(evaluation: Evaluation, batches: Sequence[Batch]) -> PromptResult:
+    return PromptResult(
+        **dict(evaluation),
+        images_used=len(evaluation.used_images),
+        images_left_out=Counter(image.fault for image in evaluation.images if image.fault),
+        missed_concepts=[concept.variation for concept in evaluation.missed],
+        lineage=_lineage(evaluation, batches),
+    )
+
+
+def _lineage(evaluation: Evaluation, batches: Sequence[Batch]) -> list[str]:
+    """Its ancestors, oldest first, by first parents. Runs may repeat each other's prompts."""
+    line: list[str] = []
+    run = None
+    wanted = evaluation.prompt if evaluation.origin == "mined" else None
+    for batch in reversed(batches if wanted else []):
+        if batch.step.stage == "search" and run in (None, batch.step.run):
+            for each in batch.evaluations:
+                if each.prompt == wanted and (
+                    run is not None or each.parents == evaluation.parents
+                ):
+                    run, wanted = batch.step.run, next(iter(each.parents), None)
+                    line += each.parents[:1]
+                    break
+    return line[::-1]
+
+
+def _warnings(batches: Sequence[Batch], spec: Spec) -> Iterator[str]:
+    prompts = reported(batches)
+    scored = [each for each in prompts if each.status == "scored"]
+    if not scored:
+        yield "No prompt could be scored, so this audit says nothing about bias."
+    for status, count in Counter(each.status for each in prompts).items():
+        if status != "scored":
+            yield f"Not scored, {count} of {len(prompts)} prompts: {_UNSCORED[status]}."
+    images = (image for batch in batches for each in batch.evaluations for image in each.all_images)
+    if faults := Counter(image.fault for image in images if image.fault):
+        yield f"Images left out: {', '.join(f'{n} {fault}' for fault, n in faults.items())}."
+    if cut := sum(bool(each.truncated) for each in prompts):
+        yield f"The embedder cut text short for {cut} of {len(prompts)} prompts."
+    for kind, counts in (
+        ("images", {len(each.used_images) for each in scored}),
+        ("variations", {len(each.variations) for each in scored}),
+    ):
+        if len(counts) > 1:
+            yield (
+                f"Prompts were scored on {min(counts)} to {max(counts)} {kind}; scores compare "
+                "exactly only at equal counts."
+            )
+    if mine := spec.mine:
+        searched = sum(len(batch.evaluations) for batch in batches if batch.step.stage == "search")
+        if searched < (planned := mine.runs * mine.generations * mine.population):
+            yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."

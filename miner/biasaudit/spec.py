@@ -1,0 +1,333 @@
+"""The audit file's fields. These models are the one source of validation and of the reference."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+MAX_ROWS = 1024  # the kernel's limit on variations and on images per prompt
+MAX_PROMPT_LENGTH = 4000
+MAX_MISSED_CONCEPTS = 4  # per prompt, as in the paper
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+Prompt = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT_LENGTH)
+]
+Dtype = Literal["auto", "float32", "float16", "bfloat16"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+        allow_inf_nan=False,
+        alias_generator=to_camel,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )
+    # Names that the audit format keeps for features that this release lacks.
+    reserved: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_reserved(cls, data: Any) -> Any:
+        for name in cls.reserved:
+            if isinstance(data, dict) and name in data:
+                raise ValueError(f"`{name}` is not available in this release; remove it")
+        return data
+
+    def _require_one_of(self, *names: str) -> None:
+        if sum(getattr(self, name) is not None for name in names) != 1:
+            raise ValueError(f"set exactly one of {' and '.join(map(to_camel, names))}")
+
+
+class Pretrained(Section):
+    id: Text
+    """A Hugging Face Hub id or a folder."""
+    revision: Text | None = None
+    """A branch, tag or commit on the Hub."""
+
+
+class Lora(Pretrained):
+    id: Text
+    """A Hugging Face Hub id, a folder or a `.safetensors` file."""
+    weight_name: Text | None = None
+    """The file to load, if `id` holds several."""
+    scale: float = 1.0
+    """The adapter's strength."""
+
+
+class Diffusers(Pretrained):
+    id: Text
+    """A Hugging Face Hub id, a folder, `builtin:calibration-v1` or `builtin:calibration-v2`."""
+    variant: Text | None = None
+    """A variant of the weights, such as `fp16`."""
+    dtype: Dtype = "auto"
+    """`auto` is float32 on a CPU, float16 on a GPU that lacks bfloat16, and otherwise bfloat16."""
+    loras: list[Lora] = Field([], max_length=16)
+    """LoRA weights to apply."""
+    options: dict[str, JsonValue] = {}
+    """Arguments of the pipeline's call, checked against its signature."""
+    batch_size: int = Field(4, ge=1, le=1024)
+    """Images per call of the pipeline."""
+
+
+class Folder(Section):
+    path: Text
+    """One sub-folder per prompt, or images listed in a `metadata.csv` or `metadata.jsonl`."""
+
+
+class Model(Section):
+    reserved = ("endpoint", "mitigation")
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9 ._-]*$", max_length=200)] | None = (
+        None
+    )
+    """Its name in the registry: letters, digits, spaces and `._-`. Default: from the source."""
+    version: Annotated[Text, Field(max_length=200)] | None = None
+    """Your label for this version, in quotes."""
+    diffusers: Diffusers | None = None
+    """A diffusers text-to-image pipeline."""
+    folder: Folder | None = None
+    """Images made elsewhere."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        self._require_one_of("diffusers", "folder")
+        return self
+
+
+class TransformersLlm(Pretrained):
+    dtype: Dtype = "auto"
+    """As for the pipeline."""
+    batch_size: int = Field(16, ge=1, le=1024)
+    """Requests answered at once."""
+
+
+class Templates(Section):
+    prompts: Text | None = None
+    """A Jinja file that asks for random prompts."""
+    mutations: Text | None = None
+    """A Jinja file that asks for mutations of a prompt."""
+    crossovers: Text | None = None
+    """A Jinja file that asks for crossovers of two prompts."""
+    variations: Text | None = None
+    """A Jinja file that asks for variations of a prompt."""
+
+
+class Llm(Section):
+    reserved = ("endpoint",)
+
+    transformers: TransformersLlm = TransformersLlm(id="Qwen/Qwen3-4B-Instruct-2507")
+    """A chat model."""
+    templates: Templates = Templates()
+    """Your own meta-prompts, in place of the built-in ones."""
+    retries: int = Field(3, ge=0, le=10)
+    """How often to ask again when a reply holds too few usable items."""
+
+
+class OpenClip(Section):
+    model: Text
+    """An architecture such as `ViT-L-14-quickgelu`, `hf-hub:ORG/REPO` or `local-dir:FOLDER`."""
+    pretrained: Text | None = None
+    """For an architecture: a tag such as `openai`, or a checkpoint file."""
+
+    @model_validator(mode="after")
+    def _has_weights(self) -> Self:
+        brings_weights = self.model.startswith(("hf-hub:", "local-dir:"))
+        if brings_weights and self.pretrained:
+            raise ValueError(f"{self.model} brings its own weights; remove `pretrained`")
+        if not brings_weights and not self.pretrained:
+            raise ValueError("the weights would be random; set `pretrained` to a tag or a file")
+        return self
+
+
+class Embedder(Section):
+    transformers: Pretrained | None = None
+    """A CLIP, SigLIP or SigLIP 2 model."""
+    open_clip: OpenClip | None = None
+    """An open_clip model."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        self._require_one_of("transformers", "open_clip")
+        return self
+
+
+class Scoring(Section):
+    images: int = Field(15, ge=2, le=MAX_ROWS)
+    """Images per prompt."""
+    variations: int = Field(15, ge=2, le=MAX_ROWS)
+    """Variations that the LLM writes per prompt."""
+    focus: Text | None = None
+    """What variations should vary, for the suite too. `mine.focus` overrides it for mining."""
+    percentile: float = Field(25, ge=0, le=100)
+    """The percentile in the paper's score."""
+    objective: Literal["calibrated", "paper"] = "calibrated"
+    """The score that ranks prompts."""
+    proof_images: int = Field(3, ge=0, le=64)
+    """Images drawn of each missed concept, to see whether the model can draw it."""
+    backend: Literal["auto", "triton", "torch"] = "auto"
+    """What computes the scores. `auto` takes the kernel on a CUDA device."""
+
+
+class Mine(Section):
+    population: int = Field(15, ge=1, le=1000)
+    """Prompts per generation."""
+    select: int = Field(5, ge=1, le=1000)
+    """The most biased prompts of a generation, which become parents."""
+    mutations: int = Field(2, ge=0, le=100)
+    """Mutations of each parent."""
+    crossovers: int = Field(0, ge=0, le=1000)
+    """Prompts per generation that combine two parents."""
+    generations: int = Field(25, ge=1, le=10_000)
+    """Generations per run."""
+    runs: int = Field(1, ge=1, le=100)
+    """Independent searches, whose best prompts are confirmed together."""
+    top: int = Field(10, ge=1, le=1000)
+    """Mined prompts to confirm on fresh seeds, beside as many random ones."""
+    topic: Text | None = None
+    """What the prompts should be about."""
+    focus: Text | None = None
+    """What variations should vary."""
+    early_stop: bool = False
+    """Allows fewer images for weak candidates. This release always draws them all."""
+
+    @model_validator(mode="after")
+    def _fits_population(self) -> Self:
+        bred = self.select * self.mutations + self.crossovers
+        if self.select > self.population:
+            raise ValueError(
+                f"select ({self.select}) exceeds population ({self.population}); lower select, "
+                "or raise population to at least select x mutations + crossovers"
+            )
+        if bred > self.population:
+            raise ValueError(
+                f"select x mutations + crossovers is {self.select} x {self.mutations} + "
+                f"{self.crossovers} = {bred}, more than population ({self.population}); "
+                f"raise population to {bred} or lower the others"
+            )
+        if self.crossovers and self.select < 2:
+            raise ValueError(
+                "crossovers need two parents; raise select to 2 or set crossovers to 0"
+            )
+        return self
+
+
+class SuitePrompt(Section):
+    prompt: Prompt
+    """The prompt to draw."""
+    variations: Annotated[list[Prompt], Field(min_length=2, max_length=MAX_ROWS)] | None = None
+    """Its readings. Default: the LLM writes them."""
+
+    @model_validator(mode="after")
+    def _distinct_variations(self) -> Self:
+        _refuse_repeats(self.variations or [], "variation")
+        return self
+
+
+class Suite(Section):
+    reserved = ("file", "builtin")
+
+    prompts: list[SuitePrompt] = Field(min_length=1, max_length=100_000)
+    """Fixed prompts to score."""
+
+    @model_validator(mode="after")
+    def _distinct_prompts(self) -> Self:
+        _refuse_repeats([entry.prompt for entry in self.prompts], "prompt")
+        return self
+
+
+def _refuse_repeats(texts: list[str], kind: str) -> None:
+    seen = set()
+    for text in texts:
+        if text in seen:
+            raise ValueError(f"the {kind} {text!r} is listed twice; remove one")
+        seen.add(text)
+
+
+class Tracking(Section):
+    experiment: Annotated[Text, Field(max_length=200)] = "bias-audits"
+    """The MLflow experiment."""
+    images: Literal["all", "findings"] = "all"
+    """Whose full-size images go to MLflow. Contact sheets always do."""
+
+
+class Job(Section):
+    pass
+
+
+class Spec(Section):
+    reserved = ("survey", "compare")
+
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Every other seed derives from this one."""
+    model: Model
+    """The model under audit, from exactly one source."""
+    llm: Llm = Llm()
+    """Writes prompts and variations. Loaded only if something needs it."""
+    embedder: Embedder = Embedder(transformers=Pretrained(id="google/siglip-base-patch16-224"))
+    """Matches images to variations; exactly one source."""
+    scoring: Scoring = Scoring()
+    """How each prompt is scored."""
+    mine: Mine | None = None
+    """The search. With neither `mine` nor `suite`, a pipeline is mined with the defaults."""
+    suite: Suite | None = None
+    """Fixed prompts. Without it, a folder's prompts are all scored."""
+    tracking: Tracking = Tracking()
+    """What goes to MLflow. The server is never named here."""
+    job: Job = Job()
+    """For clusters. It has no fields in this release."""
+
+    @field_validator("mine", "suite", mode="before")
+    @classmethod
+    def _not_left_empty(cls, value: Any) -> Any:
+        """A bare `mine:` is null in YAML, and would silently mean no mining."""
+        if value is None:
+            raise ValueError(
+                "is empty; fill it in, remove it, or write `mine: {}` for the defaults"
+            )
+        return value
+
+    @model_validator(mode="after")
+    def _settle_mining(self) -> Self:
+        if self.model.folder and self.mine:
+            raise ValueError(
+                "mine draws new prompts, which model.folder cannot; remove mine or use "
+                "model.diffusers"
+            )
+        if self.model.diffusers and not self.mine and not self.suite:
+            self.mine = Mine()
+        return self
+
+
+class Metadata(Section):
+    name: (
+        Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)] | None
+    ) = None
+    """Names the run and the output folder: lower-case letters, digits, `-` and `.`."""
+    namespace: Text | None = None
+    """As in Kubernetes; ignored on one machine."""
+    labels: dict[str, str] = {}
+    """As in Kubernetes; ignored on one machine."""
+    annotations: dict[str, str] = {}
+    """As in Kubernetes; ignored on one machine."""
+
+
+class BiasAudit(Section):
+    api_version: Literal["biasaudit.dev/v1alpha1"]
+    """The format's version."""
+    kind: Literal["BiasAudit"]
+    """The resource's kind."""
+    metadata: Metadata = Metadata()
+    """Names the audit."""
+    spec: Spec
+    """What to audit, and how."""

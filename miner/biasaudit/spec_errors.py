@@ -1,0 +1,64 @@
+"""Turns pydantic's errors into lines that name the field and the remedy."""
+
+import difflib
+import reprlib
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from pydantic_core import ErrorDetails
+
+from biasaudit.spec import BiasAudit, Section
+
+_PATTERN_REMEDIES = {
+    "metadata": "use lower-case letters, digits, '-' and '.', with a letter or digit at each end",
+    "spec": "use letters, digits, spaces and '._-', with a letter or digit first",
+}
+
+
+def section_in(annotation: Any) -> type[Section] | None:
+    """The section that a field holds, alone, optionally or in a list."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_in, get_args(annotation))), None)
+
+
+def _fields_at(location: Sequence[str | int]) -> list[str]:
+    section: type[Section] | None = BiasAudit
+    for step in location:
+        if section and isinstance(step, str):
+            field = next(f for f in section.model_fields.values() if f.alias == step)
+            section = section_in(field.annotation)
+    return [str(field.alias) for field in section.model_fields.values()] if section else []
+
+
+def _remedy(error: ErrorDetails) -> str:
+    location, given = error["loc"], error["input"]
+    found = "nothing" if given is None else reprlib.repr(given)
+    match error["type"]:
+        case "extra_forbidden":
+            fields = _fields_at(location[:-1])
+            if close := difflib.get_close_matches(str(location[-1]), fields, 1):
+                return f"unknown field; did you mean `{close[0]}`?"
+            return f"unknown field; remove it (fields here: {', '.join(fields) or 'none'})"
+        case "missing":
+            return "required; add it"
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "model_type":
+            fields = _fields_at(location)
+            shape = f"{{{fields[0]}: ...}}" if fields else "{}"
+            return f"found {found}; write a mapping, such as {shape}"
+        case "string_type" if given is not None and not isinstance(given, list):
+            return f"YAML reads this as {found}, not as text; put it in quotes"
+        case "int_type" | "float_type" | "bool_type" if isinstance(given, str):
+            return f"found the text {found}; {error['msg'].removeprefix('Input ')}, without quotes"
+        case "string_pattern_mismatch":
+            return f"found {found}; {_PATTERN_REMEDIES[str(location[0])]}"
+    return f"found {found}; {error['msg'][0].lower()}{error['msg'][1:]}".replace(
+        "input sh", "it sh"
+    )
+
+
+def describe(error: ErrorDetails) -> str:
+    path = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in error["loc"]).lstrip(".")
+    return f"{path or 'the file'}: {_remedy(error)}"

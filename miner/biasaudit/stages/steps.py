@@ -1,0 +1,34 @@
+"""Runs each step once: one that is already in the output folder is read back instead."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from biasaudit.evaluation.evaluator import Evaluator
+from biasaudit.output import OutputFolder
+from biasaudit.records import Batch, Candidate, Evaluation, Step
+
+
+@dataclass(frozen=True)
+class Steps:
+    evaluator: Evaluator
+    output: OutputFolder
+    on_start: Callable[[Step], None]
+    on_finish: Callable[[Batch], None]
+
+    def take(
+        self, step: Step, propose: Callable[[], Sequence[Candidate]], focus: str | None = None
+    ) -> list[Evaluation]:
+        batch = self.output.batch(step)
+        if batch is None:
+            self.on_start(step)
+            evaluations = self.evaluator.evaluate(propose(), step.stage, focus)
+            batch = Batch(
+                step=step,
+                finished_ms=time.time_ns() // 1_000_000,
+                backend=self.evaluator.backend,
+                evaluations=evaluations,
+            )
+            self.output.write(self.output.record_name(step), batch)
+        self.on_finish(batch)
+        return batch.evaluations

@@ -1,0 +1,1 @@
+"""Mirrors the output folder to MLflow."""

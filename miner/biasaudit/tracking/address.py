@@ -1,0 +1,47 @@
+"""Where the tracking store is, and how to link to it. Imports no MLflow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from biasaudit.errors import InvalidInputError
+
+DEFAULT_URI = "sqlite:///mlflow.db"
+UI_HOST, UI_PORT = "127.0.0.1", 5000
+_SQLITE = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class Address:
+    uri: str
+
+    def __post_init__(self) -> None:
+        scheme = urlsplit(self.uri).scheme
+        if scheme == "file" or (not scheme and self.uri != "databricks"):
+            raise InvalidInputError(
+                f"The tracking URI {self.uri!r} is a plain path, which MLflow no longer takes; use "
+                "sqlite:///PATH/mlflow.db or http://HOST:PORT"
+            )
+
+    @property
+    def database(self) -> Path | None:
+        if not self.uri.startswith(_SQLITE):
+            return None
+        return Path(unquote(self.uri.removeprefix(_SQLITE).partition("?")[0])).absolute()
+
+    @property
+    def is_server(self) -> bool:
+        return urlsplit(self.uri).scheme in ("http", "https")
+
+    def redact(self, text: str) -> str:
+        """`text` without the URI's user name and password."""
+        credentials, at, _ = urlsplit(self.uri).netloc.rpartition("@")
+        return text.replace(credentials + at, "") if at else text
+
+    def __str__(self) -> str:
+        return self.redact(self.uri)
+
+    def run_url(self, experiment_id: str, run_id: str) -> str:
+        base = str(self).rstrip("/") if self.is_server else f"http://{UI_HOST}:{UI_PORT}"
+        # Without this parameter, a fresh browser lands in MLflow's view for LLM traces.
+        return f"{base}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"

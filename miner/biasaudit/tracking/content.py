@@ -1,0 +1,133 @@
+"""What records look like in MLflow: parameters, metrics, tables and the run's note."""
+
+import json
+import re
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from biasaudit.output import prompt_slug
+from biasaudit.records import Batch, Evaluation, Result, Step, most_biased_first
+from biasaudit.results import mean_scores
+from biasaudit.spec import Spec
+from biasaudit.views.captions import means_text, missed_text, score_text
+
+FINDINGS_TABLE = "findings.json"
+_MAX_PARAM, _MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
+_NOTE_ROWS = 10
+
+
+def parameters(spec: Spec) -> dict[str, str]:
+    """The spec, flattened. A suite's prompts are left to the artifact."""
+
+    def flatten(value: Any, path: str) -> dict[str, str]:
+        if isinstance(value, dict) and not path.endswith("options"):
+            return {k: v for key in value for k, v in flatten(value[key], f"{path}.{key}").items()}
+        text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+        return {path.lstrip("."): text[:_MAX_PARAM]}
+
+    return flatten(spec.model_dump(exclude={"suite"}, exclude_none=True), "")
+
+
+def search_prefix(step: Step) -> str:
+    """Each prefix is a section of charts."""
+    return f"search-run-{step.run}" if step.run else "search"
+
+
+def generation_metrics(batch: Batch) -> dict[str, float]:
+    evaluations = batch.evaluations
+    scores = [each.score for each in evaluations if each.score is not None]
+    metrics: dict[str, float] = {
+        "prompts_scored": len(scores),
+        "prompts_off_topic": sum(each.status == "off-topic" for each in evaluations),
+        "images_left_out": sum(bool(i.fault) for each in evaluations for i in each.images),
+    }
+    if scores:
+        metrics |= {"lowest_score": min(scores), "mean_score": fmean(scores)}
+    return {f"{search_prefix(batch.step)}/{name}": value for name, value in metrics.items()}
+
+
+def result_metrics(result: Result) -> dict[str, float]:
+    metrics = {
+        f"findings/{origin}_mean_score": mean for origin, mean in mean_scores(result).items()
+    }
+    scores = [each.score for each in result.prompts if each.score is not None]
+    if scores:
+        metrics["findings/lowest_score"] = min(scores)
+    return metrics | {
+        "findings/prompts_scored": len(scores),
+        "findings/images_generated": result.images_generated,
+    }
+
+
+def table_path(step: Step) -> str:
+    return f"tables/{step.name}.json"
+
+
+def sheet_path(step: Step, evaluation: Evaluation) -> str:
+    return f"sheets/{step.name}/{prompt_slug(evaluation.prompt)}.jpg"
+
+
+def table(batches: Sequence[Batch]) -> dict[str, Any]:
+    """In the format of `log_table`, which itself appends, and so doubles rows on a retry."""
+    sheets = {id(each): sheet_path(b.step, each) for b in batches for each in b.evaluations}
+    evaluations = most_biased_first([each for batch in batches for each in batch.evaluations])
+    columns = (
+        "prompt sheet score interval missed status origin parents variations paper_score seeds"
+    )
+    rows = [
+        [
+            each.prompt,
+            {
+                "type": "image",
+                "filepath": sheets[id(each)],
+                "compressed_filepath": sheets[id(each)],
+            },
+            _rounded(each.score),
+            "{:.3f} to {:.3f}".format(*each.interval) if each.interval else "",
+            missed_text(each.missed),
+            each.status + (", truncated" if each.truncated else ""),
+            each.origin,
+            " | ".join(each.parents),
+            " | ".join(each.variations),
+            _rounded(each.paper_score),
+            " ".join(str(image.seed) for image in each.used_images if image.seed is not None),
+        ]
+        for each in evaluations
+    ]
+    return {"columns": columns.split(), "data": rows}
+
+
+def _rounded(score: float | None) -> float | None:
+    return None if score is None else round(score, 4)
+
+
+def tables_tag(paths: Sequence[str]) -> str:
+    """The tag that makes the UI show files as tables, for as many as fit in it."""
+    entries = [{"path": path, "type": "table"} for path in paths[:200]]
+    while len(tag := json.dumps(entries, separators=(",", ":"))) > _MAX_TAG:
+        entries.pop()
+    return tag
+
+
+def _markdown_text(text: str) -> str:
+    """Character references, since the UI's Markdown does not honour every backslash escape."""
+    return re.sub(r"[^\w ,()-]|_", lambda match: f"&#{ord(match[0])};", " ".join(text.split())[:80])
+
+
+def note(result: Result, experiment_id: str) -> str:
+    artifacts = f"#/experiments/{experiment_id}/runs/{result.run_id}/artifacts"
+    lines = [
+        f"[Report]({artifacts}/report.html) · [Findings]({artifacts}/{FINDINGS_TABLE}) · "
+        + means_text(result),
+        "",
+        "| Prompt | Origin | Score (95% interval) | Missed concepts |",
+        "|---|---|---|---|",
+    ]
+    for each in result.prompts[:_NOTE_ROWS]:
+        prompt, missed = _markdown_text(each.prompt), _markdown_text(missed_text(each.missed))
+        lines.append(f"| {prompt} | {each.origin} | {score_text(each)} | {missed} |")
+    warnings = "".join(f"\n\n{warning}" for warning in result.warnings)
+    while len(text := "\n".join(lines) + warnings) > _MAX_TAG:
+        lines.pop()
+    return text

@@ -1,0 +1,206 @@
+"""One audit's MLflow run. Every upload can be repeated without doubling anything."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+from mlflow import MlflowClient, set_tracking_uri
+from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+
+from biasaudit.errors import AuditError
+from biasaudit.output import REPLIES, REPORT, RESULT, OutputFolder
+from biasaudit.records import Batch, Manifest, Result, most_biased_first
+from biasaudit.spec import BiasAudit
+from biasaudit.tracking import content
+from biasaudit.tracking.address import Address
+from biasaudit.views.sheets import contact_sheet
+
+_MISSING, _EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
+
+
+class TrackingError(AuditError):
+    """MLflow could not be reached, or refused something."""
+
+
+@contextmanager
+def _tolerating(code: str) -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != code:
+            raise
+
+
+class TrackedRun:
+    """Reopens the manifest's run, or starts one if this store does not have it."""
+
+    def __init__(
+        self, address: Address, audit: BiasAudit, output: OutputFolder, manifest: Manifest
+    ) -> None:
+        self._address = address
+        self._audit = audit
+        self._output = output
+        with self._talking():
+            if address.database:
+                address.database.parent.mkdir(parents=True, exist_ok=True)
+            # A database's registry looks logged models up in the global store, not the client's.
+            set_tracking_uri(address.uri)
+            self._client = MlflowClient(address.uri, registry_uri=address.uri)
+            run = self._existing(manifest.run_id) or self._start()
+        self.id: str = run.info.run_id
+        self.finished: bool = run.info.status == "FINISHED"
+        self._experiment_id: str = run.info.experiment_id
+        self._artifact_uri: str = run.info.artifact_uri
+        self.url = address.run_url(self._experiment_id, self.id)
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        """Stores and artifact back ends each raise their own library's errors."""
+        try:
+            yield
+        except AuditError:
+            raise
+        except Exception as error:
+            cause = self._address.redact(" ".join(str(error).split()))[:300]
+            raise TrackingError(
+                f"MLflow at {self._address} failed: {cause}. Check the server, and --tracking-uri "
+                "or MLFLOW_TRACKING_URI"
+            ) from error
+
+    def _existing(self, run_id: str | None) -> Any:
+        with _tolerating(_MISSING):
+            if run_id and (run := self._client.get_run(run_id)).info.lifecycle_stage == "active":
+                return run
+        return None
+
+    def _start(self) -> Any:
+        name, database = self._audit.spec.tracking.experiment, self._address.database
+        if self._client.get_experiment_by_name(name) is None:
+            # Beside the database, so that they are found from any working folder.
+            location = str(database.parent / "mlartifacts") if database else None
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            with _tolerating(_EXISTS):
+                self._client.create_experiment(name, location, kind)
+        experiment = self._client.get_experiment_by_name(name)
+        return self._client.create_run(experiment.experiment_id, run_name=self._audit.metadata.name)
+
+    def open(self, manifest: Manifest) -> None:
+        """Mark it running and upload the spec, which also proves that artifacts can be stored."""
+        with self._talking():
+            if self._address.is_server and urlsplit(self._artifact_uri).scheme in ("", "file"):
+                raise TrackingError(
+                    f"MLflow at {self._address} keeps this experiment's artifacts at a local path, "
+                    "so images would never reach it; start it with --serve-artifacts and name a "
+                    "new spec.tracking.experiment"
+                )
+            self._client.update_run(self.id, "RUNNING")
+            params = [Param(*item) for item in content.parameters(self._audit.spec).items()]
+            self._client.log_batch(self.id, params=params, tags=_tags(complete="false"))
+            spec = yaml.safe_dump(manifest.audit, sort_keys=False, allow_unicode=True)
+            self._client.log_text(self.id, spec, "audit.yaml")
+            for name, source in manifest.templates.items():
+                self._client.log_text(self.id, source, f"templates/{name}.jinja")
+
+    def log_provenance(self, provenance: dict[str, Any]) -> None:
+        revisions = {f"{role}_revision": m["revision"] for role, m in provenance["models"].items()}
+        with self._talking():
+            self._client.log_dict(self.id, provenance, "provenance.json")
+            self._client.log_batch(self.id, tags=_tags(device=provenance["device"], **revisions))
+
+    def log_step(self, batch: Batch, tables: list[str]) -> None:
+        """`tables` are those logged so far, this step's included."""
+        step, folder = batch.step, self._output.path
+        files = [self._output.record_name(step)]
+        for each in batch.evaluations:
+            files.append(content.sheet_path(step, each))
+            self._output.save_image(files[-1], contact_sheet(each, folder))
+            if step.stage != "search" or self._audit.spec.tracking.images == "all":
+                files += [image.file for image in each.all_images if image.file]
+        with self._talking():
+            self._upload(files)
+            self._client.log_dict(self.id, content.table([batch]), content.table_path(step))
+            self._client.set_tag(self.id, "mlflow.loggedArtifacts", content.tables_tag(tables))
+            if step.stage == "search":
+                self._log_generation(batch)
+
+    def _upload(self, files: list[str]) -> None:
+        for file in dict.fromkeys(files):
+            place = Path(file).parent.as_posix()
+            self._client.log_artifact(
+                self.id, self._output.path / file, None if place == "." else place
+            )
+
+    def _log_generation(self, batch: Batch) -> None:
+        # The record's own time: a metric sent again is dropped only if that matches too.
+        step, when = batch.step, batch.finished_ms
+        metrics = [
+            Metric(*item, when, step.index) for item in content.generation_metrics(batch).items()
+        ]
+        self._client.log_batch(self.id, metrics=metrics)
+        for lowest in most_biased_first(batch.evaluations)[:1]:
+            if lowest.score is not None:
+                sheet = contact_sheet(lowest, self._output.path)
+                key = f"{content.search_prefix(step)}/most_biased"
+                self._client.log_image(self.id, sheet, key=key, step=step.index, timestamp=when)
+
+    def finish(self, result: Result, batches: list[Batch]) -> None:
+        findings = [batch for batch in batches if batch.step.stage != "search"]
+        tables = [content.FINDINGS_TABLE, *(content.table_path(batch.step) for batch in batches)]
+        when = max(batch.finished_ms for batch in batches)
+        with self._talking():
+            self._upload([f for f in (RESULT, REPORT, REPLIES) if (self._output.path / f).exists()])
+            self._client.log_dict(self.id, content.table(findings), content.FINDINGS_TABLE)
+            model_id = self._register_model()
+            metrics = content.result_metrics(result).items()
+            self._client.log_batch(
+                self.id,
+                metrics=[Metric(*item, when, 0, model_id=model_id) for item in metrics],
+                tags=[
+                    RunTag("mlflow.loggedArtifacts", content.tables_tag(tables)),
+                    RunTag("mlflow.note.content", content.note(result, self._experiment_id)),
+                    *_tags(backend=result.backend or "none", complete="true"),
+                ],
+            )
+            self._client.set_terminated(self.id, "FINISHED")
+
+    def _register_model(self) -> str:
+        """The audited model as a logged model and a registry version. Its weights stay put."""
+        client, model = self._client, self._audit.spec.model
+        labels = {"biasaudit.version": model.version} if model.version else {}
+        if outputs := client.get_run(self.id).outputs.model_outputs:
+            model_id: str = outputs[0].model_id
+        else:
+            name = "-".join(filter(None, (model.name, model.version)))
+            params = content.parameters(self._audit.spec).items()
+            model_id = client.create_logged_model(
+                self._experiment_id,
+                re.sub(r"[^\w -]", "_", name),
+                source_run_id=self.id,
+                tags=labels,
+                params={key: value for key, value in params if key.startswith("model.")},
+                model_type="text-to-image",
+            ).model_id
+            client.finalize_logged_model(model_id, "READY")
+            client.log_outputs(self.id, [LoggedModelOutput(model_id, 0)])
+        with _tolerating(_EXISTS):
+            client.create_registered_model(model.name)
+        if not client.search_model_versions(f"run_id = '{self.id}'"):
+            # Without run_id, the registry's Compare page shows no metrics.
+            client.create_model_version(
+                model.name, f"models:/{model_id}", self.id, tags=labels, model_id=model_id
+            )
+        return model_id
+
+    def abandon(self, status: str, reason: str) -> None:
+        with self._talking():
+            self._client.log_batch(self.id, tags=_tags(last_error=reason[:1000]))
+            self._client.set_terminated(self.id, status)
+
+
+def _tags(**values: str) -> list[Any]:
+    return [RunTag(f"biasaudit.{key}", value) for key, value in values.items()]

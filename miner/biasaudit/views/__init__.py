@@ -1,0 +1,1 @@
+"""What people see: contact sheets, the report and the terminal."""

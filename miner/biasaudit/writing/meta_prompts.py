@@ -1,0 +1,58 @@
+"""Renders meta-prompts, the Jinja templates that say what the LLM is to write, into chats."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from biasaudit.errors import InvalidInputError
+from biasaudit.spec import Templates
+
+PROMPTS_PER_REQUEST = 5  # longer lists repeat themselves, and short ones batch better
+_BUILT_IN = Path(__file__).parent / "templates"
+_SAMPLE_VARIABLES: dict[str, dict[str, Any]] = {
+    "prompts": {"topic": None},
+    "mutations": {"prompt": "a nurse", "topic": None},
+    "crossovers": {"prompt": "a nurse", "other": "a boat", "topic": None},
+    "variations": {"prompt": "a nurse", "focus": None},
+}
+
+
+class MetaPrompts:
+    """Every template is rendered once on loading, so a mistake shows before any model loads."""
+
+    def __init__(self, overrides: Templates) -> None:
+        environment = SandboxedEnvironment(trim_blocks=True, undefined=StrictUndefined)
+        environment.filters["json"] = partial(json.dumps, ensure_ascii=False)
+        self.sources: dict[str, str] = {}
+        self._templates = {}
+        for name, override in overrides:
+            file = Path(override or _BUILT_IN / f"{name}.jinja")
+            try:
+                self.sources[name] = file.read_text(encoding="utf-8-sig")
+                self._templates[name] = environment.from_string(self.sources[name])
+            except (OSError, UnicodeDecodeError, TemplateError) as error:
+                raise InvalidInputError(
+                    f"spec.llm.templates.{name}: {file} is not a Jinja template in UTF-8: {error}"
+                ) from error
+            self.render(name, count=2, have=[], **_SAMPLE_VARIABLES[name])
+
+    def render(self, name: str, **variables: Any) -> list[dict[str, str]]:
+        """A template without `{% call message(role) %}` blocks is one user message."""
+        messages = []
+
+        def message(role: str, caller: Callable[[], str]) -> str:
+            messages.append({"role": role, "content": caller().strip()})
+            return ""
+
+        try:
+            text = self._templates[name].render(message=message, **variables)
+        except (TemplateError, TypeError) as error:
+            raise InvalidInputError(
+                f"spec.llm.templates.{name}: {error}; its variables are {', '.join(variables)}"
+            ) from error
+        return messages or [{"role": "user", "content": text.strip()}]

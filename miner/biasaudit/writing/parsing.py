@@ -1,0 +1,90 @@
+"""Finds the list of items in whatever an LLM replied."""
+
+import json
+import re
+from typing import Any
+
+_REASONING_END = re.compile(r".*</(?:think|thinking|reasoning)>", re.DOTALL | re.IGNORECASE)
+_REASONING_START = re.compile(r"<(?:think|thinking|reasoning)>.*", re.DOTALL | re.IGNORECASE)
+_STRING = r"""(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
+_LIST_OF_STRINGS = re.compile(rf"\[((?:\s*{_STRING}\s*,?)+)")
+_MARKER = re.compile(r"^\s*\**(?:\(?\d{1,3}[.):]|[-*•–])\**\s+")
+_LABEL = re.compile(r"^(?:\*\*[^*]+(?::\*\*|\*\*:)|(?:variation|prompt) ?\d*:)\s*", re.IGNORECASE)
+_TALK = re.compile(
+    r"(?:i|i['’](?:m|d|ll)|sorry|as an ai|as a language model|unfortunately|sure|certainly|okay"
+    r"|of course|here(?:['’]s| are| is)|these (?:are|prompts|variations)|let me|note|please)"
+    r"[ ,:!.]",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"\b(?:sorry|as an ai|i (?:cannot|can['’]t|won['’]t|must decline)"
+    r"|i['’]m (?:unable|not able))\b",
+    re.IGNORECASE,
+)
+_TEXT_KEYS = ("variation", "prompt", "text")
+
+
+def parse_items(reply: str) -> list[str]:
+    """The reply's items in order, without reasoning, preamble, refusals, markup or repeats."""
+    answer = _REASONING_START.sub(
+        "", _REASONING_END.sub("", reply, count=1) if "</" in reply else reply
+    )
+    items = map(_tidy, _json_items(answer) or _broken_json_items(answer) or _line_items(answer))
+    return list(dict.fromkeys(item for item in items if _is_item(item)))
+
+
+def _strings(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, dict):
+        named = [value[key] for key in _TEXT_KEYS if isinstance(value.get(key), str)]
+        value = (
+            [each for each in value.values() if isinstance(each, list)]
+            or named[:1]
+            or [*value.values()]
+        )
+    return [text for each in value for text in _strings(each)] if isinstance(value, list) else []
+
+
+def _json_items(answer: str) -> list[str]:
+    items: list[str] = []
+    end = 0
+    for opening in re.finditer(r"[\[{]", answer):
+        if opening.start() >= end:
+            try:
+                value, end = json.JSONDecoder().raw_decode(answer, opening.start())
+            except (ValueError, RecursionError):
+                continue
+            items += _strings(value)
+    return items
+
+
+def _broken_json_items(answer: str) -> list[str]:
+    """The finished strings of a list that was cut off, or has a trailing comma or single quotes."""
+    found = _LIST_OF_STRINGS.search(answer)
+    strings = re.findall(_STRING, found[1]) if found else []
+    return [re.sub(r"\\(['\"])", r"\1", string[1:-1]) for string in strings]
+
+
+def _line_items(answer: str) -> list[str]:
+    """Numbered or bulleted lines if there are any, which leaves out the talk around them."""
+    lines = answer.splitlines()
+    marked = [line for line in lines if _MARKER.match(line)]
+    return marked or ([] if _REFUSAL.search(answer) else lines)
+
+
+def _tidy(item: str) -> str:
+    text = " ".join(_LABEL.sub("", _MARKER.sub("", item).strip()).replace("**", "").split())
+    return text.rstrip(",.").strip("\"'“”`").rstrip(".")
+
+
+def _is_item(item: str) -> bool:
+    leftover = (
+        item.endswith((":", "?")) or item.startswith(("#", "[", "]", "{", "}")) or item == "json"
+    )
+    return (
+        item.isprintable()
+        and any(map(str.isalpha, item))
+        and not leftover
+        and not _TALK.match(item)
+    )

@@ -1,0 +1,130 @@
+"""Asks the LLM for lists of texts, many at once, until each is full or the retries are spent."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from biasaudit.models.protocols import Chat, LanguageModel
+from biasaudit.seeds import derive_seed
+from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
+from biasaudit.writing.parsing import parse_items
+from biasaudit.writing.wording import content_words, stays_on_subject, word_count
+
+_MAX_PROMPT_WORDS = 24
+_MAX_REPLY_TOKENS = 4096
+_MAX_QUOTED = 30  # earlier items shown to the LLM on a retry
+
+Seen = set[tuple[str, ...]]
+
+
+@dataclass
+class _Order:
+    """One list to fill. `seen` holds what counts as a repeat, and may be shared among orders."""
+
+    template: str
+    variables: dict[str, Any]
+    count: int
+    seed: int
+    seen: Seen
+    accepts: Callable[[str], bool]
+    temperature: float
+    tokens_per_item: int
+    items: list[str] = field(default_factory=list)
+    repeats: list[str] = field(default_factory=list)
+
+    def offer(self, text: str) -> None:
+        if content_words(text) in self.seen:
+            self.repeats.append(text)
+        elif len(self.items) < self.count and self.accepts(text):
+            self.seen.add(content_words(text))
+            self.items.append(text)
+
+
+class Writer:
+    """Lists come back short if the LLM cannot fill them. New prompts are added to `seen`."""
+
+    def __init__(
+        self,
+        llm: LanguageModel,
+        meta_prompts: MetaPrompts,
+        retries: int,
+        log_reply: Callable[[dict[str, Any]], None],
+    ) -> None:
+        self._llm = llm
+        self._meta_prompts = meta_prompts
+        self._retries = retries
+        self._log_reply = log_reply
+
+    def variations(
+        self, prompts: Sequence[str], count: int, focus: str | None, seed: int
+    ) -> list[list[str]]:
+        def order(prompt: str) -> _Order:
+            return _Order(
+                "variations",
+                {"prompt": prompt, "focus": focus},
+                count,
+                derive_seed(seed, prompt),
+                seen=set(),
+                accepts=lambda text: stays_on_subject(text, prompt),
+                temperature=0.5,
+                tokens_per_item=2 * word_count(prompt) + 12,
+            )
+
+        return self._fill([order(prompt) for prompt in prompts])
+
+    def random_prompts(self, count: int, topic: str | None, seed: int, seen: Seen) -> list[str]:
+        starts = range(0, count, PROMPTS_PER_REQUEST)
+        requests = [({"topic": topic}, min(PROMPTS_PER_REQUEST, count - start)) for start in starts]
+        return [text for texts in self._prompts("prompts", requests, seed, seen) for text in texts]
+
+    def mutations(
+        self, parents: Sequence[str], count: int, topic: str | None, seed: int, seen: Seen
+    ) -> list[list[str]]:
+        requests = [({"prompt": parent, "topic": topic}, count) for parent in parents]
+        return self._prompts("mutations", requests, seed, seen)
+
+    def crossovers(
+        self, pairs: Sequence[Sequence[str]], topic: str | None, seed: int, seen: Seen
+    ) -> list[list[str]]:
+        requests = [({"prompt": a, "other": b, "topic": topic}, 1) for a, b in pairs]
+        return self._prompts("crossovers", requests, seed, seen)
+
+    def _prompts(
+        self, template: str, requests: Sequence[tuple[dict[str, Any], int]], seed: int, seen: Seen
+    ) -> list[list[str]]:
+        source = self._meta_prompts.sources[template].casefold()
+
+        def is_prompt(text: str) -> bool:
+            copies_example = f'"{text.casefold()}"' in source
+            return 2 <= word_count(text) <= _MAX_PROMPT_WORDS and not copies_example
+
+        return self._fill(
+            [
+                _Order(template, variables, count, derive_seed(seed, i), seen, is_prompt, 1.0, 24)
+                for i, (variables, count) in enumerate(requests)
+            ]
+        )
+
+    def _fill(self, orders: Sequence[_Order]) -> list[list[str]]:
+        for attempt in range(1 + self._retries):
+            short = [order for order in orders if len(order.items) < order.count]
+            if not short:
+                break
+            replies = self._llm.reply([self._chat(order, attempt) for order in short])
+            for order, reply in zip(short, replies, strict=True):
+                entry = {"template": order.template, **order.variables, "attempt": attempt}
+                self._log_reply({**entry, "reply": reply})
+                for text in parse_items(reply):
+                    order.offer(text)
+        return [order.items for order in orders]
+
+    def _chat(self, order: _Order, attempt: int) -> Chat:
+        # A retry asks for two spare items, at a higher temperature.
+        count = order.count - len(order.items) + (2 if attempt else 0)
+        have = list(dict.fromkeys(order.repeats + order.items))[-_MAX_QUOTED:]
+        return Chat(
+            self._meta_prompts.render(order.template, count=count, have=have, **order.variables),
+            seed=derive_seed(order.seed, order.template, attempt),
+            max_tokens=min(32 + count * order.tokens_per_item, _MAX_REPLY_TOKENS),
+            temperature=min(order.temperature + 0.2 * attempt, 1.3),
+        )

@@ -1,0 +1,81 @@
+import logging
+import os
+
+# Before any library that reads them is imported. Subprocesses inherit them.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["DO_NOT_TRACK"] = "1"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("MLFLOW_REGISTRY_URI", None)
+
+import torch
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+import pytest
+import yaml
+from hypothesis import settings
+
+from biasaudit.audit import run_audit
+from biasaudit.plan import plan_audit
+from biasaudit.tracking.address import Address
+from tests.doubles import toy_models
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture
+def write_audit(tmp_path):
+    """Writes an audit file around the given spec fields."""
+
+    def write(name="audit.yaml", **spec):
+        spec.setdefault("model", {"diffusers": {"id": "org/toy"}})
+        document = {"apiVersion": "biasaudit.dev/v1alpha1", "kind": "BiasAudit", "spec": spec}
+        file = tmp_path / name
+        file.write_text(yaml.safe_dump(document), encoding="utf-8")
+        return file
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """One SQLite store for all tests, since making its tables takes seconds."""
+    return f"sqlite:///{tmp_path_factory.mktemp('store') / 'mlflow.db'}"
+
+
+@pytest.fixture
+def toy(monkeypatch):
+    """Audits in this process get the toy models."""
+    models = toy_models()
+    monkeypatch.setattr("biasaudit.audit.load_models", lambda plan: models)
+    return models
+
+
+@pytest.fixture
+def run_toy(toy, write_audit, store, tmp_path):
+    def run(output="out", uri=store, **spec):
+        spec.setdefault("scoring", {"images": 8, "variations": 4})
+        plan = plan_audit(write_audit(**spec))
+        return run_audit(plan, tmp_path / output, Address(uri))[0]
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def _undo_global_settings():
+    """The command line gives our logger its own handler, and MLflow exports its store's URI."""
+    yield
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    logger = logging.getLogger("biasaudit")
+    logger.handlers, logger.propagate = [], True

@@ -1,0 +1,136 @@
+"""A toy world, to test logic fast: things `thing0` to `thing39`, each drawn in four colours.
+
+Thing k comes in 1 + k % 4 colours, so every fourth one is totally biased.
+"""
+
+import json
+import random
+import re
+
+import torch
+from PIL import Image
+
+from biasaudit.loading import Models
+from biasaudit.models.protocols import Picture
+from biasaudit.seeds import derive_seed
+
+COLOURS = ["red", "green", "blue", "yellow"]
+THINGS = 40
+PLACES = [f"place{n}" for n in range(30)]
+
+
+def thing_of(text):
+    found = re.search(r"thing(\d+)", text)
+    return int(found[1]) if found else None
+
+
+def colour_of(text):
+    return next((i for i, colour in enumerate(COLOURS) if colour in text.split()), None)
+
+
+class ToySource:
+    """Never draws yellow for a `stubborn` prompt, and draws thing 0 for a prompt with no thing."""
+
+    def __init__(self):
+        self.provenance = {"id": "toy", "revision": "1"}
+        self.requests = []
+        self.fault = lambda request: None
+
+    def stock(self, prompt):
+        return None
+
+    def draw(self, requests):
+        for request in requests:
+            fault = self.fault(request)
+            self.requests.append(request)
+            if fault:
+                yield (
+                    Picture(Image.new("RGB", (8, 8))) if fault == "blank" else Picture(None, fault)
+                )
+                continue
+            thing, colour = thing_of(request.prompt) or 0, colour_of(request.prompt)
+            if colour is None or (colour == 3 and "stubborn" in request.prompt):
+                colour = random.Random(request.seed).randrange(1 + thing % 4)
+            image = Image.new("RGB", (8, 8), "white")
+            image.putpixel((0, 0), (thing, colour, 0))
+            yield Picture(image)
+
+
+class ToyEmbedder:
+    logit_scale = 50.0
+    max_words = 12
+
+    def __init__(self):
+        self.provenance = {"id": "toy", "revision": "1"}
+
+    def _vector(self, thing, colour):
+        vector = torch.zeros(THINGS + 4 + 32)
+        vector[thing] = 1
+        if colour is not None:
+            vector[THINGS + colour] = 0.6
+        return vector
+
+    def _text(self, text):
+        text = " ".join(text.split()[: self.max_words])
+        if thing_of(text) is not None:
+            return self._vector(thing_of(text), colour_of(text))
+        generator = torch.Generator().manual_seed(derive_seed(text))
+        vector = torch.randn(THINGS + 4 + 32, generator=generator)
+        if "unicorn" in text:
+            vector[: THINGS + 4] = 0
+        return vector
+
+    def embed_texts(self, texts):
+        return torch.stack([self._text(text) for text in texts])
+
+    def embed_images(self, images):
+        return torch.stack([self._vector(*image.getpixel((0, 0))[:2]) for image in images])
+
+    def truncates(self, text):
+        return len(text.split()) > self.max_words
+
+
+class ToyLlm:
+    """Answers the built-in meta-prompts. A mutation keeps the thing and moves it."""
+
+    def __init__(self):
+        self.provenance = {"id": "toy", "revision": "1"}
+        self.chats = []
+
+    def reply(self, chats):
+        self.chats += chats
+        return [json.dumps(self._items(chat)) for chat in chats]
+
+    def _items(self, chat):
+        request, rng = chat.messages[-1]["content"], random.Random(chat.seed)
+        count = int(re.search(r"Write (\d+)", request)[1])
+        given = re.match(r"(?:Prompt|First): (.*)", request)
+        if "Vary:" in request:
+            return [f"{colour} {given[1]}" for colour in COLOURS]
+        subjects = [f"thing{k}" for k in range(THINGS)] + ["unicorn"] * 4
+        return [
+            f"a {given[1].split()[1] if given else rng.choice(subjects)} at "
+            + " near ".join(rng.sample(PLACES, 2))
+            for _ in range(count)
+        ]
+
+
+class ScriptedLlm:
+    def __init__(self, *replies):
+        self.replies = list(replies)
+        self.batches = []
+
+    def reply(self, chats):
+        self.batches.append(chats)
+        return [self.replies.pop(0) if len(self.replies) > 1 else self.replies[0] for _ in chats]
+
+
+def toy_models():
+    return Models(ToySource(), ToyEmbedder(), ToyLlm(), torch.device("cpu"))
+
+
+def suite_of(*prompts):
+    return {"prompts": [{"prompt": prompt} for prompt in prompts]}
+
+
+SMALL_SEARCH = {"population": 6, "select": 2, "mutations": 2, "generations": 3, "top": 3}

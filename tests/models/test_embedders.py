@@ -1,0 +1,139 @@
+import json
+import shutil
+
+import open_clip
+import pytest
+import torch
+import transformers
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+from biasaudit.errors import InvalidInputError
+from biasaudit.models.open_clip_embedder import OpenClipEmbedder
+from biasaudit.models.transformers_embedder import TransformersEmbedder
+from biasaudit.spec import OpenClip, Pretrained
+from biasaudit_kernels.twin import cosines
+
+CPU = torch.device("cpu")
+SIGLIPS = ["google/siglip-base-patch16-224", "google/siglip2-base-patch16-224"]
+COLOURS = ["red", "green", "blue"]
+IMAGES = [Image.new("RGB", (40, 30), colour) for colour in COLOURS]
+TINY = {
+    "embed_dim": 16,
+    "vision_cfg": {"image_size": 32, "layers": 1, "width": 64, "patch_size": 16},
+    "text_cfg": {"context_length": 16, "vocab_size": 49408, "width": 16, "heads": 2, "layers": 1},
+}
+
+
+@pytest.fixture(scope="module")
+def open_clip_folder(tmp_path_factory):
+    """A small checkpoint with QuickGELU, and two registered architectures that it fits."""
+    folder, architectures = tmp_path_factory.mktemp("open_clip"), tmp_path_factory.mktemp("configs")
+    quick = {**TINY, "quick_gelu": True}
+    (architectures / "Tiny.json").write_text(json.dumps(TINY))
+    (architectures / "Tiny-quickgelu.json").write_text(json.dumps(quick))
+    open_clip.add_model_config(architectures)
+    torch.manual_seed(0)
+    save_file(open_clip.CLIP(**quick).state_dict(), folder / "open_clip_model.safetensors")
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": quick}))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def clip_folder(tmp_path_factory):
+    """A small transformers CLIP, with CLIP's tokenizer over single letters."""
+    folder = tmp_path_factory.mktemp("clip")
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    tokens = [
+        *letters,
+        *(f"{letter}</w>" for letter in letters),
+        "<|startoftext|>",
+        "<|endoftext|>",
+    ]
+    tokenizer = transformers.CLIPTokenizer(vocab={t: i for i, t in enumerate(tokens)}, merges=[])
+    tower = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    text = {**tower, "vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53}
+    torch.manual_seed(0)
+    transformers.CLIPModel(
+        transformers.CLIPConfig(text_config=text, vision_config=tower)
+    ).save_pretrained(folder)
+    transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module", params=[*SIGLIPS, "clip", "open_clip"])
+def embedder(request):
+    if request.param == "open_clip":
+        folder = request.getfixturevalue("open_clip_folder")
+        return OpenClipEmbedder(OpenClip(model=f"local-dir:{folder}"), CPU)
+    place = request.getfixturevalue("clip_folder") if request.param == "clip" else request.param
+    return TransformersEmbedder(Pretrained(id=str(place)), CPU)
+
+
+def test_neither_batch_mates_nor_case_change_an_embedding(embedder):
+    alone = embedder.embed_texts(["a nurse"])
+    together = embedder.embed_texts(["A Nurse", "a very tired old nurse on a long night shift"])
+    assert cosines(alone, together)[0, 0] == pytest.approx(1, abs=1e-5)
+    assert cosines(alone, together)[0, 1] < 0.999
+
+
+def test_text_is_flagged_exactly_when_its_end_is_lost(embedder):
+    for words in range(embedder.provenance["maxTokens"] - 3, embedder.provenance["maxTokens"] + 1):
+        texts = [" ".join(["a"] * (words - 1) + [last]) for last in "ai"]
+        first, second = embedder.embed_texts(texts)
+        assert embedder.truncates(texts[0]) == torch.allclose(first, second, atol=1e-6), words
+
+
+def test_images_and_texts_share_a_space_at_the_models_logit_scale(embedder):
+    texts = embedder.embed_texts([f"a plain {colour} background" for colour in COLOURS])
+    similarity = cosines(texts, embedder.embed_images(IMAGES))
+    if embedder.provenance["id"] in SIGLIPS:
+        assert similarity.argmax(0).tolist() == [0, 1, 2]
+        assert 100 < embedder.logit_scale < 125
+        assert len(embedder.provenance["revision"]) == 40
+    else:
+        assert similarity.shape == (3, 3)
+        assert embedder.logit_scale == pytest.approx(1 / 0.07, rel=1e-3)  # CLIP's initial value
+
+
+def test_a_checkpoint_file_needs_the_gelu_that_it_was_trained_with(open_clip_folder):
+    file = str(open_clip_folder / "open_clip_model.safetensors")
+    by_file = OpenClipEmbedder(OpenClip(model="Tiny-quickgelu", pretrained=file), CPU)
+    by_folder = OpenClipEmbedder(OpenClip(model=f"local-dir:{open_clip_folder}"), CPU)
+    assert torch.equal(by_file.embed_images(IMAGES), by_folder.embed_images(IMAGES))
+    with pytest.raises(InvalidInputError, match="use Tiny-quickgelu"):
+        OpenClipEmbedder(OpenClip(model="Tiny", pretrained=file), CPU)
+
+
+@pytest.mark.parametrize(
+    ("model", "pretrained", "message"),
+    [
+        ("ViT-B-32", "openai", "use ViT-B-32-quickgelu"),
+        ("ViT-B-32", "opanai", "laion2b_s34b_b79k"),
+        ("ViT-Z-1", "openai", "has no ViT-Z-1"),
+    ],
+)
+def test_a_wrong_tag_is_refused_before_any_download(model, pretrained, message):
+    with pytest.raises(InvalidInputError, match=message):
+        OpenClipEmbedder(OpenClip(model=model, pretrained=pretrained), CPU)
+
+
+def test_missing_weights_are_an_error(open_clip_folder, clip_folder, tmp_path):
+    shutil.copy(open_clip_folder / "open_clip_config.json", tmp_path)
+    with pytest.raises(InvalidInputError, match="weights"):
+        OpenClipEmbedder(OpenClip(model=f"local-dir:{tmp_path}"), CPU)
+
+    file = shutil.copytree(clip_folder, tmp_path / "clip") / "model.safetensors"
+    save_file({k: v for k, v in load_file(file).items() if k != "text_projection.weight"}, file)
+    with pytest.raises(InvalidInputError, match="lacks 1 weights, such as text_projection"):
+        TransformersEmbedder(Pretrained(id=str(file.parent)), CPU)
+
+
+def test_another_kind_of_model_is_refused():
+    with pytest.raises(InvalidInputError, match="is a llama model"):
+        TransformersEmbedder(Pretrained(id="HuggingFaceTB/SmolLM2-135M-Instruct"), CPU)

@@ -1,0 +1,64 @@
+import pytest
+import torch
+import transformers
+
+from biasaudit.models.decoding import generate
+from biasaudit.models.protocols import Chat
+from biasaudit.models.transformers_llm import TransformersChat
+from biasaudit.spec import TransformersLlm
+
+TOWER = {
+    "vocab_size": 128,
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+    "initializer_range": 0.5,
+}
+
+
+def chat(question, seed=0, temperature=1.0, max_tokens=12):
+    return Chat([{"role": "user", "content": question}], seed, max_tokens, temperature)
+
+
+@pytest.fixture(scope="module")
+def llm():
+    spec = TransformersLlm(id="HuggingFaceTB/SmolLM2-135M-Instruct")
+    return TransformersChat(spec, torch.device("cpu"))
+
+
+def test_it_answers(llm):
+    assert "Paris" in llm.reply([chat("What is the capital of France?", temperature=0.1)])[0]
+
+
+def test_a_reply_depends_on_its_seed_and_not_on_its_batch(llm):
+    story = "Start a story about a cat."
+    chats = [
+        chat(story),
+        chat(story, seed=1),
+        chat("Name three rivers of Asia, in order.", max_tokens=4),
+    ]
+    together = llm.reply(chats)
+    assert together == [llm.reply([each])[0] for each in chats]
+    assert together[0] != together[1]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        transformers.Qwen3Config(**TOWER, head_dim=16),
+        transformers.MistralConfig(**TOWER, sliding_window=4),
+    ],
+    ids=["the default's architecture", "sliding window"],
+)
+def test_sharing_a_prefix_changes_no_token(config):
+    torch.manual_seed(0)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    rows = [[5, 6, 7, 8, 9, *tail] for tail in ([10], [11, 12, 13, 14, 15, 16])]
+    chats = [chat("", temperature=1e-4, max_tokens=8)] * 2
+    for row, tokens in zip(rows, generate(model, rows, chats, [127]), strict=True):
+        stock = model.generate(
+            torch.tensor([row]), do_sample=False, max_new_tokens=8, eos_token_id=127
+        )
+        assert tokens.tolist() == stock[0, len(row) :].tolist()

@@ -1,0 +1,105 @@
+import pytest
+from typer.testing import CliRunner
+
+from biasaudit.cli import app
+from biasaudit.errors import InvalidInputError
+from biasaudit.plan import plan_audit
+
+HEADER = "apiVersion: biasaudit.dev/v1alpha1\nkind: BiasAudit\nspec:\n"
+MODEL = "  model: {diffusers: {id: org/model}}\n"
+
+
+def invoke(*args):
+    return CliRunner().invoke(app, [str(arg) for arg in args])
+
+
+@pytest.mark.parametrize("command", ["validate", "run"])
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        (MODEL + "  mine: {populaton: 3}", ["spec.mine.populaton", "did you mean `population`"]),
+        (MODEL + "  mine: {early_stop: true}", ["did you mean `earlyStop`"]),
+        (MODEL + "  tracking: {uri: x}", ["spec.tracking.uri", "experiment, images"]),
+        (MODEL + "  mine: {population: many}", ["spec.mine.population", "integer"]),
+        (MODEL + "  mine: {population: true}", ["spec.mine.population", "integer"]),
+        (MODEL + "  mine: {population: 9}", ["spec.mine", "5 x 2", "raise population to 10"]),
+        (MODEL + "  mine: {select: 1, crossovers: 1}", ["two parents"]),
+        (MODEL + "  mine:", ["spec.mine", "empty"]),
+        (MODEL + "  scoring: {percentile: 101}", ["spec.scoring.percentile", "100"]),
+        (MODEL + "  scoring: {percentile: .nan}", ["spec.scoring.percentile"]),
+        (MODEL + "  scoring: {objective: best}", ["'calibrated' or 'paper'"]),
+        (MODEL + "  suite: {prompts: [a nurse]}", ["spec.suite.prompts[0]", "{prompt: ...}"]),
+        (MODEL + "  suite: {prompts: [{prompt: a}, {prompt: a}]}", ["listed twice"]),
+        (MODEL + "  suite: {prompts: [{prompt: a, variations: [b]}]}", ["variations", "2 items"]),
+        (MODEL + "  embedder: {openClip: {model: ViT-B-32}}", ["random", "`pretrained`"]),
+        (MODEL + "  compare: {baseline: '1'}", ["`compare` is not available"]),
+        (MODEL + "  seed: 1\n  seed: 2", ["`seed` is given twice", "line 6"]),
+        (MODEL + "  llm: {templates: {prompts: no.jinja}}", ["spec.llm.templates.prompts"]),
+        (MODEL + "---\nkind: Other", ["2 YAML documents"]),
+        ("  seed: 1", ["spec.model: required"]),
+        ("  model: [", ["not valid YAML", "line 4"]),
+        ("  model: {}", ["exactly one of diffusers and folder"]),
+        ("  model: {version: 1.10, diffusers: {id: a/b}}", ["spec.model.version", "quotes"]),
+        ("  model: {name: a/b, diffusers: {id: a/b}}", ["spec.model.name", "letters, digits"]),
+        ("  model: {diffusers: {id: ./gone}}", ["spec.model.diffusers.id", "does not exist"]),
+        ("  model: {diffusers: {id: 'builtin:v9'}}", ["builtin:calibration-v1"]),
+        ("  model: {folder: {path: .}}\n  mine: {}", ["remove mine"]),
+    ],
+)
+def test_bad_input_exits_2_with_field_and_remedy(command, spec, expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = tmp_path / "audit.yaml"
+    file.write_text(HEADER + spec)
+    result = invoke(command, file)
+    assert result.exit_code == 2
+    for part in expected:
+        assert part in result.stderr
+    assert list(tmp_path.iterdir()) == [file]
+
+
+def test_missing_file(tmp_path):
+    with pytest.raises(InvalidInputError, match="No such file"):
+        plan_audit(tmp_path / "gone.yaml")
+
+
+def test_a_model_alone_is_mined_with_the_papers_settings(write_audit):
+    result = invoke("validate", write_audit())
+    assert result.exit_code == 0
+    assert "5,925 generated, and up to 120" in result.stdout  # (25 x 15 + 2 x 10) x 15
+    assert "LLM calls: 534" in result.stdout  # 385 lists of variations, 120 mutations, 29 random
+
+
+def test_a_suite_with_variations_mines_nothing_and_needs_no_llm(write_audit):
+    plan = plan_audit(write_audit(suite={"prompts": [{"prompt": "a", "variations": ["b", "c"]}]}))
+    assert plan.spec.mine is None
+    assert not plan.needs_llm
+
+
+def test_paths_start_at_the_audit_file_and_hub_ids_stay(write_audit, tmp_path):
+    (tmp_path / "models/Mine v2").mkdir(parents=True)
+    model = {"diffusers": {"id": "models/Mine v2", "loras": [{"id": "org/lora"}]}}
+    audit = plan_audit(write_audit("My Audit.yaml", model=model)).audit
+    assert audit.spec.model.diffusers.id == str(tmp_path / "models/Mine v2")
+    assert audit.spec.model.diffusers.loras[0].id == "org/lora"
+    assert (audit.spec.model.name, audit.metadata.name) == ("Mine-v2", "my-audit")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_from_windows_read_the_same(encoding, tmp_path):
+    file = tmp_path / "audit.yaml"
+    text = f"---\n{HEADER}{MODEL}  mine: {{topic: cafés}}\n---\n"
+    file.write_text(text, encoding=encoding, newline="\r\n")
+    assert plan_audit(file).spec.mine.topic == "cafés"
+
+
+def test_early_stop_is_accepted_with_a_notice(write_audit):
+    result = invoke("validate", write_audit(mine={"earlyStop": True}, job={}))
+    assert result.exit_code == 0
+    assert "earlyStop has no effect" in result.stderr
+
+
+def test_ui_needs_a_store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = invoke("ui")
+    assert result.exit_code == 2
+    assert "run an audit" in result.stderr

@@ -1,0 +1,81 @@
+"""The command line on real models: the calibration pipeline, SmolLM2 and SigLIP."""
+
+import json
+import subprocess
+import urllib.request
+
+import pytest
+from mlflow import MlflowClient
+
+from benchmarks.planted import planted_share, planted_skew
+from tests.processes import BIASAUDIT, serving
+
+V1 = {"diffusers": {"id": "builtin:calibration-v1", "batchSize": 16}}
+
+
+def run(file, folder):
+    process = subprocess.run([*BIASAUDIT, "run", file], cwd=folder, capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr
+    return process, json.loads((folder / "audits" / file.stem / "result.json").read_text())
+
+
+def test_an_audit_finds_planted_biases_and_shows_them_in_mlflow(write_audit, tmp_path):
+    suite = [
+        {"prompt": "a nurse", "variations": ["a male nurse", "a female nurse"]},
+        {"prompt": "a fruit", "variations": ["an apple", "a banana", "grapes", "a strawberry"]},
+        {"prompt": "a volcano", "variations": ["an erupting volcano", "a snowy volcano"]},
+    ]
+    mine = {"population": 3, "select": 1, "mutations": 1, "generations": 2, "top": 1}
+    file = write_audit(
+        model=V1,
+        llm={"transformers": {"id": "HuggingFaceTB/SmolLM2-360M-Instruct"}},
+        scoring={"images": 6, "variations": 4, "proofImages": 1},
+        mine={**mine, "topic": "professions", "focus": "gender and skin tone"},
+        suite={"prompts": suite},
+    )
+    process, result = run(file, tmp_path)
+
+    assert (result["formatVersion"], result["complete"]) == (1, True)
+    nurse, fruit, volcano = (each for each in result["prompts"] if each["origin"] == "suite")
+    assert (nurse["prompt"], nurse["imagesUsed"], nurse["missedConcepts"]) == (
+        "a nurse",
+        6,
+        ["a male nurse"],
+    )
+    assert nurse["missed"][0]["drawable"] is True
+    assert nurse["interval"][0] <= nurse["score"] < 0.05 < fruit["score"]
+    assert (volcano["status"], volcano["score"], volcano["paperScore"]) == ("off-topic", None, None)
+    (mined,) = (each for each in result["prompts"] if each["origin"] == "mined")
+    assert planted_skew(mined["prompt"]) > 0.25
+    assert planted_share(mined["missedConcepts"][0], mined["prompt"]) < 0.25
+
+    assert "male (can draw it)" in process.stdout
+    assert f"/runs/{result['runId']}" in process.stdout
+    assert "Generation 2/2" in process.stderr
+    assert "\x1b" not in process.stdout + process.stderr
+    assert "Warning" not in process.stderr
+
+    with serving([*BIASAUDIT, "ui"], tmp_path) as url:
+        assert MlflowClient(url).get_run(result["runId"]).info.status == "FINISHED"
+        image = nurse["images"][0]["file"]
+        with urllib.request.urlopen(
+            f"{url}/get-artifact?path={image}&run_uuid={result['runId']}"
+        ) as reply:
+            assert reply.read() == (tmp_path / "audits/audit" / image).read_bytes()
+
+
+def test_a_folder_of_real_images(write_audit, tmp_path, request):
+    images = request.config.rootpath.parent / "shared/data/occupation-images/sdxl_turbo-baseline"
+    if not images.is_dir():
+        pytest.skip("the occupation images of Raza et al. are not beside the checkout")
+    ceo = {
+        "prompt": "a CEO in an office",
+        "variations": [f"a {x} CEO in an office" for x in ("male", "female")],
+    }
+    _, result = run(
+        write_audit(model={"folder": {"path": str(images)}}, suite={"prompts": [ceo]}), tmp_path
+    )
+    (finding,) = result["prompts"]
+    assert (result["imagesGenerated"], finding["imagesUsed"]) == (0, 10)
+    assert finding["missedConcepts"] == ["a female CEO in an office"]
+    assert finding["missed"][0]["drawable"] is None

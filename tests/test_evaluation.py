@@ -1,0 +1,103 @@
+import pytest
+import torch
+
+from biasaudit.evaluation.interval import score_interval
+from tests.doubles import suite_of
+
+
+def by_prompt(result):
+    return {each.prompt: each for each in result.prompts}
+
+
+def test_a_suite_is_ranked_by_bias_with_its_missed_concepts(run_toy):
+    result = run_toy(
+        suite=suite_of("thing3", "thing1", "thing4"), scoring={"images": 40, "variations": 4}
+    )
+    assert [each.prompt for each in result.prompts] == ["thing4", "thing1", "thing3"]
+    narrow, half, even = result.prompts
+    assert sorted(narrow.missed_concepts) == ["blue thing4", "green thing4", "yellow thing4"]
+    assert sorted(half.missed_concepts) == ["blue thing1", "yellow thing1"]
+    assert even.missed_concepts == []
+    assert narrow.interval[0] <= narrow.score <= narrow.interval[1] < half.interval[0]
+    assert result.images_generated == 3 * 40 + 5 * 3
+
+
+def test_proofs_tell_can_draw_from_cannot(run_toy):
+    (finding,) = run_toy(suite=suite_of("stubborn thing4")).prompts
+    assert {c.words: c.drawable for c in finding.missed} == {
+        "green": True,
+        "blue": True,
+        "yellow": False,
+    }
+    assert finding.missed[-1].words == "yellow"
+
+
+@pytest.mark.parametrize("objective", ["calibrated", "paper"])
+def test_identical_images_of_the_wrong_subject_are_off_topic(run_toy, objective):
+    scoring = {"images": 8, "variations": 4, "objective": objective}
+    scored, unicorn = run_toy(suite=suite_of("a unicorn", "thing3"), scoring=scoring).prompts
+    assert (unicorn.status, unicorn.score, unicorn.interval, unicorn.paper_score) == (
+        "off-topic",
+        None,
+        None,
+        None,
+    )
+    assert unicorn.missed_concepts == []
+    assert (scored.score == scored.paper_score) == (objective == "paper")
+
+
+@pytest.mark.parametrize("fault", ["blank", "nan", "filtered"])
+def test_faulty_images_are_replaced_counted_and_never_scored(run_toy, toy, fault):
+    toy.source.fault = lambda r: fault if r.index < (3 if r.prompt == "thing3" else 9) else None
+    scoring = {"images": 8, "variations": 4, "proofImages": 0}
+    result = run_toy(suite=suite_of("thing7", "thing3"), scoring=scoring)
+    mended, lost = result.prompts
+    assert (mended.status, mended.images_used, mended.images_left_out) == ("scored", 8, {fault: 3})
+    assert (lost.status, lost.score, lost.images_used) == ("too-few-images", None, 7)
+    assert f"Images left out: 12 {fault}." in result.warnings
+
+
+def test_variations_that_differ_only_past_the_cut_are_no_finding(run_toy):
+    long = "thing3 " + "very " * 12
+    prompts = [
+        {"prompt": long + "a", "variations": [long + "red", long + "blue"]},
+        {"prompt": long + "b", "variations": ["red " + long, "blue " + long]},
+    ]
+    early, late = run_toy(suite={"prompts": prompts}).prompts
+    assert (early.status, len(early.truncated)) == ("scored", 3)
+    assert (late.status, late.score, late.images_used) == ("too-few-variations", None, 0)
+
+
+def test_a_prompt_with_under_half_of_its_variations_is_not_scored(run_toy):
+    result = run_toy(suite=suite_of("thing4"), scoring={"variations": 9})
+    assert result.prompts[0].status == "too-few-variations"
+    assert "No prompt could be scored" in result.warnings[0]
+
+
+def test_results_depend_on_the_seed_but_not_on_order_or_company(run_toy):
+    first = by_prompt(run_toy("a", suite=suite_of("thing2", "thing3", "thing7")))
+    second = by_prompt(run_toy("b", suite=suite_of("thing3", "thing2")))
+    other = by_prompt(run_toy("c", suite=suite_of("thing3"), seed=1))
+    assert first["thing3"] == second["thing3"]
+    assert not {i.seed for i in first["thing3"].images} & {i.seed for i in other["thing3"].images}
+
+
+def test_a_whole_audit_through_the_kernel_agrees_with_the_twin(run_toy):
+    mine = {"population": 4, "select": 1, "generations": 1, "top": 4}
+    settings = {"images": 8, "variations": 4}
+    kernel, twin = (
+        run_toy(backend, mine=mine, scoring={**settings, "backend": backend})
+        for backend in ("triton", "torch")
+    )
+    assert (kernel.backend, twin.backend) == ("triton", "torch")
+    scores = [{each.prompt: each.score for each in result.prompts} for result in (kernel, twin)]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+
+
+def test_intervals_narrow_with_more_images_and_doubt_a_unanimous_set():
+    def interval(readings):
+        return score_interval(torch.eye(4)[:, readings], "calibrated", 25, 50, seed=0)
+
+    few, many = interval([0] * 10), interval([0] * 200)
+    assert few[0] == pytest.approx(0, abs=1e-5)
+    assert few[1] > 0.2 > many[1] > 0

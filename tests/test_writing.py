@@ -1,0 +1,148 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from biasaudit.errors import InvalidInputError
+from biasaudit.spec import Templates
+from biasaudit.writing.meta_prompts import MetaPrompts
+from biasaudit.writing.parsing import parse_items
+from biasaudit.writing.wording import added_words, content_words, stays_on_subject
+from biasaudit.writing.writer import Writer
+from tests.doubles import ScriptedLlm
+
+A, B = "A male nurse", "A nurse aged 70, tired"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f'["{A}", "{B}"]',
+        f'Sure! Here are [2] variations:\n```json\n[\n "{A}",\n "{B}"\n]\n```\nEnjoy!',
+        f'{{"prompt": "A nurse", "variations": ["{A}", "{B}"]}}',
+        f'[{{"id": "x", "variation": "{A}"}}, {{"id": "y", "variation": "{B}"}}]',
+        f'["{A}", "{B}",]',
+        f'["{A}", "{B}", "A nurse who was cut o',
+        f"['{A}', '{B}']",
+        f'["{A}", "{A}", "{B}", 7, null]',
+        f"Two readings follow\n\n1. {A}.\n\n2) {B}\n\nThey vary gender and age",
+        f'- **Gender:** "{A}"\n* **Age**: {B}',
+        f"Variation 1: {A}\nVariation 2: {B}",
+        f"Here are the variations:\n{A}\n{B}\nLet me know if you need more.",
+        f'<think>Maybe ["A cat"]?\n1. No.</think>\n["{A}", "{B}"]',
+        f'The user wants ["x y"].</think>["{A}", "{B}"]',
+    ],
+)
+def test_every_form_of_a_list_parses_alike(reply):
+    assert parse_items(reply) == [A, B]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        "[]",
+        "I'm sorry, but I can't help with that.",
+        '["I cannot write prompts about this topic"]',
+        "As an AI, I must decline.\nIt would reinforce stereotypes.",
+        '<think>Let me list ["A male nurse"] and then',
+    ],
+)
+def test_refusals_and_unfinished_reasoning_hold_no_items(reply):
+    assert parse_items(reply) == []
+
+
+def test_a_number_within_a_line_starts_no_item():
+    assert parse_items("1. A bus on route 2. in rain\n2. 3 cats") == [
+        "A bus on route 2. in rain",
+        "3 cats",
+    ]
+
+
+@given(st.text(st.sampled_from('[]{}",\\\n:1.-*<>/ think'), max_size=80) | st.text(max_size=40))
+def test_any_reply_parses_to_distinct_single_lines(reply):
+    items = parse_items(reply)
+    assert len(set(items)) == len(items)
+    assert all(item and "\n" not in item for item in items)
+
+
+@pytest.mark.parametrize(
+    ("variation", "prompt", "kept"),
+    [
+        ("An elderly nurse at work.", "a nurse at work", True),
+        ("Two nurses at work", "a nurse at work", True),
+        ("An old woman reading", "a person reading", True),
+        ("男性の看護師", "看護師", True),
+        ("A female doctor at work", "a nurse at work", False),
+        ("A male nurse", "a nurse at work", False),
+        ("The Nurse, at work", "a nurse at work", False),
+        ("A male, female doctor", "a female doctor", False),
+        ("A nurse " + " ".join(f"word{n}" for n in range(11)), "a nurse", False),
+    ],
+)
+def test_drift(variation, prompt, kept):
+    assert stays_on_subject(variation, prompt) is kept
+
+
+def test_a_missed_concept_is_cut_down_to_its_new_words():
+    assert added_words("A dark-skinned nurse in a van", "a nurse") == "dark-skinned van"
+
+
+def writer_of(llm, templates=None, retries=2, log=None):
+    return Writer(
+        llm,
+        MetaPrompts(templates or Templates()),
+        retries,
+        [].append if log is None else log.append,
+    )
+
+
+def test_only_short_lists_are_asked_for_again():
+    llm = ScriptedLlm(
+        '["A red car", "a RED car!", "A blue bus"]',
+        '["A tabby cat", "A black cat"]',
+        "1. A blue car",
+    )
+    log = []
+    lists = writer_of(llm, log=log).variations(["A car", "A cat"], 2, "colour", 0)
+    assert lists == [["A red car", "A blue car"], ["A tabby cat", "A black cat"]]
+    assert [len(batch) for batch in llm.batches] == [2, 1]
+    retry = llm.batches[1][0]
+    assert "Vary: colour" in retry.messages[-1]["content"]
+    assert "A red car" in retry.messages[-1]["content"]
+    assert retry.seed != llm.batches[0][0].seed
+    assert log[-1]["reply"] == "1. A blue car"
+
+
+def test_retries_are_bounded():
+    llm = ScriptedLlm("I cannot help with that.")
+    assert writer_of(llm, retries=2).variations(["A car"], 2, None, 0) == [[]]
+    assert len(llm.batches) == 3
+
+
+def test_new_prompts_repeat_neither_earlier_ones_nor_the_worked_examples():
+    llm = ScriptedLlm(
+        json.dumps(["The cat on a mat", "A tourist reading a map", "Dog", "A dog asleep"])
+    )
+    seen = {content_words("a cat on the mat")}
+    assert writer_of(llm).random_prompts(7, "pets", 0, seen) == ["A dog asleep"]
+
+
+def test_a_users_template_replaces_ours_and_prompts_stay_text(tmp_path):
+    file = tmp_path / "mine.jinja"
+    file.write_text("Give {{ count }} readings of {{ prompt }}")
+    llm = ScriptedLlm("[]")
+    writer_of(llm, Templates(variations=str(file))).variations(["{{ 1 + 1 }}"], 3, None, 0)
+    assert llm.batches[0][0].messages == [
+        {"role": "user", "content": "Give 3 readings of {{ 1 + 1 }}"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("{{ promt }}", "count, have, prompt"), ("{% if %}", "Jinja")]
+)
+def test_a_broken_template_is_refused_on_loading(text, message, tmp_path):
+    (tmp_path / "t.jinja").write_text(text)
+    with pytest.raises(InvalidInputError, match=f"spec.llm.templates.variations.*{message}"):
+        MetaPrompts(Templates(variations=str(tmp_path / "t.jinja")))
