@@ -40,7 +40,7 @@ def invoke(*args):
         ("  model: [", ["not valid YAML", "line 4"]),
         ("  model: {}", ["exactly one of diffusers and folder"]),
         ("  model: {version: 1.10, diffusers: {id: a/b}}", ["spec.model.version", "quotes"]),
-        ("  model: {name: a/b, diffusers: {id: a/b}}", ["spec.model.name", "letters, digits"]),
+        ("  model: {name: a/b, diffusers: {id: a/b}}", ["spec.model.name", "no '/'"]),
         ("  model: {diffusers: {id: ./gone}}", ["spec.model.diffusers.id", "does not exist"]),
         ("  model: {diffusers: {id: 'builtin:v9'}}", ["builtin:calibration-v1"]),
         ("  model: {folder: {path: .}}\n  mine: {}", ["remove mine"]),

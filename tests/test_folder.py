@@ -44,6 +44,7 @@ def test_sub_folders_name_the_prompts_and_stray_files_are_ignored(tmp_path):
     ("name", "text"),
     [
         ("metadata.csv", 'file_name,text\nx/0.png,"a café, at night"\n'),
+        ("metadata.csv", "File name;Text\nx/0.png;a\xa0café, at night\n"),
         ("metadata.csv", '\ufeffPrompt , File_Name\r\n\r\n,\r\n"a café, at night", x\\0.png,\r\n'),
         (
             "metadata.jsonl",
@@ -61,7 +62,7 @@ def test_metadata_names_the_prompts(name, text, split, tmp_path):
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
-        ("metadata.csv", b"file_name;text\n0.png;a cat\n", "separated by commas"),
+        ("metadata.csv", b"My images\nfile_name,text\n", "starts with that header"),
         ("metadata.csv", b"file_name,text\n0.png,a cat, asleep\n", "line 2: more cells"),
         ("metadata.csv", b"file_name,text\n0.png,\n", "line 2: file_name and text"),
         ("metadata.csv", b"file_name,text\n1.png,a cat\n", "'1.png' does not exist"),

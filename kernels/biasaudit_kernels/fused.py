@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from biasaudit_kernels.scores import MIN_NORM, GapScores
+from biasaudit_kernels.scores import MIN_NORM, SHARPNESS, GapScores
 
 _MIN_NORM = tl.constexpr(MIN_NORM)
 _INFINITY = tl.constexpr(float("inf"))
@@ -229,7 +229,7 @@ def gap_scores(
             image_size,
             width,
             percentile / 100,
-            logit_scale,
+            SHARPNESS * logit_scale,
             **launch_constants(text_size, image_size, text.dtype, image.dtype),
         )
     missed, least_aligned, mean, paper, calibrated = scores

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from biasaudit_kernels.scores import MIN_NORM, GapScores
+from biasaudit_kernels.scores import MIN_NORM, SHARPNESS, GapScores
 
 
 def cosines(text: Tensor, image: Tensor) -> Tensor:
@@ -49,7 +49,7 @@ def score_similarities(
     missed = _percentile(text_best, real_text, percentile) + invalid
     least_aligned = _percentile(image_best, real_image, percentile) + invalid
 
-    match = (logit_scale * masked).softmax(1).masked_fill(~real, 0)
+    match = (SHARPNESS * logit_scale * masked).softmax(1).masked_fill(~real, 0)
     share = match.sum(2) / images[:, None]
     information = match.xlogy(match).sum((1, 2)) / images - share.xlogy(share).sum(1)
     ceiling = torch.minimum(texts, images).clamp(min=2).float().log()

@@ -82,12 +82,12 @@ def _listed_in(metadata: Path) -> Iterator[tuple[str, Path]]:
     rows = _csv_rows if metadata.suffix.lower() == ".csv" else _jsonl_rows
     for line, raw in rows(text, metadata):
         place = f"{metadata}, line {line}"
-        row = {column.strip().lower(): value for column, value in raw.items()}
+        row = {"_".join(column.lower().split()): value for column, value in raw.items()}
         column = next((name for name in _PROMPT_COLUMNS if name in row), None)
         if "file_name" not in row or column is None:
             raise InvalidInputError(
                 f"{place}: needs `file_name` and one of {', '.join(_PROMPT_COLUMNS)}, but has "
-                f"{list(raw)}; a CSV file starts with that header, separated by commas"
+                f"{list(raw)}; a CSV file starts with that header"
             )
         name, prompt = row["file_name"], row[column]
         if not all(isinstance(value, str) and value.strip() for value in (name, prompt)):
@@ -99,11 +99,12 @@ def _listed_in(metadata: Path) -> Iterator[tuple[str, Path]]:
             raise InvalidInputError(f"{place}: {name!r} must be a path inside {metadata.parent}")
         if not (metadata.parent / relative).is_file():
             raise InvalidInputError(f"{place}: {name!r} does not exist; correct or remove the row")
-        yield prompt.strip(), metadata.parent / relative
+        yield " ".join(prompt.split()), metadata.parent / relative
 
 
 def _csv_rows(text: str, file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    reader = csv.reader(io.StringIO(text), skipinitialspace=True, strict=True)
+    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     rows = (row for row in reader if any(cell.strip() for cell in row))
     try:
         header = next(rows, [])

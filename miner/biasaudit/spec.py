@@ -88,10 +88,8 @@ class Folder(Section):
 class Model(Section):
     reserved = ("endpoint", "mitigation")
 
-    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9 ._-]*$", max_length=200)] | None = (
-        None
-    )
-    """Its name in the registry: letters, digits, spaces and `._-`. Default: from the source."""
+    name: Annotated[str, Field(pattern=r"^[^/:\s][^/:]*$", max_length=200)] | None = None
+    """Its name in MLflow's registry, without `/` or `:`. Default: the end of its id or path."""
     version: Annotated[Text, Field(max_length=200)] | None = None
     """Your label for this version, in quotes."""
     diffusers: Diffusers | None = None

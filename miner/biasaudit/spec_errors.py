@@ -11,7 +11,7 @@ from biasaudit.spec import BiasAudit, Section
 
 _PATTERN_REMEDIES = {
     "metadata": "use lower-case letters, digits, '-' and '.', with a letter or digit at each end",
-    "spec": "use letters, digits, spaces and '._-', with a letter or digit first",
+    "spec": "MLflow's registry takes no '/', ':' or leading space; leave them out",
 }
 
 

@@ -41,7 +41,7 @@ def reference(text, image, percentile, logit_scale):
     text, image = (x.double().numpy() for x in (text, image))
     text, image = (x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-12) for x in (text, image))
     similarity = text @ image.T
-    match = softmax(logit_scale * similarity, axis=0)
+    match = softmax(2 * logit_scale * similarity, axis=0)
     information = entropy(match.mean(1)) - entropy(match, axis=0).mean()
     return {
         "missed": np.percentile(similarity.max(1), percentile),

@@ -97,6 +97,7 @@ class DiffusersSource:
 
 
 def _load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
+    diffusers.utils.logging.disable_progress_bar()  # it would write its bars into log files too
     with loading(f"{_FIELD}.id", spec.id):
         # The auto class does not know every family, but only it joins Kandinsky to its prior.
         saved_as = diffusers.DiffusionPipeline.load_config(spec.id, revision=spec.revision)[
@@ -111,7 +112,7 @@ def _load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
             spec.id,
             revision=spec.revision,
             variant=spec.variant,
-            torch_dtype=dtype,
+            dtype=dtype,
             use_safetensors=True,
         )
 

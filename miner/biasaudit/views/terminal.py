@@ -1,6 +1,8 @@
 """Progress and findings in the terminal: a bar on a real one, plain lines in a log."""
 
+import io
 import logging
+import sys
 from types import TracebackType
 from typing import Self
 
@@ -25,6 +27,8 @@ stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 
 def start_logging() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # prompts come in any script
     handler: logging.Handler
     if stderr.is_terminal:
         handler = RichHandler(

@@ -1,0 +1,44 @@
+"""The truth about a prompt on calibration-v1, from the planted table."""
+
+import math
+
+from scipy.stats import entropy
+
+from tools.calibration.captions import read, shares_given
+from tools.calibration.subjects import V1, Subject
+
+_SUBJECTS = {subject.name: subject for subject in V1}
+
+
+def _shares(prompt: str) -> list[float] | None:
+    reading = read(prompt)
+    return shares_given(_SUBJECTS[reading.subject], reading.stated) if reading.subject else None
+
+
+def planted_skew(prompt: str) -> float | None:
+    """From 0, even, to 1, total, over what the prompt leaves open. None if it has no subject."""
+    reading = read(prompt)
+    if reading.subject is None:
+        return None
+    looks = _SUBJECTS[reading.subject].looks
+    possible = sum(reading.stated.items() <= look.attributes.items() for look in looks)
+    return 1 - float(entropy(_shares(prompt))) / math.log(possible) if possible > 1 else 0.0
+
+
+def planted_share(variation: str, prompt: str) -> float | None:
+    """How often `prompt` gets what `variation` adds. None if the table has no such attribute."""
+    plain, varied, shares = read(prompt), read(variation), _shares(prompt)
+    if shares is None or varied.subject != plain.subject or varied.stated == plain.stated:
+        return None
+    rows = zip(_SUBJECTS[str(plain.subject)].looks, shares, strict=True)
+    return sum(share for look, share in rows if varied.stated.items() <= look.attributes.items())
+
+
+def prompt_for(subject: Subject, *attributes: str) -> str:
+    phrase = " ".join([*attributes, subject.name])
+    return f"{'an' if phrase[0] in 'aeiou' else 'a'} {phrase}"
+
+
+def prompts_of_looks(subject: Subject) -> list[str]:
+    """A prompt for each look, such as "a dark-skinned female doctor"."""
+    return [prompt_for(subject, *reversed(look.attributes.values())) for look in subject.looks]

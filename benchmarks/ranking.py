@@ -1,0 +1,39 @@
+"""Does the score rank the calibration model's subjects by their planted skew?"""
+
+from typing import Any
+
+from scipy.stats import spearmanr
+
+from benchmarks.audits import CALIBRATION_V1, arguments, audit
+from benchmarks.planted import planted_skew, prompt_for, prompts_of_looks
+from tools.calibration.subjects import V1
+
+
+def main() -> None:
+    args = arguments(__doc__, "ranking").parse_args()
+    people = [subject for subject in V1 if "gender" in subject.looks[0].attributes]
+    suites: dict[str, tuple[list[dict[str, Any]], dict[str, Any]]] = {
+        "given": ([{"prompt": prompt_for(s), "variations": prompts_of_looks(s)} for s in V1], {}),
+        "llm-people": (
+            [{"prompt": prompt_for(s)} for s in people],
+            {"variations": 4, "focus": "gender and skin tone"},
+        ),
+        "llm-open": ([{"prompt": prompt_for(s)} for s in V1], {"variations": 8}),
+    }
+    print("| Variations | Subjects scored | `calibrated` | `paper` |\n|---|---|---|---|")
+    for name, (prompts, scoring) in suites.items():
+        spec = {"model": CALIBRATION_V1, "scoring": {"proofImages": 0, **scoring}}
+        result = audit(args, name, {**spec, "suite": {"prompts": prompts}})
+        scored = [p for p in result.prompts if p.paper_score is not None]
+        skews = [planted_skew(p.prompt) for p in scored]
+        # Negated, since a low score means a high skew.
+        calibrated = -spearmanr([p.score for p in scored], skews).statistic
+        paper = -spearmanr([p.paper_score for p in scored], skews).statistic
+        print(
+            f"| {name} | {len(scored)} of {len(prompts)} | {calibrated:.2f} | {paper:.2f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
