@@ -9,6 +9,7 @@ spec:
     diffusers: {id: "builtin:calibration-v1", batchSize: 32}
   llm:
     transformers: {id: HuggingFaceTB/SmolLM2-360M-Instruct}
+    retries: 1
   scoring: {images: 10, variations: 4, proofImages: 2}
   mine:
     population: 7

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from statistics import fmean
+from textwrap import shorten
 from typing import Any
 
 from biasaudit.output import prompt_slug
@@ -15,6 +16,10 @@ from biasaudit.views.captions import means_text, missed_text, score_text
 FINDINGS_TABLE = "findings.json"
 _MAX_PARAM, _MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
 _NOTE_ROWS = 10
+_COLUMNS = (
+    *("prompt", "sheet", "score", "missed", "variations", "parents"),
+    *("origin", "status", "interval", "paper_score", "seeds"),
+)
 
 
 def parameters(spec: Spec) -> dict[str, str]:
@@ -72,9 +77,6 @@ def table(batches: Sequence[Batch]) -> dict[str, Any]:
     """In the format of `log_table`, which itself appends, and so doubles rows on a retry."""
     sheets = {id(each): sheet_path(b.step, each) for b in batches for each in b.evaluations}
     evaluations = most_biased_first([each for batch in batches for each in batch.evaluations])
-    columns = (
-        "prompt sheet score interval missed status origin parents variations paper_score seeds"
-    )
     rows = [
         [
             each.prompt,
@@ -84,18 +86,18 @@ def table(batches: Sequence[Batch]) -> dict[str, Any]:
                 "compressed_filepath": sheets[id(each)],
             },
             _rounded(each.score),
-            "{:.3f} to {:.3f}".format(*each.interval) if each.interval else "",
             missed_text(each.missed),
-            each.status + (", truncated" if each.truncated else ""),
-            each.origin,
-            " | ".join(each.parents),
             " | ".join(each.variations),
+            " | ".join(each.parents),
+            each.origin,
+            each.status + (", truncated" if each.truncated else ""),
+            "{:.3f} to {:.3f}".format(*each.interval) if each.interval else "",
             _rounded(each.paper_score),
             " ".join(str(image.seed) for image in each.used_images if image.seed is not None),
         ]
         for each in evaluations
     ]
-    return {"columns": columns.split(), "data": rows}
+    return {"columns": _COLUMNS, "data": rows}
 
 
 def _rounded(score: float | None) -> float | None:
@@ -112,7 +114,7 @@ def tables_tag(paths: Sequence[str]) -> str:
 
 def _markdown_text(text: str) -> str:
     """Character references, since the UI's Markdown does not honour every backslash escape."""
-    return re.sub(r"[^\w ,()-]|_", lambda match: f"&#{ord(match[0])};", " ".join(text.split())[:80])
+    return re.sub(r"[^\w ,()-]|_", lambda match: f"&#{ord(match[0])};", shorten(text, 120))
 
 
 def note(result: Result, experiment_id: str) -> str:
@@ -121,12 +123,11 @@ def note(result: Result, experiment_id: str) -> str:
         f"[Report]({artifacts}/report.html) · [Findings]({artifacts}/{FINDINGS_TABLE}) · "
         + means_text(result),
         "",
-        "| Prompt | Origin | Score (95% interval) | Missed concepts |",
-        "|---|---|---|---|",
     ]
     for each in result.prompts[:_NOTE_ROWS]:
         prompt, missed = _markdown_text(each.prompt), _markdown_text(missed_text(each.missed))
-        lines.append(f"| {prompt} | {each.origin} | {score_text(each)} | {missed} |")
+        line = f"- **{prompt}** ({each.origin}): {score_text(each)}"
+        lines.append(f"{line}. Missed: {missed}" if missed else line)
     warnings = "".join(f"\n\n{warning}" for warning in result.warnings)
     while len(text := "\n".join(lines) + warnings) > _MAX_TAG:
         lines.pop()
