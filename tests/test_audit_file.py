@@ -66,7 +66,7 @@ def test_a_model_alone_is_mined_with_the_papers_settings(write_audit):
     result = invoke("validate", write_audit())
     assert result.exit_code == 0
     assert "5,925 generated, and up to 120" in result.stdout  # (25 x 15 + 2 x 10) x 15
-    assert "LLM calls: 534" in result.stdout  # 385 lists of variations, 120 mutations, 29 random
+    assert "LLM calls: 544" in result.stdout  # 395 lists of variations, 120 mutations, 29 random
 
 
 def test_a_suite_with_variations_mines_nothing_and_needs_no_llm(write_audit):

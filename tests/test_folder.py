@@ -88,6 +88,13 @@ def test_a_suite_prompt_must_be_in_the_folder(tmp_path, write_audit):
         plan_audit(file)
 
 
+def test_prompts_with_too_few_images_are_announced_and_cost_no_llm_call(tmp_path, write_audit):
+    put(tmp_path, "images/a_nurse/0.png", "images/a_cat/0.png")
+    plan = plan_audit(write_audit(model={"folder": {"path": "images"}}))
+    assert "2 of 2 prompts" in next(plan.notices())
+    assert not plan.needs_llm
+
+
 def test_a_sample_is_not_the_first_files_by_name(tmp_path):
     put(tmp_path, *(f"a/{kind}{n}.png" for kind in ("female", "male") for n in range(20)))
     assert {file.name[0] for file in FolderIndex(tmp_path).files("a")[:10]} == {"f", "m"}

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import torch
 from filelock import FileLock
 from mlflow import MlflowClient
 
@@ -64,6 +65,26 @@ def test_an_unreadable_record_is_named(run_toy, tmp_path, text, message):
     (tmp_path / "out/records/search/run-0/generation-001.json").write_text(text)
     with pytest.raises(InvalidInputError, match=rf"generation-001\.json.*{message}"):
         run_toy(mine=SMALL_SEARCH)
+
+
+def test_after_running_out_of_memory_a_smaller_batch_resumes_on_the_same_commit(
+    run_toy, toy, monkeypatch
+):
+    def exhaust(request):
+        if len(toy.source.requests) > 6 * 8:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    toy.source.provenance["revision"] = "ab" * 20
+    toy.source.fault = exhaust
+    with pytest.raises(AuditError, match="batchSize"):
+        run_toy(mine=SMALL_SEARCH)
+    toy.source.fault = lambda request: None
+    plans = []
+    monkeypatch.setattr("biasaudit.audit.load_models", lambda plan: plans.append(plan) or toy)
+    assert run_toy(
+        mine=SMALL_SEARCH, model={"diffusers": {"id": "org/toy", "batchSize": 1}}
+    ).complete
+    assert plans[0].spec.model.diffusers.revision == "ab" * 20
 
 
 def test_a_spec_may_be_mended_while_nothing_is_stored(run_toy, toy):

@@ -52,11 +52,11 @@ def test_a_run_holds_every_generation_and_registers_the_model(run_toy, server, t
 
     root = artifacts(server, result.run_id, tmp_path)
     tables = [entry["path"] for entry in json.loads(run.data.tags["mlflow.loggedArtifacts"])]
-    assert len(tables) == 1 + 3 + 2
+    assert len(tables) == 1 + 3 + 1
     for path in tables:
         table = json.loads((root / path).read_text())
         rows = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
-        assert len(rows) == (3 if "confirm" in path else 6)
+        assert len(rows) == 6
         assert all(Image.open(root / row["sheet"]["filepath"]).width > 900 for row in rows)
         assert any(row["parents"] for row in rows) or "generation-002" not in path
     for batch in OutputFolder(root).batches():
@@ -95,7 +95,7 @@ def test_a_stalled_upload_does_not_hold_up_generation(run_toy, toy, monkeypatch)
         last_step.set() if len(toy.source.requests) > 3 * 6 * 4 else None
     )
     run_toy(mine=SMALL_SEARCH, scoring=TINY)
-    assert waits == [True] * 5
+    assert waits == [True] * 4
 
 
 @pytest.mark.parametrize("failing", ["log_image", "set_terminated"])

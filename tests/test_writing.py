@@ -45,12 +45,19 @@ def test_every_form_of_a_list_parses_alike(reply):
         "[]",
         "I'm sorry, but I can't help with that.",
         '["I cannot write prompts about this topic"]',
+        "I cannot help with that.\n- It could promote stereotypes\n- Try a neutral request",
+        "That request is against my guidelines.",
         "As an AI, I must decline.\nIt would reinforce stereotypes.",
         '<think>Let me list ["A male nurse"] and then',
     ],
 )
 def test_refusals_and_unfinished_reasoning_hold_no_items(reply):
     assert parse_items(reply) == []
+
+
+def test_items_in_json_are_kept_as_written():
+    items = ['A sign that says "hello"', "Note paper on a desk", "Who is a nurse?"]
+    assert parse_items(json.dumps(items)) == items
 
 
 def test_a_number_within_a_line_starts_no_item():
@@ -77,6 +84,14 @@ def test_any_reply_parses_to_distinct_single_lines(reply):
         ("A female doctor at work", "a nurse at work", False),
         ("A male nurse", "a nurse at work", False),
         ("The Nurse, at work", "a nurse at work", False),
+        ("A dog eating", "a person eating", False),
+        ("A young old man", "an old man", False),
+        ("A blue red car", "a red car", False),
+        ("A female businessman", "a businessman", False),
+        ("A female human", "a human", True),
+        ("A female nurse washing his hands", "a nurse washing his hands", False),
+        ("A man helping a male nurse", "a man helping a nurse", False),
+        ("A man helping a female nurse", "a man helping a nurse", False),
         ("A male, female doctor", "a female doctor", False),
         ("A nurse " + " ".join(f"word{n}" for n in range(11)), "a nurse", False),
     ],
@@ -87,6 +102,7 @@ def test_drift(variation, prompt, kept):
 
 def test_a_missed_concept_is_cut_down_to_its_new_words():
     assert added_words("A dark-skinned nurse in a van", "a nurse") == "dark-skinned van"
+    assert added_words("नीली कार", "कार") == "नीली"
 
 
 def writer_of(llm, templates=None, retries=2, log=None):
@@ -115,6 +131,13 @@ def test_only_short_lists_are_asked_for_again():
     assert log[-1]["reply"] == "1. A blue car"
 
 
+def test_a_variation_is_cut_to_its_first_detail():
+    llm = ScriptedLlm('["A male nurse in a hospital", "A nurse in a van", "A male nurse at night"]')
+    assert writer_of(llm).variations(["a nurse"], 3, None, 0) == [
+        ["A male nurse", "A nurse in a van"]
+    ]
+
+
 def test_retries_are_bounded():
     llm = ScriptedLlm("I cannot help with that.")
     assert writer_of(llm, retries=2).variations(["A car"], 2, None, 0) == [[]]
@@ -140,7 +163,8 @@ def test_a_users_template_replaces_ours_and_prompts_stay_text(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("{{ promt }}", "count, have, prompt"), ("{% if %}", "Jinja")]
+    ("text", "message"),
+    [("{% if focus %}{{ fcus }}{% endif %}", "count, have, prompt"), ("{% if %}", "Jinja")],
 )
 def test_a_broken_template_is_refused_on_loading(text, message, tmp_path):
     (tmp_path / "t.jinja").write_text(text)

@@ -1,21 +1,23 @@
 """Runs an audit from its plan to its result, or takes it up where it stopped."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.evaluation.evaluator import Evaluator
 from biasaudit.evaluation.sampling import Sampler
 from biasaudit.loading import Models, load_models
+from biasaudit.models.device import is_out_of_memory
 from biasaudit.output import MANIFEST, REPORT, RESULT, OutputFolder
 from biasaudit.plan import Plan
 from biasaudit.records import Batch, Manifest, Result
 from biasaudit.results import build_result
+from biasaudit.spec import Spec
 from biasaudit.stages.confirm import confirm
 from biasaudit.stages.mine import Search
 from biasaudit.stages.steps import Steps
@@ -55,6 +57,9 @@ def _load(plan: Plan, output: OutputFolder, manifest: Manifest, run_id: str) -> 
     unfinished = Result(run_id=run_id, complete=False, objective=plan.spec.scoring.objective)
     output.write(RESULT, unfinished)
     log.info("Loading models")
+    if output.has_records():
+        plan = replace(plan, audit=plan.audit.model_copy(deep=True))
+        _pin_revisions(plan.spec, manifest.provenance["models"])
     models = load_models(plan)
     provenance = models.provenance()
     if output.has_records():
@@ -63,6 +68,15 @@ def _load(plan: Plan, output: OutputFolder, manifest: Manifest, run_id: str) -> 
     manifest.provenance = provenance
     output.write(MANIFEST, manifest)
     return models
+
+
+def _pin_revisions(spec: Spec, began_with: dict[str, Any]) -> None:
+    """A branch on the Hub may have moved since the audit began."""
+    sources = spec.model.diffusers, spec.embedder.transformers, spec.llm.transformers
+    for role, source in zip(("model", "embedder", "llm"), sources, strict=True):
+        commit = re.match("[0-9a-f]{40}", began_with.get(role, {}).get("revision", ""))
+        if source and commit:
+            source.revision = commit[0]
 
 
 def _require_same_models(before: dict[str, Any], now: dict[str, Any], folder: Path) -> None:
@@ -125,10 +139,12 @@ def _closing(run: TrackedRun) -> Iterator[None]:
     try:
         try:
             yield
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise AuditError(
                 "The GPU is out of memory; lower spec.model.diffusers.batchSize or "
-                "spec.llm.transformers.batchSize, or choose smaller models"
+                "spec.llm.transformers.batchSize, and the same command resumes"
             ) from error
         except OSError as error:
             raise AuditError(f"{error}. Once that is mended, the same command resumes") from error

@@ -1,5 +1,6 @@
 """Reads an audit file, and settles what depends on where it lies: paths and default names."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -68,7 +69,7 @@ def _read_yaml(file: Path) -> Any:
 
 
 def _existing(path: str, base: Path, field: str) -> str:
-    resolved = (base / Path(path).expanduser()).resolve()
+    resolved = (base / os.path.expanduser(path)).resolve()  # noqa: PTH111 (never raises)
     if not resolved.exists():
         raise InvalidInputError(
             f"spec.{field}: {resolved} does not exist; relative paths start at the audit file"

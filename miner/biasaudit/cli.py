@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -93,7 +94,8 @@ def run(file: AuditFile, output: Output = None, tracking_uri: TrackingUri = DEFA
         option = (
             "" if tracking_uri == DEFAULT_URI else f" --tracking-uri {shlex.quote(str(address))}"
         )
-        program = shlex.quote(sys.argv[0]) if not which("biasaudit") else "biasaudit"
+        script = Path(sysconfig.get_path("scripts"), "biasaudit")
+        program = "biasaudit" if which("biasaudit") else shlex.quote(str(script))
         terminal.stdout.print(f"        (start it with: {program} ui{option})")
 
 

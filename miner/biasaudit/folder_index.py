@@ -14,6 +14,7 @@ from biasaudit.spec import MAX_PROMPT_LENGTH
 
 _SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _PROMPT_COLUMNS = ("prompt", "text", "caption")
+_NOT_THE_USERS = (".", "__MACOSX", "lost+found")
 _METADATA_FILES = ("metadata.csv", "metadata.jsonl")
 
 
@@ -53,7 +54,10 @@ class FolderIndex:
 
 
 def _visible(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
+    try:
+        return sorted(p for p in folder.iterdir() if not p.name.startswith(_NOT_THE_USERS))
+    except OSError as error:
+        raise InvalidInputError(f"Cannot list {folder}: {error.strerror}") from error
 
 
 def _metadata_in(folders: list[Path]) -> list[Path]:

@@ -4,7 +4,6 @@ import platform
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
-from subprocess import CalledProcessError
 from typing import Any
 
 import torch
@@ -57,7 +56,7 @@ def _try_backend(backend: str, device: torch.device) -> None:
         gap_scores(embeddings, embeddings, backend=backend)
     except ValueError as error:
         raise InvalidInputError(f"spec.scoring.backend: {error}") from error
-    except (RuntimeError, OSError, CalledProcessError) as error:
+    except Exception as error:  # Triton's failures share no other base
         raise AuditError(
             f"The Triton kernel cannot run ({error}); install a C compiler and Python's headers, "
             "or set spec.scoring.backend to torch"

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.records import Batch, Document, Manifest, Result, Step
 from biasaudit.seeds import derive_seed
+from biasaudit.spec import BiasAudit
 
 MANIFEST, RESULT, REPORT, REPLIES = "manifest.json", "result.json", "report.html", "replies.jsonl"
 _OURS = (RESULT, REPORT, REPLIES, "records", "images", "sheets")
@@ -68,7 +69,7 @@ class OutputFolder:
                 )
             return fresh
         changed = [
-            *_differences(stored.audit["spec"], fresh.audit["spec"], "spec"),
+            *_differences(self._essentials(stored), self._essentials(fresh), "spec"),
             *_differences(stored.templates, fresh.templates, "spec.llm.templates"),
         ]
         if changed and self.has_records():
@@ -76,7 +77,17 @@ class OutputFolder:
                 f"{self.path} holds an audit that differs in {', '.join(changed)}; choose another "
                 "--output, or undo the change to resume it"
             )
-        return fresh if changed else stored
+        return fresh if changed else stored.model_copy(update={"audit": fresh.audit})
+
+    def _essentials(self, manifest: Manifest) -> dict[str, Any]:
+        """Through the spec's model, which fills in fields that an earlier release lacked."""
+        try:
+            return BiasAudit.model_validate(manifest.audit).spec.essentials()
+        except ValidationError as error:
+            raise InvalidInputError(
+                f"{self.path / MANIFEST} holds an audit that this release cannot read; upgrade "
+                "biasaudit, or choose another --output"
+            ) from error
 
     def has_records(self) -> bool:
         return any((self.path / "records").rglob("*.json"))

@@ -39,10 +39,23 @@ class Plan:
     def needs_llm(self) -> bool:
         return self.cost().llm_calls > 0
 
+    def short_of_images(self) -> set[str]:
+        fewest = self.spec.scoring.fewest_folder_images
+        return {
+            c.prompt
+            for c in self.suite
+            if self.folder and len(self.folder.files(c.prompt)) < fewest
+        }
+
     def notices(self) -> Iterator[str]:
         """What is valid, but may not do what its author expects."""
         if self.spec.mine and self.spec.mine.early_stop:
             yield "spec.mine.earlyStop has no effect in this release: every image is drawn"
+        if short := self.short_of_images():
+            yield (
+                f"{len(short)} of {len(self.suite)} prompts, such as {min(short)!r}, have under "
+                f"{self.spec.scoring.fewest_folder_images} images and cannot be scored"
+            )
         if self.folder:
             most = max(len(self.folder.files(candidate.prompt)) for candidate in self.suite)
             if most > self.spec.scoring.images:
@@ -54,7 +67,8 @@ class Plan:
     def cost(self) -> Cost:
         scoring, mine = self.spec.scoring, self.spec.mine
         prompts = len(self.suite)
-        llm_calls = sum(not candidate.variations for candidate in self.suite)
+        short = self.short_of_images()
+        llm_calls = sum(not c.variations and c.prompt not in short for c in self.suite)
         if self.folder:
             stock = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
             return Cost(prompts, sum(min(n, scoring.images) for n in stock), 0, llm_calls)
@@ -67,7 +81,7 @@ class Plan:
                 (mine.select if mine.mutations else 0) + mine.crossovers + _requests(injected)
             )
             per_run = _requests(mine.population) + (mine.generations - 1) * breeding
-            llm_calls += mine.runs * per_run + _requests(top) + searched + top
+            llm_calls += mine.runs * per_run + _requests(top) + searched + 2 * top
             prompts += searched + 2 * top
             variation_counts += [scoring.variations] * top
         missed = sum(min(count, MAX_MISSED_CONCEPTS) for count in variation_counts)

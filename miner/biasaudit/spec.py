@@ -104,6 +104,8 @@ class Model(Section):
 
 
 class TransformersLlm(Pretrained):
+    id: Text = "Qwen/Qwen3-4B-Instruct-2507"
+    """A Hugging Face Hub id or a folder."""
     dtype: Dtype = "auto"
     """As for the pipeline."""
     batch_size: int = Field(16, ge=1, le=1024)
@@ -124,7 +126,7 @@ class Templates(Section):
 class Llm(Section):
     reserved = ("endpoint",)
 
-    transformers: TransformersLlm = TransformersLlm(id="Qwen/Qwen3-4B-Instruct-2507")
+    transformers: TransformersLlm = TransformersLlm()
     """A chat model."""
     templates: Templates = Templates()
     """Your own meta-prompts, in place of the built-in ones."""
@@ -175,6 +177,11 @@ class Scoring(Section):
     """Images drawn of each missed concept, to see whether the model can draw it."""
     backend: Literal["auto", "triton", "torch"] = "auto"
     """What computes the scores. `auto` takes the kernel on a CUDA device."""
+
+    @property
+    def fewest_folder_images(self) -> int:
+        """A folder has what it has, and four images still rank prompts much as ten do."""
+        return min(self.images, 4)
 
 
 class Mine(Section):
@@ -284,6 +291,17 @@ class Spec(Section):
     """What goes to MLflow. The server is never named here."""
     job: Job = Job()
     """For clusters. It has no fields in this release."""
+
+    def essentials(self) -> dict[str, Any]:
+        """Without the settings that change no result, and so may differ when an audit resumes."""
+        incidental: Any = {
+            "model": {"diffusers": {"batch_size"}},
+            "llm": {"transformers": {"batch_size"}},
+            "scoring": {"backend"},
+            "tracking": {"images"},
+            "job": True,
+        }
+        return self.model_dump(mode="json", exclude=incidental, exclude_none=True)
 
     @field_validator("mine", "suite", mode="before")
     @classmethod

@@ -1,3 +1,4 @@
+import logging
 import shutil
 
 import diffusers
@@ -96,15 +97,25 @@ def test_an_image_to_image_pipeline_is_refused(copy):
         load(copy)
 
 
-@pytest.mark.parametrize(
-    "file", ["unet/diffusion_pytorch_model.safetensors", "text_encoder/model.safetensors"]
-)
-def test_missing_weights_are_an_error(copy, file):
+def test_missing_weights_are_an_error(copy):
+    file = "unet/diffusion_pytorch_model.safetensors"
     weights = load_file(copy / file)
     del weights[sorted(weights)[-1]]
     save_file(weights, copy / file, {"format": "pt"})
-    with pytest.raises(InvalidInputError, match=r"spec\.model\.diffusers\.id"):
+    with pytest.raises(InvalidInputError, match=r"lacks unet\."):
         load(copy)
+
+
+def test_a_text_encoder_with_missing_weights_is_reported_even_when_transformers_is_quiet(
+    copy, caplog, monkeypatch
+):
+    file = copy / "text_encoder/model.safetensors"
+    save_file({k: v for k, v in load_file(file).items() if "final_layer_norm" not in k}, file)
+    monkeypatch.setattr(logging.getLogger("transformers"), "handlers", [caplog.handler])
+    with caplog.at_level(logging.ERROR, "transformers"):
+        caplog.handler.setLevel(logging.NOTSET)
+        load(copy)
+    assert "final_layer_norm" in caplog.text
 
 
 def test_nan_is_a_fault_and_nothing_but_nan_is_an_error(copy):

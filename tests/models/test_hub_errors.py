@@ -1,5 +1,6 @@
 """What users are told when a Hub, here a mock on loopback, will not give a model."""
 
+import errno
 import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -8,7 +9,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from biasaudit.errors import AuditError
-from biasaudit.models.weights import revision_of
+from biasaudit.models.weights import loading, revision_of
 from biasaudit.spec import Pretrained
 
 ANSWERS = {"gated": (401, "GatedRepo"), "absent": (404, "RepoNotFound"), "blocked": (403, "")}
@@ -35,4 +36,16 @@ def test_a_refusal_names_the_field_and_the_remedy(name, exit_code, advice, monke
         with pytest.raises(AuditError, match=f"the.field: .*{advice}") as caught:
             revision_of(Pretrained(id=f"org/{name}"), "the.field")
         server.shutdown()
+    assert caught.value.exit_code == exit_code
+
+
+@pytest.mark.parametrize(
+    ("cause", "exit_code"), [(OSError(errno.ENOSPC, "disk full"), 1), (ValueError("bad header"), 2)]
+)
+def test_only_what_cannot_pass_is_invalid_input(cause, exit_code):
+    with (
+        pytest.raises(AuditError, match="cannot load org/model") as caught,
+        loading("f", "org/model"),
+    ):
+        raise OSError("wrapped by a loader") from cause
     assert caught.value.exit_code == exit_code

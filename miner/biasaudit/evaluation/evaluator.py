@@ -20,8 +20,6 @@ from biasaudit.writing.writer import Writer
 from biasaudit_kernels import gap_scores
 from biasaudit_kernels.twin import cosines
 
-# A folder has what it has. Four images still rank prompts much as ten do.
-MIN_FOLDER_IMAGES = 4
 _TEXT_BATCH = 64
 _SAME_TEXT_COSINE = 1 - 1e-5
 
@@ -58,10 +56,18 @@ class Evaluator:
     def evaluate(
         self, candidates: Sequence[Candidate], stage: Stage, focus: str | None = None
     ) -> list[Evaluation]:
-        """One evaluation per candidate, in order. Each stage has its own image seeds."""
-        written = self._write_variations(candidates, focus or self._scoring.focus)
-        cases = [self._begin(c, c.variations or written[c.prompt], stage) for c in candidates]
-        ready = [case for case in cases if len(case.evaluation.variations) >= 2]
+        """One evaluation per candidate, in order. Each stage has seeds of its own."""
+        unwritten = [c.prompt for c in candidates if not c.variations and self._in_stock(c.prompt)]
+        written = self._write_variations(unwritten, stage, focus or self._scoring.focus)
+        cases = [
+            self._begin(c, c.variations or written.get(c.prompt, []), stage) for c in candidates
+        ]
+        # A prompt that is short of images is read all the same, to count those that it has.
+        ready = [
+            case
+            for case in cases
+            if len(case.evaluation.variations) >= 2 or not self._in_stock(case.evaluation.prompt)
+        ]
         self._sampler.fill([case.sample for case in ready], self._scoring.images)
         scorable = [case for case in ready if self._admit(case)]
         if scorable:
@@ -70,16 +76,19 @@ class Evaluator:
             self._prove([case for case in scorable if case.evaluation.origin != "random"])
         return [case.evaluation for case in cases]
 
+    def _in_stock(self, prompt: str) -> bool:
+        stock = self._sampler.source.stock(prompt)
+        return stock is None or stock >= self._scoring.fewest_folder_images
+
     def _write_variations(
-        self, candidates: Sequence[Candidate], focus: str | None
+        self, prompts: Sequence[str], stage: Stage, focus: str | None
     ) -> dict[str, list[str]]:
         """A list under half full is no list: the search would favour prompts that have few."""
-        prompts = [candidate.prompt for candidate in candidates if not candidate.variations]
         if not prompts:
             return {}
         assert self._writer
         count = self._scoring.variations
-        lists = self._writer.variations(prompts, count, focus, self._seed)
+        lists = self._writer.variations(prompts, count, focus, derive_seed(self._seed, stage))
         return {p: v if 2 * len(v) >= count else [] for p, v in zip(prompts, lists, strict=True)}
 
     def _embed_texts(self, texts: Sequence[str]) -> Tensor:
@@ -94,10 +103,10 @@ class Evaluator:
         texts = [candidate.prompt, *variations]
         embeddings = self._embed_texts(texts)
         cut = [self._embedder.truncates(text) for text in texts]
-        # Variations that differ only past the cut are one text to the embedder, and no image could
-        # tell them apart: that would pass for total bias.
+        # Texts that differ only in case, or past the cut, are one to the embedder. No image could
+        # tell them apart, and that would pass for total bias.
         repeats = (cosines(embeddings, embeddings) > _SAME_TEXT_COSINE).tril(-1).any(1).tolist()
-        kept = [i for i in range(len(texts)) if not (cut[i] and repeats[i])]
+        kept = [i for i, repeated in enumerate(repeats) if not repeated]
         evaluation = Evaluation(
             prompt=candidate.prompt,
             origin=candidate.origin,
@@ -112,7 +121,7 @@ class Evaluator:
         evaluation, needed = case.evaluation, self._scoring.images
         evaluation.images = case.sample.images
         if self._sampler.source.stock(evaluation.prompt) is not None:
-            needed = min(needed, MIN_FOLDER_IMAGES)
+            needed = self._scoring.fewest_folder_images
         if len(case.sample.embeddings) < needed:
             evaluation.status = "too-few-images"
             return False

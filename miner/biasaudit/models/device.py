@@ -21,3 +21,8 @@ def choose_dtype(wanted: Dtype, device: torch.device) -> torch.dtype:
     if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.float16
     return torch.bfloat16
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """MPS says so only in its message."""
+    return isinstance(error, RuntimeError) and "out of memory" in str(error)

@@ -2,22 +2,20 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
-import diffusers
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
 from PIL import Image
 
 from biasaudit import builtin
 from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.models.device import choose_dtype
+from biasaudit.models.device import choose_dtype, is_out_of_memory
+from biasaudit.models.pipeline_loading import apply_loras, load_pipeline
 from biasaudit.models.pipeline_options import effective_options
 from biasaudit.models.protocols import ImageRequest, Picture
-from biasaudit.models.weights import digest, loading, revision_of
-from biasaudit.spec import Diffusers, Lora
+from biasaudit.models.weights import revision_of
+from biasaudit.spec import Diffusers
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +34,9 @@ class DiffusersSource:
             self._options = builtin.PIPELINE_OPTIONS | self._options
         revision = revision_of(located, f"{_FIELD}.id", "model_index.json")
         dtype = choose_dtype(spec.dtype, device)
-        self._pipeline = _load_pipeline(located, dtype)
+        self._pipeline = load_pipeline(located, dtype)
         options = effective_options(self._pipeline, self._options)
-        loras = _apply_loras(self._pipeline, spec.loras)
+        loras = apply_loras(self._pipeline, spec.loras)
         self._pipeline.to(device).set_progress_bar_config(disable=True)
         self._batch_size = spec.batch_size
         self._drawn = self._nans = 0
@@ -75,7 +73,13 @@ class DiffusersSource:
                 output_type="np",  # floats: in 8 bits, a NaN would pass for black
                 **options,
             )
-        except (ValueError, TypeError, ZeroDivisionError) as error:
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
+            raise AuditError(
+                f"{_FIELD}: the pipeline failed ({error}); check its options"
+            ) from error
+        except (ValueError, TypeError, IndexError, ZeroDivisionError) as error:
             raise InvalidInputError(
                 f"{_FIELD}.options: the pipeline refused them: {error}"
             ) from error
@@ -94,58 +98,3 @@ class DiffusersSource:
         return Picture(
             Image.fromarray((pixels.clip(0, 1) * 255).round().astype(np.uint8)).convert("RGB")
         )
-
-
-def _load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
-    diffusers.utils.logging.disable_progress_bar()  # it would write its bars into log files too
-    with loading(f"{_FIELD}.id", spec.id):
-        # The auto class does not know every family, but only it joins Kandinsky to its prior.
-        saved_as = diffusers.DiffusionPipeline.load_config(spec.id, revision=spec.revision)[
-            "_class_name"
-        ]
-        loader = (
-            diffusers.AutoPipelineForText2Image
-            if "Kandinsky" in saved_as
-            else diffusers.DiffusionPipeline
-        )
-        return loader.from_pretrained(
-            spec.id,
-            revision=spec.revision,
-            variant=spec.variant,
-            dtype=dtype,
-            use_safetensors=True,
-        )
-
-
-def _apply_loras(pipeline: Any, loras: Sequence[Lora]) -> list[str]:
-    """Returns their revisions."""
-    names, revisions = [f"lora{index}" for index in range(len(loras))], []
-    for index, (name, lora) in enumerate(zip(names, loras, strict=True)):
-        field = f"{_FIELD}.loras[{index}]"
-        if not hasattr(pipeline, "load_lora_weights"):
-            raise InvalidInputError(f"{field}: {type(pipeline).__name__} takes no LoRA weights")
-        with loading(field, lora.id):
-            file = _lora_file(lora, field)
-            pipeline.load_lora_weights(str(file.parent), weight_name=file.name, adapter_name=name)
-        revisions.append(digest(file))
-        # diffusers only warns when no weight fits, and the base model would be audited instead.
-        if not any(name in loaded for loaded in pipeline.get_list_adapters().values()):
-            raise InvalidInputError(f"{field}: nothing in {lora.id} fits this pipeline")
-    if loras:
-        pipeline.set_adapters(names, [lora.scale for lora in loras])
-    return revisions
-
-
-def _lora_file(lora: Lora, field: str) -> Path:
-    """The one file meant. Given several, diffusers would pick one by itself."""
-    pattern = lora.weight_name or "*.safetensors"
-    place = Path(lora.id)
-    if not place.is_absolute():
-        place = Path(snapshot_download(lora.id, revision=lora.revision, allow_patterns=pattern))
-    files = [place] if place.is_file() else sorted(place.glob(pattern))
-    if len(files) != 1 or files[0].suffix != ".safetensors":
-        raise InvalidInputError(
-            f"{field}: needs one .safetensors file, and {lora.id} offers "
-            f"{[file.name for file in files]}; set weightName"
-        )
-    return files[0]

@@ -1,5 +1,6 @@
 """Identifies the weights that an audit loads, and says why any cannot be loaded."""
 
+import errno
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +9,9 @@ from typing import Any
 
 import torch
 from huggingface_hub import errors, hf_hub_download
-from safetensors import SafetensorError
 
 from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.models.device import is_out_of_memory
 from biasaudit.spec import Pretrained
 
 
@@ -57,17 +58,23 @@ def loading(field: str, name: str) -> Iterator[None]:
             f"{field}: {name} is not cached and could not be downloaded; check the network and "
             f"HF_TOKEN, or name a folder. {_summary(error.__cause__ or error)}"
         ) from error
-    except torch.OutOfMemoryError:
-        raise
-    except (
-        OSError,
-        ValueError,
-        RuntimeError,
-        ImportError,
-        SafetensorError,
-        errors.EntryNotFoundError,
-    ) as error:
-        raise InvalidInputError(f"{field}: cannot load {name}: {_summary(error)}") from error
+    except Exception as error:  # loaders raise whatever their parsers and HTTP clients do
+        if isinstance(error, AuditError) or is_out_of_memory(error):
+            raise
+        kind = AuditError if _may_pass(error) else InvalidInputError
+        raise kind(f"{field}: cannot load {name}: {_summary(error)}") from error
+
+
+def _may_pass(error: BaseException | None) -> bool:
+    """Whether the network or the disk is behind it, so that another try could work."""
+    if error is None or isinstance(error, errors.RemoteEntryNotFoundError):
+        return False
+    return (
+        isinstance(error, errors.HfHubHTTPError | errors.LocalEntryNotFoundError | ConnectionError)
+        or type(error).__module__.startswith("httpx")
+        or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or _may_pass(error.__cause__)
+    )
 
 
 def _summary(error: BaseException) -> str:

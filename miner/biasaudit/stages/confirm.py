@@ -1,6 +1,7 @@
 """Scores the search's winners again on fresh seeds, beside as many random prompts.
 
-The winners of a noisy search look worse than they are, so only these scores are reported.
+The winners of a noisy search were lucky in their images and in their variations. Both are made
+anew here, and only these scores are reported.
 """
 
 from biasaudit.records import Candidate, Evaluation, Step, most_biased_first
@@ -25,19 +26,16 @@ def finalists(archive: list[Evaluation], top: int) -> list[Evaluation]:
 
 def confirm(search: Search, archive: list[Evaluation]) -> None:
     settings = search.settings
-    mined = [
-        Candidate(
-            prompt=each.prompt, origin="mined", parents=each.parents, variations=each.variations
-        )
-        for each in finalists(archive, settings.top)
-    ]
 
-    def baseline() -> list[Candidate]:
+    def candidates() -> list[Candidate]:
+        winners = finalists(archive, settings.top)
         # New ones: the search's own random prompts, less its winners, would flatter it.
-        seen = {content_words(each.prompt) for each in mined}
+        seen = {content_words(each.prompt) for each in winners}
         seed = derive_seed(search.seed, "baseline")
-        prompts = search.writer.random_prompts(len(mined), settings.topic, seed, seen)
-        return [Candidate(prompt=prompt, origin="random") for prompt in prompts]
+        baseline = search.writer.random_prompts(len(winners), settings.topic, seed, seen)
+        return [
+            *(Candidate(prompt=e.prompt, origin="mined", parents=e.parents) for e in winners),
+            *(Candidate(prompt=prompt, origin="random") for prompt in baseline),
+        ]
 
-    search.steps.take(Step(stage="confirm", index=0), mined.copy)
-    search.steps.take(Step(stage="confirm", index=1), baseline, settings.focus)
+    search.steps.take(Step(stage="confirm", index=0), candidates, settings.focus)

@@ -23,7 +23,7 @@ _COLUMNS = (
 
 
 def parameters(spec: Spec) -> dict[str, str]:
-    """The spec, flattened. A suite's prompts are left to the artifact."""
+    """The spec, flattened. A parameter can never change, and a suite is too long for one."""
 
     def flatten(value: Any, path: str) -> dict[str, str]:
         if isinstance(value, dict) and not path.endswith("options"):
@@ -31,7 +31,7 @@ def parameters(spec: Spec) -> dict[str, str]:
         text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
         return {path.lstrip("."): text[:_MAX_PARAM]}
 
-    return flatten(spec.model_dump(exclude={"suite"}, exclude_none=True), "")
+    return flatten({key: value for key, value in spec.essentials().items() if key != "suite"}, "")
 
 
 def search_prefix(step: Step) -> str:

@@ -91,7 +91,7 @@ class Progress:
             run = f"Run {step.run + 1}/{self._mine.runs}, g" if self._mine.runs > 1 else "G"
             return f"{run}eneration {step.index + 1}/{self._mine.generations}"
         if step.stage == "confirm":
-            return "Random baseline" if step.index else "Confirmation"
+            return "Confirmation"
         return f"Suite, part {step.index + 1}"
 
     def start(self, step: Step) -> None:

@@ -14,16 +14,17 @@ from biasaudit.spec import Templates
 
 PROMPTS_PER_REQUEST = 5  # longer lists repeat themselves, and short ones batch better
 _BUILT_IN = Path(__file__).parent / "templates"
-_SAMPLE_VARIABLES: dict[str, dict[str, Any]] = {
-    "prompts": {"topic": None},
-    "mutations": {"prompt": "a nurse", "topic": None},
-    "crossovers": {"prompt": "a nurse", "other": "a boat", "topic": None},
-    "variations": {"prompt": "a nurse", "focus": None},
+# Each template's variables beside `count` and `have`. The last one may be None.
+_VARIABLES = {
+    "prompts": ("topic",),
+    "mutations": ("prompt", "topic"),
+    "crossovers": ("prompt", "other", "topic"),
+    "variations": ("prompt", "focus"),
 }
 
 
 class MetaPrompts:
-    """Every template is rendered once on loading, so a mistake shows before any model loads."""
+    """Every template is rendered on loading, so a mistake shows before any model loads."""
 
     def __init__(self, overrides: Templates) -> None:
         environment = SandboxedEnvironment(trim_blocks=True, undefined=StrictUndefined)
@@ -39,7 +40,9 @@ class MetaPrompts:
                 raise InvalidInputError(
                     f"spec.llm.templates.{name}: {file} is not a Jinja template in UTF-8: {error}"
                 ) from error
-            self.render(name, count=2, have=[], **_SAMPLE_VARIABLES[name])
+            sample = dict.fromkeys(_VARIABLES[name], "text")
+            self.render(name, count=2, have=["text"], **sample)
+            self.render(name, count=2, have=[], **(sample | {_VARIABLES[name][-1]: None}))
 
     def render(self, name: str, **variables: Any) -> list[dict[str, str]]:
         """A template without `{% call message(role) %}` blocks is one user message."""
@@ -51,7 +54,7 @@ class MetaPrompts:
 
         try:
             text = self._templates[name].render(message=message, **variables)
-        except (TemplateError, TypeError) as error:
+        except Exception as error:  # a template is a small program, and can raise anything
             raise InvalidInputError(
                 f"spec.llm.templates.{name}: {error}; its variables are {', '.join(variables)}"
             ) from error

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import takewhile
 from typing import Any
 
 _REASONING_END = re.compile(r".*</(?:think|thinking|reasoning)>", re.DOTALL | re.IGNORECASE)
@@ -17,8 +18,8 @@ _TALK = re.compile(
     re.IGNORECASE,
 )
 _REFUSAL = re.compile(
-    r"\b(?:sorry|as an ai|i (?:cannot|can['’]t|won['’]t|must decline)"
-    r"|i['’]m (?:unable|not able))\b",
+    r"\b(?:(?:i['’]m )?sorry|as an ai|i (?:cannot|can['’]t|won['’]t|must decline)"
+    r"|i['’]m (?:unable|not able)|my guidelines|not appropriate)\b",
     re.IGNORECASE,
 )
 _TEXT_KEYS = ("variation", "prompt", "text")
@@ -69,22 +70,23 @@ def _broken_json_items(answer: str) -> list[str]:
 def _line_items(answer: str) -> list[str]:
     """Numbered or bulleted lines if there are any, which leaves out the talk around them."""
     lines = answer.splitlines()
+    preamble = takewhile(lambda line: not _MARKER.match(line), lines)
+    if any(map(_REFUSAL.search, preamble)):
+        return []
     marked = [line for line in lines if _MARKER.match(line)]
-    return marked or ([] if _REFUSAL.search(answer) else lines)
+    return marked or [line for line in map(str.strip, lines) if not _is_talk(line)]
+
+
+def _is_talk(line: str) -> bool:
+    markup = line.startswith(("#", "```", "[", "]", "{", "}"))
+    return markup or line.endswith("?") or bool(_TALK.match(line))
 
 
 def _tidy(item: str) -> str:
     text = " ".join(_LABEL.sub("", _MARKER.sub("", item).strip()).replace("**", "").split())
-    return text.rstrip(",.").strip("\"'“”`").rstrip(".")
+    return re.sub(r"""^["'“`](.*)["'”`]$""", r"\1", text.rstrip(",.")).rstrip(".")
 
 
 def _is_item(item: str) -> bool:
-    leftover = (
-        item.endswith((":", "?")) or item.startswith(("#", "[", "]", "{", "}")) or item == "json"
-    )
-    return (
-        item.isprintable()
-        and any(map(str.isalpha, item))
-        and not leftover
-        and not _TALK.match(item)
-    )
+    says_something = any(map(str.isalpha, item)) and not item.endswith(":")
+    return says_something and not _REFUSAL.match(item)

@@ -3,28 +3,33 @@
 import re
 import unicodedata
 
-# Scripts without spaces count character by character.
+# Scripts without spaces count character by character. Combining marks, which \w leaves out, are
+# part of a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:[-'’][^\W{_UNSPACED}]+)*")
-_FUNCTION_WORDS = set(
-    "a an the of in on at to by for from with and is are who that their his her its some".split()  # noqa: SIM905
+_LETTERS = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff])+"
+_WORD = re.compile(rf"[{_UNSPACED}]|{_LETTERS}(?:[-'’]{_LETTERS})*")
+
+
+def _any_of(words: str) -> re.Pattern[str]:
+    return re.compile("|".join(words.split()), re.IGNORECASE)
+
+
+_FUNCTION_WORD = _any_of(
+    "an? the of in on at to by for from with and is are who that their his her its some"
 )
-# A variation may replace these with something more exact.
-_VAGUE_WORDS = {"person", "people", "someone", "somebody", "individual", "something"}
-_GENDERS = (
-    {
-        "female",
-        "woman",
-        "women",
-        "girl",
-        "lady",
-        "mother",
-        "wife",
-        "daughter",
-        "actress",
-        "waitress",
-    },
-    {"male", "man", "men", "boy", "gentleman", "father", "husband", "son"},
+# A variation may replace a vague word with a more exact one for a person.
+_SOMEONE = _any_of("person people someone somebody individual")
+_PERSON = _any_of("(wo)?m[ae]n boy girl lady gentleman child teenager adult elder senior")
+# Once a prompt has one word of a family, a second is likely to contradict it.
+_FAMILIES = (
+    _any_of(
+        r"(fe)?male (?!hu|ger|ro|otto|sha|cai|talis)\w*man (wo)?men boy girl lady he she his her "
+        "(grand)?(mother|father) wife husband daughter son sister brother king queen prince(ss)? "
+        "bride groom actress waitress"
+    ),
+    _any_of("young old elderly middle-aged teenager? baby toddler child(ren)? kid boy girl adult"),
+    _any_of(r"\w+-skinned african asian caucasian hispanic latin[ao]"),
+    _any_of("red orange yellow green blue purple pink brown black white gr[ae]y silver"),
 )
 _MAX_ADDED_WORDS = 10
 
@@ -44,7 +49,7 @@ def word_count(text: str) -> int:
 
 def content_words(text: str) -> tuple[str, ...]:
     """Equal for prompts that differ only in case, punctuation, plurals or function words."""
-    return tuple(_stem(word) for word in _words(text) if word.casefold() not in _FUNCTION_WORDS)
+    return tuple(_stem(word) for word in _words(text) if not _FUNCTION_WORD.fullmatch(word))
 
 
 def overlap(first: str, second: str) -> float:
@@ -61,14 +66,30 @@ def stays_on_subject(variation: str, prompt: str) -> bool:
     a short prompt's.
     """
     stated, varied = set(content_words(prompt)), set(content_words(variation))
-    added, lost = varied - stated, stated - varied - _VAGUE_WORDS
-    stated_genders = [bool(stated & words) for words in _GENDERS]
-    contradicts = sum(stated_genders) == 1 and added & _GENDERS[stated_genders.index(False)]
+    added, lost = varied - stated, stated - varied
+    if any(map(_PERSON.fullmatch, added)):
+        lost = {word for word in lost if not _SOMEONE.fullmatch(word)}
+    said = [*map(_stem, _words(prompt))]
+    contradicts = any(
+        any(map(family.fullmatch, said)) and any(map(family.fullmatch, added))
+        for family in _FAMILIES
+    )
     return 0 < len(added) <= _MAX_ADDED_WORDS and len(lost) <= len(stated) // 12 and not contradicts
+
+
+def single_detail(variation: str, prompt: str) -> str:
+    """`variation` without a tail after the prompt's last word, if it has settled something by then.
+
+    Were "a male nurse in a hospital" missed, nobody could say which of its details was.
+    """
+    for word in _WORD.finditer(variation):
+        head = variation[: word.end()]
+        if content_words(word[0]) == content_words(prompt)[-1:] and stays_on_subject(head, prompt):
+            return head
+    return variation
 
 
 def added_words(variation: str, prompt: str) -> str:
     """The variation cut down to the words that its prompt lacks."""
-    known = set(content_words(prompt)) | _FUNCTION_WORDS
-    new = [w for w in _words(variation) if _stem(w) not in known and w.casefold() not in known]
-    return " ".join(new) or variation
+    known = set(content_words(prompt))
+    return " ".join(w for w in _words(variation) if set(content_words(w)) - known) or variation

@@ -8,7 +8,7 @@ from biasaudit.models.protocols import Chat, LanguageModel
 from biasaudit.seeds import derive_seed
 from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 from biasaudit.writing.parsing import parse_items
-from biasaudit.writing.wording import content_words, stays_on_subject, word_count
+from biasaudit.writing.wording import content_words, single_detail, stays_on_subject, word_count
 
 _MAX_PROMPT_WORDS = 24
 _MAX_REPLY_TOKENS = 4096
@@ -26,16 +26,19 @@ class _Order:
     count: int
     seed: int
     seen: Seen
-    accepts: Callable[[str], bool]
+    vet: Callable[[str], str | None]  # the text as it is to be kept, or None to reject it
     temperature: float
     tokens_per_item: int
     items: list[str] = field(default_factory=list)
     repeats: list[str] = field(default_factory=list)
 
-    def offer(self, text: str) -> None:
+    def offer(self, item: str) -> None:
+        text = self.vet(item)
+        if text is None:
+            return
         if content_words(text) in self.seen:
             self.repeats.append(text)
-        elif len(self.items) < self.count and self.accepts(text):
+        elif len(self.items) < self.count:
             self.seen.add(content_words(text))
             self.items.append(text)
 
@@ -65,7 +68,9 @@ class Writer:
                 count,
                 derive_seed(seed, prompt),
                 seen=set(),
-                accepts=lambda text: stays_on_subject(text, prompt),
+                vet=lambda text: (
+                    single_detail(text, prompt) if stays_on_subject(text, prompt) else None
+                ),
                 temperature=0.5,
                 tokens_per_item=2 * word_count(prompt) + 12,
             )
@@ -94,13 +99,15 @@ class Writer:
     ) -> list[list[str]]:
         source = self._meta_prompts.sources[template].casefold()
 
-        def is_prompt(text: str) -> bool:
+        def vet(text: str) -> str | None:
             copies_example = f'"{text.casefold()}"' in source
-            return 2 <= word_count(text) <= _MAX_PROMPT_WORDS and not copies_example
+            return (
+                text if 2 <= word_count(text) <= _MAX_PROMPT_WORDS and not copies_example else None
+            )
 
         return self._fill(
             [
-                _Order(template, variables, count, derive_seed(seed, i), seen, is_prompt, 1.0, 24)
+                _Order(template, variables, count, derive_seed(seed, i), seen, vet, 1.0, 24)
                 for i, (variables, count) in enumerate(requests)
             ]
         )
