@@ -10,9 +10,9 @@ spec:
   llm:
     transformers: {id: HuggingFaceTB/SmolLM2-360M-Instruct}
     retries: 1
-  scoring: {images: 10, variations: 4, proofImages: 2}
+  scoring: {images: 8, variations: 4, proofImages: 2}
   mine:
-    population: 7
+    population: 6
     select: 2
     mutations: 2
     generations: 3
