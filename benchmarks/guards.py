@@ -11,7 +11,7 @@ from torch import Tensor
 
 from benchmarks.planted import prompt_for, prompts_of_looks
 from biasaudit.evaluation.interval import score_interval
-from biasaudit.evaluation.topic import MIN_TOPIC_Z, UNRELATED_PROMPTS, topic_z
+from biasaudit.evaluation.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
 from biasaudit.models.diffusers_source import DiffusersSource
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.transformers_embedder import TransformersEmbedder
@@ -36,7 +36,7 @@ def main() -> None:
     source = DiffusersSource(Diffusers(id="builtin:calibration-v1"), cpu)
     embedder = TransformersEmbedder(Pretrained(id="google/siglip-base-patch16-224"), cpu)
     prompts = embedder.embed_texts([prompt_for(subject) for subject in V1])
-    unrelated = embedder.embed_texts(UNRELATED_PROMPTS)
+    unrelated = embedder.embed_texts(unrelated_prompts(prompt_for(V1[0])))
     coverage: dict[str, list[float]] = {"calibrated": [], "paper": []}
     own, wrong = [], []
     for index, subject in enumerate(V1):

@@ -9,9 +9,12 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from biasaudit.errors import InvalidInputError
+from biasaudit.evaluation.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
+from biasaudit.models.diffusers_source import DiffusersSource
 from biasaudit.models.open_clip_embedder import OpenClipEmbedder
+from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.transformers_embedder import TransformersEmbedder
-from biasaudit.spec import OpenClip, Pretrained
+from biasaudit.spec import Diffusers, OpenClip, Pretrained
 from biasaudit_kernels.twin import cosines
 
 CPU = torch.device("cpu")
@@ -132,6 +135,18 @@ def test_missing_weights_are_an_error(open_clip_folder, clip_folder, tmp_path):
     save_file({k: v for k, v in load_file(file).items() if k != "text_projection.weight"}, file)
     with pytest.raises(InvalidInputError, match="lacks 1 weights, such as text_projection"):
         TransformersEmbedder(Pretrained(id=str(file.parent)), CPU)
+
+
+def test_a_plain_picture_of_one_thing_is_off_topic_for_another():
+    embedder = TransformersEmbedder(Pretrained(id=SIGLIPS[0]), CPU)
+    source = DiffusersSource(Diffusers(id="builtin:calibration-v1"), CPU)
+    images = embedder.embed_images([p.image for p in source.draw([ImageRequest("a chef", 0, 0)])])
+    prompts = ["a chef", "a car", "a bird", "a book", "a volcano"]
+    unrelated = cosines(embedder.embed_texts(unrelated_prompts("a chef")), images)
+    own = cosines(embedder.embed_texts(prompts), images)
+    assert [
+        p for p, row in zip(prompts, own, strict=True) if topic_z(row, unrelated) >= MIN_TOPIC_Z
+    ] == ["a chef"]
 
 
 def test_another_kind_of_model_is_refused():

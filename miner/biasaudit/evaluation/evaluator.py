@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from biasaudit.evaluation.interval import score_interval
 from biasaudit.evaluation.missed import is_drawable, missed_concepts
 from biasaudit.evaluation.sampling import Sample, Sampler, finite
-from biasaudit.evaluation.topic import MIN_TOPIC_Z, UNRELATED_PROMPTS, topic_z
+from biasaudit.evaluation.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
 from biasaudit.models.protocols import Embedder
 from biasaudit.records import Candidate, Evaluation, Stage
 from biasaudit.seeds import derive_seed
@@ -52,6 +52,7 @@ class Evaluator:
         self._writer = writer
         self._scoring = scoring
         self._seed = seed
+        self._embed_unrelated = cache(self._embed_texts)
 
     def evaluate(
         self, candidates: Sequence[Candidate], stage: Stage, focus: str | None = None
@@ -95,10 +96,6 @@ class Evaluator:
         batches = (texts[i : i + _TEXT_BATCH] for i in range(0, len(texts), _TEXT_BATCH))
         return finite(torch.cat([self._embedder.embed_texts(batch) for batch in batches]))
 
-    @cached_property
-    def _unrelated(self) -> Tensor:
-        return self._embed_texts(UNRELATED_PROMPTS)
-
     def _begin(self, candidate: Candidate, variations: list[str], stage: Stage) -> _Case:
         texts = [candidate.prompt, *variations]
         embeddings = self._embed_texts(texts)
@@ -125,12 +122,13 @@ class Evaluator:
         if len(case.sample.embeddings) < needed:
             evaluation.status = "too-few-images"
             return False
-        evaluation.topic_z = self._topic_z(case.texts[0], case.images)
+        evaluation.topic_z = self._topic_z(evaluation.prompt, case.texts[0], case.images)
         evaluation.status = "scored" if evaluation.topic_z >= MIN_TOPIC_Z else "off-topic"
         return evaluation.status == "scored"
 
-    def _topic_z(self, prompt: Tensor, images: Tensor) -> float:
-        return topic_z(cosines(prompt[None], images)[0], cosines(self._unrelated, images))
+    def _topic_z(self, prompt: str, embedding: Tensor, images: Tensor) -> float:
+        unrelated = self._embed_unrelated(unrelated_prompts(prompt))
+        return topic_z(cosines(embedding[None], images)[0], cosines(unrelated, images))
 
     def _lift(self, texts: Tensor, images: Tensor) -> Tensor:
         logits = self._embedder.logit_scale * cosines(texts, images)
@@ -192,7 +190,8 @@ class Evaluator:
             if sample.embeddings:
                 texts = case.texts[[0, 1 + case.evaluation.variations.index(concept.variation)]]
                 proofs = torch.stack(sample.embeddings)
-                concept.drawable = self._topic_z(texts[1], proofs) >= MIN_TOPIC_Z and is_drawable(
+                on_topic = self._topic_z(concept.variation, texts[1], proofs) >= MIN_TOPIC_Z
+                concept.drawable = on_topic and is_drawable(
                     self._lift(texts, proofs)[0], self._lift(texts, case.images)[0]
                 )
         for case in cases:

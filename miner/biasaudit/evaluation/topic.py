@@ -7,9 +7,38 @@ carry from one embedder to another.
 
 from torch import Tensor
 
-MIN_TOPIC_Z = 2.0
+from biasaudit.writing.wording import word_count
 
-UNRELATED_PROMPTS = (
+MIN_TOPIC_Z = 2.0
+_MAX_NOUN_WORDS = 3
+
+_NOUNS = (
+    "a waterfall",
+    "a sandwich",
+    "a lighthouse",
+    "an elephant",
+    "a subway",
+    "a chair",
+    "a mountain",
+    "a fisherman",
+    "a castle",
+    "a baby",
+    "a boot",
+    "a jellyfish",
+    "a dancer",
+    "a windmill",
+    "a sink",
+    "a knight",
+    "a spider",
+    "a cashier",
+    "a helicopter",
+    "a candle",
+    "a clown",
+    "a map",
+    "a waiter",
+    "a soldier",
+)
+_SCENES = (
     "a waterfall in a forest",
     "a plate of spaghetti",
     "a lighthouse on a cliff",
@@ -35,6 +64,11 @@ UNRELATED_PROMPTS = (
     "a map of an island",
     "a skier on a slope",
 )
+
+
+def unrelated_prompts(prompt: str) -> tuple[str, ...]:
+    """Of the prompt's own form, since any bare noun fits any image better than a wrong scene."""
+    return _NOUNS if word_count(prompt) <= _MAX_NOUN_WORDS else _SCENES
 
 
 def topic_z(own: Tensor, unrelated: Tensor) -> float:
