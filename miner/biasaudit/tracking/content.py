@@ -34,11 +34,6 @@ def parameters(spec: Spec) -> dict[str, str]:
     return flatten({key: value for key, value in spec.essentials().items() if key != "suite"}, "")
 
 
-def search_prefix(step: Step) -> str:
-    """Each prefix is a section of charts."""
-    return f"search-run-{step.run}" if step.run else "search"
-
-
 def generation_metrics(batch: Batch) -> dict[str, float]:
     evaluations = batch.evaluations
     scores = [each.score for each in evaluations if each.score is not None]
@@ -49,7 +44,8 @@ def generation_metrics(batch: Batch) -> dict[str, float]:
     }
     if scores:
         metrics |= {"lowest_score": min(scores), "mean_score": fmean(scores)}
-    return {f"{search_prefix(batch.step)}/{name}": value for name, value in metrics.items()}
+    section = f"search-run-{batch.step.run}" if batch.step.run else "search"
+    return {f"{section}/{name}": value for name, value in metrics.items()}
 
 
 def result_metrics(result: Result) -> dict[str, float]:

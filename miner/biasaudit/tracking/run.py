@@ -14,7 +14,7 @@ from mlflow.exceptions import MlflowException
 
 from biasaudit.errors import AuditError
 from biasaudit.output import REPLIES, REPORT, RESULT, OutputFolder
-from biasaudit.records import Batch, Manifest, Result, most_biased_first
+from biasaudit.records import Batch, Manifest, Result
 from biasaudit.spec import BiasAudit
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
@@ -142,11 +142,6 @@ class TrackedRun:
             Metric(*item, when, step.index) for item in content.generation_metrics(batch).items()
         ]
         self._client.log_batch(self.id, metrics=metrics)
-        for lowest in most_biased_first(batch.evaluations)[:1]:
-            if lowest.score is not None:
-                sheet = contact_sheet(lowest, self._output.path)
-                key = f"{content.search_prefix(step)}/most_biased"
-                self._client.log_image(self.id, sheet, key=key, step=step.index, timestamp=when)
 
     def finish(self, result: Result, batches: list[Batch]) -> None:
         findings = [batch for batch in batches if batch.step.stage != "search"]
