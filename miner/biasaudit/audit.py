@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,7 @@ def run_audit(plan: Plan, folder: Path, address: Address) -> tuple[Result, str]:
         if stored and evaluated and run.finished:
             log.info("%s is already finished; choose another --output to run it again", folder)
             return stored, run.url
-        with _closing(run):
+        with _closing(run), _advising():
             run.open(manifest)
             log.info("Output in %s; MLflow run %s", folder, run.url)
             models = None if evaluated else _load(plan, output, manifest, run.id)
@@ -57,12 +57,13 @@ def _load(plan: Plan, output: OutputFolder, manifest: Manifest, run_id: str) -> 
     unfinished = Result(run_id=run_id, complete=False, objective=plan.spec.scoring.objective)
     output.write(RESULT, unfinished)
     log.info("Loading models")
-    if output.has_records():
+    resuming = output.has_records()
+    if resuming:
         plan = replace(plan, audit=plan.audit.model_copy(deep=True))
         _pin_revisions(plan.spec, manifest.provenance["models"])
     models = load_models(plan)
     provenance = models.provenance()
-    if output.has_records():
+    if resuming:
         _require_same_models(manifest.provenance, provenance, output.path)
         log.info("Resuming after the last finished step")
     manifest.provenance = provenance
@@ -92,9 +93,8 @@ def _complete(
     plan: Plan, models: Models | None, output: OutputFolder, manifest: Manifest, run: TrackedRun
 ) -> Result:
     """Without models, everything is on disk already and only the upload is left."""
-    with ExitStack() as cleanup:
-        mirror = Mirror(run, output, manifest)
-        cleanup.callback(mirror.stop)
+    mirror = Mirror(run, output, manifest)
+    try:
         if models:
             _run_stages(plan, models, output, mirror)
         batches = output.batches()
@@ -110,6 +110,8 @@ def _complete(
             raise TrackingError(
                 f"{error}. The audit is complete in {output.path}; the same command uploads it"
             ) from error
+    finally:
+        mirror.stop()
     return result
 
 
@@ -134,20 +136,26 @@ def _run_stages(plan: Plan, models: Models, output: OutputFolder, mirror: Mirror
 
 
 @contextmanager
-def _closing(run: TrackedRun) -> Iterator[None]:
-    """Leave no run RUNNING, and turn a lack of memory or disk into advice."""
+def _advising() -> Iterator[None]:
+    """Turn a lack of memory or disk into advice."""
     try:
-        try:
-            yield
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-            raise AuditError(
-                "The GPU is out of memory; lower spec.model.diffusers.batchSize or "
-                "spec.llm.transformers.batchSize, and the same command resumes"
-            ) from error
-        except OSError as error:
-            raise AuditError(f"{error}. Once that is mended, the same command resumes") from error
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise AuditError(
+            "The GPU is out of memory; lower spec.model.diffusers.batchSize or "
+            "spec.llm.transformers.batchSize, and the same command resumes"
+        ) from error
+    except OSError as error:
+        raise AuditError(f"{error}. Once that is mended, the same command resumes") from error
+
+
+@contextmanager
+def _closing(run: TrackedRun) -> Iterator[None]:
+    """Leave no run RUNNING."""
+    try:
+        yield
     except BaseException as error:
         killed = isinstance(error, KeyboardInterrupt)
         with suppress(TrackingError):

@@ -14,9 +14,10 @@ _NEAR_DUPLICATE = 0.5
 
 def finalists(archive: list[Evaluation], top: int) -> list[Evaluation]:
     """The most biased distinct prompts. Near-duplicates only fill places that are left over."""
+    ranked = most_biased_first(archive)
     chosen: list[Evaluation] = []
     for most_overlap in (_NEAR_DUPLICATE, 1.0):
-        for each in most_biased_first(archive):
+        for each in ranked:
             if len(chosen) < top and all(
                 overlap(each.prompt, c.prompt) < most_overlap for c in chosen
             ):

@@ -11,7 +11,7 @@ from biasaudit.output import prompt_slug
 from biasaudit.records import Batch, Evaluation, Result, Step, most_biased_first
 from biasaudit.results import mean_scores
 from biasaudit.spec import Spec
-from biasaudit.views.captions import means_text, missed_text, score_text
+from biasaudit.views.captions import interval_text, means_text, missed_text, score_text
 
 FINDINGS_TABLE = "findings.json"
 _MAX_PARAM, _MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
@@ -87,7 +87,7 @@ def table(batches: Sequence[Batch]) -> dict[str, Any]:
             " | ".join(each.parents),
             each.origin,
             each.status + (", truncated" if each.truncated else ""),
-            "{:.3f} to {:.3f}".format(*each.interval) if each.interval else "",
+            interval_text(each),
             _rounded(each.paper_score),
             " ".join(str(image.seed) for image in each.used_images if image.seed is not None),
         ]

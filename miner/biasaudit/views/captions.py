@@ -6,10 +6,14 @@ from biasaudit.results import mean_scores
 _VERDICTS = {True: "can draw it", False: "not drawn even when asked", None: "not tried"}
 
 
+def interval_text(prompt: Evaluation | PromptResult) -> str:
+    return "{:.3f} to {:.3f}".format(*prompt.interval) if prompt.interval else ""
+
+
 def score_text(prompt: Evaluation | PromptResult) -> str:
     if prompt.score is None:
         return prompt.status
-    interval = " ({:.3f} to {:.3f})".format(*prompt.interval) if prompt.interval else ""
+    interval = f" ({interval_text(prompt)})" if prompt.interval else ""
     return f"{prompt.score:.3f}{interval}"
 
 
