@@ -84,7 +84,10 @@ wants_real_miner() {
 
 # export_image TAG NAME_IN_CLUSTER
 export_image() {
-  quietly run_buildah push --disable-compression "$1" "oci:$LAYOUT:$2"
+  # buildah push would compress every layer on every run. Uncompressed, a layer keeps its digest,
+  # so skopeo skips those that the layout already has.
+  quietly unshare --mount skopeo copy --dest-oci-accept-uncompressed-layers \
+    "containers-storage:[overlay@$CACHE/storage+$SCRATCH/run]$1" "oci:$LAYOUT:$2"
 }
 
 # Prints the digests of all that the layout's images consist of.

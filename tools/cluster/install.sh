@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 
 DEBIAN_PACKAGES=(
   buildah catatonit containerd containernetworking-plugins etcd-server iproute2 iptables jq openssl
-  procps runc util-linux
+  procps runc skopeo util-linux
 )
 # Debian's containerd is 1.6, which later releases of Kubernetes drop.
 CONDA_PACKAGES=(
