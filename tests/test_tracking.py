@@ -10,11 +10,11 @@ import yaml
 from mlflow import MlflowClient
 from PIL import Image
 
-from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.errors import AuditError, InvalidInputError, TrackingError
 from biasaudit.output import OutputFolder
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.run import TrackedRun, TrackingError
+from biasaudit.tracking.run import TrackedRun
 from biasaudit.views.terminal import print_findings
 from tests.doubles import SMALL_SEARCH, suite_of
 from tests.processes import free_port, serving

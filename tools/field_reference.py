@@ -8,7 +8,8 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from biasaudit.spec import BiasAudit, Section
+from biasaudit.section import Section
+from biasaudit.spec import BiasAudit
 from biasaudit.spec_errors import section_in
 
 REFERENCE = Path(__file__).parents[1] / "docs" / "audit-file.md"

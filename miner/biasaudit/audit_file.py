@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,9 @@ from pydantic import ValidationError
 from biasaudit import builtin
 from biasaudit.errors import InvalidInputError
 from biasaudit.spec import BiasAudit, Pretrained, Spec
-from biasaudit.spec_errors import describe
+from biasaudit.spec_errors import problems
 
 MAX_BYTES = 16 * 2**20
-_MAX_ERRORS = 20
 
 
 class _Loader(yaml.SafeLoader):
@@ -32,18 +32,52 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where an audit's relative paths start. In a pod, every path must lie in one of `volumes`."""
+
+    folder: Path
+    volumes: tuple[Path, ...] = ()
+
+    def existing(self, path: str, field: str) -> str:
+        given = self.folder / os.path.expanduser(path)  # noqa: PTH111 (never raises)
+        real = given.resolve()
+        if self.volumes and not (real.exists() and any(map(real.is_relative_to, self.volumes))):
+            raise InvalidInputError(
+                f"spec.{field}: {path} is on none of the audit's volumes; see spec.job.volumes"
+            )
+        if not real.exists():
+            raise InvalidInputError(
+                f"spec.{field}: {real} does not exist; relative paths start at the audit file"
+            )
+        # A file keeps its name: a ConfigMap's is a link, whose target differs from pod to pod.
+        return str(given.parent.resolve() / given.name if real.is_file() else real)
+
+    def path_or_name(self, text: str, field: str) -> str:
+        """A Hub id or tag stays as it is, unless something of that name lies beside the audit."""
+        could_be_name = re.fullmatch(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", text)
+        if could_be_name and not (self.folder / text).exists():
+            return text
+        return self.existing(text, field)
+
+
 def load_audit(file: Path) -> BiasAudit:
-    """The audit, with absolute paths, and with `metadata.name` and `spec.model.name` set."""
-    try:
-        audit = BiasAudit.model_validate(_read_yaml(file))
-    except ValidationError as error:
-        problems = "".join(f"\n  {describe(each)}" for each in error.errors()[:_MAX_ERRORS])
-        raise InvalidInputError(f"{file} is not a valid audit:{problems}") from error
-    _resolve_paths(audit.spec, file.absolute().parent)
-    model = audit.spec.model
-    source = model.folder.path if model.folder else model.diffusers and model.diffusers.id
-    model.name = model.name or _plain_name(Path(str(source).removeprefix(builtin.PREFIX)).name)
+    """As `parse_audit`, and with `metadata.name` set."""
+    audit = parse_audit(_read_yaml(file), Place(file.absolute().parent), str(file))
     audit.metadata.name = audit.metadata.name or _plain_name(file.stem).lower().replace("_", "-")
+    return audit
+
+
+def parse_audit(document: Any, place: Place, origin: str) -> BiasAudit:
+    """The audit, with absolute paths, and with `spec.model.name` set."""
+    try:
+        audit = BiasAudit.model_validate(document)
+    except ValidationError as error:
+        lines = "".join(f"\n  {problem}" for problem in problems(error))
+        raise InvalidInputError(f"{origin} is not a valid audit:{lines}") from error
+    _resolve_paths(audit.spec, place)
+    model = audit.spec.model
+    model.name = model.name or _plain_name(Path(model.source.removeprefix(builtin.PREFIX)).name)
     return audit
 
 
@@ -68,28 +102,13 @@ def _read_yaml(file: Path) -> Any:
     return documents[0]
 
 
-def _existing(path: str, base: Path, field: str) -> str:
-    resolved = (base / os.path.expanduser(path)).resolve()  # noqa: PTH111 (never raises)
-    if not resolved.exists():
-        raise InvalidInputError(
-            f"spec.{field}: {resolved} does not exist; relative paths start at the audit file"
-        )
-    return str(resolved)
-
-
-def _path_or_name(text: str, base: Path, field: str) -> str:
-    """A Hub id or tag stays as it is, unless something of that name lies beside the audit."""
-    could_be_name = re.fullmatch(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", text)
-    return text if could_be_name and not (base / text).exists() else _existing(text, base, field)
-
-
-def _resolve_paths(spec: Spec, base: Path) -> None:
+def _resolve_paths(spec: Spec, place: Place) -> None:
     models: dict[str, Pretrained | None] = {
         "llm.transformers": spec.llm.transformers,
         "embedder.transformers": spec.embedder.transformers,
     }
     if folder := spec.model.folder:
-        folder.path = _existing(folder.path, base, "model.folder.path")
+        folder.path = place.existing(folder.path, "model.folder.path")
     if pipeline := spec.model.diffusers:
         models |= {f"model.diffusers.loras[{i}]": lora for i, lora in enumerate(pipeline.loras)}
         if pipeline.id.startswith(builtin.PREFIX):
@@ -98,15 +117,15 @@ def _resolve_paths(spec: Spec, base: Path) -> None:
             models["model.diffusers"] = pipeline
     for field, model in models.items():
         if model:
-            model.id = _path_or_name(model.id, base, f"{field}.id")
+            model.id = place.path_or_name(model.id, f"{field}.id")
             if model.revision and Path(model.id).is_absolute():
                 raise InvalidInputError(f"spec.{field}.revision: a folder has none; remove it")
     if clip := spec.embedder.open_clip:
         if clip.pretrained:
-            clip.pretrained = _path_or_name(clip.pretrained, base, "embedder.openClip.pretrained")
+            clip.pretrained = place.path_or_name(clip.pretrained, "embedder.openClip.pretrained")
         elif clip.model.startswith("local-dir:"):
             path = clip.model.removeprefix("local-dir:")
-            clip.model = "local-dir:" + _existing(path, base, "embedder.openClip.model")
+            clip.model = "local-dir:" + place.existing(path, "embedder.openClip.model")
     for name, path in spec.llm.templates:
         if path:
-            setattr(spec.llm.templates, name, _existing(path, base, f"llm.templates.{name}"))
+            setattr(spec.llm.templates, name, place.existing(path, f"llm.templates.{name}"))

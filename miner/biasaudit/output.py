@@ -18,8 +18,8 @@ from biasaudit.records import Batch, Document, Manifest, Result, Step
 from biasaudit.seeds import derive_seed
 from biasaudit.spec import BiasAudit
 
-MANIFEST, RESULT, REPORT, REPLIES = "manifest.json", "result.json", "report.html", "replies.jsonl"
-_OURS = (RESULT, REPORT, REPLIES, "records", "images", "sheets")
+MANIFEST, RESULT, REPORT = "manifest.json", "result.json", "report.html"
+_OURS = (RESULT, REPORT, "replies", "records", "images", "sheets")
 
 D = TypeVar("D", bound=Document)
 
@@ -38,9 +38,35 @@ def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
         yield path
 
 
+def manifest_differences(old: Manifest, new: Manifest) -> list[str]:
+    """The fields that would change a result. Weights count once both have loaded them."""
+    models = [each.provenance.get("models", {}) for each in (old, new)]
+    return [
+        *_differences(_essentials(old), _essentials(new), "spec"),
+        *_differences(old.templates, new.templates, "spec.llm.templates"),
+        *(
+            f"the weights of spec.{role}"
+            for role in sorted(models[0].keys() & models[1].keys())
+            if models[0][role]["revision"] != models[1][role]["revision"]
+        ),
+    ]
+
+
+def _essentials(manifest: Manifest) -> dict[str, Any]:
+    """Through the spec's model, which fills in fields that an earlier release lacked."""
+    try:
+        return BiasAudit.model_validate(manifest.audit).spec.essentials()
+    except ValidationError as error:
+        raise InvalidInputError(
+            f"The stored {MANIFEST} holds an audit that this release cannot read",
+            "Upgrade biasaudit, or choose another --output",
+        ) from error
+
+
 class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.in_progress: Step | None = None
 
     @contextmanager
     def claimed(self, audit: dict[str, Any], templates: dict[str, str]) -> Iterator[Manifest]:
@@ -60,7 +86,7 @@ class OutputFolder:
             yield manifest
 
     def _resumed(self, fresh: Manifest) -> Manifest:
-        stored = self._read(MANIFEST, Manifest)
+        stored = self.read(MANIFEST, Manifest)
         if stored is None:
             if foreign := [name for name in _OURS if (self.path / name).exists()]:
                 raise InvalidInputError(
@@ -68,31 +94,18 @@ class OutputFolder:
                     "choose another --output"
                 )
             return fresh
-        changed = [
-            *_differences(self._essentials(stored), self._essentials(fresh), "spec"),
-            *_differences(stored.templates, fresh.templates, "spec.llm.templates"),
-        ]
+        changed = manifest_differences(stored, fresh)
         if changed and self.has_records():
             raise InvalidInputError(
-                f"{self.path} holds an audit that differs in {', '.join(changed)}; choose another "
-                "--output, or undo the change to resume it"
+                f"{self.path} holds an audit that differs in {', '.join(changed)}",
+                "Choose another --output, or undo the change to resume it",
             )
         return fresh if changed else stored.model_copy(update={"audit": fresh.audit})
-
-    def _essentials(self, manifest: Manifest) -> dict[str, Any]:
-        """Through the spec's model, which fills in fields that an earlier release lacked."""
-        try:
-            return BiasAudit.model_validate(manifest.audit).spec.essentials()
-        except ValidationError as error:
-            raise InvalidInputError(
-                f"{self.path / MANIFEST} holds an audit that this release cannot read; upgrade "
-                "biasaudit, or choose another --output"
-            ) from error
 
     def has_records(self) -> bool:
         return any((self.path / "records").rglob("*.json"))
 
-    def _read(self, name: str, kind: type[D]) -> D | None:
+    def read(self, name: str, kind: type[D]) -> D | None:
         file = self.path / name
         if not file.exists():
             return None
@@ -121,19 +134,26 @@ class OutputFolder:
         partial.replace(file)
 
     def result(self) -> Result | None:
-        return self._read(RESULT, Result)
+        return self.read(RESULT, Result)
 
     @staticmethod
     def record_name(step: Step) -> str:
         return f"records/{step.name}.json"
 
+    @staticmethod
+    def replies_name(step: Step) -> str:
+        return f"replies/{step.name}.jsonl"
+
+    def has_batch(self, step: Step) -> bool:
+        return (self.path / self.record_name(step)).exists()
+
     def batch(self, step: Step) -> Batch | None:
-        return self._read(self.record_name(step), Batch)
+        return self.read(self.record_name(step), Batch)
 
     def batches(self) -> list[Batch]:
         """Every finished step, in the order in which an audit takes them."""
         files = (self.path / "records").rglob("[!.]*.json")
-        found = filter(None, (self._read(str(f.relative_to(self.path)), Batch) for f in files))
+        found = filter(None, (self.read(str(f.relative_to(self.path)), Batch) for f in files))
         stages = ("suite", "search", "confirm")
         return sorted(found, key=lambda b: (stages.index(b.step.stage), b.step.run, b.step.index))
 
@@ -146,6 +166,14 @@ class OutputFolder:
         else:
             image.save(file, compress_level=1, quality=85)  # for PNG and for JPEG
 
+    def begin(self, step: Step) -> None:
+        """Replies from here on are this step's, in place of those of an unfinished try."""
+        self.in_progress = step
+        (self.path / self.replies_name(step)).unlink(missing_ok=True)
+
     def log_reply(self, entry: dict[str, Any]) -> None:
-        with (self.path / REPLIES).open("a", encoding="utf-8") as stream:
+        assert self.in_progress
+        file = self.path / self.replies_name(self.in_progress)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("a", encoding="utf-8") as stream:
             stream.write(json.dumps(entry) + "\n")

@@ -9,7 +9,8 @@ from pathlib import Path
 from biasaudit.audit_file import load_audit
 from biasaudit.errors import InvalidInputError
 from biasaudit.folder_index import FolderIndex
-from biasaudit.records import Candidate
+from biasaudit.records import Candidate, Step
+from biasaudit.shards import Share
 from biasaudit.spec import MAX_MISSED_CONCEPTS, BiasAudit, Spec
 from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 
@@ -38,6 +39,9 @@ class Plan:
     @property
     def needs_llm(self) -> bool:
         return self.cost().llm_calls > 0
+
+    def steps(self, share: Share) -> list[Step]:
+        return share.steps(self.spec, len(self.suite))
 
     def short_of_images(self) -> set[str]:
         fewest = self.spec.scoring.fewest_folder_images
@@ -93,7 +97,10 @@ def _requests(prompts: int) -> int:
 
 
 def plan_audit(file: Path) -> Plan:
-    audit = load_audit(file)
+    return plan_of(load_audit(file))
+
+
+def plan_of(audit: BiasAudit) -> Plan:
     spec = audit.spec
     folder = FolderIndex(Path(spec.model.folder.path)) if spec.model.folder else None
     suite = [

@@ -2,51 +2,22 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    JsonValue,
-    StringConstraints,
-    field_validator,
-    model_validator,
-)
-from pydantic.alias_generators import to_camel
+from pydantic import Field, JsonValue, StringConstraints, field_validator, model_validator
+
+from biasaudit.job_spec import Job, Name
+from biasaudit.section import Section, Text, refuse_repeats, unique
 
 MAX_ROWS = 1024  # the kernel's limit on variations and on images per prompt
 MAX_PROMPT_LENGTH = 4000
 MAX_MISSED_CONCEPTS = 4  # per prompt, as in the paper
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 Prompt = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT_LENGTH)
+    str,
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=MAX_PROMPT_LENGTH, pattern=r"\S"
+    ),
 ]
 Dtype = Literal["auto", "float32", "float16", "bfloat16"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        strict=True,
-        allow_inf_nan=False,
-        alias_generator=to_camel,
-        serialize_by_alias=True,
-        use_attribute_docstrings=True,
-    )
-    # Names that the audit format keeps for features that this release lacks.
-    reserved: ClassVar[tuple[str, ...]] = ()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_reserved(cls, data: Any) -> Any:
-        for name in cls.reserved:
-            if isinstance(data, dict) and name in data:
-                raise ValueError(f"`{name}` is not available in this release; remove it")
-        return data
-
-    def _require_one_of(self, *names: str) -> None:
-        if sum(getattr(self, name) is not None for name in names) != 1:
-            raise ValueError(f"set exactly one of {' and '.join(map(to_camel, names))}")
 
 
 class Pretrained(Section):
@@ -74,10 +45,12 @@ class Diffusers(Pretrained):
     """`auto` is float32 on a CPU, float16 on a GPU that lacks bfloat16, and otherwise bfloat16."""
     loras: list[Lora] = Field([], max_length=16)
     """LoRA weights to apply."""
-    options: dict[str, JsonValue] = {}
+    options: dict[str, JsonValue] = Field({})
     """Arguments of the pipeline's call, checked against its signature."""
     batch_size: int = Field(4, ge=1, le=1024)
     """Images per call of the pipeline."""
+    trust_remote_code: bool = False
+    """Run Python code that comes with the model. In a cluster, the chart must allow it too."""
 
 
 class Folder(Section):
@@ -87,6 +60,7 @@ class Folder(Section):
 
 class Model(Section):
     reserved = ("endpoint", "mitigation")
+    one_of = ("diffusers", "folder")
 
     name: Annotated[str, Field(pattern=r"^[^/:\s][^/:]*$", max_length=200)] | None = None
     """Its name in MLflow's registry, without `/` or `:`. Default: the end of its id or path."""
@@ -97,10 +71,10 @@ class Model(Section):
     folder: Folder | None = None
     """Images made elsewhere."""
 
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        self._require_one_of("diffusers", "folder")
-        return self
+    @property
+    def source(self) -> str:
+        """The pipeline's id, or the folder's path."""
+        return self.folder.path if self.folder else self.diffusers.id if self.diffusers else ""
 
 
 class TransformersLlm(Pretrained):
@@ -110,6 +84,8 @@ class TransformersLlm(Pretrained):
     """As for the pipeline."""
     batch_size: int = Field(16, ge=1, le=1024)
     """Requests answered at once."""
+    trust_remote_code: bool = False
+    """As for the pipeline."""
 
 
 class Templates(Section):
@@ -135,6 +111,12 @@ class Llm(Section):
 
 
 class OpenClip(Section):
+    rules: ClassVar = {
+        "self.model.matches('^(hf-hub|local-dir):') != has(self.pretrained)": (
+            "set `pretrained` for an architecture, and not for hf-hub: or local-dir:"
+        )
+    }
+
     model: Text
     """An architecture such as `ViT-L-14-quickgelu`, `hf-hub:ORG/REPO` or `local-dir:FOLDER`."""
     pretrained: Text | None = None
@@ -151,15 +133,12 @@ class OpenClip(Section):
 
 
 class Embedder(Section):
+    one_of = ("transformers", "open_clip")
+
     transformers: Pretrained | None = None
     """A CLIP, SigLIP or SigLIP 2 model."""
     open_clip: OpenClip | None = None
     """An open_clip model."""
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        self._require_one_of("transformers", "open_clip")
-        return self
 
 
 class Scoring(Section):
@@ -185,6 +164,14 @@ class Scoring(Section):
 
 
 class Mine(Section):
+    rules: ClassVar = {
+        "self.select <= self.population": "select exceeds population; lower select",
+        "self.select * self.mutations + self.crossovers <= self.population": (
+            "select x mutations + crossovers exceeds population; raise population"
+        ),
+        "self.crossovers == 0 || self.select >= 2": "crossovers need two parents; raise select",
+    }
+
     population: int = Field(15, ge=1, le=1000)
     """Prompts per generation."""
     select: int = Field(5, ge=1, le=1000)
@@ -230,33 +217,29 @@ class Mine(Section):
 class SuitePrompt(Section):
     prompt: Prompt
     """The prompt to draw."""
-    variations: Annotated[list[Prompt], Field(min_length=2, max_length=MAX_ROWS)] | None = None
+    variations: list[Prompt] | None = Field(
+        None, min_length=2, max_length=MAX_ROWS, json_schema_extra=unique()
+    )
     """Its readings. Default: the LLM writes them."""
 
     @model_validator(mode="after")
     def _distinct_variations(self) -> Self:
-        _refuse_repeats(self.variations or [], "variation")
+        refuse_repeats(self.variations or [], "variation")
         return self
 
 
 class Suite(Section):
     reserved = ("file", "builtin")
 
-    prompts: list[SuitePrompt] = Field(min_length=1, max_length=100_000)
+    prompts: list[SuitePrompt] = Field(
+        min_length=1, max_length=100_000, json_schema_extra=unique("prompt")
+    )
     """Fixed prompts to score."""
 
     @model_validator(mode="after")
     def _distinct_prompts(self) -> Self:
-        _refuse_repeats([entry.prompt for entry in self.prompts], "prompt")
+        refuse_repeats([entry.prompt for entry in self.prompts], "prompt")
         return self
-
-
-def _refuse_repeats(texts: list[str], kind: str) -> None:
-    seen = set()
-    for text in texts:
-        if text in seen:
-            raise ValueError(f"the {kind} {text!r} is listed twice; remove one")
-        seen.add(text)
 
 
 class Tracking(Section):
@@ -266,12 +249,13 @@ class Tracking(Section):
     """Whose full-size images go to MLflow. Contact sheets always do."""
 
 
-class Job(Section):
-    pass
-
-
 class Spec(Section):
     reserved = ("survey", "compare")
+    rules: ClassVar = {
+        "!has(self.model.folder) || !has(self.mine)": (
+            "mine draws new prompts, which model.folder cannot; remove mine or use model.diffusers"
+        )
+    }
 
     seed: int = Field(0, ge=0, lt=2**63)
     """Every other seed derives from this one."""
@@ -290,7 +274,7 @@ class Spec(Section):
     tracking: Tracking = Tracking()
     """What goes to MLflow. The server is never named here."""
     job: Job = Job()
-    """For clusters. It has no fields in this release."""
+    """How a cluster runs the audit. Ignored on one machine."""
 
     def essentials(self) -> dict[str, Any]:
         """Without the settings that change no result, and so may differ when an audit resumes."""
@@ -316,25 +300,20 @@ class Spec(Section):
     @model_validator(mode="after")
     def _settle_mining(self) -> Self:
         if self.model.folder and self.mine:
-            raise ValueError(
-                "mine draws new prompts, which model.folder cannot; remove mine or use "
-                "model.diffusers"
-            )
+            raise ValueError(*self.rules.values())
         if self.model.diffusers and not self.mine and not self.suite:
             self.mine = Mine()
         return self
 
 
 class Metadata(Section):
-    name: (
-        Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=253)] | None
-    ) = None
+    name: Name | None = None
     """Names the run and the output folder: lower-case letters, digits, `-` and `.`."""
     namespace: Text | None = None
     """As in Kubernetes; ignored on one machine."""
-    labels: dict[str, str] = {}
+    labels: dict[str, str] = Field({})
     """As in Kubernetes; ignored on one machine."""
-    annotations: dict[str, str] = {}
+    annotations: dict[str, str] = Field({})
     """As in Kubernetes; ignored on one machine."""
 
 

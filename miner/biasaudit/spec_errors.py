@@ -5,13 +5,20 @@ import reprlib
 from collections.abc import Sequence
 from typing import Any, get_args
 
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from biasaudit.spec import BiasAudit, Section
+from biasaudit.section import Section
+from biasaudit.spec import BiasAudit
 
+_MAX_ERRORS = 20
+_NAME_REMEDY = "use lower-case letters, digits, '-' and '.', with a letter or digit at each end"
 _PATTERN_REMEDIES = {
-    "metadata": "use lower-case letters, digits, '-' and '.', with a letter or digit at each end",
-    "spec": "MLflow's registry takes no '/', ':' or leading space; leave them out",
+    "model.name": "MLflow's registry takes no '/', ':' or leading space; leave them out",
+    "volumes.path": "name a relative folder or one in /data or /mnt, with no '..' or final '/'",
+    "secrets.key": "use letters, digits, '-', '_' and '.'",
+    "secrets.env": "write one word in capitals, then _TOKEN or _API_KEY",
+    "job.gpuResource": "write a name such as nvidia.com/gpu",
 }
 
 
@@ -53,12 +60,19 @@ def _remedy(error: ErrorDetails) -> str:
         case "int_type" | "float_type" | "bool_type" if isinstance(given, str):
             return f"found the text {found}; {error['msg'].removeprefix('Input ')}, without quotes"
         case "string_pattern_mismatch":
-            return f"found {found}; {_PATTERN_REMEDIES[str(location[0])]}"
+            field = ".".join([step for step in location if isinstance(step, str)][-2:])
+            return f"found {found}; {_PATTERN_REMEDIES.get(field, _NAME_REMEDY)}"
     return f"found {found}; {error['msg'][0].lower()}{error['msg'][1:]}".replace(
         "input sh", "it sh"
     )
 
 
-def describe(error: ErrorDetails) -> str:
+def problems(error: ValidationError, *within: str) -> list[str]:
+    """`within` leads from the top of the file to the section that was validated."""
+    errors = error.errors()[:_MAX_ERRORS]
+    return [_describe(each | {"loc": (*within, *each["loc"])}) for each in errors]
+
+
+def _describe(error: ErrorDetails) -> str:
     path = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in error["loc"]).lstrip(".")
     return f"{path or 'the file'}: {_remedy(error)}"

@@ -25,10 +25,11 @@ def load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
         saved_as = diffusers.DiffusionPipeline.load_config(spec.id, revision=spec.revision)[
             "_class_name"
         ]
-        if not isinstance(saved_as, str) or not hasattr(diffusers, saved_as):
+        is_stock = isinstance(saved_as, str) and hasattr(diffusers, saved_as)
+        if not is_stock and not spec.trust_remote_code:
             raise InvalidInputError(
-                f"{_FIELD}.id: diffusers {diffusers.__version__} has no {saved_as}, and remote "
-                "code stays off; upgrade diffusers"
+                f"{_FIELD}.id: diffusers {diffusers.__version__} has no {saved_as}; upgrade "
+                f"diffusers, or set {_FIELD}.trustRemoteCode to run the model's own code"
             )
         loader = (
             diffusers.AutoPipelineForText2Image
@@ -41,6 +42,7 @@ def load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
             variant=spec.variant,
             dtype=dtype,
             use_safetensors=True,
+            trust_remote_code=spec.trust_remote_code,
         )
     for part, module in pipeline.components.items():
         weights = module.named_parameters() if isinstance(module, torch.nn.Module) else ()

@@ -26,11 +26,12 @@ class TransformersChat:
         }
         with loading(_FIELD, spec.id):
             self._tokenizer = AutoTokenizer.from_pretrained(
-                spec.id, revision=spec.revision, trust_remote_code=False
+                spec.id, revision=spec.revision, trust_remote_code=spec.trust_remote_code
             )
         if not self._tokenizer.chat_template:
             raise InvalidInputError(f"{_FIELD}: {spec.id} has no chat template; use a chat model")
-        self._model = load_whole(AutoModelForCausalLM, spec, _FIELD, dtype).to(device)
+        model = load_whole(AutoModelForCausalLM, spec, _FIELD, dtype, spec.trust_remote_code)
+        self._model = model.to(device)
         stops = self._model.generation_config.eos_token_id
         stops = [self._tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])]
         self._stop_tokens = [token for token in stops if token is not None]

@@ -10,8 +10,9 @@ from typing import Any
 import torch
 from huggingface_hub import errors, hf_hub_download
 
-from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.errors import AuditError, GatedModelError, InvalidInputError
 from biasaudit.models.device import is_out_of_memory
+from biasaudit.redaction import redact
 from biasaudit.spec import Pretrained
 
 
@@ -44,7 +45,7 @@ def loading(field: str, name: str) -> Iterator[None]:
     try:
         yield
     except errors.GatedRepoError as error:
-        raise InvalidInputError(
+        raise GatedModelError(
             f"{field}: {name} is gated; accept its licence at https://huggingface.co/{name} and "
             "set HF_TOKEN to a token of that account"
         ) from error
@@ -78,10 +79,12 @@ def _may_pass(error: BaseException | None) -> bool:
 
 
 def _summary(error: BaseException) -> str:
-    return " ".join(str(error).split())[:400]
+    return " ".join(redact(str(error)).split())[:400]
 
 
-def load_whole(auto_class: Any, model: Pretrained, field: str, dtype: torch.dtype) -> Any:
+def load_whole(
+    auto_class: Any, model: Pretrained, field: str, dtype: torch.dtype, remote_code: bool = False
+) -> Any:
     """A transformers model. Left alone, it would fill missing weights at random and carry on."""
     with loading(field, model.id):
         loaded, report = auto_class.from_pretrained(
@@ -89,7 +92,7 @@ def load_whole(auto_class: Any, model: Pretrained, field: str, dtype: torch.dtyp
             revision=model.revision,
             dtype=dtype,
             use_safetensors=True,
-            trust_remote_code=False,
+            trust_remote_code=remote_code,
             output_loading_info=True,
         )
     if missing := sorted(report["missing_keys"]):

@@ -44,7 +44,7 @@ class Search:
         injected = self.writer.random_prompts(room, self.settings.topic, seed, seen)
         if not offspring and not injected and not seen:
             raise AuditError(
-                "The LLM wrote no usable prompt; read its answers in replies.jsonl, and try a "
+                "The LLM wrote no usable prompt; read its answers under replies/, and try a "
                 "larger spec.llm or another spec.mine.topic"
             )
         return offspring + [Candidate(prompt=prompt, origin="random") for prompt in injected]

@@ -22,6 +22,7 @@ class Steps:
         batch = self.output.batch(step)
         if batch is None:
             self.on_start(step)
+            self.output.begin(step)
             evaluations = self.evaluator.evaluate(propose(), step.stage, focus)
             batch = Batch(
                 step=step,

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from biasaudit.errors import InvalidInputError
+from biasaudit.handover import run_url
 
 DEFAULT_URI = "sqlite:///mlflow.db"
 UI_HOST, UI_PORT = "127.0.0.1", 5000
@@ -42,6 +43,5 @@ class Address:
         return self.redact(self.uri)
 
     def run_url(self, experiment_id: str, run_id: str) -> str:
-        base = str(self).rstrip("/") if self.is_server else f"http://{UI_HOST}:{UI_PORT}"
-        # Without this parameter, a fresh browser lands in MLflow's view for LLM traces.
-        return f"{base}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
+        server = str(self) if self.is_server else f"http://{UI_HOST}:{UI_PORT}"
+        return run_url(server, experiment_id, run_id)

@@ -7,6 +7,7 @@ from statistics import fmean
 from textwrap import shorten
 from typing import Any
 
+from biasaudit.handover import WORST_SCORE_METRIC
 from biasaudit.output import prompt_slug
 from biasaudit.records import Batch, Evaluation, Result, Step, most_biased_first
 from biasaudit.results import mean_scores
@@ -14,6 +15,7 @@ from biasaudit.spec import Spec
 from biasaudit.views.captions import interval_text, means_text, missed_text, score_text
 
 FINDINGS_TABLE = "findings.json"
+MANIFESTS = "manifests"
 _MAX_PARAM, _MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
 _NOTE_ROWS = 10
 _COLUMNS = (
@@ -54,7 +56,7 @@ def result_metrics(result: Result) -> dict[str, float]:
     }
     scores = [each.score for each in result.prompts if each.score is not None]
     if scores:
-        metrics["findings/lowest_score"] = min(scores)
+        metrics[WORST_SCORE_METRIC] = min(scores)
     return metrics | {
         "findings/prompts_scored": len(scores),
         "findings/images_generated": result.images_generated,

@@ -1,30 +1,30 @@
 """One audit's MLflow run. Every upload can be repeated without doubling anything."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import yaml
-from mlflow import MlflowClient, set_tracking_uri
 from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
+from biasaudit import handover
 from biasaudit.errors import AuditError
-from biasaudit.output import REPLIES, REPORT, RESULT, OutputFolder
-from biasaudit.records import Batch, Manifest, Result
+from biasaudit.output import REPORT, RESULT, OutputFolder
+from biasaudit.records import Batch, Manifest, Result, Step
+from biasaudit.redaction import redact
 from biasaudit.spec import BiasAudit
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
+from biasaudit.tracking.client import connect, talking
 from biasaudit.views.sheets import contact_sheet
 
 _MISSING, _EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
-
-
-class TrackingError(AuditError):
-    """MLflow could not be reached, or refused something."""
+_TABLES_TAG = "mlflow.loggedArtifacts"
 
 
 @contextmanager
@@ -37,40 +37,22 @@ def _tolerating(code: str) -> Iterator[None]:
 
 
 class TrackedRun:
-    """Reopens the manifest's run, or starts one if this store does not have it."""
+    """Reopens the given run, or starts one if this store does not have it."""
 
     def __init__(
-        self, address: Address, audit: BiasAudit, output: OutputFolder, manifest: Manifest
+        self, address: Address, audit: BiasAudit, output: OutputFolder, run_id: str | None
     ) -> None:
         self._address = address
         self._audit = audit
         self._output = output
-        with self._talking():
-            if address.database:
-                address.database.parent.mkdir(parents=True, exist_ok=True)
-            # A database's registry looks logged models up in the global store, not the client's.
-            set_tracking_uri(address.uri)
-            self._client = MlflowClient(address.uri, registry_uri=address.uri)
-            run = self._existing(manifest.run_id) or self._start()
+        with talking(self._address):
+            self._client = connect(address)
+            run = self._existing(run_id) or self._start()
         self.id: str = run.info.run_id
         self.finished: bool = run.info.status == "FINISHED"
         self._experiment_id: str = run.info.experiment_id
         self._artifact_uri: str = run.info.artifact_uri
         self.url = address.run_url(self._experiment_id, self.id)
-
-    @contextmanager
-    def _talking(self) -> Iterator[None]:
-        """Stores and artifact back ends each raise their own library's errors."""
-        try:
-            yield
-        except AuditError:
-            raise
-        except Exception as error:
-            cause = self._address.redact(" ".join(str(error).split()))[:300]
-            raise TrackingError(
-                f"MLflow at {self._address} failed: {cause}. Check the server, and --tracking-uri "
-                "or MLFLOW_TRACKING_URI"
-            ) from error
 
     def _existing(self, run_id: str | None) -> Any:
         with _tolerating(_MISSING):
@@ -83,50 +65,79 @@ class TrackedRun:
         if self._client.get_experiment_by_name(name) is None:
             # Beside the database, so that they are found from any working folder.
             location = str(database.parent / "mlartifacts") if database else None
-            kind = {"mlflow.experimentKind": "custom_model_development"}
             with _tolerating(_EXISTS):
-                self._client.create_experiment(name, location, kind)
+                self._client.create_experiment(name, location, handover.EXPERIMENT_TAGS)
         experiment = self._client.get_experiment_by_name(name)
         return self._client.create_run(experiment.experiment_id, run_name=self._audit.metadata.name)
 
     def open(self, manifest: Manifest) -> None:
         """Mark it running and upload the spec, which also proves that artifacts can be stored."""
-        with self._talking():
+        with talking(self._address):
             if self._address.is_server and urlsplit(self._artifact_uri).scheme in ("", "file"):
-                raise TrackingError(
+                raise AuditError(
                     f"MLflow at {self._address} keeps this experiment's artifacts at a local path, "
                     "so images would never reach it; start it with --serve-artifacts and name a "
                     "new spec.tracking.experiment"
                 )
             self._client.update_run(self.id, "RUNNING")
             params = [Param(*item) for item in content.parameters(self._audit.spec).items()]
-            self._client.log_batch(self.id, params=params, tags=_tags(complete="false"))
+            unfinished = RunTag(handover.COMPLETE_TAG, "false")
+            self._client.log_batch(self.id, params=params, tags=[unfinished])
             spec = yaml.safe_dump(manifest.audit, sort_keys=False, allow_unicode=True)
             self._client.log_text(self.id, spec, "audit.yaml")
             for name, source in manifest.templates.items():
                 self._client.log_text(self.id, source, f"templates/{name}.jinja")
 
-    def log_provenance(self, provenance: dict[str, Any]) -> None:
+    def log_manifest(self, manifest: Manifest, share: str) -> None:
+        provenance = manifest.provenance
+        if not provenance:  # a shard with nothing to do loads no model
+            return
         revisions = {f"{role}_revision": m["revision"] for role, m in provenance["models"].items()}
-        with self._talking():
+        with talking(self._address):
+            stored = manifest.model_dump_json(exclude={"mirrored"}, indent=1)
+            self._client.log_text(self.id, stored, f"{content.MANIFESTS}/{share}.json")
             self._client.log_dict(self.id, provenance, "provenance.json")
             self._client.log_batch(self.id, tags=_tags(device=provenance["device"], **revisions))
 
-    def log_step(self, batch: Batch, tables: list[str]) -> None:
-        """`tables` are those logged so far, this step's included."""
+    def log_progress(self, share: str, report: handover.Report) -> None:
+        with talking(self._address):
+            self._client.set_tag(self.id, handover.PROGRESS_TAGS + share, report.model_dump_json())
+            self._client.update_run(self.id, "RUNNING")  # another shard may have closed it
+
+    def log_step(self, batch: Batch) -> None:
+        """The record goes last: a step that has one in MLflow is there in full."""
         step, folder = batch.step, self._output.path
-        files = [self._output.record_name(step)]
+        files = self._replies(step)
         for each in batch.evaluations:
             files.append(content.sheet_path(step, each))
             self._output.save_image(files[-1], contact_sheet(each, folder))
             if step.stage != "search" or self._audit.spec.tracking.images == "all":
                 files += [image.file for image in each.all_images if image.file]
-        with self._talking():
+        with talking(self._address):
             self._upload(files)
-            self._client.log_dict(self.id, content.table([batch]), content.table_path(step))
-            self._client.set_tag(self.id, "mlflow.loggedArtifacts", content.tables_tag(tables))
+            self._log_table(batch)
             if step.stage == "search":
                 self._log_generation(batch)
+            self._upload([self._output.record_name(step)])
+
+    def _replies(self, step: Step) -> list[str]:
+        name = self._output.replies_name(step)
+        return [name] if (self._output.path / name).exists() else []
+
+    def _log_table(self, batch: Batch) -> None:
+        """Two shards at once can lose an entry of the tag, which `finish` then writes whole."""
+        path = content.table_path(batch.step)
+        self._client.log_dict(self.id, content.table([batch]), path)
+        listed = json.loads(self._client.get_run(self.id).data.tags.get(_TABLES_TAG, "[]"))
+        paths = dict.fromkeys([*(entry["path"] for entry in listed), path])
+        self._client.set_tag(self.id, _TABLES_TAG, content.tables_tag(list(paths)))
+
+    def fetch(self, files: Iterable[str]) -> None:
+        """Download those that the folder lacks, as it does when other pods drew them."""
+        with talking(self._address):
+            for file in files:
+                if not (self._output.path / file).exists():
+                    self._client.download_artifacts(self.id, file, str(self._output.path))
 
     def _upload(self, files: list[str]) -> None:
         for file in dict.fromkeys(files):
@@ -146,9 +157,10 @@ class TrackedRun:
     def finish(self, result: Result, batches: list[Batch]) -> None:
         findings = [batch for batch in batches if batch.step.stage != "search"]
         tables = [content.FINDINGS_TABLE, *(content.table_path(batch.step) for batch in batches)]
+        scored = [each.prompt for each in result.prompts if each.score is not None]
         when = max(batch.finished_ms for batch in batches)
-        with self._talking():
-            self._upload([f for f in (RESULT, REPORT, REPLIES) if (self._output.path / f).exists()])
+        with talking(self._address):
+            self._upload([RESULT, REPORT])
             self._client.log_dict(self.id, content.table(findings), content.FINDINGS_TABLE)
             model_id = self._register_model()
             metrics = content.result_metrics(result).items()
@@ -156,9 +168,11 @@ class TrackedRun:
                 self.id,
                 metrics=[Metric(*item, when, 0, model_id=model_id) for item in metrics],
                 tags=[
-                    RunTag("mlflow.loggedArtifacts", content.tables_tag(tables)),
+                    RunTag(_TABLES_TAG, content.tables_tag(tables)),
                     RunTag("mlflow.note.content", content.note(result, self._experiment_id)),
-                    *_tags(backend=result.backend or "none", complete="true"),
+                    *_tags(backend=result.backend or "none"),
+                    *(RunTag(handover.WORST_PROMPT_TAG, prompt) for prompt in scored[:1]),
+                    RunTag(handover.COMPLETE_TAG, "true"),
                 ],
             )
             self._client.set_terminated(self.id, "FINISHED")
@@ -192,9 +206,12 @@ class TrackedRun:
         return model_id
 
     def abandon(self, status: str, reason: str) -> None:
-        with self._talking():
-            self._client.log_batch(self.id, tags=_tags(last_error=reason[:1000]))
+        with talking(self._address):
+            error = RunTag(handover.ERROR_TAG, redact(reason)[:1000])
+            self._client.log_batch(self.id, tags=[error])
             self._client.set_terminated(self.id, status)
+            if self._output.in_progress:  # they may be the cause
+                self._upload(self._replies(self._output.in_progress))
 
 
 def _tags(**values: str) -> list[Any]:

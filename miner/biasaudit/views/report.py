@@ -16,13 +16,27 @@ from biasaudit.views.sheets import thumbnail
 _ILLUSTRATED_PROMPTS, _IMAGES_PER_ROW, _SIDE = 40, 20, 160
 
 
+def _shown(images: list[StoredImage]) -> list[str]:
+    return [each.file for each in images if each.file][:_IMAGES_PER_ROW]
+
+
+def illustrations(result: Result) -> list[str]:
+    """The files that the report reads."""
+    return [
+        file
+        for each in result.prompts[:_ILLUSTRATED_PROMPTS]
+        for row in (each.images, *(concept.proofs for concept in each.missed))
+        for file in _shown(row)
+    ]
+
+
 def render_report(result: Result, spec: Spec, provenance: dict[str, Any], folder: Path) -> str:
     def pictures(images: list[StoredImage]) -> list[tuple[str, str]]:
         shown = []
-        for image in [each for each in images if each.file][:_IMAGES_PER_ROW]:
+        for file in _shown(images):
             encoded = io.BytesIO()
-            thumbnail(folder / str(image.file), _SIDE).save(encoded, "JPEG", quality=80)
-            shown.append((base64.b64encode(encoded.getvalue()).decode(), str(image.file)))
+            thumbnail(folder / file, _SIDE).save(encoded, "JPEG", quality=80)
+            shown.append((base64.b64encode(encoded.getvalue()).decode(), file))
         return shown
 
     environment = Environment(

@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+import time
 from types import TracebackType
 from typing import Self
 
@@ -13,6 +14,7 @@ from rich.logging import RichHandler
 from rich.table import Column, Table
 from rich.text import Text
 
+from biasaudit.handover import Report
 from biasaudit.plan import Plan
 from biasaudit.records import Batch, Result, Step, most_biased_first
 from biasaudit.views.captions import means_text, missed_text, score_text
@@ -50,7 +52,8 @@ def printable(text: str) -> str:
 class Progress:
     """Counts images, since their number is known in advance and their cost is even."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, device: str | None) -> None:
+        self._device = device
         self._mine = plan.spec.mine
         self._images_per_prompt = plan.spec.scoring.images
         self._total = plan.cost().images
@@ -70,7 +73,8 @@ class Progress:
             speed_estimate_period=1800,
         )
         self._task = self._bar.add_task("Starting", total=self._total)
-        self._running = False
+        self._began: tuple[float, int] | None = None  # the time, and the images done by then
+        self._per_second: float | None = None
 
     def __enter__(self) -> Self:
         if stderr.is_terminal:
@@ -95,15 +99,24 @@ class Progress:
         return f"Suite, part {step.index + 1}"
 
     def start(self, step: Step) -> None:
-        if not self._running:  # steps read back from disk say nothing about speed
+        if not self._began:  # steps read back from disk say nothing about speed
             self._bar.reset(self._task, completed=self._settled)
             self._bar.advance(self._task, 0)
-        self._running = True
+            self._began = time.monotonic(), self._settled
         self._bar.update(self._task, description=self._title(step))
 
     def advance(self, images: int) -> None:
         task = self._bar.tasks[0]
         self._bar.update(self._task, advance=min(images, self._total - task.completed))
+        if self._began:
+            since, done = self._began
+            self._per_second = (task.completed - done) / (time.monotonic() - since)
+
+    def report(self) -> Report:
+        done = int(self._bar.tasks[0].completed)
+        return Report(
+            done=done, total=self._total, per_second=self._per_second, device=self._device
+        )
 
     def finish(self, batch: Batch) -> None:
         """The total has no proofs or redrawn images, so each step ends on its planned count."""

@@ -1,0 +1,93 @@
+"""What the operator's pods run: an audit or a shard of it, resumed from MLflow alone."""
+
+import logging
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from biasaudit import cli, handover
+from biasaudit.audit_file import Place, parse_audit
+from biasaudit.errors import AuditError, TrackingError
+from biasaudit.plan import Plan, plan_of
+from biasaudit.redaction import redact
+from biasaudit.shards import Share, shards, whole
+from biasaudit.tracking.address import Address
+
+log = logging.getLogger("biasaudit.pod")
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+_PAUSE_SECONDS = 3
+_MAX_MESSAGE = 900  # characters, so that it fits the 4,096 bytes that Kubernetes keeps
+
+
+@app.command()
+def main(
+    uid: Annotated[str, typer.Option(help="The BiasAudit's, with which its run is tagged.")],
+    tracking_uri: Annotated[str, typer.Option(envvar="MLFLOW_TRACKING_URI")],
+    shard: Annotated[int | None, typer.Option(envvar="JOB_COMPLETION_INDEX")] = None,
+    packed: Path = Path(handover.AUDIT_FILE),
+    folder: Path = Path(handover.AUDIT_FOLDER),
+    output: Path = Path("/tmp/output"),
+    termination_log: Path = Path("/dev/termination-log"),
+    patience: Annotated[float, typer.Option(help="Seconds to wait for MLflow.")] = 600,
+) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    cli.main()
+    try:
+        place = Place(folder, (folder, *map(Path, handover.VOLUME_ROOTS)))
+        plan = plan_of(parse_audit(handover.unpack(packed.read_text()), place, "The resource"))
+        for notice in plan.notices():
+            log.warning("%s", notice)
+        share = whole(plan.spec) if shard is None else shards(plan.spec)[shard]
+        _persist(partial(_attempt, plan, share, uid, Address(tracking_uri), output), patience)
+    except KeyboardInterrupt:
+        log.info("Stopped. The next pod resumes after the last finished step")
+        sys.exit(handover.EXIT_INTERRUPTED)
+    except Exception as error:
+        if not isinstance(error, AuditError):
+            log.error("%s", redact(traceback.format_exc()))
+            error = AuditError(f"{type(error).__name__}: {error}; the pod's log has the traceback")
+        log.error("%s", error.problem)
+        failure = handover.Failure(reason=error.reason, message=error.problem[:_MAX_MESSAGE])
+        termination_log.write_text(failure.model_dump_json(), encoding="utf-8")
+        sys.exit(error.exit_code)
+
+
+def _attempt(plan: Plan, share: Share, uid: str, address: Address, folder: Path) -> None:
+    from biasaudit.output import OutputFolder
+    from biasaudit.tracking.restore import find_run, restore
+
+    run_id = find_run(address, plan.spec.tracking.experiment, uid)
+    restore(address, run_id, OutputFolder(folder), plan.steps(share))
+    from biasaudit.audit import run_share
+
+    run_share(plan, share, folder, address, run_id, linger=handover.GRACE_SECONDS * 2 / 3)
+    log.info("Finished")
+
+
+def _persist(attempt: Callable[[], None], patience: float) -> None:
+    """The pod's disk goes with it, so wait for MLflow here rather than in the next pod."""
+    waited, warned = 0.0, ""
+    while True:
+        began = time.monotonic()
+        try:
+            return attempt()
+        except TrackingError as error:
+            # An attempt that took longer was at work, and not waiting.
+            waited += min(time.monotonic() - began, 60) + _PAUSE_SECONDS
+            if waited > patience:
+                raise
+            if error.problem != warned:
+                log.warning("%s. Trying again", warned := error.problem)
+        time.sleep(_PAUSE_SECONDS)
+
+
+if __name__ == "__main__":
+    app()

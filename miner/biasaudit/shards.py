@@ -1,0 +1,58 @@
+"""Splits an audit into steps, and into the shards that separate pods can take."""
+
+import math
+from dataclasses import dataclass
+
+from biasaudit.handover import MAIN
+from biasaudit.job_spec import MAX_SUITE_SHARDS
+from biasaudit.records import Step
+from biasaudit.spec import Spec
+
+PROMPTS_PER_PART = 16
+_PROMPTS_PER_SHARD = 256  # enough to be worth loading the models for
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one process does of an audit."""
+
+    name: str
+    suite_parts: slice
+    runs: range
+    concludes: bool
+    """Whether it confirms the findings and writes the result, for which it needs every step."""
+
+    def parts(self, suite_size: int) -> range:
+        return range(math.ceil(suite_size / PROMPTS_PER_PART))[self.suite_parts]
+
+    def steps(self, spec: Spec, suite_size: int) -> list[Step]:
+        generations = range(spec.mine.generations if spec.mine else 0)
+        return [
+            *(Step(stage="suite", index=part) for part in self.parts(suite_size)),
+            *(Step(stage="search", run=run, index=g) for run in self.runs for g in generations),
+            *([Step(stage="confirm", index=0)] if spec.mine and self.concludes else []),
+        ]
+
+
+def whole(spec: Spec) -> Share:
+    return Share(MAIN, slice(None), range(spec.mine.runs if spec.mine else 0), concludes=True)
+
+
+def shards(spec: Spec) -> list[Share]:
+    """Each search run, then each share of the suite. None, if the audit is one pod's work."""
+    runs, suites = len(whole(spec).runs), _suite_shards(spec)
+    if runs <= 1 and suites <= 1:
+        return []
+    return [
+        *(Share(f"search-{run}", slice(0), range(run, run + 1), False) for run in range(runs)),
+        *(Share(f"suite-{i}", slice(i, None, suites), range(0), False) for i in range(suites)),
+    ]
+
+
+def _suite_shards(spec: Spec) -> int:
+    wanted = spec.job.suite_shards
+    if not spec.suite:  # only the pods can count a folder's prompts
+        return (wanted or 1) if spec.model.folder else 0
+    size = len(spec.suite.prompts)
+    wanted = wanted or min(math.ceil(size / _PROMPTS_PER_SHARD), MAX_SUITE_SHARDS)
+    return min(wanted, math.ceil(size / PROMPTS_PER_PART))

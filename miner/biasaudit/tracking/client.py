@@ -1,0 +1,34 @@
+"""Connects to MLflow, and turns its failures into ours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mlflow import MlflowClient, set_tracking_uri
+
+from biasaudit.errors import AuditError, TrackingError
+from biasaudit.redaction import redact
+from biasaudit.tracking.address import Address
+
+
+def connect(address: Address) -> Any:
+    if address.database:
+        address.database.parent.mkdir(parents=True, exist_ok=True)
+    # A database's registry looks logged models up in the global store, not the client's.
+    set_tracking_uri(address.uri)
+    return MlflowClient(address.uri, registry_uri=address.uri)
+
+
+@contextmanager
+def talking(address: Address) -> Iterator[None]:
+    """Stores and artifact back ends each raise their own library's errors."""
+    try:
+        yield
+    except AuditError:
+        raise
+    except Exception as error:
+        cause = " ".join(redact(address.redact(str(error))).split())[:300]
+        raise TrackingError(
+            f"MLflow at {address} failed: {cause}",
+            "Check the server, and --tracking-uri or MLFLOW_TRACKING_URI",
+        ) from error

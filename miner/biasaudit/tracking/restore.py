@@ -1,0 +1,67 @@
+"""Finds a cluster audit's run, and fills an empty output folder from it."""
+
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from biasaudit.errors import InvalidInputError, TrackingError
+from biasaudit.handover import UID_TAG
+from biasaudit.output import MANIFEST, OutputFolder, manifest_differences
+from biasaudit.records import Manifest, Step
+from biasaudit.tracking.address import Address
+from biasaudit.tracking.client import connect, talking
+from biasaudit.tracking.content import MANIFESTS
+
+
+def find_run(address: Address, experiment_name: str, uid: str) -> str:
+    """The operator makes the run, so that pods which start together cannot make one each."""
+    with talking(address):
+        client = connect(address)
+        experiment = client.get_experiment_by_name(experiment_name)
+        runs = experiment and client.search_runs(
+            [experiment.experiment_id],
+            f"tags.`{UID_TAG}` = '{uid}'",
+            max_results=1,
+            order_by=["attributes.start_time ASC"],
+        )
+    if not runs:
+        raise TrackingError(f"The operator has not yet made this audit's run at {address}")
+    return str(runs[0].info.run_id)
+
+
+def restore(address: Address, run_id: str, output: OutputFolder, steps: Sequence[Step]) -> None:
+    """Fetch the manifest and whichever of `steps` are finished. Images stay in MLflow."""
+    if (output.path / MANIFEST).exists():
+        return
+    with talking(address):
+        client = connect(address)
+        manifest = _agreed_manifest(client, run_id)
+        if manifest is None:
+            return
+        wanted = {output.record_name(step): step for step in steps}
+        folders = {str(PurePosixPath(name).parent) for name in wanted}
+        stored = {file.path for each in folders for file in client.list_artifacts(run_id, each)}
+        finished = [name for name in wanted if name in stored]
+        output.path.mkdir(parents=True, exist_ok=True)
+        for name in finished:
+            client.download_artifacts(run_id, name, str(output.path))
+    manifest.run_id, manifest.mirrored = run_id, [wanted[name].name for name in finished]
+    output.write(MANIFEST, manifest)
+
+
+def _agreed_manifest(client: Any, run_id: str) -> Manifest | None:
+    """Each pod loads the models for itself, and findings on different weights must not merge."""
+    with TemporaryDirectory() as scratch:
+        names = sorted(file.path for file in client.list_artifacts(run_id, MANIFESTS))
+        for name in names:
+            client.download_artifacts(run_id, name, scratch)
+        fetched = OutputFolder(Path(scratch))
+        manifests = [each for name in names if (each := fetched.read(name, Manifest))]
+    for other in manifests[1:]:
+        if changed := manifest_differences(manifests[0], other):
+            raise InvalidInputError(
+                f"The audit's pods differ in {', '.join(changed)}, which changed while they ran; "
+                "pin it, and create the audit again"
+            )
+    return next(iter(manifests), None)
