@@ -32,7 +32,10 @@ require_cgroup_v1() {
 lock_cache() {
   mkdir -p "$CACHE"
   exec 9>"$CACHE/$1.lock"
-  flock 9
+  if ! flock --nonblock 9; then
+    say "waiting for another run that uses $CACHE"
+    flock 9
+  fi
 }
 
 # Runs a program and shows its output only if it fails.

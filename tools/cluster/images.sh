@@ -3,8 +3,9 @@
 # Builds localhost/biasaudit-operator:test and localhost/biasaudit-miner:test from the checkout, and
 # replaces them in the cluster. Pods that are running keep their old image.
 #
-# The real miner image takes minutes and gigabytes. So unless MINER_IMAGE=build, a stand-in takes
-# its place: the operator image, with the checkout's .venv at the end of its module path.
+# The real miner image takes minutes, and 29 GB of disk between the cache and STATE. So unless
+# MINER_IMAGE=build, a stand-in takes its place: the operator image, with the checkout's .venv at
+# the end of its module path. Unlike the real one, it has no compiler and can import kopf.
 set -euo pipefail
 # shellcheck source=tools/cluster/common.sh
 source "$(dirname "$0")/common.sh"

@@ -45,7 +45,7 @@ has_debian_packages() {
 
 install_debian_packages() (
   if has_debian_packages "$@"; then
-    return
+    return 0
   fi
   # Without this policy apt would start etcd and containerd as services of the machine.
   local policy=/usr/sbin/policy-rc.d
