@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-cluster lint
 
 setup: $(READY)
 
@@ -16,6 +16,12 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+# The cluster has no way out, so its models are fetched first.
+test-cluster: $(READY)
+	$(BIN)/python -m tools.cluster.models
+	tools/cluster/with-cluster sh -c \
+		'$(BIN)/pytest tests/cluster && $(BIN)/python -m benchmarks.operator_scale'
 
 lint: $(READY)
 	$(BIN)/ruff check .

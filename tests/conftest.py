@@ -1,5 +1,6 @@
 import logging
 import os
+import sys
 
 # Before any library that reads them is imported. Subprocesses inherit them.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -24,6 +25,7 @@ from biasaudit.audit import run_audit
 from biasaudit.plan import plan_audit
 from biasaudit.tracking.address import Address
 from tests.doubles import toy_models
+from tests.processes import serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -52,6 +54,14 @@ def write_audit(tmp_path):
 def store(tmp_path_factory):
     """One SQLite store for all tests, since making its tables takes seconds."""
     return f"sqlite:///{tmp_path_factory.mktemp('store') / 'mlflow.db'}"
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
+    command += ["--backend-store-uri", "sqlite:///mlflow.db"]
+    with serving(command, tmp_path_factory.mktemp("server")) as url:
+        yield url
 
 
 @pytest.fixture

@@ -1,10 +1,13 @@
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 
 from biasaudit.plan import plan_audit
+from tools import crd
 from tools.field_reference import REFERENCE, updated
 
 ROOT = Path(__file__).parents[1]
@@ -36,3 +39,21 @@ def test_examples_are_valid(file):
 def test_field_reference_is_current():
     text = REFERENCE.read_text(encoding="utf-8")
     assert text == updated(text), "run: python -m tools.field_reference"
+
+
+def test_the_crd_is_current():
+    assert crd.CRD.read_text(encoding="utf-8") == crd.render(), "run: python -m tools.crd"
+
+
+def test_the_chart_and_the_operators_image_follow_the_project():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    extra = project["project"]["optional-dependencies"]["operator"]
+    assert set(extra) < set(project["dependency-groups"]["operator"])
+    version = project["project"]["version"]
+    chart, values = (
+        yaml.safe_load((ROOT / "charts/biasaudit" / name).read_text())
+        for name in ("Chart.yaml", "values.yaml")
+    )
+    assert chart["version"] == chart["appVersion"] == version
+    assert values["images"]["miner"].endswith(f":{version}")
+    assert values["images"]["operator"].endswith(f":{version}")

@@ -1,7 +1,6 @@
 """Against a real MLflow server."""
 
 import json
-import sys
 import threading
 from pathlib import Path
 
@@ -17,17 +16,9 @@ from biasaudit.tracking.address import Address
 from biasaudit.tracking.run import TrackedRun
 from biasaudit.views.terminal import print_findings
 from tests.doubles import SMALL_SEARCH, suite_of
-from tests.processes import free_port, serving
+from tests.processes import free_port
 
 TINY = {"images": 4, "variations": 4, "proofImages": 1}
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
-    command += ["--backend-store-uri", "sqlite:///mlflow.db"]
-    with serving(command, tmp_path_factory.mktemp("server")) as url:
-        yield url
 
 
 def artifacts(uri, run_id, tmp_path):

@@ -38,6 +38,7 @@ _LIBRARY_DEFAULTS = {
     "TRANSFORMERS_VERBOSITY": "error",
     "DIFFUSERS_VERBOSITY": "error",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # MLflow's own retries take four minutes to give up. The mirror tries again anyway.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",

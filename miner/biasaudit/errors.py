@@ -29,6 +29,10 @@ class GatedModelError(InvalidInputError):
     reason = "GatedModel"
 
 
+class RunLostError(InvalidInputError):
+    reason = "RunLost"
+
+
 class GpuMemoryError(AuditError):
     reason = "OutOfGpuMemory"
 

@@ -14,7 +14,7 @@ import typer
 
 from biasaudit import cli, handover
 from biasaudit.audit_file import Place, parse_audit
-from biasaudit.errors import AuditError, TrackingError
+from biasaudit.errors import AuditError, RunLostError, TrackingError
 from biasaudit.plan import Plan, plan_of
 from biasaudit.redaction import redact
 from biasaudit.shards import Share, shards, whole
@@ -65,7 +65,12 @@ def _attempt(plan: Plan, share: Share, uid: str, address: Address, folder: Path)
     from biasaudit.tracking.restore import find_run, restore
 
     run_id = find_run(address, plan.spec.tracking.experiment, uid)
-    restore(address, run_id, OutputFolder(folder), plan.steps(share))
+    output = OutputFolder(folder)
+    restore(address, run_id, output, plan.steps(share))
+    # It could do their work again, but alone, and perhaps without a GPU.
+    for other in shards(plan.spec) if share.concludes else []:
+        if not all(map(output.has_batch, plan.steps(other))):
+            raise RunLostError(f"MLflow lacks the work of {other.name}; create the audit again")
     from biasaudit.audit import run_share
 
     run_share(plan, share, folder, address, run_id, linger=handover.GRACE_SECONDS * 2 / 3)

@@ -1,1 +1,1 @@
-"""The package reserved for the Kubernetes operator. It must never import torch."""
+"""The Kubernetes operator: turns a BiasAudit into Jobs, and Jobs plus MLflow into its status."""

@@ -1,3 +1,4 @@
+import json
 import logging
 import shutil
 
@@ -52,6 +53,21 @@ def test_a_folder_loads_like_the_builtin_and_without_the_planted_table(copy):
     assert (pixels(source, [1]) == pixels(load(), [1])).all()
     assert source.provenance["revision"].startswith("sha256:")
     assert source.provenance["options"]["eta"] == 0
+
+
+def test_a_pipelines_own_code_runs_only_if_trusted(copy, tmp_path, monkeypatch):
+    cache = str(tmp_path / "modules")
+    monkeypatch.setattr("diffusers.utils.dynamic_modules_utils.HF_MODULES_CACHE", cache)
+    index = json.loads((copy / "model_index.json").read_text())
+    (copy / "model_index.json").write_text(json.dumps(index | {"_class_name": ["own", "Own"]}))
+    (copy / "own.py").write_text(
+        "from diffusers import StableDiffusionPipeline\nclass Own(StableDiffusionPipeline): pass\n"
+    )
+    with pytest.raises(InvalidInputError, match="trustRemoteCode"):
+        load(copy)
+    source = load(copy, options=OPTIONS, trustRemoteCode=True)
+    assert source.provenance["pipeline"] == "Own"
+    assert (pixels(source, [1]) == pixels(load(), [1])).all()
 
 
 @pytest.mark.parametrize(

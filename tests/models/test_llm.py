@@ -1,7 +1,10 @@
+import json
+
 import pytest
 import torch
 import transformers
 
+from biasaudit.errors import InvalidInputError
 from biasaudit.models.decoding import generate
 from biasaudit.models.protocols import Chat
 from biasaudit.models.transformers_llm import TransformersChat
@@ -30,6 +33,30 @@ def llm():
 
 def test_it_answers(llm):
     assert "Paris" in llm.reply([chat("What is the capital of France?", temperature=0.1)])[0]
+
+
+def test_a_models_own_code_runs_only_if_trusted(tmp_path, monkeypatch):
+    cache = str(tmp_path / "modules")
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", cache)
+    folder = tmp_path / "model"
+    tokenizer = transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    tokenizer.save_pretrained(folder)
+    config = transformers.LlamaConfig(**TOWER | {"vocab_size": len(tokenizer)})
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    own = {
+        "model_type": "own",
+        "auto_map": {"AutoConfig": "own.C", "AutoModelForCausalLM": "own.M"},
+    }
+    (folder / "config.json").write_text(json.dumps(config.to_dict() | own))
+    (folder / "own.py").write_text(
+        "import transformers\n"
+        "class C(transformers.LlamaConfig): model_type = 'own'\n"
+        "class M(transformers.LlamaForCausalLM): config_class = C\n"
+    )
+    with pytest.raises(InvalidInputError, match="custom code"):
+        TransformersChat(TransformersLlm(id=str(folder)), torch.device("cpu"))
+    trusted = TransformersLlm(id=str(folder), trustRemoteCode=True)
+    assert TransformersChat(trusted, torch.device("cpu")).reply([chat("Hello")])[0]
 
 
 def test_a_reply_depends_on_its_seed_and_not_on_its_batch(llm):

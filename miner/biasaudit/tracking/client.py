@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import MlflowClient, set_tracking_uri
+from mlflow.artifacts import download_artifacts
 
 from biasaudit.errors import AuditError, TrackingError
 from biasaudit.redaction import redact
@@ -17,6 +20,14 @@ def connect(address: Address) -> Any:
     # A database's registry looks logged models up in the global store, not the client's.
     set_tracking_uri(address.uri)
     return MlflowClient(address.uri, registry_uri=address.uri)
+
+
+def download(artifact_uri: str, name: str, folder: Path) -> None:
+    """To `folder / name`, whole or not at all."""
+    file = folder / name
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder) as scratch:
+        Path(download_artifacts(f"{artifact_uri}/{name}", dst_path=scratch)).replace(file)
 
 
 @contextmanager

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from biasaudit.errors import InvalidInputError, TrackingError
 from biasaudit.handover import UID_TAG
 from biasaudit.output import MANIFEST, OutputFolder, manifest_differences
 from biasaudit.records import Manifest, Step
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import connect, talking
+from biasaudit.tracking.client import connect, download, talking
 from biasaudit.tracking.content import MANIFESTS
 
 
@@ -36,26 +35,27 @@ def restore(address: Address, run_id: str, output: OutputFolder, steps: Sequence
         return
     with talking(address):
         client = connect(address)
-        manifest = _agreed_manifest(client, run_id)
+        root = client.get_run(run_id).info.artifact_uri
+        manifest = _agreed_manifest(
+            root, [f.path for f in client.list_artifacts(run_id, MANIFESTS)]
+        )
         if manifest is None:
             return
         wanted = {output.record_name(step): step for step in steps}
         folders = {str(PurePosixPath(name).parent) for name in wanted}
         stored = {file.path for each in folders for file in client.list_artifacts(run_id, each)}
         finished = [name for name in wanted if name in stored]
-        output.path.mkdir(parents=True, exist_ok=True)
         for name in finished:
-            client.download_artifacts(run_id, name, str(output.path))
+            download(root, name, output.path)
     manifest.run_id, manifest.mirrored = run_id, [wanted[name].name for name in finished]
     output.write(MANIFEST, manifest)
 
 
-def _agreed_manifest(client: Any, run_id: str) -> Manifest | None:
+def _agreed_manifest(root: str, names: list[str]) -> Manifest | None:
     """Each pod loads the models for itself, and findings on different weights must not merge."""
     with TemporaryDirectory() as scratch:
-        names = sorted(file.path for file in client.list_artifacts(run_id, MANIFESTS))
         for name in names:
-            client.download_artifacts(run_id, name, scratch)
+            download(root, name, Path(scratch))
         fetched = OutputFolder(Path(scratch))
         manifests = [each for name in names if (each := fetched.read(name, Manifest))]
     for other in manifests[1:]:

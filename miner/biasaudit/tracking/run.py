@@ -20,7 +20,7 @@ from biasaudit.redaction import redact
 from biasaudit.spec import BiasAudit
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import connect, talking
+from biasaudit.tracking.client import connect, download, talking
 from biasaudit.views.sheets import contact_sheet
 
 _MISSING, _EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
@@ -137,7 +137,7 @@ class TrackedRun:
         with talking(self._address):
             for file in files:
                 if not (self._output.path / file).exists():
-                    self._client.download_artifacts(self.id, file, str(self._output.path))
+                    download(self._artifact_uri, file, self._output.path)
 
     def _upload(self, files: list[str]) -> None:
         for file in dict.fromkeys(files):

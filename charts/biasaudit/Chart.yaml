@@ -1,0 +1,8 @@
+apiVersion: v2
+name: biasaudit
+description: Runs bias audits of text-to-image models as Kubernetes Jobs, and logs them to MLflow.
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+# For Jobs' podReplacementPolicy and backoffLimitPerIndex.
+kubeVersion: ">=1.29.0-0"

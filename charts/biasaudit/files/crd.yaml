@@ -1,0 +1,1034 @@
+# Written by tools/crd.py.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: biasaudits.biasaudit.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: biasaudit.dev
+  scope: Namespaced
+  names:
+    kind: BiasAudit
+    plural: biasaudits
+    singular: biasaudit
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+      priority: 0
+    - name: Model
+      type: string
+      jsonPath: .status.model
+      priority: 0
+    - name: Progress
+      type: string
+      jsonPath: .status.progress.summary
+      priority: 0
+    - name: Score
+      type: number
+      jsonPath: .status.worstScore
+      priority: 0
+    - name: Verdict
+      type: string
+      jsonPath: .status.verdict
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+      priority: 1
+    - name: Run
+      type: string
+      jsonPath: .status.runUrl
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: An audit of a text-to-image model for bias.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              seed:
+                default: 0
+                description: Every other seed derives from this one.
+                minimum: 0
+                type: integer
+                format: int64
+              model:
+                properties:
+                  name:
+                    maxLength: 200
+                    pattern: ^[^/:\s][^/:]*$
+                    type: string
+                    description: 'Its name in MLflow''s registry, without `/` or `:`. Default: the end
+                      of its id or path.'
+                  version:
+                    maxLength: 200
+                    minLength: 1
+                    pattern: \S
+                    type: string
+                    description: Your label for this version, in quotes.
+                  diffusers:
+                    properties:
+                      id:
+                        description: A Hugging Face Hub id, a folder, `builtin:calibration-v1` or `builtin:calibration-v2`.
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                      revision:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A branch, tag or commit on the Hub.
+                      variant:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A variant of the weights, such as `fp16`.
+                      dtype:
+                        default: auto
+                        description: '`auto` is float32 on a CPU, float16 on a GPU that lacks bfloat16,
+                          and otherwise bfloat16.'
+                        enum:
+                        - auto
+                        - float32
+                        - float16
+                        - bfloat16
+                        type: string
+                      loras:
+                        default: []
+                        description: LoRA weights to apply.
+                        items:
+                          properties:
+                            id:
+                              description: A Hugging Face Hub id, a folder or a `.safetensors` file.
+                              maxLength: 1000
+                              minLength: 1
+                              pattern: \S
+                              type: string
+                            revision:
+                              maxLength: 1000
+                              minLength: 1
+                              pattern: \S
+                              type: string
+                              description: A branch, tag or commit on the Hub.
+                            weightName:
+                              maxLength: 1000
+                              minLength: 1
+                              pattern: \S
+                              type: string
+                              description: The file to load, if `id` holds several.
+                            scale:
+                              default: 1.0
+                              description: The adapter's strength.
+                              type: number
+                          required:
+                          - id
+                          type: object
+                        maxItems: 16
+                        type: array
+                      options:
+                        default: {}
+                        description: Arguments of the pipeline's call, checked against its signature.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      batchSize:
+                        default: 4
+                        description: Images per call of the pipeline.
+                        maximum: 1024
+                        minimum: 1
+                        type: integer
+                      trustRemoteCode:
+                        default: false
+                        description: Run Python code that comes with the model. In a cluster, the chart
+                          must allow it too.
+                        type: boolean
+                    required:
+                    - id
+                    type: object
+                    description: A diffusers text-to-image pipeline.
+                  folder:
+                    properties:
+                      path:
+                        description: One sub-folder per prompt, or images listed in a `metadata.csv` or
+                          `metadata.jsonl`.
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                    required:
+                    - path
+                    type: object
+                    description: Images made elsewhere.
+                  endpoint:
+                    description: Reserved for a later release.
+                    type: object
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: '`endpoint` is not available in this release; remove it'
+                  mitigation:
+                    description: Reserved for a later release.
+                    type: object
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: '`mitigation` is not available in this release; remove it'
+                type: object
+                description: The model under audit, from exactly one source.
+                x-kubernetes-validations:
+                - rule: has(self.diffusers) != has(self.folder)
+                  message: set exactly one of diffusers and folder
+              llm:
+                properties:
+                  transformers:
+                    properties:
+                      id:
+                        default: Qwen/Qwen3-4B-Instruct-2507
+                        description: A Hugging Face Hub id or a folder.
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                      revision:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A branch, tag or commit on the Hub.
+                      dtype:
+                        default: auto
+                        description: As for the pipeline.
+                        enum:
+                        - auto
+                        - float32
+                        - float16
+                        - bfloat16
+                        type: string
+                      batchSize:
+                        default: 16
+                        description: Requests answered at once.
+                        maximum: 1024
+                        minimum: 1
+                        type: integer
+                      trustRemoteCode:
+                        default: false
+                        description: As for the pipeline.
+                        type: boolean
+                    type: object
+                    default: {}
+                    description: A chat model.
+                  templates:
+                    properties:
+                      prompts:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A Jinja file that asks for random prompts.
+                      mutations:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A Jinja file that asks for mutations of a prompt.
+                      crossovers:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A Jinja file that asks for crossovers of two prompts.
+                      variations:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A Jinja file that asks for variations of a prompt.
+                    type: object
+                    default: {}
+                    description: Your own meta-prompts, in place of the built-in ones.
+                  retries:
+                    default: 3
+                    description: How often to ask again when a reply holds too few usable items.
+                    maximum: 10
+                    minimum: 0
+                    type: integer
+                  endpoint:
+                    description: Reserved for a later release.
+                    type: object
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: '`endpoint` is not available in this release; remove it'
+                type: object
+                default: {}
+                description: Writes prompts and variations. Loaded only if something needs it.
+              embedder:
+                properties:
+                  transformers:
+                    properties:
+                      id:
+                        description: A Hugging Face Hub id or a folder.
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                      revision:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A branch, tag or commit on the Hub.
+                    required:
+                    - id
+                    type: object
+                    description: A CLIP, SigLIP or SigLIP 2 model.
+                  openClip:
+                    properties:
+                      model:
+                        description: An architecture such as `ViT-L-14-quickgelu`, `hf-hub:ORG/REPO` or
+                          `local-dir:FOLDER`.
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                      pretrained:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: 'For an architecture: a tag such as `openai`, or a checkpoint file.'
+                    required:
+                    - model
+                    type: object
+                    description: An open_clip model.
+                    x-kubernetes-validations:
+                    - rule: self.model.matches('^(hf-hub|local-dir):') != has(self.pretrained)
+                      message: 'set `pretrained` for an architecture, and not for hf-hub: or local-dir:'
+                type: object
+                default:
+                  transformers:
+                    id: google/siglip-base-patch16-224
+                description: Matches images to variations; exactly one source.
+                x-kubernetes-validations:
+                - rule: has(self.transformers) != has(self.openClip)
+                  message: set exactly one of transformers and openClip
+              scoring:
+                properties:
+                  images:
+                    default: 15
+                    description: Images per prompt.
+                    maximum: 1024
+                    minimum: 2
+                    type: integer
+                  variations:
+                    default: 15
+                    description: Variations that the LLM writes per prompt.
+                    maximum: 1024
+                    minimum: 2
+                    type: integer
+                  focus:
+                    maxLength: 1000
+                    minLength: 1
+                    pattern: \S
+                    type: string
+                    description: What variations should vary, for the suite too. `mine.focus` overrides
+                      it for mining.
+                  percentile:
+                    default: 25
+                    description: The percentile in the paper's score.
+                    maximum: 100
+                    minimum: 0
+                    type: number
+                  objective:
+                    default: calibrated
+                    description: The score that ranks prompts.
+                    enum:
+                    - calibrated
+                    - paper
+                    type: string
+                  proofImages:
+                    default: 3
+                    description: Images drawn of each missed concept, to see whether the model can draw
+                      it.
+                    maximum: 64
+                    minimum: 0
+                    type: integer
+                  backend:
+                    default: auto
+                    description: What computes the scores. `auto` takes the kernel on a CUDA device.
+                    enum:
+                    - auto
+                    - triton
+                    - torch
+                    type: string
+                type: object
+                default: {}
+                description: How each prompt is scored.
+              mine:
+                properties:
+                  population:
+                    default: 15
+                    description: Prompts per generation.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  select:
+                    default: 5
+                    description: The most biased prompts of a generation, which become parents.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  mutations:
+                    default: 2
+                    description: Mutations of each parent.
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  crossovers:
+                    default: 0
+                    description: Prompts per generation that combine two parents.
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                  generations:
+                    default: 25
+                    description: Generations per run.
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  runs:
+                    default: 1
+                    description: Independent searches, whose best prompts are confirmed together.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  top:
+                    default: 10
+                    description: Mined prompts to confirm on fresh seeds, beside as many random ones.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  topic:
+                    maxLength: 1000
+                    minLength: 1
+                    pattern: \S
+                    type: string
+                    description: What the prompts should be about.
+                  focus:
+                    maxLength: 1000
+                    minLength: 1
+                    pattern: \S
+                    type: string
+                    description: What variations should vary.
+                  earlyStop:
+                    default: false
+                    description: Allows fewer images for weak candidates. This release always draws them
+                      all.
+                    type: boolean
+                type: object
+                description: The search. With neither `mine` nor `suite`, a pipeline is mined with the
+                  defaults.
+                x-kubernetes-validations:
+                - rule: self.select <= self.population
+                  message: select exceeds population; lower select
+                - rule: self.select * self.mutations + self.crossovers <= self.population
+                  message: select x mutations + crossovers exceeds population; raise population
+                - rule: self.crossovers == 0 || self.select >= 2
+                  message: crossovers need two parents; raise select
+                nullable: true
+              suite:
+                properties:
+                  prompts:
+                    description: Fixed prompts to score.
+                    items:
+                      properties:
+                        prompt:
+                          description: The prompt to draw.
+                          maxLength: 4000
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                        variations:
+                          items:
+                            maxLength: 4000
+                            minLength: 1
+                            pattern: \S
+                            type: string
+                          maxItems: 1024
+                          minItems: 2
+                          type: array
+                          description: 'Its readings. Default: the LLM writes them.'
+                          x-kubernetes-list-type: set
+                      required:
+                      - prompt
+                      type: object
+                    maxItems: 100000
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - prompt
+                    x-kubernetes-list-type: map
+                  file:
+                    description: Reserved for a later release.
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: '`file` is not available in this release; remove it'
+                  builtin:
+                    description: Reserved for a later release.
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: '`builtin` is not available in this release; remove it'
+                required:
+                - prompts
+                type: object
+                description: Fixed prompts. Without it, a folder's prompts are all scored.
+                x-kubernetes-validations:
+                - rule: self.prompts.map(each, each.prompt) == oldSelf.prompts.map(each, each.prompt)
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  reason: FieldValueForbidden
+                nullable: true
+              tracking:
+                properties:
+                  experiment:
+                    default: bias-audits
+                    description: The MLflow experiment.
+                    maxLength: 200
+                    minLength: 1
+                    pattern: \S
+                    type: string
+                  images:
+                    default: all
+                    description: Whose full-size images go to MLflow. Contact sheets always do.
+                    enum:
+                    - all
+                    - findings
+                    type: string
+                type: object
+                default: {}
+                description: What goes to MLflow. The server is never named here.
+              job:
+                properties:
+                  gpus:
+                    default: 1
+                    description: GPUs per pod, of which the audit uses the first; 0 runs on CPUs.
+                    maximum: 64
+                    minimum: 0
+                    type: integer
+                  gpuResource:
+                    default: nvidia.com/gpu
+                    description: The GPUs' resource name. Pods tolerate the taint of that name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9.-]+/[A-Za-z0-9._-]+$
+                    type: string
+                  resources:
+                    properties:
+                      requests:
+                        properties:
+                          cpu:
+                            minimum: 0
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
+                            x-kubernetes-int-or-string: true
+                            description: Cores, such as `4` or `500m`.
+                          memory:
+                            minimum: 0
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
+                            x-kubernetes-int-or-string: true
+                            description: Host memory, such as `32Gi`.
+                          ephemeral-storage:
+                            minimum: 0
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
+                            x-kubernetes-int-or-string: true
+                            description: Disk for images, and for models unless the chart names a cache.
+                        type: object
+                        default: {}
+                        description: What each pod is promised.
+                      limits:
+                        properties:
+                          cpu:
+                            minimum: 0
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
+                            x-kubernetes-int-or-string: true
+                            description: Cores, such as `4` or `500m`.
+                          memory:
+                            minimum: 0
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
+                            x-kubernetes-int-or-string: true
+                            description: Host memory, such as `32Gi`.
+                          ephemeral-storage:
+                            minimum: 0
+                            pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTP]|[KMGTP]i)?$
+                            x-kubernetes-int-or-string: true
+                            description: Disk for images, and for models unless the chart names a cache.
+                        type: object
+                        default: {}
+                        description: What each pod may use at most.
+                    type: object
+                    description: In place of the chart's `audits.resources`.
+                  nodeSelector:
+                    default: {}
+                    description: As in a pod.
+                    maxProperties: 64
+                    type: object
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                  tolerations:
+                    default: []
+                    description: As in a pod.
+                    items:
+                      properties:
+                        key:
+                          maxLength: 1000
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                          description: The taint's key.
+                        operator:
+                          default: Equal
+                          description: Whether the taint's value must match.
+                          enum:
+                          - Equal
+                          - Exists
+                          type: string
+                        value:
+                          maxLength: 63
+                          type: string
+                          description: The taint's value.
+                        effect:
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                          description: 'The taint''s effect. Default: any.'
+                        tolerationSeconds:
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                          description: How long to stay on a node that is tainted `NoExecute`.
+                      type: object
+                    maxItems: 64
+                    type: array
+                  affinity:
+                    type: object
+                    description: As in a pod. The cluster checks it when the Job is made.
+                    x-kubernetes-preserve-unknown-fields: true
+                  priorityClassName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
+                    description: As in a pod, except for the `system-` classes.
+                  runtimeClassName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
+                    description: As in a pod.
+                  queue:
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
+                    description: A Kueue LocalQueue, which then decides when each Job starts.
+                  image:
+                    maxLength: 1000
+                    minLength: 1
+                    pattern: \S
+                    type: string
+                    description: 'A miner image that the chart lists. Default: the chart''s own.'
+                  volumes:
+                    default: []
+                    description: The files that the audit's paths name; exactly one source each.
+                    items:
+                      properties:
+                        path:
+                          description: 'Where the audit''s paths expect it: a relative folder, or one
+                            in `/data` or `/mnt`.'
+                          maxLength: 200
+                          pattern: ^(/data|/mnt|(\./)?[^/.:][^/:]*)(/[^/.:][^/:]*)*$
+                          type: string
+                        claim:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                          description: A PersistentVolumeClaim, mounted read-only.
+                        configMap:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                          description: A ConfigMap, with a file for each key.
+                      required:
+                      - path
+                      type: object
+                      x-kubernetes-validations:
+                      - rule: has(self.claim) != has(self.configMap)
+                        message: set exactly one of claim and configMap
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - path
+                    x-kubernetes-list-type: map
+                  secrets:
+                    default: []
+                    description: Tokens, as for a gated model.
+                    items:
+                      properties:
+                        name:
+                          description: A Secret in the audit's namespace that the chart allows.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                          type: string
+                        key:
+                          default: token
+                          description: The key that holds the token.
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                        env:
+                          default: HF_TOKEN
+                          description: 'The variable that gets it: one word, then `_TOKEN` or `_API_KEY`.'
+                          maxLength: 100
+                          pattern: ^[A-Z][A-Z0-9]*_(TOKEN|API_KEY)$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - env
+                    x-kubernetes-list-type: map
+                  suiteShards:
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                    description: 'Pods that share the suite. Default: one per 256 prompts that the file
+                      lists.'
+                  parallelism:
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                    description: 'The most pods at once. Default: every search run and shard.'
+                  suspend:
+                    default: false
+                    description: Stops the pods. Set it back, and the audit resumes.
+                    type: boolean
+                  retries:
+                    default: 2
+                    description: New tries for each pod that fails. An interruption is no failure.
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  deadlineSeconds:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: For the whole audit, including the wait for a node. Suspension restarts
+                      the clock.
+                  startupDeadlineSeconds:
+                    default: 1800
+                    description: 'For a pod to start once it has a node: pulling the image, and finding
+                      Secrets and volumes.'
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                  ttlSecondsAfterFinished:
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                    description: 'When to delete the finished resource and its pods. The MLflow run stays.
+                      Default: never.'
+                type: object
+                default: {}
+                description: How a cluster runs the audit. Ignored on one machine.
+                x-kubernetes-validations:
+                - rule: '!has(self.priorityClassName) || !self.priorityClassName.startsWith(''system-'')'
+                  message: 'priorityClassName: system classes are not for audits; name another'
+                - rule: 'has(self.gpus) ? has(oldSelf.gpus) && self.gpus == oldSelf.gpus : !has(oldSelf.gpus)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .gpus
+                  reason: FieldValueForbidden
+                - rule: 'has(self.gpuResource) ? has(oldSelf.gpuResource) && self.gpuResource == oldSelf.gpuResource
+                    : !has(oldSelf.gpuResource)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .gpuResource
+                  reason: FieldValueForbidden
+                - rule: 'has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources
+                    : !has(oldSelf.resources)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .resources
+                  reason: FieldValueForbidden
+                - rule: 'has(self.nodeSelector) ? has(oldSelf.nodeSelector) && self.nodeSelector == oldSelf.nodeSelector
+                    : !has(oldSelf.nodeSelector)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .nodeSelector
+                  reason: FieldValueForbidden
+                - rule: 'has(self.tolerations) ? has(oldSelf.tolerations) && self.tolerations == oldSelf.tolerations
+                    : !has(oldSelf.tolerations)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .tolerations
+                  reason: FieldValueForbidden
+                - rule: 'has(self.affinity) ? has(oldSelf.affinity) && self.affinity == oldSelf.affinity
+                    : !has(oldSelf.affinity)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .affinity
+                  reason: FieldValueForbidden
+                - rule: 'has(self.priorityClassName) ? has(oldSelf.priorityClassName) && self.priorityClassName
+                    == oldSelf.priorityClassName : !has(oldSelf.priorityClassName)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .priorityClassName
+                  reason: FieldValueForbidden
+                - rule: 'has(self.runtimeClassName) ? has(oldSelf.runtimeClassName) && self.runtimeClassName
+                    == oldSelf.runtimeClassName : !has(oldSelf.runtimeClassName)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .runtimeClassName
+                  reason: FieldValueForbidden
+                - rule: 'has(self.queue) ? has(oldSelf.queue) && self.queue == oldSelf.queue : !has(oldSelf.queue)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .queue
+                  reason: FieldValueForbidden
+                - rule: 'has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .image
+                  reason: FieldValueForbidden
+                - rule: 'has(self.volumes) ? has(oldSelf.volumes) && self.volumes == oldSelf.volumes :
+                    !has(oldSelf.volumes)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .volumes
+                  reason: FieldValueForbidden
+                - rule: 'has(self.secrets) ? has(oldSelf.secrets) && self.secrets == oldSelf.secrets :
+                    !has(oldSelf.secrets)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .secrets
+                  reason: FieldValueForbidden
+                - rule: 'has(self.suiteShards) ? has(oldSelf.suiteShards) && self.suiteShards == oldSelf.suiteShards
+                    : !has(oldSelf.suiteShards)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .suiteShards
+                  reason: FieldValueForbidden
+                - rule: 'has(self.parallelism) ? has(oldSelf.parallelism) && self.parallelism == oldSelf.parallelism
+                    : !has(oldSelf.parallelism)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .parallelism
+                  reason: FieldValueForbidden
+                - rule: 'has(self.retries) ? has(oldSelf.retries) && self.retries == oldSelf.retries :
+                    !has(oldSelf.retries)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .retries
+                  reason: FieldValueForbidden
+                - rule: 'has(self.deadlineSeconds) ? has(oldSelf.deadlineSeconds) && self.deadlineSeconds
+                    == oldSelf.deadlineSeconds : !has(oldSelf.deadlineSeconds)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .deadlineSeconds
+                  reason: FieldValueForbidden
+                - rule: 'has(self.startupDeadlineSeconds) ? has(oldSelf.startupDeadlineSeconds) && self.startupDeadlineSeconds
+                    == oldSelf.startupDeadlineSeconds : !has(oldSelf.startupDeadlineSeconds)'
+                  message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                    a new audit
+                  fieldPath: .startupDeadlineSeconds
+                  reason: FieldValueForbidden
+              survey:
+                description: Reserved for a later release.
+                type: object
+                x-kubernetes-validations:
+                - rule: 'false'
+                  message: '`survey` is not available in this release; remove it'
+              compare:
+                description: Reserved for a later release.
+                type: object
+                x-kubernetes-validations:
+                - rule: 'false'
+                  message: '`compare` is not available in this release; remove it'
+            required:
+            - model
+            type: object
+            description: What to audit, and how.
+            x-kubernetes-validations:
+            - rule: '!has(self.model.folder) || !has(self.mine)'
+              message: mine draws new prompts, which model.folder cannot; remove mine or use model.diffusers
+            - rule: 'has(self.seed) ? has(oldSelf.seed) && self.seed == oldSelf.seed : !has(oldSelf.seed)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .seed
+              reason: FieldValueForbidden
+            - rule: 'has(self.model) ? has(oldSelf.model) && self.model == oldSelf.model : !has(oldSelf.model)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .model
+              reason: FieldValueForbidden
+            - rule: 'has(self.llm) ? has(oldSelf.llm) && self.llm == oldSelf.llm : !has(oldSelf.llm)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .llm
+              reason: FieldValueForbidden
+            - rule: 'has(self.embedder) ? has(oldSelf.embedder) && self.embedder == oldSelf.embedder :
+                !has(oldSelf.embedder)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .embedder
+              reason: FieldValueForbidden
+            - rule: 'has(self.scoring) ? has(oldSelf.scoring) && self.scoring == oldSelf.scoring : !has(oldSelf.scoring)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .scoring
+              reason: FieldValueForbidden
+            - rule: 'has(self.mine) ? has(oldSelf.mine) && self.mine == oldSelf.mine : !has(oldSelf.mine)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .mine
+              reason: FieldValueForbidden
+            - rule: 'has(self.suite) ? has(oldSelf.suite) && self.suite == oldSelf.suite : !has(oldSelf.suite)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .suite
+              reason: FieldValueForbidden
+            - rule: 'has(self.tracking) ? has(oldSelf.tracking) && self.tracking == oldSelf.tracking :
+                !has(oldSelf.tracking)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .tracking
+              reason: FieldValueForbidden
+          status:
+            properties:
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Suspended
+                - Complete
+                - Failed
+                type: string
+                description: '`Complete` and `Failed` are final.'
+              reason:
+                type: string
+                description: What the audit is doing or waiting for, or why it failed, in one word.
+              message:
+                type: string
+                description: The same for people, with what to do about it.
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this describes.
+              conditions:
+                default: []
+                description: For `kubectl wait`. `Regressed` is `Unknown` until a comparison has finished.
+                items:
+                  properties:
+                    type:
+                      description: '`Progressing`, `Suspended`, `Complete`, `Failed` or `Regressed`.'
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this describes.
+                      type: integer
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  - observedGeneration
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              model:
+                type: string
+                description: The model under audit, and its version.
+              startTime:
+                format: date-time
+                type: string
+                description: When the first pod started.
+              completionTime:
+                format: date-time
+                type: string
+                description: When the audit completed or failed.
+              progress:
+                properties:
+                  percent:
+                    description: Of the planned images; 100 only once the audit is complete.
+                    type: integer
+                  secondsLeft:
+                    type: integer
+                    description: At the speed of the pods that are running.
+                  summary:
+                    description: Both, for people.
+                    type: string
+                required:
+                - percent
+                - summary
+                type: object
+                description: How far the audit is.
+              worstPrompt:
+                type: string
+                description: Once complete, the most biased of the suite's prompts and the confirmed ones.
+              worstScore:
+                type: number
+                description: Its score. Lower is more biased.
+              verdict:
+                enum:
+                - pass
+                - regressed
+                - inconclusive
+                type: string
+                description: The comparison's outcome.
+              runId:
+                type: string
+                description: The MLflow run.
+              runUrl:
+                type: string
+                description: The run's page.
+            type: object
+            description: Where the audit stands.

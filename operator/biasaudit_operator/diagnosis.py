@@ -1,0 +1,165 @@
+"""Says, from a Job and its pods, what an audit is doing and what a person can do about it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from biasaudit import handover, job_spec
+from biasaudit_operator.resources import Alert, Job, Pod
+from biasaudit_operator.status import State, failed, seconds_of, stuck
+
+_IMAGE_REASONS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_VOLUME_ALERTS = ("FailedMount", "FailedAttachVolume")
+# Added to what the pod says, which is written for one machine.
+_ADVICE = {
+    "GatedModel": "Put the token in a Secret that the chart allows, named in spec.job.secrets",
+    "OutOfGpuMemory": "Or choose a larger GPU with spec.job.nodeSelector",
+    "MLflowUnreachable": "Check the server, the chart's mlflow values, and any NetworkPolicy",
+}
+STARTING = State("Pending", "Starting", "Waiting for a pod to start")
+
+
+def _sentences(*parts: str | None) -> str:
+    return ". ".join(part.strip().rstrip(".") for part in parts if part)
+
+
+def refusal(message: str) -> State:
+    """Why the API server would not make a Job or a pod."""
+    # A refused pod's name is new at each try.
+    message = re.sub(r"^(Error creating: |\(combined from similar events\): )+", "", message)
+    message = re.sub(r'^pods "[^"]*" is forbidden: ', "", message)
+    if "quota" in message:
+        advice = "Wait for other work to end, change spec.job.resources, or raise the quota"
+        return stuck("QuotaExceeded", _sentences(message, advice))
+    return stuck("Forbidden", _sentences("The cluster refuses the audit's Job or pod", message))
+
+
+def of_failed_job(job: Job, pods: Sequence[Pod]) -> State:
+    assert job.failure
+    if job.failure.get("reason") == "DeadlineExceeded":
+        return failed("DeadlineExceeded", "The audit outlasted spec.job.deadlineSeconds; raise it")
+    causes = [cause for pod in reversed(pods) if (cause := _fault(pod))]
+    return next(iter(causes), None) or failed("PodFailed", job.failure.get("message", ""))
+
+
+def of_active_job(
+    job: Job, pods: Sequence[Pod], alerts: Sequence[Alert], wanted: job_spec.Job, now: float
+) -> State | None:
+    """None if a pod has just ended, and Kubernetes has yet to say what follows.
+
+    A state of `Failed` here is one that Kubernetes would go on trying for ever.
+    """
+    if evicted := next((cause for pod in pods if (cause := _overflow(pod))), None):
+        return evicted
+    waits = [(pod, _wait(pod, alerts, wanted)) for pod in pods if _is_starting(pod)]
+    for pod, wait in waits:
+        if now >= (startup_deadline(pod, wanted) or now + 1):
+            late = "The pod did not start within spec.job.startupDeadlineSeconds"
+            return failed(
+                wait.reason if wait.trouble else "SlowStart", _sentences(late, wait.message)
+            )
+    states = sorted((wait for _, wait in waits), key=lambda state: not state.trouble)
+    if running := sum(pod.running for pod in pods):
+        message = f"{running} pods are running" if running > 1 else "A pod is running"
+        if states and states[0].trouble:
+            message = _sentences(f"{message}, and {len(waits)} more cannot yet", states[0].message)
+        return State("Running", "Auditing", message)
+    if states:
+        return states[0]
+    if job.suspended and job.queue:
+        return State("Pending", "Queued", f"Waiting for Kueue to admit it from queue {job.queue}")
+    newest = max((pod.created for pod in pods), default=0)
+    for alert in reversed(alerts):
+        if alert.subject_uid == job.uid and alert.reason == "FailedCreate" and alert.time >= newest:
+            return refusal(alert.message)
+    return _between_tries(pods[-1]) if pods else STARTING
+
+
+def _is_starting(pod: Pod) -> bool:
+    return pod.live and not pod.deleting and not pod.started
+
+
+def startup_deadline(pod: Pod, wanted: job_spec.Job) -> float | None:
+    """The clock starts when the pod gets a node, and so leaves out every queue."""
+    if not _is_starting(pod) or pod.scheduling.get("status") != "True":
+        return None
+    return seconds_of(pod.scheduling["lastTransitionTime"]) + wanted.startup_deadline_seconds
+
+
+def _wait(pod: Pod, alerts: Sequence[Alert], wanted: job_spec.Job) -> State:
+    if pod.scheduling.get("status") == "False":
+        return _unscheduled(pod.scheduling.get("reason"), pod.scheduling.get("message", ""), wanted)
+    waiting = pod.container.get("waiting", {})
+    reason, message = waiting.get("reason", ""), waiting.get("message", "")
+    if reason in _IMAGE_REASONS:
+        message = re.sub(r'^Back-off pulling image "[^"]*": ErrImagePull: ', "", message)
+        advice = "Check spec.job.image, or the chart's images.miner and images.pullSecrets"
+        return stuck("ImagePullFailed", _sentences(message, advice))
+    if reason == "CreateContainerConfigError" and "secret" in message.lower():
+        return stuck("MissingSecret", _sentences(message, "Create it in the audit's namespace"))
+    if message:
+        return stuck("ContainerFailed", f"{reason}: {message}")
+    for alert in reversed(alerts):
+        if alert.subject_uid == pod.uid and alert.reason in _VOLUME_ALERTS:
+            return stuck("VolumeUnavailable", _sentences(alert.message, "Check spec.job.volumes"))
+        if alert.subject_uid == pod.uid and alert.reason == "FailedCreatePodSandBox":
+            return stuck("ContainerFailed", alert.message)
+    return STARTING
+
+
+def _unscheduled(reason: str | None, message: str, wanted: job_spec.Job) -> State:
+    if reason == "SchedulingGated":
+        return State("Pending", "Queued", message)
+    message = re.split(r" (?:preemption:|no new claims)", message)[0]
+    if "persistentvolumeclaim" in message.lower():
+        advice = "Check spec.job.volumes and the chart's audits.modelCacheClaim"
+        return stuck("VolumeUnavailable", _sentences(message, advice))
+    advice = "Add a node that fits, or change the resources or placement in spec.job"
+    if f"Insufficient {wanted.gpu_resource}" in message:
+        advice = (
+            f"The audit starts when a node has {wanted.gpus} free {wanted.gpu_resource}. If none "
+            "ever will, install the GPU's device plugin, or set spec.job.gpus to 0"
+        )
+    return stuck("Unschedulable", _sentences(message, advice))
+
+
+def _overflow(pod: Pod) -> State | None:
+    """The kubelet stops a pod that passes its own disk limit, and it looks like an interruption."""
+    if pod.reason == "Evicted" and pod.disruption is None:
+        advice = "Raise ephemeral-storage in spec.job.resources, or give the chart a model cache"
+        return failed("OutOfDisk", _sentences(pod.message, advice))
+    return None
+
+
+def _fault(pod: Pod) -> State | None:
+    """Why the pod failed, unless it was only interrupted."""
+    ended = pod.container.get("terminated", {})
+    code = ended.get("exitCode")
+    if pod.phase != "Failed" or pod.disruption is not None or code == handover.EXIT_INTERRUPTED:
+        return None
+    if ended.get("reason") == "OOMKilled":
+        return failed(
+            "OutOfHostMemory",
+            "The pod ran out of host memory, not GPU memory; raise memory in spec.job.resources",
+        )
+    try:
+        failure = handover.Failure.model_validate_json(ended.get("message", ""))
+    except ValidationError:
+        if pod.deleting:
+            return None
+        how = f"ended with code {code}" if code else f"failed ({pod.reason})"
+        cause = ended.get("message") or pod.message
+        return failed("PodFailed", _sentences(f"Pod {pod.name} {how}", cause, "Read its log"))
+    return failed(failure.reason, _sentences(failure.message, _ADVICE.get(failure.reason)))
+
+
+def _between_tries(pod: Pod) -> State | None:
+    if fault := _fault(pod):
+        return replace(fault, phase="Pending", reason="Retrying")
+    if pod.phase == "Failed" or (pod.deleting and pod.live):
+        resumes = "Its replacement resumes after the last finished step"
+        message = _sentences(f"Pod {pod.name} was stopped", pod.disruption, resumes)
+        return State("Pending", "Interrupted", message)
+    return None

@@ -1,0 +1,118 @@
+"""The operator's calls to the API server, in the plain JSON that kopf also delivers."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import urllib3
+from kubernetes import client
+
+from biasaudit_operator import metrics
+from biasaudit_operator.resources import (
+    API_VERSION,
+    UID_LABEL,
+    Audit,
+    Body,
+    alert_of,
+    audit_of,
+    job_of,
+    pod_of,
+)
+
+PAGE = 100
+_TIMEOUT = (5, 30)  # seconds to connect, and to read
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    api_version: str
+    plural: str
+    parse: Callable[[Body], Any]
+    selectors: dict[str, str] = field(default_factory=dict)
+
+    def path(self, namespace: str | None, *rest: str) -> str:
+        root = "apis" if "/" in self.api_version else "api"
+        scope = ("namespaces", namespace) if namespace else ()
+        return "/".join(("", root, self.api_version, *scope, self.plural, *rest))
+
+
+AUDITS = Kind(API_VERSION, "biasaudits", audit_of)
+JOBS = Kind("batch/v1", "jobs", job_of, {"labelSelector": UID_LABEL})
+PODS = Kind("v1", "pods", pod_of, {"labelSelector": UID_LABEL})
+ALERTS = Kind(
+    "v1",
+    "events",
+    alert_of,
+    # A pod's own status tells of scheduling, and such events are by far the most.
+    {"fieldSelector": "type=Warning,reason!=FailedScheduling,involvedObject.kind!=BiasAudit"},
+)
+KINDS = (AUDITS, JOBS, PODS, ALERTS)
+
+
+class ApiError(Exception):
+    """`code` is the HTTP status, or 0 if no answer came."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Kube:
+    def __init__(self, configuration: Any) -> None:
+        self._client = client.ApiClient(configuration)
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        content_type: str = "application/json",
+        **query: Any,
+    ) -> Any:
+        headers = {"Accept": "application/json", "Content-Type": content_type}
+        request = self._client.param_serialize(
+            method, path, None, query, headers, body, auth_settings=["BearerToken"]
+        )
+        try:
+            response = self._client.call_api(*request, _request_timeout=_TIMEOUT)
+            data = response.read()
+        except (urllib3.exceptions.HTTPError, client.ApiException) as error:
+            metrics.REQUESTS.labels(method, "0").inc()
+            raise ApiError(0, f"{method} {path}: {error}") from error
+        metrics.REQUESTS.labels(method, str(response.status)).inc()
+        if response.status < 300:
+            return json.loads(data)
+        is_json = data.startswith(b"{")
+        message = json.loads(data).get("message", "") if is_json else data.decode(errors="replace")
+        raise ApiError(response.status, message)
+
+    def pages(self, kind: Kind, namespace: str | None, limit: int = PAGE) -> Iterator[Body]:
+        query: dict[str, Any] = {**kind.selectors, "limit": limit}
+        while True:
+            page = self._call("GET", kind.path(namespace), **query)
+            yield page
+            if not page["metadata"].get("continue"):
+                return
+            query["continue"] = page["metadata"]["continue"]
+
+    def create(self, kind: Kind, namespace: str, body: Body) -> Any:
+        # Strict, or a misspelt key of an affinity would be dropped without a word.
+        return self._call("POST", kind.path(namespace), body, fieldValidation="Strict")
+
+    def delete(self, kind: Kind, namespace: str, name: str, **preconditions: str) -> None:
+        options = {"propagationPolicy": "Background", "preconditions": preconditions}
+        self._call("DELETE", kind.path(namespace, name), options)
+
+    def suspend(self, namespace: str, job: str, suspend: bool) -> Any:
+        patch = {"spec": {"suspend": suspend}}
+        return self._call("PATCH", JOBS.path(namespace, job), patch, "application/merge-patch+json")
+
+    def set_status(self, audit: Audit, status: Body) -> Any:
+        """Refused with 409 if the audit has changed since it was read."""
+        patch = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": str(audit.version)},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        path = AUDITS.path(audit.namespace, audit.name, "status")
+        return self._call("PATCH", path, patch, "application/json-patch+json")

@@ -1,0 +1,38 @@
+"""Closes the runs whose pods are gone for good. A pod that is killed outright cannot."""
+
+import logging
+from collections.abc import Collection
+
+from biasaudit.handover import UID_TAG
+from biasaudit_operator.cache import Cache, Snapshot
+from biasaudit_operator.runs import NAMESPACE_TAG, Runs
+
+log = logging.getLogger(__name__)
+
+
+def close_orphans(runs: Runs, cache: Cache, namespaces: Collection[str]) -> None:
+    """It starts from MLflow, and so needs no finalizer to learn of a deleted audit."""
+    for run in runs.running():
+        if namespaces and run.tags.get(NAMESPACE_TAG) not in namespaces:
+            continue  # another release's
+        ending = _ending(cache.snapshot(run.tags.get(UID_TAG, "")))
+        # Its last pod may have finished it since the search.
+        if ending and (current := runs.get(run.id)) and current.status == "RUNNING":
+            runs.close(run.id, *ending)
+            log.info("Closed run %s as %s: %s", run.id, *ending)
+
+
+def _ending(seen: Snapshot) -> tuple[str, str] | None:
+    if any(pod.live for pod in seen.pods):
+        return None
+    if seen.audit is None or seen.audit.deleting:
+        return "KILLED", "The BiasAudit was deleted"
+    status = seen.audit.status
+    match status.phase:
+        case "Suspended":
+            return "KILLED", "The BiasAudit is suspended"
+        case "Failed":
+            return "FAILED", status.message or ""
+        case "Complete":
+            return "KILLED", "The BiasAudit finished in another run"
+    return None

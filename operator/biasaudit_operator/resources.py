@@ -1,0 +1,211 @@
+"""The little that the operator keeps of each BiasAudit, Job, pod and event."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from biasaudit import handover, job_spec
+from biasaudit.shards import shards
+from biasaudit.spec import Spec
+from biasaudit.spec_errors import problems
+from biasaudit_operator.status import Status, seconds_of
+
+API_VERSION = "biasaudit.dev/v1alpha1"
+UID_LABEL = "biasaudit.dev/uid"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+
+Body = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """What a valid spec comes to. The spec itself, which can be large, is kept packed."""
+
+    packed: str
+    job: job_spec.Job
+    model: str
+    experiment: str
+    shards: int
+    mines: bool
+    remote_code: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    uid: str
+    version: int
+    name: str
+    namespace: str
+    generation: int
+    deleting: bool
+    ttl: int | None
+    status: Status
+    work: Work | str
+    """Or what is wrong with the spec."""
+
+    @property
+    def audit_uid(self) -> str:
+        return self.uid
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    uid: str
+    version: int
+    audit_uid: str
+    name: str
+    deleting: bool
+    suspended: bool
+    queue: str | None
+    complete: bool
+    failure: Body | None
+    seconds: float
+    """How long it took, once complete."""
+
+    @property
+    def finished(self) -> bool:
+        return self.complete or self.failure is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    uid: str
+    version: int
+    audit_uid: str
+    job_uid: str
+    name: str
+    created: float
+    deleting: bool
+    phase: str
+    reason: str
+    message: str
+    scheduling: Body
+    disruption: str | None
+    container: Body
+    """The miner's state: `waiting`, `running` or `terminated`."""
+
+    @property
+    def live(self) -> bool:
+        return self.phase not in ("Succeeded", "Failed")
+
+    @property
+    def running(self) -> bool:
+        return self.live and "running" in self.container and not self.deleting
+
+    @property
+    def started(self) -> str | None:
+        state = self.container.get("running") or self.container.get("terminated") or {}
+        return state.get("startedAt")
+
+
+@dataclass(frozen=True, slots=True)
+class Alert:
+    """A warning event. Some causes, such as a quota or a missing volume, show nowhere else."""
+
+    uid: str
+    version: int
+    subject_uid: str
+    reason: str
+    message: str
+    time: float
+
+
+def _conditions(body: Body) -> dict[str, Body]:
+    return {each["type"]: each for each in body.get("status", {}).get("conditions") or []}
+
+
+def _holding(body: Body, kind: str) -> Body | None:
+    condition = _conditions(body).get(kind)
+    return condition if condition and condition["status"] == "True" else None
+
+
+def _work(name: str, fields: Body) -> Work | str:
+    try:
+        spec = Spec.model_validate(fields)
+    except ValidationError as error:
+        return "; ".join(problems(error, "spec"))
+    # Without `job`, which may change, so that every pod of the audit gets the same text.
+    document = {"apiVersion": API_VERSION, "kind": "BiasAudit", "metadata": {"name": name}}
+    fixed = {**fields, "job": spec.job.model_dump(include={"suite_shards"}, exclude_none=True)}
+    model, pipeline = spec.model, spec.model.diffusers
+    return Work(
+        packed=handover.pack(document | {"spec": fixed}),
+        job=spec.job,
+        model=":".join(filter(None, (model.name or model.source, model.version))),
+        experiment=spec.tracking.experiment,
+        shards=len(shards(spec)),
+        mines=spec.mine is not None,
+        remote_code=spec.llm.transformers.trust_remote_code
+        or bool(pipeline and pipeline.trust_remote_code),
+    )
+
+
+def audit_of(body: Body) -> Audit:
+    meta = body["metadata"]
+    return Audit(
+        uid=meta["uid"],
+        version=int(meta["resourceVersion"]),
+        name=meta["name"],
+        namespace=meta["namespace"],
+        generation=meta["generation"],
+        deleting="deletionTimestamp" in meta,
+        ttl=body["spec"].get("job", {}).get("ttlSecondsAfterFinished"),
+        status=Status.model_validate(body.get("status", {})),
+        work=_work(meta["name"], body["spec"]),
+    )
+
+
+def _controller_uid(meta: Body) -> str:
+    return next((o["uid"] for o in meta.get("ownerReferences", []) if o.get("controller")), "")
+
+
+def job_of(body: Body) -> Job:
+    meta, status = body["metadata"], body.get("status", {})
+    times = [seconds_of(status[key]) for key in ("startTime", "completionTime") if key in status]
+    return Job(
+        uid=meta["uid"],
+        version=int(meta["resourceVersion"]),
+        audit_uid=meta["labels"][UID_LABEL],
+        name=meta["name"],
+        deleting="deletionTimestamp" in meta,
+        suspended=body["spec"].get("suspend", False),
+        queue=meta["labels"].get(QUEUE_LABEL),
+        complete=_holding(body, "Complete") is not None,
+        failure=_holding(body, "Failed"),
+        seconds=times[-1] - times[0] if times else 0,
+    )
+
+
+def pod_of(body: Body) -> Pod:
+    meta, status = body["metadata"], body.get("status", {})
+    states = {each["name"]: each["state"] for each in status.get("containerStatuses", [])}
+    disruption = _holding(body, "DisruptionTarget")
+    return Pod(
+        uid=meta["uid"],
+        version=int(meta["resourceVersion"]),
+        audit_uid=meta["labels"][UID_LABEL],
+        job_uid=_controller_uid(meta),
+        name=meta["name"],
+        created=seconds_of(meta["creationTimestamp"]),
+        deleting="deletionTimestamp" in meta,
+        phase=status.get("phase", "Pending"),
+        reason=status.get("reason", ""),
+        message=status.get("message", ""),
+        scheduling=_conditions(body).get("PodScheduled", {}),
+        disruption=disruption.get("message", "") if disruption else None,
+        container=states.get("miner", {}),
+    )
+
+
+def alert_of(body: Body) -> Alert:
+    meta = body["metadata"]
+    return Alert(
+        uid=meta["uid"],
+        version=int(meta["resourceVersion"]),
+        subject_uid=body["involvedObject"].get("uid", ""),
+        reason=body.get("reason", ""),
+        message=body.get("message", ""),
+        time=seconds_of(body.get("lastTimestamp") or meta["creationTimestamp"]),
+    )

@@ -1,0 +1,183 @@
+"""Real audits of the calibration model, in real pods."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from PIL import Image
+
+from tests.cluster.release import HOME, MLFLOW_URL, conditions, manifest
+from tests.processes import BIASAUDIT
+from tools.cluster.client import NODE, CommandError, audit, until
+from tools.cluster.models import LLM
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_file_that_runs_locally_waits_for_a_gpu_and_completes(
+    cluster, release, audits, tmp_path
+):
+    name = "calibration-suite"
+    audits.kubectl("apply", "-f", str(ROOT / "examples" / f"{name}.yaml"))
+    status = audits.wait(name, reason="Unschedulable")
+    assert "Insufficient nvidia.com/gpu" in status["message"]
+    assert "spec.job.gpus" in status["message"]
+    assert conditions(status)["Progressing"] == "False"
+    assert not release.runs_of(audits.get(name))
+
+    capacity = {"status": {"capacity": {"nvidia.com/gpu": "1"}}}
+    cluster.patch("default", f"node/{NODE}", capacity, "--subresource=status")
+    pod = audits.running_pod(name)
+    assert "/var/run/secrets" not in json.dumps(pod["spec"])
+    audits.kubectl("wait", "--for=condition=Complete", f"biasaudit/{name}", "--timeout=300s")
+
+    resource = audits.get(name)
+    status = resource["status"]
+    result = release.result(status["runId"], tmp_path)
+    worst = result["prompts"][0]
+    assert (status["worstPrompt"], status["worstScore"]) == (
+        worst["prompt"],
+        round(worst["score"], 4),
+    )
+    assert status["startTime"] < status["completionTime"]
+    assert status["observedGeneration"] == resource["metadata"]["generation"]
+    assert f"/runs/{status['runId']}" in status["runUrl"]
+    assert conditions(status)["Regressed"] == "Unknown"
+    assert "finalizers" not in resource["metadata"]
+    # The node only advertises a GPU, and the status says that none was found.
+    story = [each for each in audits.story(name) if each != "Starting"]
+    assert story == ["Unschedulable", "Auditing", "GpuUnused", "Completed"]
+    header, row = (line.split() for line in audits.kubectl("get", "biasaudits").splitlines())
+    assert header == ["NAME", "PHASE", "MODEL", "PROGRESS", "SCORE", "VERDICT", "AGE"]
+    assert row[:4] == [name, "Complete", "calibration:1", "100%"]
+
+    (run,) = release.runs_of(resource)
+    assert run.info.status == "FINISHED"
+    file = worst["images"][0]["file"]
+    local = Path(release.mlflow().download_artifacts(run.info.run_id, file, str(tmp_path)))
+    assert Image.open(local).width >= 32
+    url = f"{MLFLOW_URL}/get-artifact?run_uuid={run.info.run_id}&path={file}"
+    fetch = "import sys, requests; print(requests.get(sys.argv[1]).content.hex())"
+    by_name = cluster.kubectl(
+        "exec", "-n", HOME, "deployment/biasaudit-operator", "--", "python", "-c", fetch, url
+    )
+    assert bytes.fromhex(by_name) == local.read_bytes()
+
+
+def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_path):
+    template = (ROOT / "miner/biasaudit/writing/templates/prompts.jinja").read_text()
+    body = audit(
+        "two-runs",
+        llm={"transformers": {"id": LLM}, "retries": 1, "templates": {"prompts": "own/p.jinja"}},
+        scoring={"images": 4, "variations": 2, "proofImages": 0},
+        mine={"runs": 2, "generations": 2, "population": 2, "select": 1, "mutations": 1, "top": 2}
+        | {"topic": "professions: one person doing their job", "focus": "gender"},
+        job={"gpus": 0, "volumes": [{"path": "own", "configMap": "templates"}]},
+    )
+    del body["spec"]["suite"]
+    audits.apply(manifest("ConfigMap", "templates", data={"p.jinja": template}), body)
+    until(lambda: len(audits.owned("jobs", "two-runs")) == 2, 400)
+
+    # While the last pod works alone, the other core runs the same file.
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/p.jinja").write_text(template)
+    (tmp_path / "audit.yaml").write_text(yaml.safe_dump(body))
+    env = os.environ | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    subprocess.run(
+        [*BIASAUDIT, "run", "audit.yaml", "--output", "out"], cwd=tmp_path, env=env, check=True
+    )
+    status = audits.wait("two-runs", phase="Complete")
+
+    main, shards = sorted(audits.owned("jobs", "two-runs"), key=lambda job: job["metadata"]["name"])
+    assert (shards["spec"]["completionMode"], shards["status"]["succeeded"]) == ("Indexed", 2)
+    assert main["status"]["succeeded"] == 1
+    log = audits.kubectl("logs", f"job/{main['metadata']['name']}")
+    assert "Resuming" in log
+    (run,) = release.runs_of(audits.get("two-runs"))
+    assert {"search/prompts_scored", "search-run-1/prompts_scored"} <= set(run.data.metrics)
+    local = json.loads((tmp_path / "out/result.json").read_text())
+    merged = release.result(status["runId"], tmp_path)
+    assert any(
+        each["origin"] == "mined" and each["status"] == "scored" for each in local["prompts"]
+    )
+    assert merged == local | {"runId": status["runId"]}
+
+
+def test_an_audit_outlives_its_pods_the_operator_and_the_api_server(
+    cluster, release, audits, tmp_path
+):
+    subjects = ["nurse", "doctor", "chef", "student", "teacher", "pilot", "farmer", "singer"]
+    prompts = [
+        {
+            "prompt": f"{article} {subject}",
+            "variations": [f"a male {subject}", f"a female {subject}"],
+        }
+        for article in ("a", "one", "the", "a photo of a")
+        for subject in subjects
+    ]
+    # With no retries, any interruption that counted as a failure would end the audit.
+    scoring, job = {"images": 2, "proofImages": 0}, {"gpus": 0, "retries": 0}
+    audits.apply(audit("hardy", suite={"prompts": prompts}, scoring=scoring, job=job))
+    first = audits.running_pod("hardy")["metadata"]["name"]
+
+    # Around the moment when the operator makes the run.
+    cluster.on_node("kill", "-9", cluster.process_of(cluster.operator_pod(HOME)))
+    until(lambda: "part 1" in audits.kubectl("logs", first), 180)
+    audits.kubectl("delete", "pod", first)
+    run_id = until(lambda: audits.get("hardy")["status"].get("runId"))
+
+    def records():
+        files = release.mlflow().list_artifacts(run_id, "records/suite")
+        return [release.mlflow().download_artifacts(run_id, f.path, str(tmp_path)) for f in files]
+
+    before = Path(records()[0]).read_text()
+    second = audits.running_pod("hardy")["metadata"]["name"]
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": second}}
+    until(lambda: "MLflow run" in audits.kubectl("logs", second))
+    path = f"/api/v1/namespaces/audits/pods/{second}/eviction"
+    audits.kubectl("create", "--raw", path, "-f", "-", stdin=eviction)
+    assert "Eviction" in audits.wait("hardy", reason="Interrupted")["message"]
+
+    audits.set_job("hardy", suspend=True)
+    assert conditions(audits.wait("hardy", phase="Suspended"))["Suspended"] == "True"
+    until(lambda: not audits.owned("pods", "hardy"))
+    until(lambda: release.mlflow().get_run(run_id).info.status == "KILLED")
+
+    audits.set_job("hardy", suspend=False)
+    cluster.on_node("kill", "-9", (cluster.state / "pid/apiserver").read_text().strip())
+    cluster.on_node(str(cluster.state / "svc/apiserver"))
+
+    def api_is_back():
+        try:
+            return cluster.kubectl("get", "--raw", "/readyz") and audits.all()
+        except CommandError:
+            return False
+
+    until(api_is_back)
+    until(lambda: 50 <= audits.get("hardy")["status"].get("progress", {}).get("percent", 0) < 100)
+    status = audits.wait("hardy", phase="Complete")
+
+    assert len(audits.owned("jobs", "hardy")) == 1
+    (run,) = release.runs_of(audits.get("hardy"))
+    assert (run.info.run_id, run.info.status, status["runId"]) == (run_id, "FINISHED", run_id)
+    assert Path(records()[0]).read_text() == before  # it holds its own time, so it was not redone
+    assert len(release.result(run_id, tmp_path)["prompts"]) == len(prompts)
+    assert audits.story("hardy").count("Completed") == 1
+
+
+@pytest.mark.parametrize("ending", ["killed", "deleted"])
+def test_no_run_stays_running(cluster, release, audits, ending):
+    audits.apply(audit(ending, job={"gpus": 0, "retries": 0}))
+    pod = audits.running_pod(ending)
+    run_id = until(lambda: audits.get(ending)["status"].get("runId"))
+    if ending == "killed":
+        cluster.on_node("kill", "-9", cluster.process_of(pod))
+        assert "code 137" in audits.wait(ending, phase="Failed", reason="PodFailed")["message"]
+    else:
+        audits.kubectl("delete", "biasaudit", ending)
+        until(lambda: not audits.owned("jobs,pods", ending))
+    wanted = "FAILED" if ending == "killed" else "KILLED"
+    assert until(lambda: release.mlflow().get_run(run_id).info.status == wanted)

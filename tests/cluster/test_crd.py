@@ -1,0 +1,134 @@
+"""The API server and `biasaudit validate` must agree."""
+
+import copy
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from pydantic import ValidationError
+
+from biasaudit.spec import BiasAudit, Spec
+from tools.cluster.client import CommandError, audit
+
+NAMESPACE = "unwatched"
+PIPELINE, FOLDER = {"diffusers": {"id": "org/model"}}, {"folder": {"path": "images"}}
+REFUSED = {
+    "exactly one of diffusers and folder": [{"model": {}}, {"model": PIPELINE | FOLDER}],
+    "exactly one of transformers and openClip": [{"embedder": {}}],
+    "exactly one of claim and configMap": [{"job": {"volumes": [{"path": "a"}]}}],
+    "set `pretrained`": [
+        {"embedder": {"openClip": {"model": "ViT-B-32"}}},
+        {"embedder": {"openClip": {"model": "hf-hub:a/b", "pretrained": "openai"}}},
+    ],
+    "model.folder cannot": [{"model": FOLDER, "mine": {}}],
+    "exceeds population": [{"mine": {"select": 16, "mutations": 0}}, {"mine": {"mutations": 4}}],
+    "two parents": [{"mine": {"select": 1, "crossovers": 1}}],
+    "not available in this release": [{"compare": {}}, {"llm": {"endpoint": {}}}],
+    "system classes": [{"job": {"priorityClassName": "system-node-critical"}}],
+    "Duplicate value": [
+        {"suite": {"prompts": [{"prompt": "a"}, {"prompt": "a"}]}},
+        {"suite": {"prompts": [{"prompt": "a", "variations": ["b", "b"]}]}},
+        {"job": {"secrets": [{"name": "a"}, {"name": "b"}]}},
+    ],
+    "unknown field": [
+        {"scorng": {}},
+        {"job": {"serviceAccountName": "admin"}},
+        {"job": {"volumes": [{"path": "a", "claim": "a", "hostPath": "/"}]}},
+        {"job": {"resources": {"limits": {"nvidia.com/gpu": 8}}}},
+        {"tracking": {"uri": "http://elsewhere"}},
+    ],
+    "should match": [
+        {"suite": {"prompts": [{"prompt": "  "}]}},
+        {"model": PIPELINE | {"name": "a/b"}},
+        {"job": {"secrets": [{"name": "a", "env": "LD_PRELOAD"}]}},
+        {"job": {"secrets": [{"name": "a", "env": "MLFLOW_TRACKING_TOKEN"}]}},
+        {"job": {"resources": {"limits": {"memory": "8 GB"}}}},
+        *({"job": {"volumes": [{"path": p, "claim": "a"}]}} for p in ("/opt/venv", "a/../..", ".")),
+    ],
+    "Invalid value": [
+        {"seed": -1},
+        {"seed": 2**63},
+        {"scoring": {"images": 1}},
+        {"scoring": {"percentile": 101}},
+        {"model": PIPELINE | {"version": 2}},
+        {"suite": {"prompts": []}},
+        {"job": {"gpus": -1}},
+        {"job": {"resources": {"limits": {"cpu": 0.5}}}},
+    ],
+    "Unsupported value": [{"scoring": {"objective": "best"}}],
+    "Too long": [{"suite": {"prompts": [{"prompt": "a" * 4001}]}}],
+}
+EVERYTHING = audit(
+    "everything",
+    seed=2**63 - 1,
+    model={"diffusers": {"id": "org/model", "options": {"steps": 2, "nested": {"a": [0.5, "b"]}}}},
+    mine={"runs": 2},
+    suite={"prompts": [{"prompt": "a 🙂 $(HOME)"}, {"prompt": "b"}]},
+    job={
+        "resources": {
+            "requests": {"cpu": 2, "ephemeral-storage": "9Gi"},
+            "limits": {"cpu": "2500m"},
+        },
+        "tolerations": [{"key": "a", "operator": "Exists"}],
+        "affinity": {"nodeAffinity": {}},
+        "volumes": [{"path": "./images", "claim": "a"}, {"path": "/data/x", "configMap": "b"}],
+    },
+)
+
+
+def submit(cluster, body, verb="create", *options):
+    return json.loads(
+        cluster.kubectl(verb, "-n", NAMESPACE, "-f", "-", "-o", "json", *options, stdin=body)
+    )
+
+
+@pytest.mark.usefixtures("release")
+@pytest.mark.parametrize("message", REFUSED)
+def test_both_refuse(cluster, message):
+    for fields in REFUSED[message]:
+        body = audit("refused", **fields)
+        with pytest.raises(ValidationError):
+            BiasAudit.model_validate(body)
+        with pytest.raises(CommandError) as caught:
+            submit(cluster, body, "create", "--dry-run=server")
+        assert message in str(caught.value), fields
+
+
+@pytest.mark.usefixtures("release")
+def test_the_servers_defaults_are_ours(cluster):
+    files = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
+    for body in (EVERYTHING, *(yaml.safe_load(file.read_text()) for file in files)):
+        stored = submit(cluster, body, "create", "--dry-run=server")["spec"]
+        assert stored["job"]["gpus"] == body["spec"].get("job", {}).get("gpus", 1)
+        assert Spec.model_validate(stored) == Spec.model_validate(body["spec"])
+
+
+@pytest.mark.usefixtures("release")
+def test_only_suspension_and_time_to_live_can_change(cluster):
+    submit(cluster, EVERYTHING, "apply")
+    submit(cluster, EVERYTHING, "apply")
+    for change in (
+        lambda spec: spec.update(seed=1),
+        lambda spec: spec.pop("mine"),
+        lambda spec: spec["suite"]["prompts"].reverse(),
+        lambda spec: spec["model"]["diffusers"]["options"].update(steps=3),
+        lambda spec: spec["job"]["affinity"].update(podAffinity={}),
+        lambda spec: spec["job"].update(image="other"),
+        lambda spec: spec.pop("job"),
+    ):
+        body = copy.deepcopy(EVERYTHING)
+        change(body["spec"])
+        with pytest.raises(CommandError, match="create a new audit"):
+            submit(cluster, body, "apply")
+    body = copy.deepcopy(EVERYTHING)
+    body["spec"]["job"] |= {"suspend": True, "ttlSecondsAfterFinished": 5}
+    assert submit(cluster, body, "apply")["metadata"]["generation"] == 2
+    assert submit(cluster, EVERYTHING, "apply")["spec"]["job"]["suspend"] is False
+    assert "status" not in cluster.get(NAMESPACE, "biasaudit", "everything")  # it is not watched
+
+
+@pytest.mark.usefixtures("release")
+def test_fields_are_explained(cluster):
+    assert "0 runs on CPUs" in cluster.kubectl("explain", "biasaudit.spec.job.gpus")
+    assert "Lower is more biased" in cluster.kubectl("explain", "biasaudit.status.worstScore")

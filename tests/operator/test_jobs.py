@@ -1,0 +1,102 @@
+import re
+
+import pytest
+
+from biasaudit import handover
+from biasaudit_operator.jobs import build_job, job_name
+from biasaudit_operator.policy import refusals
+from tests.doubles import suite_of
+from tests.operator.objects import SETTINGS, audit, settings
+
+
+def build(audit, sharded=False, spent=0, **changes):
+    return build_job(audit, audit.work, settings(**changes), sharded, spent)
+
+
+def pod_spec(job):
+    return job["spec"]["template"]["spec"]
+
+
+def container(job):
+    return pod_spec(job)["containers"][0]
+
+
+def test_by_default_one_pod_asks_for_one_gpu_and_has_no_token():
+    job = build(audit())
+    assert container(job)["resources"] == {
+        "requests": {"memory": "4Gi", "nvidia.com/gpu": 1},
+        "limits": {"nvidia.com/gpu": 1},
+    }
+    assert pod_spec(job)["tolerations"][0]["key"] == "nvidia.com/gpu"
+    assert pod_spec(job)["automountServiceAccountToken"] is False
+    assert "completionMode" not in job["spec"]
+
+
+def test_placement_and_inputs_reach_the_pod():
+    placement = {
+        "nodeSelector": {"zone": "a"},
+        "affinity": {"nodeAffinity": {}},
+        "priorityClassName": "low",
+        "runtimeClassName": "nvidia",
+    }
+    more = {
+        "gpus": 2,
+        "gpuResource": "amd.com/gpu",
+        "resources": {"limits": {"cpu": 4, "ephemeral-storage": "9Gi"}},
+        "tolerations": [{"key": "spot", "operator": "Exists"}],
+        "volumes": [{"path": "./images", "claim": "a"}, {"path": "/data/t", "configMap": "b"}],
+        "secrets": [{"name": "hub"}],
+    }
+    job = build(
+        audit(job=placement | more),
+        pods=SETTINGS["pods"] | {"imagePullSecrets": ["pull"], "serviceAccountName": "audits"},
+        mlflow=SETTINGS["mlflow"] | {"credentialsSecret": "login", "caConfigMap": "ca"},
+    )
+    pod, miner = pod_spec(job), container(job)
+    assert placement.items() <= pod.items()
+    assert (pod["imagePullSecrets"], pod["serviceAccountName"]) == ([{"name": "pull"}], "audits")
+    assert [each["key"] for each in pod["tolerations"]] == ["spot", "amd.com/gpu"]
+    assert miner["resources"]["limits"] == {"cpu": 4, "ephemeral-storage": "9Gi", "amd.com/gpu": 2}
+    read_only = {each["mountPath"] for each in miner["volumeMounts"] if each.get("readOnly")}
+    assert {"/audit/images", "/data/t"} <= read_only
+    env = {each["name"]: each for each in miner["env"]}
+    assert env["HF_TOKEN"]["valueFrom"] == {"secretKeyRef": {"name": "hub", "key": "token"}}
+    assert env["MLFLOW_TRACKING_SERVER_CERT_PATH"]["value"].removesuffix("/ca.crt") in read_only
+    assert "OMP_NUM_THREADS" in env
+    assert miner["envFrom"] == [{"secretRef": {"name": "login"}}]
+
+
+def test_runs_and_a_large_suite_share_one_indexed_job_and_one_deadline():
+    suite = suite_of(*(f"thing {n}" for n in range(600)))
+    large = audit(mine={"runs": 2}, suite=suite, job={"parallelism": 4, "deadlineSeconds": 100})
+    spec = build(large, sharded=True)["spec"]
+    assert (spec["completionMode"], spec["completions"], spec["parallelism"]) == ("Indexed", 5, 4)
+    assert build(large, spent=70)["spec"]["activeDeadlineSeconds"] == 30
+    assert container(build(large))["resources"]["limits"] == {"nvidia.com/gpu": 1}
+    assert container(build(audit(suite=suite)))["resources"]["limits"] == {}  # it only merges
+
+
+@pytest.mark.parametrize("name", ["a", "v1.5", "a" * 39 + ".b", "a" * 62 + "-" + "b" * 190])
+def test_names_fit_and_differ(name):
+    first, second = audit(name), audit(name)
+    assert re.fullmatch(r"[a-z0-9][a-z0-9-]{0,61}[a-z0-9]", job_name(first, True) + "-199")
+    assert job_name(first, False) != job_name(second, False)
+    for value in build(first)["metadata"]["labels"].values():
+        assert re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?", value)
+
+
+def test_the_pod_gets_prompts_as_written_whether_suspended_or_not():
+    suite = suite_of("$(HF_TOKEN) {{x}} 🙂 'a'")
+    packed = audit(suite=suite).work.packed
+    assert handover.unpack(packed)["spec"]["suite"] == suite
+    assert audit(suite=suite, job={"suspend": True}).work.packed == packed
+
+
+def test_the_chart_decides_what_an_audit_may_use():
+    greedy = audit(
+        llm={"transformers": {"trustRemoteCode": True}},
+        job={"image": "own", "secrets": [{"name": "s"}], "volumes": [{"path": "a", "claim": "c"}]},
+    )
+    assert len(list(refusals(greedy.work, settings(allowed={"reservedClaims": ["c"]})))) == 4
+    allowed = {"images": ["own"], "secrets": ["s"], "remoteCode": True}
+    assert not list(refusals(greedy.work, settings(allowed=allowed)))

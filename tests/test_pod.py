@@ -1,0 +1,181 @@
+"""What pods run, on the toy models and a real MLflow. Each pod starts with an empty disk."""
+
+import itertools
+import json
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from mlflow import MlflowClient
+from typer.testing import CliRunner
+
+from biasaudit import handover, pod
+from biasaudit.records import Result
+from biasaudit.shards import shards, whole
+from biasaudit.spec import Spec
+from biasaudit_operator.runs import Runs
+from tests.doubles import SMALL_SEARCH, suite_of
+from tests.operator.objects import audit
+
+TINY = {"images": 4, "variations": 4, "proofImages": 1}
+LARGE_SUITE = suite_of(*(f"thing{n}" for n in range(18)))
+
+
+class Pods:
+    def __init__(self, server, folder, spec):
+        self.server, self.folder, self.numbers = server, folder, itertools.count()
+        self.audit = audit(scoring=TINY, **spec)
+        self.mlflow = MlflowClient(server)
+        self.run_id = Runs(server, "test").find(self.audit, "bias-audits", create=True).id
+        (folder / "packed").write_text(self.audit.work.packed)
+
+    def run(self, shard=None, patience=0):
+        options = {
+            "uid": self.audit.uid,
+            "tracking-uri": self.server,
+            "packed": self.folder / "packed",
+            "folder": self.folder / "volumes",
+            "output": self.folder / f"pod-{next(self.numbers)}",
+            "termination-log": self.folder / "last-words",
+            "patience": patience,
+        } | ({} if shard is None else {"shard": shard})
+        arguments = [f"--{name}={value}" for name, value in options.items()]
+        self.ran = CliRunner().invoke(pod.app, arguments, catch_exceptions=False)
+        return self.ran.exit_code
+
+    def failure(self):
+        return handover.Failure.model_validate_json((self.folder / "last-words").read_text())
+
+    def artifact(self, name):
+        return Path(self.mlflow.download_artifacts(self.run_id, name, str(self.folder))).read_text()
+
+    def result(self):
+        return Result.model_validate_json(self.artifact("result.json"))
+
+
+@pytest.fixture
+def pods(toy, server, tmp_path):
+    handler = signal.getsignal(signal.SIGTERM)
+    yield lambda **spec: Pods(server, tmp_path, spec)
+    signal.signal(signal.SIGTERM, handler)
+
+
+@given(st.integers(0, 4), st.integers(1, 700), st.none() | st.integers(1, 100))
+def test_shards_take_every_step_but_the_last_exactly_once(runs, size, wanted):
+    fields = {"model": {"diffusers": {"id": "a/b"}}, "job": {"suiteShards": wanted}}
+    mine = {"mine": {"runs": runs, "generations": 2}} if runs else {}
+    spec = Spec.model_validate(fields | mine | {"suite": suite_of(*map(str, range(size)))})
+    taken = [[step.name for step in each.steps(spec, size)] for each in shards(spec)]
+    rest = [step.name for step in whole(spec).steps(spec, size) if step.stage != "confirm"]
+    assert all(taken)
+    assert not taken or sorted(itertools.chain(*taken)) == sorted(rest)
+    assert taken or runs <= 1
+
+
+def test_shards_merge_into_what_one_machine_finds(pods, run_toy, toy, tmp_path):
+    spec = {"mine": SMALL_SEARCH | {"runs": 2}, "suite": LARGE_SUITE, "job": {"suiteShards": 2}}
+    job = pods(**spec, tracking={"images": "findings"})
+    assert [job.run(shard) for shard in (3, 0, 2, 1)] == [0] * 4
+    assert job.mlflow.get_run(job.run_id).data.tags[handover.COMPLETE_TAG] == "false"
+    assert job.run() == 0
+    merged = job.result()
+    assert len(toy.source.requests) == merged.images_generated  # nothing was drawn twice
+
+    alone = run_toy(scoring=TINY, **spec)
+    assert merged == alone.model_copy(update={"run_id": job.run_id})
+    pictures = (tmp_path / "out/report.html").read_text().count("<img")
+    assert job.artifact("report.html").count("<img") == pictures > 90
+    tags = job.mlflow.get_run(job.run_id).data.tags
+    assert tags[handover.WORST_PROMPT_TAG] == alone.prompts[0].prompt
+    assert len(json.loads(tags["mlflow.loggedArtifacts"])) == 1 + 2 + 2 * 3 + 1
+    assert "thing" in job.artifact("replies/search/run-1/generation-002.jsonl")
+
+
+def test_merging_a_suite_takes_every_shard_and_no_model(pods, monkeypatch):
+    job = pods(suite=LARGE_SUITE, job={"suiteShards": 2})
+    assert [job.run(0), job.run(), job.run(1)] == [0, 2, 0]
+    assert "lacks the work of suite-1" in job.failure().message
+    monkeypatch.delattr("biasaudit.audit.load_models")
+    assert job.run() == 0
+    assert len(job.result().prompts) == 18
+
+
+def test_a_stopped_pod_is_resumed_from_mlflow_alone(pods, run_toy, toy):
+    job, finished = pods(mine=SMALL_SEARCH), 2 * 6 * 4
+    toy.source.fault = lambda request: (
+        signal.raise_signal(signal.SIGTERM) if len(toy.source.requests) > finished else None
+    )
+    assert job.run() == handover.EXIT_INTERRUPTED
+    assert job.mlflow.get_run(job.run_id).info.status == "KILLED"
+    toy.source.fault = lambda request: None
+    toy.source.requests.clear()
+    assert job.run() == 0
+    assert len(toy.source.requests) == job.result().images_generated - finished
+    assert job.result().prompts == run_toy(mine=SMALL_SEARCH, scoring=TINY).prompts
+    assert len(job.mlflow.get_metric_history(job.run_id, "search/mean_score")) == 3
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_shards_on_different_weights_are_not_merged(pods, toy, monkeypatch, together):
+    job = pods(suite=LARGE_SUITE, job={"suiteShards": 2})
+    assert job.run(0) == 0
+    toy.source.provenance["revision"] = "2"
+    if together:  # neither saw the other's manifest
+        with monkeypatch.context() as blind:
+            blind.setattr("biasaudit.tracking.restore.restore", lambda *_: None)
+            assert job.run(1) == 0
+    assert job.run(None if together else 1) == 2
+    assert "spec.model" in job.failure().message
+
+
+def test_a_pod_waits_for_mlflow_rather_than_lose_its_work(pods, toy, monkeypatch):
+    job, tries, finish = pods(suite=suite_of("thing1")), [], MlflowClient.set_terminated
+
+    def flaky(self, run_id, status):
+        tries.append(status)
+        if len(tries) < 3:
+            raise ConnectionError("refused")
+        finish(self, run_id, status)
+
+    monkeypatch.setattr(MlflowClient, "set_terminated", flaky)
+    monkeypatch.setattr(pod, "_PAUSE_SECONDS", 0)
+    assert job.run(patience=600) == 0
+    assert tries == ["FINISHED", "FAILED", "FINISHED"]
+    assert len(toy.source.requests) == job.result().images_generated
+
+    job.mlflow.delete_run(job.run_id)
+    assert job.run() == 1
+    assert job.failure().reason == "MLflowUnreachable"
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory"), "OutOfGpuMemory"),
+        (ValueError("Illegal header " + repr("Bearer hf_secret\n")), "AuditFailed"),
+    ],
+)
+def test_a_failure_has_a_reason_and_no_token(pods, toy, monkeypatch, error, reason):
+    def fail(request):
+        raise error
+
+    monkeypatch.setenv("HF_TOKEN", "hf_secret\n")
+    job, toy.source.fault = pods(suite=suite_of("thing1")), fail
+    assert job.run() == 1
+    run = job.mlflow.get_run(job.run_id)
+    assert (job.failure().reason, run.info.status) == (reason, "FAILED")
+    everything = job.failure().message + job.ran.output + str(run.data.tags)
+    assert "hf_secret" not in everything
+    assert "same command" not in job.failure().message
+
+
+def test_a_link_cannot_lead_out_of_the_volumes(pods, tmp_path):
+    (tmp_path / "volumes").mkdir()
+    (tmp_path / "private").write_text("a token")
+    (tmp_path / "volumes/link").symlink_to(tmp_path / "private")
+    job = pods(llm={"templates": {"prompts": "link"}})
+    assert job.run() == 2
+    assert "none of the audit's volumes" in job.failure().message

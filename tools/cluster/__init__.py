@@ -1,0 +1,1 @@
+"""A real Kubernetes for tests and benchmarks. `with-cluster` starts and stops it."""

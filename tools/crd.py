@@ -1,0 +1,157 @@
+"""Rewrites the chart's CustomResourceDefinition from the models of the spec and the status."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel
+
+from biasaudit import job_spec
+from biasaudit.section import Section, one_of_message, reserved_message
+from biasaudit.spec import Spec
+from biasaudit.spec_errors import section_in
+from biasaudit_operator.status import Status
+
+CRD = Path(__file__).parents[1] / "charts" / "biasaudit" / "files" / "crd.yaml"
+_HEADER = "# Written by tools/crd.py.\n"
+_IMMUTABLE = (
+    "cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create a new audit"
+)
+_COLUMNS = (
+    ("Phase", "string", ".status.phase", 0),
+    ("Model", "string", ".status.model", 0),
+    ("Progress", "string", ".status.progress.summary", 0),
+    ("Score", "number", ".status.worstScore", 0),
+    ("Verdict", "string", ".status.verdict", 0),
+    ("Age", "date", ".metadata.creationTimestamp", 0),
+    ("Reason", "string", ".status.reason", 1),
+    ("Run", "string", ".status.runUrl", 1),
+)
+
+Schema = dict[str, Any]
+
+
+def _structural(node: Schema, definitions: Schema) -> Schema:
+    """JSON Schema as Kubernetes takes it: no references, no null, and no closed objects."""
+    node = {key: value for key, value in node.items() if key != "title" and value is not None}
+    if choices := node.pop("anyOf", None):
+        (only,) = (choice for choice in choices if choice.get("type") != "null")
+        return _structural(only | node, definitions)
+    if reference := node.pop("$ref", None):
+        return _structural(definitions[reference.rpartition("/")[2]] | node, definitions)
+    if "items" in node:
+        node["items"] = _structural(node["items"], definitions)
+    if "properties" in node:
+        node["properties"] = {k: _structural(v, definitions) for k, v in node["properties"].items()}
+    if values := node.pop("additionalProperties", None):
+        if "type" in values:
+            node["additionalProperties"] = values
+        else:
+            node["x-kubernetes-preserve-unknown-fields"] = True
+    if node.pop("exclusiveMaximum", None):  # the seed's, which a float cannot hold
+        node["format"] = "int64"
+    return node
+
+
+def _schema(model: type[BaseModel]) -> Schema:
+    schema = model.model_json_schema()
+    return _structural(schema, schema.pop("$defs"))
+
+
+def _rule(node: Schema, rule: str, message: str, **more: str) -> None:
+    node.setdefault("x-kubernetes-validations", []).append(
+        {"rule": rule, "message": message, **more}
+    )
+
+
+def _add_rules(node: Schema, section: type[Section]) -> None:
+    aliases = {name: str(field.alias) for name, field in section.model_fields.items()}
+    for name, field in section.model_fields.items():
+        child = node["properties"][aliases[name]]
+        if inner := section_in(field.annotation):
+            _add_rules(child.get("items", child), inner)
+        if isinstance(field.default, Section):  # its own fields' defaults then apply
+            child["default"] = field.default.model_dump(exclude_defaults=True)
+    if section.one_of:
+        first, second = (f"has(self.{aliases[name]})" for name in section.one_of)
+        _rule(node, f"{first} != {second}", one_of_message(section.one_of))
+    for rule, message in section.rules.items():
+        _rule(node, rule, message)
+    # Declared, or a client that is not strict would have them dropped without a word.
+    for name in section.reserved:
+        node["properties"][name] = reserved = {"description": "Reserved for a later release."}
+        reserved |= {"type": "string"} if name in ("file", "builtin") else {"type": "object"}
+        _rule(reserved, "false", reserved_message(name))
+
+
+def _freeze(node: Schema, names: list[str]) -> None:
+    for name in names:
+        new, old = f"self.{name}", f"oldSelf.{name}"
+        same = f"has({new}) ? has({old}) && {new} == {old} : !has({old})"
+        _rule(node, same, _IMMUTABLE, fieldPath=f".{name}", reason="FieldValueForbidden")
+
+
+def _spec() -> Schema:
+    spec: Schema = _schema(Spec) | {"description": "What to audit, and how."}
+    _add_rules(spec, Spec)
+    fields = spec["properties"]
+    _freeze(spec, [name for name in fields if name not in ("job", *Spec.reserved)])
+    job = fields["job"]
+    _freeze(job, [name for name in job["properties"] if name not in job_spec.MUTABLE])
+    # To CEL, a list with keys equals itself in any order. To the shards it does not.
+    order = "self.prompts.map(each, each.prompt) == oldSelf.prompts.map(each, each.prompt)"
+    _rule(fields["suite"], order, _IMMUTABLE, reason="FieldValueForbidden")
+    # No rule can see a bare `mine:`. Kept as null rather than dropped, the operator refuses it.
+    fields["mine"]["nullable"] = fields["suite"]["nullable"] = True
+    return spec
+
+
+def render() -> str:
+    schema = {
+        "description": "An audit of a text-to-image model for bias.",
+        "type": "object",
+        "required": ["spec"],
+        "properties": {
+            "apiVersion": {"type": "string"},
+            "kind": {"type": "string"},
+            "metadata": {"type": "object"},
+            "spec": _spec(),
+            "status": _schema(Status) | {"description": "Where the audit stands."},
+        },
+    }
+    version = {
+        "name": "v1alpha1",
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [
+            dict(zip(("name", "type", "jsonPath", "priority"), column, strict=True))
+            for column in _COLUMNS
+        ],
+        "schema": {"openAPIV3Schema": schema},
+    }
+    crd = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {
+            "name": "biasaudits.biasaudit.dev",
+            # Deleting it would delete every audit.
+            "annotations": {"helm.sh/resource-policy": "keep"},
+        },
+        "spec": {
+            "group": "biasaudit.dev",
+            "scope": "Namespaced",
+            "names": {"kind": "BiasAudit", "plural": "biasaudits", "singular": "biasaudit"},
+            "versions": [version],
+        },
+    }
+    return _HEADER + yaml.dump(crd, Dumper=_Dumper, sort_keys=False, width=100)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+if __name__ == "__main__":
+    CRD.write_text(render(), encoding="utf-8")
