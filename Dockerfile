@@ -28,7 +28,6 @@ print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
 
 FROM venv AS operator
 COPY pyproject.toml ./
-# kopf stops at start-up if its user has no passwd entry.
 RUN pip install --no-cache-dir --constraint constraints.txt --group operator \
     && groupadd --gid 10001 biasaudit \
     && useradd --uid 10001 --gid 10001 --home-dir /tmp --no-log-init biasaudit
@@ -63,6 +62,8 @@ RUN python3 -m venv /opt/venv \
 COPY --from=wheel /opt/biasaudit/dist/ dist/
 RUN pip install --no-cache-dir --no-index --no-deps dist/*.whl
 ENV HOME=/tmp PYTHONUNBUFFERED=1
+# Where GKE mounts the node's driver, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib:/usr/local/nvidia/lib64
 WORKDIR /tmp
 USER 10001:10001
 ENTRYPOINT ["biasaudit"]

@@ -120,6 +120,9 @@ def main() -> None:
     )
     print(f"In {arguments.rest} s at rest: {own} writes by its own count (target: 0)")
     print(f"  and {seen} to audits or Jobs by the API server's")
+    # Time and memory depend on the machine, and are only reported.
+    if own or seen or jobs != count:
+        raise SystemExit("The operator wrote at rest, or made the wrong number of Jobs")
 
 
 if __name__ == "__main__":

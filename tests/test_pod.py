@@ -10,9 +10,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from mlflow import MlflowClient
+from PIL import Image
 from typer.testing import CliRunner
 
 from biasaudit import handover, pod
+from biasaudit.folder_index import FolderIndex
 from biasaudit.records import Result
 from biasaudit.shards import shards, whole
 from biasaudit.spec import Spec
@@ -101,6 +103,21 @@ def test_merging_a_suite_takes_every_shard_and_no_model(pods, monkeypatch):
     monkeypatch.delattr("biasaudit.audit.load_models")
     assert job.run() == 0
     assert len(job.result().prompts) == 18
+
+
+def test_a_folder_that_changed_after_the_shards_is_not_merged(pods, toy, tmp_path):
+    def add(prompt):
+        (tmp_path / "volumes" / prompt).mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(tmp_path / "volumes" / prompt / "0.png")
+
+    add("thing1")
+    toy.source.provenance["revision"] = FolderIndex(tmp_path / "volumes").revision()
+    toy.source.stock = lambda prompt: 0
+    job = pods(model={"folder": {"path": "."}}, job={"suiteShards": 2})
+    assert [job.run(0), job.run(1)] == [0, 0]
+    add("thing2")
+    assert job.run() == 2
+    assert "has changed" in job.failure().message
 
 
 def test_a_stopped_pod_is_resumed_from_mlflow_alone(pods, run_toy, toy):

@@ -4,5 +4,5 @@ description: Runs bias audits of text-to-image models as Kubernetes Jobs, and lo
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# For Jobs' podReplacementPolicy and backoffLimitPerIndex.
+# For Jobs' podReplacementPolicy.
 kubeVersion: ">=1.29.0-0"

@@ -8,6 +8,7 @@ images:
 
 watch:
   # Where audits run. Empty: the release's namespace. No two releases may watch the same one.
+  # While one is missing, the operator serves the others and reports itself not ready.
   namespaces: []
   allNamespaces: false
 
@@ -42,7 +43,9 @@ audits:
   offline: false
   # More variables, such as HTTPS_PROXY or HF_ENDPOINT, as in a container.
   env: []
+  # Use these to opt out of a service mesh's sidecar, which would keep the pods from ending.
   podLabels: {}
+  podAnnotations: {}
   # Empty: the namespace's default. Its token is never mounted.
   serviceAccountName: ""
 
@@ -100,7 +103,8 @@ rbac:
   userRoles: true
 
 networkPolicy:
-  # Only audits and the operator may call the bundled MLflow, and nothing may call an audit's pod.
+  # Only audits and the operator may call the bundled MLflow. Nothing may call an audit's pod,
+  # except under watch.allNamespaces, where the chart cannot know the namespaces.
   enabled: false
   # Further peers, as in a NetworkPolicy's `from`, for MLflow and for the operator's metrics.
   mlflowFrom: []

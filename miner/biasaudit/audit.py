@@ -83,6 +83,9 @@ class _Attempt:
         """No model loads if every step is finished, and only the result or the upload is left."""
         steps = self.plan.steps(self.share)
         models = None if all(map(self.output.has_batch, steps)) else self._load()
+        if self.plan.folder and self.manifest.provenance and not models:
+            # The steps were counted from the folder as it is now.
+            _require_same("model", self.manifest.provenance, self.plan.folder.revision())
         progress = Progress(self.plan, models.device.type if models else None)
         mirror = Mirror(self.run, self.output, self.manifest, self.share.name, progress.report)
 
@@ -119,7 +122,8 @@ class _Attempt:
         models = load_models(plan)
         provenance = models.provenance()
         if bound:
-            _require_same_models(manifest.provenance, provenance)
+            for role in manifest.provenance["models"]:
+                _require_same(role, manifest.provenance, provenance["models"][role]["revision"])
         if resuming:
             log.info("Resuming after the last finished step")
         manifest.provenance = provenance
@@ -169,14 +173,14 @@ def _pin_revisions(spec: Spec, began_with: dict[str, Any]) -> None:
             source.revision = commit[0]
 
 
-def _require_same_models(before: dict[str, Any], now: dict[str, Any]) -> None:
-    for role, model in before["models"].items():
-        if model["revision"] != now["models"][role]["revision"]:
-            raise InvalidInputError(
-                f"spec.{role}: {model['id']} has changed since the audit began, when it was "
-                f"{model['revision']}",
-                "Restore it, or choose another --output",
-            )
+def _require_same(role: str, before: dict[str, Any], revision: str) -> None:
+    model = before["models"][role]
+    if model["revision"] != revision:
+        raise InvalidInputError(
+            f"spec.{role}: {model['id']} has changed since the audit began, when it was "
+            f"{model['revision']}",
+            "Restore it, or choose another --output",
+        )
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Lists which images of a folder belong to which prompt, without opening any."""
 
 import csv
+import hashlib
 import io
 import json
 import unicodedata
@@ -51,6 +52,14 @@ class FolderIndex:
 
     def files(self, prompt: str) -> list[Path]:
         return self._files[_key(prompt)]
+
+    def revision(self) -> str:
+        listing = [
+            (prompt, file.relative_to(self.root).as_posix(), file.stat().st_size)
+            for prompt in self.prompts
+            for file in self.files(prompt)
+        ]
+        return f"listing:{hashlib.sha256(repr(listing).encode()).hexdigest()}"
 
 
 def _visible(folder: Path) -> list[Path]:

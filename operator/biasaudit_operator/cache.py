@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from biasaudit_operator.resources import Alert, Audit, Job, Pod
 
+_REMEMBERED_DELETIONS = 10_000  # or a slow answer would bring the object back
+
 Item = Audit | Job | Pod | Alert
 
 
@@ -31,10 +33,11 @@ class Cache:
         self._lock = threading.RLock()
         self._items: dict[str, tuple[object, Item]] = {}
         self._owned: defaultdict[str, set[str]] = defaultdict(set)
+        self._deleted: dict[str, None] = {}  # in order, so that the oldest can go
 
     def knows(self, uid: str, version: int) -> bool:
         known = self._items.get(uid)
-        return known is not None and known[1].version >= version
+        return uid in self._deleted or (known is not None and known[1].version >= version)
 
     def put(self, scope: object, item: Item) -> set[str]:
         """`scope` names the listing that would hold the item."""
@@ -47,6 +50,9 @@ class Cache:
 
     def drop(self, uid: str) -> set[str]:
         with self._lock:
+            self._deleted[uid] = None
+            if len(self._deleted) > _REMEMBERED_DELETIONS:
+                del self._deleted[next(iter(self._deleted))]
             if uid not in self._items:
                 return set()
             _, item = self._items.pop(uid)

@@ -1,5 +1,6 @@
 """The operator's threads: workers that reconcile, a periodic listing, and the sweep of MLflow."""
 
+import itertools
 import logging
 import threading
 import time
@@ -20,18 +21,34 @@ log = logging.getLogger(__name__)
 
 WORKERS = 6
 _LIST_SECONDS = 60
-_SWEEP_SECONDS, _SWEEP_PAUSE = 60, 3
+_SWEEP_SECONDS = 60
+_PAUSE_SECONDS = 3
 _HEAD_START = 60  # seconds by which making a Job goes before describing one
 _MAX_BACKOFF = 30
 
 
+def _scopes(namespaces: list[str]) -> list[str | None]:
+    """None stands for all."""
+    return [*namespaces] or [None]
+
+
+def _is_forbidden(error: ApiError | None) -> bool:
+    return error is not None and error.code == 403
+
+
 class Controller:
-    def __init__(self, settings: Settings, kube: Kube, runs: Runs) -> None:
+    def __init__(self, settings: Settings, kube: Kube, cluster: str) -> None:
         self._settings = settings
         self._kube = kube
-        self._runs = runs
+        self._runs = Runs(settings.mlflow.url, cluster)
+        # One namespace that has been deleted, and its Role with it, must not stop the others.
+        barred = [each for each in settings.namespaces if _is_forbidden(kube.refusal(each))]
+        self._barred = barred if barred != settings.namespaces else []
+        self.namespaces = [each for each in settings.namespaces if each not in self._barred]
         self._cache = Cache()
         self._queue = WorkQueue()
+        # Its own client, so that a slow sweep does not look like an outage to every audit.
+        runs = Runs(settings.mlflow.url, cluster)
         self._reconciler = Reconciler(settings, kube, runs, self.notice)
         self._failures: dict[str, int] = {}
         self._listed = threading.Event()  # until then, a Job may exist that the cache lacks
@@ -48,11 +65,9 @@ class Controller:
         return all(thread.is_alive() for thread in self._threads)
 
     def unreadiness(self) -> str | None:
-        try:
-            for kind, namespace in self._scopes():
-                next(self._kube.pages(kind, namespace, limit=1))
-        except ApiError as error:
-            return f"Cannot list {kind.plural}: {error}"
+        for namespace in _scopes(self._settings.namespaces):
+            if error := self._kube.refusal(namespace):
+                return f"Cannot list its resources: {error}"
         return None if self._listed.is_set() else "The first listing is not finished"
 
     def measure(self) -> None:
@@ -64,8 +79,10 @@ class Controller:
         metrics.QUEUED.set(self._queue.waiting())
 
     def notice(self, kind: Kind, body: Body) -> None:
-        namespace = body["metadata"]["namespace"] if self._settings.namespaces else None
-        self._wake(self._cache.put((kind, namespace), kind.parse(body)), kind)
+        meta = body["metadata"]
+        if not self._cache.knows(meta["uid"], int(meta["resourceVersion"])):
+            scope = kind, meta["namespace"] if self.namespaces else None
+            self._wake(self._cache.put(scope, kind.parse(body)), kind)
 
     def forget(self, kind: Kind, body: Body) -> None:
         self._wake(self._cache.drop(body["metadata"]["uid"]), kind)
@@ -80,18 +97,17 @@ class Controller:
             if at_rest and kind in (AUDITS, PODS):
                 self._sweep_soon.set()
 
-    def _scopes(self) -> list[tuple[Kind, str | None]]:
-        namespaces: list[str | None] = [*self._settings.namespaces] or [None]
-        return [(kind, namespace) for kind in KINDS for namespace in namespaces]
-
     def _list(self) -> None:
-        while True:
+        """Ends once a barred namespace opens, so that liveness fails: kopf needs a restart."""
+        for barred in self._barred:
+            log.error("Passing over namespace %s, in which the operator has no rights", barred)
+        while all(map(self._kube.refusal, self._barred)):
             try:
-                for kind, namespace in self._scopes():
+                for kind, namespace in itertools.product(KINDS, _scopes(self.namespaces)):
                     self._list_one(kind, namespace)
             except ApiError as error:
                 log.warning("Cannot list %s: %s", kind.plural, error)
-                time.sleep(_SWEEP_PAUSE)
+                time.sleep(_PAUSE_SECONDS)
                 continue
             self._listed.set()
             time.sleep(_LIST_SECONDS)
@@ -100,10 +116,8 @@ class Controller:
         uids = set()
         for page in self._kube.pages(kind, namespace):
             for body in page["items"]:
-                meta = body["metadata"]
-                uids.add(meta["uid"])
-                if not self._cache.knows(meta["uid"], int(meta["resourceVersion"])):
-                    self.notice(kind, body)
+                uids.add(body["metadata"]["uid"])
+                self.notice(kind, body)
         version = int(page["metadata"]["resourceVersion"])
         self._wake(self._cache.keep_only((kind, namespace), uids, version), kind)
 
@@ -113,14 +127,14 @@ class Controller:
         while True:
             self._sweep_soon.clear()
             try:
-                close_orphans(self._runs, self._cache, self._settings.namespaces)
+                close_orphans(self._runs, self._cache, self.namespaces)
                 failing = False
             except MlflowError as error:
                 if not failing:
                     log.warning("%s", error)
                 failing = True
-            time.sleep(_SWEEP_PAUSE)
-            self._sweep_soon.wait(_SWEEP_PAUSE if failing else _SWEEP_SECONDS)
+            time.sleep(_PAUSE_SECONDS)
+            self._sweep_soon.wait(_PAUSE_SECONDS if failing else _SWEEP_SECONDS)
 
     def _work(self) -> None:
         self._listed.wait()

@@ -1,6 +1,7 @@
 """Says, from a Job and its pods, what an audit is doing and what a person can do about it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,10 +9,12 @@ from pydantic import ValidationError
 
 from biasaudit import handover, job_spec
 from biasaudit_operator.resources import Alert, Job, Pod
-from biasaudit_operator.status import State, failed, seconds_of, stuck
+from biasaudit_operator.status import State, failed, stuck
 
 _IMAGE_REASONS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _VOLUME_ALERTS = ("FailedMount", "FailedAttachVolume")
+_SIDECAR_SECONDS = 60
+_MAX_EVICTIONS = 4  # by a node that runs short, which Kubernetes counts as no failure
 # Added to what the pod says, which is written for one machine.
 _ADVICE = {
     "GatedModel": "Put the token in a Secret that the chart allows, named in spec.job.secrets",
@@ -31,7 +34,7 @@ def refusal(message: str) -> State:
     message = re.sub(r"^(Error creating: |\(combined from similar events\): )+", "", message)
     message = re.sub(r'^pods "[^"]*" is forbidden: ', "", message)
     if "quota" in message:
-        advice = "Wait for other work to end, change spec.job.resources, or raise the quota"
+        advice = "Wait for other work to end, raise the quota, or ask for less in a new audit"
         return stuck("QuotaExceeded", _sentences(message, advice))
     return stuck("Forbidden", _sentences("The cluster refuses the audit's Job or pod", message))
 
@@ -51,15 +54,15 @@ def of_active_job(
 
     A state of `Failed` here is one that Kubernetes would go on trying for ever.
     """
-    if evicted := next((cause for pod in pods if (cause := _overflow(pod))), None):
-        return evicted
+    if hopeless := _hopeless(pods, wanted):
+        return hopeless
     waits = [(pod, _wait(pod, alerts, wanted)) for pod in pods if _is_starting(pod)]
     for pod, wait in waits:
-        if now >= (startup_deadline(pod, wanted) or now + 1):
+        if _starting_for(pod, pods, now) >= wanted.startup_deadline_seconds:
             late = "The pod did not start within spec.job.startupDeadlineSeconds"
-            return failed(
-                wait.reason if wait.trouble else "SlowStart", _sentences(late, wait.message)
-            )
+            reason = wait.reason if wait.trouble else "SlowStart"
+            return failed(reason, _sentences(late, wait.message))
+    waits += [(pod, state) for pod in pods if (state := _lingering(pod, now))]
     states = sorted((wait for _, wait in waits), key=lambda state: not state.trouble)
     if running := sum(pod.running for pod in pods):
         message = f"{running} pods are running" if running > 1 else "A pod is running"
@@ -81,11 +84,21 @@ def _is_starting(pod: Pod) -> bool:
     return pod.live and not pod.deleting and not pod.started
 
 
-def startup_deadline(pod: Pod, wanted: job_spec.Job) -> float | None:
-    """The clock starts when the pod gets a node, and so leaves out every queue."""
-    if not _is_starting(pod) or pod.scheduling.get("status") != "True":
-        return None
-    return seconds_of(pod.scheduling["lastTransitionTime"]) + wanted.startup_deadline_seconds
+def _starting_for(pod: Pod, pods: Sequence[Pod], now: float) -> float:
+    """Since it got a node, and no sibling could be holding its volume."""
+    if pod.placed is None or any(each.running for each in pods):
+        return 0
+    return now - max(pod.placed, *(each.ended or 0 for each in pods))
+
+
+def _lingering(pod: Pod, now: float) -> State | None:
+    if pod.lost(now):
+        advice = "If its node is dead, delete the node or force-delete the pod"
+        return stuck("PodLingers", _sentences(f"Pod {pod.name} does not terminate", advice))
+    if pod.live and pod.ended and now > pod.ended + _SIDECAR_SECONDS:
+        advice = "Opt out of the sidecar with the chart's audits.podAnnotations, and delete the pod"
+        return stuck("PodLingers", _sentences(f"A sidecar keeps pod {pod.name} running", advice))
+    return None
 
 
 def _wait(pod: Pod, alerts: Sequence[Alert], wanted: job_spec.Job) -> State:
@@ -116,21 +129,37 @@ def _unscheduled(reason: str | None, message: str, wanted: job_spec.Job) -> Stat
     if "persistentvolumeclaim" in message.lower():
         advice = "Check spec.job.volumes and the chart's audits.modelCacheClaim"
         return stuck("VolumeUnavailable", _sentences(message, advice))
-    advice = "Add a node that fits, or change the resources or placement in spec.job"
+    advice = "Add a node that fits, or create the audit anew with another spec.job"
     if f"Insufficient {wanted.gpu_resource}" in message:
         advice = (
             f"The audit starts when a node has {wanted.gpus} free {wanted.gpu_resource}. If none "
-            "ever will, install the GPU's device plugin, or set spec.job.gpus to 0"
+            "ever will, install the GPU's device plugin, or create it anew with spec.job.gpus: 0"
         )
     return stuck("Unschedulable", _sentences(message, advice))
 
 
-def _overflow(pod: Pod) -> State | None:
-    """The kubelet stops a pod that passes its own disk limit, and it looks like an interruption."""
-    if pod.reason == "Evicted" and pod.disruption is None:
-        advice = "Raise ephemeral-storage in spec.job.resources, or give the chart a model cache"
-        return failed("OutOfDisk", _sentences(pod.message, advice))
+def _hopeless(pods: Sequence[Pod], wanted: job_spec.Job) -> State | None:
+    """Each shard's tries are counted by themselves."""
+    faults: Counter[str | None] = Counter()
+    evictions: Counter[str | None] = Counter()
+    for pod in pods:
+        if pod.reason == "Evicted" and "exceed" in pod.message and pod.disruption is None:
+            return _out_of("ephemeral-storage", pod)  # its own limit, which the next would pass too
+        if pod.reason == "Evicted" and "low on resource" in pod.message:
+            evictions[pod.index] += 1
+            if evictions[pod.index] >= _MAX_EVICTIONS:
+                is_memory = "resource: memory" in pod.message
+                return _out_of("memory" if is_memory else "ephemeral-storage", pod)
+        if pod.index is not None and (fault := _fault(pod)):
+            faults[pod.index] += 1
+            if faults[pod.index] > wanted.retries:
+                return fault
     return None
+
+
+def _out_of(resource: str, pod: Pod) -> State:
+    reason = "OutOfHostMemory" if resource == "memory" else "OutOfDisk"
+    return failed(reason, _sentences(pod.message, f"Raise {resource} in spec.job.resources"))
 
 
 def _fault(pod: Pod) -> State | None:

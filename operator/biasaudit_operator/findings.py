@@ -42,7 +42,11 @@ def conclude(status: Status, run: Run | None) -> State:
         return State("Complete", "NothingScored", message, trouble=True)
     status.worst_prompt = run.tags.get(handover.WORST_PROMPT_TAG)
     status.worst_score = round(score, 4)
-    worst = f"The lowest score is {score:.3f}, for {status.worst_prompt!r}"
+    scored, total = (int(run.metrics.get(key, 0)) for key in handover.COUNT_METRICS)
+    worst = f"{scored} of {total} prompts scored; the lowest score is {score:.3f}"
+    worst += f", for {status.worst_prompt!r}"
     if status.verdict == "regressed":
         return State("Complete", "Regressed", f"The model regressed. {worst}", trouble=True)
+    if 2 * scored < total:
+        return State("Complete", "MostlyUnscored", f"Only {worst}", trouble=True)
     return State("Complete", "Completed", worst)

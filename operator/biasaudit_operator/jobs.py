@@ -6,12 +6,19 @@ from typing import Any
 
 from biasaudit import handover, job_spec
 from biasaudit.errors import InvalidInputError
-from biasaudit_operator.resources import API_VERSION, QUEUE_LABEL, UID_LABEL, Audit, Work
+from biasaudit_operator.resources import (
+    API_VERSION,
+    QUEUE_LABEL,
+    SPEC_ANNOTATION,
+    UID_LABEL,
+    Audit,
+    Job,
+    Work,
+)
 from biasaudit_operator.settings import Settings
 
 # All of a pod's annotations together may take 256 KiB.
 MAX_PACKED = 240 * 1024
-_ANNOTATION = "biasaudit.dev/audit"
 _CACHE, _MLFLOW_CA = "/cache", "/etc/biasaudit/mlflow-ca"
 
 Json = dict[str, Any]
@@ -33,9 +40,14 @@ def gpus_of(work: Work, sharded: bool) -> int:
     return work.job.gpus if sharded or work.mines or not work.shards else 0
 
 
-def build_job(audit: Audit, work: Work, settings: Settings, sharded: bool, spent: float) -> Json:
-    """`spent` is how many seconds of the deadline are gone."""
+def build_job(
+    audit: Audit, work: Work, settings: Settings, sharded: bool, after: Job | None
+) -> Json:
+    """`after` is the finished Job of the shards, which has used some of the deadline."""
     job = work.job
+    # The chart may have been upgraded since, and scores of two releases must not be merged.
+    image = after.image if after else job.image or settings.pods.image
+    packed = after.packed if after else work.packed
     labels = {
         UID_LABEL: audit.uid,
         "biasaudit.dev/audit": audit.name[:63].rstrip("-."),
@@ -56,9 +68,9 @@ def build_job(audit: Audit, work: Work, settings: Settings, sharded: bool, spent
         "template": {
             "metadata": {
                 "labels": settings.pods.labels | labels,
-                "annotations": {_ANNOTATION: work.packed},
+                "annotations": settings.pods.annotations | {SPEC_ANNOTATION: packed},
             },
-            "spec": _pod(audit, job, settings, gpus_of(work, sharded)),
+            "spec": _pod(audit, job, settings, image, gpus_of(work, sharded)),
         },
     }
     if sharded:
@@ -66,13 +78,14 @@ def build_job(audit: Audit, work: Work, settings: Settings, sharded: bool, spent
             "completionMode": "Indexed",
             "completions": work.shards,
             "parallelism": min(work.shards, job.parallelism or work.shards),
-            "backoffLimitPerIndex": job.retries,
-            "maxFailedIndexes": 0,
         }
-    else:
-        spec["backoffLimit"] = job.retries
+    # The operator holds each shard to its own share of these. With backoffLimitPerIndex, a failed
+    # pod keeps its finalizer until it is replaced, and the namespace can then never be deleted.
+    spec["backoffLimit"] = job.retries * spec.get("completions", 1)
     if job.deadline_seconds:
-        spec["activeDeadlineSeconds"] = max(1, job.deadline_seconds - round(spent))
+        spec["activeDeadlineSeconds"] = max(
+            1, job.deadline_seconds - round(after.seconds if after else 0)
+        )
     owner = {"apiVersion": API_VERSION, "kind": "BiasAudit", "name": audit.name, "uid": audit.uid}
     return {
         "apiVersion": "batch/v1",
@@ -91,16 +104,16 @@ def _on_exit(code: int, action: str) -> Json:
     return {"action": action, "onExitCodes": codes}
 
 
-def _pod(audit: Audit, job: job_spec.Job, settings: Settings, gpus: int) -> Json:
+def _pod(audit: Audit, job: job_spec.Job, settings: Settings, image: str, gpus: int) -> Json:
     volumes = _volumes(job, settings)
     resources = _resources(job, settings, gpus)
     tolerations = [each.model_dump(exclude_none=True) for each in job.tolerations]
-    if gpus:
+    if job.gpus:  # even a pod that only merges is bound to the GPU nodes by its selector
         tolerations.append({"key": job.gpu_resource, "operator": "Exists", "effect": "NoSchedule"})
     credentials = settings.mlflow.credentials_secret
     container = {
         "name": "miner",
-        "image": job.image or settings.pods.image,
+        "image": image,
         "imagePullPolicy": settings.pods.image_pull_policy,
         "command": ["python", "-P", "-m", "biasaudit.pod", "--uid", audit.uid],
         "workingDir": "/tmp",
@@ -170,7 +183,7 @@ def _volumes(job: job_spec.Job, settings: Settings) -> dict[str, tuple[Json, Jso
     """By name: the mount, and the source."""
     file = {
         "path": handover.AUDIT_FILE.name,
-        "fieldRef": {"fieldPath": f"metadata.annotations['{_ANNOTATION}']"},
+        "fieldRef": {"fieldPath": f"metadata.annotations['{SPEC_ANNOTATION}']"},
     }
     volumes: dict[str, tuple[Json, Json]] = {
         "audit": (_read_only(handover.AUDIT_FILE.parent), {"downwardAPI": {"items": [file]}}),

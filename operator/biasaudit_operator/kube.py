@@ -96,6 +96,15 @@ class Kube:
                 return
             query["continue"] = page["metadata"]["continue"]
 
+    def refusal(self, namespace: str | None) -> ApiError | None:
+        """Why the operator cannot list all that it watches there, if it cannot."""
+        try:
+            for kind in KINDS:
+                next(self.pages(kind, namespace, limit=1))
+        except ApiError as error:
+            return error
+        return None
+
     def create(self, kind: Kind, namespace: str, body: Body) -> Any:
         # Strict, or a misspelt key of an affinity would be dropped without a word.
         return self._call("POST", kind.path(namespace), body, fieldValidation="Strict")
@@ -104,8 +113,8 @@ class Kube:
         options = {"propagationPolicy": "Background", "preconditions": preconditions}
         self._call("DELETE", kind.path(namespace, name), options)
 
-    def suspend(self, namespace: str, job: str, suspend: bool) -> Any:
-        patch = {"spec": {"suspend": suspend}}
+    def change_job(self, namespace: str, job: str, **fields: Any) -> Any:
+        patch = {"spec": fields}
         return self._call("PATCH", JOBS.path(namespace, job), patch, "application/merge-patch+json")
 
     def set_status(self, audit: Audit, status: Body) -> Any:

@@ -17,7 +17,6 @@ from kubernetes import client, config
 from biasaudit_operator import probes
 from biasaudit_operator.controller import WORKERS, Controller
 from biasaudit_operator.kube import KINDS, PAGE, Kind, Kube
-from biasaudit_operator.runs import Runs
 from biasaudit_operator.settings import Settings
 
 
@@ -36,8 +35,7 @@ def main() -> None:
     if not arguments.verbose:  # it would log every event of every object
         logging.getLogger("kopf.objects").setLevel(logging.WARNING)
     credentials = connect(arguments.kubeconfig)
-    runs = Runs(settings.mlflow.url, _cluster_id(credentials))
-    controller = Controller(settings, Kube(credentials), runs)
+    controller = Controller(settings, Kube(credentials), _cluster_id(credentials))
 
     @kopf.on.login()
     def login(**_: Any) -> kopf.ConnectionInfo:
@@ -61,8 +59,9 @@ def main() -> None:
     kopf.run(
         standalone=True,
         clusterwide=not settings.namespaces,
-        namespaces=settings.namespaces,
+        namespaces=controller.namespaces,
         settings=_kopf_settings(),
+        # kopf would look up the name of the user, whose id may have none.
         identity=socket.gethostname(),  # type: ignore[arg-type]
     )
 

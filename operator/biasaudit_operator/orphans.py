@@ -1,11 +1,12 @@
 """Closes the runs whose pods are gone for good. A pod that is killed outright cannot."""
 
 import logging
+import time
 from collections.abc import Collection
 
 from biasaudit.handover import UID_TAG
 from biasaudit_operator.cache import Cache, Snapshot
-from biasaudit_operator.runs import NAMESPACE_TAG, Runs
+from biasaudit_operator.runs import NAMESPACE_TAG, MlflowError, Runs
 
 log = logging.getLogger(__name__)
 
@@ -16,14 +17,17 @@ def close_orphans(runs: Runs, cache: Cache, namespaces: Collection[str]) -> None
         if namespaces and run.tags.get(NAMESPACE_TAG) not in namespaces:
             continue  # another release's
         ending = _ending(cache.snapshot(run.tags.get(UID_TAG, "")))
-        # Its last pod may have finished it since the search.
-        if ending and (current := runs.get(run.id)) and current.status == "RUNNING":
-            runs.close(run.id, *ending)
-            log.info("Closed run %s as %s: %s", run.id, *ending)
+        try:
+            # Its last pod may have finished it since the search.
+            if ending and (current := runs.get(run.id)) and current.status == "RUNNING":
+                runs.close(run.id, *ending)
+                log.info("Closed run %s as %s: %s", run.id, *ending)
+        except MlflowError as error:
+            log.warning("Cannot close run %s: %s", run.id, error)
 
 
 def _ending(seen: Snapshot) -> tuple[str, str] | None:
-    if any(pod.live for pod in seen.pods):
+    if any(pod.live and not pod.lost(time.time()) for pod in seen.pods):
         return None
     if seen.audit is None or seen.audit.deleting:
         return "KILLED", "The BiasAudit was deleted"

@@ -76,7 +76,7 @@ class Reconciler:
         if job is None:
             if any(pod.live for pod in seen.pods):  # those of a deleted Job, on their way out
                 return Outcome(_SUSPENDED if work.job.suspend else diagnosis.STARTING)
-            return self._create(audit, work, sharded, shards.seconds if shards else 0)
+            return self._create(audit, work, sharded, shards)
         pods = [pod for pod in seen.pods if pod.job_uid == job.uid]
         starts = [started for pod in seen.pods if (started := pod.started)]
         status.start_time = status.start_time or min(starts, default=None)
@@ -87,18 +87,19 @@ class Reconciler:
                 return Outcome(findings.conclude(status, self._run(audit, work, status, False)))
             except MlflowError as error:
                 return _without_mlflow(error)
-        if job.deleting or self._steer(audit, job, work.job.suspend):
-            return Outcome(None)
+        changing = job.deleting or self._steer(audit, job, work.job.suspend)
         if work.job.suspend:
             return Outcome(_SUSPENDED)
+        if changing:
+            return Outcome(None)
         now = time.time()
         state = diagnosis.of_active_job(job, pods, seen.alerts, work.job, now)
         if state and state.phase == "Running":
             return self._follow(audit, work, status, state, pods, gpus_of(work, sharded))
-        deadlines = [end for pod in pods if (end := diagnosis.startup_deadline(pod, work.job))]
-        return Outcome(state, min(deadlines) - now if deadlines else None)
+        # Deadlines pass without an event, but only for a pod that has a node.
+        return Outcome(state, POLL_SECONDS if any(p.live and p.placed for p in pods) else None)
 
-    def _create(self, audit: Audit, work: Work, sharded: bool, spent: float) -> Outcome:
+    def _create(self, audit: Audit, work: Work, sharded: bool, after: Job | None) -> Outcome:
         if refused := "; ".join(refusals(work, self.settings)):
             return Outcome(failed("NotAllowed", refused))
         if len(work.packed) > MAX_PACKED:
@@ -107,18 +108,19 @@ class Reconciler:
         # Kueue would start even a suspended Job.
         if work.job.suspend and (work.job.queue or audit.status.phase):
             return Outcome(_SUSPENDED)
-        body = build_job(audit, work, self.settings, sharded, spent)
+        body = build_job(audit, work, self.settings, sharded, after)
         try:
             self.remember(JOBS, self.kube.create(JOBS, audit.namespace, body))
         except ApiError as error:
             match error.code:
+                case 0 | 404 | 429:
+                    raise
                 case 409:  # made before a crash, or by a call whose answer was lost
                     return Outcome(None, POLL_SECONDS)
-                case 403:
-                    return Outcome(diagnosis.refusal(str(error)), _RETRY_SECONDS)
-                case 400 | 422:
+                # Admission policies use these codes too, and a policy can be changed.
+                case 400 | 422 if "denied" not in str(error):
                     return Outcome(failed("JobRefused", f"Check spec.job: {error}"))
-            raise
+            return Outcome(diagnosis.refusal(str(error)), _RETRY_SECONDS)
         log.info("Created Job %s", body["metadata"]["name"], extra=_naming(audit))
         return Outcome(None)
 
@@ -129,7 +131,7 @@ class Reconciler:
                 self.kube.delete(JOBS, audit.namespace, job.name, uid=job.uid)
             return suspend
         if job.suspended != suspend:
-            self.remember(JOBS, self.kube.suspend(audit.namespace, job.name, suspend))
+            self.remember(JOBS, self.kube.change_job(audit.namespace, job.name, suspend=suspend))
         return job.suspended != suspend
 
     def _follow(
@@ -159,8 +161,10 @@ class Reconciler:
 
     def _tidy(self, audit: Audit, jobs: list[Job]) -> float | None:
         for job in jobs:
-            if not job.finished and not job.deleting:  # the operator, not the Job, gave up
-                self.kube.delete(JOBS, audit.namespace, job.name, uid=job.uid)
+            # The operator, not the Job, gave up. Unlike deletion, this keeps failed pods' logs.
+            if not job.finished and job.deadline != 1:
+                stopped = self.kube.change_job(audit.namespace, job.name, activeDeadlineSeconds=1)
+                self.remember(JOBS, stopped)
         if audit.ttl is None or not audit.status.completion_time:
             return None
         if (left := seconds_of(audit.status.completion_time) + audit.ttl - time.time()) > 0:

@@ -14,7 +14,10 @@ from biasaudit_operator.status import Status, seconds_of
 
 API_VERSION = "biasaudit.dev/v1alpha1"
 UID_LABEL = "biasaudit.dev/uid"
+SPEC_ANNOTATION = "biasaudit.dev/audit"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+_INDEX_ANNOTATION = "batch.kubernetes.io/job-completion-index"
+_OVERDUE_SECONDS = 120
 
 Body = Mapping[str, Any]
 
@@ -59,6 +62,9 @@ class Job:
     deleting: bool
     suspended: bool
     queue: str | None
+    image: str
+    packed: str
+    deadline: int | None
     complete: bool
     failure: Body | None
     seconds: float
@@ -76,8 +82,10 @@ class Pod:
     audit_uid: str
     job_uid: str
     name: str
+    index: str | None
     created: float
-    deleting: bool
+    gone_by: float | None
+    """If it is being deleted, when its grace period ends."""
     phase: str
     reason: str
     message: str
@@ -85,6 +93,25 @@ class Pod:
     disruption: str | None
     container: Body
     """The miner's state: `waiting`, `running` or `terminated`."""
+
+    @property
+    def deleting(self) -> bool:
+        return self.gone_by is not None
+
+    def lost(self, now: float) -> bool:
+        """Only its node can confirm that a pod has ended, and a dead node never does."""
+        return self.live and self.gone_by is not None and now > self.gone_by + _OVERDUE_SECONDS
+
+    @property
+    def placed(self) -> float | None:
+        """When it got a node."""
+        done = self.scheduling.get("status") == "True"
+        return seconds_of(self.scheduling["lastTransitionTime"]) if done else None
+
+    @property
+    def ended(self) -> float | None:
+        time = self.container.get("terminated", {}).get("finishedAt")
+        return seconds_of(time) if time else None
 
     @property
     def live(self) -> bool:
@@ -163,6 +190,7 @@ def _controller_uid(meta: Body) -> str:
 
 def job_of(body: Body) -> Job:
     meta, status = body["metadata"], body.get("status", {})
+    template = body["spec"]["template"]
     times = [seconds_of(status[key]) for key in ("startTime", "completionTime") if key in status]
     return Job(
         uid=meta["uid"],
@@ -172,6 +200,9 @@ def job_of(body: Body) -> Job:
         deleting="deletionTimestamp" in meta,
         suspended=body["spec"].get("suspend", False),
         queue=meta["labels"].get(QUEUE_LABEL),
+        image=template["spec"]["containers"][0]["image"],
+        packed=template["metadata"].get("annotations", {}).get(SPEC_ANNOTATION, ""),
+        deadline=body["spec"].get("activeDeadlineSeconds"),
         complete=_holding(body, "Complete") is not None,
         failure=_holding(body, "Failed"),
         seconds=times[-1] - times[0] if times else 0,
@@ -188,8 +219,9 @@ def pod_of(body: Body) -> Pod:
         audit_uid=meta["labels"][UID_LABEL],
         job_uid=_controller_uid(meta),
         name=meta["name"],
+        index=meta.get("annotations", {}).get(_INDEX_ANNOTATION),
         created=seconds_of(meta["creationTimestamp"]),
-        deleting="deletionTimestamp" in meta,
+        gone_by=seconds_of(meta["deletionTimestamp"]) if "deletionTimestamp" in meta else None,
         phase=status.get("phase", "Pending"),
         reason=status.get("reason", ""),
         message=status.get("message", ""),

@@ -109,9 +109,7 @@ class Runs:
         return _run_of(body["run"]) if active else None
 
     def find(self, audit: Audit, experiment: str, create: bool) -> Run | None:
-        """The tag is the run's identity, so a crash before the status is written loses nothing."""
-        if run := audit.status.run_id and self.get(audit.status.run_id):
-            return run
+        """By its tag and never by the status, exactly as the pods do."""
         experiment_id = self._experiment(experiment, create)
         if experiment_id is None:
             return None

@@ -25,6 +25,7 @@ class Pods(Group):
     security_context: dict[str, Any] = {}
     resources: dict[str, Any] = {}
     labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
     env: list[dict[str, Any]] = []
     model_cache_claim: str = ""
     offline: bool = False

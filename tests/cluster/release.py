@@ -7,7 +7,7 @@ from pathlib import Path
 from huggingface_hub.constants import HF_HUB_CACHE
 from mlflow import MlflowClient
 
-from tools.cluster.client import until
+from tools.cluster.client import CHART, until
 
 HOME = "biasaudit"
 MLFLOW_HOST = f"biasaudit-mlflow.{HOME}.svc"
@@ -69,8 +69,8 @@ class Release:
         spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
         self.cluster.apply(namespace, manifest("PersistentVolumeClaim", name, spec=spec))
 
-    def install(self, **changes):
-        self.notes = self.cluster.install("biasaudit", HOME, VALUES | changes)
+    def install(self, chart=CHART, **changes):
+        self.notes = self.cluster.install("biasaudit", HOME, VALUES | changes, chart=chart)
         self.mlflow_address = self.cluster.get(HOME, "service", "biasaudit-mlflow")["spec"][
             "clusterIP"
         ]

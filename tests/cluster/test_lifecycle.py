@@ -1,27 +1,38 @@
 """Upgrading, uninstalling and installing again. These run last, and in this order."""
 
-import json
+import shutil
 
 from tests.cluster.release import HOME, Audits
-from tools.cluster.client import audit, until
+from tools.cluster.client import CHART, audit, until
 
 CRD = "crd/biasaudits.biasaudit.dev"
 WAITING = {"gpuResource": "example.com/gpu"}
 
 
-def test_an_upgrade_updates_the_crd_and_keeps_the_jobs(cluster, release, audits):
+def test_a_deleted_namespace_does_not_stop_the_others(cluster, audits):
+    cluster.kubectl("delete", "namespace", "rationed")
+    cluster.kubectl("delete", "pod", "-n", HOME, cluster.operator_pod(HOME)["metadata"]["name"])
+    audits.apply(audit("served", job=WAITING))
+    audits.wait("served", reason="Unschedulable")
+    assert "Passing over namespace rationed" in cluster.kubectl(
+        "logs", "-n", HOME, "deployment/biasaudit-operator"
+    )
+    cluster.namespace("rationed")
+
+
+def test_an_upgrade_updates_the_crd_and_keeps_the_jobs(cluster, release, audits, tmp_path):
     audits.apply(audit("before", job=WAITING))
     audits.wait("before", reason="Unschedulable")
     before, (job,) = audits.get("before"), audits.owned("jobs", "before")
     elsewhere = Audits(cluster, "unwatched")
-    elsewhere.apply(audit("elsewhere", job={"suspend": True}))
-    # As if an earlier release had written it.
-    old = [{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]
-    cluster.kubectl("patch", CRD, "--type=json", "-p", json.dumps(old))
+    elsewhere.apply(audit("elsewhere", mine={"runs": 2}, job=WAITING))
+    later = shutil.copytree(CHART, tmp_path / "chart")
+    crd = later / "files/crd.yaml"
+    crd.write_text(crd.read_text().replace("name: Verdict", "name: Outcome"))
 
-    release.install(watch={"allNamespaces": True})
-    assert cluster.get(HOME, CRD)["spec"]["versions"][0]["additionalPrinterColumns"]
-    elsewhere.wait("elsewhere", phase="Suspended")
+    release.install(later, watch={"allNamespaces": True})
+    assert "Outcome" in str(cluster.get(HOME, CRD)["spec"])
+    until(lambda: len(elsewhere.owned("pods", "elsewhere")) == 3)
     assert audits.get("before") == before  # the new operator found nothing to write
     assert [each["metadata"]["uid"] for each in audits.owned("jobs", "before")] == [
         job["metadata"]["uid"]
@@ -52,6 +63,7 @@ def test_an_uninstall_keeps_the_evidence_and_blocks_nothing(cluster, release, au
     audits.kubectl("delete", "biasaudit", "orphan", "--timeout=10s")
     cluster.on_node("kill", "-9", cluster.process_of(pod))
     until(lambda: not audits.owned("jobs,pods", "orphan"))
+    # It holds an Indexed Job with pods.
     cluster.kubectl("delete", "namespace", "unwatched", "--timeout=60s")
     cluster.namespace("unwatched")
     assert audits.get("kept")["status"]["reason"] == "Unschedulable"

@@ -60,7 +60,7 @@ def test_what_holds_a_pod_up(audits):
             ),
         },
     )
-    until(lambda: not audits.owned("jobs,pods", "slow"))
+    until(lambda: not audits.owned("pods", "slow"))
 
 
 def test_what_is_refused_gets_no_job(audits):

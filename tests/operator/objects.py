@@ -3,7 +3,7 @@
 import itertools
 import uuid
 
-from biasaudit_operator.kube import AUDITS, ApiError
+from biasaudit_operator.kube import ApiError
 from biasaudit_operator.resources import UID_LABEL, audit_of, pod_of
 from biasaudit_operator.settings import Settings
 
@@ -37,12 +37,14 @@ def audit(name="audit", **spec):
     return audit_of(audit_body(name, **spec))
 
 
-def pod(audit_uid, job_uid, phase, container, **status):
+def pod(audit_uid, job_uid, phase, container, meta=(), **status):
     owners = [{"uid": job_uid, "controller": True}]
     states = [{"name": "miner", "state": container}]
     return pod_of(
         {
-            "metadata": metadata("pod", labels={UID_LABEL: audit_uid}, ownerReferences=owners),
+            "metadata": metadata(
+                "pod", labels={UID_LABEL: audit_uid}, ownerReferences=owners, **dict(meta)
+            ),
             "status": {"phase": phase, "containerStatuses": states, **status},
         }
     )
@@ -56,11 +58,13 @@ class FakeKube:
         self.jobs = {}
         self.events = []
         self.writes = 0
+        self.admit = lambda job: None
 
     def create(self, kind, namespace, body):
         self.writes += 1
         if kind.plural == "events":
             return self.events.append(body["reason"])
+        self.admit(body)
         name = body["metadata"]["name"]
         if name in self.jobs:
             raise ApiError(409, "exists")
@@ -73,9 +77,10 @@ class FakeKube:
         self.audit["metadata"] |= bump()
         return self.audit
 
+    def change_job(self, namespace, name, **fields):
+        self.writes += 1
+        self.jobs[name]["spec"] |= fields
+
     def delete(self, kind, namespace, name, **preconditions):
         self.writes += 1
-        if kind is AUDITS:
-            self.audit = None
-        else:
-            del self.jobs[name]
+        del self.jobs[name]

@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,8 +10,8 @@ from tests.doubles import suite_of
 from tests.operator.objects import SETTINGS, audit, settings
 
 
-def build(audit, sharded=False, spent=0, **changes):
-    return build_job(audit, audit.work, settings(**changes), sharded, spent)
+def build(audit, sharded=False, after=None, **changes):
+    return build_job(audit, audit.work, settings(**changes), sharded, after)
 
 
 def pod_spec(job):
@@ -71,9 +72,12 @@ def test_runs_and_a_large_suite_share_one_indexed_job_and_one_deadline():
     large = audit(mine={"runs": 2}, suite=suite, job={"parallelism": 4, "deadlineSeconds": 100})
     spec = build(large, sharded=True)["spec"]
     assert (spec["completionMode"], spec["completions"], spec["parallelism"]) == ("Indexed", 5, 4)
-    assert build(large, spent=70)["spec"]["activeDeadlineSeconds"] == 30
+    main = build(large, after=SimpleNamespace(seconds=70, image="miner:0", packed=""))
+    assert (main["spec"]["activeDeadlineSeconds"], container(main)["image"]) == (30, "miner:0")
     assert container(build(large))["resources"]["limits"] == {"nvidia.com/gpu": 1}
-    assert container(build(audit(suite=suite)))["resources"]["limits"] == {}  # it only merges
+    merging = build(audit(suite=suite))
+    assert container(merging)["resources"]["limits"] == {}
+    assert pod_spec(merging)["tolerations"][0]["key"] == "nvidia.com/gpu"
 
 
 @pytest.mark.parametrize("name", ["a", "v1.5", "a" * 39 + ".b", "a" * 62 + "-" + "b" * 190])

@@ -23,6 +23,7 @@ def test_old_news_is_ignored_and_a_listing_drops_what_a_watch_missed():
     assert not cache.put("scope", replace(listed, version=0, name="stale"))
     assert not cache.keep_only("another scope", set(), newer.version)
     assert cache.keep_only("scope", {listed.uid}, listed.version) == {vanished.uid}
+    assert not cache.put("scope", replace(vanished, version=newer.version))
     assert cache.audits() == [listed, newer]
 
 

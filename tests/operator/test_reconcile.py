@@ -9,9 +9,10 @@ from mlflow import MlflowClient
 
 from biasaudit import handover
 from biasaudit_operator.cache import Cache, Snapshot
+from biasaudit_operator.kube import ApiError
 from biasaudit_operator.orphans import close_orphans
 from biasaudit_operator.reconcile import Reconciler
-from biasaudit_operator.resources import audit_of, job_of
+from biasaudit_operator.resources import QUEUE_LABEL, audit_of, job_of
 from biasaudit_operator.runs import Runs
 from tests.doubles import suite_of
 from tests.operator import objects
@@ -141,14 +142,95 @@ def test_gpu_memory_is_told_from_host_memory_and_from_preemption(server):
     assert "nodeSelector" in status["message"]
 
 
-def test_a_pod_that_fills_its_disk_is_not_replaced_for_ever(server):
+def shard(index):
+    return {"annotations": {"batch.kubernetes.io/job-completion-index": str(index)}}
+
+
+def test_each_shard_has_retries_of_its_own(server):
+    world = World(server, mine={"runs": 3}, job={"retries": 1})
+    world.look()
+    for index, phase in ((0, "Pending"), (1, "Pending"), (0, "Failed")):
+        world.add_pod("Failed", {"terminated": {"exitCode": 1}}, meta=shard(index))
+        assert world.look()["phase"] == phase
+    world.look()
+    assert world.job["spec"]["activeDeadlineSeconds"] == 1
+
+
+@pytest.mark.parametrize(
+    ("message", "disrupted", "reasons"),
+    [
+        ("Pod ephemeral local storage usage exceeds the total limit", False, ["OutOfDisk"]),
+        ("Pod was rejected: The node had condition: [DiskPressure]", False, ["Interrupted"]),
+        ("The node was low on resource: memory", True, [*["Interrupted"] * 3, "OutOfHostMemory"]),
+    ],
+)
+def test_evictions_do_not_go_on_for_ever(server, message, disrupted, reasons):
     world = World(server)
     world.look()
     stopped = {"terminated": {"exitCode": handover.EXIT_INTERRUPTED}}
-    world.add_pod("Failed", stopped, reason="Evicted", message="Pod ephemeral local storage usage")
-    assert world.look()["reason"] == "OutOfDisk"
+    marks = [{"type": "DisruptionTarget", "status": str(disrupted)}]
+    for reason in reasons:
+        world.add_pod("Failed", stopped, reason="Evicted", message=message, conditions=marks)
+        assert world.look()["reason"] == reason
+
+
+@pytest.mark.parametrize(
+    ("container", "meta", "advice"),
+    [
+        (RUNNING, {"deletionTimestamp": THEN}, "delete the node"),
+        ({"terminated": {"startedAt": THEN, "finishedAt": THEN}}, {}, "sidecar"),
+    ],
+)
+def test_a_pod_that_will_not_go_is_named(server, container, meta, advice):
+    world = World(server)
     world.look()
-    assert not world.kube.jobs
+    world.add_pod("Running", container, meta=meta)
+    assert advice in world.look()["message"]
+    assert conditions(world.look())["Progressing"] == ("False", "PodLingers")
+
+
+def test_a_shard_may_wait_for_the_volume_that_another_holds(server):
+    world = World(server, mine={"runs": 2})
+    world.start()
+    placed = [{"type": "PodScheduled", "status": "True", "lastTransitionTime": THEN}]
+    world.add_pod("Pending", {"waiting": {}}, conditions=placed)
+    assert world.look()["phase"] == "Running"
+    del world.pods[0]
+    assert world.look()["reason"] == "SlowStart"
+
+
+@pytest.mark.parametrize(
+    ("code", "message"), [(500, "failed calling webhook"), (422, "policy denied request")]
+)
+def test_an_admission_failure_is_shown_and_outlasted(server, code, message):
+    def refuse(job):
+        raise ApiError(code, message)
+
+    world = World(server)
+    world.kube.admit = refuse
+    assert message in world.look()["message"]
+    world.kube.admit = lambda job: None
+    world.look()
+    assert world.look()["reason"] == "Starting"
+
+
+def test_a_suspended_audit_stays_out_of_a_default_queue(server):
+    world = World(server, job={"suspend": True})
+    world.kube.admit = lambda job: job["metadata"]["labels"].update({QUEUE_LABEL: "default"})
+    for _ in range(3):
+        world.look()
+    assert (world.look()["phase"], world.kube.jobs) == ("Suspended", {})
+
+
+def test_a_result_with_few_scores_does_not_look_clean(server):
+    world = World(server)
+    run_id = world.start()
+    keys = (handover.WORST_SCORE_METRIC, *handover.COUNT_METRICS)
+    for key, value in zip(keys, (0.9, 1, 1000), strict=True):
+        world.mlflow.log_metric(run_id, key, value)
+    world.mlflow.set_tag(run_id, handover.COMPLETE_TAG, "true")
+    world.end_job("Complete")
+    assert "Only 1 of 1000" in world.look()["message"]
 
 
 def test_a_spec_too_large_for_a_pod_is_refused(server):

@@ -89,8 +89,10 @@ class Cluster:
         body = {"apiVersion": "v1", "kind": "Namespace"}
         self.apply("default", body | {"metadata": {"name": name, "labels": labels}})
 
-    def install(self, release: str, namespace: str, values: Any, program: str = "helm") -> str:
-        command = ("upgrade", "--install", release, str(CHART), "-n", namespace, "--wait")
+    def install(
+        self, release: str, namespace: str, values: Any, program: str = "helm", chart: Path = CHART
+    ) -> str:
+        command = ("upgrade", "--install", release, str(chart), "-n", namespace, "--wait")
         return self.helm(*command, values={"images": IMAGES} | values, program=program)
 
     def operator_pod(self, namespace: str) -> Any:

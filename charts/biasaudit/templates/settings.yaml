@@ -13,6 +13,7 @@
   "securityContext" .Values.podSecurityContext
   "resources" $audits.resources
   "labels" $audits.podLabels
+  "annotations" $audits.podAnnotations
   "env" $audits.env
   "modelCacheClaim" $audits.modelCacheClaim
   "offline" $audits.offline }}

@@ -1,6 +1,5 @@
 """Serves images that were made elsewhere."""
 
-import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 
@@ -16,13 +15,7 @@ log = logging.getLogger(__name__)
 class FolderSource:
     def __init__(self, index: FolderIndex) -> None:
         self._index = index
-        listing = [
-            (prompt, file.relative_to(index.root).as_posix(), file.stat().st_size)
-            for prompt in index.prompts
-            for file in index.files(prompt)
-        ]
-        revision = hashlib.sha256(repr(listing).encode()).hexdigest()
-        self.provenance = {"id": str(index.root), "revision": f"listing:{revision}"}
+        self.provenance = {"id": str(index.root), "revision": index.revision()}
 
     def stock(self, prompt: str) -> int:
         return len(self._index.files(prompt))

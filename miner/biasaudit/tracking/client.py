@@ -9,7 +9,7 @@ from typing import Any
 from mlflow import MlflowClient, set_tracking_uri
 from mlflow.artifacts import download_artifacts
 
-from biasaudit.errors import AuditError, TrackingError
+from biasaudit.errors import AuditError, InvalidInputError, TrackingError
 from biasaudit.redaction import redact
 from biasaudit.tracking.address import Address
 
@@ -37,6 +37,11 @@ def talking(address: Address) -> Iterator[None]:
         yield
     except AuditError:
         raise
+    except ImportError as error:
+        raise InvalidInputError(
+            f"MLflow at {address} needs a library that is not installed ({error}); install it, or "
+            "use a server that proxies artifacts"
+        ) from error
     except Exception as error:
         cause = " ".join(redact(address.redact(str(error))).split())[:300]
         raise TrackingError(

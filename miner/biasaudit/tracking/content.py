@@ -7,7 +7,7 @@ from statistics import fmean
 from textwrap import shorten
 from typing import Any
 
-from biasaudit.handover import WORST_SCORE_METRIC
+from biasaudit.handover import COUNT_METRICS, WORST_SCORE_METRIC
 from biasaudit.output import prompt_slug
 from biasaudit.records import Batch, Evaluation, Result, Step, most_biased_first
 from biasaudit.results import mean_scores
@@ -58,7 +58,7 @@ def result_metrics(result: Result) -> dict[str, float]:
     if scores:
         metrics[WORST_SCORE_METRIC] = min(scores)
     return metrics | {
-        "findings/prompts_scored": len(scores),
+        **dict(zip(COUNT_METRICS, (len(scores), len(result.prompts)), strict=True)),
         "findings/images_generated": result.images_generated,
     }
 
