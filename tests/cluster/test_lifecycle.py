@@ -14,6 +14,7 @@ def test_a_deleted_namespace_does_not_stop_the_others(cluster, audits):
     cluster.kubectl("delete", "pod", "-n", HOME, cluster.operator_pod(HOME)["metadata"]["name"])
     audits.apply(audit("served", job=WAITING))
     audits.wait("served", reason="Unschedulable")
+    until(lambda: cluster.operator_pod(HOME)["status"]["phase"] == "Running")
     assert "Passing over namespace rationed" in cluster.kubectl(
         "logs", "-n", HOME, "deployment/biasaudit-operator"
     )

@@ -66,8 +66,8 @@ def test_what_holds_a_pod_up(audits):
 def test_what_is_refused_gets_no_job(audits):
     remote = {"model": {"diffusers": {"id": "org/model", "trustRemoteCode": True}}}
     cases = {
-        "image": ({"image": "other"}, ("Failed", "NotAllowed", "allowedImages")),
-        "secret": ({"secrets": [{"name": "other"}]}, ("Failed", "NotAllowed", "allowedSecrets")),
+        "own": ({"image": "other"}, ("Failed", "NotAllowed", "allowedImages")),
+        "token": ({"secrets": [{"name": "other"}]}, ("Failed", "NotAllowed", "allowedSecrets")),
         "code": ({}, remote, ("Failed", "NotAllowed", "allowRemoteCode")),
         "affinity": ({"affinity": {"nodeAfinity": {}}}, ("Failed", "JobRefused", "nodeAfinity")),
     }
@@ -76,8 +76,8 @@ def test_what_is_refused_gets_no_job(audits):
     assert "mine: {}" in audits.wait("bare", phase="Failed", reason="InvalidInput")["message"]
     assert not any(audits.owned("jobs", name) for name in (*cases, "bare"))
 
-    audits.set_job("image", ttlSecondsAfterFinished=1)
-    until(lambda: "image" not in [each["metadata"]["name"] for each in audits.all()])
+    audits.set_job("own", ttlSecondsAfterFinished=1)
+    until(lambda: "own" not in [each["metadata"]["name"] for each in audits.all()])
 
 
 def test_what_ends_a_pod(audits):
