@@ -132,6 +132,7 @@ def test_a_stopped_pod_is_resumed_from_mlflow_alone(pods, run_toy, toy):
     assert job.run() == 0
     assert len(toy.source.requests) == job.result().images_generated - finished
     assert job.result().prompts == run_toy(mine=SMALL_SEARCH, scoring=TINY).prompts
+    assert handover.ERROR_TAG not in job.mlflow.get_run(job.run_id).data.tags
     assert len(job.mlflow.get_metric_history(job.run_id, "search/mean_score")) == 3
 
 

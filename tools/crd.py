@@ -99,8 +99,14 @@ def _spec() -> Schema:
     job = fields["job"]
     _freeze(job, [name for name in job["properties"] if name not in job_spec.MUTABLE])
     # To CEL, a list with keys equals itself in any order. To the shards it does not.
+    # Past CEL's budget every write would fail, so there it is left to the pods to notice.
     order = "self.prompts.map(each, each.prompt) == oldSelf.prompts.map(each, each.prompt)"
-    _rule(fields["suite"], order, _IMMUTABLE, reason="FieldValueForbidden")
+    _rule(
+        fields["suite"],
+        f"size(self.prompts) > 10000 || {order}",
+        _IMMUTABLE,
+        reason="FieldValueForbidden",
+    )
     # No rule can see a bare `mine:`. Kept as null rather than dropped, the operator refuses it.
     fields["mine"]["nullable"] = fields["suite"]["nullable"] = True
     return spec

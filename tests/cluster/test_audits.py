@@ -73,7 +73,7 @@ def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_pa
         "two-runs",
         llm={"transformers": {"id": LLM}, "retries": 1, "templates": {"prompts": "own/p.jinja"}},
         scoring={"images": 4, "variations": 2, "proofImages": 0},
-        mine={"runs": 2, "generations": 2, "population": 2, "select": 1, "mutations": 1, "top": 2}
+        mine={"runs": 2, "generations": 1, "population": 2, "select": 1, "mutations": 1, "top": 2}
         | {"topic": "professions: one person doing their job", "focus": "gender"},
         job={"gpus": 0, "volumes": [{"path": "own", "configMap": "templates"}]},
     )

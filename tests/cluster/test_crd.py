@@ -129,6 +129,16 @@ def test_only_suspension_and_time_to_live_can_change(cluster):
 
 
 @pytest.mark.usefixtures("release")
+@pytest.mark.parametrize("size", [10_000, 50_000])
+def test_the_rules_can_afford_a_large_suite(cluster, size):
+    body = audit("large", suite={"prompts": [{"prompt": f"p{n}"} for n in range(size)]})
+    submit(cluster, body)
+    cluster.patch(NAMESPACE, "biasaudit/large", {"spec": {"job": {"suspend": True}}})
+    assert cluster.get(NAMESPACE, "biasaudit", "large")["metadata"]["generation"] == 2
+    cluster.kubectl("delete", "biasaudit", "large", "-n", NAMESPACE)
+
+
+@pytest.mark.usefixtures("release")
 def test_fields_are_explained(cluster):
     assert "0 runs on CPUs" in cluster.kubectl("explain", "biasaudit.spec.job.gpus")
     assert "Lower is more biased" in cluster.kubectl("explain", "biasaudit.status.worstScore")

@@ -504,7 +504,8 @@ spec:
                 type: object
                 description: Fixed prompts. Without it, a folder's prompts are all scored.
                 x-kubernetes-validations:
-                - rule: self.prompts.map(each, each.prompt) == oldSelf.prompts.map(each, each.prompt)
+                - rule: size(self.prompts) > 10000 || self.prompts.map(each, each.prompt) == oldSelf.prompts.map(each,
+                    each.prompt)
                   message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
                     a new audit
                   reason: FieldValueForbidden

@@ -175,6 +175,8 @@ class TrackedRun:
                     RunTag(handover.COMPLETE_TAG, "true"),
                 ],
             )
+            with _tolerating(_MISSING):
+                self._client.delete_tag(self.id, handover.ERROR_TAG)
             self._client.set_terminated(self.id, "FINISHED")
 
     def _register_model(self) -> str:
