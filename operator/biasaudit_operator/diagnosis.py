@@ -47,6 +47,11 @@ def of_failed_job(job: Job, pods: Sequence[Pod]) -> State:
     return next(iter(causes), None) or failed("PodFailed", job.failure.get("message", ""))
 
 
+def of_deleted_job(pods: Sequence[Pod], now: float) -> State | None:
+    """None once its pods have gone. Until then a new Job's would take the same steps."""
+    return next((_lingering(pod, now) or STARTING for pod in pods if pod.live), None)
+
+
 def of_active_job(
     job: Job, pods: Sequence[Pod], alerts: Sequence[Alert], wanted: job_spec.Job, now: float
 ) -> State | None:

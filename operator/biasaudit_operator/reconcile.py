@@ -73,14 +73,18 @@ class Reconciler:
         main, shards = (jobs.get(job_name(audit, sharded)) for sharded in (False, True))
         sharded = bool(work.shards) and not main and not (shards and shards.complete)
         job = shards if sharded else main
+        now = time.time()
         if job is None:
-            if any(pod.live for pod in seen.pods):  # those of a deleted Job, on their way out
-                return Outcome(_SUSPENDED if work.job.suspend else diagnosis.STARTING)
+            if leaving := diagnosis.of_deleted_job(seen.pods, now):
+                return Outcome(_SUSPENDED if work.job.suspend else leaving, POLL_SECONDS)
             return self._create(audit, work, sharded, shards)
         pods = [pod for pod in seen.pods if pod.job_uid == job.uid]
         starts = [started for pod in seen.pods if (started := pod.started)]
         status.start_time = status.start_time or min(starts, default=None)
         if job.failure:
+            # Pods come by another watch, and the cause that they hold may be a moment behind.
+            if any(pod.live and not pod.deleting for pod in pods):
+                return Outcome(None, POLL_SECONDS)
             return Outcome(diagnosis.of_failed_job(job, pods))
         if job.complete:
             try:
@@ -92,7 +96,6 @@ class Reconciler:
             return Outcome(_SUSPENDED)
         if changing:
             return Outcome(None)
-        now = time.time()
         state = diagnosis.of_active_job(job, pods, seen.alerts, work.job, now)
         if state and state.phase == "Running":
             return self._follow(audit, work, status, state, pods, gpus_of(work, sharded))

@@ -142,6 +142,26 @@ def test_gpu_memory_is_told_from_host_memory_and_from_preemption(server):
     assert "nodeSelector" in status["message"]
 
 
+def test_a_failed_job_waits_for_its_pods_last_words(server):
+    world = World(server)
+    world.start()
+    world.end_job("Failed")
+    assert world.look()["phase"] == "Running"
+    world.pods.clear()
+    world.add_pod("Failed", {"terminated": {"exitCode": 137, "reason": "OOMKilled"}})
+    assert world.look()["reason"] == "OutOfHostMemory"
+
+
+def test_a_deleted_job_is_made_again_once_its_pods_have_gone(server):
+    world = World(server)
+    world.start()
+    world.kube.jobs.clear()
+    assert (world.look()["reason"], world.kube.jobs) == ("Starting", {})
+    world.pods.clear()
+    world.look()
+    assert len(world.kube.jobs) == 1
+
+
 def shard(index):
     return {"annotations": {"batch.kubernetes.io/job-completion-index": str(index)}}
 
