@@ -71,8 +71,7 @@ def _reporting_errors() -> Iterator[None]:
         raise typer.Exit(AuditError.exit_code) from error
 
 
-def _plan(file: Path) -> Plan:
-    plan = plan_audit(file)
+def with_notices(plan: Plan) -> Plan:
     for notice in plan.notices():
         log.warning("%s", notice)
     return plan
@@ -82,7 +81,7 @@ def _plan(file: Path) -> Plan:
 def run(file: AuditFile, output: Output = None, tracking_uri: TrackingUri = DEFAULT_URI) -> None:
     """Run an audit. The same command again resumes an unfinished one."""
     with _reporting_errors():
-        plan, address = _plan(file), Address(tracking_uri)
+        plan, address = with_notices(plan_audit(file)), Address(tracking_uri)
         folder = output or Path("audits", str(plan.audit.metadata.name))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         from biasaudit.audit import run_audit
@@ -110,7 +109,7 @@ def demo(output: Output = None, tracking_uri: TrackingUri = DEFAULT_URI) -> None
 def validate(file: AuditFile) -> None:
     """Check an audit file and say what it will cost. Loads no model."""
     with _reporting_errors():
-        plan = _plan(file)
+        plan = with_notices(plan_audit(file))
     terminal.stdout.print(terminal.printable(f"{file} is valid."))
     terminal.print_cost(plan)
 

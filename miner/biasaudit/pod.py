@@ -42,9 +42,8 @@ def main(
     cli.main()
     try:
         place = Place(folder, (folder, *map(Path, handover.VOLUME_ROOTS)))
-        plan = plan_of(parse_audit(handover.unpack(packed.read_text()), place, "The resource"))
-        for notice in plan.notices():
-            log.warning("%s", notice)
+        audit = parse_audit(handover.unpack(packed.read_text()), place, "The resource")
+        plan = cli.with_notices(plan_of(audit))
         share = whole(plan.spec) if shard is None else shards(plan.spec)[shard]
         _persist(partial(_attempt, plan, share, uid, Address(tracking_uri), output), patience)
     except KeyboardInterrupt:

@@ -15,3 +15,8 @@ def redact(text: str) -> str:
                 if len(line) >= _SHORTEST:
                     text = text.replace(line, f"<{name}>")
     return text
+
+
+def excerpt(text: str, length: int) -> str:
+    """On one line. Redacted before it is cut, or half of a token would be left."""
+    return " ".join(redact(text).split())[:length]

@@ -1,7 +1,7 @@
 """Builds an audit's Jobs: the shards, if it has any, and then the main one."""
 
 import hashlib
-import posixpath
+from pathlib import PurePosixPath
 from typing import Any
 
 from biasaudit import handover, job_spec
@@ -19,7 +19,7 @@ from biasaudit_operator.settings import Settings
 
 # All of a pod's annotations together may take 256 KiB.
 MAX_PACKED = 240 * 1024
-_CACHE, _MLFLOW_CA = "/cache", "/etc/biasaudit/mlflow-ca"
+_CACHE, _MLFLOW_CA = "/cache", PurePosixPath("/etc/biasaudit/mlflow-ca")
 
 Json = dict[str, Any]
 
@@ -149,8 +149,9 @@ def _pod(audit: Audit, job: job_spec.Job, settings: Settings, image: str, gpus: 
 
 
 def _resources(job: job_spec.Job, settings: Settings, gpus: int) -> Json:
-    given = job.resources.model_dump(exclude_none=True) if job.resources else None
-    given = given or settings.pods.resources
+    given = (
+        job.resources.model_dump(exclude_none=True) if job.resources else settings.pods.resources
+    )
     devices = {job.gpu_resource: gpus} if gpus else {}
     return {kind: given.get(kind, {}) | devices for kind in ("requests", "limits")}
 
@@ -202,5 +203,5 @@ def _volumes(job: job_spec.Job, settings: Settings) -> dict[str, tuple[Json, Jso
     return volumes
 
 
-def _read_only(path: object) -> Json:
-    return {"mountPath": posixpath.normpath(str(path)), "readOnly": True}
+def _read_only(path: PurePosixPath) -> Json:
+    return {"mountPath": str(path), "readOnly": True}

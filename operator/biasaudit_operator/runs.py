@@ -11,7 +11,7 @@ import requests
 from pydantic import ValidationError
 
 from biasaudit import handover
-from biasaudit.redaction import redact
+from biasaudit.redaction import excerpt
 from biasaudit_operator import metrics
 from biasaudit_operator.resources import Audit
 
@@ -81,19 +81,18 @@ class Runs:
             response = self._session.request(
                 method, url, timeout=_TIMEOUT, verify=self._verify, **sent
             )
-            if response.ok:
-                answer = response.json()
+            answer = response.json() if response.ok else None
         except OSError as error:  # as all of requests' errors are
             cause = f"MLflow at {self._url} gives no usable answer ({type(error).__name__})"
             self._outage = time.monotonic() + _RESPITE, cause
             metrics.MLFLOW_UP.set(0)
             raise MlflowError(cause) from error
-        tolerated = tolerate is not None and tolerate in response.text
-        metrics.MLFLOW_UP.set(response.ok or tolerated)
-        if response.ok or tolerated:
-            return answer if response.ok else None
-        text = " ".join(redact(response.text).split())[:200]
-        raise MlflowError(f"MLflow at {self._url} answers {response.status_code}: {text}")
+        usable = response.ok or (tolerate is not None and tolerate in response.text)
+        metrics.MLFLOW_UP.set(usable)
+        if not usable:
+            text = excerpt(response.text, 200)
+            raise MlflowError(f"MLflow at {self._url} answers {response.status_code}: {text}")
+        return answer
 
     def _all(self, path: str, key: str, **fields: Any) -> Iterator[Any]:
         while True:

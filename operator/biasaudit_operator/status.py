@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import ConfigDict, Field
 
+from biasaudit.records import Record
 from biasaudit.section import unique
 
 Phase = Literal["Pending", "Running", "Suspended", "Complete", "Failed"]
@@ -41,13 +41,8 @@ def stuck(reason: str, message: str) -> State:
     return State("Pending", reason, message, trouble=True)
 
 
-class Part(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel,
-        serialize_by_alias=True,
-        validate_by_name=True,
-        use_attribute_docstrings=True,
-    )
+class Part(Record):
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 class Condition(Part):
@@ -162,7 +157,7 @@ def enter(status: Status, state: State, generation: int, now: float) -> None:
         )
         for kind, (truth, reason, message) in wanted.items()
     ]
-    observe(status, generation)
+    status.observed_generation = generation
 
 
 def observe(status: Status, generation: int) -> None:

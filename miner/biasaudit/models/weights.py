@@ -12,7 +12,7 @@ from huggingface_hub import errors, hf_hub_download
 
 from biasaudit.errors import AuditError, GatedModelError, InvalidInputError
 from biasaudit.models.device import is_out_of_memory
-from biasaudit.redaction import redact
+from biasaudit.redaction import excerpt
 from biasaudit.spec import Pretrained
 
 
@@ -79,7 +79,7 @@ def _may_pass(error: BaseException | None) -> bool:
 
 
 def _summary(error: BaseException) -> str:
-    return " ".join(redact(str(error)).split())[:400]
+    return excerpt(str(error), 400)
 
 
 def load_whole(

@@ -10,7 +10,7 @@ from mlflow import MlflowClient, set_tracking_uri
 from mlflow.artifacts import download_artifacts
 
 from biasaudit.errors import AuditError, InvalidInputError, TrackingError
-from biasaudit.redaction import redact
+from biasaudit.redaction import excerpt
 from biasaudit.tracking.address import Address
 
 
@@ -43,7 +43,7 @@ def talking(address: Address) -> Iterator[None]:
             "use a server that proxies artifacts"
         ) from error
     except Exception as error:
-        cause = " ".join(redact(address.redact(str(error))).split())[:300]
+        cause = excerpt(address.redact(str(error)), 300)
         raise TrackingError(
             f"MLflow at {address} failed: {cause}",
             "Check the server, and --tracking-uri or MLFLOW_TRACKING_URI",
