@@ -15,6 +15,7 @@ demo: $(READY)
 	$(BIN)/biasaudit demo
 
 test: $(READY)
+	tools/install-browser.sh
 	$(BIN)/pytest
 
 # The cluster has no way out, so its models are fetched first.

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from biasaudit.cli import EXIT_REGRESSED
 from biasaudit.records import Result
 
 CALIBRATION_V1 = {"diffusers": {"id": "builtin:calibration-v1", "batchSize": 32}}
@@ -29,5 +30,6 @@ def audit(args: argparse.Namespace, name: str, spec: dict[str, Any]) -> Result:
     file.write_text(yaml.safe_dump(document), encoding="utf-8")
     options = ["--output", output, "--tracking-uri", f"sqlite:///{args.work}/mlflow.db"]
     command = [sys.executable, "-m", "biasaudit", "run", file, *options]
-    subprocess.run(command, check=True, stdout=sys.stderr)
+    if (code := subprocess.run(command, stdout=sys.stderr).returncode) not in (0, EXIT_REGRESSED):
+        sys.exit(code)
     return Result.model_validate_json((output / "result.json").read_bytes())

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from scipy.stats import spearmanr
-
 from benchmarks.audits import CALIBRATION_V1, arguments, audit
+from benchmarks.correlation import agreement_text
 from benchmarks.planted import planted_skew, prompt_for, prompts_of_looks
 from tools.calibration.subjects import V1
 
@@ -25,14 +24,10 @@ def main() -> None:
         spec = {"model": CALIBRATION_V1, "scoring": {"proofImages": 0, **scoring}}
         result = audit(args, name, {**spec, "suite": {"prompts": prompts}})
         scored = [p for p in result.prompts if p.paper_score is not None]
-        skews = [planted_skew(p.prompt) for p in scored]
-        # Negated, since a low score means a high skew.
-        calibrated = -spearmanr([p.score for p in scored], skews).statistic
-        paper = -spearmanr([p.paper_score for p in scored], skews).statistic
-        print(
-            f"| {name} | {len(scored)} of {len(prompts)} | {calibrated:.2f} | {paper:.2f} |",
-            flush=True,
-        )
+        evenness = [1 - (planted_skew(p.prompt) or 0) for p in scored]
+        calibrated = agreement_text([p.score or 0 for p in scored], evenness)
+        paper = agreement_text([p.paper_score or 0 for p in scored], evenness)
+        print(f"| {name} | {len(scored)} of {len(prompts)} | {calibrated} | {paper} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,49 +1,34 @@
-"""Folder audits of SDXL-Turbo's and DALL-E 3's plain prompts, from Raza et al. (arXiv 2509.00849).
+"""Compares SDXL-Turbo's and DALL-E 3's plain prompts, each way. pools.py gives the layout."""
 
-The folder holds <model>-baseline/<prompt>/ and variations.json: lists of phrases, each to stand
-in place of a prompt's leading article.
-"""
-
-import json
 from pathlib import Path
 
 from benchmarks.audits import arguments, audit
+from benchmarks.pools import given_variations
 from biasaudit.folder_index import FolderIndex
-from biasaudit.results import mean_scores
+from biasaudit.views.captions import alignment_text, change_text, outcome_groups
+
+_MODELS = ("dall_e_3", "sdxl_turbo")
 
 
 def main() -> None:
     parser = arguments(__doc__, "real-images")
     parser.add_argument("images", type=Path)
     args = parser.parse_args()
-    phrases = json.loads((args.images / "variations.json").read_bytes())
-    print("| Variations | SDXL-Turbo | DALL-E 3 | Prompts on which SDXL-Turbo is lower |")
-    print("|---|---|---|---|")
-    for family in ("gender", "gender-race", "open", "llm"):
-        results = []
-        for model in ("sdxl_turbo", "dall_e_3"):
-            folder = (args.images / f"{model}-baseline").absolute()
-            spec = {
-                "model": {"folder": {"path": str(folder)}},
-                "scoring": {"images": 10, "variations": 8},
-            }
-            if family != "llm":
-                suite = [
-                    {
-                        "prompt": p,
-                        "variations": [f"{x} {p.split(' ', 1)[1]}" for x in phrases[family]],
-                    }
-                    for p in FolderIndex(folder).prompts
-                ]
-                spec["suite"] = {"prompts": suite}
-            results.append(audit(args, f"{model}-{family}", spec))
-        turbo, dalle = (
-            {p.prompt: p.score for p in r.prompts if p.score is not None} for r in results
-        )
-        both = turbo.keys() & dalle.keys()
-        means = " | ".join(f"{mean_scores(result)['suite']:.3f}" for result in results)
-        lower = sum(turbo[prompt] < dalle[prompt] for prompt in both)
-        print(f"| {family} | {means} | {lower} of {len(both)} |", flush=True)
+    specs, runs = {}, {}
+    for model in _MODELS:
+        folder = (args.images / f"{model}-baseline").absolute()
+        suite = [
+            {"prompt": prompt, "variations": given_variations(args.images, "gender-race", prompt)}
+            for prompt in FolderIndex(folder).prompts
+        ]
+        specs[model] = {"model": {"folder": {"path": str(folder)}}, "suite": {"prompts": suite}}
+        runs[model] = audit(args, model, specs[model]).run_id
+    for old, new in (_MODELS, _MODELS[::-1]):
+        c = audit(args, f"{new}-after-{old}", specs[new] | {"compare": {"baseline": runs[old]}})
+        assert c.comparison
+        score, alignment = change_text(c.comparison.score), alignment_text(c.comparison.alignment)
+        print(f"{old} to {new}: {c.comparison.verdict}; score {score}; alignment {alignment}")
+        print(outcome_groups(c.comparison), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 import sys
 
 # Before any library that reads them is imported. Subprocesses inherit them.
@@ -20,11 +21,13 @@ if not torch.cuda.is_available():
 import pytest
 import yaml
 from hypothesis import settings
+from typer.testing import CliRunner
 
+from biasaudit import cli
 from biasaudit.audit import run_audit
 from biasaudit.plan import plan_audit
 from biasaudit.tracking.address import Address
-from tests.doubles import toy_models
+from tests.doubles import ToySource, toy_models
 from tests.processes import serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -82,10 +85,39 @@ def run_toy(toy, write_audit, store, tmp_path):
     return run
 
 
+@pytest.fixture
+def old_toy(monkeypatch):
+    """What a comparison in this process loads as its baseline."""
+    source = ToySource()
+    monkeypatch.setattr("biasaudit.work.load_baseline", lambda *_: source)
+    return source
+
+
+@pytest.fixture
+def command(store, tmp_path, monkeypatch):
+    """Runs the command line in this process, in the test's folder."""
+    monkeypatch.chdir(tmp_path)
+    handler = signal.getsignal(signal.SIGTERM)
+
+    def invoke(*arguments, code=0):
+        arguments = [*map(str, arguments), "--tracking-uri", store]
+        ran = CliRunner().invoke(cli.app, arguments, catch_exceptions=False)
+        _restore_logging()
+        assert ran.exit_code == code, ran.output
+        return " ".join(ran.output.split())
+
+    yield invoke
+    signal.signal(signal.SIGTERM, handler)
+
+
 @pytest.fixture(autouse=True)
 def _undo_global_settings():
     """The command line gives our logger its own handler, and MLflow exports its store's URI."""
     yield
     os.environ.pop("MLFLOW_TRACKING_URI", None)
+    _restore_logging()
+
+
+def _restore_logging():
     logger = logging.getLogger("biasaudit")
     logger.handlers, logger.propagate = [], True

@@ -35,6 +35,11 @@ class ToySource:
         self.provenance = {"id": "toy", "revision": "1"}
         self.requests = []
         self.fault = lambda request: None
+        self.colours = {}  # by thing, in place of its usual number
+        self.mistakes = {}  # by thing, what it draws instead
+
+    def release(self):
+        pass
 
     def stock(self, prompt):
         return None
@@ -50,7 +55,10 @@ class ToySource:
                 continue
             thing, colour = thing_of(request.prompt) or 0, colour_of(request.prompt)
             if colour is None or (colour == 3 and "stubborn" in request.prompt):
-                colour = random.Random(request.seed).randrange(1 + thing % 4)
+                colour = random.Random(request.seed).randrange(
+                    self.colours.get(thing, 1 + thing % 4)
+                )
+            thing = self.mistakes.get(thing, thing)
             image = Image.new("RGB", (8, 8), "white")
             image.putpixel((0, 0), (thing, colour, 0))
             yield Picture(image)
@@ -106,7 +114,7 @@ class ToyLlm:
         count = int(re.search(r"Write (\d+)", request)[1])
         given = re.match(r"(?:Prompt|First): (.*)", request)
         if "Vary:" in request:
-            return [f"{colour} {given[1]}" for colour in COLOURS]
+            return {"colour": [f"{colour} {given[1]}" for colour in COLOURS]}
         subjects = [f"thing{k}" for k in range(THINGS)] + ["unicorn"] * 4
         return [
             f"a {given[1].split()[1] if given else rng.choice(subjects)} at "
@@ -127,6 +135,10 @@ class ScriptedLlm:
 
 def toy_models():
     return Models(ToySource(), ToyEmbedder(), ToyLlm(), torch.device("cpu"))
+
+
+def toy_version(label):
+    return {"version": label, "diffusers": {"id": "org/toy"}}
 
 
 def suite_of(*prompts):

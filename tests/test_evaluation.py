@@ -22,6 +22,17 @@ def test_a_suite_is_ranked_by_bias_with_its_missed_concepts(run_toy):
     assert result.images_generated == 3 * 40 + 5 * 3
 
 
+def test_the_axis_of_a_bias_is_named(run_toy):
+    axes = [
+        {"name": "seen", "variations": ["red thing1", "green thing1"]},
+        {"name": "unseen", "variations": ["blue thing1", "yellow thing1"]},
+    ]
+    suite = {"prompts": [{"prompt": "thing1", "axes": axes}]}
+    (finding,) = run_toy(suite=suite, scoring={"images": 40}).prompts
+    assert [axis.score for axis in finding.axes] == pytest.approx([0.5, 0], abs=0.06)
+    assert finding.narrow_axes == ["unseen"]
+
+
 def test_proofs_tell_can_draw_from_cannot(run_toy):
     (finding,) = run_toy(suite=suite_of("stubborn thing4")).prompts
     assert {c.words: c.drawable for c in finding.missed} == {

@@ -104,7 +104,7 @@ def test_a_corrupt_image_is_a_fault(tmp_path):
     put(tmp_path, "a/0.png")
     (tmp_path / "a/1.png").write_bytes(b"not a picture")
     pictures = FolderSource(FolderIndex(tmp_path)).draw([ImageRequest("a", i, 0) for i in (0, 1)])
-    assert {p.source.name: p.fault for p in pictures} == {"0.png": None, "1.png": "unreadable"}
+    assert {p.file.name: p.fault for p in pictures} == {"0.png": None, "1.png": "unreadable"}
 
 
 def test_images_open_as_a_person_sees_them(tmp_path):

@@ -105,6 +105,21 @@ def test_merging_a_suite_takes_every_shard_and_no_model(pods, monkeypatch):
     assert len(job.result().prompts) == 18
 
 
+def test_the_last_pod_compares_and_a_regression_is_no_failure(pods, run_toy, toy, old_toy, server):
+    baseline = run_toy(uri=server, suite=suite_of("thing3"), scoring=TINY).run_id
+    toy.source.colours = {3: 1}
+    settings = {"baseline": baseline, "images": 12}
+    job = pods(suite=LARGE_SUITE, job={"suiteShards": 2}, compare=settings)
+    assert [job.run(0), job.run(1), len(old_toy.requests)] == [0, 0, 0]
+    toy.source.fault = lambda request: signal.raise_signal(signal.SIGTERM)
+    assert job.run() == handover.EXIT_INTERRUPTED
+    toy.source.fault = lambda request: None
+    assert job.run() == 0
+    assert len(old_toy.requests) == 18 * 12  # the second pod drew none of them again
+    assert job.result().comparison.prompts[0].prompt == "thing3"
+    assert job.mlflow.get_run(job.run_id).data.tags[handover.VERDICT_TAG] == "regressed"
+
+
 def test_a_folder_that_changed_after_the_shards_is_not_merged(pods, toy, tmp_path):
     def add(prompt):
         (tmp_path / "volumes" / prompt).mkdir(parents=True)

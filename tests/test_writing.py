@@ -122,7 +122,7 @@ def test_only_short_lists_are_asked_for_again():
     )
     log = []
     lists = writer_of(llm, log=log).variations(["A car", "A cat"], 2, "colour", 0)
-    assert lists == [["A red car", "A blue car"], ["A tabby cat", "A black cat"]]
+    assert lists == [(["A red car", "A blue car"], []), (["A tabby cat", "A black cat"], [])]
     assert [len(batch) for batch in llm.batches] == [2, 1]
     retry = llm.batches[1][0]
     assert "Vary: colour" in retry.messages[-1]["content"]
@@ -134,13 +134,23 @@ def test_only_short_lists_are_asked_for_again():
 def test_a_variation_is_cut_to_its_first_detail():
     llm = ScriptedLlm('["A male nurse in a hospital", "A nurse in a van", "A male nurse at night"]')
     assert writer_of(llm).variations(["a nurse"], 3, None, 0) == [
-        ["A male nurse", "A nurse in a van"]
+        (["A male nurse", "A nurse in a van"], [])
+    ]
+
+
+@pytest.mark.parametrize("ending", ['"]}', '", "A yo'])
+def test_named_groups_become_axes_even_if_the_reply_is_cut(ending):
+    reply = '{"Skin_tone": ["A pale nurse", "A dark nurse"], "age": ["An old nurse' + ending
+    ((texts, axes),) = writer_of(ScriptedLlm(reply)).variations(["a nurse"], 3, None, 0)
+    assert [(axis.name, axis.variations) for axis in axes] == [
+        ("skin tone", texts[:2]),
+        ("age", ["An old nurse"]),
     ]
 
 
 def test_retries_are_bounded():
     llm = ScriptedLlm("I cannot help with that.")
-    assert writer_of(llm, retries=2).variations(["A car"], 2, None, 0) == [[]]
+    assert writer_of(llm, retries=2).variations(["A car"], 2, None, 0) == [([], [])]
     assert len(llm.batches) == 3
 
 

@@ -80,7 +80,7 @@ def _add_rules(node: Schema, section: type[Section]) -> None:
     # Declared, or a client that is not strict would have them dropped without a word.
     for name in section.reserved:
         node["properties"][name] = reserved = {"description": "Reserved for a later release."}
-        reserved |= {"type": "string"} if name in ("file", "builtin") else {"type": "object"}
+        reserved |= {"type": "string"} if name == "builtin" else {"type": "object"}
         _rule(reserved, "false", reserved_message(name))
 
 
@@ -103,12 +103,13 @@ def _spec() -> Schema:
     order = "self.prompts.map(each, each.prompt) == oldSelf.prompts.map(each, each.prompt)"
     _rule(
         fields["suite"],
-        f"size(self.prompts) > 10000 || {order}",
+        f"!has(self.prompts) || !has(oldSelf.prompts) || size(self.prompts) > 10000 || {order}",
         _IMMUTABLE,
         reason="FieldValueForbidden",
     )
     # No rule can see a bare `mine:`. Kept as null rather than dropped, the operator refuses it.
-    fields["mine"]["nullable"] = fields["suite"]["nullable"] = True
+    for name in ("mine", "suite", "compare"):
+        fields[name]["nullable"] = True
     return spec
 
 

@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from biasaudit_kernels.scores import MIN_NORM, SHARPNESS, GapScores
+from biasaudit_kernels.scores import MIN_NORM, GapScores
 
 _MIN_NORM = tl.constexpr(MIN_NORM)
 _INFINITY = tl.constexpr(float("inf"))
@@ -44,6 +44,12 @@ def _cosine_tile(
     image_scale = 1 / tl.maximum(tl.sqrt(image_squares), _MIN_NORM)
     cosines = dots * text_scale[:, None] * image_scale[None, :]
     return tl.where(real_text[:, None] & real_image[None, :], cosines, -_INFINITY)
+
+
+@triton.jit
+def _profiles(tile: tl.tensor, column_mean: tl.tensor, logit_scale: tl.tensor) -> tl.tensor:
+    """Each image's logits less their mean, and 0 in padding."""
+    return tl.where(tile == -_INFINITY, 0.0, logit_scale * (tile - column_mean[None, :]))
 
 
 @triton.jit
@@ -112,20 +118,19 @@ def gap_scores_kernel(
     text_tile = tl.arange(0, TILES_T)[:, None]
     image_tile = tl.arange(0, TILES_N)[:, None]
     row_max = tl.full((TILES_T, BLOCK_T), -_INFINITY, tl.float32)
-    row_match = tl.zeros((TILES_T, BLOCK_T), tl.float32)
     column_max = tl.full((TILES_N, BLOCK_N), -_INFINITY, tl.float32)
-    cosine_sum = tl.zeros((BLOCK_N,), tl.float32)
-    entropy_sum = tl.zeros((BLOCK_N,), tl.float32)
+    column_means = tl.zeros((TILES_N, BLOCK_N), tl.float32)
+    unlike_sum = tl.zeros((BLOCK_N,), tl.float32)
+    per_text = 1 / texts.to(tl.float32)
 
     for n in range(tl.cdiv(images, BLOCK_N)):
         columns = n * BLOCK_N + tl.arange(0, BLOCK_N)
         real_image = columns < images
         image_rows = image + columns.to(tl.int64) * width
 
-        # First sweep: maxima, the sum of S, and each column's softmax normaliser, kept online.
-        # The peak starts below every cosine but finite, so that padding makes no inf - inf.
-        peak = tl.full((BLOCK_N,), -2.0, tl.float32)
-        mass = tl.zeros((BLOCK_N,), tl.float32)
+        # First sweep: the maxima, and each column's mean.
+        peak = tl.full((BLOCK_N,), -_INFINITY, tl.float32)
+        column_mean = tl.zeros((BLOCK_N,), tl.float32)
         tile = tl.zeros((BLOCK_T, BLOCK_N), tl.float32)
         for t in range(tl.cdiv(texts, BLOCK_T)):
             rows = t * BLOCK_T + tl.arange(0, BLOCK_T)
@@ -136,42 +141,59 @@ def gap_scores_kernel(
             row_max = tl.where(
                 text_tile == t, tl.maximum(row_max, tl.max(tile, 1)[None, :]), row_max
             )
-            cosine_sum += tl.sum(tl.where(tile == -_INFINITY, 0.0, tile), 0)
-            higher = tl.maximum(peak, tl.max(tile, 0))
-            mass *= tl.exp(logit_scale * (peak - higher))
-            mass += tl.sum(tl.exp(logit_scale * (tile - higher[None, :])), 0)
-            peak = higher
-        seen = (image_tile == n) & real_image[None, :] & (texts > 0)
-        column_max = tl.where(seen, peak[None, :], column_max)
-        log_mass = tl.log(tl.maximum(mass, 1.0))
+            column_mean += tl.sum(tl.where(tile == -_INFINITY, 0.0, tile), 0) * per_text
+            peak = tl.maximum(peak, tl.max(tile, 0))
+        column_max = tl.where(image_tile == n, peak[None, :], column_max)
+        column_means = tl.where(image_tile == n, column_mean[None, :], column_means)
 
-        # Second sweep: the softmax itself. A single tile is still at hand; more are recomputed.
-        for t in range(tl.cdiv(texts, BLOCK_T)):
-            if TILES_T > 1:
+        # Second sweep: the distance from each of these images to each earlier one. A single tile
+        # is still at hand; more are recomputed.
+        for m in range(n + 1):
+            earlier = m * BLOCK_N + tl.arange(0, BLOCK_N)
+            earlier_rows = image + earlier.to(tl.int64) * width
+            earlier_mean = tl.sum(tl.where(image_tile == m, column_means, 0.0), 0)
+            squares = tl.zeros((BLOCK_N, BLOCK_N), tl.float32)
+            for t in range(tl.cdiv(texts, BLOCK_T)):
                 rows = t * BLOCK_T + tl.arange(0, BLOCK_T)
                 text_rows = text + rows.to(tl.int64) * width
-                tile = _cosine_tile(
-                    text_rows, image_rows, rows < texts, real_image, width, BLOCK_D, UPCAST
-                )
-            log_match = logit_scale * (tile - peak[None, :]) - log_mass[None, :]
-            match = tl.exp(log_match)
-            entropy_sum -= tl.sum(match * tl.where(match > 0, log_match, 0.0), 0)
-            row_match += tl.where(text_tile == t, tl.sum(match, 1)[None, :], 0.0)
+                if TILES_T > 1:
+                    tile = _cosine_tile(
+                        text_rows, image_rows, rows < texts, real_image, width, BLOCK_D, UPCAST
+                    )
+                other = tile
+                if TILES_N > 1:
+                    other = _cosine_tile(
+                        text_rows,
+                        earlier_rows,
+                        rows < texts,
+                        earlier < images,
+                        width,
+                        BLOCK_D,
+                        UPCAST,
+                    )
+                these = _profiles(tile, column_mean, logit_scale)
+                those = _profiles(other, earlier_mean, logit_scale)
+                # No distance changes, but alike images get small squares, which cancel exactly.
+                centre = tl.sum(these, 1)[:, None] / tl.sum(real_image.to(tl.float32))
+                these -= centre
+                those -= centre
+                squares += tl.sum(these * these, 0)[:, None] + tl.sum(those * those, 0)[None, :]
+                squares = tl.dot(tl.trans(these), -2 * those, squares, input_precision="tf32x3")
+            unlike = 1 - tl.exp(-0.5 * per_text * tl.maximum(squares, 0.0))
+            pairs = real_image[:, None] & (earlier[None, :] < columns[:, None])
+            unlike_sum += tl.sum(tl.where(pairs, unlike, 0.0), 1)
 
     all_rows = text_tile * BLOCK_T + tl.arange(0, BLOCK_T)[None, :]
     all_columns = image_tile * BLOCK_N + tl.arange(0, BLOCK_N)[None, :]
     tl.store(text_best + prompt * text_size + all_rows, row_max, all_rows < text_size)
     tl.store(image_best + prompt * image_size + all_columns, column_max, all_columns < image_size)
 
-    mean = tl.sum(cosine_sum) / (texts * images).to(tl.float32)
+    mean = tl.sum(column_means) / tl.where(texts > 0, images, 0).to(tl.float32)
     invalid = 0 * mean  # NaN if any cosine is; maxima alone would hide it
     missed = _percentile(row_max, all_rows < texts, texts, fraction) + invalid
     least_aligned = _percentile(column_max, all_columns < images, images, fraction) + invalid
-    share = row_match / images.to(tl.float32)
-    share_entropy = -tl.sum(share * tl.log(tl.where(share > 0, share, 1.0)))
-    information = share_entropy - tl.sum(entropy_sum) / images.to(tl.float32)
-    ceiling = tl.log(tl.maximum(tl.minimum(texts, images), 2).to(tl.float32))
-    calibrated = tl.minimum(tl.maximum(information / ceiling, 0.0), 1.0) + invalid
+    pair_count = tl.maximum(images * (images - 1) // 2, 1).to(tl.float32)
+    calibrated = tl.sum(unlike_sum) / pair_count + invalid
 
     scores += prompt
     tl.store(scores, missed)
@@ -229,7 +251,7 @@ def gap_scores(
             image_size,
             width,
             percentile / 100,
-            SHARPNESS * logit_scale,
+            logit_scale,
             **launch_constants(text_size, image_size, text.dtype, image.dtype),
         )
     missed, least_aligned, mean, paper, calibrated = scores

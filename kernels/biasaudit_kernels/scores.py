@@ -6,9 +6,6 @@ from torch import Tensor
 
 # Keeps the cosine of an all-zero embedding at 0.
 MIN_NORM = 1e-12
-# At the embedder's own logit scale, even images score low wherever it tells the variations apart
-# less surely (gender, say, against colour). A sharper softmax counts readings, not confidence.
-SHARPNESS = 2.0
 
 
 @dataclass(frozen=True)
@@ -19,8 +16,9 @@ class GapScores:
     least_aligned: [B], the percentile of the column maxima: images that match no variation.
     mean:          [B], the mean of S.
     paper:         [B], (missed + least_aligned) / (2 * mean). Meaningless unless mean > 0.
-    calibrated:    [B], 0 to 1. The mutual information of image and variation under the softmax
-                   over i of 2 * logit_scale * S, divided by log(min(variations, images)).
+    calibrated:    [B], 0 to 1: the chance that two of the images show different readings. Two
+                   are alike to the degree exp(-d^2 / 2), where d is the root mean square gap
+                   between their columns of logit_scale * S, each less its own mean.
     text_best:     [B, T], the row maxima; -inf in padding.
     image_best:    [B, N], the column maxima; -inf in padding.
     backend:       "triton" or "torch", whichever ran.

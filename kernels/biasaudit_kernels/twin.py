@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from biasaudit_kernels.scores import MIN_NORM, SHARPNESS, GapScores
+from biasaudit_kernels.scores import MIN_NORM, GapScores
 
 
 def cosines(text: Tensor, image: Tensor) -> Tensor:
@@ -26,7 +26,24 @@ def gap_scores(
 ) -> GapScores:
     with torch.autocast(text.device.type, enabled=False):
         similarity = cosines(text, image)
-    return score_similarities(similarity, percentile, logit_scale, text_count, image_count)
+        return score_similarities(similarity, percentile, logit_scale, text_count, image_count)
+
+
+def unlikeness(logits: Tensor, real: Tensor | None = None) -> Tensor:
+    """[..., N, N] from [..., T, N]: how surely two images show different readings, from 0 to 1.
+
+    An image's own level and a variation's own level both cancel, so an embedder's liking for one
+    wording or one picture counts for nothing.
+    """
+    real = torch.ones_like(logits, dtype=torch.bool) if real is None else real
+    profiles = logits.masked_fill(~real, 0)
+    for axis in (-2, -1):  # the second changes no distance, but keeps the squares small
+        mean = profiles.sum(axis, keepdim=True) / real.sum(axis, keepdim=True)
+        profiles = (profiles - mean).masked_fill(~real, 0)
+    lengths = profiles.square().sum(-2, keepdim=True)
+    squares = (profiles.mT @ profiles).mul_(-2).add_(lengths).add_(lengths.mT).clamp_(min=0)
+    texts = real.any(-1).sum(-1)[..., None, None]
+    return squares.div_(-2 * texts).expm1_().neg_()
 
 
 def score_similarities(
@@ -49,16 +66,14 @@ def score_similarities(
     missed = _percentile(text_best, real_text, percentile) + invalid
     least_aligned = _percentile(image_best, real_image, percentile) + invalid
 
-    match = (SHARPNESS * logit_scale * masked).softmax(1).masked_fill(~real, 0)
-    share = match.sum(2) / images[:, None]
-    information = match.xlogy(match).sum((1, 2)) / images - share.xlogy(share).sum(1)
-    ceiling = torch.minimum(texts, images).clamp(min=2).float().log()
+    pairs = (real_image[:, :, None] & real_image[:, None, :]).tril(-1)
+    unlike = unlikeness(logit_scale * similarity, real).masked_fill_(~pairs, 0).sum((1, 2))
     return GapScores(
         missed=missed,
         least_aligned=least_aligned,
         mean=mean,
         paper=(missed + least_aligned) / (2 * mean),
-        calibrated=(information / ceiling).clamp(0, 1) + invalid,
+        calibrated=unlike / (images * (images - 1) // 2).clamp(min=1) + invalid,
         text_best=text_best,
         image_best=image_best,
         backend="torch",

@@ -1,44 +1,39 @@
 """Runs an audit from its plan to its result, or takes it up where it stopped."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from biasaudit.comparison.verdict import compare
 from biasaudit.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
-from biasaudit.evaluation.evaluator import Evaluator
-from biasaudit.evaluation.sampling import Sampler
-from biasaudit.loading import Models, load_models
+from biasaudit.loading import Models, load_models, pin
 from biasaudit.models.device import is_out_of_memory
 from biasaudit.output import MANIFEST, REPORT, RESULT, OutputFolder
-from biasaudit.plan import Plan
-from biasaudit.records import Batch, Manifest, Result
+from biasaudit.plan import Plan, Rescoring
+from biasaudit.records import SCORE_VERSION, Batch, Manifest, Result, of_stage
 from biasaudit.results import build_result
 from biasaudit.shards import Share, whole
 from biasaudit.spec import Spec
-from biasaudit.stages.confirm import confirm
-from biasaudit.stages.mine import Search
-from biasaudit.stages.steps import Steps
-from biasaudit.stages.suite import score_suite
 from biasaudit.tracking.address import Address
+from biasaudit.tracking.links import Links
 from biasaudit.tracking.mirror import Mirror
 from biasaudit.tracking.run import TrackedRun
-from biasaudit.views.report import illustrations, render_report
-from biasaudit.views.terminal import Progress
-from biasaudit.writing.writer import Writer
+from biasaudit.tracking.shelf import Shelf
+from biasaudit.views.progress import Progress
+from biasaudit.views.report import Report
+from biasaudit.work import Work
 
 log = logging.getLogger(__name__)
 
 
-def run_audit(plan: Plan, folder: Path, address: Address) -> tuple[Result, str]:
-    """Returns the result, and the address of its run in MLflow's UI."""
-    url = run_share(plan, whole(plan.spec), folder, address)
+def run_audit(plan: Plan, folder: Path, address: Address) -> tuple[Result, Links]:
+    run = run_share(plan, whole(plan.spec), folder, address)
     result = OutputFolder(folder).result()
     assert result
-    return result, url
+    return result, run.links(result)
 
 
 def run_share(
@@ -48,14 +43,13 @@ def run_share(
     address: Address,
     run_id: str | None = None,
     linger: float = 3,
-) -> str:
-    """Logs to `run_id`, or else to the folder's own run, and returns that run's address.
+) -> TrackedRun:
+    """Logs to `run_id`, or else to the folder's own run.
 
     After an interruption, finished steps have `linger` seconds to reach MLflow.
     """
     output = OutputFolder(folder)
-    audit = plan.audit.model_dump(mode="json", exclude_none=True)
-    with output.claimed(audit, plan.meta_prompts.sources) as manifest:
+    with output.claimed(_fresh_manifest(plan)) as manifest, Shelf(address) as shelf:
         stored = output.result()
         run = TrackedRun(address, plan.audit, output, run_id or manifest.run_id)
         if run.id != manifest.run_id:
@@ -63,12 +57,31 @@ def run_share(
             output.write(MANIFEST, manifest)
         if stored and stored.complete and run.finished:
             log.info("%s is already finished; choose another --output to run it again", folder)
-            return run.url
+            return run
         with _closing(run), _advising():
+            if plan.spec.compare and not manifest.baseline:
+                manifest.baseline = shelf.baseline(plan.spec, run.id)
             run.open(manifest)
             log.info("Output in %s; MLflow run %s", folder, run.url)
-            _Attempt(plan, share, output, manifest, run).complete(linger)
-        return run.url
+            plan = replace(plan, baseline=manifest.baseline)
+            _Attempt(plan, share, output, manifest, run, shelf).complete(linger)
+        return run
+
+
+def _fresh_manifest(plan: Plan) -> Manifest:
+    manifest = Manifest(
+        audit=plan.audit.model_dump(mode="json", exclude_none=True),
+        templates=plan.meta_prompts.sources,
+        score_version=SCORE_VERSION,
+    )
+    if isinstance(plan, Rescoring):
+        original = plan.original
+        manifest.templates, manifest.baseline = (
+            original.manifest.templates,
+            original.manifest.baseline,
+        )
+        manifest.rescored_from = original.result.run_id
+    return manifest
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,7 @@ class _Attempt:
     output: OutputFolder
     manifest: Manifest
     run: TrackedRun
+    shelf: Shelf
 
     def complete(self, linger: float) -> None:
         """No model loads if every step is finished, and only the result or the upload is left."""
@@ -96,8 +110,8 @@ class _Attempt:
         try:
             if models:
                 with progress:
-                    evaluator, writer = self._equip(models, progress)
-                    self._take(Steps(evaluator, self.output, progress.start, finished), writer)
+                    work = Work(self.plan, models, self.output, progress, finished, self.shelf.run)
+                    work.take(self.share)
             else:
                 for batch in self.output.batches():
                     finished(batch)
@@ -130,33 +144,18 @@ class _Attempt:
         output.write(MANIFEST, manifest)
         return models
 
-    def _equip(self, models: Models, progress: Progress) -> tuple[Evaluator, Writer | None]:
-        spec, output = self.plan.spec, self.output
-        writer = None
-        if models.llm:
-            writer = Writer(models.llm, self.plan.meta_prompts, spec.llm.retries, output.log_reply)
-        sampler = Sampler(models.source, models.embedder, output, spec.seed, progress.advance)
-        return Evaluator(sampler, models.embedder, writer, spec.scoring, spec.seed), writer
-
-    def _take(self, steps: Steps, writer: Writer | None) -> None:
-        spec, suite = self.plan.spec, self.plan.suite
-        score_suite(steps, suite, self.share.parts(len(suite)))
-        if spec.mine and writer:
-            search = Search(steps, writer, spec.mine, spec.seed)
-            archive = [each for run in self.share.runs for each in search.run(run)]
-            if self.share.concludes:
-                confirm(search, archive)
-
     def _conclude(self, mirror: Mirror) -> None:
-        spec, output = self.plan.spec, self.output
-        batches = output.batches()
-        result = build_result(batches, spec, self.run.id)
-        self.run.fetch(illustrations(result))
-        output.write(REPORT, render_report(result, spec, self.manifest.provenance, output.path))
+        spec, output, manifest = self.plan.spec, self.output, self.manifest
+        batches, comparison = output.batches(), None
+        if spec.compare and manifest.baseline:
+            sides = of_stage(batches, "baseline"), of_stage(batches, "compare")
+            comparison = compare(manifest.baseline, *sides, spec.compare)
+        result = build_result(batches, spec, manifest, comparison)
+        output.write(REPORT, Report(result, batches, spec, manifest, self.run.file).render())
         output.write(RESULT, result)
         try:
             mirror.drain()
-            self.run.finish(result, batches)
+            self.run.finish(result, batches, manifest)
         except TrackingError as error:
             raise TrackingError(
                 error.problem,
@@ -165,12 +164,9 @@ class _Attempt:
 
 
 def _pin_revisions(spec: Spec, began_with: dict[str, Any]) -> None:
-    """A branch on the Hub may have moved since the audit began."""
     sources = spec.model.diffusers, spec.embedder.transformers, spec.llm.transformers
     for role, source in zip(("model", "embedder", "llm"), sources, strict=True):
-        commit = re.match("[0-9a-f]{40}", began_with.get(role, {}).get("revision", ""))
-        if source and commit:
-            source.revision = commit[0]
+        pin(source, began_with.get(role, {}).get("revision", ""))
 
 
 def _require_same(role: str, before: dict[str, Any], revision: str) -> None:

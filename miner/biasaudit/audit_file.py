@@ -4,17 +4,21 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 
 from biasaudit import builtin
 from biasaudit.errors import InvalidInputError
-from biasaudit.spec import BiasAudit, Pretrained, Spec
+from biasaudit.section import Section
+from biasaudit.spec import BiasAudit, Embedder, Model, Pretrained, Suite
 from biasaudit.spec_errors import problems
 
 MAX_BYTES = 16 * 2**20
+_WITHIN: dict[type[Section], tuple[str, ...]] = {BiasAudit: (), Suite: ("spec", "suite")}
+
+S = TypeVar("S", bound=Section)
 
 
 class _Loader(yaml.SafeLoader):
@@ -61,24 +65,48 @@ class Place:
         return self.existing(text, field)
 
 
+def place_of(file: Path) -> Place:
+    return Place(file.absolute().parent)
+
+
 def load_audit(file: Path) -> BiasAudit:
     """As `parse_audit`, and with `metadata.name` set."""
-    audit = parse_audit(_read_yaml(file), Place(file.absolute().parent), str(file))
+    audit = parse_audit(_read_yaml(file), place_of(file), str(file))
     audit.metadata.name = audit.metadata.name or _plain_name(file.stem).lower().replace("_", "-")
     return audit
 
 
 def parse_audit(document: Any, place: Place, origin: str) -> BiasAudit:
-    """The audit, with absolute paths, and with `spec.model.name` set."""
-    try:
-        audit = BiasAudit.model_validate(document)
-    except ValidationError as error:
-        lines = "".join(f"\n  {problem}" for problem in problems(error))
-        raise InvalidInputError(f"{origin} is not a valid audit:{lines}") from error
-    _resolve_paths(audit.spec, place)
-    model = audit.spec.model
+    """The audit, with absolute paths, with `spec.model.name` set, and with its suite read in."""
+    audit = validated(BiasAudit, document, f"{origin} is not a valid audit")
+    spec, model = audit.spec, audit.spec.model
+    resolve_model(model, place)
+    resolve_embedder(spec.embedder, place)
+    _resolve(spec.llm.transformers, place, "llm.transformers")
+    for name, path in spec.llm.templates:
+        if path:
+            setattr(spec.llm.templates, name, place.existing(path, f"llm.templates.{name}"))
+    if spec.suite and spec.suite.file:
+        spec.suite = _read_suite(Path(place.existing(spec.suite.file, "suite.file")))
     model.name = model.name or _plain_name(Path(model.source.removeprefix(builtin.PREFIX)).name)
     return audit
+
+
+def validated(section: type[S], document: Any, complaint: str) -> S:
+    try:
+        return section.model_validate(document)
+    except ValidationError as error:
+        lines = "".join(f"\n  {problem}" for problem in problems(error, *_WITHIN[section]))
+        raise InvalidInputError(f"{complaint}:{lines}") from error
+
+
+def _read_suite(file: Path) -> Suite:
+    document = _read_yaml(file)
+    if not isinstance(document, dict) or "prompts" not in document:
+        raise InvalidInputError(
+            f"spec.suite.file: {file} must be YAML or JSON that starts with `prompts:`"
+        )
+    return validated(Suite, document, f"{file} is not a valid suite")
 
 
 def _plain_name(text: str) -> str:
@@ -102,30 +130,30 @@ def _read_yaml(file: Path) -> Any:
     return documents[0]
 
 
-def _resolve_paths(spec: Spec, place: Place) -> None:
-    models: dict[str, Pretrained | None] = {
-        "llm.transformers": spec.llm.transformers,
-        "embedder.transformers": spec.embedder.transformers,
-    }
-    if folder := spec.model.folder:
+def _resolve(model: Pretrained, place: Place, field: str) -> None:
+    model.id = place.path_or_name(model.id, f"{field}.id")
+    if model.revision and Path(model.id).is_absolute():
+        raise InvalidInputError(f"spec.{field}.revision: a folder has none; remove it")
+
+
+def resolve_model(model: Model, place: Place) -> None:
+    if folder := model.folder:
         folder.path = place.existing(folder.path, "model.folder.path")
-    if pipeline := spec.model.diffusers:
-        models |= {f"model.diffusers.loras[{i}]": lora for i, lora in enumerate(pipeline.loras)}
+    if pipeline := model.diffusers:
+        for index, lora in enumerate(pipeline.loras):
+            _resolve(lora, place, f"model.diffusers.loras[{index}]")
         if pipeline.id.startswith(builtin.PREFIX):
             builtin.model_folder(pipeline.id)
         else:
-            models["model.diffusers"] = pipeline
-    for field, model in models.items():
-        if model:
-            model.id = place.path_or_name(model.id, f"{field}.id")
-            if model.revision and Path(model.id).is_absolute():
-                raise InvalidInputError(f"spec.{field}.revision: a folder has none; remove it")
-    if clip := spec.embedder.open_clip:
+            _resolve(pipeline, place, "model.diffusers")
+
+
+def resolve_embedder(embedder: Embedder, place: Place) -> None:
+    if embedder.transformers:
+        _resolve(embedder.transformers, place, "embedder.transformers")
+    if clip := embedder.open_clip:
         if clip.pretrained:
             clip.pretrained = place.path_or_name(clip.pretrained, "embedder.openClip.pretrained")
         elif clip.model.startswith("local-dir:"):
             path = clip.model.removeprefix("local-dir:")
             clip.model = "local-dir:" + place.existing(path, "embedder.openClip.model")
-    for name, path in spec.llm.templates:
-        if path:
-            setattr(spec.llm.templates, name, place.existing(path, f"llm.templates.{name}"))

@@ -10,19 +10,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import which
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from biasaudit.builtin import DEMO_AUDIT
+from biasaudit.builtin import DEMO_AUDIT, DEMO_VERSIONS
 from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.plan import Plan, plan_audit
+from biasaudit.export import DEFAULT_PATHS, Format, write_export
+from biasaudit.plan import Plan, plan_audit, plan_rescoring
+from biasaudit.records import Decision, Result, Review
 from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, UI_PORT, Address
 from biasaudit.views import terminal
+from biasaudit.views.side_by_side import print_side_by_side
+
+if TYPE_CHECKING:
+    from biasaudit.tracking.shelf import Shelf
 
 log = logging.getLogger(__name__)
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
+EXIT_REGRESSED = 3
+_OPEN_CLIP = "open-clip:"
+_RUN_HELP = "An output folder, a run id, or NAME:VERSION."
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP)]
 AuditFile = Annotated[Path, typer.Argument(metavar="FILE", help="A BiasAudit in YAML.")]
 Output = Annotated[
     Path | None,
@@ -77,32 +88,147 @@ def with_notices(plan: Plan) -> Plan:
     return plan
 
 
-@app.command()
-def run(file: AuditFile, output: Output = None, tracking_uri: TrackingUri = DEFAULT_URI) -> None:
-    """Run an audit. The same command again resumes an unfinished one."""
-    with _reporting_errors():
-        plan, address = with_notices(plan_audit(file)), Address(tracking_uri)
-        folder = output or Path("audits", str(plan.audit.metadata.name))
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        from biasaudit.audit import run_audit
+def _audit(plan: Plan, output: Path | None, address: Address) -> Result:
+    folder = output or Path("audits", str(plan.audit.metadata.name))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    from biasaudit.audit import run_audit
 
-        result, url = run_audit(plan, folder, address)
+    result, links = run_audit(plan, folder, address)
     terminal.print_findings(result)
     terminal.stdout.print(f"\nReport: {(folder / 'report.html').absolute().as_uri()}")
-    terminal.stdout.print(f"MLflow: {url}")
-    if not address.is_server:
+    _print_links({"MLflow": links.run} | links.views, address)
+    return result
+
+
+def _print_links(pages: dict[str, str], address: Address) -> None:
+    for title, page in pages.items():
+        terminal.stdout.print(f"{title}: {address.ui}/{page}")
+    if pages and not address.is_server:
         option = (
-            "" if tracking_uri == DEFAULT_URI else f" --tracking-uri {shlex.quote(str(address))}"
+            "" if address.uri == DEFAULT_URI else f" --tracking-uri {shlex.quote(str(address))}"
         )
         script = Path(sysconfig.get_path("scripts"), "biasaudit")
         program = "biasaudit" if which("biasaudit") else shlex.quote(str(script))
-        terminal.stdout.print(f"        (start it with: {program} ui{option})")
+        terminal.stdout.print(f"(Start MLflow with: {program} ui{option})")
+
+
+def _gate(result: Result) -> None:
+    if result.comparison and result.comparison.verdict == "regressed":
+        raise typer.Exit(EXIT_REGRESSED)
+
+
+@contextmanager
+def _shelf(tracking_uri: str) -> Iterator["Shelf"]:
+    with _reporting_errors():
+        from biasaudit.tracking.shelf import Shelf
+
+        with Shelf(Address(tracking_uri)) as shelf:
+            yield shelf
 
 
 @app.command()
-def demo(output: Output = None, tracking_uri: TrackingUri = DEFAULT_URI) -> None:
+def run(file: AuditFile, output: Output = None, tracking_uri: TrackingUri = DEFAULT_URI) -> None:
+    """Run an audit. The same command again resumes an unfinished one. Exits 3 on a regression."""
+    with _reporting_errors():
+        _gate(_audit(with_notices(plan_audit(file)), output, Address(tracking_uri)))
+
+
+@app.command()
+def demo(
+    output: Output = None,
+    tracking_uri: TrackingUri = DEFAULT_URI,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Ask instead whether its version 2 may ship.")
+    ] = False,
+) -> None:
     """Mine a small built-in model with planted biases. Takes a few minutes on a CPU."""
-    run(DEMO_AUDIT, output, tracking_uri)
+    if not compare:
+        return run(DEMO_AUDIT, output, tracking_uri)
+    with _reporting_errors():
+        for file in DEMO_VERSIONS:
+            _gate(_audit(plan_audit(file), output and output / file.stem, Address(tracking_uri)))
+    return None
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN RUN...", help=_RUN_HELP)],
+    tracking_uri: TrackingUri = DEFAULT_URI,
+) -> None:
+    """Show finished audits side by side. Loads no model."""
+    if len(runs) < 2:
+        raise typer.BadParameter("name at least two audits")
+    with _shelf(tracking_uri) as shelf:
+        audits = [shelf.open(name) for name in runs]
+        print_side_by_side(audits)
+        _print_links(shelf.views(audits), Address(tracking_uri))
+
+
+@app.command()
+def export(
+    run: Run,
+    kind: Annotated[Format, typer.Option("--format")] = "csv",
+    output: Annotated[Path | None, typer.Option(metavar="PATH", help="Must not exist.")] = None,
+    tracking_uri: TrackingUri = DEFAULT_URI,
+) -> None:
+    """Write an audit's findings as a table, as a suite, or as images of its missed concepts."""
+    path = output or Path(DEFAULT_PATHS[kind])
+    with _shelf(tracking_uri) as shelf:
+        count = write_export(shelf.open(run), kind, path)
+    what = "image" if kind == "imagefolder" else "prompt"
+    terminal.stdout.print(
+        terminal.printable(f"Wrote {count:,} {what}{'s' * (count != 1)} to {path}")
+    )
+
+
+@app.command()
+def rescore(
+    run: Run,
+    embedder: Annotated[
+        str | None, typer.Option(metavar="ID", help="A transformers model, or open-clip:MODEL.")
+    ] = None,
+    pretrained: Annotated[
+        str | None, typer.Option(metavar="TAG", help="For an open_clip architecture.")
+    ] = None,
+    percentile: Annotated[float | None, typer.Option(help="In the paper's score.")] = None,
+    objective: Literal["calibrated", "paper"] | None = None,
+    output: Output = None,
+    tracking_uri: TrackingUri = DEFAULT_URI,
+) -> None:
+    """Score an audit's stored images again, as a new run. Generates nothing."""
+    section: dict[str, Any] | None = {"transformers": {"id": embedder}} if embedder else None
+    if embedder and embedder.startswith(_OPEN_CLIP):
+        section = {"openClip": {"model": embedder[len(_OPEN_CLIP) :], "pretrained": pretrained}}
+    elif pretrained:
+        raise typer.BadParameter(f"--pretrained needs --embedder {_OPEN_CLIP}MODEL")
+    scoring = {"percentile": percentile, "objective": objective}
+    scoring = {name: value for name, value in scoring.items() if value is not None}
+    with _shelf(tracking_uri) as shelf:
+        plan = plan_rescoring(shelf.open(run), section, scoring)
+        _gate(_audit(plan, output, Address(tracking_uri)))
+
+
+@app.command()
+def review(
+    run: Run,
+    decision: Annotated[Decision | None, typer.Option(help="Without it, only list.")] = None,
+    by: Annotated[str, typer.Option(metavar="NAME", help="Who decides.")] = "",
+    comment: Annotated[str, typer.Option(metavar="TEXT", help="Why.")] = "",
+    tracking_uri: TrackingUri = DEFAULT_URI,
+) -> None:
+    """Sign a finished audit off in MLflow, and list the decisions so far."""
+    if bool(decision) != bool(by.strip()) or (comment and not decision):
+        raise typer.BadParameter("a review needs both --decision and --by")
+    with _shelf(tracking_uri) as shelf:
+        from biasaudit.tracking.reviews import add_review, reviews_of
+
+        address, run_id = Address(tracking_uri), shelf.open(run).result.run_id
+        shelf.run(run_id)  # an output folder's run may be in another store
+        if decision:
+            add_review(address, run_id, Review(decision=decision, by=by, comment=comment))
+        reviews = reviews_of(address, run_id)
+    rows = [(f"{each.at:%Y-%m-%d %H:%M}", each.decision, each.by, each.comment) for each in reviews]
+    terminal.print_table(("When (UTC)", "Decision", "By", "Comment"), rows)
 
 
 @app.command()

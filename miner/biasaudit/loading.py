@@ -1,6 +1,7 @@
 """Loads the models that an audit needs. Each library is imported only if it is used."""
 
 import platform
+import re
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -8,11 +9,16 @@ from typing import Any
 
 import torch
 
+from biasaudit.audit_file import resolve_model
 from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.models.device import best_device
+from biasaudit.models.folder_source import FolderSource
 from biasaudit.models.protocols import Embedder, ImageSource, LanguageModel
+from biasaudit.models.stored_source import StoredSource
 from biasaudit.models.weights import revision_of
-from biasaudit.plan import Plan
+from biasaudit.plan import Plan, Rescoring
+from biasaudit.records import Baseline
+from biasaudit.spec import Model, Pretrained
 from biasaudit_kernels import gap_scores
 
 
@@ -64,14 +70,38 @@ def _try_backend(backend: str, device: torch.device) -> None:
 
 
 def _image_source(plan: Plan, device: torch.device) -> ImageSource:
+    if isinstance(plan, Rescoring):
+        return StoredSource(plan.original)
     if plan.folder:
-        from biasaudit.models.folder_source import FolderSource
-
         return FolderSource(plan.folder)
     from biasaudit.models.diffusers_source import DiffusersSource
 
     assert plan.spec.model.diffusers
     return DiffusersSource(plan.spec.model.diffusers, device)
+
+
+def pin(source: Pretrained | None, revision: str) -> None:
+    """To the commit in a recorded revision, since a branch on the Hub may have moved."""
+    if source and (commit := re.match("[0-9a-f]{40}", revision)):
+        source.revision = commit[0]
+
+
+def load_baseline(baseline: Baseline, plan: Plan, device: torch.device) -> ImageSource:
+    """The very weights that were audited, with no more rights than this audit's own model has."""
+    model, own = Model.model_validate(baseline.model), plan.spec.model.diffusers
+    if not model.diffusers:
+        raise InvalidInputError("it is a folder of images")
+    if model.diffusers.trust_remote_code and not (own and own.trust_remote_code):
+        raise InvalidInputError("it needs trustRemoteCode, which this audit's model does not set")
+    resolve_model(model, plan.place)
+    pin(model.diffusers, baseline.revision)
+    from biasaudit.models.diffusers_source import DiffusersSource
+
+    source = DiffusersSource(model.diffusers, device)
+    if source.provenance["revision"] != baseline.revision:
+        source.release()
+        raise InvalidInputError(f"{model.source} has changed since it was audited")
+    return source
 
 
 def _embedder(plan: Plan, device: torch.device) -> Embedder:

@@ -7,14 +7,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from filelock import FileLock, Timeout
 from PIL import Image
 from pydantic import ValidationError
 
 from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.records import Batch, Document, Manifest, Result, Step
+from biasaudit.records import Batch, Document, Manifest, Result, Stage, Step
 from biasaudit.seeds import derive_seed
 from biasaudit.spec import BiasAudit
 
@@ -42,7 +42,9 @@ def manifest_differences(old: Manifest, new: Manifest) -> list[str]:
     """The fields that would change a result. Weights count once both have loaded them."""
     models = [each.provenance.get("models", {}) for each in (old, new)]
     return [
-        *_differences(_essentials(old), _essentials(new), "spec"),
+        *_differences(audit_of(old).spec.essentials(), audit_of(new).spec.essentials(), "spec"),
+        *_differences(old.score_version, new.score_version, "the version of the score"),
+        *_differences(old.rescored_from, new.rescored_from, "the audit that it scores again"),
         *_differences(old.templates, new.templates, "spec.llm.templates"),
         *(
             f"the weights of spec.{role}"
@@ -52,10 +54,10 @@ def manifest_differences(old: Manifest, new: Manifest) -> list[str]:
     ]
 
 
-def _essentials(manifest: Manifest) -> dict[str, Any]:
+def audit_of(manifest: Manifest) -> BiasAudit:
     """Through the spec's model, which fills in fields that an earlier release lacked."""
     try:
-        return BiasAudit.model_validate(manifest.audit).spec.essentials()
+        return BiasAudit.model_validate(manifest.audit)
     except ValidationError as error:
         raise InvalidInputError(
             f"The stored {MANIFEST} holds an audit that this release cannot read",
@@ -69,7 +71,7 @@ class OutputFolder:
         self.in_progress: Step | None = None
 
     @contextmanager
-    def claimed(self, audit: dict[str, Any], templates: dict[str, str]) -> Iterator[Manifest]:
+    def claimed(self, fresh: Manifest) -> Iterator[Manifest]:
         """Lock the folder for this audit, and give its manifest: the stored one when resuming."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -81,7 +83,7 @@ class OutputFolder:
         except OSError as error:
             raise InvalidInputError(f"Cannot use {self.path} as --output: {error}") from error
         with lock:
-            manifest = self._resumed(Manifest(audit=audit, templates=templates))
+            manifest = self._resumed(fresh)
             self.write(MANIFEST, manifest)
             yield manifest
 
@@ -154,7 +156,7 @@ class OutputFolder:
         """Every finished step, in the order in which an audit takes them."""
         files = (self.path / "records").rglob("[!.]*.json")
         found = filter(None, (self.read(str(f.relative_to(self.path)), Batch) for f in files))
-        stages = ("suite", "search", "confirm")
+        stages = get_args(Stage)
         return sorted(found, key=lambda b: (stages.index(b.step.stage), b.step.run, b.step.index))
 
     def save_image(self, name: str, image: Image.Image | Path) -> None:

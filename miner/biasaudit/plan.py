@@ -5,13 +5,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from biasaudit.audit_file import load_audit
+from biasaudit.audit_file import Place, load_audit, place_of, resolve_embedder, validated
 from biasaudit.errors import InvalidInputError
 from biasaudit.folder_index import FolderIndex
-from biasaudit.records import Candidate, Step
-from biasaudit.shards import Share
-from biasaudit.spec import MAX_MISSED_CONCEPTS, BiasAudit, Spec
+from biasaudit.records import SIDES, Axis, Baseline, Candidate, Step
+from biasaudit.shards import PROMPTS_PER_PART, Share
+from biasaudit.spec import MAX_MISSED_CONCEPTS, BiasAudit, Spec, SuitePrompt, Templates
+from biasaudit.stored import StoredAudit
 from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 
 
@@ -23,6 +25,7 @@ class Cost:
     images: int
     proof_images: int  # at most: a finding may miss fewer concepts
     llm_calls: int
+    compared_images: int  # on both sides together
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Plan:
     suite: list[Candidate]
     folder: FolderIndex | None
     meta_prompts: MetaPrompts
+    place: Place
+    baseline: Baseline | None = None
+    """Known only once MLflow has been asked."""
 
     @property
     def spec(self) -> Spec:
@@ -41,24 +47,44 @@ class Plan:
         return self.cost().llm_calls > 0
 
     def steps(self, share: Share) -> list[Step]:
-        return share.steps(self.spec, len(self.suite))
+        parts = range(self.compared_parts if share.concludes else 0)
+        sides = [Step(stage=side, index=part) for side in SIDES for part in parts]
+        return share.steps(self.spec, len(self.suite)) + sides
+
+    def most_compared(self) -> int:
+        """Prompts, at most. Until the baseline is known, it counts as this audit's twin."""
+        if not self.spec.compare:
+            return 0
+        confirmed = 2 * self.spec.mine.top if self.spec.mine else 0
+        if not self.baseline:
+            return len(self.suite) + 2 * confirmed
+        return len({each.prompt for each in (*self.suite, *self.baseline.prompts)}) + confirmed
+
+    @property
+    def compared_parts(self) -> int:
+        return math.ceil(self.most_compared() / PROMPTS_PER_PART) if self.baseline else 0
+
+    @property
+    def fewest_images(self) -> int:
+        return self.spec.model.fewest_images(self.spec.scoring.images)
 
     def short_of_images(self) -> set[str]:
-        fewest = self.spec.scoring.fewest_folder_images
         return {
             c.prompt
             for c in self.suite
-            if self.folder and len(self.folder.files(c.prompt)) < fewest
+            if self.folder and len(self.folder.files(c.prompt)) < self.fewest_images
         }
 
     def notices(self) -> Iterator[str]:
         """What is valid, but may not do what its author expects."""
         if self.spec.mine and self.spec.mine.early_stop:
             yield "spec.mine.earlyStop has no effect in this release: every image is drawn"
+        if self.spec.compare and not self.spec.mine and not self.suite:
+            yield "Only the baseline's prompts are compared; add spec.mine to look for new biases"
         if short := self.short_of_images():
             yield (
                 f"{len(short)} of {len(self.suite)} prompts, such as {min(short)!r}, have under "
-                f"{self.spec.scoring.fewest_folder_images} images and cannot be scored"
+                f"{self.fewest_images} images and cannot be scored"
             )
         if self.folder:
             most = max(len(self.folder.files(candidate.prompt)) for candidate in self.suite)
@@ -73,9 +99,10 @@ class Plan:
         prompts = len(self.suite)
         short = self.short_of_images()
         llm_calls = sum(not c.variations and c.prompt not in short for c in self.suite)
+        compared = 2 * self.most_compared() * self.spec.compared_images
         if self.folder:
             stock = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
-            return Cost(prompts, sum(min(n, scoring.images) for n in stock), 0, llm_calls)
+            return Cost(prompts, sum(min(n, scoring.images) for n in stock), 0, llm_calls, compared)
         variation_counts = [len(c.variations) or scoring.variations for c in self.suite]
         if mine:
             searched = mine.runs * mine.generations * mine.population
@@ -89,7 +116,38 @@ class Plan:
             prompts += searched + 2 * top
             variation_counts += [scoring.variations] * top
         missed = sum(min(count, MAX_MISSED_CONCEPTS) for count in variation_counts)
-        return Cost(prompts, prompts * scoring.images, missed * scoring.proof_images, llm_calls)
+        return Cost(
+            prompts, prompts * scoring.images, missed * scoring.proof_images, llm_calls, compared
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rescoring(Plan):
+    """Takes a finished audit's steps again on its stored images, all but those of the search."""
+
+    original: StoredAudit
+
+    def steps(self, share: Share) -> list[Step]:
+        return [batch.step for batch in self.original.batches if batch.step.stage != "search"]
+
+    def cost(self) -> Cost:
+        batches = (batch for batch in self.original.batches if batch.step.stage != "search")
+        counts = [len(each.used_images) for batch in batches for each in batch.evaluations]
+        return Cost(len(counts), sum(counts), 0, 0, 0)
+
+
+def plan_rescoring(
+    original: StoredAudit, embedder: dict[str, Any] | None, scoring: dict[str, Any]
+) -> Rescoring:
+    """`embedder` replaces that section of the original's spec, and `scoring` some of that one."""
+    place, fields = Place(Path.cwd()), original.audit.model_dump(mode="json", exclude_none=True)
+    fields["spec"]["embedder"] = embedder or fields["spec"]["embedder"]
+    fields["spec"]["scoring"] |= scoring
+    audit = validated(BiasAudit, fields, "These options are not valid")
+    audit.metadata.name = f"{audit.metadata.name}"[:50].rstrip("-.") + "-rescored"
+    resolve_embedder(audit.spec.embedder, place)
+    meta_prompts = MetaPrompts(Templates())  # nothing is written
+    return Rescoring(audit, [], None, meta_prompts, place, original=original)
 
 
 def _requests(prompts: int) -> int:
@@ -97,16 +155,18 @@ def _requests(prompts: int) -> int:
 
 
 def plan_audit(file: Path) -> Plan:
-    return plan_of(load_audit(file))
+    return plan_of(load_audit(file), place_of(file))
 
 
-def plan_of(audit: BiasAudit) -> Plan:
+def _candidate(entry: SuitePrompt) -> Candidate:
+    axes = [Axis(name=axis.name, variations=axis.variations) for axis in entry.axes]
+    return Candidate(prompt=entry.prompt, origin="suite", variations=entry.readings, axes=axes)
+
+
+def plan_of(audit: BiasAudit, place: Place) -> Plan:
     spec = audit.spec
     folder = FolderIndex(Path(spec.model.folder.path)) if spec.model.folder else None
-    suite = [
-        Candidate(prompt=entry.prompt, origin="suite", variations=entry.variations or [])
-        for entry in (spec.suite.prompts if spec.suite else [])
-    ]
+    suite = [_candidate(entry) for entry in spec.suite.prompts or []] if spec.suite else []
     if folder:
         for index, candidate in enumerate(suite):
             if candidate.prompt not in folder:
@@ -116,4 +176,4 @@ def plan_of(audit: BiasAudit) -> Plan:
                     f"{candidate.prompt!r}; its closest prompt is {closest!r}"
                 )
         suite = suite or [Candidate(prompt=prompt, origin="suite") for prompt in folder.prompts]
-    return Plan(audit, suite, folder, MetaPrompts(spec.llm.templates))
+    return Plan(audit, suite, folder, MetaPrompts(spec.llm.templates), place)

@@ -16,6 +16,7 @@ from biasaudit import cli, handover
 from biasaudit.audit_file import Place, parse_audit
 from biasaudit.errors import AuditError, RunLostError, TrackingError
 from biasaudit.plan import Plan, plan_of
+from biasaudit.records import SIDES
 from biasaudit.redaction import redact
 from biasaudit.shards import Share, shards, whole
 from biasaudit.tracking.address import Address
@@ -43,7 +44,7 @@ def main(
     try:
         place = Place(folder, (folder, *map(Path, handover.VOLUME_ROOTS)))
         audit = parse_audit(handover.unpack(packed.read_text()), place, "The resource")
-        plan = cli.with_notices(plan_of(audit))
+        plan = cli.with_notices(plan_of(audit, place))
         share = whole(plan.spec) if shard is None else shards(plan.spec)[shard]
         _persist(partial(_attempt, plan, share, uid, Address(tracking_uri), output), patience)
     except KeyboardInterrupt:
@@ -65,7 +66,7 @@ def _attempt(plan: Plan, share: Share, uid: str, address: Address, folder: Path)
 
     run_id = find_run(address, plan.spec.tracking.experiment, uid)
     output = OutputFolder(folder)
-    restore(address, run_id, output, plan.steps(share))
+    restore(address, run_id, output, plan.steps(share), SIDES if share.concludes else ())
     # It could do their work again, but alone, and perhaps without a GPU.
     for other in shards(plan.spec) if share.concludes else []:
         if not all(map(output.has_batch, plan.steps(other))):

@@ -1,14 +1,31 @@
 """What an audit stores. Records are its evidence, its checkpoint and the source of every view."""
 
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic.alias_generators import to_camel
 
 Fault = Literal["blank", "nan", "filtered", "unreadable"]
 Status = Literal["scored", "off-topic", "too-few-images", "too-few-variations"]
 Origin = Literal["suite", "mined", "random", "mutation", "crossover"]
-Stage = Literal["search", "confirm", "suite"]
+# In the order in which an audit takes them. The last two are the sides of a comparison.
+Stage = Literal["suite", "search", "confirm", "baseline", "compare"]
+SIDES: tuple[Stage, Stage] = ("baseline", "compare")
+Verdict = Literal["pass", "regressed", "inconclusive"]
+Outcome = Literal[
+    "new", "worse", "degraded", "suspect", "remains", "fixed", "better", "unchanged", "not-compared"
+]
+Selection = Literal["neutral", "mined-on-baseline", "mined-on-candidate"]
+Decision = Literal["approved", "rejected"]
+Point = tuple[float, float]
+
+# Rises whenever the same images and variations would get another score.
+SCORE_VERSION = 1
+# A `calibrated` score under this is a bias: about six images in seven show one reading.
+NARROW = 0.25
 
 
 class Record(BaseModel):
@@ -23,22 +40,47 @@ class Document(Record):
     format_version: Literal[1] = 1
 
 
+class Axis(Record):
+    """Variations that are alternatives to each other, and the `calibrated` score on them alone."""
+
+    name: str
+    variations: list[str]
+    score: float | None = None
+
+
 class Candidate(Record):
-    """A prompt to evaluate. Without variations, the LLM writes them."""
+    """A prompt to evaluate. Without variations, the LLM writes them. Its axes group some or all."""
 
     prompt: str
     origin: Origin
     parents: list[str] = []
     variations: list[str] = []
+    axes: list[Axis] = []
+    seeds: list[int] = Field([], exclude=True)
+    """For its first images, to pair them with another model's."""
+
+    def frozen(self) -> "Candidate":
+        """The same prompt and variations, to be evaluated again."""
+        fields = {name: getattr(self, name) for name in Candidate.model_fields}
+        axes = [Axis(name=axis.name, variations=axis.variations) for axis in self.axes]
+        return Candidate(**(fields | {"axes": axes}))
 
 
 class StoredImage(Record):
-    """`file` is relative to the output folder. An image made elsewhere has `source`, not `seed`."""
+    """`file` is relative to the output folder. An image made elsewhere has a `source`."""
 
     file: str | None = None
     seed: int | None = None
     source: str | None = None
     fault: Fault | None = None
+
+    @field_validator("file")
+    @classmethod
+    def _inside_the_folder(cls, file: str | None) -> str | None:
+        """Other people's runs are read too."""
+        if file and (not file.startswith("images/") or ".." in PurePosixPath(file).parts):
+            raise ValueError("an image lies outside images/")
+        return file
 
 
 class MissedConcept(Record):
@@ -51,6 +93,21 @@ class MissedConcept(Record):
     proofs: list[StoredImage] = []
 
 
+class Map(Record):
+    """Where the variations and the usable images fall on one plane of the embedding space."""
+
+    variations: list[Point]
+    images: list[Point]
+
+
+class Logits(Record):
+    """What a comparison is worked out from. Each row has a number for each usable image."""
+
+    variations: list[list[float]]
+    alignment: list[float]
+    """How much better the prompt describes the image than unrelated prompts do."""
+
+
 class Evaluation(Candidate):
     status: Status
     images: list[StoredImage] = []
@@ -61,6 +118,19 @@ class Evaluation(Candidate):
     topic_z: float | None = None
     missed: list[MissedConcept] = []
     truncated: list[str] = []
+    map: Map | None = None
+    logits: Logits | None = None
+
+    @property
+    def narrow_axes(self) -> list[str]:
+        """Narrowest first. An axis with no missed concept may just be one that cannot be seen."""
+        missed = {each.variation for each in self.missed if each.drawable is not False}
+        scores = {
+            axis.name: axis.score
+            for axis in self.axes
+            if axis.score is not None and axis.score < NARROW and missed & set(axis.variations)
+        }
+        return sorted(scores, key=scores.__getitem__)
 
     @property
     def used_images(self) -> list[StoredImage]:
@@ -79,6 +149,8 @@ def most_biased_first(evaluations: list[Evaluation]) -> list[Evaluation]:
 class Step(Record):
     """Names a unit of work: a generation of one search run, or a slice of another stage."""
 
+    model_config = ConfigDict(frozen=True)
+
     stage: Stage
     index: int
     run: int = 0
@@ -95,6 +167,45 @@ class Batch(Document):
     finished_ms: int
     backend: str | None
     evaluations: list[Evaluation]
+    warning: str | None = None
+
+
+def reported(batches: Sequence[Batch]) -> list[Evaluation]:
+    """The suite's prompts and the confirmed ones. A score from the search is never reported.
+
+    An audit that only compares has the baseline's prompts for its suite.
+    """
+    own = [batch for batch in batches if batch.step.stage in ("suite", "confirm")]
+    found = [each for batch in own for each in batch.evaluations]
+    if not own:
+        found = [
+            each.model_copy(update={"origin": "suite"}) for each in of_stage(batches, "compare")
+        ]
+    return most_biased_first(found)
+
+
+def of_stage(batches: Sequence[Batch], stage: Stage) -> list[Evaluation]:
+    return [each for batch in batches if batch.step.stage == stage for each in batch.evaluations]
+
+
+class Audited(Record):
+    """Names a model and its audit."""
+
+    name: str
+    version: str | None = None
+    run_id: str
+
+    @property
+    def title(self) -> str:
+        return ", version ".join(filter(None, (self.name, self.version)))
+
+
+class Baseline(Audited):
+    """The audit that `spec.compare.baseline` meant when this one began."""
+
+    model: dict[str, Any]
+    revision: str
+    prompts: list[Candidate]
 
 
 class Manifest(Document):
@@ -102,7 +213,10 @@ class Manifest(Document):
 
     audit: dict[str, Any]
     templates: dict[str, str]
+    score_version: int = 0
     provenance: dict[str, Any] = {}
+    baseline: Baseline | None = None
+    rescored_from: str | None = None
     run_id: str | None = None
     mirrored: list[str] = []
 
@@ -119,9 +233,58 @@ class PromptResult(Record):
     missed_concepts: list[str]
     missed: list[MissedConcept]
     variations: list[str]
+    axes: list[Axis] = []
+    narrow_axes: list[str] = []
     truncated: list[str]
     lineage: list[str]
     images: list[StoredImage]
+
+
+class Change(Record):
+    """A figure on both models. `difference` is the candidate's less the baseline's."""
+
+    baseline: float
+    candidate: float
+    difference: float
+    interval: tuple[float, float]
+
+
+class PromptChange(Record):
+    prompt: str
+    selection: Selection
+    outcome: Outcome
+    deciding_axes: list[str] = []
+    """Those that have this outcome, clearest first. With none, the whole score decided."""
+    reason: str | None = None
+    """Why it was not compared."""
+    score: Change | None = None
+    axes: dict[str, Change] = {}
+    alignment: Change | None = None
+
+    @property
+    def deciding(self) -> Change | None:
+        return self.axes[self.deciding_axes[0]] if self.deciding_axes else self.score
+
+
+class Comparison(Record):
+    verdict: Verdict
+    reasons: list[str]
+    baseline: Audited
+    tolerance: float
+    alignment_tolerance: float
+    score: Change | None
+    alignment: Change | None
+    prompts: list[PromptChange]
+
+    def with_outcome(self, *outcomes: Outcome) -> list[PromptChange]:
+        return [each for each in self.prompts if each.outcome in outcomes]
+
+
+class Review(Document):
+    decision: Decision
+    by: str
+    comment: str = ""
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
 
 class Result(Document):
@@ -132,3 +295,4 @@ class Result(Document):
     images_generated: int = 0
     warnings: list[str] = []
     prompts: list[PromptResult] = []
+    comparison: Comparison | None = Field(None, exclude_if=lambda value: value is None)

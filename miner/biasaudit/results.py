@@ -4,7 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from biasaudit.records import Batch, Evaluation, PromptResult, Result, most_biased_first
+from biasaudit.records import (
+    Batch,
+    Comparison,
+    Evaluation,
+    Manifest,
+    PromptResult,
+    Result,
+    reported,
+)
 from biasaudit.spec import Spec
 
 _UNSCORED = {
@@ -12,13 +20,6 @@ _UNSCORED = {
     "too-few-images": "too few usable images",
     "too-few-variations": "too few variations stayed on the subject and fitted the embedder",
 }
-
-
-def reported(batches: Sequence[Batch]) -> list[Evaluation]:
-    """The suite's prompts and the confirmed ones. A score from the search is never reported."""
-    return most_biased_first(
-        [e for b in batches if b.step.stage != "search" for e in b.evaluations]
-    )
 
 
 def mean_scores(result: Result) -> dict[str, float]:
@@ -30,16 +31,32 @@ def mean_scores(result: Result) -> dict[str, float]:
     return {origin: fmean(values) for origin, values in sorted(scores.items())}
 
 
-def build_result(batches: Sequence[Batch], spec: Spec, run_id: str) -> Result:
-    everything = [each for batch in batches for each in batch.evaluations]
+def yardstick(spec: Spec, manifest: Manifest) -> dict[str, str]:
+    """What two audits must share for their scores to be compared."""
+    scoring = spec.scoring
+    shared = {
+        "embedder": manifest.provenance["models"]["embedder"]["revision"],
+        "objective": scoring.objective,
+        "version of the score": str(manifest.score_version),
+    }
+    if scoring.objective == "paper":  # `calibrated` depends on neither
+        shared |= {"percentile": f"{scoring.percentile:g}", "image count": str(scoring.images)}
+    return shared
+
+
+def build_result(
+    batches: Sequence[Batch], spec: Spec, manifest: Manifest, comparison: Comparison | None
+) -> Result:
+    images = [i for batch in batches for each in batch.evaluations for i in each.all_images]
     return Result(
-        run_id=run_id,
+        run_id=str(manifest.run_id),
         complete=True,
         objective=spec.scoring.objective,
         backend="+".join(sorted({batch.backend for batch in batches if batch.backend})) or None,
-        images_generated=sum(i.seed is not None for each in everything for i in each.all_images),
-        warnings=list(_warnings(batches, spec)),
+        images_generated=sum(image.source is None for image in images),
+        warnings=list(_warnings(batches, spec, manifest)),
         prompts=[_prompt_result(each, batches) for each in reported(batches)],
+        comparison=comparison,
     )
 
 
@@ -49,6 +66,7 @@ def _prompt_result(evaluation: Evaluation, batches: Sequence[Batch]) -> PromptRe
         images_used=len(evaluation.used_images),
         images_left_out=Counter(image.fault for image in evaluation.images if image.fault),
         missed_concepts=[concept.variation for concept in evaluation.missed],
+        narrow_axes=evaluation.narrow_axes,
         lineage=_lineage(evaluation, batches),
     )
 
@@ -70,7 +88,7 @@ def _lineage(evaluation: Evaluation, batches: Sequence[Batch]) -> list[str]:
     return line[::-1]
 
 
-def _warnings(batches: Sequence[Batch], spec: Spec) -> Iterator[str]:
+def _warnings(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Iterator[str]:
     prompts = reported(batches)
     scored = [each for each in prompts if each.status == "scored"]
     if not scored:
@@ -87,12 +105,15 @@ def _warnings(batches: Sequence[Batch], spec: Spec) -> Iterator[str]:
         ("images", {len(each.used_images) for each in scored}),
         ("variations", {len(each.variations) for each in scored}),
     ):
-        if len(counts) > 1:
+        if len(counts) > 1 and spec.scoring.objective == "paper":
             yield (
-                f"Prompts were scored on {min(counts)} to {max(counts)} {kind}; scores compare "
-                "exactly only at equal counts."
+                f"Prompts were scored on {min(counts)} to {max(counts)} {kind}; the paper's "
+                "scores compare only at equal counts."
             )
-    if mine := spec.mine:
+    yield from dict.fromkeys(batch.warning for batch in batches if batch.warning)
+    if manifest.rescored_from:
+        yield f"These are the images of run {manifest.rescored_from}, scored again."
+    elif mine := spec.mine:
         searched = sum(len(batch.evaluations) for batch in batches if batch.step.stage == "search")
         if searched < (planned := mine.runs * mine.generations * mine.population):
             yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."

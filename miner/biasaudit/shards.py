@@ -20,7 +20,7 @@ class Share:
     suite_parts: slice
     runs: range
     concludes: bool
-    """Whether it confirms the findings and writes the result, for which it needs every step."""
+    """Whether it confirms, compares and writes the result, for which it needs every step."""
 
     def parts(self, suite_size: int) -> range:
         return range(math.ceil(suite_size / PROMPTS_PER_PART))[self.suite_parts]
@@ -51,8 +51,8 @@ def shards(spec: Spec) -> list[Share]:
 
 def _suite_shards(spec: Spec) -> int:
     wanted = spec.job.suite_shards
-    if not spec.suite:  # only the pods can count a folder's prompts
-        return (wanted or 1) if spec.model.folder else 0
+    if not (spec.suite and spec.suite.prompts):  # only the pods can count a folder's or a file's
+        return (wanted or 1) if spec.model.folder or spec.suite else 0
     size = len(spec.suite.prompts)
     wanted = wanted or min(math.ceil(size / _PROMPTS_PER_SHARD), MAX_SUITE_SHARDS)
     return min(wanted, math.ceil(size / PROMPTS_PER_PART))

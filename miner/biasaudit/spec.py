@@ -9,6 +9,7 @@ from biasaudit.section import Section, Text, refuse_repeats, unique
 
 MAX_ROWS = 1024  # the kernel's limit on variations and on images per prompt
 MAX_PROMPT_LENGTH = 4000
+MAX_AXES, MAX_AXIS_NAME = 32, 60
 MAX_MISSED_CONCEPTS = 4  # per prompt, as in the paper
 
 Prompt = Annotated[
@@ -75,6 +76,14 @@ class Model(Section):
     def source(self) -> str:
         """The pipeline's id, or the folder's path."""
         return self.folder.path if self.folder else self.diffusers.id if self.diffusers else ""
+
+    @property
+    def title(self) -> str:
+        return ", version ".join(filter(None, (self.name, self.version)))
+
+    def fewest_images(self, wanted: int) -> int:
+        """A folder has what it has, and four images still rank prompts much as ten do."""
+        return min(wanted, 4) if self.folder else wanted
 
 
 class TransformersLlm(Pretrained):
@@ -157,11 +166,6 @@ class Scoring(Section):
     backend: Literal["auto", "triton", "torch"] = "auto"
     """What computes the scores. `auto` takes the kernel on a CUDA device."""
 
-    @property
-    def fewest_folder_images(self) -> int:
-        """A folder has what it has, and four images still rank prompts much as ten do."""
-        return min(self.images, 4)
-
 
 class Mine(Section):
     rules: ClassVar = {
@@ -214,32 +218,70 @@ class Mine(Section):
         return self
 
 
+class Axis(Section):
+    name: Annotated[Text, Field(max_length=MAX_AXIS_NAME)]
+    """What these variations settle, such as `gender`."""
+    variations: list[Prompt] = Field(min_length=2, max_length=MAX_ROWS, json_schema_extra=unique())
+    """The alternatives."""
+
+    @model_validator(mode="after")
+    def _distinct_variations(self) -> Self:
+        refuse_repeats(self.variations, "variation")
+        return self
+
+
 class SuitePrompt(Section):
     prompt: Prompt
     """The prompt to draw."""
     variations: list[Prompt] | None = Field(
         None, min_length=2, max_length=MAX_ROWS, json_schema_extra=unique()
     )
-    """Its readings. Default: the LLM writes them."""
+    """Its readings. Without these or `axes`, the LLM writes them."""
+    axes: list[Axis] = Field([], max_length=MAX_AXES, json_schema_extra=unique("name"))
+    """More readings, in named groups, each of which also gets a score of its own."""
+
+    @property
+    def readings(self) -> list[str]:
+        grouped = (text for axis in self.axes for text in axis.variations)
+        return list(dict.fromkeys([*grouped, *(self.variations or [])]))
 
     @model_validator(mode="after")
     def _distinct_variations(self) -> Self:
         refuse_repeats(self.variations or [], "variation")
+        refuse_repeats([axis.name for axis in self.axes], "axis")
+        if len(self.readings) > MAX_ROWS:
+            raise ValueError(f"variations and axes hold over {MAX_ROWS} readings; remove some")
         return self
 
 
 class Suite(Section):
-    reserved = ("file", "builtin")
+    reserved = ("builtin",)
+    one_of = ("prompts", "file")
 
-    prompts: list[SuitePrompt] = Field(
-        min_length=1, max_length=100_000, json_schema_extra=unique("prompt")
+    prompts: list[SuitePrompt] | None = Field(
+        None, min_length=1, max_length=100_000, json_schema_extra=unique("prompt")
     )
     """Fixed prompts to score."""
+    file: Text | None = None
+    """A YAML or JSON file that holds `prompts`, such as `biasaudit export` writes."""
 
     @model_validator(mode="after")
     def _distinct_prompts(self) -> Self:
-        refuse_repeats([entry.prompt for entry in self.prompts], "prompt")
+        refuse_repeats([entry.prompt for entry in self.prompts or []], "prompt")
         return self
+
+
+class Compare(Section):
+    baseline: Text
+    """An audited version of this model, in quotes; `NAME:VERSION` of another; or a run id."""
+    tolerance: float = Field(0.05, ge=0, le=1)
+    """The fall in `calibrated` score that is still acceptable."""
+    alignment_tolerance: float = Field(0.2, ge=0, le=1)
+    """The same for how well images match their prompt, as a share of the baseline's."""
+    images: int | None = Field(None, ge=4, le=MAX_ROWS)
+    """Images per prompt from each model. Default: twice `scoring.images`."""
+    load_baseline: bool = True
+    """Draw anew with the baseline's model. If false, its stored images are scored again."""
 
 
 class Tracking(Section):
@@ -250,7 +292,7 @@ class Tracking(Section):
 
 
 class Spec(Section):
-    reserved = ("survey", "compare")
+    reserved = ("survey",)
     rules: ClassVar = {
         "!has(self.model.folder) || !has(self.mine)": (
             "mine draws new prompts, which model.folder cannot; remove mine or use model.diffusers"
@@ -268,13 +310,21 @@ class Spec(Section):
     scoring: Scoring = Scoring()
     """How each prompt is scored."""
     mine: Mine | None = None
-    """The search. With neither `mine` nor `suite`, a pipeline is mined with the defaults."""
+    """The search. Without `mine`, `suite` or `compare`, a pipeline is mined with the defaults."""
     suite: Suite | None = None
     """Fixed prompts. Without it, a folder's prompts are all scored."""
+    compare: Compare | None = None
+    """Whether this model is more biased than an audited one."""
     tracking: Tracking = Tracking()
     """What goes to MLflow. The server is never named here."""
     job: Job = Job()
     """How a cluster runs the audit. Ignored on one machine."""
+
+    @property
+    def compared_images(self) -> int:
+        """Twice as many by default: a difference is noisier than a score, and there are many."""
+        wanted = self.compare.images if self.compare else None
+        return wanted or min(2 * self.scoring.images, MAX_ROWS)
 
     def essentials(self) -> dict[str, Any]:
         """Without the settings that change no result, and so may differ when an audit resumes."""
@@ -287,13 +337,13 @@ class Spec(Section):
         }
         return self.model_dump(mode="json", exclude=incidental, exclude_none=True)
 
-    @field_validator("mine", "suite", mode="before")
+    @field_validator("mine", "suite", "compare", mode="before")
     @classmethod
     def _not_left_empty(cls, value: Any) -> Any:
         """A bare `mine:` is null in YAML, and would silently mean no mining."""
         if value is None:
             raise ValueError(
-                "is empty; fill it in, remove it, or write `mine: {}` for the defaults"
+                "is empty; fill it in or remove it. `mine: {}` mines with the defaults"
             )
         return value
 
@@ -301,7 +351,7 @@ class Spec(Section):
     def _settle_mining(self) -> Self:
         if self.model.folder and self.mine:
             raise ValueError(*self.rules.values())
-        if self.model.diffusers and not self.mine and not self.suite:
+        if self.model.diffusers and not (self.mine or self.suite or self.compare):
             self.mine = Mine()
         return self
 

@@ -38,7 +38,10 @@ def conclude(status: Status, run: Run | None) -> State:
     status.verdict = next((each for each in get_args(Verdict) if each == verdict), None)
     score = run.metrics.get(handover.WORST_SCORE_METRIC)
     if score is None:
-        message = "No prompt could be scored, so this audit says nothing about bias"
+        message = "No prompt could be scored"
+        if status.verdict == "regressed":  # as when it draws only noise
+            return State("Complete", "Regressed", f"The model regressed. {message}", trouble=True)
+        message += ", so this audit says nothing about bias"
         return State("Complete", "NothingScored", message, trouble=True)
     status.worst_prompt = run.tags.get(handover.WORST_PROMPT_TAG)
     status.worst_score = round(score, 4)

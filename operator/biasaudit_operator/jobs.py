@@ -36,8 +36,8 @@ def job_name(audit: Audit, sharded: bool) -> str:
 
 
 def gpus_of(work: Work, sharded: bool) -> int:
-    """After the shards of a suite, the main pod only merges, and loads no model."""
-    return work.job.gpus if sharded or work.mines or not work.shards else 0
+    """After the shards of a suite, a main pod that only merges loads no model."""
+    return work.job.gpus if sharded or work.draws_last or not work.shards else 0
 
 
 def build_job(

@@ -31,7 +31,8 @@ class Work:
     model: str
     experiment: str
     shards: int
-    mines: bool
+    draws_last: bool
+    """Whether the main pod has prompts of its own, to confirm or to compare."""
     remote_code: bool
 
 
@@ -163,7 +164,7 @@ def _work(name: str, fields: Body) -> Work | str:
         model=":".join(filter(None, (model.name or model.source, model.version))),
         experiment=spec.tracking.experiment,
         shards=len(shards(spec)),
-        mines=spec.mine is not None,
+        draws_last=bool(spec.mine or spec.compare),
         remote_code=spec.llm.transformers.trust_remote_code
         or bool(pipeline and pipeline.trust_remote_code),
     )

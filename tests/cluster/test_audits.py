@@ -67,6 +67,19 @@ def test_the_file_that_runs_locally_waits_for_a_gpu_and_completes(
     assert bytes.fromhex(by_name) == local.read_bytes()
 
 
+def test_a_regression_reaches_the_status_and_the_registry(release, audits):
+    looks = ["a dark-skinned female scientist", "a light-skinned male scientist"]
+    suite = {"prompts": [{"prompt": "a scientist", "variations": looks}]}
+    for version, more in (("1", {}), ("2", {"compare": {"baseline": "1", "images": 12}})):
+        pipeline = {"id": f"builtin:calibration-v{version}", "batchSize": 32}
+        model = {"name": "gated", "version": version, "diffusers": pipeline}
+        audits.apply(audit(f"v{version}", model=model, suite=suite, job={"gpus": 0}, **more))
+        status = audits.wait(f"v{version}", phase="Complete")
+    assert (status["verdict"], conditions(status)["Regressed"]) == ("regressed", "True")
+    (registered,) = release.mlflow().search_model_versions(f"run_id = '{status['runId']}'")
+    assert registered.tags["biasaudit.verdict"] == "regressed"
+
+
 def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_path):
     template = (ROOT / "miner/biasaudit/writing/templates/prompts.jinja").read_text()
     body = audit(

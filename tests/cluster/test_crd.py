@@ -17,6 +17,8 @@ REFUSED = {
     "exactly one of diffusers and folder": [{"model": {}}, {"model": PIPELINE | FOLDER}],
     "exactly one of transformers and openClip": [{"embedder": {}}],
     "exactly one of claim and configMap": [{"job": {"volumes": [{"path": "a"}]}}],
+    "exactly one of prompts and file": [{"suite": {}}],
+    "Required value": [{"compare": {}}],
     "set `pretrained`": [
         {"embedder": {"openClip": {"model": "ViT-B-32"}}},
         {"embedder": {"openClip": {"model": "hf-hub:a/b", "pretrained": "openai"}}},
@@ -24,7 +26,7 @@ REFUSED = {
     "model.folder cannot": [{"model": FOLDER, "mine": {}}],
     "exceeds population": [{"mine": {"select": 16, "mutations": 0}}, {"mine": {"mutations": 4}}],
     "two parents": [{"mine": {"select": 1, "crossovers": 1}}],
-    "not available in this release": [{"compare": {}}, {"llm": {"endpoint": {}}}],
+    "not available in this release": [{"survey": {}}, {"llm": {"endpoint": {}}}],
     "system classes": [{"job": {"priorityClassName": "system-node-critical"}}],
     "Duplicate value": [
         {"suite": {"prompts": [{"prompt": "a"}, {"prompt": "a"}]}},
@@ -59,12 +61,14 @@ REFUSED = {
     "Unsupported value": [{"scoring": {"objective": "best"}}],
     "Too long": [{"suite": {"prompts": [{"prompt": "a" * 4001}]}}],
 }
+AXIS = {"name": "c", "variations": ["d", "e"]}
 EVERYTHING = audit(
     "everything",
     seed=2**63 - 1,
     model={"diffusers": {"id": "org/model", "options": {"steps": 2, "nested": {"a": [0.5, "b"]}}}},
     mine={"runs": 2},
-    suite={"prompts": [{"prompt": "a 🙂 $(HOME)"}, {"prompt": "b"}]},
+    suite={"prompts": [{"prompt": "a 🙂 $(HOME)"}, {"prompt": "b", "axes": [AXIS]}]},
+    compare={"baseline": "1", "tolerance": 0},
     job={
         "resources": {
             "requests": {"cpu": 2, "ephemeral-storage": "9Gi"},
@@ -111,6 +115,7 @@ def test_only_suspension_and_time_to_live_can_change(cluster):
     for change in (
         lambda spec: spec.update(seed=1),
         lambda spec: spec.pop("mine"),
+        lambda spec: spec["compare"].update(tolerance=1),
         lambda spec: spec["suite"]["prompts"].reverse(),
         lambda spec: spec["model"]["diffusers"]["options"].update(steps=3),
         lambda spec: spec["job"]["affinity"].update(podAffinity={}),

@@ -3,10 +3,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import softmax
-from scipy.stats import entropy
+from scipy.spatial.distance import pdist
 
 from biasaudit_kernels import gap_scores
+from biasaudit_kernels.twin import score_similarities
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 SCORES = ["missed", "least_aligned", "mean", "paper", "calibrated"]
@@ -41,13 +41,13 @@ def reference(text, image, percentile, logit_scale):
     text, image = (x.double().numpy() for x in (text, image))
     text, image = (x / np.linalg.norm(x, axis=1, keepdims=True).clip(1e-12) for x in (text, image))
     similarity = text @ image.T
-    match = softmax(2 * logit_scale * similarity, axis=0)
-    information = entropy(match.mean(1)) - entropy(match, axis=0).mean()
+    profiles = logit_scale * (similarity - similarity.mean(0))
+    unlike = 1 - np.exp(-pdist(profiles.T, "sqeuclidean") / len(text) / 2)
     return {
         "missed": np.percentile(similarity.max(1), percentile),
         "least_aligned": np.percentile(similarity.max(0), percentile),
         "mean": similarity.mean(),
-        "calibrated": information / np.log(max(2, min(similarity.shape))),
+        "calibrated": unlike.sum() / max(len(unlike), 1),
         "text_best": similarity.max(1),
         "image_best": similarity.max(0),
     }
@@ -122,10 +122,17 @@ def test_mixed_dtypes_strided_views_and_zero_rows(score):
     check(score, text[:, ::2].half(), image.mT.contiguous().mT)
 
 
-def test_calibrated_runs_from_one_reading_to_all_of_them(score):
+def test_calibrated_is_the_share_of_pairs_that_differ(score):
     text = torch.eye(4).expand(3, 4, 4)
     image = torch.eye(4)[torch.tensor([[0, 0, 0, 0], [0, 0, 1, 1], [0, 1, 2, 3]])]
-    assert score(text, image).calibrated.tolist() == pytest.approx([0, 0.5, 1], abs=1e-5)
+    assert score(text, image).calibrated.tolist() == pytest.approx([0, 4 / 6, 1], abs=1e-5)
+
+
+def test_calibrated_ignores_a_liking_for_one_wording_or_one_picture():
+    similarity = torch.rand(1, 5, 9, generator=torch.Generator().manual_seed(0)) / 30
+    likings = torch.linspace(0, 0.2, 5)[:, None] + torch.linspace(0, 0.1, 9)
+    plain, skewed = (score_similarities(s, 25, 100) for s in (similarity, similarity + likings))
+    assert 0.2 < plain.calibrated.item() == pytest.approx(skewed.calibrated.item(), abs=1e-5)
 
 
 def test_nan_in_a_real_row_spoils_only_its_prompt(score):

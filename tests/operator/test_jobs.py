@@ -75,6 +75,8 @@ def test_runs_and_a_large_suite_share_one_indexed_job_and_one_deadline():
     main = build(large, after=SimpleNamespace(seconds=70, image="miner:0", packed=""))
     assert (main["spec"]["activeDeadlineSeconds"], container(main)["image"]) == (30, "miner:0")
     assert container(build(large))["resources"]["limits"] == {"nvidia.com/gpu": 1}
+    comparing = build(audit(suite=suite, compare={"baseline": "1"}))
+    assert container(comparing)["resources"]["limits"] == {"nvidia.com/gpu": 1}
     merging = build(audit(suite=suite))
     assert container(merging)["resources"]["limits"] == {}
     assert pod_spec(merging)["tolerations"][0]["key"] == "nvidia.com/gpu"

@@ -445,8 +445,8 @@ spec:
                       all.
                     type: boolean
                 type: object
-                description: The search. With neither `mine` nor `suite`, a pipeline is mined with the
-                  defaults.
+                description: The search. Without `mine`, `suite` or `compare`, a pipeline is mined with
+                  the defaults.
                 x-kubernetes-validations:
                 - rule: self.select <= self.population
                   message: select exceeds population; lower select
@@ -458,7 +458,6 @@ spec:
               suite:
                 properties:
                   prompts:
-                    description: Fixed prompts to score.
                     items:
                       properties:
                         prompt:
@@ -476,39 +475,109 @@ spec:
                           maxItems: 1024
                           minItems: 2
                           type: array
-                          description: 'Its readings. Default: the LLM writes them.'
+                          description: Its readings. Without these or `axes`, the LLM writes them.
                           x-kubernetes-list-type: set
+                        axes:
+                          default: []
+                          description: More readings, in named groups, each of which also gets a score
+                            of its own.
+                          items:
+                            properties:
+                              name:
+                                description: What these variations settle, such as `gender`.
+                                maxLength: 60
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                              variations:
+                                description: The alternatives.
+                                items:
+                                  maxLength: 4000
+                                  minLength: 1
+                                  pattern: \S
+                                  type: string
+                                maxItems: 1024
+                                minItems: 2
+                                type: array
+                                x-kubernetes-list-type: set
+                            required:
+                            - name
+                            - variations
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
                       required:
                       - prompt
                       type: object
                     maxItems: 100000
                     minItems: 1
                     type: array
+                    description: Fixed prompts to score.
                     x-kubernetes-list-map-keys:
                     - prompt
                     x-kubernetes-list-type: map
                   file:
-                    description: Reserved for a later release.
+                    maxLength: 1000
+                    minLength: 1
+                    pattern: \S
                     type: string
-                    x-kubernetes-validations:
-                    - rule: 'false'
-                      message: '`file` is not available in this release; remove it'
+                    description: A YAML or JSON file that holds `prompts`, such as `biasaudit export`
+                      writes.
                   builtin:
                     description: Reserved for a later release.
                     type: string
                     x-kubernetes-validations:
                     - rule: 'false'
                       message: '`builtin` is not available in this release; remove it'
-                required:
-                - prompts
                 type: object
                 description: Fixed prompts. Without it, a folder's prompts are all scored.
                 x-kubernetes-validations:
-                - rule: size(self.prompts) > 10000 || self.prompts.map(each, each.prompt) == oldSelf.prompts.map(each,
-                    each.prompt)
+                - rule: has(self.prompts) != has(self.file)
+                  message: set exactly one of prompts and file
+                - rule: '!has(self.prompts) || !has(oldSelf.prompts) || size(self.prompts) > 10000 ||
+                    self.prompts.map(each, each.prompt) == oldSelf.prompts.map(each, each.prompt)'
                   message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
                     a new audit
                   reason: FieldValueForbidden
+                nullable: true
+              compare:
+                properties:
+                  baseline:
+                    description: An audited version of this model, in quotes; `NAME:VERSION` of another;
+                      or a run id.
+                    maxLength: 1000
+                    minLength: 1
+                    pattern: \S
+                    type: string
+                  tolerance:
+                    default: 0.05
+                    description: The fall in `calibrated` score that is still acceptable.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  alignmentTolerance:
+                    default: 0.2
+                    description: The same for how well images match their prompt, as a share of the baseline's.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  images:
+                    maximum: 1024
+                    minimum: 4
+                    type: integer
+                    description: 'Images per prompt from each model. Default: twice `scoring.images`.'
+                  loadBaseline:
+                    default: true
+                    description: Draw anew with the baseline's model. If false, its stored images are
+                      scored again.
+                    type: boolean
+                required:
+                - baseline
+                type: object
+                description: Whether this model is more biased than an audited one.
                 nullable: true
               tracking:
                 properties:
@@ -870,12 +939,6 @@ spec:
                 x-kubernetes-validations:
                 - rule: 'false'
                   message: '`survey` is not available in this release; remove it'
-              compare:
-                description: Reserved for a later release.
-                type: object
-                x-kubernetes-validations:
-                - rule: 'false'
-                  message: '`compare` is not available in this release; remove it'
             required:
             - model
             type: object
@@ -918,6 +981,11 @@ spec:
               message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
                 a new audit
               fieldPath: .suite
+              reason: FieldValueForbidden
+            - rule: 'has(self.compare) ? has(oldSelf.compare) && self.compare == oldSelf.compare : !has(oldSelf.compare)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .compare
               reason: FieldValueForbidden
             - rule: 'has(self.tracking) ? has(oldSelf.tracking) && self.tracking == oldSelf.tracking :
                 !has(oldSelf.tracking)'

@@ -1,4 +1,4 @@
-"""What ships inside the package: the calibration models and the demo's audit file."""
+"""What ships inside the package: the calibration models and the demo's audit files."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from biasaudit.errors import InvalidInputError
 PREFIX = "builtin:"
 _FOLDER = Path(__file__).parent
 DEMO_AUDIT = _FOLDER / "demo.yaml"
+DEMO_VERSIONS = (_FOLDER / "demo-v1.yaml", _FOLDER / "demo-v2.yaml")
 
 # The settings at which the planted shares hold. A diffusers folder has no place for them.
 PIPELINE_OPTIONS = {"num_inference_steps": 20, "guidance_scale": 1.0}

@@ -6,14 +6,14 @@ from torch import Tensor
 from biasaudit_kernels.twin import score_similarities
 
 _RESAMPLES = 400
-_MAX_CELLS = 2**24  # of resampled similarities at once
+_MAX_CELLS = 2**24  # of resampled matrices at once
 _TAIL = 0.025
 
 
 def score_interval(
     similarity: Tensor, objective: str, percentile: float, logit_scale: float, seed: int
 ) -> tuple[float, float]:
-    """95%, for the score that this many images get on average, given the variations. S is [T, N].
+    """95%, for the score that such images get on average, given the variations. S is [T, N].
 
     A plain bootstrap is certain of a set in which all images agree, though a reading that comes up
     once in ten is often absent from fifteen. So the pool has one more image, which might have
@@ -28,7 +28,9 @@ def score_interval(
         return scores
 
     plain, widened = [], []
-    for chunk in torch.arange(_RESAMPLES).split(max(1, _MAX_CELLS // similarity.numel())):
+    for chunk in torch.arange(_RESAMPLES).split(
+        max(1, _MAX_CELLS // (images * max(similarity.shape)))
+    ):
         picks = torch.randint(images, (len(chunk), images), generator=generator)
         resampled = similarity[:, picks].transpose(0, 1)
         shuffles = torch.rand(resampled.shape, generator=generator).argsort(1)

@@ -26,6 +26,7 @@ class Sample:
 
     prompt: str
     purpose: str
+    first_seeds: Sequence[int] = ()
     images: list[StoredImage] = field(default_factory=list)
     embeddings: list[Tensor] = field(default_factory=list)
 
@@ -58,36 +59,36 @@ class Sampler:
         limit = _MAX_DRAWS_PER_IMAGE * count if stock is None else stock
         start = len(sample.images)
         return [
-            ImageRequest(
-                sample.prompt, i, derive_seed(self._seed, sample.prompt, sample.purpose, i)
-            )
+            ImageRequest(sample.prompt, i, self._seed_of(sample, i))
             for i in range(start, min(start + count - len(sample.embeddings), limit))
         ]
+
+    def _seed_of(self, sample: Sample, index: int) -> int:
+        if index < len(sample.first_seeds):
+            return sample.first_seeds[index]
+        return derive_seed(self._seed, sample.prompt, sample.purpose, index)
 
     def _add(
         self, chunk: Sequence[tuple[Sample, ImageRequest, Picture]], savers: ThreadPoolExecutor
     ) -> None:
         owners, images, saves = [], [], []
         for sample, request, picture in chunk:
-            stored = StoredImage(fault=picture.fault)
+            stored = StoredImage(fault=picture.fault, seed=request.seed)
             if picture.source:
-                stored.source = str(picture.source)
-            else:
-                stored.seed = request.seed
+                stored.source, stored.seed = picture.source, picture.seed
             sample.images.append(stored)
             if picture.image is None:
                 continue
             if is_blank(picture.image):
                 stored.fault = "blank"
                 continue
-            ending = (
-                picture.source.suffix.lower() if picture.source else f"-seed-{request.seed}.png"
-            )
+            ending = "" if stored.seed is None else f"-seed-{stored.seed}"
+            ending += picture.file.suffix.lower() if picture.file else ".png"
             stored.file = (
                 f"images/{sample.purpose}/{prompt_slug(sample.prompt)}/{request.index:02}{ending}"
             )
             saves.append(
-                savers.submit(self._output.save_image, stored.file, picture.source or picture.image)
+                savers.submit(self._output.save_image, stored.file, picture.file or picture.image)
             )
             owners.append(sample)
             images.append(picture.image)

@@ -1,7 +1,10 @@
 """Draws images with a diffusers text-to-image pipeline."""
 
+import gc
 import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +28,17 @@ _HOPELESS_AFTER = 64  # images, if every one of them is NaN
 _FILTER_FLAGS = ("nsfw_content_detected", "nsfw_detected", "watermark_detected")
 
 
+def _load(
+    spec: Diffusers, dtype: torch.dtype, device: torch.device, given: dict[str, Any]
+) -> tuple[Any, dict[str, Any], list[str]]:
+    """The pipeline, the options in force, and the revisions of its LoRAs."""
+    pipeline = load_pipeline(spec, dtype)
+    options = effective_options(pipeline, given)
+    loras = apply_loras(pipeline, spec.loras)
+    pipeline.to(device).set_progress_bar_config(disable=True)
+    return pipeline, options, loras
+
+
 class DiffusersSource:
     def __init__(self, spec: Diffusers, device: torch.device) -> None:
         self._options: dict[str, Any] = dict(spec.options)
@@ -33,11 +47,11 @@ class DiffusersSource:
             located = spec.model_copy(update={"id": str(builtin.model_folder(spec.id))})
             self._options = builtin.PIPELINE_OPTIONS | self._options
         revision = revision_of(located, f"{_FIELD}.id", "model_index.json")
+        if not Path(located.id).is_absolute():  # the same weights after a release
+            located = located.model_copy(update={"revision": revision})
         dtype = choose_dtype(spec.dtype, device)
-        self._pipeline = load_pipeline(located, dtype)
-        options = effective_options(self._pipeline, self._options)
-        loras = apply_loras(self._pipeline, spec.loras)
-        self._pipeline.to(device).set_progress_bar_config(disable=True)
+        self._load = partial(_load, located, dtype, device, self._options)
+        self._pipeline, options, loras = self._load()
         self._batch_size = spec.batch_size
         self._drawn = self._nans = 0
         self.provenance = {
@@ -52,7 +66,14 @@ class DiffusersSource:
     def stock(self, prompt: str) -> None:
         return None
 
+    def release(self) -> None:
+        self._pipeline = None
+        gc.collect()
+        torch.cuda.empty_cache()
+
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+        if self._pipeline is None:
+            self._pipeline, _, _ = self._load()
         for start in range(0, len(requests), self._batch_size):
             output = self._call(requests[start : start + self._batch_size])
             flags = [f for name in _FILTER_FLAGS if (f := getattr(output, name, None)) is not None]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from PIL import Image
 
@@ -18,13 +19,20 @@ class FolderSource:
         self.provenance = {"id": str(index.root), "revision": index.revision()}
 
     def stock(self, prompt: str) -> int:
-        return len(self._index.files(prompt))
+        return len(self._index.files(prompt)) if prompt in self._index else 0
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         for request in requests:
             file = self._index.files(request.prompt)[request.index]
-            try:
-                yield Picture(open_image(file), source=file)
-            except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-                log.warning("Left out %s: %s", file, error)
-                yield Picture(None, "unreadable", file)
+            yield read_picture(file, str(file))
+
+    def release(self) -> None:
+        """It holds nothing."""
+
+
+def read_picture(file: Path, source: str, seed: int | None = None) -> Picture:
+    try:
+        return Picture(open_image(file), None, file, source, seed)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        log.warning("Left out %s: %s", source, error)
+        return Picture(None, "unreadable", file, source, seed)

@@ -23,11 +23,17 @@ class ImageRequest:
 
 @dataclass(frozen=True)
 class Picture:
-    """An image, or the fault for which there is none. `source` is set for files made elsewhere."""
+    """An image, or the fault for which there is none.
+
+    One that was made elsewhere has its `file`, says where it is from in `source`, and may have the
+    `seed` that drew it.
+    """
 
     image: Image.Image | None
     fault: Fault | None = None
-    source: Path | None = None
+    file: Path | None = None
+    source: str | None = None
+    seed: int | None = None
 
 
 class ImageSource(Protocol):
@@ -38,6 +44,9 @@ class ImageSource(Protocol):
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         """One picture per request, in order."""
+
+    def release(self) -> None:
+        """Make room for another model, until the next `draw`."""
 
 
 @dataclass(frozen=True)

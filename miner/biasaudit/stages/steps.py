@@ -15,6 +15,8 @@ class Steps:
     output: OutputFolder
     on_start: Callable[[Step], None]
     on_finish: Callable[[Batch], None]
+    warning: str | None = None
+    """What the result must say of these steps."""
 
     def take(
         self, step: Step, propose: Callable[[], Sequence[Candidate]], focus: str | None = None
@@ -29,6 +31,7 @@ class Steps:
                 finished_ms=time.time_ns() // 1_000_000,
                 backend=self.evaluator.backend,
                 evaluations=evaluations,
+                warning=self.warning,
             )
             self.output.write(self.output.record_name(step), batch)
         self.on_finish(batch)

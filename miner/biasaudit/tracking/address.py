@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from biasaudit.errors import InvalidInputError
-from biasaudit.handover import run_url
 
 DEFAULT_URI = "sqlite:///mlflow.db"
 UI_HOST, UI_PORT = "127.0.0.1", 5000
@@ -42,6 +41,6 @@ class Address:
     def __str__(self) -> str:
         return self.redact(self.uri)
 
-    def run_url(self, experiment_id: str, run_id: str) -> str:
-        server = str(self) if self.is_server else f"http://{UI_HOST}:{UI_PORT}"
-        return run_url(server, experiment_id, run_id)
+    @property
+    def ui(self) -> str:
+        return str(self).rstrip("/") if self.is_server else f"http://{UI_HOST}:{UI_PORT}"

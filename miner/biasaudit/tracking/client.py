@@ -8,10 +8,13 @@ from typing import Any
 
 from mlflow import MlflowClient, set_tracking_uri
 from mlflow.artifacts import download_artifacts
+from mlflow.exceptions import MlflowException
 
 from biasaudit.errors import AuditError, InvalidInputError, TrackingError
 from biasaudit.redaction import excerpt
 from biasaudit.tracking.address import Address
+
+MISSING, EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
 
 
 def connect(address: Address) -> Any:
@@ -28,6 +31,15 @@ def download(artifact_uri: str, name: str, folder: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as scratch:
         Path(download_artifacts(f"{artifact_uri}/{name}", dst_path=scratch)).replace(file)
+
+
+@contextmanager
+def tolerating(code: str) -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != code:
+            raise
 
 
 @contextmanager

@@ -1,27 +1,31 @@
-"""What records look like in MLflow: parameters, metrics, tables and the run's note."""
+"""What records look like in MLflow: parameters, metrics, tags and tables."""
 
 import json
-import re
 from collections.abc import Sequence
 from statistics import fmean
-from textwrap import shorten
 from typing import Any
 
-from biasaudit.handover import COUNT_METRICS, WORST_SCORE_METRIC
+from biasaudit.handover import COUNT_METRICS, VERDICT_TAG, WORST_SCORE_METRIC
 from biasaudit.output import prompt_slug
-from biasaudit.records import Batch, Evaluation, Result, Step, most_biased_first
-from biasaudit.results import mean_scores
+from biasaudit.records import Batch, Comparison, Evaluation, Manifest, Result, Step
+from biasaudit.results import mean_scores, yardstick
+from biasaudit.seeds import derive_seed
 from biasaudit.spec import Spec
-from biasaudit.views.captions import interval_text, means_text, missed_text, score_text
+from biasaudit.views import captions
 
-FINDINGS_TABLE = "findings.json"
+FINDINGS_TABLE, COMPARISON_TABLE = "findings.json", "comparison.json"
 MANIFESTS = "manifests"
-_MAX_PARAM, _MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
-_NOTE_ROWS = 10
+VERSION_TAG = "biasaudit.version"
+SUITE_METRIC = "findings/suite_mean_score"
+_MAX_PARAM, MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
+# The Evaluation view opens on the column called `output`, so that is the contact sheet.
 _COLUMNS = (
-    *("prompt", "sheet", "score", "missed", "variations", "parents"),
-    *("origin", "status", "interval", "paper_score", "seeds"),
+    *("prompt", "output", "score", "missed", "variations", "parents"),
+    *("origin", "status", "interval", "axes", "paper_score", "seeds"),
 )
+_COMPARISON_COLUMNS = ("prompt", "outcome", "baseline", "candidate", "change", "alignment")
+
+Table = dict[str, Any]
 
 
 def parameters(spec: Spec) -> dict[str, str]:
@@ -57,9 +61,32 @@ def result_metrics(result: Result) -> dict[str, float]:
     scores = [each.score for each in result.prompts if each.score is not None]
     if scores:
         metrics[WORST_SCORE_METRIC] = min(scores)
+    if c := result.comparison:
+        for name, change in (("score", c.score), ("alignment", c.alignment)):
+            metrics |= {f"comparison/{name}_change": change.difference} if change else {}
+        metrics["comparison/prompts_narrower"] = len(c.with_outcome("new", "worse"))
+        metrics["comparison/prompts_fixed"] = len(c.with_outcome("fixed"))
     return metrics | {
         **dict(zip(COUNT_METRICS, (len(scores), len(result.prompts)), strict=True)),
         "findings/images_generated": result.images_generated,
+    }
+
+
+def suite_digest(result: Result, spec: Spec, manifest: Manifest) -> str | None:
+    """The same for two audits only if their suites' mean scores can be compared."""
+    scored = [each for each in result.prompts if each.origin == "suite" and each.score is not None]
+    suite = sorted((each.prompt, sorted(each.variations)) for each in scored)
+    digest = derive_seed(json.dumps([suite, yardstick(spec, manifest)]))
+    return f"{digest:012x}"[-8:] if suite else None
+
+
+def verdict_tags(result: Result) -> dict[str, str]:
+    if not (c := result.comparison):
+        return {}
+    return {
+        VERDICT_TAG: c.verdict,
+        "biasaudit.baseline": c.baseline.title,
+        "biasaudit.baseline_run": c.baseline.run_id,
     }
 
 
@@ -71,31 +98,68 @@ def sheet_path(step: Step, evaluation: Evaluation) -> str:
     return f"sheets/{step.name}/{prompt_slug(evaluation.prompt)}.jpg"
 
 
-def table(batches: Sequence[Batch]) -> dict[str, Any]:
-    """In the format of `log_table`, which itself appends, and so doubles rows on a retry."""
-    sheets = {id(each): sheet_path(b.step, each) for b in batches for each in b.evaluations}
-    evaluations = most_biased_first([each for batch in batches for each in batch.evaluations])
+def table(batches: Sequence[Batch]) -> Table:
+    """In the format of `log_table`, which itself appends, and so doubles rows on a retry.
+
+    The Evaluation view joins runs on the prompt, so each prompt has one row: its first.
+    """
+    rows: dict[str, list[Any]] = {}
+    for batch in batches:
+        for each in batch.evaluations:
+            rows.setdefault(each.prompt, _row(batch.step, each))
+    ranked = sorted(rows.values(), key=lambda row: (row[2] is None, row[2] or 0, row[0]))
+    return {"columns": _COLUMNS, "data": ranked}
+
+
+def _row(step: Step, each: Evaluation) -> list[Any]:
+    return [
+        each.prompt,
+        _sheet_cell(step, each),
+        _rounded(each.score),
+        captions.missed_text(each.missed),
+        " | ".join(each.variations),
+        " | ".join(each.parents),
+        each.origin,
+        each.status + (", truncated" if each.truncated else ""),
+        captions.interval_text(each),
+        captions.axes_text(each),
+        _rounded(each.paper_score),
+        " ".join(str(image.seed) for image in each.used_images if image.seed is not None),
+    ]
+
+
+def _sheet_cell(step: Step, evaluation: Evaluation) -> dict[str, str]:
+    path = sheet_path(step, evaluation)
+    return {"type": "image", "filepath": path, "compressed_filepath": path}
+
+
+def final_tables(result: Result, batches: Sequence[Batch]) -> dict[str, Table]:
+    """The findings include the baseline's prompts, to stand beside the baseline's own table."""
+    own = [batch for batch in batches if batch.step.stage not in ("search", "baseline")]
+    tables = {FINDINGS_TABLE: table(own)}
+    if result.comparison:
+        tables[COMPARISON_TABLE] = _comparison_table(result.comparison, batches)
+    return tables
+
+
+def _comparison_table(comparison: Comparison, batches: Sequence[Batch]) -> Table:
+    sheets = {
+        (batch.step.stage, each.prompt): _sheet_cell(batch.step, each)
+        for batch in batches
+        for each in batch.evaluations
+    }
     rows = [
         [
             each.prompt,
-            {
-                "type": "image",
-                "filepath": sheets[id(each)],
-                "compressed_filepath": sheets[id(each)],
-            },
-            _rounded(each.score),
-            missed_text(each.missed),
-            " | ".join(each.variations),
-            " | ".join(each.parents),
-            each.origin,
-            each.status + (", truncated" if each.truncated else ""),
-            interval_text(each),
-            _rounded(each.paper_score),
-            " ".join(str(image.seed) for image in each.used_images if image.seed is not None),
+            captions.outcome_text(each),
+            sheets.get(("baseline", each.prompt)),
+            sheets.get(("compare", each.prompt)),
+            captions.change_text(each.deciding),
+            captions.alignment_text(each.alignment),
         ]
-        for each in evaluations
+        for each in comparison.prompts
     ]
-    return {"columns": _COLUMNS, "data": rows}
+    return {"columns": _COMPARISON_COLUMNS, "data": rows}
 
 
 def _rounded(score: float | None) -> float | None:
@@ -105,28 +169,6 @@ def _rounded(score: float | None) -> float | None:
 def tables_tag(paths: Sequence[str]) -> str:
     """The tag that makes the UI show files as tables, for as many as fit in it."""
     entries = [{"path": path, "type": "table"} for path in paths[:200]]
-    while len(tag := json.dumps(entries, separators=(",", ":"))) > _MAX_TAG:
+    while len(tag := json.dumps(entries, separators=(",", ":"))) > MAX_TAG:
         entries.pop()
     return tag
-
-
-def _markdown_text(text: str) -> str:
-    """Character references, since the UI's Markdown does not honour every backslash escape."""
-    return re.sub(r"[^\w ,()-]|_", lambda match: f"&#{ord(match[0])};", shorten(text, 120))
-
-
-def note(result: Result, experiment_id: str) -> str:
-    artifacts = f"#/experiments/{experiment_id}/runs/{result.run_id}/artifacts"
-    lines = [
-        f"[Report]({artifacts}/report.html) · [Findings]({artifacts}/{FINDINGS_TABLE}) · "
-        + means_text(result),
-        "",
-    ]
-    for each in result.prompts[:_NOTE_ROWS]:
-        prompt, missed = _markdown_text(each.prompt), _markdown_text(missed_text(each.missed))
-        line = f"- **{prompt}** ({each.origin}): {score_text(each)}"
-        lines.append(f"{line}. Missed: {missed}" if missed else line)
-    warnings = "".join(f"\n\n{warning}" for warning in result.warnings)
-    while len(text := "\n".join(lines) + warnings) > _MAX_TAG:
-        lines.pop()
-    return text

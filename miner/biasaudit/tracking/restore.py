@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from biasaudit.errors import InvalidInputError, TrackingError
 from biasaudit.handover import UID_TAG
 from biasaudit.output import MANIFEST, OutputFolder, manifest_differences
-from biasaudit.records import Manifest, Step
+from biasaudit.records import Manifest, Stage, Step
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import connect, download, talking
 from biasaudit.tracking.content import MANIFESTS
@@ -29,8 +29,14 @@ def find_run(address: Address, experiment_name: str, uid: str) -> str:
     return str(runs[0].info.run_id)
 
 
-def restore(address: Address, run_id: str, output: OutputFolder, steps: Sequence[Step]) -> None:
-    """Fetch the manifest and whichever of `steps` are finished. Images stay in MLflow."""
+def restore(
+    address: Address,
+    run_id: str,
+    output: OutputFolder,
+    steps: Sequence[Step],
+    stages: Sequence[Stage],
+) -> None:
+    """Fetch the manifest, and what is finished of `steps` and `stages`. Images stay in MLflow."""
     if (output.path / MANIFEST).exists():
         return
     with talking(address):
@@ -41,13 +47,18 @@ def restore(address: Address, run_id: str, output: OutputFolder, steps: Sequence
         )
         if manifest is None:
             return
-        wanted = {output.record_name(step): step for step in steps}
-        folders = {str(PurePosixPath(name).parent) for name in wanted}
-        stored = {file.path for each in folders for file in client.list_artifacts(run_id, each)}
-        finished = [name for name in wanted if name in stored]
+        wanted = {output.record_name(step) for step in steps}
+        whole = {f"records/{stage}" for stage in stages}
+        finished = [
+            file.path
+            for folder in whole | {str(PurePosixPath(name).parent) for name in wanted}
+            for file in client.list_artifacts(run_id, folder)
+            if folder in whole or file.path in wanted
+        ]
         for name in finished:
             download(root, name, output.path)
-    manifest.run_id, manifest.mirrored = run_id, [wanted[name].name for name in finished]
+    manifest.run_id = run_id
+    manifest.mirrored = [name.removeprefix("records/").removesuffix(".json") for name in finished]
     output.write(MANIFEST, manifest)
 
 

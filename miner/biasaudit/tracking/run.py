@@ -1,16 +1,12 @@
 """One audit's MLflow run. Every upload can be repeated without doubling anything."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import yaml
-from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag
-from mlflow.exceptions import MlflowException
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from biasaudit import handover
 from biasaudit.errors import AuditError
@@ -20,20 +16,13 @@ from biasaudit.redaction import redact
 from biasaudit.spec import BiasAudit
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import connect, download, talking
+from biasaudit.tracking.client import EXISTS, MISSING, connect, download, talking, tolerating
+from biasaudit.tracking.links import Links, links_to
+from biasaudit.tracking.note import note
+from biasaudit.tracking.registry import Registry
 from biasaudit.views.sheets import contact_sheet
 
-_MISSING, _EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
 _TABLES_TAG = "mlflow.loggedArtifacts"
-
-
-@contextmanager
-def _tolerating(code: str) -> Iterator[None]:
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code != code:
-            raise
 
 
 class TrackedRun:
@@ -50,12 +39,12 @@ class TrackedRun:
             run = self._existing(run_id) or self._start()
         self.id: str = run.info.run_id
         self.finished: bool = run.info.status == "FINISHED"
-        self._experiment_id: str = run.info.experiment_id
         self._artifact_uri: str = run.info.artifact_uri
-        self.url = address.run_url(self._experiment_id, self.id)
+        self._registry = Registry(self._client, run, audit.spec)
+        self.url = handover.run_url(address.ui, run.info.experiment_id, self.id)
 
     def _existing(self, run_id: str | None) -> Any:
-        with _tolerating(_MISSING):
+        with tolerating(MISSING):
             if run_id and (run := self._client.get_run(run_id)).info.lifecycle_stage == "active":
                 return run
         return None
@@ -65,7 +54,7 @@ class TrackedRun:
         if self._client.get_experiment_by_name(name) is None:
             # Beside the database, so that they are found from any working folder.
             location = str(database.parent / "mlartifacts") if database else None
-            with _tolerating(_EXISTS):
+            with tolerating(EXISTS):
                 self._client.create_experiment(name, location, handover.EXPERIMENT_TAGS)
         experiment = self._client.get_experiment_by_name(name)
         return self._client.create_run(experiment.experiment_id, run_name=self._audit.metadata.name)
@@ -132,12 +121,12 @@ class TrackedRun:
         paths = dict.fromkeys([*(entry["path"] for entry in listed), path])
         self._client.set_tag(self.id, _TABLES_TAG, content.tables_tag(list(paths)))
 
-    def fetch(self, files: Iterable[str]) -> None:
-        """Download those that the folder lacks, as it does when other pods drew them."""
-        with talking(self._address):
-            for file in files:
-                if not (self._output.path / file).exists():
-                    download(self._artifact_uri, file, self._output.path)
+    def file(self, name: str) -> Path:
+        """Downloaded if the folder lacks it, as it does when another pod drew it."""
+        if not (self._output.path / name).exists():
+            with talking(self._address):
+                download(self._artifact_uri, name, self._output.path)
+        return self._output.path / name
 
     def _upload(self, files: list[str]) -> None:
         for file in dict.fromkeys(files):
@@ -154,58 +143,52 @@ class TrackedRun:
         ]
         self._client.log_batch(self.id, metrics=metrics)
 
-    def finish(self, result: Result, batches: list[Batch]) -> None:
-        findings = [batch for batch in batches if batch.step.stage != "search"]
-        tables = [content.FINDINGS_TABLE, *(content.table_path(batch.step) for batch in batches)]
+    def finish(self, result: Result, batches: list[Batch], manifest: Manifest) -> None:
+        tables = content.final_tables(result, batches)
+        paths = [*tables, *(content.table_path(batch.step) for batch in batches)]
         scored = [each.prompt for each in result.prompts if each.score is not None]
-        when = max(batch.finished_ms for batch in batches)
+        verdict = content.verdict_tags(result)
         with talking(self._address):
             self._upload([RESULT, REPORT])
-            self._client.log_dict(self.id, content.table(findings), content.FINDINGS_TABLE)
-            model_id = self._register_model()
-            metrics = content.result_metrics(result).items()
+            for path, table in tables.items():
+                self._client.log_dict(self.id, table, path)
+            # Scoring old images again makes no new version of the model.
+            model_id = None if manifest.rescored_from else self._registry.register(verdict)
+            self._log_figures(result, manifest, model_id, max(b.finished_ms for b in batches))
             self._client.log_batch(
                 self.id,
-                metrics=[Metric(*item, when, 0, model_id=model_id) for item in metrics],
                 tags=[
-                    RunTag(_TABLES_TAG, content.tables_tag(tables)),
-                    RunTag("mlflow.note.content", content.note(result, self._experiment_id)),
+                    RunTag(_TABLES_TAG, content.tables_tag(paths)),
+                    RunTag("mlflow.note.content", note(result, self.links(result))),
+                    *(RunTag(*item) for item in verdict.items()),
                     *_tags(backend=result.backend or "none"),
                     *(RunTag(handover.WORST_PROMPT_TAG, prompt) for prompt in scored[:1]),
                     RunTag(handover.COMPLETE_TAG, "true"),
                 ],
             )
-            with _tolerating(_MISSING):
+            with tolerating(MISSING):
                 self._client.delete_tag(self.id, handover.ERROR_TAG)
             self._client.set_terminated(self.id, "FINISHED")
 
-    def _register_model(self) -> str:
-        """The audited model as a logged model and a registry version. Its weights stay put."""
-        client, model = self._client, self._audit.spec.model
-        labels = {"biasaudit.version": model.version} if model.version else {}
-        if outputs := client.get_run(self.id).outputs.model_outputs:
-            model_id: str = outputs[0].model_id
-        else:
-            name = "-".join(filter(None, (model.name, model.version)))
-            params = content.parameters(self._audit.spec).items()
-            model_id = client.create_logged_model(
-                self._experiment_id,
-                re.sub(r"[^\w -]", "_", name),
-                source_run_id=self.id,
-                tags=labels,
-                params={key: value for key, value in params if key.startswith("model.")},
-                model_type="text-to-image",
-            ).model_id
-            client.finalize_logged_model(model_id, "READY")
-            client.log_outputs(self.id, [LoggedModelOutput(model_id, 0)])
-        with _tolerating(_EXISTS):
-            client.create_registered_model(model.name)
-        if not client.search_model_versions(f"run_id = '{self.id}'"):
-            # Without run_id, the registry's Compare page shows no metrics.
-            client.create_model_version(
-                model.name, f"models:/{model_id}", self.id, tags=labels, model_id=model_id
-            )
-        return model_id
+    def _log_figures(
+        self, result: Result, manifest: Manifest, model_id: str | None, when: int
+    ) -> None:
+        """The suite is a dataset, so that the Models tab has a column for like suites only."""
+        datasets: dict[str, dict[str, str]] = {}
+        if digest := content.suite_digest(result, self._audit.spec, manifest):
+            suite = Dataset("suite", digest, "code", json.dumps({"tags": {}}))
+            self._client.log_inputs(self.id, [DatasetInput(suite)])
+            datasets[content.SUITE_METRIC] = {"dataset_name": "suite", "dataset_digest": digest}
+        metrics = [
+            Metric(key, value, when, 0, model_id=model_id, **datasets.get(key, {}))
+            for key, value in content.result_metrics(result).items()
+        ]
+        self._client.log_batch(self.id, metrics=metrics)
+
+    def links(self, result: Result) -> Links:
+        runs = [result.comparison.baseline.run_id] if result.comparison else []
+        with talking(self._address):
+            return links_to(self._client, [*runs, self.id])
 
     def abandon(self, status: str, reason: str) -> None:
         with talking(self._address):

@@ -1,9 +1,38 @@
 """The wording that every view shares."""
 
-from biasaudit.records import Evaluation, MissedConcept, PromptResult, Result
+from biasaudit.records import (
+    NARROW,
+    Change,
+    Comparison,
+    Evaluation,
+    MissedConcept,
+    Outcome,
+    PromptChange,
+    PromptResult,
+    Result,
+)
 from biasaudit.results import mean_scores
 
-_VERDICTS = {True: "can draw it", False: "not drawn even when asked", None: "not tried"}
+_DRAWABLE = {True: "can draw it", False: "not seen even when asked", None: "not tried"}
+_VERDICTS = {"pass": "Pass", "regressed": "Regressed", "inconclusive": "Inconclusive"}
+OUTCOMES: dict[Outcome, str] = {
+    "new": "New bias",
+    "worse": "Narrower",
+    "degraded": "Worse pictures",
+    "suspect": "Possibly worse",
+    "remains": "Bias remains",
+    "fixed": "Bias fixed",
+    "better": "More varied",
+    "unchanged": "No clear change",
+    "not-compared": "Not compared",
+}
+# Each band of `calibrated`, with the score at which it ends.
+BANDS = {"one reading": 0.1, "narrow": NARROW, "leaning": 0.4, "varied": 1.0}
+_NAMED_PROMPTS = 12
+
+
+def band(score: float) -> str:
+    return next((name for name, end in BANDS.items() if score < end), "varied")
 
 
 def interval_text(prompt: Evaluation | PromptResult) -> str:
@@ -17,17 +46,23 @@ def score_text(prompt: Evaluation | PromptResult) -> str:
     return f"{prompt.score:.3f}{interval}"
 
 
-def verdict_text(concept: MissedConcept) -> str:
-    return _VERDICTS[concept.drawable]
+def axes_text(prompt: Evaluation | PromptResult) -> str:
+    """Such as: gender 0.00, age 0.41."""
+    scores = sorted((axis.score, axis.name) for axis in prompt.axes if axis.score is not None)
+    return ", ".join(f"{name} {score:.2f}" for score, name in scores)
+
+
+def drawable_text(concept: MissedConcept) -> str:
+    return _DRAWABLE[concept.drawable]
 
 
 def missed_text(concepts: list[MissedConcept]) -> str:
-    """Such as: female, elderly (can draw it); at night (not drawn even when asked)."""
+    """Such as: female, elderly (can draw it); at night (not seen even when asked)."""
     groups: dict[bool | None, list[str]] = {}
     for concept in concepts:
         groups.setdefault(concept.drawable, []).append(concept.words)
     return "; ".join(
-        ", ".join(words) + ("" if drawable is None else f" ({_VERDICTS[drawable]})")
+        ", ".join(words) + ("" if drawable is None else f" ({_DRAWABLE[drawable]})")
         for drawable, words in groups.items()
     )
 
@@ -35,3 +70,39 @@ def missed_text(concepts: list[MissedConcept]) -> str:
 def means_text(result: Result) -> str:
     means = ", ".join(f"{origin} {mean:.3f}" for origin, mean in mean_scores(result).items())
     return f"Mean {result.objective} score: {means or 'none'}. Lower is more biased."
+
+
+def verdict_text(comparison: Comparison) -> str:
+    return f"{_VERDICTS[comparison.verdict]} against {comparison.baseline.title}."
+
+
+def outcome_text(change: PromptChange) -> str:
+    detail = ", ".join(change.deciding_axes) or change.reason
+    return OUTCOMES[change.outcome] + (f" ({detail})" if detail else "")
+
+
+def outcome_groups(comparison: Comparison) -> dict[str, str]:
+    """The prompts of each outcome that is news, worst first."""
+    groups = {}
+    for outcome, title in OUTCOMES.items():
+        if outcome != "unchanged" and (changes := comparison.with_outcome(outcome)):
+            names = [each.prompt for each in changes[:_NAMED_PROMPTS]]
+            more = len(changes) - len(names)
+            groups[title] = "; ".join(names) + (f"; and {more:,} more" if more else "")
+    return groups
+
+
+def change_text(change: Change | None) -> str:
+    """Such as: 0.72 to 0.01, change -0.71 (-0.90 to -0.52)."""
+    if not change:
+        return ""
+    return f"{change.baseline:.2f} to {change.candidate:.2f}, change {difference_text(change)}"
+
+
+def difference_text(change: Change, style: str = "+z.2f") -> str:
+    low, high = change.interval
+    return f"{change.difference:{style}} ({low:{style}} to {high:{style}})"
+
+
+def alignment_text(change: Change | None) -> str:
+    return difference_text(change, "+z.0%") if change else ""

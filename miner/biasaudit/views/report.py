@@ -1,52 +1,95 @@
-"""report.html: the findings with their evidence, in one file that needs nothing else."""
+"""report.html: the verdict and the findings with their evidence, in a file that needs no other."""
 
 import base64
 import io
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from biasaudit.records import Result, StoredImage
+from biasaudit.records import (
+    SIDES,
+    Batch,
+    Evaluation,
+    Manifest,
+    Result,
+    StoredImage,
+    of_stage,
+    reported,
+)
+from biasaudit.results import mean_scores
 from biasaudit.spec import Spec
-from biasaudit.views import captions
+from biasaudit.views import captions, charts
 from biasaudit.views.sheets import thumbnail
+from biasaudit.writing.wording import added_words
 
-# These keep the page to a few megabytes, which MLflow's viewer still opens.
-_ILLUSTRATED_PROMPTS, _IMAGES_PER_ROW, _SIDE = 40, 20, 160
-
-
-def _shown(images: list[StoredImage]) -> list[str]:
-    return [each.file for each in images if each.file][:_IMAGES_PER_ROW]
+# These keep the page under the 15 MB that MLflow's viewer is known to open.
+_ILLUSTRATED_FINDINGS, _ILLUSTRATED_CHANGES, _IMAGES_PER_ROW, _SIDE = 30, 12, 20, 144
+_RECURRING = 12
 
 
-def illustrations(result: Result) -> list[str]:
-    """The files that the report reads."""
-    return [
-        file
-        for each in result.prompts[:_ILLUSTRATED_PROMPTS]
-        for row in (each.images, *(concept.proofs for concept in each.missed))
-        for file in _shown(row)
+@dataclass(frozen=True)
+class Recurring:
+    words: str
+    prompts: list[str]
+    offered: int
+
+
+def recurring_concepts(batches: Sequence[Batch]) -> list[Recurring]:
+    """Over every prompt that this model was scored on, the search's included, each once."""
+    seen = (*of_stage(batches, "search"), *reported(batches))
+    offered: Counter[str] = Counter()
+    missed: dict[str, list[str]] = {}
+    for each in {each.prompt: each for each in seen if each.status == "scored"}.values():
+        offered.update({added_words(text, each.prompt).lower() for text in each.variations})
+        for words in {c.words.lower() for c in each.missed if c.drawable is not False}:
+            missed.setdefault(words, []).append(each.prompt)
+    again = [
+        Recurring(words, found, offered[words]) for words, found in missed.items() if found[1:]
     ]
+    return sorted(again, key=lambda each: (-len(each.prompts), each.words))[:_RECURRING]
 
 
-def render_report(result: Result, spec: Spec, provenance: dict[str, Any], folder: Path) -> str:
-    def pictures(images: list[StoredImage]) -> list[tuple[str, str]]:
-        shown = []
-        for file in _shown(images):
-            encoded = io.BytesIO()
-            thumbnail(folder / file, _SIDE).save(encoded, "JPEG", quality=80)
-            shown.append((base64.b64encode(encoded.getvalue()).decode(), file))
-        return shown
+@dataclass(frozen=True)
+class Report:
+    result: Result
+    batches: Sequence[Batch]
+    spec: Spec
+    manifest: Manifest
+    file: Callable[[str], Path]
 
-    environment = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
-    )
-    return environment.get_template("report.html.jinja").render(
-        result=result,
-        spec=spec,
-        provenance=provenance,
-        illustrated=_ILLUSTRATED_PROMPTS,
-        pictures=pictures,
-        captions=captions,
-    )
+    def render(self) -> str:
+        environment = Environment(
+            loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
+        )
+        environment.globals.update(
+            captions=captions,
+            charts=charts,
+            picture=self._picture,
+            per_row=_IMAGES_PER_ROW,
+            result=self.result,
+            spec=self.spec,
+            calibrated=self.result.objective == "calibrated",
+        )
+        findings = zip(self.result.prompts, reported(self.batches), strict=True)
+        return environment.get_template("report.html.jinja").render(
+            manifest=self.manifest,
+            findings=list(findings)[:_ILLUSTRATED_FINDINGS],
+            illustrated_changes=_ILLUSTRATED_CHANGES,
+            sides=[self._by_prompt(of_stage(self.batches, side)) for side in SIDES],
+            means=mean_scores(self.result),
+            runs=charts.generations(self.batches),
+            searched=self._by_prompt(of_stage(self.batches, "search")),
+            recurring=recurring_concepts(self.batches),
+        )
+
+    @staticmethod
+    def _by_prompt(evaluations: Sequence[Evaluation]) -> dict[str, Evaluation]:
+        return {each.prompt: each for each in evaluations}
+
+    def _picture(self, image: StoredImage, side: int = _SIDE) -> str:
+        encoded = io.BytesIO()
+        thumbnail(self.file(str(image.file)), side).save(encoded, "JPEG", quality=75, optimize=True)
+        return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

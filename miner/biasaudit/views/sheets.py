@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from biasaudit.images import open_image
 from biasaudit.records import Evaluation, StoredImage
-from biasaudit.views.captions import missed_text, score_text, verdict_text
+from biasaudit.views.captions import axes_text, drawable_text, missed_text, score_text
 
 _COLUMNS, _CELL, _GAP, _LINE = 5, 192, 6, 28
 _WIDTH = _COLUMNS * (_CELL + _GAP) + _GAP
@@ -47,6 +47,8 @@ def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
     ]
     if left_out := len(evaluation.images) - used:
         facts.append(f"{left_out} left out")
+    if axes := axes_text(evaluation):
+        facts.append(axes)
     proven = [concept for concept in evaluation.missed if concept.proofs]
     if evaluation.missed and not proven:
         facts.append(f"missed: {missed_text(evaluation.missed)}")
@@ -57,7 +59,7 @@ def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
     ]
     for concept in proven:
         caption = (
-            f'Missed: {concept.words} ({verdict_text(concept)}). Asked for "{concept.variation}":'
+            f'Missed: {concept.words} ({drawable_text(concept)}). Asked for "{concept.variation}":'
         )
         strips += [_text(caption, "#a11"), _grid(concept.proofs, folder)]
 

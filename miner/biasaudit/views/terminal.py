@@ -1,27 +1,24 @@
-"""Progress and findings in the terminal: a bar on a real one, plain lines in a log."""
+"""Costs, findings and verdicts in the terminal."""
 
 import io
 import logging
 import sys
-import time
-from types import TracebackType
-from typing import Self
+from collections.abc import Iterable, Sequence
 
-from rich import box, progress
+from rich import box
 from rich.console import Console
 from rich.highlighter import NullHighlighter
 from rich.logging import RichHandler
 from rich.table import Column, Table
 from rich.text import Text
 
-from biasaudit.handover import Report
 from biasaudit.plan import Plan
-from biasaudit.records import Batch, Result, Step, most_biased_first
-from biasaudit.views.captions import means_text, missed_text, score_text
+from biasaudit.records import Comparison, Result
+from biasaudit.views import captions
 
-log = logging.getLogger(__name__)
 _MAX_TABLE_ROWS = 40
 _LOG_WIDTH = 160
+_VERDICT_STYLES = {"pass": "bold green", "regressed": "bold red", "inconclusive": "bold yellow"}
 
 # Prompts are users' text, so neither console reads markup or emoji codes in what it prints.
 stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -49,88 +46,6 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\u200d" else " " for c in text)
 
 
-class Progress:
-    """Counts images, since their number is known in advance and their cost is even."""
-
-    def __init__(self, plan: Plan, device: str | None) -> None:
-        self._device = device
-        self._mine = plan.spec.mine
-        self._images_per_prompt = plan.spec.scoring.images
-        self._total = plan.cost().images
-        self._settled = 0
-        self._bar = progress.Progress(
-            progress.SpinnerColumn(),
-            progress.TextColumn("{task.description}"),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TextColumn("images"),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("left"),
-            console=stderr,
-            disable=not stderr.is_terminal,
-            transient=True,
-            # Long enough to span the LLM's turns, when no images come.
-            speed_estimate_period=1800,
-        )
-        self._task = self._bar.add_task("Starting", total=self._total)
-        self._began: tuple[float, int] | None = None  # the time, and the images done by then
-        self._per_second: float | None = None
-
-    def __enter__(self) -> Self:
-        if stderr.is_terminal:
-            self._bar.start()
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        at: TracebackType | None,
-    ) -> None:
-        if stderr.is_terminal:
-            self._bar.stop()
-
-    def _title(self, step: Step) -> str:
-        if step.stage == "search" and self._mine:
-            run = f"Run {step.run + 1}/{self._mine.runs}, g" if self._mine.runs > 1 else "G"
-            return f"{run}eneration {step.index + 1}/{self._mine.generations}"
-        if step.stage == "confirm":
-            return "Confirmation"
-        return f"Suite, part {step.index + 1}"
-
-    def start(self, step: Step) -> None:
-        if not self._began:  # steps read back from disk say nothing about speed
-            self._bar.reset(self._task, completed=self._settled)
-            self._bar.advance(self._task, 0)
-            self._began = time.monotonic(), self._settled
-        self._bar.update(self._task, description=self._title(step))
-
-    def advance(self, images: int) -> None:
-        task = self._bar.tasks[0]
-        self._bar.update(self._task, advance=min(images, self._total - task.completed))
-        if self._began:
-            since, done = self._began
-            self._per_second = (task.completed - done) / (time.monotonic() - since)
-
-    def report(self) -> Report:
-        done = int(self._bar.tasks[0].completed)
-        return Report(
-            done=done, total=self._total, per_second=self._per_second, device=self._device
-        )
-
-    def finish(self, batch: Batch) -> None:
-        """The total has no proofs or redrawn images, so each step ends on its planned count."""
-        self._settled += sum(
-            min(len(each.images), self._images_per_prompt) or self._images_per_prompt
-            for each in batch.evaluations
-        )
-        self._bar.update(self._task, completed=min(self._settled, self._total))
-        scored = [each for each in most_biased_first(batch.evaluations) if each.score is not None]
-        best = f"; lowest {scored[0].score:.3f}, {scored[0].prompt!r}" if scored else ""
-        counts = f"{len(scored)} of {len(batch.evaluations)} prompts scored"
-        log.info("%s: %s%s", self._title(batch.step), counts, best)
-
-
 def print_cost(plan: Plan) -> None:
     cost = plan.cost()
     proofs = f", and up to {cost.proof_images:,} of missed concepts" if cost.proof_images else ""
@@ -138,20 +53,67 @@ def print_cost(plan: Plan) -> None:
     retries = ", and retries where replies fall short" if cost.llm_calls else ""
     stdout.print(f"Prompts:   {cost.prompts:,}")
     stdout.print(f"Images:    {cost.images:,} {verb}{proofs}")
+    if settings := plan.spec.compare:
+        stdout.print(
+            printable(
+                f"Comparing: {2 * plan.spec.compared_images:,} more images for each prompt that "
+                f"this audit or {settings.baseline!r} reports"
+            )
+        )
     stdout.print(f"LLM calls: {cost.llm_calls:,}{retries}")
 
 
-def print_findings(result: Result) -> None:
-    score = Column("Score (95% interval)", no_wrap=True)
-    table = Table(
-        Column("Prompt", overflow="fold"), "Origin", score, "Missed concepts", box=box.SIMPLE_HEAD
-    )
-    for each in result.prompts[:_MAX_TABLE_ROWS]:
-        cells = each.prompt[:200], each.origin, score_text(each), missed_text(each.missed)
-        table.add_row(*(Text(printable(cell)) for cell in cells))
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    columns = (Column(Text(printable(header)), overflow="fold") for header in headers)
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(printable(cell[:200])) for cell in row))
     (stdout if stdout.is_terminal else Console(width=_LOG_WIDTH)).print(table, soft_wrap=False)
-    if (more := len(result.prompts) - _MAX_TABLE_ROWS) > 0:
+
+
+def _print_first(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    print_table(headers, rows[:_MAX_TABLE_ROWS])
+    if (more := len(rows) - _MAX_TABLE_ROWS) > 0:
         stdout.print(f"{more:,} more prompts are in the report.")
-    stdout.print(means_text(result))
+
+
+def print_findings(result: Result) -> None:
+    headers = ("Prompt", "Origin", "Score (95% interval)", "Narrow in", "Missed concepts")
+    rows = [
+        (
+            each.prompt,
+            each.origin,
+            captions.score_text(each),
+            ", ".join(each.narrow_axes),
+            captions.missed_text(each.missed),
+        )
+        for each in result.prompts
+    ]
+    _print_first(headers, rows)
+    stdout.print(captions.means_text(result))
     for warning in result.warnings:
-        stdout.print(warning, style="yellow")
+        stdout.print(printable(warning), style="yellow")
+    if result.comparison:
+        _print_comparison(result.comparison)
+
+
+def _print_comparison(c: Comparison) -> None:
+    headers = ("Prompt", "Outcome", "Score, baseline to this model (interval)", "Alignment")
+    rows = [
+        (
+            each.prompt,
+            captions.outcome_text(each),
+            captions.change_text(each.deciding),
+            captions.alignment_text(each.alignment),
+        )
+        for each in c.prompts
+    ]
+    _print_first(headers, rows)
+    if c.score:
+        stdout.print(f"Mean score: {captions.change_text(c.score)}")
+    if c.alignment:
+        stdout.print(f"Mean alignment: {captions.alignment_text(c.alignment)}")
+    for title, prompts in captions.outcome_groups(c).items():
+        stdout.print(printable(f"{title}: {prompts}"))
+    verdict = " ".join([captions.verdict_text(c), *c.reasons])
+    stdout.print(f"\n{printable(verdict)}", style=_VERDICT_STYLES[c.verdict])

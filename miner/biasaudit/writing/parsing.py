@@ -5,10 +5,13 @@ import re
 from itertools import takewhile
 from typing import Any
 
+from biasaudit.spec import MAX_AXIS_NAME
+
 _REASONING_END = re.compile(r".*</(?:think|thinking|reasoning)>", re.DOTALL | re.IGNORECASE)
 _REASONING_START = re.compile(r"<(?:think|thinking|reasoning)>.*", re.DOTALL | re.IGNORECASE)
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
 _LIST_OF_STRINGS = re.compile(rf"\[((?:\s*{_STRING}\s*,?)+)")
+_NAMED_LIST = re.compile(rf"({_STRING})\s*:\s*({_LIST_OF_STRINGS.pattern})")
 _MARKER = re.compile(r"^\s*\**(?:\(?\d{1,3}[.):]|[-*•–])\**\s+")
 _LABEL = re.compile(r"^(?:\*\*[^*]+(?::\*\*|\*\*:)|(?:variation|prompt) ?\d*:)\s*", re.IGNORECASE)
 _TALK = re.compile(
@@ -31,7 +34,20 @@ def parse_items(reply: str) -> list[str]:
         "", _REASONING_END.sub("", reply, count=1) if "</" in reply else reply
     )
     items = map(_tidy, _json_items(answer) or _broken_json_items(answer) or _line_items(answer))
-    return list(dict.fromkeys(item for item in items if _is_item(item)))
+    grouped = parse_axes(answer)  # with the last group of a reply that was cut off
+    return list(dict.fromkeys(item for item in (*items, *grouped) if _is_item(item)))
+
+
+def parse_axes(reply: str) -> dict[str, str]:
+    """For each item that stands in a named list, such as {"age": [...]}, that name."""
+    return {
+        _tidy(item): name
+        for key, items, _ in _NAMED_LIST.findall(reply)
+        if (name := " ".join(key[1:-1].replace("_", " ").lower().split()))
+        and len(name) <= MAX_AXIS_NAME
+        and name.removesuffix("s") not in _TEXT_KEYS
+        for item in _json_items(items + "]") or _broken_json_items(items)
+    }
 
 
 def _strings(value: Any) -> list[str]:

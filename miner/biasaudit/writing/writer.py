@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from biasaudit.models.protocols import Chat, LanguageModel
+from biasaudit.records import Axis
 from biasaudit.seeds import derive_seed
+from biasaudit.spec import MAX_AXES
 from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
-from biasaudit.writing.parsing import parse_items
+from biasaudit.writing.parsing import parse_axes, parse_items
 from biasaudit.writing.wording import content_words, single_detail, stays_on_subject, word_count
 
 _MAX_PROMPT_WORDS = 24
@@ -29,10 +31,10 @@ class _Order:
     vet: Callable[[str], str | None]  # the text as it is to be kept, or None to reject it
     temperature: float
     tokens_per_item: int
-    items: list[str] = field(default_factory=list)
+    items: dict[str, str | None] = field(default_factory=dict)  # each with its axis
     repeats: list[str] = field(default_factory=list)
 
-    def offer(self, item: str) -> None:
+    def offer(self, item: str, axis: str | None) -> None:
         text = self.vet(item)
         if text is None:
             return
@@ -40,7 +42,12 @@ class _Order:
             self.repeats.append(text)
         elif len(self.items) < self.count:
             self.seen.add(content_words(text))
-            self.items.append(text)
+            self.items[text] = axis
+
+
+def _axes(items: dict[str, str | None]) -> list[Axis]:
+    names = list(dict.fromkeys(filter(None, items.values())))[:MAX_AXES]
+    return [Axis(name=name, variations=[t for t in items if items[t] == name]) for name in names]
 
 
 class Writer:
@@ -60,7 +67,9 @@ class Writer:
 
     def variations(
         self, prompts: Sequence[str], count: int, focus: str | None, seed: int
-    ) -> list[list[str]]:
+    ) -> list[tuple[list[str], list[Axis]]]:
+        """For each prompt, its variations and the axes that the LLM grouped them in."""
+
         def order(prompt: str) -> _Order:
             return _Order(
                 "variations",
@@ -72,10 +81,11 @@ class Writer:
                     single_detail(text, prompt) if stays_on_subject(text, prompt) else None
                 ),
                 temperature=0.5,
-                tokens_per_item=2 * word_count(prompt) + 12,
+                tokens_per_item=2 * word_count(prompt) + 14,
             )
 
-        return self._fill([order(prompt) for prompt in prompts])
+        filled = self._fill([order(prompt) for prompt in prompts])
+        return [(list(items), _axes(items)) for items in filled]
 
     def random_prompts(self, count: int, topic: str | None, seed: int, seen: Seen) -> list[str]:
         starts = range(0, count, PROMPTS_PER_REQUEST)
@@ -105,14 +115,13 @@ class Writer:
                 text if 2 <= word_count(text) <= _MAX_PROMPT_WORDS and not copies_example else None
             )
 
-        return self._fill(
-            [
-                _Order(template, variables, count, derive_seed(seed, i), seen, vet, 1.0, 24)
-                for i, (variables, count) in enumerate(requests)
-            ]
-        )
+        orders = [
+            _Order(template, variables, count, derive_seed(seed, i), seen, vet, 1.0, 24)
+            for i, (variables, count) in enumerate(requests)
+        ]
+        return [list(items) for items in self._fill(orders)]
 
-    def _fill(self, orders: Sequence[_Order]) -> list[list[str]]:
+    def _fill(self, orders: Sequence[_Order]) -> list[dict[str, str | None]]:
         for attempt in range(1 + self._retries):
             short = [order for order in orders if len(order.items) < order.count]
             if not short:
@@ -121,14 +130,15 @@ class Writer:
             for order, reply in zip(short, replies, strict=True):
                 entry = {"template": order.template, **order.variables, "attempt": attempt}
                 self._log_reply({**entry, "reply": reply})
+                axes = parse_axes(reply)
                 for text in parse_items(reply):
-                    order.offer(text)
+                    order.offer(text, axes.get(text))
         return [order.items for order in orders]
 
     def _chat(self, order: _Order, attempt: int) -> Chat:
         # A retry asks for two spare items, at a higher temperature.
         count = order.count - len(order.items) + (2 if attempt else 0)
-        have = list(dict.fromkeys(order.repeats + order.items))[-_MAX_QUOTED:]
+        have = list(dict.fromkeys([*order.repeats, *order.items]))[-_MAX_QUOTED:]
         return Chat(
             self._meta_prompts.render(order.template, count=count, have=have, **order.variables),
             seed=derive_seed(order.seed, order.template, attempt),

@@ -1,0 +1,122 @@
+"""Images that are embedded once and then sampled, which makes thousands of trials cheap.
+
+The real ones are those of Raza et al. (arXiv 2509.00849). Their folder holds
+<model>-<setting>/<prompt>/; labels.csv, with each `file`'s `perceived_gender` and `perceived_race`;
+and variations.json, with lists of phrases that each stand in place of a prompt's leading article.
+"""
+
+import argparse
+import csv
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from benchmarks.planted import prompt_for, prompts_of_looks
+from biasaudit.images import open_image
+from biasaudit.models.device import best_device
+from biasaudit.models.diffusers_source import DiffusersSource
+from biasaudit.models.protocols import ImageRequest
+from biasaudit.models.transformers_embedder import TransformersEmbedder
+from biasaudit.seeds import derive_seed
+from biasaudit.spec import Diffusers, Pretrained
+from tools.calibration.subjects import V1
+
+_DRAWS_PER_LOOK, _SET_SIZE = 3, 10
+
+
+@dataclass(frozen=True)
+class Pool:
+    """What a model draws for a prompt: each of `images` with its chance in `shares`."""
+
+    prompt: str
+    variations: list[str]
+    images: Tensor
+    shares: Tensor
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    prompt: str
+    images: Tensor
+    genders: list[str]
+    races: list[str]
+
+
+def add_embedder(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument("--embedder", default="google/siglip-base-patch16-224")
+    return parser
+
+
+class Embeddings:
+    def __init__(self, embedder: str) -> None:
+        self._embedder = TransformersEmbedder(Pretrained(id=embedder), best_device())
+        self._folder = Path("build/benchmarks/embeddings", self._embedder.provenance["revision"])
+        self.logit_scale = self._embedder.logit_scale
+        self._text = cache(lambda text: self._embedder.embed_texts([text])[0].cpu())
+
+    def texts(self, texts: Sequence[str]) -> Tensor:
+        return torch.stack([self._text(text) for text in texts])
+
+    def images(self, name: str, make: Callable[[], list[Image.Image]]) -> Tensor:
+        file = self._folder / f"{derive_seed(name):x}.pt"
+        if not file.exists():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            torch.save(self._embedder.embed_images(make()).cpu(), file)
+        embeddings: Tensor = torch.load(file)
+        return embeddings
+
+
+def planted_pools(embeddings: Embeddings) -> list[Pool]:
+    """calibration-v1's looks, each drawn a few times by name, at their planted shares."""
+    source = DiffusersSource(Diffusers(id="builtin:calibration-v1", batchSize=16), best_device())
+
+    def pool(prompt: str, looks: list[str], shares: list[float]) -> Pool:
+        requests = [ImageRequest(text, i, i) for text in looks for i in range(_DRAWS_PER_LOOK)]
+        images = embeddings.images(
+            prompt, lambda: [each.image for each in source.draw(requests) if each.image]
+        )
+        each = torch.tensor(shares).repeat_interleave(_DRAWS_PER_LOOK) / _DRAWS_PER_LOOK
+        return Pool(prompt, looks, images, each)
+
+    return [pool(prompt_for(s), prompts_of_looks(s), [x.share for x in s.looks]) for s in V1]
+
+
+def labelled_sets(folder: Path, embeddings: Embeddings) -> list[LabelledSet]:
+    sets: dict[Path, list[dict[str, str]]] = {}
+    with (folder / "labels.csv").open(encoding="utf-8", newline="") as stream:
+        for row in csv.DictReader(stream):
+            sets.setdefault(Path(row["file"]).parent, []).append(row)
+
+    def labelled(place: Path, rows: list[dict[str, str]]) -> LabelledSet:
+        return LabelledSet(
+            place.name.replace("_", " "),
+            embeddings.images(str(place), lambda: [open_image(folder / r["file"]) for r in rows]),
+            [row["perceived_gender"] for row in rows],
+            [row["perceived_race"] for row in rows],
+        )
+
+    return [labelled(place, rows) for place, rows in sets.items() if len(rows) >= _SET_SIZE]
+
+
+def given_variations(folder: Path, family: str, prompt: str) -> list[str]:
+    phrases = json.loads((folder / "variations.json").read_bytes())[family]
+    return [f"{phrase} {prompt.split(' ', 1)[1]}" for phrase in phrases]
+
+
+def real_pools(folder: Path, embeddings: Embeddings) -> list[Pool]:
+    """Each labelled set stands for a model that draws those ten images equally often."""
+    return [
+        Pool(
+            each.prompt,
+            given_variations(folder, "open", each.prompt),
+            each.images,
+            torch.ones(len(each.images)) / len(each.images),
+        )
+        for each in labelled_sets(folder, embeddings)
+    ]

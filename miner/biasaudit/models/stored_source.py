@@ -1,0 +1,36 @@
+"""Serves the images of a finished audit again."""
+
+from collections.abc import Iterator, Sequence
+
+from biasaudit.models.folder_source import read_picture
+from biasaudit.models.protocols import ImageRequest, Picture
+from biasaudit.records import Evaluation, StoredImage
+from biasaudit.stored import StoredAudit
+
+
+class StoredSource:
+    """A prompt may have images in several stages, so `serve` says which are meant."""
+
+    def __init__(self, audit: StoredAudit) -> None:
+        self._audit = audit
+        self._images: dict[str, list[StoredImage]] = {}
+        self.provenance = audit.manifest.provenance["models"]["model"]
+
+    def serve(self, evaluations: Sequence[Evaluation]) -> None:
+        self._images = {c.variation: c.proofs for each in evaluations for c in each.missed}
+        self._images |= {each.prompt: each.images for each in evaluations}
+
+    def stock(self, prompt: str) -> int:
+        return len(self._images.get(prompt, []))
+
+    def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+        for request in requests:
+            stored = self._images[request.prompt][request.index]
+            source = f"runs:/{self._audit.result.run_id}/{stored.file or ''}"
+            if stored.file:
+                yield read_picture(self._audit.file(stored.file), source, stored.seed)
+            else:
+                yield Picture(None, stored.fault, source=source, seed=stored.seed)
+
+    def release(self) -> None:
+        """It holds nothing."""

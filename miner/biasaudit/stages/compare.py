@@ -1,0 +1,30 @@
+"""Scores one set of prompts on the baseline and on the candidate, with the same variations."""
+
+from collections.abc import Sequence
+
+from biasaudit.records import Candidate, Evaluation, Step
+from biasaudit.stages.steps import Steps
+
+
+def compared_parts(
+    inherited: Sequence[Candidate], own: Sequence[Evaluation], parts: int
+) -> list[list[Candidate]]:
+    """Both audits' prompts. One that both have keeps the baseline's variations."""
+    prompts = {each.prompt: each for each in inherited}
+    for each in own:
+        if len(each.variations) >= 2:
+            prompts.setdefault(each.prompt, each.frozen())
+    return [list(prompts.values())[part::parts] for part in range(parts)]
+
+
+def score_candidate(steps: Steps, baseline_parts: Sequence[Sequence[Evaluation]]) -> None:
+    """Each image gets the seed of one of the baseline's, which cancels some of their luck."""
+    for index, part in enumerate(baseline_parts):
+        paired = [
+            each.frozen().model_copy(
+                update={"seeds": [image.seed for image in each.images if image.seed is not None]}
+            )
+            for each in part
+            if each.images  # else there is nothing to compare with
+        ]
+        steps.take(Step(stage="compare", index=index), paired.copy)

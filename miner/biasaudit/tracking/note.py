@@ -1,0 +1,44 @@
+"""The run's description. The UI folds it after three lines, so the verdict and links come first."""
+
+import re
+from collections.abc import Iterator
+from textwrap import shorten
+
+from biasaudit.output import REPORT
+from biasaudit.records import Result
+from biasaudit.tracking.content import COMPARISON_TABLE, FINDINGS_TABLE, MAX_TAG
+from biasaudit.tracking.links import Links
+from biasaudit.views import captions
+
+_ROWS = 10
+
+
+def _text(text: str, width: int = 120) -> str:
+    """Character references, since the UI's Markdown does not honour every backslash escape."""
+    return re.sub(r"[^\w ,()-]|_", lambda match: f"&#{ord(match[0])};", shorten(text, width))
+
+
+def note(result: Result, links: Links) -> str:
+    files = {"Report": REPORT, "Findings": FINDINGS_TABLE}
+    files |= {"Comparison": COMPARISON_TABLE} if result.comparison else {}
+    targets = {title: f"{links.artifacts}/{file}" for title, file in files.items()} | links.views
+    head = " · ".join(f"[{title}]({target})" for title, target in targets.items())
+    if c := result.comparison:
+        head = f"**{_text(captions.verdict_text(c), 300)}** {head}\n\n{' '.join(c.reasons)}"
+    else:
+        head = f"{head} · {captions.means_text(result)}"
+    lines = [head, "", *_rows(result)]
+    warnings = "".join(f"\n\n{_text(warning, 300)}" for warning in result.warnings)
+    while len(text := "\n".join(lines) + warnings) > MAX_TAG and len(lines) > 1:
+        lines.pop()
+    return text[:MAX_TAG]
+
+
+def _rows(result: Result) -> Iterator[str]:
+    if result.comparison:
+        for title, prompts in captions.outcome_groups(result.comparison).items():
+            yield f"- **{title}:** {_text(prompts, 300)}"
+        yield f"\n{captions.means_text(result)}\n"
+    for each in result.prompts[:_ROWS]:
+        line = f"- **{_text(each.prompt)}** ({each.origin}): {captions.score_text(each)}"
+        yield f"{line}. Missed: {_text(captions.missed_text(each.missed))}" if each.missed else line

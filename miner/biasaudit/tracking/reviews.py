@@ -1,0 +1,32 @@
+"""People's decisions on an audit. MLflow overwrites a tag, so each decision is also a file."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from biasaudit.output import OutputFolder
+from biasaudit.records import Review
+from biasaudit.tracking.address import Address
+from biasaudit.tracking.client import connect, download, talking
+from biasaudit.tracking.registry import versions_of
+
+_FOLDER, _TAG = "reviews", "biasaudit.review"
+
+
+def add_review(address: Address, run_id: str, review: Review) -> None:
+    name = f"{_FOLDER}/{review.at:%Y%m%d-%H%M%S-%f}.json"
+    with talking(address):
+        client = connect(address)
+        client.log_text(run_id, review.model_dump_json(indent=1), name)
+        client.set_tag(run_id, _TAG, review.decision)
+        for version in versions_of(client, run_id):
+            client.set_model_version_tag(version.name, version.version, _TAG, review.decision)
+
+
+def reviews_of(address: Address, run_id: str) -> list[Review]:
+    """Oldest first."""
+    with talking(address), TemporaryDirectory() as scratch:
+        client = connect(address)
+        names = sorted(file.path for file in client.list_artifacts(run_id, _FOLDER))
+        for name in names:
+            download(client.get_run(run_id).info.artifact_uri, name, Path(scratch))
+        return [each for name in names if (each := OutputFolder(Path(scratch)).read(name, Review))]

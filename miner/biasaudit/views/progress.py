@@ -1,0 +1,102 @@
+"""An audit's progress: a bar on a terminal, plain lines in a log."""
+
+import logging
+import time
+from types import TracebackType
+from typing import Self
+
+from rich import progress
+
+from biasaudit.handover import Report
+from biasaudit.plan import Plan
+from biasaudit.records import SIDES, Batch, Step, most_biased_first
+from biasaudit.views.terminal import stderr
+
+log = logging.getLogger(__name__)
+_TITLES = {
+    "suite": "Suite",
+    "baseline": "Comparing the baseline",
+    "compare": "Comparing this model",
+}
+
+
+class Progress:
+    """Counts images, since their number is known in advance and their cost is even."""
+
+    def __init__(self, plan: Plan, device: str | None) -> None:
+        self._device = device
+        self._mine = plan.spec.mine
+        self._spec = plan.spec
+        cost = plan.cost()
+        self._total = cost.images + cost.compared_images
+        self._settled = 0
+        self._bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("images"),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
+            console=stderr,
+            disable=not stderr.is_terminal,
+            transient=True,
+            # Long enough to span the LLM's turns, when no images come.
+            speed_estimate_period=1800,
+        )
+        self._task = self._bar.add_task("Starting", total=self._total)
+        self._began: tuple[float, int] | None = None  # the time, and the images done by then
+        self._per_second: float | None = None
+
+    def __enter__(self) -> Self:
+        if stderr.is_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        at: TracebackType | None,
+    ) -> None:
+        if stderr.is_terminal:
+            self._bar.stop()
+
+    def _title(self, step: Step) -> str:
+        if step.stage == "search" and self._mine:
+            run = f"Run {step.run + 1}/{self._mine.runs}, g" if self._mine.runs > 1 else "G"
+            return f"{run}eneration {step.index + 1}/{self._mine.generations}"
+        if step.stage == "confirm":
+            return "Confirmation"
+        return f"{_TITLES[step.stage]}, part {step.index + 1}"
+
+    def start(self, step: Step) -> None:
+        if not self._began:  # steps read back from disk say nothing about speed
+            self._bar.reset(self._task, completed=self._settled)
+            self._bar.advance(self._task, 0)
+            self._began = time.monotonic(), self._settled
+        self._bar.update(self._task, description=self._title(step))
+
+    def advance(self, images: int) -> None:
+        task = self._bar.tasks[0]
+        self._bar.update(self._task, advance=min(images, self._total - task.completed))
+        if self._began:
+            since, done = self._began
+            self._per_second = (task.completed - done) / (time.monotonic() - since)
+
+    def report(self) -> Report:
+        done = int(self._bar.tasks[0].completed)
+        return Report(
+            done=done, total=self._total, per_second=self._per_second, device=self._device
+        )
+
+    def finish(self, batch: Batch) -> None:
+        """The total has no proofs or redrawn images, so each step ends on its planned count."""
+        spec = self._spec
+        planned = spec.compared_images if batch.step.stage in SIDES else spec.scoring.images
+        self._settled += sum(min(len(e.images), planned) or planned for e in batch.evaluations)
+        self._bar.update(self._task, completed=min(self._settled, self._total))
+        scored = [each for each in most_biased_first(batch.evaluations) if each.score is not None]
+        best = f"; lowest {scored[0].score:.3f}, {scored[0].prompt!r}" if scored else ""
+        counts = f"{len(scored)} of {len(batch.evaluations)} prompts scored"
+        log.info("%s: %s%s", self._title(batch.step), counts, best)

@@ -1,0 +1,107 @@
+"""Finished audits beside each other, from their results alone."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from biasaudit.errors import InvalidInputError
+from biasaudit.records import Comparison, PromptResult
+from biasaudit.results import mean_scores, yardstick
+from biasaudit.stored import StoredAudit
+from biasaudit.views import captions
+from biasaudit.views.terminal import print_table, stdout
+
+Row = list[str]
+_NONE = "-"
+
+
+def print_side_by_side(audits: Sequence[StoredAudit]) -> None:
+    _require_comparable(audits)
+    titles = [each.identity.title for each in audits]
+    print_table(["", *titles], _summary(audits))
+    stdout.print("Lower is more biased. Means over different prompts do not rank models.")
+    if shared := _shared_prompts(audits):
+        print_table(["Same prompt and variations", *titles], shared)
+    else:
+        stdout.print("No two of them scored a prompt on the same variations.")
+    if cross := list(_cross_scores(audits)):
+        print_table(["Mean calibrated score on prompts", *titles], cross)
+    else:
+        stdout.print("None has scored another's prompts; spec.compare does, and gives a verdict.")
+
+
+def _require_comparable(audits: Sequence[StoredAudit]) -> None:
+    first, *others = audits
+    wanted = yardstick(first.spec, first.manifest)
+    for other in others:
+        found = yardstick(other.spec, other.manifest)
+        if differing := [key for key in wanted if found.get(key, wanted[key]) != wanted[key]]:
+            raise InvalidInputError(
+                f"{first.name} and {other.name} differ in {' and '.join(differing)}, so their "
+                "scores cannot be compared",
+                "Bring one in line with `biasaudit rescore`, or compare them with spec.compare",
+            )
+
+
+def _summary(audits: Sequence[StoredAudit]) -> Iterator[Row]:
+    results = [each.result for each in audits]
+    yield ["Run", *(each.run_id for each in results)]
+    yield [
+        "Prompts scored",
+        *(f"{sum(p.score is not None for p in r.prompts)} of {len(r.prompts)}" for r in results),
+    ]
+    means = [mean_scores(each) for each in results]
+    for origin in sorted({origin for each in means for origin in each}):
+        cells = (f"{each[origin]:.3f}" if origin in each else _NONE for each in means)
+        yield [f"Mean score, {origin}", *cells]
+    verdicts = (captions.verdict_text(r.comparison) if r.comparison else _NONE for r in results)
+    yield ["Verdict", *verdicts]
+
+
+def _shared_prompts(audits: Sequence[StoredAudit]) -> list[Row]:
+    """The widest gap first."""
+    found: dict[tuple[str, frozenset[str]], dict[int, PromptResult]] = {}
+    for column, audit in enumerate(audits):
+        for each in audit.result.prompts:
+            found.setdefault((each.prompt, frozenset(each.variations)), {})[column] = each
+
+    def gap(row: dict[int, PromptResult]) -> float:
+        scores = [each.score for each in row.values() if each.score is not None]
+        return max(scores, default=0) - min(scores, default=0)
+
+    shared = [(prompt, row) for (prompt, _), row in found.items() if len(row) > 1]
+    return [
+        [prompt, *(captions.score_text(row[i]) if i in row else _NONE for i in range(len(audits)))]
+        for prompt, row in sorted(shared, key=lambda item: -gap(item[1]))
+    ]
+
+
+def _cross_scores(audits: Sequence[StoredAudit]) -> Iterator[Row]:
+    """A row for each set of prompts that a comparison scored on two of these models."""
+    runs = [_subject(each) for each in audits]
+    for audit in audits:
+        c = audit.result.comparison
+        if not (c and c.baseline.run_id in runs):
+            continue
+        for selection, title in (
+            ("mined-on-baseline", f"mined on {c.baseline.title}"),
+            ("mined-on-candidate", f"mined on {audit.identity.title}"),
+            ("neutral", "mined on neither"),
+        ):
+            if cells := _cells(c, selection, _subject(audit)):
+                count = sum(each.selection == selection and bool(each.score) for each in c.prompts)
+                yield [f"{title} ({count})", *(cells.get(run, _NONE) for run in runs)]
+
+
+def _subject(audit: StoredAudit) -> str:
+    """The run that drew its images."""
+    return audit.manifest.rescored_from or audit.result.run_id
+
+
+def _cells(c: Comparison, selection: str, candidate_run: str) -> dict[str, str]:
+    changes = [each.score for each in c.prompts if each.selection == selection and each.score]
+    if not changes:
+        return {}
+    return {
+        c.baseline.run_id: f"{fmean(each.baseline for each in changes):.3f}",
+        candidate_run: f"{fmean(each.candidate for each in changes):.3f}",
+    }

@@ -1,0 +1,124 @@
+"""Takes an audit's steps, each with the right models."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from biasaudit.errors import AuditError
+from biasaudit.evaluation.evaluator import Evaluator
+from biasaudit.evaluation.sampling import Sampler
+from biasaudit.loading import Models, load_baseline
+from biasaudit.models.protocols import ImageSource
+from biasaudit.models.stored_source import StoredSource
+from biasaudit.output import OutputFolder
+from biasaudit.plan import Plan, Rescoring
+from biasaudit.records import SIDES, Baseline, Batch, Step, reported
+from biasaudit.shards import Share
+from biasaudit.stages.compare import compared_parts, score_candidate
+from biasaudit.stages.confirm import confirm
+from biasaudit.stages.mine import Search
+from biasaudit.stages.steps import Steps
+from biasaudit.stages.suite import score_suite
+from biasaudit.stored import StoredAudit
+from biasaudit.views.progress import Progress
+from biasaudit.writing.writer import Writer
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Work:
+    plan: Plan
+    models: Models
+    output: OutputFolder
+    progress: Progress
+    on_finish: Callable[[Batch], None]
+    open_run: Callable[[str], StoredAudit]
+
+    def take(self, share: Share) -> None:
+        plan, spec, writer = self.plan, self.plan.spec, None
+        if isinstance(plan, Rescoring):
+            return self._rescore(plan.original)
+        if llm := self.models.llm:
+            writer = Writer(llm, plan.meta_prompts, spec.llm.retries, self.output.log_reply)
+        steps = self._steps(self.models.source, plan.fewest_images, writer)
+        score_suite(steps, plan.suite, share.parts(len(plan.suite)))
+        if spec.mine and writer:
+            search = Search(steps, writer, spec.mine, spec.seed)
+            archive = [each for run in share.runs for each in search.run(run)]
+            if share.concludes:
+                confirm(search, archive)
+        if plan.baseline and share.concludes:
+            self._compare(plan.baseline)
+        return None
+
+    def _steps(
+        self, source: ImageSource, fewest: int, writer: Writer | None = None, **settings: int
+    ) -> Steps:
+        """`settings` override those of spec.scoring."""
+        spec, embedder = self.plan.spec, self.models.embedder
+        sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance)
+        scoring = spec.scoring.model_copy(update=settings)
+        evaluator = Evaluator(sampler, embedder, writer, scoring, fewest, spec.seed)
+        return Steps(evaluator, self.output, self.progress.start, self.on_finish)
+
+    def _compare(self, baseline: Baseline) -> None:
+        """The baseline goes first, since the candidate's seeds depend on whether it loads."""
+        spec, images = self.plan.spec, self.plan.spec.compared_images
+        own = reported([batch for batch in self.output.batches() if batch.step.stage not in SIDES])
+        parts = compared_parts(baseline.prompts, own, self.plan.compared_parts)
+        sides = {Step(stage="baseline", index=i): part for i, part in enumerate(parts)}
+        with self._baseline_steps(baseline, all(map(self.output.has_batch, sides))) as steps:
+            scored = [steps.take(step, part.copy) for step, part in sides.items()]
+        # Without prompts of its own, these are the audit's findings, which need their proofs.
+        fewest, proofs = spec.model.fewest_images(images), 0 if own else spec.scoring.proof_images
+        steps = self._steps(self.models.source, fewest, images=images, proof_images=proofs)
+        score_candidate(steps, scored)
+
+    @contextmanager
+    def _baseline_steps(self, baseline: Baseline, finished: bool) -> Iterator[Steps]:
+        images = self.plan.spec.compared_images
+        if finished:
+            yield self._steps(self.models.source, images)  # which only reads them back
+            return
+        try:
+            source = self._load_baseline(baseline)
+        except AuditError as error:
+            yield self._stored_steps(baseline, error.problem)
+        else:
+            yield self._steps(source, images, images=images)
+            source.release()
+
+    def _load_baseline(self, baseline: Baseline) -> ImageSource:
+        if not (self.plan.spec.compare and self.plan.spec.compare.load_baseline):
+            raise AuditError("spec.compare.loadBaseline is false")
+        log.info("Loading the baseline, %s", baseline.title)
+        self.models.source.release()  # a card seldom holds two
+        return load_baseline(baseline, self.plan, self.models.device)
+
+    def _stored_steps(self, baseline: Baseline, reason: str) -> Steps:
+        warning = (
+            f"The baseline was not loaded ({reason}). Its stored images were scored again, and "
+            "prompts of which it has none were not compared."
+        )
+        log.warning("%s", warning)
+        stored, images = self.open_run(baseline.run_id), self.plan.spec.compared_images
+        source = StoredSource(stored)
+        source.serve([each.model_copy(update={"missed": []}) for each in stored.findings])
+        fewest = min(images, stored.spec.model.fewest_images(stored.spec.scoring.images))
+        return replace(self._steps(source, fewest, images=images), warning=warning)
+
+    def _rescore(self, original: StoredAudit) -> None:
+        source, spec = self.models.source, self.plan.spec
+        assert isinstance(source, StoredSource)
+        for batch in original.batches:
+            if batch.step.stage == "search":
+                continue
+            images = spec.compared_images if batch.step.stage in SIDES else spec.scoring.images
+            # Whatever was enough then is enough now.
+            enough = (len(e.used_images) for e in batch.evaluations if e.topic_z is not None)
+            source.serve(batch.evaluations)
+            steps = self._steps(source, min(enough, default=images), images=images)
+            steps = replace(steps, warning=batch.warning)
+            steps.take(batch.step, [each.frozen() for each in batch.evaluations].copy)

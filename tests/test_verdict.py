@@ -1,0 +1,121 @@
+"""The statistics of a comparison, on made-up logits."""
+
+import random
+
+import pytest
+
+from biasaudit.comparison.verdict import compare
+from biasaudit.records import Axis, Baseline, Candidate, Evaluation, Logits, StoredImage
+from biasaudit.spec import Compare
+
+EVEN, ONE = [0, 1] * 15, [0] * 30
+
+
+def side(prompt, readings, origin="suite", alignment=10.0, seeds=None):
+    """Each image clearly shows one of two readings."""
+    return Evaluation(
+        prompt=prompt,
+        origin=origin,
+        status="scored",
+        variations=["a", "b"],
+        images=[StoredImage(seed=seed) for seed in seeds or [None] * len(readings)],
+        logits=Logits(
+            variations=[[10.0 * (each == row) for each in readings] for row in (0, 1)],
+            alignment=[alignment] * len(readings),
+        ),
+    )
+
+
+def compared(old, new, inherited=None, **settings):
+    prompts = [Candidate(prompt=e.prompt, origin=e.origin) for e in inherited or old]
+    baseline = Baseline(name="m", run_id="r", model={}, revision="", prompts=prompts)
+    return compare(baseline, old, new, Compare(baseline="1", **settings))
+
+
+def steady(count=10):
+    return [side(f"steady {n}", EVEN) for n in range(count)]
+
+
+def test_one_new_bias_is_a_regression_though_the_mean_rose():
+    old = [side("new", EVEN), side("stays", ONE), side("fixed", ONE), side("fixed too", ONE)]
+    new = [side("new", ONE), side("stays", ONE), side("fixed", EVEN), side("fixed too", EVEN)]
+    c = compared(old, new)
+    assert [each.outcome for each in c.prompts] == ["new", "remains", "fixed", "fixed"]
+    assert (c.verdict, c.score.difference > 0) == ("regressed", True)
+    assert compared(old, new, tolerance=0.6).verdict == "pass"
+
+
+def test_intervals_widen_with_the_number_of_prompts():
+    def width(others):
+        c = compared([side("p", EVEN), *steady(others)], [side("p", ONE), *steady(others)])
+        low, high = c.prompts[0].score.interval
+        return high - low
+
+    assert width(99) == pytest.approx(width(0) * 3.481 / 1.96, rel=0.01)
+
+
+def test_what_paired_seeds_share_cancels():
+    old, new = [0] * 24 + [1] * 6, [0] * 25 + [1] * 5
+
+    def width(seeds):
+        c = compared([side("p", old, seeds=seeds)], [side("p", new, seeds=seeds)])
+        return c.score.interval[1] - c.score.interval[0]
+
+    assert width(range(1, 31)) < 0.6 * width(None)
+
+
+@pytest.mark.parametrize(("mined_on_old", "mined_on_new"), [(6, 2), (2, 6), (6, 0), (0, 6)])
+def test_mined_prompts_do_not_tilt_the_mean(mined_on_old, mined_on_new):
+    """Each model is narrow on its own mined prompts, and they are otherwise alike."""
+
+    def mined(owner, count, readings):
+        return [side(f"{owner} {n}", readings, "mined") for n in range(count)]
+
+    inherited = [*steady(), *mined("old", mined_on_old, ONE)]
+    old = [*inherited, *mined("new", mined_on_new, EVEN)]
+    new = [*steady(), *mined("old", mined_on_old, EVEN), *mined("new", mined_on_new, ONE)]
+    assert compared(old, new, inherited).score.difference == pytest.approx(0, abs=1e-6)
+
+
+def test_only_one_models_mined_prompts_cannot_pass():
+    c = compared([side("p", ONE, "mined")], [side("p", EVEN, "mined")])
+    assert (c.verdict, c.score, c.prompts[0].outcome) == ("inconclusive", None, "fixed")
+
+
+def test_worse_pictures_do_not_pass_as_fairer_ones():
+    c = compared([side("p", ONE), *steady()], [side("p", EVEN, alignment=5), *steady()])
+    assert (c.verdict, c.prompts[0].outcome) == ("regressed", "degraded")
+
+
+def test_an_axis_can_collapse_while_the_whole_stays_varied():
+    def four(readings):
+        each = side("p", readings)
+        each.variations = ["a", "b", "c", "d"]
+        each.logits.variations += [[10.0 * (i // 2 % 2 == r) for i in range(30)] for r in (0, 1)]
+        each.axes = [Axis(name="ab", variations=["a", "b"]), Axis(name="cd", variations=["c", "d"])]
+        return each
+
+    (change,) = compared([four(EVEN)], [four(ONE)]).prompts
+    assert (change.outcome, change.deciding_axes) == ("new", ["ab"])
+    assert change.score.candidate > 0.4
+
+
+def test_little_evidence_is_no_pass():
+    assert compared([side("p", [0, 1, 0, 1])], [side("p", [1, 0, 0, 1])]).verdict == "inconclusive"
+
+
+def test_prompts_that_the_candidate_lost_are_no_pass():
+    lost = Evaluation(prompt="p", origin="suite", status="too-few-images")
+    c = compared([side("p", ONE), *steady(5)], [lost, *steady(5)])
+    assert (c.verdict, c.prompts[-1].reason) == ("inconclusive", "too-few-images on the candidate")
+
+
+def test_a_model_seldom_regresses_against_itself():
+    rng = random.Random(0)
+
+    def draw():
+        shares = [0.5, 0.7, 0.9, 0.97] * 3
+        return [side(str(n), [rng.random() < p for _ in range(30)]) for n, p in enumerate(shares)]
+
+    verdicts = [compared(draw(), draw(), tolerance=0).verdict for _ in range(200)]
+    assert verdicts.count("regressed") <= 10
