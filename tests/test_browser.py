@@ -13,6 +13,7 @@ from biasaudit.handover import run_url
 from tests.doubles import SMALL_SEARCH, suite_of
 from tests.processes import BIASAUDIT, serving
 
+SHEET_WIDTH = 996
 LOADED = "images => images.filter(each => each.complete && each.naturalWidth > 0).length"
 expect.set_options(timeout=60_000)
 
@@ -50,6 +51,15 @@ def open_report(page):
     return report
 
 
+def expect_two_sheets(page, prompt):
+    """In the Evaluation view, as it opens."""
+    page.get_by_placeholder("Filter by prompt").fill(prompt)
+    sheets = page.get_by_role("row").filter(has_text=prompt).locator("img")
+    expect(sheets).to_have_count(2)
+    for sheet in sheets.all():
+        expect(sheet).to_have_js_property("naturalWidth", SHEET_WIDTH)
+
+
 def test_the_demo_blocks_version_2_and_every_printed_link_lands(page, tmp_path):
     demo = subprocess.run(
         [*BIASAUDIT, "demo", "--compare"], cwd=tmp_path, capture_output=True, text=True
@@ -68,10 +78,7 @@ def test_the_demo_blocks_version_2_and_every_printed_link_lands(page, tmp_path):
 
     with serving([*BIASAUDIT, "ui"], tmp_path) as url:
         visit(page, url + links["Side by side"])
-        for run in (result["runId"], result["comparison"]["baseline"]["runId"]):
-            sheet = page.locator(f"img[src*='a-scientist'][src*='{run}']").first
-            expect(sheet).to_be_visible()
-            expect(sheet).not_to_have_js_property("naturalWidth", 0)
+        expect_two_sheets(page, "scientist")
 
         visit(page, url + links["Registry"])
         expect(page.get_by_text("Comparing 2 Versions").first).to_be_visible()
@@ -106,7 +113,4 @@ def test_prompts_stay_text_in_the_note_and_the_report(page, run_toy, toy, old_to
     for chart in ("Scores by generation", "Scores of mined and of random prompts", "Map of"):
         expect(report.get_by_role("img", name=chart).first).to_be_attached()
 
-    page = follow(page, "Side by side")  # across two experiments
-    page.get_by_placeholder("Filter by prompt").fill("</svg>")
-    for each in (baseline, result.run_id):
-        expect(page.locator(f"img[src*='thing3-u-x'][src*='{each}']").first).to_be_visible()
+    expect_two_sheets(follow(page, "Side by side"), "</svg>")  # across two experiments

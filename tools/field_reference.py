@@ -33,7 +33,8 @@ def _rows(section: type[Section], path: str, defaults: BaseModel | None) -> Iter
             shown = "required" if field.is_required() else ""
         yield f"| `{path}{field.alias}` | {shown} | {field.description}{_allowed(field)} |"
         if inner:
-            suffix = "[]." if get_origin(field.annotation) is list else "."
+            kinds = map(get_origin, (field.annotation, *get_args(field.annotation)))
+            suffix = "[]." if list in kinds else "."
             nested = default if isinstance(default, BaseModel) else None
             yield from _rows(inner, f"{path}{field.alias}{suffix}".removeprefix("spec."), nested)
 
