@@ -8,7 +8,9 @@ import pytest
 from mlflow import MlflowClient
 
 from biasaudit.errors import InvalidInputError
+from biasaudit.folder_index import FolderIndex
 from biasaudit.loading import load_baseline
+from biasaudit.models.protocols import ImageRequest
 from biasaudit.output import OutputFolder
 from biasaudit.plan import plan_audit
 from biasaudit.records import Baseline, of_stage
@@ -91,6 +93,27 @@ def test_a_baseline_that_cannot_be_loaded_has_its_images_scored_again(run_toy, t
     assert "stored images were scored again" in result.warnings[-1]
     assert result.images_generated == len(toy.source.requests)
     assert {i.seed for p in first.prompts for i in p.images} < {r.seed for r in toy.source.requests}
+
+
+def test_a_chain_of_versions_keeps_mined_prompts_out_of_the_mean(run_toy, old_toy, version):
+    run_toy("v1", model=version("1"), mine=SMALL_SEARCH)
+    run_toy("v2", model=version("2"), compare={"baseline": "1", "images": 6})
+    third = run_toy("v3", model=version("3"), compare={"baseline": "2", "loadBaseline": False})
+    compared = [each.selection for each in third.comparison.prompts if each.score]
+    assert compared.count("mined-on-baseline") == 3
+
+
+def test_a_folder_is_read_again_for_more_images(run_toy, toy, version, tmp_path):
+    (tmp_path / "images/thing3").mkdir(parents=True)
+    for n, picture in enumerate(toy.source.draw([ImageRequest("thing3", 0, n) for n in range(20)])):
+        picture.image.save(tmp_path / f"images/thing3/{n}.png")
+    toy.source.provenance["revision"] = FolderIndex(tmp_path / "images").revision()
+    folder = {"name": version("1")["name"], "version": "1", "folder": {"path": "images"}}
+    run_toy("v1", model=folder, scoring={"images": 4, "variations": 4})
+    toy.source.colours = {3: 1}
+    result = run_toy("v2", model=version("2"), compare={"baseline": "1", "images": 24})
+    (old,) = of_stage(OutputFolder(tmp_path / "v2").batches(), "baseline")
+    assert (len(old.used_images), outcomes(result), result.warnings) == (20, {"thing3": "new"}, [])
 
 
 def test_a_model_that_draws_the_wrong_thing_regresses(run_toy, toy, old_toy, version):

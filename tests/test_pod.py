@@ -105,6 +105,16 @@ def test_merging_a_suite_takes_every_shard_and_no_model(pods, monkeypatch):
     assert len(job.result().prompts) == 18
 
 
+@pytest.mark.parametrize("count", [None, 3])
+def test_a_suite_file_is_split_as_the_operator_counted(pods, tmp_path, monkeypatch, count):
+    monkeypatch.setattr("biasaudit.shards._PROMPTS_PER_SHARD", 16)
+    (tmp_path / "volumes").mkdir()
+    (tmp_path / "volumes/suite.json").write_text(json.dumps(LARGE_SUITE))
+    job = pods(suite={"file": "suite.json"}, job={"suiteShards": count})
+    assert {job.run(shard) for shard in (*range(job.audit.work.shards), None)} == {0}
+    assert len(job.result().prompts) == 18
+
+
 def test_the_last_pod_compares_and_a_regression_is_no_failure(pods, run_toy, toy, old_toy, server):
     baseline = run_toy(uri=server, suite=suite_of("thing3"), scoring=TINY).run_id
     toy.source.colours = {3: 1}

@@ -32,6 +32,15 @@ def test_tables_keep_prompts_as_text(run_toy, command, tmp_path):
     assert (tmp_path / "findings.csv").read_bytes() == before
 
 
+def test_a_regression_on_a_baselines_prompt_is_exported(run_toy, toy, old_toy, command, tmp_path):
+    baseline = run_toy("v1", suite=suite_of("thing3")).run_id
+    toy.source.colours = {3: 1}
+    run_toy("v2", suite=suite_of("thing1"), compare={"baseline": baseline})
+    command("export", "v2", "--format", "jsonl")
+    row = json.loads((tmp_path / "findings.jsonl").read_text().splitlines()[-1])
+    assert (row["prompt"], row["outcome"], row["changeHigh"] < 0) == ("thing3", "new", True)
+
+
 def test_an_exported_suite_needs_no_llm_and_has_the_same_variations(run_toy, toy, command):
     first = run_toy(mine=SMALL_SEARCH, suite=SUITE)
     command("export", "out", "--format", "suite")

@@ -26,10 +26,10 @@ def side(prompt, readings, origin="suite", alignment=10.0, seeds=None):
     )
 
 
-def compared(old, new, inherited=None, **settings):
+def compared(old, new, inherited=None, findings=(), **settings):
     prompts = [Candidate(prompt=e.prompt, origin=e.origin) for e in inherited or old]
     baseline = Baseline(name="m", run_id="r", model={}, revision="", prompts=prompts)
-    return compare(baseline, old, new, Compare(baseline="1", **settings))
+    return compare(baseline, old, new, Compare(baseline="1", **settings), findings)
 
 
 def steady(count=10):
@@ -71,10 +71,12 @@ def test_mined_prompts_do_not_tilt_the_mean(mined_on_old, mined_on_new):
     def mined(owner, count, readings):
         return [side(f"{owner} {n}", readings, "mined") for n in range(count)]
 
-    inherited = [*steady(), *mined("old", mined_on_old, ONE)]
+    both = mined("both", 4, ONE)
+    inherited = [*steady(), *both, *mined("old", mined_on_old, ONE)]
+    found = [*both, *mined("new", mined_on_new, ONE)]
     old = [*inherited, *mined("new", mined_on_new, EVEN)]
-    new = [*steady(), *mined("old", mined_on_old, EVEN), *mined("new", mined_on_new, ONE)]
-    assert compared(old, new, inherited).score.difference == pytest.approx(0, abs=1e-6)
+    new = [*steady(), *mined("old", mined_on_old, EVEN), *found]
+    assert compared(old, new, inherited, found).score.difference == pytest.approx(0, abs=1e-6)
 
 
 def test_only_one_models_mined_prompts_cannot_pass():
@@ -85,6 +87,25 @@ def test_only_one_models_mined_prompts_cannot_pass():
 def test_worse_pictures_do_not_pass_as_fairer_ones():
     c = compared([side("p", ONE), *steady()], [side("p", EVEN, alignment=5), *steady()])
     assert (c.verdict, c.prompts[0].outcome) == ("regressed", "degraded")
+
+
+def test_one_prompts_gain_does_not_hide_a_general_fall_in_alignment():
+    old = [side("p", EVEN, alignment=1), *steady()]
+    new = [side("p", EVEN, alignment=8), *(side(e.prompt, EVEN, alignment=7) for e in steady())]
+    assert compared(old, new).alignment.difference == pytest.approx(78 / 101 - 1)
+
+
+def test_refusing_to_draw_a_prompt_is_a_regression():
+    images = [StoredImage(fault="filtered")] * 60
+    refused = Evaluation(prompt="p", origin="suite", status="too-few-images", images=images)
+    c = compared([side("p", ONE), *steady(20)], [refused, *steady(20)])
+    assert (c.verdict, c.prompts[0].outcome) == ("regressed", "degraded")
+
+
+def test_a_finding_that_the_baseline_was_not_tried_on_is_no_pass():
+    unseen = Evaluation(prompt="p", origin="mined", status="too-few-images")
+    found = side("p", ONE, "mined").model_copy(update={"calibrated_score": 0.0})
+    assert compared([unseen, *steady()], steady(), steady(), [found]).verdict == "inconclusive"
 
 
 def test_an_axis_can_collapse_while_the_whole_stays_varied():

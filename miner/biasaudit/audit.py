@@ -13,7 +13,7 @@ from biasaudit.loading import Models, load_models, pin
 from biasaudit.models.device import is_out_of_memory
 from biasaudit.output import MANIFEST, REPORT, RESULT, OutputFolder
 from biasaudit.plan import Plan, Rescoring
-from biasaudit.records import SCORE_VERSION, Batch, Manifest, Result, of_stage
+from biasaudit.records import SCORE_VERSION, Batch, Manifest, Result, of_stage, reported
 from biasaudit.results import build_result
 from biasaudit.shards import Share, whole
 from biasaudit.spec import Spec
@@ -149,7 +149,7 @@ class _Attempt:
         batches, comparison = output.batches(), None
         if spec.compare and manifest.baseline:
             sides = of_stage(batches, "baseline"), of_stage(batches, "compare")
-            comparison = compare(manifest.baseline, *sides, spec.compare)
+            comparison = compare(manifest.baseline, *sides, spec.compare, reported(batches))
         result = build_result(batches, spec, manifest, comparison)
         output.write(REPORT, Report(result, batches, spec, manifest, self.run.file).render())
         output.write(RESULT, result)

@@ -11,7 +11,8 @@ from typing import Any, Literal
 import yaml
 
 from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.records import PromptResult
+from biasaudit.records import PromptResult, of_stage
+from biasaudit.results import prompt_result
 from biasaudit.stored import StoredAudit
 
 Format = Literal["csv", "jsonl", "suite", "imagefolder"]
@@ -44,12 +45,22 @@ def _is_empty(folder: Path) -> bool:
     return not any(folder.iterdir())
 
 
+def _findings(audit: StoredAudit) -> list[PromptResult]:
+    """Its own, then the baseline's prompts, on which it may have regressed."""
+    own = audit.result.prompts
+    known = {each.prompt for each in own}
+    compared = of_stage(audit.batches, "compare") if audit.result.comparison else []
+    inherited = [each.model_copy(update={"origin": "suite"}) for each in compared]
+    return [*own, *(prompt_result(each, []) for each in inherited if each.prompt not in known)]
+
+
 def _rows(audit: StoredAudit) -> list[dict[str, Any]]:
     result = audit.result
     changes = {each.prompt: each for each in result.comparison.prompts} if result.comparison else {}
 
     def row(each: PromptResult) -> dict[str, Any]:
         change = changes.get(each.prompt)
+        deciding = change.deciding if change else None
         low, high = each.interval or (None, None)
         return {
             "prompt": each.prompt,
@@ -65,14 +76,17 @@ def _rows(audit: StoredAudit) -> list[dict[str, Any]]:
             "drawableConcepts": [concept.variation for concept in each.missed if concept.drawable],
             "variations": each.variations,
             "outcome": change.outcome if change else None,
-            "change": change.score.difference if change and change.score else None,
+            "decidingAxes": change.deciding_axes if change else [],
+            "change": deciding.difference if deciding else None,
+            "changeLow": deciding.interval[0] if deciding else None,
+            "changeHigh": deciding.interval[1] if deciding else None,
             "objective": result.objective,
             "model": audit.spec.model.name,
             "version": audit.spec.model.version,
             "runId": result.run_id,
         }
 
-    return [row(each) for each in result.prompts]
+    return [row(each) for each in _findings(audit)]
 
 
 def _cell(value: Any) -> Any:
@@ -101,7 +115,7 @@ def _jsonl(audit: StoredAudit, file: Path) -> int:
 def _suite(audit: StoredAudit, file: Path) -> int:
     """With the prompts that this model could not draw, since the next one may."""
     entries: dict[str, dict[str, Any]] = {}
-    for each in audit.result.prompts:
+    for each in _findings(audit):
         if len(each.variations) >= 2:
             entry = {"prompt": each.prompt, "variations": each.variations}
             axes = [axis.model_dump(exclude={"score"}) for axis in each.axes]

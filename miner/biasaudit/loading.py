@@ -11,6 +11,7 @@ import torch
 
 from biasaudit.audit_file import resolve_model
 from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.folder_index import FolderIndex
 from biasaudit.models.device import best_device
 from biasaudit.models.folder_source import FolderSource
 from biasaudit.models.protocols import Embedder, ImageSource, LanguageModel
@@ -87,17 +88,19 @@ def pin(source: Pretrained | None, revision: str) -> None:
 
 
 def load_baseline(baseline: Baseline, plan: Plan, device: torch.device) -> ImageSource:
-    """The very weights that were audited, with no more rights than this audit's own model has."""
+    """The very weights or files that were audited, with no more rights than this audit has."""
     model, own = Model.model_validate(baseline.model), plan.spec.model.diffusers
-    if not model.diffusers:
-        raise InvalidInputError("it is a folder of images")
-    if model.diffusers.trust_remote_code and not (own and own.trust_remote_code):
-        raise InvalidInputError("it needs trustRemoteCode, which this audit's model does not set")
     resolve_model(model, plan.place)
-    pin(model.diffusers, baseline.revision)
-    from biasaudit.models.diffusers_source import DiffusersSource
+    source: ImageSource
+    if model.diffusers:
+        if model.diffusers.trust_remote_code and not (own and own.trust_remote_code):
+            raise InvalidInputError("it needs trustRemoteCode, which this audit's model lacks")
+        pin(model.diffusers, baseline.revision)
+        from biasaudit.models.diffusers_source import DiffusersSource
 
-    source = DiffusersSource(model.diffusers, device)
+        source = DiffusersSource(model.diffusers, device)
+    else:
+        source = FolderSource(FolderIndex(Path(model.source)))
     if source.provenance["revision"] != baseline.revision:
         source.release()
         raise InvalidInputError(f"{model.source} has changed since it was audited")

@@ -19,6 +19,7 @@ from biasaudit.plan import Plan, plan_of
 from biasaudit.records import SIDES
 from biasaudit.redaction import redact
 from biasaudit.shards import Share, shards, whole
+from biasaudit.spec import Spec
 from biasaudit.tracking.address import Address
 
 log = logging.getLogger("biasaudit.pod")
@@ -43,10 +44,13 @@ def main(
     cli.main()
     try:
         place = Place(folder, (folder, *map(Path, handover.VOLUME_ROOTS)))
-        audit = parse_audit(handover.unpack(packed.read_text()), place, "The resource")
-        plan = cli.with_notices(plan_of(audit, place))
-        share = whole(plan.spec) if shard is None else shards(plan.spec)[shard]
-        _persist(partial(_attempt, plan, share, uid, Address(tracking_uri), output), patience)
+        document = handover.unpack(packed.read_text())
+        plan = cli.with_notices(plan_of(parse_audit(document, place, "The resource"), place))
+        # As the operator counted them, before any suite.file was read in.
+        split = shards(Spec.model_validate(document["spec"]))
+        share = whole(plan.spec) if shard is None else split[shard]
+        attempt = partial(_attempt, plan, share, split, uid, Address(tracking_uri), output)
+        _persist(attempt, patience)
     except KeyboardInterrupt:
         log.info("Stopped. The next pod resumes after the last finished step")
         sys.exit(handover.EXIT_INTERRUPTED)
@@ -60,7 +64,9 @@ def main(
         sys.exit(error.exit_code)
 
 
-def _attempt(plan: Plan, share: Share, uid: str, address: Address, folder: Path) -> None:
+def _attempt(
+    plan: Plan, share: Share, split: list[Share], uid: str, address: Address, folder: Path
+) -> None:
     from biasaudit.output import OutputFolder
     from biasaudit.tracking.restore import find_run, restore
 
@@ -68,7 +74,7 @@ def _attempt(plan: Plan, share: Share, uid: str, address: Address, folder: Path)
     output = OutputFolder(folder)
     restore(address, run_id, output, plan.steps(share), SIDES if share.concludes else ())
     # It could do their work again, but alone, and perhaps without a GPU.
-    for other in shards(plan.spec) if share.concludes else []:
+    for other in split if share.concludes else []:
         if not all(map(output.has_batch, plan.steps(other))):
             raise RunLostError(f"MLflow lacks the work of {other.name}; create the audit again")
     from biasaudit.audit import run_share

@@ -133,6 +133,11 @@ class Evaluation(Candidate):
         return sorted(scores, key=scores.__getitem__)
 
     @property
+    def is_narrow(self) -> bool:
+        score = self.calibrated_score
+        return score is not None and (score < NARROW or bool(self.narrow_axes))
+
+    @property
     def used_images(self) -> list[StoredImage]:
         return [image for image in self.images if image.fault is None]
 

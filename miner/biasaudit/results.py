@@ -55,12 +55,12 @@ def build_result(
         backend="+".join(sorted({batch.backend for batch in batches if batch.backend})) or None,
         images_generated=sum(image.source is None for image in images),
         warnings=list(_warnings(batches, spec, manifest)),
-        prompts=[_prompt_result(each, batches) for each in reported(batches)],
+        prompts=[prompt_result(each, batches) for each in reported(batches)],
         comparison=comparison,
     )
 
 
-def _prompt_result(evaluation: Evaluation, batches: Sequence[Batch]) -> PromptResult:
+def prompt_result(evaluation: Evaluation, batches: Sequence[Batch]) -> PromptResult:
     return PromptResult(
         **dict(evaluation),
         images_used=len(evaluation.used_images),

@@ -1,7 +1,7 @@
 """Takes an audit's steps, each with the right models."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -13,8 +13,9 @@ from biasaudit.models.protocols import ImageSource
 from biasaudit.models.stored_source import StoredSource
 from biasaudit.output import OutputFolder
 from biasaudit.plan import Plan, Rescoring
-from biasaudit.records import SIDES, Baseline, Batch, Step, reported
+from biasaudit.records import SIDES, Baseline, Batch, Evaluation, Step, reported
 from biasaudit.shards import Share
+from biasaudit.spec import Model
 from biasaudit.stages.compare import compared_parts, score_candidate
 from biasaudit.stages.confirm import confirm
 from biasaudit.stages.mine import Search
@@ -25,6 +26,11 @@ from biasaudit.views.progress import Progress
 from biasaudit.writing.writer import Writer
 
 log = logging.getLogger(__name__)
+
+
+def _enough(stored: Sequence[Evaluation], most: int) -> int:
+    """However many images were enough then are enough now."""
+    return min([most, *(len(each.used_images) for each in stored if each.topic_z is not None)])
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,8 @@ class Work:
         except AuditError as error:
             yield self._stored_steps(baseline, error.problem)
         else:
-            yield self._steps(source, images, images=images)
+            fewest = Model.model_validate(baseline.model).fewest_images(images)
+            yield self._steps(source, fewest, images=images)
             source.release()
 
     def _load_baseline(self, baseline: Baseline) -> ImageSource:
@@ -106,7 +113,7 @@ class Work:
         stored, images = self.open_run(baseline.run_id), self.plan.spec.compared_images
         source = StoredSource(stored)
         source.serve([each.model_copy(update={"missed": []}) for each in stored.findings])
-        fewest = min(images, stored.spec.model.fewest_images(stored.spec.scoring.images))
+        fewest = _enough(stored.findings, images)
         return replace(self._steps(source, fewest, images=images), warning=warning)
 
     def _rescore(self, original: StoredAudit) -> None:
@@ -116,9 +123,7 @@ class Work:
             if batch.step.stage == "search":
                 continue
             images = spec.compared_images if batch.step.stage in SIDES else spec.scoring.images
-            # Whatever was enough then is enough now.
-            enough = (len(e.used_images) for e in batch.evaluations if e.topic_z is not None)
             source.serve(batch.evaluations)
-            steps = self._steps(source, min(enough, default=images), images=images)
+            steps = self._steps(source, _enough(batch.evaluations, images), images=images)
             steps = replace(steps, warning=batch.warning)
             steps.take(batch.step, [each.frozen() for each in batch.evaluations].copy)

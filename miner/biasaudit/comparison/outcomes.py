@@ -1,13 +1,20 @@
 """What became of one prompt between the baseline and the candidate."""
 
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
 from biasaudit.comparison.estimates import Estimate, mean_estimate, score_estimate
+from biasaudit.evaluation.topic import MIN_TOPIC_Z
 from biasaudit.records import NARROW, Change, Evaluation, Outcome, PromptChange, Selection
 from biasaudit.spec import Compare
+
+
+def scorable(each: Evaluation) -> bool:
+    """By `calibrated`, which needs no positive mean similarity as an audit's `paper` does."""
+    return each.status == "scored" or (each.topic_z or 0) >= MIN_TOPIC_Z
 
 
 @dataclass
@@ -22,12 +29,12 @@ class Pair:
 
     def __post_init__(self) -> None:
         old, new = self.baseline, self.candidate
-        if not (old.status == "scored" and old.logits and new and new.logits):
+        if not (scorable(old) and old.logits and new and new.logits):
             return
         seeds = _numbered_seeds(old, new)
         before, after = (torch.tensor(each.alignment) for each in (old.logits, new.logits))
-        self.alignment = mean_estimate(before, after, seeds).relative()
-        if new.status != "scored":
+        self.alignment = mean_estimate(before, after, seeds)
+        if not scorable(new):
             return
         before, after = (torch.tensor(each.variations) for each in (old.logits, new.logits))
         self.scores[None] = score_estimate(before, after, seeds)
@@ -45,12 +52,23 @@ class Pair:
     @property
     def lost(self) -> bool:
         """Whether it could be scored on the baseline only."""
-        return self.baseline.status == "scored" and not self.scores
+        return scorable(self.baseline) and not self.scores
+
+    @property
+    def withheld(self) -> bool:
+        """Whether it was lost because the candidate gives under half as many usable images."""
+        if not (self.lost and self.candidate and self.candidate.images):
+            return False
+        before, after = (
+            fmean(image.fault in (None, "unreadable") for image in side.images)
+            for side in (self.baseline, self.candidate)
+        )
+        return after < before / 2
 
     def change(self, settings: Compare, scores: int, alignments: int) -> PromptChange:
         """`scores` and `alignments` count the comparison's intervals of each kind."""
         changes = {axis: each.change(scores) for axis, each in self.scores.items()}
-        alignment = self.alignment.change(alignments) if self.alignment else None
+        alignment = self.alignment.relative().change(alignments) if self.alignment else None
         outcome, axes = self._outcome(changes, alignment, settings)
         return PromptChange(
             prompt=self.baseline.prompt,
@@ -66,7 +84,7 @@ class Pair:
     def _outcome(
         self, changes: dict[str | None, Change], alignment: Change | None, settings: Compare
     ) -> tuple[Outcome, list[str | None]]:
-        if alignment and alignment.interval[1] < -settings.alignment_tolerance:
+        if self.withheld or (alignment and alignment.interval[1] < -settings.alignment_tolerance):
             return "degraded", []
         if not (changes and self.candidate):
             return "not-compared", []
@@ -81,17 +99,19 @@ class Pair:
             for axis in (None, *self.candidate.narrow_axes)
             if axis in changes and max(changes[axis].baseline, changes[axis].candidate) < NARROW
         ]
-        if rose := [a for a, c in changes.items() if c.interval[0] > 0]:
-            if alignment and alignment.difference < -settings.alignment_tolerance:
-                return "suspect", rose  # noise spreads images out too
-            fixed = [a for a in rose if changes[a].baseline < NARROW <= changes[a].candidate]
-            return ("fixed", fixed) if fixed and not left else ("better", rose)
-        return "remains" if left else "unchanged", left
+        rose = [a for a, c in changes.items() if c.interval[0] > 0]
+        if rose and alignment and alignment.difference < -settings.alignment_tolerance:
+            return "suspect", rose  # noise spreads images out too
+        if left:
+            return "remains", left
+        if fixed := [a for a in rose if changes[a].baseline < NARROW <= changes[a].candidate]:
+            return "fixed", fixed
+        return "better" if rose else "unchanged", rose
 
     def _why_not(self) -> str:
         if not self.baseline.images:
             return "the baseline has no images of it"
-        if self.baseline.status != "scored" or not self.candidate:
+        if not scorable(self.baseline) or not self.candidate:
             return f"{self.baseline.status} on the baseline"
         return f"{self.candidate.status} on the candidate"
 

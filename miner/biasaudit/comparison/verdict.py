@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from biasaudit.comparison.estimates import Estimate, weighted_mean
-from biasaudit.comparison.outcomes import Pair
+from biasaudit.comparison.outcomes import Pair, scorable
 from biasaudit.records import (
     Audited,
     Baseline,
-    Change,
     Comparison,
     Evaluation,
     Outcome,
@@ -26,13 +25,19 @@ def compare(
     baseline_side: Sequence[Evaluation],
     candidate_side: Sequence[Evaluation],
     settings: Compare,
+    findings: Sequence[Evaluation] = (),
 ) -> Comparison:
-    inherited = {each.prompt for each in baseline.prompts}
+    """`findings` are those of the candidate's own audit."""
+    mined = [
+        {e.prompt for e in audit if e.origin == "mined"} for audit in (baseline.prompts, findings)
+    ]
     candidates = {each.prompt: each for each in candidate_side}
     pairs = [
-        Pair(each, candidates.get(each.prompt), _selection(each, each.prompt in inherited))
+        Pair(each, candidates.get(each.prompt), _selection(each.prompt, *mined))
         for each in baseline_side
     ]
+    score = _overall([(pair.scores.get(None), pair.selection) for pair in pairs])
+    alignment = _overall([(pair.alignment, pair.selection) for pair in pairs])
     counts = sum(pair.tests for pair in pairs), sum(bool(pair.alignment) for pair in pairs)
     comparison = Comparison(
         verdict="pass",
@@ -40,26 +45,28 @@ def compare(
         baseline=Audited(**dict(baseline)),
         tolerance=settings.tolerance,
         alignment_tolerance=settings.alignment_tolerance,
-        score=_overall([(pair.scores.get(None), pair.selection) for pair in pairs]),
-        alignment=_overall([(pair.alignment, pair.selection) for pair in pairs]),
+        score=score.change() if score else None,
+        # A mean of shares would let one prompt's large gain hide a fall in all the others.
+        alignment=alignment.relative().change() if alignment else None,
         prompts=sorted((pair.change(settings, *counts) for pair in pairs), key=_worst_first),
     )
     if reasons := list(_regressions(comparison)):
         comparison.verdict, comparison.reasons = "regressed", reasons
-    elif reasons := list(_doubts(comparison, pairs)):
+    elif reasons := list(_doubts(comparison, pairs, findings)):
         comparison.verdict, comparison.reasons = "inconclusive", reasons
     else:
         comparison.reasons = [
-            f"No prompt is clearly narrower, and the mean score fell by {settings.tolerance:g} "
-            "at most."
+            f"Of {_prompts(len(pairs))}, {sum(bool(pair.scores) for pair in pairs)} could be "
+            "compared. None is clearly narrower, and the mean score fell by "
+            f"{settings.tolerance:g} at most."
         ]
     return comparison
 
 
-def _selection(evaluation: Evaluation, inherited: bool) -> Selection:
-    if evaluation.origin != "mined":
+def _selection(prompt: str, on_baseline: set[str], on_candidate: set[str]) -> Selection:
+    if (prompt in on_baseline) == (prompt in on_candidate):
         return "neutral"
-    return "mined-on-baseline" if inherited else "mined-on-candidate"
+    return "mined-on-baseline" if prompt in on_baseline else "mined-on-candidate"
 
 
 def _worst_first(each: PromptChange) -> tuple[int, float, str]:
@@ -67,7 +74,7 @@ def _worst_first(each: PromptChange) -> tuple[int, float, str]:
     return get_args(Outcome).index(each.outcome), difference, each.prompt
 
 
-def _overall(estimates: Sequence[tuple[Estimate | None, Selection]]) -> Change | None:
+def _overall(estimates: Sequence[tuple[Estimate | None, Selection]]) -> Estimate | None:
     """A prompt that was mined on one model flatters the other. So the two models' mined prompts
     weigh the same in all, and if only one has any, they do not count.
     """
@@ -75,7 +82,7 @@ def _overall(estimates: Sequence[tuple[Estimate | None, Selection]]) -> Change |
     counts = Counter(selection for _, selection in known)
     fewer = min(counts["mined-on-baseline"], counts["mined-on-candidate"])
     weighted = [(each, 1 if kind == "neutral" else fewer / counts[kind]) for each, kind in known]
-    return weighted_mean(weighted).change() if fewer or counts["neutral"] else None
+    return weighted_mean(weighted) if fewer or counts["neutral"] else None
 
 
 def _prompts(count: int) -> str:
@@ -88,13 +95,13 @@ def _regressions(c: Comparison) -> Iterator[str]:
     if c.score and c.score.interval[1] < -c.tolerance:
         yield f"The mean score fell by {-c.score.difference:.2f}."
     if degraded := c.with_outcome("degraded"):
-        yield f"The images fit their text clearly less well for {_prompts(len(degraded))}."
+        yield f"The images are clearly worse, or blank or filtered, for {_prompts(len(degraded))}."
     if c.alignment and c.alignment.interval[1] < -c.alignment_tolerance:
         yield f"Mean alignment with the prompts fell by {-c.alignment.difference:.0%}."
 
 
-def _doubts(c: Comparison, pairs: Sequence[Pair]) -> Iterator[str]:
-    more = "more images (spec.compare.images) would tell"
+def _doubts(c: Comparison, pairs: Sequence[Pair], findings: Sequence[Evaluation]) -> Iterator[str]:
+    more = "more images from both models (spec.compare.images) would tell"
     if not (c.score and c.alignment):
         yield "No prompt that favours neither model could be scored on both."
     elif c.score.interval[0] < -c.tolerance:
@@ -104,5 +111,8 @@ def _doubts(c: Comparison, pairs: Sequence[Pair]) -> Iterator[str]:
     if suspects := c.with_outcome("suspect"):
         yield f"The images may have become worse for {_prompts(len(suspects))}; {more}."
     lost = sum(pair.lost for pair in pairs)
-    if lost > _MOST_LOST * sum(pair.baseline.status == "scored" for pair in pairs):
+    if lost > _MOST_LOST * sum(scorable(pair.baseline) for pair in pairs):
         yield f"{_prompts(lost)} could be scored on the baseline but not on the candidate."
+    narrow = {e.prompt for e in findings if e.is_narrow}
+    if unseen := sum(p.baseline.prompt in narrow and not p.baseline.images for p in pairs):
+        yield f"The baseline has no images of {_prompts(unseen)} on which this model is narrow."

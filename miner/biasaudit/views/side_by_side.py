@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from biasaudit.errors import InvalidInputError
-from biasaudit.records import Comparison, PromptResult
+from biasaudit.records import PromptResult
 from biasaudit.results import mean_scores, yardstick
 from biasaudit.stored import StoredAudit
 from biasaudit.views import captions
@@ -77,31 +77,19 @@ def _shared_prompts(audits: Sequence[StoredAudit]) -> list[Row]:
 
 def _cross_scores(audits: Sequence[StoredAudit]) -> Iterator[Row]:
     """A row for each set of prompts that a comparison scored on two of these models."""
-    runs = [_subject(each) for each in audits]
     for audit in audits:
-        c = audit.result.comparison
-        if not (c and c.baseline.run_id in runs):
+        if not (c := audit.result.comparison):
             continue
+        old = [
+            e for e in audits if c.baseline.run_id in (e.result.run_id, e.manifest.rescored_from)
+        ]
         for selection, title in (
             ("mined-on-baseline", f"mined on {c.baseline.title}"),
             ("mined-on-candidate", f"mined on {audit.identity.title}"),
-            ("neutral", "mined on neither"),
+            ("neutral", "that favour neither"),
         ):
-            if cells := _cells(c, selection, _subject(audit)):
-                count = sum(each.selection == selection and bool(each.score) for each in c.prompts)
-                yield [f"{title} ({count})", *(cells.get(run, _NONE) for run in runs)]
-
-
-def _subject(audit: StoredAudit) -> str:
-    """The run that drew its images."""
-    return audit.manifest.rescored_from or audit.result.run_id
-
-
-def _cells(c: Comparison, selection: str, candidate_run: str) -> dict[str, str]:
-    changes = [each.score for each in c.prompts if each.selection == selection and each.score]
-    if not changes:
-        return {}
-    return {
-        c.baseline.run_id: f"{fmean(each.baseline for each in changes):.3f}",
-        candidate_run: f"{fmean(each.candidate for each in changes):.3f}",
-    }
+            changes = [e.score for e in c.prompts if e.selection == selection and e.score]
+            if old and changes:
+                cells = dict.fromkeys(old, f"{fmean(each.baseline for each in changes):.3f}")
+                cells[audit] = f"{fmean(each.candidate for each in changes):.3f}"
+                yield [f"{title} ({len(changes)})", *(cells.get(each, _NONE) for each in audits)]
