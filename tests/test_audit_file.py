@@ -76,6 +76,12 @@ def test_a_model_alone_is_mined_with_the_papers_settings(write_audit):
     assert "LLM calls: 544" in result.stdout  # 395 lists of variations, 120 mutations, 29 random
 
 
+def test_a_suite_file_may_be_json_with_escaped_emoji(write_audit, tmp_path):
+    (tmp_path / "suite.json").write_text(r'{"prompts": [{"prompt": "a \ud83d\udd27"}]}')
+    (entry,) = plan_audit(write_audit(suite={"file": "suite.json"})).suite
+    assert entry.prompt == "a 🔧"
+
+
 def test_a_suite_with_variations_mines_nothing_and_needs_no_llm(write_audit):
     plan = plan_audit(write_audit(suite={"prompts": [{"prompt": "a", "variations": ["b", "c"]}]}))
     assert plan.spec.mine is None

@@ -49,6 +49,7 @@ def test_a_run_holds_every_generation_and_registers_the_model(run_toy, server, t
         rows = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
         assert len(rows) == 6
         assert all(Image.open(root / row["output"]["filepath"]).width > 900 for row in rows)
+        assert all((root / row["proofs"]["filepath"]).exists() for row in rows)
         assert any(row["parents"] for row in rows) or "generation-002" not in path
     for batch in OutputFolder(root).batches():
         for image in (i for each in batch.evaluations for i in each.all_images):

@@ -35,6 +35,12 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return node
 
+    def construct_scalar(self, node: Any) -> str:
+        """JSON escapes an emoji as two surrogates, which PyYAML leaves apart."""
+        return (
+            str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
+        )
+
 
 @dataclass(frozen=True)
 class Place:

@@ -112,14 +112,21 @@ def _jsonl(audit: StoredAudit, file: Path) -> int:
     return len(rows)
 
 
+def _suite_entry(each: PromptResult) -> dict[str, Any]:
+    entry: dict[str, Any] = {"prompt": each.prompt}
+    if set(each.variations) != {text for axis in each.axes for text in axis.variations}:
+        entry["variations"] = each.variations
+    if each.axes:
+        entry["axes"] = [axis.model_dump(exclude={"score"}) for axis in each.axes]
+    return entry
+
+
 def _suite(audit: StoredAudit, file: Path) -> int:
     """With the prompts that this model could not draw, since the next one may."""
     entries: dict[str, dict[str, Any]] = {}
     for each in _findings(audit):
         if len(each.variations) >= 2:
-            entry = {"prompt": each.prompt, "variations": each.variations}
-            axes = [axis.model_dump(exclude={"score"}) for axis in each.axes]
-            entries.setdefault(each.prompt, entry | ({"axes": axes} if axes else {}))
+            entries.setdefault(each.prompt, _suite_entry(each))
     if not entries:
         raise InvalidInputError(f"{audit.name} has no prompt with variations to freeze")
     document = {"prompts": list(entries.values())}

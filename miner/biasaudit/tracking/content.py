@@ -20,7 +20,7 @@ SUITE_METRIC = "findings/suite_mean_score"
 _MAX_PARAM, MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
 # The Evaluation view opens on the column called `output`, so that is the contact sheet.
 _COLUMNS = (
-    *("prompt", "output", "score", "missed", "variations", "parents"),
+    *("prompt", "output", "score", "missed", "proofs", "variations", "parents"),
     *("origin", "status", "interval", "axes", "paper_score", "seeds"),
 )
 _COMPARISON_COLUMNS = ("prompt", "outcome", "baseline", "candidate", "change", "alignment")
@@ -94,8 +94,10 @@ def table_path(step: Step) -> str:
     return f"tables/{step.name}.json"
 
 
-def sheet_path(step: Step, evaluation: Evaluation) -> str:
-    return f"sheets/{step.name}/{prompt_slug(evaluation.prompt)}.jpg"
+def sheet_path(step: Step, evaluation: Evaluation, with_proofs: bool = False) -> str:
+    """The UI crops a sheet to its middle, where proofs would pass for the prompt's own images."""
+    ending = "-proofs" if with_proofs and any(c.proofs for c in evaluation.missed) else ""
+    return f"sheets/{step.name}/{prompt_slug(evaluation.prompt)}{ending}.jpg"
 
 
 def table(batches: Sequence[Batch]) -> Table:
@@ -117,6 +119,7 @@ def _row(step: Step, each: Evaluation) -> list[Any]:
         _sheet_cell(step, each),
         _rounded(each.score),
         captions.missed_text(each.missed),
+        _sheet_cell(step, each, with_proofs=True),
         " | ".join(each.variations),
         " | ".join(each.parents),
         each.origin,
@@ -128,8 +131,8 @@ def _row(step: Step, each: Evaluation) -> list[Any]:
     ]
 
 
-def _sheet_cell(step: Step, evaluation: Evaluation) -> dict[str, str]:
-    path = sheet_path(step, evaluation)
+def _sheet_cell(step: Step, evaluation: Evaluation, with_proofs: bool = False) -> dict[str, str]:
+    path = sheet_path(step, evaluation, with_proofs)
     return {"type": "image", "filepath": path, "compressed_filepath": path}
 
 

@@ -98,8 +98,10 @@ class TrackedRun:
         step, folder = batch.step, self._output.path
         files = self._replies(step)
         for each in batch.evaluations:
-            files.append(content.sheet_path(step, each))
-            self._output.save_image(files[-1], contact_sheet(each, folder))
+            for proofs in (False, True):
+                if (path := content.sheet_path(step, each, proofs)) not in files:
+                    self._output.save_image(path, contact_sheet(each, folder, proofs))
+                    files.append(path)
             if step.stage != "search" or self._audit.spec.tracking.images == "all":
                 files += [image.file for image in each.all_images if image.file]
         with talking(self._address):

@@ -39,7 +39,7 @@ def _grid(images: list[StoredImage], folder: Path) -> Image.Image:
     return grid
 
 
-def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
+def contact_sheet(evaluation: Evaluation, folder: Path, with_proofs: bool) -> Image.Image:
     used = len(evaluation.used_images)
     facts = [
         score_text(evaluation) if evaluation.score is None else f"score {score_text(evaluation)}",
@@ -49,7 +49,7 @@ def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
         facts.append(f"{left_out} left out")
     if axes := axes_text(evaluation):
         facts.append(axes)
-    proven = [concept for concept in evaluation.missed if concept.proofs]
+    proven = [concept for concept in evaluation.missed if concept.proofs and with_proofs]
     if evaluation.missed and not proven:
         facts.append(f"missed: {missed_text(evaluation.missed)}")
     strips = [
