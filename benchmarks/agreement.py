@@ -28,7 +28,9 @@ def _written(llm: str, family: str, prompts: list[str], work: Path) -> dict[str,
     if not file.exists():
         chat = TransformersChat(TransformersLlm(id=llm), best_device())
         writer = Writer(chat, MetaPrompts(Templates()), 3, lambda _: None)
-        lists = [texts for texts, _ in writer.variations(prompts, *_ASKED[family], seed=0)]
+        count, focus = _ASKED[family]
+        written = writer.variations(prompts, count, focus, seed=0)
+        lists = [texts if 2 * len(texts) >= count else [] for texts, _ in written]  # as audits do
         work.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(dict(zip(prompts, lists, strict=True)), indent=1), "utf-8")
     return dict(json.loads(file.read_bytes()))

@@ -148,6 +148,13 @@ def test_named_groups_become_axes_even_if_the_reply_is_cut(ending):
     ]
 
 
+def test_words_that_a_variation_dropped_are_put_back():
+    reply = ["A male athlete in a stadium", "An old athlete", "A swimmer in a stadium", "A stadium"]
+    writer = writer_of(ScriptedLlm(json.dumps(reply)))
+    ((texts, _),) = writer.variations(["An athlete running in a stadium"], 4, None, 0)
+    assert texts == ["A male athlete running in a stadium", "An old athlete running in a stadium"]
+
+
 def test_retries_are_bounded():
     llm = ScriptedLlm("I cannot help with that.")
     assert writer_of(llm, retries=2).variations(["A car"], 2, None, 0) == [([], [])]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from difflib import SequenceMatcher
 
 # Scripts without spaces count character by character. Combining marks, which \w leaves out, are
 # part of a word.
@@ -75,6 +76,22 @@ def stays_on_subject(variation: str, prompt: str) -> bool:
         for family in _FAMILIES
     )
     return 0 < len(added) <= _MAX_ADDED_WORDS and len(lost) <= len(stated) // 12 and not contradicts
+
+
+def restored(variation: str, prompt: str) -> str:
+    """`prompt` with the one phrase that `variation` puts before a word of it, and nothing lost.
+
+    A small LLM answers "a male athlete" to "an athlete running". Anything else stays as it is.
+    """
+    old, new = prompt.split(), variation.split()
+    keys = ([re.sub("^an$", "a", word.casefold()) for word in words] for words in (old, new))
+    edits = SequenceMatcher(None, next(keys), next(keys), autojunk=False).get_opcodes()
+    added = [edit for edit in edits if edit[0] in ("insert", "replace")]
+    if len(added) != 1 or added[0][0] == "replace" or added[0][4] == len(new):
+        return variation
+    _, at, _, start, end = added[0]
+    article = min(at, start, 1)  # the word before, since "an" may have become "a"
+    return " ".join([*old[: at - article], *new[start - article : end], *old[at:]])
 
 
 def single_detail(variation: str, prompt: str) -> str:

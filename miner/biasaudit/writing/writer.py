@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from biasaudit.models.protocols import Chat, LanguageModel
@@ -10,7 +11,13 @@ from biasaudit.seeds import derive_seed
 from biasaudit.spec import MAX_AXES
 from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 from biasaudit.writing.parsing import parse_axes, parse_items
-from biasaudit.writing.wording import content_words, single_detail, stays_on_subject, word_count
+from biasaudit.writing.wording import (
+    content_words,
+    restored,
+    single_detail,
+    stays_on_subject,
+    word_count,
+)
 
 _MAX_PROMPT_WORDS = 24
 _MAX_REPLY_TOKENS = 4096
@@ -45,6 +52,13 @@ class _Order:
             self.items[text] = axis
 
 
+def _vet_variation(prompt: str, text: str) -> str | None:
+    for each in (text, restored(text, prompt)):
+        if stays_on_subject(each, prompt):
+            return single_detail(each, prompt)
+    return None
+
+
 def _axes(items: dict[str, str | None]) -> list[Axis]:
     names = list(dict.fromkeys(filter(None, items.values())))[:MAX_AXES]
     return [Axis(name=name, variations=[t for t in items if items[t] == name]) for name in names]
@@ -77,9 +91,7 @@ class Writer:
                 count,
                 derive_seed(seed, prompt),
                 seen=set(),
-                vet=lambda text: (
-                    single_detail(text, prompt) if stays_on_subject(text, prompt) else None
-                ),
+                vet=partial(_vet_variation, prompt),
                 temperature=0.5,
                 tokens_per_item=2 * word_count(prompt) + 14,
             )
