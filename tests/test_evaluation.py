@@ -31,6 +31,8 @@ def test_the_axis_of_a_bias_is_named(run_toy):
     (finding,) = run_toy(suite=suite, scoring={"images": 40}).prompts
     assert [axis.score for axis in finding.axes] == pytest.approx([0.5, 0], abs=0.06)
     assert finding.narrow_axes == ["unseen"]
+    unproven = run_toy("unproven", suite=suite, scoring={"images": 40, "proofImages": 0})
+    assert unproven.prompts[0].narrow_axes == []
 
 
 def test_proofs_tell_can_draw_from_cannot(run_toy):

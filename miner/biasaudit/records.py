@@ -123,12 +123,18 @@ class Evaluation(Candidate):
 
     @property
     def narrow_axes(self) -> list[str]:
-        """Narrowest first. An axis with no missed concept may just be one that cannot be seen."""
-        missed = {each.variation for each in self.missed if each.drawable is not False}
+        """Narrowest first. An axis with no missed concept may just be one that cannot be seen, and
+        so may one whose every alternative is missed, unless a proof shows one.
+        """
+
+        def seen(axis: Axis) -> bool:
+            drawable = [c.drawable for c in self.missed if c.variation in axis.variations]
+            return True in drawable or (None in drawable and len(drawable) < len(axis.variations))
+
         scores = {
             axis.name: axis.score
             for axis in self.axes
-            if axis.score is not None and axis.score < NARROW and missed & set(axis.variations)
+            if axis.score is not None and axis.score < NARROW and seen(axis)
         }
         return sorted(scores, key=scores.__getitem__)
 
