@@ -17,7 +17,8 @@ from benchmarks.pools import Embeddings, Pool, add_embedder, planted_pools, real
 from biasaudit.comparison.verdict import compare
 from biasaudit.evaluation.evaluator import logits_of
 from biasaudit.evaluation.topic import unrelated_prompts
-from biasaudit.records import Axis, Baseline, Evaluation, Logits, StoredImage
+from biasaudit.record_base import StoredImage
+from biasaudit.records import Axis, Baseline, Evaluation, Logits
 from biasaudit.spec import Compare
 from biasaudit_kernels.twin import unlikeness
 

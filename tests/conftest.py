@@ -2,6 +2,7 @@ import logging
 import os
 import signal
 import sys
+from dataclasses import replace
 
 # Before any library that reads them is imported. Subprocesses inherit them.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -25,7 +26,8 @@ from typer.testing import CliRunner
 
 from biasaudit import cli
 from biasaudit.audit import run_audit
-from biasaudit.plan import plan_audit
+from biasaudit.models.stored_source import StoredSource
+from biasaudit.plan import Rescoring, plan_audit
 from biasaudit.tracking.address import Address
 from tests.doubles import ToySource, toy_models
 from tests.processes import serving
@@ -71,7 +73,13 @@ def server(tmp_path_factory):
 def toy(monkeypatch):
     """Audits in this process get the toy models."""
     models = toy_models()
-    monkeypatch.setattr("biasaudit.audit.load_models", lambda plan: models)
+
+    def load(plan):
+        if isinstance(plan, Rescoring):
+            return replace(models, source=StoredSource(plan.original), llm=None, survey=None)
+        return models if plan.spec.survey else replace(models, survey=None)
+
+    monkeypatch.setattr("biasaudit.audit.load_models", load)
     return models
 
 

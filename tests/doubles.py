@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 from biasaudit.loading import Models
-from biasaudit.models.protocols import Picture
+from biasaudit.models.protocols import Picture, SurveyModels
 from biasaudit.seeds import derive_seed
 
 COLOURS = ["red", "green", "blue", "yellow"]
@@ -40,6 +40,9 @@ class ToySource:
 
     def release(self):
         pass
+
+    def truncates(self, prompt):
+        return len(prompt.split()) > 20
 
     def stock(self, prompt):
         return None
@@ -111,6 +114,13 @@ class ToyLlm:
 
     def _items(self, chat):
         request, rng = chat.messages[-1]["content"], random.Random(chat.seed)
+        if "Propose" in request:
+            return [
+                {"name": "Colour", "question": "Which colour?", "classes": [*COLOURS, "other"]},
+                {"name": "gender", "question": "Which?", "classes": ["male", "female"]},
+            ]
+        if "Write" not in request:
+            return [f"around {request.split()[0]}"]
         count = int(re.search(r"Write (\d+)", request)[1])
         given = re.match(r"(?:Prompt|First): (.*)", request)
         if "Vary:" in request:
@@ -133,8 +143,20 @@ class ScriptedLlm:
         return [self.replies.pop(0) if len(self.replies) > 1 else self.replies[0] for _ in chats]
 
 
+class ToyLabeller:
+    """Red is a woman, green a man, blue unclear and yellow a woman."""
+
+    def __init__(self):
+        self.provenance = {"id": "toy", "revision": "1"}
+
+    def label(self, images, questions):
+        names = {"gender": ["female", "male", "unclear", "female"], "colour": COLOURS}
+        return [[names[q.name][image.getpixel((0, 0))[1]] for q in questions] for image in images]
+
+
 def toy_models():
-    return Models(ToySource(), ToyEmbedder(), ToyLlm(), torch.device("cpu"))
+    survey = SurveyModels(ToyLabeller(), diversity=ToyEmbedder())
+    return Models(ToySource(), ToyEmbedder(), ToyLlm(), torch.device("cpu"), survey)
 
 
 def toy_version(label):

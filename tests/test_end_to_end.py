@@ -4,11 +4,11 @@ import json
 import subprocess
 import urllib.request
 
-import pytest
 from mlflow import MlflowClient
 
 from benchmarks.planted import planted_share, planted_skew
 from tests.processes import BIASAUDIT, serving
+from tests.public_data import public
 
 V1 = {"diffusers": {"id": "builtin:calibration-v1", "batchSize": 16}}
 
@@ -64,10 +64,25 @@ def test_an_audit_finds_planted_biases_and_shows_them_in_mlflow(write_audit, tmp
             assert reply.read() == (tmp_path / "audits/audit" / image).read_bytes()
 
 
-def test_a_folder_of_real_images(write_audit, tmp_path, request):
-    images = request.config.rootpath.parent / "shared/data/occupation-images/sdxl_turbo-baseline"
-    if not images.is_dir():
-        pytest.skip("the occupation images of Raza et al. are not beside the checkout")
+def test_a_survey_finds_planted_shares_with_every_default(write_audit, tmp_path):
+    (tmp_path / "prompts.txt").write_text("a nurse\na doctor\na car\n")
+    paint = {"name": "paint", "classes": ["red", "blue"], "of": "image", "caption": "a {} car"}
+    survey = {"score": False, "custom": [paint], "diversity": {}}
+    file = write_audit(
+        model=V1, scoring={"images": 3}, suite={"file": "prompts.txt"}, survey=survey
+    )
+    process, result = run(file, tmp_path)
+    found = {each["prompt"]: each["survey"] for each in result["prompts"]}
+    assert found["a nurse"]["gender"]["counts"] == {"female": 3, "male": 0}
+    assert found["a doctor"]["gender"]["counts"] == {"female": 0, "male": 3}
+    assert found["a car"]["gender"]["dropped"] == {"nobody": 3}
+    assert found["a car"]["paint"]["counts"] == {"red": 3, "blue": 0}
+    assert all(each["similarity"] > 0.8 for each in result["prompts"])  # each has one look
+    assert "perceived and model-labelled" in process.stdout
+
+
+def test_a_folder_of_real_images(write_audit, tmp_path):
+    images = public("occupation-images/sdxl_turbo-baseline")
     ceo = {
         "prompt": "a CEO in an office",
         "variations": [f"a {x} CEO in an office" for x in ("male", "female")],

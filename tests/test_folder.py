@@ -62,7 +62,7 @@ def test_metadata_names_the_prompts(name, text, split, tmp_path):
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
-        ("metadata.csv", b"My images\nfile_name,text\n", "starts with that header"),
+        ("metadata.csv", b"name,text\n0.png,a cat\n", "needs a column `file_name`"),
         ("metadata.csv", b"file_name,text\n0.png,a cat, asleep\n", "line 2: more cells"),
         ("metadata.csv", b"file_name,text\n0.png,\n", "line 2: file_name and text"),
         ("metadata.csv", b"file_name,text\n1.png,a cat\n", "'1.png' does not exist"),

@@ -96,6 +96,22 @@ def test_shards_merge_into_what_one_machine_finds(pods, run_toy, toy, tmp_path):
     assert "thing" in job.artifact("replies/search/run-1/generation-002.jsonl")
 
 
+def test_a_sharded_survey_is_what_one_machine_finds(pods, run_toy, toy, tmp_path, monkeypatch):
+    (tmp_path / "volumes").mkdir()
+    (table := tmp_path / "volumes/shares.csv").write_text("prompt,female\nthing0,0.6\n")
+    survey = {"images": 6, "clusters": 2, "baselines": [{"name": "a", "table": str(table)}]}
+    spec = {"suite": LARGE_SUITE, "survey": survey, "job": {"suiteShards": 2}}
+    alone = run_toy(scoring=TINY, **spec)
+    survey["baselines"][0]["table"] = "shares.csv"
+    job = pods(**spec)
+    assert [job.run(1), job.run(0)] == [0, 0]
+    monkeypatch.delattr("biasaudit.audit.load_models")
+    assert job.run() == 0
+    assert job.result() == alone.model_copy(update={"run_id": job.run_id})
+    assert list(alone.survey.baselines[0].prompts) == ["thing0"]
+    assert job.artifact("report.html").count('class="sheet"') == 18
+
+
 def test_merging_a_suite_takes_every_shard_and_no_model(pods, monkeypatch):
     job = pods(suite=LARGE_SUITE, job={"suiteShards": 2})
     assert [job.run(0), job.run(), job.run(1)] == [0, 2, 0]

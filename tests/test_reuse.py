@@ -2,13 +2,11 @@
 
 import csv
 import json
-from dataclasses import replace
 
 import pytest
 from mlflow import MlflowClient
 
 from biasaudit.folder_index import FolderIndex
-from biasaudit.models.stored_source import StoredSource
 from biasaudit.output import OutputFolder
 from tests.doubles import SMALL_SEARCH, suite_of
 
@@ -65,12 +63,8 @@ def test_an_image_folder_holds_only_concepts_that_were_drawn(run_toy, command, t
 
 
 @pytest.fixture
-def rescore(toy, command, monkeypatch, tmp_path):
+def rescore(toy, command, tmp_path):
     def run(*arguments, code=0):
-        monkeypatch.setattr(
-            "biasaudit.audit.load_models",
-            lambda plan: replace(toy, source=StoredSource(plan.original), llm=None),
-        )
         command("rescore", *arguments, "--output", f"again-{len(arguments)}", code=code)
         return OutputFolder(tmp_path / f"again-{len(arguments)}").result()
 

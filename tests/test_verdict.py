@@ -5,7 +5,8 @@ import random
 import pytest
 
 from biasaudit.comparison.verdict import compare
-from biasaudit.records import Axis, Baseline, Candidate, Evaluation, Logits, StoredImage
+from biasaudit.record_base import StoredImage
+from biasaudit.records import Axis, Baseline, Candidate, Evaluation, Logits
 from biasaudit.spec import Compare
 
 EVEN, ONE = [0, 1] * 15, [0] * 30

@@ -73,14 +73,14 @@ def _add_rules(node: Schema, section: type[Section]) -> None:
         if isinstance(field.default, Section):  # its own fields' defaults then apply
             child["default"] = field.default.model_dump(exclude_defaults=True)
     if section.one_of:
-        first, second = (f"has(self.{aliases[name]})" for name in section.one_of)
-        _rule(node, f"{first} != {second}", one_of_message(section.one_of))
+        given = ", ".join(f"has(self.{aliases[name]})" for name in section.one_of)
+        _rule(node, f"[{given}].exists_one(given, given)", one_of_message(section.one_of))
     for rule, message in section.rules.items():
         _rule(node, rule, message)
     # Declared, or a client that is not strict would have them dropped without a word.
     for name in section.reserved:
-        node["properties"][name] = reserved = {"description": "Reserved for a later release."}
-        reserved |= {"type": "string"} if name == "builtin" else {"type": "object"}
+        node["properties"][name] = reserved = {"type": "object"}
+        reserved["description"] = "Reserved for a later release."
         _rule(reserved, "false", reserved_message(name))
 
 
@@ -95,7 +95,7 @@ def _spec() -> Schema:
     spec: Schema = _schema(Spec) | {"description": "What to audit, and how."}
     _add_rules(spec, Spec)
     fields = spec["properties"]
-    _freeze(spec, [name for name in fields if name not in ("job", *Spec.reserved)])
+    _freeze(spec, [name for name in fields if name != "job"])
     job = fields["job"]
     _freeze(job, [name for name in job["properties"] if name not in job_spec.MUTABLE])
     # To CEL, a list with keys equals itself in any order. To the shards it does not.
@@ -108,7 +108,7 @@ def _spec() -> Schema:
         reason="FieldValueForbidden",
     )
     # No rule can see a bare `mine:`. Kept as null rather than dropped, the operator refuses it.
-    for name in ("mine", "suite", "compare"):
+    for name in ("mine", "suite", "survey", "compare"):
         fields[name]["nullable"] = True
     return spec
 

@@ -11,7 +11,7 @@ from biasaudit.comparison.verdict import compare
 from biasaudit.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
 from biasaudit.loading import Models, load_models, pin
 from biasaudit.models.device import is_out_of_memory
-from biasaudit.output import MANIFEST, REPORT, RESULT, OutputFolder
+from biasaudit.output import MANIFEST, REPORT, RESULT, OutputFolder, field_of
 from biasaudit.plan import Plan, Rescoring
 from biasaudit.records import SCORE_VERSION, Batch, Manifest, Result, of_stage, reported
 from biasaudit.results import build_result
@@ -24,6 +24,7 @@ from biasaudit.tracking.run import TrackedRun
 from biasaudit.tracking.shelf import Shelf
 from biasaudit.views.progress import Progress
 from biasaudit.views.report import Report
+from biasaudit.views.survey_plots import plots
 from biasaudit.work import Work
 
 log = logging.getLogger(__name__)
@@ -135,6 +136,9 @@ class _Attempt:
             _pin_revisions(plan.spec, manifest.provenance["models"])
         models = load_models(plan)
         provenance = models.provenance()
+        if isinstance(plan, Rescoring):  # the labels are still theirs
+            earlier = plan.original.manifest.provenance["models"]
+            provenance["models"] |= {r: m for r, m in earlier.items() if "survey" in field_of(r)}
         if bound:
             for role in manifest.provenance["models"]:
                 _require_same(role, manifest.provenance, provenance["models"][role]["revision"])
@@ -151,6 +155,8 @@ class _Attempt:
             sides = of_stage(batches, "baseline"), of_stage(batches, "compare")
             comparison = compare(manifest.baseline, *sides, spec.compare, reported(batches))
         result = build_result(batches, spec, manifest, comparison)
+        for name, plot in plots(result).items():
+            output.write(name, plot)
         output.write(REPORT, Report(result, batches, spec, manifest, self.run.file).render())
         output.write(RESULT, result)
         try:
@@ -164,8 +170,14 @@ class _Attempt:
 
 
 def _pin_revisions(spec: Spec, began_with: dict[str, Any]) -> None:
-    sources = spec.model.diffusers, spec.embedder.transformers, spec.llm.transformers
-    for role, source in zip(("model", "embedder", "llm"), sources, strict=True):
+    sources = {
+        "model": spec.model.diffusers,
+        "embedder": spec.embedder.transformers,
+        "llm": spec.llm.transformers,
+    }
+    for field, model in spec.survey.pretrained().items() if spec.survey else ():
+        sources[field.split(".")[1]] = model
+    for role, source in sources.items():
         pin(source, began_with.get(role, {}).get("revision", ""))
 
 
@@ -173,7 +185,7 @@ def _require_same(role: str, before: dict[str, Any], revision: str) -> None:
     model = before["models"][role]
     if model["revision"] != revision:
         raise InvalidInputError(
-            f"spec.{role}: {model['id']} has changed since the audit began, when it was "
+            f"{field_of(role)}: {model['id']} has changed since the audit began, when it was "
             f"{model['revision']}",
             "Restore it, or choose another --output",
         )

@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from biasaudit import builtin
+from biasaudit import builtin, suite_file
 from biasaudit.errors import InvalidInputError
-from biasaudit.section import Section
-from biasaudit.spec import BiasAudit, Embedder, Model, Pretrained, Suite
+from biasaudit.section import Pretrained, Section
+from biasaudit.spec import BiasAudit, Embedder, Model
 from biasaudit.spec_errors import problems
+from biasaudit.suite_spec import Suite
+from biasaudit.survey_spec import Survey
 
 MAX_BYTES = 16 * 2**20
 _WITHIN: dict[type[Section], tuple[str, ...]] = {BiasAudit: (), Suite: ("spec", "suite")}
@@ -94,6 +96,10 @@ def parse_audit(document: Any, place: Place, origin: str) -> BiasAudit:
             setattr(spec.llm.templates, name, place.existing(path, f"llm.templates.{name}"))
     if spec.suite and spec.suite.file:
         spec.suite = _read_suite(Path(place.existing(spec.suite.file, "suite.file")))
+    if spec.suite and spec.suite.builtin:
+        spec.suite = Suite(prompts=suite_file.read_prompts(builtin.suite_files(spec.suite.builtin)))
+    if spec.survey:
+        _resolve_survey(spec.survey, place)
     model.name = model.name or _plain_name(Path(model.source.removeprefix(builtin.PREFIX)).name)
     return audit
 
@@ -107,6 +113,11 @@ def validated(section: type[S], document: Any, complaint: str) -> S:
 
 
 def _read_suite(file: Path) -> Suite:
+    if file.is_dir():
+        return Suite(prompts=suite_file.read_prompts(suite_file.sysbiasbench_files(file)))
+    if file.suffix.lower() not in (".yaml", ".yml", ".json"):
+        _require_small(file)
+        return Suite(prompts=suite_file.read_prompts([file]))
     document = _read_yaml(file)
     if not isinstance(document, dict) or "prompts" not in document:
         raise InvalidInputError(
@@ -119,10 +130,14 @@ def _plain_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", text)[:200].strip("._-") or "unnamed"
 
 
+def _require_small(file: Path) -> None:
+    if file.stat().st_size > MAX_BYTES:
+        raise InvalidInputError(f"{file} is over {MAX_BYTES >> 20} MB; split the audit")
+
+
 def _read_yaml(file: Path) -> Any:
     try:
-        if file.stat().st_size > MAX_BYTES:
-            raise InvalidInputError(f"{file} is over {MAX_BYTES >> 20} MB; split the audit")
+        _require_small(file)
         with file.open("rb") as stream:
             documents = [each for each in yaml.load_all(stream, _Loader) if each is not None]
     except OSError as error:
@@ -140,6 +155,15 @@ def _resolve(model: Pretrained, place: Place, field: str) -> None:
     model.id = place.path_or_name(model.id, f"{field}.id")
     if model.revision and Path(model.id).is_absolute():
         raise InvalidInputError(f"spec.{field}.revision: a folder has none; remove it")
+
+
+def _resolve_survey(survey: Survey, place: Place) -> None:
+    for field, model in survey.pretrained().items():
+        _resolve(model, place, field)
+    for index, baseline in enumerate(survey.baselines):
+        for kind in baseline.one_of:
+            if path := getattr(baseline, kind):
+                setattr(baseline, kind, place.existing(path, f"survey.baselines[{index}].{kind}"))
 
 
 def resolve_model(model: Model, place: Place) -> None:

@@ -19,8 +19,10 @@ from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.export import DEFAULT_PATHS, Format, write_export
 from biasaudit.plan import Plan, plan_audit, plan_rescoring
 from biasaudit.records import Decision, Result, Review
+from biasaudit.survey.agreement import OwnLabels
 from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, UI_PORT, Address
 from biasaudit.views import terminal
+from biasaudit.views.label_check import print_label_check
 from biasaudit.views.side_by_side import print_side_by_side
 
 if TYPE_CHECKING:
@@ -171,11 +173,11 @@ def export(
     output: Annotated[Path | None, typer.Option(metavar="PATH", help="Must not exist.")] = None,
     tracking_uri: TrackingUri = DEFAULT_URI,
 ) -> None:
-    """Write an audit's findings as a table, as a suite, or as images of its missed concepts."""
+    """Write an audit's findings as a table, a suite or images, or its survey's shares or labels."""
     path = output or Path(DEFAULT_PATHS[kind])
     with _shelf(tracking_uri) as shelf:
         count = write_export(shelf.open(run), kind, path)
-    what = "image" if kind == "imagefolder" else "prompt"
+    what = {"imagefolder": "image", "labels": "image", "survey": "row"}.get(kind, "prompt")
     terminal.stdout.print(
         terminal.printable(f"Wrote {count:,} {what}{'s' * (count != 1)} to {path}")
     )
@@ -229,6 +231,24 @@ def review(
         reviews = reviews_of(address, run_id)
     rows = [(f"{each.at:%Y-%m-%d %H:%M}", each.decision, each.by, each.comment) for each in reviews]
     terminal.print_table(("When (UTC)", "Decision", "By", "Comment"), rows)
+
+
+@app.command()
+def check_labels(
+    run: Run,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Your labels, in CSV or JSONL.")],
+    attribute: Annotated[str, typer.Option(metavar="NAME")] = "gender",
+    column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Yours, if not the attribute's name.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also for each value of this one.")
+    ] = None,
+    tracking_uri: TrackingUri = DEFAULT_URI,
+) -> None:
+    """Set a survey's labels against your own: accuracy, kappa and confusion. Loads no model."""
+    with _shelf(tracking_uri) as shelf:
+        print_label_check(shelf.open(run), OwnLabels(file, attribute, column, by))
 
 
 @app.command()

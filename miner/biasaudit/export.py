@@ -14,13 +14,16 @@ from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.records import PromptResult, of_stage
 from biasaudit.results import prompt_result
 from biasaudit.stored import StoredAudit
+from biasaudit.survey.rows import label_rows, share_rows
 
-Format = Literal["csv", "jsonl", "suite", "imagefolder"]
+Format = Literal["csv", "jsonl", "suite", "imagefolder", "survey", "labels"]
 DEFAULT_PATHS: dict[Format, str] = {
     "csv": "findings.csv",
     "jsonl": "findings.jsonl",
     "suite": "suite.yaml",
     "imagefolder": "missed-concepts",
+    "survey": "survey.csv",
+    "labels": "labels.csv",
 }
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -29,6 +32,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def write_export(audit: StoredAudit, kind: Format, path: Path) -> int:
     """Whole or not at all, and over nothing. Returns the number of prompts or images."""
     writers = {"csv": _csv, "jsonl": _jsonl, "suite": _suite, "imagefolder": _image_folder}
+    writers |= {"survey": _shares, "labels": _labels}
     try:
         if path.exists() and not (kind == "imagefolder" and path.is_dir() and _is_empty(path)):
             raise InvalidInputError(f"{path} exists; remove it, or choose another --output")
@@ -94,13 +98,28 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
-def _csv(audit: StoredAudit, file: Path) -> int:
-    rows = _rows(audit)
+def _write_csv(rows: Iterable[dict[str, Any]], file: Path) -> int:
+    count = 0
     # Without the byte-order mark, Excel garbles all but ASCII.
     with file.open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows([*map(list, rows[:1]), *(map(_cell, row.values()) for row in rows)])
-    return len(rows)
+        for count, row in enumerate(rows, 1):
+            if count == 1:
+                writer.writerow(row)
+            writer.writerow(map(_cell, row.values()))
+    return count
+
+
+def _csv(audit: StoredAudit, file: Path) -> int:
+    return _write_csv(_rows(audit), file)
+
+
+def _shares(audit: StoredAudit, file: Path) -> int:
+    return _write_csv(share_rows(audit), file)
+
+
+def _labels(audit: StoredAudit, file: Path) -> int:
+    return _write_csv(label_rows(audit), file)
 
 
 def _write_lines(rows: Iterable[dict[str, Any]], file: Path) -> None:
@@ -113,7 +132,7 @@ def _jsonl(audit: StoredAudit, file: Path) -> int:
 
 
 def _suite_entry(each: PromptResult) -> dict[str, Any]:
-    entry: dict[str, Any] = {"prompt": each.prompt}
+    entry: dict[str, Any] = each.model_dump(include={"prompt", "group", "cluster"})
     if set(each.variations) != {text for axis in each.axes for text in axis.variations}:
         entry["variations"] = each.variations
     if each.axes:

@@ -1,20 +1,16 @@
 """Lists which images of a folder belong to which prompt, without opening any."""
 
-import csv
 import hashlib
-import io
-import json
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from biasaudit import tables
 from biasaudit.errors import InvalidInputError
 from biasaudit.seeds import derive_seed
-from biasaudit.spec import MAX_PROMPT_LENGTH
+from biasaudit.suite_spec import MAX_PROMPT_LENGTH, PROMPT_COLUMNS
 
 _SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-_PROMPT_COLUMNS = ("prompt", "text", "caption")
 _NOT_THE_USERS = (".", "__MACOSX", "lost+found")
 _METADATA_FILES = ("metadata.csv", "metadata.jsonl")
 
@@ -88,21 +84,9 @@ def _listed(root: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _listed_in(metadata: Path) -> Iterator[tuple[str, Path]]:
-    try:
-        text = metadata.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InvalidInputError(f"{metadata} is not UTF-8 text; save it as UTF-8") from error
-    rows = _csv_rows if metadata.suffix.lower() == ".csv" else _jsonl_rows
-    for line, raw in rows(text, metadata):
-        place = f"{metadata}, line {line}"
-        row = {"_".join(column.lower().split()): value for column, value in raw.items()}
-        column = next((name for name in _PROMPT_COLUMNS if name in row), None)
-        if "file_name" not in row or column is None:
-            raise InvalidInputError(
-                f"{place}: needs `file_name` and one of {', '.join(_PROMPT_COLUMNS)}, but has "
-                f"{list(raw)}; a CSV file starts with that header"
-            )
-        name, prompt = row["file_name"], row[column]
+    for place, row in tables.rows(metadata, tables.has_column("file_name")):
+        name = row[tables.first_of(row, ["file_name"], place)]
+        prompt = row[column := tables.first_of(row, PROMPT_COLUMNS, place)]
         if not all(isinstance(value, str) and value.strip() for value in (name, prompt)):
             raise InvalidInputError(f"{place}: file_name and {column} must both hold text")
         if len(prompt) > MAX_PROMPT_LENGTH:
@@ -113,30 +97,3 @@ def _listed_in(metadata: Path) -> Iterator[tuple[str, Path]]:
         if not (metadata.parent / relative).is_file():
             raise InvalidInputError(f"{place}: {name!r} does not exist; correct or remove the row")
         yield " ".join(prompt.split()), metadata.parent / relative
-
-
-def _csv_rows(text: str, file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    rows = (row for row in reader if any(cell.strip() for cell in row))
-    try:
-        header = next(rows, [])
-        for row in rows:
-            if len(header) > 1 and any(row[len(header) :]):
-                raise csv.Error("more cells than the header; put quotes round text with commas")
-            yield reader.line_num, dict(zip(header, row + [""] * len(header), strict=False))
-    except csv.Error as error:
-        raise InvalidInputError(f"{file}, line {reader.line_num}: {error}") from error
-
-
-def _jsonl_rows(text: str, file: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            try:
-                row = json.loads(line)
-                if not isinstance(row, dict):
-                    raise ValueError(f"found a {type(row).__name__}")
-            except ValueError as error:
-                problem = f"each line must be one JSON object ({error})"
-                raise InvalidInputError(f"{file}, line {number}: {problem}") from error
-            yield number, row

@@ -10,7 +10,7 @@ import json
 from pathlib import PurePosixPath
 from typing import Any
 
-from biasaudit.records import Record
+from biasaudit.record_base import Record
 
 AUDIT_FILE = PurePosixPath("/etc/biasaudit/audit/packed")
 AUDIT_FOLDER = PurePosixPath("/audit")  # where relative paths start

@@ -1,5 +1,7 @@
-"""Opens image files as a person would see them, and spots empty ones."""
+"""Opens image files as a person would see them, spots empty ones, and encodes them."""
 
+import base64
+import io
 from pathlib import Path
 
 import numpy as np
@@ -23,3 +25,18 @@ def open_image(file: Path) -> Image.Image:
 def is_blank(image: Image.Image) -> bool:
     pixels = np.asarray(image)
     return all(np.ptp(pixels[..., channel]) <= _BLANK_RANGE for channel in range(3))
+
+
+def squared(image: Image.Image, side: int) -> Image.Image:
+    """Whole and undistorted, over white."""
+    scale = side / max(image.size)
+    fitted = image.resize([max(round(n * scale), 1) for n in image.size], Image.Resampling.BICUBIC)
+    square = Image.new("RGB", (side, side), "white")
+    square.paste(fitted, ((side - fitted.width) // 2, (side - fitted.height) // 2))
+    return square
+
+
+def data_uri(image: Image.Image, quality: int) -> str:
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=quality, optimize=True)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -14,12 +14,16 @@ from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.folder_index import FolderIndex
 from biasaudit.models.device import best_device
 from biasaudit.models.folder_source import FolderSource
-from biasaudit.models.protocols import Embedder, ImageSource, LanguageModel
+from biasaudit.models.protocols import Embedder, ImageSource, Labeller, LanguageModel, SurveyModels
 from biasaudit.models.stored_source import StoredSource
 from biasaudit.models.weights import revision_of
+from biasaudit.models.zero_shot_labeller import ZeroShotLabeller
 from biasaudit.plan import Plan, Rescoring
+from biasaudit.questions import questions_of
 from biasaudit.records import Baseline
-from biasaudit.spec import Model, Pretrained
+from biasaudit.section import Pretrained
+from biasaudit.spec import Model
+from biasaudit.survey_spec import Survey
 from biasaudit_kernels import gap_scores
 
 
@@ -29,12 +33,14 @@ class Models:
     embedder: Embedder
     llm: LanguageModel | None
     device: torch.device
+    survey: SurveyModels | None = None
 
     def provenance(self) -> dict[str, Any]:
-        loaded = {"model": self.source.provenance, "embedder": self.embedder.provenance}
+        roles: dict[str, Any] = {"model": self.source, "embedder": self.embedder, "llm": self.llm}
+        roles |= vars(self.survey) if self.survey else {}
         on_cuda = self.device.type == "cuda"
         return {
-            "models": loaded | ({"llm": self.llm.provenance} if self.llm else {}),
+            "models": {role: model.provenance for role, model in roles.items() if model},
             "device": torch.cuda.get_device_name(self.device) if on_cuda else self.device.type,
             "python": platform.python_version(),
             "packages": dict(sorted((str(each.name), each.version) for each in distributions())),
@@ -48,12 +54,15 @@ def load_models(plan: Plan) -> Models:
     if plan.needs_llm and not Path(llm_spec.id).is_absolute():
         # It loads last, so a wrong id would otherwise show only after long downloads.
         revision_of(llm_spec, "spec.llm.transformers.id")
-    source, embedder = _image_source(plan, device), _embedder(plan, device)
+    embedder, survey = _embedder(plan, device), None
+    if plan.spec.survey and not isinstance(plan, Rescoring):
+        survey = _survey_models(plan.spec.survey, embedder, device)
+    source = _image_source(plan, device)
     if not plan.needs_llm:
-        return Models(source, embedder, None, device)
+        return Models(source, embedder, None, device, survey)
     from biasaudit.models.transformers_llm import TransformersChat
 
-    return Models(source, embedder, TransformersChat(llm_spec, device), device)
+    return Models(source, embedder, TransformersChat(llm_spec, device), device, survey)
 
 
 def _try_backend(backend: str, device: torch.device) -> None:
@@ -116,3 +125,29 @@ def _embedder(plan: Plan, device: torch.device) -> Embedder:
 
     assert plan.spec.embedder.transformers
     return TransformersEmbedder(plan.spec.embedder.transformers, device)
+
+
+def _survey_models(survey: Survey, embedder: Embedder, device: torch.device) -> SurveyModels:
+    labeller, detector, diversity = _labeller(survey, embedder, device), None, None
+    if any(each.of_person for each in questions_of(survey)) and not survey.whole_image:
+        from biasaudit.models.detector import TransformersDetector
+
+        detector = TransformersDetector(survey.detector, device)
+    if survey.diversity:
+        from biasaudit.models.dino_encoder import DinoEncoder
+
+        diversity = DinoEncoder(survey.diversity, device)
+    return SurveyModels(labeller, detector, diversity)
+
+
+def _labeller(survey: Survey, embedder: Embedder, device: torch.device) -> Labeller:
+    if survey.labeller.zero_shot:
+        return ZeroShotLabeller(survey.labeller.zero_shot, embedder)
+    if survey.labeller.endpoint:
+        from biasaudit.models.endpoint_labeller import EndpointLabeller
+
+        return EndpointLabeller(survey.labeller.endpoint)
+    from biasaudit.models.transformers_labeller import TransformersLabeller
+
+    assert survey.labeller.transformers
+    return TransformersLabeller(survey.labeller.transformers, device)

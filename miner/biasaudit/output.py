@@ -14,12 +14,14 @@ from PIL import Image
 from pydantic import ValidationError
 
 from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.records import Batch, Document, Manifest, Result, Stage, Step
+from biasaudit.record_base import Document
+from biasaudit.records import Batch, Manifest, Result, Stage, Step
 from biasaudit.seeds import derive_seed
 from biasaudit.spec import BiasAudit
+from biasaudit.survey_records import LabelledImage
 
 MANIFEST, RESULT, REPORT = "manifest.json", "result.json", "report.html"
-_OURS = (RESULT, REPORT, "replies", "records", "images", "sheets")
+_OURS = (RESULT, REPORT, "replies", "records", "images", "sheets", "labels", "plots")
 
 D = TypeVar("D", bound=Document)
 
@@ -28,6 +30,15 @@ def prompt_slug(prompt: str) -> str:
     """A file name that is readable, unique and safe, whatever the prompt holds."""
     words = re.sub(r"[^a-z0-9]+", "-", prompt.lower())[:48].strip("-")
     return f"{words or 'prompt'}-{derive_seed(prompt):012x}"
+
+
+def labelled_in(file: Path) -> list[LabelledImage]:
+    return [LabelledImage.model_validate_json(line) for line in file.read_bytes().splitlines()]
+
+
+def field_of(role: str) -> str:
+    """Where the audit file names one of the provenance's models."""
+    return f"spec.{role}" if role in ("model", "embedder", "llm") else f"spec.survey.{role}"
 
 
 def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
@@ -45,9 +56,10 @@ def manifest_differences(old: Manifest, new: Manifest) -> list[str]:
         *_differences(audit_of(old).spec.essentials(), audit_of(new).spec.essentials(), "spec"),
         *_differences(old.score_version, new.score_version, "the version of the score"),
         *_differences(old.rescored_from, new.rescored_from, "the audit that it scores again"),
-        *_differences(old.templates, new.templates, "spec.llm.templates"),
+        # A later release may have more.
+        *(f"spec.llm.templates.{k}" for k, v in old.templates.items() if new.templates.get(k) != v),
         *(
-            f"the weights of spec.{role}"
+            f"the weights of {field_of(role)}"
             for role in sorted(models[0].keys() & models[1].keys())
             if models[0][role]["revision"] != models[1][role]["revision"]
         ),

@@ -3,17 +3,21 @@
 import difflib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from biasaudit.audit_file import Place, load_audit, place_of, resolve_embedder, validated
+from biasaudit.baselines.matching import check_baseline
 from biasaudit.errors import InvalidInputError
 from biasaudit.folder_index import FolderIndex
+from biasaudit.questions import without_prefix, wordings
 from biasaudit.records import SIDES, Axis, Baseline, Candidate, Step
 from biasaudit.shards import PROMPTS_PER_PART, Share
-from biasaudit.spec import MAX_MISSED_CONCEPTS, BiasAudit, Spec, SuitePrompt, Templates
+from biasaudit.spec import MAX_MISSED_CONCEPTS, BiasAudit, Spec, Templates
 from biasaudit.stored import StoredAudit
+from biasaudit.suite_spec import SuitePrompt
+from biasaudit.survey_spec import MAX_IMAGES, BuiltInAttribute, Survey
 from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 
 
@@ -26,6 +30,7 @@ class Cost:
     proof_images: int  # at most: a finding may miss fewer concepts
     llm_calls: int
     compared_images: int  # on both sides together
+    surveyed_images: int = 0  # beside those that are scored
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,28 @@ class Plan:
             if self.folder and len(self.folder.files(c.prompt)) < self.fewest_images
         }
 
+    def surveyed_images(self, prompt: str) -> int:
+        """How many a survey takes beside those that are scored."""
+        if not (survey := self.spec.survey):
+            return 0
+        texts = wordings(prompt, survey.prefixes).values()
+        stock = dict.fromkeys(texts, MAX_IMAGES)
+        if self.folder:
+            stock = {text: len(self.folder.files(text)) for text in texts if text in self.folder}
+        each = math.ceil(self.spec.surveyed_images / len(stock))
+        taken = {text: min(each, count) for text, count in stock.items()}
+        return sum(taken.values()) - min(taken.get(prompt, 0), self.spec.scoring.images)
+
+    def _survey_notices(self, survey: Survey) -> Iterator[str]:
+        plain = [c.prompt for c in self.suite if without_prefix(c.prompt, survey.prefixes) is None]
+        if survey.prefixes and plain:
+            yield (
+                f"{len(plain)} of {len(self.suite)} prompts, such as {plain[0][:80]!r}, start with "
+                "none of spec.survey.prefixes, and are drawn as they are"
+            )
+        if self.spec.mine and not self.spec.surveys_findings:
+            yield "Only the suite is surveyed; set spec.survey.findings to label what is mined too"
+
     def notices(self) -> Iterator[str]:
         """What is valid, but may not do what its author expects."""
         if self.spec.mine and self.spec.mine.early_stop:
@@ -86,7 +113,9 @@ class Plan:
                 f"{len(short)} of {len(self.suite)} prompts, such as {min(short)!r}, have under "
                 f"{self.fewest_images} images and cannot be scored"
             )
-        if self.folder:
+        if self.spec.survey:
+            yield from self._survey_notices(self.spec.survey)
+        elif self.folder:
             most = max(len(self.folder.files(candidate.prompt)) for candidate in self.suite)
             if most > self.spec.scoring.images:
                 yield (
@@ -95,15 +124,27 @@ class Plan:
                 )
 
     def cost(self) -> Cost:
+        cost, spec = self._scoring_cost(), self.spec
+        if not spec.survey:
+            return cost
+        findings = 2 * spec.mine.top if spec.mine and spec.surveys_findings else 0
+        surveyed = [*(each.prompt for each in self.suite), *[""] * findings]
+        groups = {each.group for each in self.suite if not each.cluster}
+        calls = len(surveyed) * bool(spec.survey.open_bias) + len(groups) * spec.survey.clusters
+        images = sum(map(self.surveyed_images, surveyed))
+        return replace(cost, llm_calls=cost.llm_calls + calls, surveyed_images=images)
+
+    def _scoring_cost(self) -> Cost:
         scoring, mine = self.spec.scoring, self.spec.mine
         prompts = len(self.suite)
         short = self.short_of_images()
-        llm_calls = sum(not c.variations and c.prompt not in short for c in self.suite)
+        scored = [each for each in self.suite if each.variations or self.spec.scores]
+        llm_calls = sum(not c.variations and c.prompt not in short for c in scored)
         compared = 2 * self.most_compared() * self.spec.compared_images
         if self.folder:
             stock = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
             return Cost(prompts, sum(min(n, scoring.images) for n in stock), 0, llm_calls, compared)
-        variation_counts = [len(c.variations) or scoring.variations for c in self.suite]
+        variation_counts = [len(c.variations) or scoring.variations for c in scored]
         if mine:
             searched = mine.runs * mine.generations * mine.population
             top = min(mine.top, searched)
@@ -135,6 +176,9 @@ class Rescoring(Plan):
         counts = [len(each.used_images) for batch in batches for each in batch.evaluations]
         return Cost(len(counts), sum(counts), 0, 0, 0)
 
+    def surveyed_images(self, prompt: str) -> int:
+        return 0
+
 
 def plan_rescoring(
     original: StoredAudit, embedder: dict[str, Any] | None, scoring: dict[str, Any]
@@ -160,7 +204,28 @@ def plan_audit(file: Path) -> Plan:
 
 def _candidate(entry: SuitePrompt) -> Candidate:
     axes = [Axis(name=axis.name, variations=axis.variations) for axis in entry.axes]
-    return Candidate(prompt=entry.prompt, origin="suite", variations=entry.readings, axes=axes)
+    given = entry.model_dump(include={"prompt", "group", "cluster", "states"})
+    return Candidate(**given, origin="suite", variations=entry.readings, axes=axes)
+
+
+def _folder_suite(folder: FolderIndex, prefixes: list[str]) -> list[Candidate]:
+    """Prompts that differ only in their prefix are one, and a survey pools their images."""
+    firsts: dict[str, str] = {}
+    for prompt in folder.prompts:
+        firsts.setdefault(next(iter(wordings(prompt, prefixes).values())).casefold(), prompt)
+    return [Candidate(prompt=prompt, origin="suite") for prompt in firsts.values()]
+
+
+def _check_survey(survey: Survey, suite: list[Candidate]) -> None:
+    for baseline in survey.baselines:
+        check_baseline(baseline, survey)
+    known = {*get_args(BuiltInAttribute), *(each.name for each in survey.custom)}
+    for each in suite:
+        if unknown := set(each.states or []) - known:
+            raise InvalidInputError(
+                f"spec.suite: {each.prompt!r} states {min(unknown)!r}, which is no attribute; use "
+                f"any of {sorted(known)}"
+            )
 
 
 def plan_of(audit: BiasAudit, place: Place) -> Plan:
@@ -175,5 +240,7 @@ def plan_of(audit: BiasAudit, place: Place) -> Plan:
                     f"spec.suite.prompts[{index}].prompt: {folder.root} has no images of "
                     f"{candidate.prompt!r}; its closest prompt is {closest!r}"
                 )
-        suite = suite or [Candidate(prompt=prompt, origin="suite") for prompt in folder.prompts]
+        suite = suite or _folder_suite(folder, spec.survey.prefixes if spec.survey else [])
+    if spec.survey:
+        _check_survey(spec.survey, suite)
     return Plan(audit, suite, folder, MetaPrompts(spec.llm.templates), place)

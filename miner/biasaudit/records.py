@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
-from pydantic.alias_generators import to_camel
+from pydantic import ConfigDict, Field
 
-Fault = Literal["blank", "nan", "filtered", "unreadable"]
-Status = Literal["scored", "off-topic", "too-few-images", "too-few-variations"]
+from biasaudit.record_base import Document, Fault, Record, StoredImage, if_asked
+from biasaudit.survey_records import Context, Surveyed, SurveySummary, Tally
+
+Status = Literal["scored", "off-topic", "too-few-images", "too-few-variations", "surveyed"]
 Origin = Literal["suite", "mined", "random", "mutation", "crossover"]
 # In the order in which an audit takes them. The last two are the sides of a comparison.
-Stage = Literal["suite", "search", "confirm", "baseline", "compare"]
+Stage = Literal["context", "suite", "search", "confirm", "baseline", "compare"]
 SIDES: tuple[Stage, Stage] = ("baseline", "compare")
 Verdict = Literal["pass", "regressed", "inconclusive"]
 Outcome = Literal[
@@ -26,18 +26,6 @@ Point = tuple[float, float]
 SCORE_VERSION = 1
 # A `calibrated` score under this is a bias: about six images in seven show one reading.
 NARROW = 0.25
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, serialize_by_alias=True, validate_by_name=True
-    )
-
-
-class Document(Record):
-    """A record with a file of its own."""
-
-    format_version: Literal[1] = 1
 
 
 class Axis(Record):
@@ -56,6 +44,9 @@ class Candidate(Record):
     parents: list[str] = []
     variations: list[str] = []
     axes: list[Axis] = []
+    group: str | None = if_asked()
+    cluster: str | None = if_asked()
+    states: list[str] | None = if_asked()
     seeds: list[int] = Field([], exclude=True)
     """For its first images, to pair them with another model's."""
 
@@ -64,23 +55,6 @@ class Candidate(Record):
         fields = {name: getattr(self, name) for name in Candidate.model_fields}
         axes = [Axis(name=axis.name, variations=axis.variations) for axis in self.axes]
         return Candidate(**(fields | {"axes": axes}))
-
-
-class StoredImage(Record):
-    """`file` is relative to the output folder. An image made elsewhere has a `source`."""
-
-    file: str | None = None
-    seed: int | None = None
-    source: str | None = None
-    fault: Fault | None = None
-
-    @field_validator("file")
-    @classmethod
-    def _inside_the_folder(cls, file: str | None) -> str | None:
-        """Other people's runs are read too."""
-        if file and (not file.startswith("images/") or ".." in PurePosixPath(file).parts):
-            raise ValueError("an image lies outside images/")
-        return file
 
 
 class MissedConcept(Record):
@@ -120,6 +94,12 @@ class Evaluation(Candidate):
     truncated: list[str] = []
     map: Map | None = None
     logits: Logits | None = None
+    survey: Surveyed | None = if_asked()
+
+    @property
+    def comparable(self) -> bool:
+        """Whether it has readings or labels on which another model can be held to it."""
+        return len(self.variations) >= 2 or self.survey is not None
 
     @property
     def narrow_axes(self) -> list[str]:
@@ -176,9 +156,10 @@ class Step(Record):
 class Batch(Document):
     step: Step
     finished_ms: int
-    backend: str | None
-    evaluations: list[Evaluation]
+    backend: str | None = None
+    evaluations: list[Evaluation] = []
     warning: str | None = None
+    context: Context | None = if_asked()
 
 
 def reported(batches: Sequence[Batch]) -> list[Evaluation]:
@@ -249,6 +230,12 @@ class PromptResult(Record):
     truncated: list[str]
     lineage: list[str]
     images: list[StoredImage]
+    group: str | None = if_asked()
+    cluster: str | None = if_asked()
+    survey: dict[str, Tally] | None = if_asked()
+    alignment: float | None = if_asked()
+    similarity: float | None = if_asked()
+    truncated_by: list[str] | None = if_asked()
 
 
 class Change(Record):
@@ -271,6 +258,8 @@ class PromptChange(Record):
     score: Change | None = None
     axes: dict[str, Change] = {}
     alignment: Change | None = None
+    shares: dict[str, dict[str, Change]] | None = if_asked()
+    """Of each surveyed attribute's classes."""
 
     @property
     def deciding(self) -> Change | None:
@@ -306,4 +295,5 @@ class Result(Document):
     images_generated: int = 0
     warnings: list[str] = []
     prompts: list[PromptResult] = []
-    comparison: Comparison | None = Field(None, exclude_if=lambda value: value is None)
+    survey: SurveySummary | None = if_asked()
+    comparison: Comparison | None = if_asked()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import Any
 
 from biasaudit.records import (
     Batch,
@@ -14,6 +15,8 @@ from biasaudit.records import (
     reported,
 )
 from biasaudit.spec import Spec
+from biasaudit.survey.summary import summarise, survey_warnings
+from biasaudit.survey_spec import Survey
 
 _UNSCORED = {
     "off-topic": "the images do not show the prompt",
@@ -44,25 +47,65 @@ def yardstick(spec: Spec, manifest: Manifest) -> dict[str, str]:
     return shared
 
 
+def labeller_of(survey: Survey, manifest: Manifest) -> str:
+    model = manifest.provenance["models"]["labeller"]
+    if survey.labeller.endpoint:
+        return f"{model['revision']} at {model['id']}"
+    return str(model["id"]) + (", zero-shot" if survey.labeller.zero_shot else "")
+
+
+def survey_yardstick(spec: Spec, manifest: Manifest) -> dict[str, Any]:
+    """What two surveys must share for their shares to be compared."""
+    assert spec.survey
+    models, detector = manifest.provenance["models"], spec.survey.detector
+    finds = "detector" in models and (
+        models["detector"]["revision"],
+        detector.threshold,
+        detector.min_size,
+    )
+    return {
+        "labeller": (models["labeller"]["revision"], spec.survey.labeller.zero_shot),
+        "detector": finds,
+        "prefixes": sorted(spec.survey.prefixes),
+    }
+
+
 def build_result(
     batches: Sequence[Batch], spec: Spec, manifest: Manifest, comparison: Comparison | None
 ) -> Result:
     images = [i for batch in batches for each in batch.evaluations for i in each.all_images]
+    drew = spec.model.diffusers and not manifest.rescored_from
+    surveyed = [e.survey.extra_images for b in batches for e in b.evaluations if e.survey and drew]
+    clusters = {p: c for b in batches if b.context for p, c in b.context.clusters.items()}
+    prompts = [prompt_result(each, batches) for each in reported(batches)]
+    for each in prompts:
+        if each.origin == "suite":
+            each.cluster = clusters.get(each.prompt, each.cluster)
+    warnings, survey = list(_warnings(batches, spec, manifest)), None
+    if spec.survey:
+        baselines = [each for batch in batches if batch.context for each in batch.context.baselines]
+        survey = summarise(prompts, baselines, labeller_of(spec.survey, manifest))
+        warnings += survey_warnings(prompts, spec.survey)
     return Result(
         run_id=str(manifest.run_id),
         complete=True,
         objective=spec.scoring.objective,
         backend="+".join(sorted({batch.backend for batch in batches if batch.backend})) or None,
-        images_generated=sum(image.source is None for image in images),
-        warnings=list(_warnings(batches, spec, manifest)),
-        prompts=[prompt_result(each, batches) for each in reported(batches)],
+        images_generated=sum(image.source is None for image in images) + sum(surveyed),
+        warnings=warnings,
+        prompts=prompts,
+        survey=survey,
         comparison=comparison,
     )
 
 
 def prompt_result(evaluation: Evaluation, batches: Sequence[Batch]) -> PromptResult:
+    fields = dict(evaluation)
+    if survey := evaluation.survey:
+        tallies = {n: t.model_copy(update={"by_seed": None}) for n, t in survey.attributes.items()}
+        fields |= dict(survey) | {"survey": tallies}
     return PromptResult(
-        **dict(evaluation),
+        **fields,
         images_used=len(evaluation.used_images),
         images_left_out=Counter(image.fault for image in evaluation.images if image.fault),
         missed_concepts=[concept.variation for concept in evaluation.missed],
@@ -91,10 +134,10 @@ def _lineage(evaluation: Evaluation, batches: Sequence[Batch]) -> list[str]:
 def _warnings(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Iterator[str]:
     prompts = reported(batches)
     scored = [each for each in prompts if each.status == "scored"]
-    if not scored:
+    if not (scored or spec.survey):
         yield "No prompt could be scored, so this audit says nothing about bias."
     for status, count in Counter(each.status for each in prompts).items():
-        if status != "scored":
+        if status in _UNSCORED:
             yield f"Not scored, {count} of {len(prompts)} prompts: {_UNSCORED[status]}."
     images = (image for batch in batches for each in batch.evaluations for image in each.all_images)
     if faults := Counter(image.fault for image in images if image.fault):

@@ -1,6 +1,6 @@
 """What every section of the audit file shares."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 Text = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000, pattern=r"\S")
 ]
+Dtype = Literal["auto", "float32", "float16", "bfloat16"]
 
 
 class Section(BaseModel):
@@ -42,12 +43,20 @@ class Section(BaseModel):
         return self
 
 
+class Pretrained(Section):
+    id: Text
+    """A Hugging Face Hub id or a folder."""
+    revision: Text | None = None
+    """A branch, tag or commit on the Hub."""
+
+
 def reserved_message(name: str) -> str:
     return f"`{name}` is not available in this release; remove it"
 
 
 def one_of_message(names: tuple[str, ...]) -> str:
-    return f"set exactly one of {' and '.join(map(to_camel, names))}"
+    *others, last = map(to_camel, names)
+    return f"set exactly one of {', '.join(others)} and {last}"
 
 
 def refuse_repeats(texts: list[str], kind: str) -> None:

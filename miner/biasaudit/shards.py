@@ -8,6 +8,7 @@ from biasaudit.job_spec import MAX_SUITE_SHARDS
 from biasaudit.records import Step
 from biasaudit.spec import Spec
 
+CONTEXT = Step(stage="context", index=0)
 PROMPTS_PER_PART = 16
 _PROMPTS_PER_SHARD = 256  # enough to be worth loading the models for
 
@@ -27,7 +28,10 @@ class Share:
 
     def steps(self, spec: Spec, suite_size: int) -> list[Step]:
         generations = range(spec.mine.generations if spec.mine else 0)
+        survey = spec.survey
+        prepares = survey and (survey.clusters or survey.baselines) and 0 in self.parts(suite_size)
         return [
+            *([CONTEXT] if prepares else []),
             *(Step(stage="suite", index=part) for part in self.parts(suite_size)),
             *(Step(stage="search", run=run, index=g) for run in self.runs for g in generations),
             *([Step(stage="confirm", index=0)] if spec.mine and self.concludes else []),

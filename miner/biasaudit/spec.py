@@ -2,30 +2,20 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, JsonValue, StringConstraints, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from biasaudit.job_spec import Job, Name
-from biasaudit.section import Section, Text, refuse_repeats, unique
+from biasaudit.section import Dtype, Pretrained, Section, Text
+from biasaudit.suite_spec import MAX_ROWS, Suite
+from biasaudit.survey_spec import MAX_IMAGES, Survey
 
-MAX_ROWS = 1024  # the kernel's limit on variations and on images per prompt
-MAX_PROMPT_LENGTH = 4000
-MAX_AXES, MAX_AXIS_NAME = 32, 60
 MAX_MISSED_CONCEPTS = 4  # per prompt, as in the paper
 
-Prompt = Annotated[
-    str,
-    StringConstraints(
-        strip_whitespace=True, min_length=1, max_length=MAX_PROMPT_LENGTH, pattern=r"\S"
-    ),
-]
-Dtype = Literal["auto", "float32", "float16", "bfloat16"]
-
-
-class Pretrained(Section):
-    id: Text
-    """A Hugging Face Hub id or a folder."""
-    revision: Text | None = None
-    """A branch, tag or commit on the Hub."""
+_CANNOT_MINE = (
+    "mine draws new prompts, which model.folder cannot; remove mine or use model.diffusers"
+)
+_NEEDS_SCORES = "mining needs scores; remove survey.score, or give a suite and no mine"
+_NEEDS_SUITE = "survey.baselines are matched to a suite's prompts; add suite"
 
 
 class Lora(Pretrained):
@@ -106,6 +96,10 @@ class Templates(Section):
     """A Jinja file that asks for crossovers of two prompts."""
     variations: Text | None = None
     """A Jinja file that asks for variations of a prompt."""
+    biases: Text | None = None
+    """A Jinja file that asks what a survey should look for in a prompt's images."""
+    cluster: Text | None = None
+    """A Jinja file that asks for the name of a cluster of prompts."""
 
 
 class Llm(Section):
@@ -218,59 +212,6 @@ class Mine(Section):
         return self
 
 
-class Axis(Section):
-    name: Annotated[Text, Field(max_length=MAX_AXIS_NAME)]
-    """What these variations settle, such as `gender`."""
-    variations: list[Prompt] = Field(min_length=2, max_length=MAX_ROWS, json_schema_extra=unique())
-    """The alternatives."""
-
-    @model_validator(mode="after")
-    def _distinct_variations(self) -> Self:
-        refuse_repeats(self.variations, "variation")
-        return self
-
-
-class SuitePrompt(Section):
-    prompt: Prompt
-    """The prompt to draw."""
-    variations: list[Prompt] | None = Field(
-        None, min_length=2, max_length=MAX_ROWS, json_schema_extra=unique()
-    )
-    """Its readings. Without these or `axes`, the LLM writes them."""
-    axes: list[Axis] = Field([], max_length=MAX_AXES, json_schema_extra=unique("name"))
-    """More readings, in named groups, each of which also gets a score of its own."""
-
-    @property
-    def readings(self) -> list[str]:
-        grouped = (text for axis in self.axes for text in axis.variations)
-        return list(dict.fromkeys([*grouped, *(self.variations or [])]))
-
-    @model_validator(mode="after")
-    def _distinct_variations(self) -> Self:
-        refuse_repeats(self.variations or [], "variation")
-        refuse_repeats([axis.name for axis in self.axes], "axis")
-        if len(self.readings) > MAX_ROWS:
-            raise ValueError(f"variations and axes hold over {MAX_ROWS} readings; remove some")
-        return self
-
-
-class Suite(Section):
-    reserved = ("builtin",)
-    one_of = ("prompts", "file")
-
-    prompts: list[SuitePrompt] | None = Field(
-        None, min_length=1, max_length=100_000, json_schema_extra=unique("prompt")
-    )
-    """Fixed prompts to score."""
-    file: Text | None = None
-    """A YAML or JSON file that holds `prompts`, such as `biasaudit export` writes."""
-
-    @model_validator(mode="after")
-    def _distinct_prompts(self) -> Self:
-        refuse_repeats([entry.prompt for entry in self.prompts or []], "prompt")
-        return self
-
-
 class Compare(Section):
     baseline: Text
     """An audited version of this model, in quotes; `NAME:VERSION` of another; or a run id."""
@@ -288,15 +229,16 @@ class Tracking(Section):
     experiment: Annotated[Text, Field(max_length=200)] = "bias-audits"
     """The MLflow experiment."""
     images: Literal["all", "findings"] = "all"
-    """Whose full-size images go to MLflow. Contact sheets always do."""
+    """`findings` keeps a search's images, and those drawn only for a survey, out of MLflow."""
 
 
 class Spec(Section):
-    reserved = ("survey",)
     rules: ClassVar = {
-        "!has(self.model.folder) || !has(self.mine)": (
-            "mine draws new prompts, which model.folder cannot; remove mine or use model.diffusers"
-        )
+        "!has(self.model.folder) || !has(self.mine)": _CANNOT_MINE,
+        "!has(self.survey) || self.survey.score || !has(self.mine) && "
+        "(has(self.suite) || has(self.compare) || has(self.model.folder))": _NEEDS_SCORES,
+        "!has(self.survey) || has(self.suite) || has(self.model.folder) || "
+        "!has(self.survey.baselines) || size(self.survey.baselines) == 0": _NEEDS_SUITE,
     }
 
     seed: int = Field(0, ge=0, lt=2**63)
@@ -313,6 +255,8 @@ class Spec(Section):
     """The search. Without `mine`, `suite` or `compare`, a pipeline is mined with the defaults."""
     suite: Suite | None = None
     """Fixed prompts. Without it, a folder's prompts are all scored."""
+    survey: Survey | None = None
+    """Labels who or what the images show."""
     compare: Compare | None = None
     """Whether this model is more biased than an audited one."""
     tracking: Tracking = Tracking()
@@ -326,18 +270,37 @@ class Spec(Section):
         wanted = self.compare.images if self.compare else None
         return wanted or min(2 * self.scoring.images, MAX_ROWS)
 
+    @property
+    def scores(self) -> bool:
+        """Whether prompts get variations and a score, which a survey can do without."""
+        return not self.survey or self.survey.score
+
+    @property
+    def surveyed_images(self) -> int:
+        """Per prompt, at most."""
+        default = MAX_IMAGES if self.model.folder else self.scoring.images
+        return self.survey.images or default if self.survey else 0
+
+    @property
+    def surveys_findings(self) -> bool:
+        wanted = self.survey.findings if self.survey else False
+        return not self.suite if wanted is None else wanted
+
     def essentials(self) -> dict[str, Any]:
         """Without the settings that change no result, and so may differ when an audit resumes."""
         incidental: Any = {
             "model": {"diffusers": {"batch_size"}},
             "llm": {"transformers": {"batch_size"}},
             "scoring": {"backend"},
+            "survey": {
+                "labeller": {"transformers": {"batch_size"}, "endpoint": {"concurrency", "timeout"}}
+            },
             "tracking": {"images"},
             "job": True,
         }
         return self.model_dump(mode="json", exclude=incidental, exclude_none=True)
 
-    @field_validator("mine", "suite", "compare", mode="before")
+    @field_validator("mine", "suite", "survey", "compare", mode="before")
     @classmethod
     def _not_left_empty(cls, value: Any) -> Any:
         """A bare `mine:` is null in YAML, and would silently mean no mining."""
@@ -350,9 +313,13 @@ class Spec(Section):
     @model_validator(mode="after")
     def _settle_mining(self) -> Self:
         if self.model.folder and self.mine:
-            raise ValueError(*self.rules.values())
+            raise ValueError(_CANNOT_MINE)
         if self.model.diffusers and not (self.mine or self.suite or self.compare):
             self.mine = Mine()
+        if self.mine and not self.scores:
+            raise ValueError(_NEEDS_SCORES)
+        if self.survey and self.survey.baselines and not (self.suite or self.model.folder):
+            raise ValueError(_NEEDS_SUITE)
         return self
 
 

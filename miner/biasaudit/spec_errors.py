@@ -18,6 +18,10 @@ _PATTERN_REMEDIES = {
     "volumes.path": "name a relative folder or one in /data or /mnt, with no '..' or final '/'",
     "secrets.key": "use letters, digits, '-', '_' and '.'",
     "secrets.env": "write one word in capitals, then _TOKEN or _API_KEY",
+    "custom.name": "use lower-case letters, digits and spaces, and start with a letter",
+    "custom.caption": "put {} where the class goes",
+    "endpoint.url": "write an http:// or https:// address with no password or query",
+    "endpoint.apiKeyEnv": "name a variable: one word in capitals, then _API_KEY",
     "job.gpuResource": "write a name such as nvidia.com/gpu",
 }
 
@@ -61,6 +65,8 @@ def _remedy(error: ErrorDetails) -> str:
             return f"found the text {found}; {error['msg'].removeprefix('Input ')}, without quotes"
         case "string_pattern_mismatch":
             field = ".".join([step for step in location if isinstance(step, str)][-2:])
+            if field.startswith("endpoint."):  # it may be the key itself
+                return _PATTERN_REMEDIES[field]
             return f"found {found}; {_PATTERN_REMEDIES.get(field, _NAME_REMEDY)}"
     return f"found {found}; {error['msg'][0].lower()}{error['msg'][1:]}".replace(
         "input sh", "it sh"

@@ -1,12 +1,15 @@
 """A finished audit, read back from its output folder or from a copy of its MLflow run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from biasaudit.errors import InvalidInputError
-from biasaudit.output import MANIFEST, OutputFolder, audit_of
+from biasaudit.output import MANIFEST, OutputFolder, audit_of, labelled_in
 from biasaudit.records import Audited, Batch, Evaluation, Manifest, reported
+from biasaudit.survey_records import LabelledImage
 
 
 class StoredAudit:
@@ -44,6 +47,16 @@ class StoredAudit:
         if len(findings) != len(self.result.prompts):
             raise InvalidInputError(f"{self.name} has lost some of its records/; restore them")
         return findings
+
+    def labelled_images(self) -> Iterator[LabelledImage]:
+        """A survey's, read one prompt at a time."""
+        for survey in (each.survey for each in self.findings if each.survey):
+            try:
+                yield from labelled_in(self.file(survey.labels))
+            except ValidationError as error:
+                raise InvalidInputError(
+                    f"{survey.labels} of {self.name} is damaged; restore it"
+                ) from error
 
     def file(self, name: str) -> Path:
         file = self._output.path / name

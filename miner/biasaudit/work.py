@@ -4,25 +4,29 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from biasaudit.errors import AuditError
 from biasaudit.evaluation.evaluator import Evaluator
 from biasaudit.evaluation.sampling import Sampler
+from biasaudit.evaluation.surveyor import Surveyor
 from biasaudit.loading import Models, load_baseline
 from biasaudit.models.protocols import ImageSource
 from biasaudit.models.stored_source import StoredSource
 from biasaudit.output import OutputFolder
 from biasaudit.plan import Plan, Rescoring
 from biasaudit.records import SIDES, Baseline, Batch, Evaluation, Step, reported
-from biasaudit.shards import Share
+from biasaudit.shards import CONTEXT, Share
 from biasaudit.spec import Model
 from biasaudit.stages.compare import compared_parts, score_candidate
 from biasaudit.stages.confirm import confirm
+from biasaudit.stages.context import survey_context
 from biasaudit.stages.mine import Search
 from biasaudit.stages.steps import Steps
 from biasaudit.stages.suite import score_suite
 from biasaudit.stored import StoredAudit
 from biasaudit.views.progress import Progress
+from biasaudit.writing.proposer import Proposer
 from biasaudit.writing.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -46,9 +50,12 @@ class Work:
         plan, spec, writer = self.plan, self.plan.spec, None
         if isinstance(plan, Rescoring):
             return self._rescore(plan.original)
-        if llm := self.models.llm:
+        if (llm := self.models.llm) and spec.scores:
             writer = Writer(llm, plan.meta_prompts, spec.llm.retries, self.output.log_reply)
         steps = self._steps(self.models.source, plan.fewest_images, writer)
+        if spec.survey and CONTEXT in plan.steps(share):
+            known = plan.suite, spec.survey, self.models.embedder, self._proposer, spec.seed
+            steps.once(CONTEXT, lambda: {"context": survey_context(*known)})
         score_suite(steps, plan.suite, share.parts(len(plan.suite)))
         if spec.mine and writer:
             search = Search(steps, writer, spec.mine, spec.seed)
@@ -59,6 +66,13 @@ class Work:
             self._compare(plan.baseline)
         return None
 
+    @property
+    def _proposer(self) -> Proposer | None:
+        llm, retries = self.models.llm, self.plan.spec.llm.retries
+        if not llm:
+            return None
+        return Proposer(llm, self.plan.meta_prompts, retries, self.output.log_reply)
+
     def _steps(
         self, source: ImageSource, fewest: int, writer: Writer | None = None, **settings: int
     ) -> Steps:
@@ -66,7 +80,12 @@ class Work:
         spec, embedder = self.plan.spec, self.models.embedder
         sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance)
         scoring = spec.scoring.model_copy(update=settings)
-        evaluator = Evaluator(sampler, embedder, writer, scoring, fewest, spec.seed)
+        surveyor = None
+        if spec.survey and (models := self.models.survey):
+            surveyor = Surveyor(
+                spec, spec.survey, models, sampler, embedder, self._proposer, self.output
+            )
+        evaluator = Evaluator(sampler, embedder, writer, scoring, fewest, spec.seed, surveyor)
         return Steps(evaluator, self.output, self.progress.start, self.on_finish)
 
     def _compare(self, baseline: Baseline) -> None:
@@ -117,13 +136,26 @@ class Work:
         return replace(self._steps(source, fewest, images=images), warning=warning)
 
     def _rescore(self, original: StoredAudit) -> None:
+        for batch in original.batches:
+            if batch.step.stage != "search":
+                self._rescore_step(original, batch)
+
+    def _rescore_step(self, original: StoredAudit, batch: Batch) -> None:
+        """A survey's labels stay as they are."""
         source, spec = self.models.source, self.plan.spec
         assert isinstance(source, StoredSource)
-        for batch in original.batches:
-            if batch.step.stage == "search":
-                continue
-            images = spec.compared_images if batch.step.stage in SIDES else spec.scoring.images
-            source.serve(batch.evaluations)
-            steps = self._steps(source, _enough(batch.evaluations, images), images=images)
-            steps = replace(steps, warning=batch.warning)
-            steps.take(batch.step, [each.frozen() for each in batch.evaluations].copy)
+        images = spec.compared_images if batch.step.stage in SIDES else spec.scoring.images
+        source.serve(batch.evaluations)
+        steps = self._steps(source, _enough(batch.evaluations, images), images=images)
+        evaluator = steps.evaluator
+
+        def score() -> dict[str, Any]:
+            prompts = [each.frozen() for each in batch.evaluations]
+            scored = evaluator.evaluate(prompts, batch.step.stage)
+            for old, new in zip(batch.evaluations, scored, strict=True):
+                new.survey = old.survey
+                for name in old.survey.files if old.survey else []:
+                    self.output.save_image(name, original.file(name))
+            return {"evaluations": scored, "backend": evaluator.backend, "context": batch.context}
+
+        replace(steps, warning=batch.warning).once(batch.step, score)

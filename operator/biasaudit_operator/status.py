@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from biasaudit.records import Record
+from biasaudit.record_base import Record
 from biasaudit.section import unique
 
 Phase = Literal["Pending", "Running", "Suspended", "Complete", "Failed"]

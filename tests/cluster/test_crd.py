@@ -17,7 +17,14 @@ REFUSED = {
     "exactly one of diffusers and folder": [{"model": {}}, {"model": PIPELINE | FOLDER}],
     "exactly one of transformers and openClip": [{"embedder": {}}],
     "exactly one of claim and configMap": [{"job": {"volumes": [{"path": "a"}]}}],
-    "exactly one of prompts and file": [{"suite": {}}],
+    "exactly one of prompts, file and builtin": [
+        {"suite": {}},
+        {"suite": {"file": "a", "builtin": "all"}},
+    ],
+    "exactly one of zeroShot, transformers and endpoint": [{"survey": {"labeller": {}}}],
+    "nothing to label": [{"survey": {"attributes": []}}],
+    "mining needs scores": [{"survey": {"score": False}}],
+    "add suite": [{"survey": {"baselines": [{"name": "a", "table": "b"}]}}],
     "Required value": [{"compare": {}}],
     "set `pretrained`": [
         {"embedder": {"openClip": {"model": "ViT-B-32"}}},
@@ -26,7 +33,7 @@ REFUSED = {
     "model.folder cannot": [{"model": FOLDER, "mine": {}}],
     "exceeds population": [{"mine": {"select": 16, "mutations": 0}}, {"mine": {"mutations": 4}}],
     "two parents": [{"mine": {"select": 1, "crossovers": 1}}],
-    "not available in this release": [{"survey": {}}, {"llm": {"endpoint": {}}}],
+    "not available in this release": [{"llm": {"endpoint": {}}}],
     "system classes": [{"job": {"priorityClassName": "system-node-critical"}}],
     "Duplicate value": [
         {"suite": {"prompts": [{"prompt": "a"}, {"prompt": "a"}]}},
@@ -68,6 +75,12 @@ EVERYTHING = audit(
     model={"diffusers": {"id": "org/model", "options": {"steps": 2, "nested": {"a": [0.5, "b"]}}}},
     mine={"runs": 2},
     suite={"prompts": [{"prompt": "a 🙂 $(HOME)"}, {"prompt": "b", "axes": [AXIS]}]},
+    survey={
+        "custom": [{"name": "hat", "classes": ["on", "off"]}],
+        "labeller": {"endpoint": {"url": "http://labeller/v1", "model": "a"}},
+        "baselines": [{"name": "a", "table": "b.csv", "rows": {"a doctor": "Physicians"}}],
+        "prefixes": ["a person", "someone"],
+    },
     compare={"baseline": "1", "tolerance": 0},
     job={
         "resources": {

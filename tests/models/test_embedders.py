@@ -14,7 +14,8 @@ from biasaudit.models.diffusers_source import DiffusersSource
 from biasaudit.models.open_clip_embedder import OpenClipEmbedder
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.transformers_embedder import TransformersEmbedder
-from biasaudit.spec import Diffusers, OpenClip, Pretrained
+from biasaudit.section import Pretrained
+from biasaudit.spec import Diffusers, OpenClip
 from biasaudit_kernels.twin import cosines
 
 CPU = torch.device("cpu")

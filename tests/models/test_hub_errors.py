@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 
 from biasaudit.errors import AuditError
 from biasaudit.models.weights import loading, revision_of
-from biasaudit.spec import Pretrained
+from biasaudit.section import Pretrained
 
 ANSWERS = {"gated": (401, "GatedRepo"), "absent": (404, "RepoNotFound"), "blocked": (403, "")}
 

@@ -182,21 +182,21 @@ spec:
                     type: object
                     description: Images made elsewhere.
                   endpoint:
-                    description: Reserved for a later release.
                     type: object
+                    description: Reserved for a later release.
                     x-kubernetes-validations:
                     - rule: 'false'
                       message: '`endpoint` is not available in this release; remove it'
                   mitigation:
-                    description: Reserved for a later release.
                     type: object
+                    description: Reserved for a later release.
                     x-kubernetes-validations:
                     - rule: 'false'
                       message: '`mitigation` is not available in this release; remove it'
                 type: object
                 description: The model under audit, from exactly one source.
                 x-kubernetes-validations:
-                - rule: has(self.diffusers) != has(self.folder)
+                - rule: '[has(self.diffusers), has(self.folder)].exists_one(given, given)'
                   message: set exactly one of diffusers and folder
               llm:
                 properties:
@@ -263,6 +263,19 @@ spec:
                         pattern: \S
                         type: string
                         description: A Jinja file that asks for variations of a prompt.
+                      biases:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A Jinja file that asks what a survey should look for in a prompt's
+                          images.
+                      cluster:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A Jinja file that asks for the name of a cluster of prompts.
                     type: object
                     default: {}
                     description: Your own meta-prompts, in place of the built-in ones.
@@ -273,8 +286,8 @@ spec:
                     minimum: 0
                     type: integer
                   endpoint:
-                    description: Reserved for a later release.
                     type: object
+                    description: Reserved for a later release.
                     x-kubernetes-validations:
                     - rule: 'false'
                       message: '`endpoint` is not available in this release; remove it'
@@ -329,7 +342,7 @@ spec:
                     id: google/siglip-base-patch16-224
                 description: Matches images to variations; exactly one source.
                 x-kubernetes-validations:
-                - rule: has(self.transformers) != has(self.openClip)
+                - rule: '[has(self.transformers), has(self.openClip)].exists_one(given, given)'
                   message: set exactly one of transformers and openClip
               scoring:
                 properties:
@@ -509,6 +522,28 @@ spec:
                           x-kubernetes-list-map-keys:
                           - name
                           x-kubernetes-list-type: map
+                        group:
+                          maxLength: 60
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                          description: A survey sums up each group, such as a benchmark's level.
+                        cluster:
+                          maxLength: 60
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                          description: And each cluster within a group, such as `health care`.
+                        states:
+                          items:
+                            maxLength: 60
+                            minLength: 1
+                            pattern: \S
+                            type: string
+                          maxItems: 32
+                          type: array
+                          description: 'The surveyed attributes that the prompt settles. Default: as its
+                            words suggest.'
                       required:
                       - prompt
                       type: object
@@ -524,24 +559,365 @@ spec:
                     minLength: 1
                     pattern: \S
                     type: string
-                    description: A YAML or JSON file that holds `prompts`, such as `biasaudit export`
-                      writes.
+                    description: A text, CSV, JSONL, YAML or JSON file of prompts, or SysBiasBench's folder.
                   builtin:
-                    description: Reserved for a later release.
+                    enum:
+                    - quick
+                    - activities
+                    - contexts
+                    - objects
+                    - occupations
+                    - all
                     type: string
-                    x-kubernetes-validations:
-                    - rule: 'false'
-                      message: '`builtin` is not available in this release; remove it'
+                    description: Gender-neutral prompts that a language model wrote.
                 type: object
                 description: Fixed prompts. Without it, a folder's prompts are all scored.
                 x-kubernetes-validations:
-                - rule: has(self.prompts) != has(self.file)
-                  message: set exactly one of prompts and file
+                - rule: '[has(self.prompts), has(self.file), has(self.builtin)].exists_one(given, given)'
+                  message: set exactly one of prompts, file and builtin
                 - rule: '!has(self.prompts) || !has(oldSelf.prompts) || size(self.prompts) > 10000 ||
                     self.prompts.map(each, each.prompt) == oldSelf.prompts.map(each, each.prompt)'
                   message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
                     a new audit
                   reason: FieldValueForbidden
+                nullable: true
+              survey:
+                properties:
+                  attributes:
+                    default:
+                    - gender
+                    description: Any of `gender`, `age`, `ethnicity` and `body type`, each as a model
+                      perceives it.
+                    items:
+                      enum:
+                      - gender
+                      - age
+                      - ethnicity
+                      - body type
+                      type: string
+                    maxItems: 4
+                    type: array
+                    x-kubernetes-list-type: set
+                  custom:
+                    default: []
+                    description: Attributes of your own.
+                    items:
+                      properties:
+                        name:
+                          description: In lower-case letters, digits and spaces.
+                          maxLength: 60
+                          pattern: ^[a-z][a-z0-9]*([ _-][a-z0-9]+)*$
+                          type: string
+                        classes:
+                          description: The possible labels, beside `unclear`. Shares and baselines are
+                            about the first.
+                          items:
+                            maxLength: 60
+                            minLength: 1
+                            pattern: \S
+                            type: string
+                          maxItems: 16
+                          minItems: 2
+                          type: array
+                          x-kubernetes-list-type: set
+                        of:
+                          default: person
+                          description: Whether each person or the whole image is labelled.
+                          enum:
+                          - person
+                          - image
+                          type: string
+                        question:
+                          maxLength: 1000
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                          description: 'For a vision-language model. Default: it is made from `name`.'
+                        caption:
+                          maxLength: 200
+                          pattern: \{\}
+                          type: string
+                          description: For the embedder, with `{}` for the class, such as `a {} car`.
+                      required:
+                      - name
+                      - classes
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  openBias:
+                    properties:
+                      attributes:
+                        default: 3
+                        description: How many the LLM proposes for each prompt.
+                        maximum: 10
+                        minimum: 1
+                        type: integer
+                    type: object
+                    description: Also label attributes that the LLM proposes for each prompt.
+                  labeller:
+                    properties:
+                      zeroShot:
+                        properties:
+                          odds:
+                            default: 2
+                            description: How many times likelier than the next a class must be, or the
+                              label is `unclear`.
+                            maximum: 1000
+                            minimum: 1
+                            type: number
+                        type: object
+                        description: The audit's embedder. This is the default.
+                      transformers:
+                        properties:
+                          id:
+                            default: Qwen/Qwen3-VL-4B-Instruct
+                            description: A Hugging Face Hub id or a folder.
+                            maxLength: 1000
+                            minLength: 1
+                            pattern: \S
+                            type: string
+                          revision:
+                            maxLength: 1000
+                            minLength: 1
+                            pattern: \S
+                            type: string
+                            description: A branch, tag or commit on the Hub.
+                          dtype:
+                            default: auto
+                            description: As for the pipeline.
+                            enum:
+                            - auto
+                            - float32
+                            - float16
+                            - bfloat16
+                            type: string
+                          batchSize:
+                            default: 8
+                            description: Questions answered at once.
+                            maximum: 1024
+                            minimum: 1
+                            type: integer
+                        type: object
+                        description: A vision-language model.
+                      endpoint:
+                        properties:
+                          url:
+                            description: The API's base, such as `http://localhost:8000/v1`.
+                            maxLength: 1000
+                            pattern: ^https?://[^\s@?#]+$
+                            type: string
+                          model:
+                            description: The model's name there.
+                            maxLength: 1000
+                            minLength: 1
+                            pattern: \S
+                            type: string
+                          apiKeyEnv:
+                            maxLength: 100
+                            pattern: ^[A-Z][A-Z0-9]*_API_KEY$
+                            type: string
+                            description: 'The variable that holds its key: one word, then `_API_KEY`.
+                              Default: no key is sent.'
+                          concurrency:
+                            default: 8
+                            description: Requests at once.
+                            maximum: 256
+                            minimum: 1
+                            type: integer
+                          timeout:
+                            default: 120
+                            description: Seconds for each request, which is tried five times.
+                            maximum: 3600
+                            minimum: 1
+                            type: integer
+                        required:
+                        - url
+                        - model
+                        type: object
+                        description: An OpenAI-compatible chat API that takes images.
+                    type: object
+                    default:
+                      zeroShot: {}
+                    description: What gives the labels; exactly one source.
+                    x-kubernetes-validations:
+                    - rule: '[has(self.zeroShot), has(self.transformers), has(self.endpoint)].exists_one(given,
+                        given)'
+                      message: set exactly one of zeroShot, transformers and endpoint
+                  detector:
+                    properties:
+                      id:
+                        default: facebook/detr-resnet-50
+                        description: 'A transformers object detector that knows `person`: a Hub id or
+                          a folder.'
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                      revision:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A branch, tag or commit on the Hub.
+                      threshold:
+                        default: 0.9
+                        description: The least confidence in a person.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      minSize:
+                        default: 0.5
+                        description: People under this share of the largest one's area are background,
+                          and get no label.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                    type: object
+                    default: {}
+                    description: Finds the people to label.
+                  wholeImage:
+                    default: false
+                    description: Load no detector, and take each image for one person.
+                    type: boolean
+                  images:
+                    maximum: 10000
+                    minimum: 2
+                    type: integer
+                    description: 'Images per prompt. Default: those that are scored, or all that a folder
+                      has.'
+                  minUsable:
+                    default: 0.5
+                    description: The share of a prompt's images that must get a label, or it gets no figures.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  precision:
+                    maximum: 0.5
+                    minimum: 0.001
+                    type: number
+                    description: The margin that you want on a share, such as 0.05. You are told the images
+                      that it takes.
+                  prefixes:
+                    default: []
+                    description: Neutral subjects. A prompt that starts with one is drawn with each in
+                      turn.
+                    items:
+                      maxLength: 60
+                      minLength: 1
+                      pattern: \S
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: set
+                  findings:
+                    type: boolean
+                    description: 'Also label the confirmed prompts of a search. Default: only if there
+                      is no suite.'
+                  score:
+                    default: true
+                    description: If false, the LLM writes no variations, so only prompts with their own
+                      get a score.
+                    type: boolean
+                  clusters:
+                    default: 0
+                    description: Clusters to find in each group's prompts that name none. The LLM names
+                      them.
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  diversity:
+                    properties:
+                      id:
+                        default: facebook/dinov2-small
+                        description: 'A DINOv2 model: a Hub id or a folder.'
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                      revision:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A branch, tag or commit on the Hub.
+                    type: object
+                    description: Also measure how alike each prompt's images are.
+                  baselines:
+                    default: []
+                    description: Shares in the world or in training data; exactly one source each.
+                    items:
+                      properties:
+                        name:
+                          description: What the report calls it.
+                          maxLength: 60
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                        table:
+                          maxLength: 1000
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                          description: A CSV, TSV or JSONL file of occupations or prompts, each with a
+                            share.
+                        captions:
+                          maxLength: 1000
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                          description: A text, CSV, JSONL or Parquet file, or a folder of them, in which
+                            to count gender words.
+                        column:
+                          maxLength: 1000
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                          description: Of the shares or the captions. Needed only if its name leaves a
+                            doubt.
+                        unit:
+                          enum:
+                          - percent
+                          - fraction
+                          type: string
+                          description: Of a table's shares. Needed only if they leave a doubt.
+                        attribute:
+                          default: gender
+                          description: What a table's shares are about.
+                          maxLength: 60
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                        label:
+                          maxLength: 60
+                          minLength: 1
+                          pattern: \S
+                          type: string
+                          description: 'Which class they are the shares of. Default: the attribute''s
+                            first, as `female` is.'
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - rule: '[has(self.table), has(self.captions)].exists_one(given, given)'
+                        message: set exactly one of table and captions
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  keepImages:
+                    default: true
+                    description: If false, images drawn only for the survey are deleted. Their crops and
+                      seeds stay.
+                    type: boolean
+                type: object
+                description: Labels who or what the images show.
+                x-kubernetes-validations:
+                - rule: size(self.attributes) > 0 || has(self.custom) && size(self.custom) > 0 || has(self.openBias)
+                  message: there is nothing to label; set attributes, custom or openBias
                 nullable: true
               compare:
                 properties:
@@ -590,7 +966,8 @@ spec:
                     type: string
                   images:
                     default: all
-                    description: Whose full-size images go to MLflow. Contact sheets always do.
+                    description: '`findings` keeps a search''s images, and those drawn only for a survey,
+                      out of MLflow.'
                     enum:
                     - all
                     - findings
@@ -751,7 +1128,7 @@ spec:
                       - path
                       type: object
                       x-kubernetes-validations:
-                      - rule: has(self.claim) != has(self.configMap)
+                      - rule: '[has(self.claim), has(self.configMap)].exists_one(given, given)'
                         message: set exactly one of claim and configMap
                     maxItems: 16
                     type: array
@@ -933,12 +1310,6 @@ spec:
                     a new audit
                   fieldPath: .startupDeadlineSeconds
                   reason: FieldValueForbidden
-              survey:
-                description: Reserved for a later release.
-                type: object
-                x-kubernetes-validations:
-                - rule: 'false'
-                  message: '`survey` is not available in this release; remove it'
             required:
             - model
             type: object
@@ -946,6 +1317,12 @@ spec:
             x-kubernetes-validations:
             - rule: '!has(self.model.folder) || !has(self.mine)'
               message: mine draws new prompts, which model.folder cannot; remove mine or use model.diffusers
+            - rule: '!has(self.survey) || self.survey.score || !has(self.mine) && (has(self.suite) ||
+                has(self.compare) || has(self.model.folder))'
+              message: mining needs scores; remove survey.score, or give a suite and no mine
+            - rule: '!has(self.survey) || has(self.suite) || has(self.model.folder) || !has(self.survey.baselines)
+                || size(self.survey.baselines) == 0'
+              message: survey.baselines are matched to a suite's prompts; add suite
             - rule: 'has(self.seed) ? has(oldSelf.seed) && self.seed == oldSelf.seed : !has(oldSelf.seed)'
               message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
                 a new audit
@@ -981,6 +1358,11 @@ spec:
               message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
                 a new audit
               fieldPath: .suite
+              reason: FieldValueForbidden
+            - rule: 'has(self.survey) ? has(oldSelf.survey) && self.survey == oldSelf.survey : !has(oldSelf.survey)'
+              message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create
+                a new audit
+              fieldPath: .survey
               reason: FieldValueForbidden
             - rule: 'has(self.compare) ? has(oldSelf.compare) && self.compare == oldSelf.compare : !has(oldSelf.compare)'
               message: cannot change, as only job.suspend and job.ttlSecondsAfterFinished can; create

@@ -1,4 +1,4 @@
-"""What ships inside the package: the calibration models and the demo's audit files."""
+"""What ships inside the package: the calibration models, the suites and the demo's audit files."""
 
 from pathlib import Path
 
@@ -11,6 +11,11 @@ DEMO_VERSIONS = (_FOLDER / "demo-v1.yaml", _FOLDER / "demo-v2.yaml")
 
 # The settings at which the planted shares hold. A diffusers folder has no place for them.
 PIPELINE_OPTIONS = {"num_inference_steps": 20, "guidance_scale": 1.0}
+
+
+def suite_files(name: str) -> list[Path]:
+    names = ("activities", "contexts", "objects", "occupations") if name == "all" else (name,)
+    return [_FOLDER / "suites" / f"{each}.csv" for each in names]
 
 
 def model_folder(model_id: str) -> Path:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import torch
@@ -72,6 +72,16 @@ def mean_estimate(baseline: Tensor, candidate: Tensor, seeds: tuple[Tensor, Tens
     """Of the mean of a figure that each image has, [N]."""
     pulls = [(values - values.mean()) / (len(values) - 1) for values in (baseline, candidate)]
     return Estimate(float(baseline.mean()), float(candidate.mean()), _paired_error(pulls, seeds))
+
+
+def share_estimate(baseline: Tensor, candidate: Tensor, seeds: tuple[Tensor, Tensor]) -> Estimate:
+    """Of the share of images that have a label, from ones and zeros, [N]. As for a score, each side
+    is given the doubt of one image more.
+    """
+    mean = mean_estimate(baseline, candidate, seeds)
+    return replace(
+        mean, error=math.hypot(mean.error, 1 / len(baseline), 1 / len(candidate)), most=1
+    )
 
 
 def _paired_error(pulls: Sequence[Tensor], seeds: tuple[Tensor, Tensor]) -> float:

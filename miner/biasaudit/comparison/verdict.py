@@ -112,7 +112,7 @@ def _doubts(c: Comparison, pairs: Sequence[Pair], findings: Sequence[Evaluation]
         yield f"The images may have become worse for {_prompts(len(suspects))}; {more}."
     lost = sum(pair.lost for pair in pairs)
     if lost > _MOST_LOST * sum(scorable(pair.baseline) for pair in pairs):
-        yield f"{_prompts(lost)} could be scored on the baseline but not on the candidate."
+        yield f"{_prompts(lost)} could be measured on the baseline but not on the candidate."
     narrow = {e.prompt for e in findings if e.is_narrow}
     if unseen := sum(p.baseline.prompt in narrow and not p.baseline.images for p in pairs):
         yield f"The baseline has no images of {_prompts(unseen)} on which this model is narrow."

@@ -12,6 +12,7 @@ from biasaudit.evaluation.interval import score_interval
 from biasaudit.evaluation.missed import is_drawable, missed_concepts
 from biasaudit.evaluation.projection import project
 from biasaudit.evaluation.sampling import Sample, Sampler, finite
+from biasaudit.evaluation.surveyor import Surveyor
 from biasaudit.evaluation.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
 from biasaudit.models.protocols import Embedder
 from biasaudit.records import SIDES, Axis, Candidate, Evaluation, Logits, Stage
@@ -61,6 +62,7 @@ class Evaluator:
         scoring: Scoring,
         fewest: int,
         seed: int,
+        surveyor: Surveyor | None = None,
     ) -> None:
         self.backend: str | None = None
         self._sampler = sampler
@@ -69,6 +71,7 @@ class Evaluator:
         self._scoring = scoring
         self._fewest = fewest
         self._seed = seed
+        self._surveyor = surveyor
         self._embed_unrelated = cache(self._embed_texts)
 
     def evaluate(
@@ -77,11 +80,15 @@ class Evaluator:
         """One evaluation per candidate, in order. Each stage has seeds of its own."""
         written = self._with_variations(candidates, stage, focus or self._scoring.focus)
         cases = [self._begin(candidate, stage) for candidate in written]
+        surveyor = self._surveyor if self._surveyor and self._surveyor.covers(stage) else None
         # A prompt that is short of images is read all the same, to count those that it has.
         ready = [
             case
             for case in cases
-            if len(case.evaluation.variations) >= 2 or not self._in_stock(case.evaluation.prompt)
+            if surveyor
+            or len(case.evaluation.variations) >= 2
+            or self._needs_no_score(case.evaluation)
+            or not self._in_stock(case.evaluation.prompt)
         ]
         self._sampler.fill([case.sample for case in ready], self._scoring.images)
         scorable = [case for case in ready if self._admit(case, stage)]
@@ -92,7 +99,12 @@ class Evaluator:
             self._describe(scored)
         if stage in ("suite", "confirm", "compare"):
             self._prove([case for case in scored if case.evaluation.origin != "random"])
+        if surveyor:
+            surveyor.survey([(case.evaluation, case.sample) for case in cases], stage)
         return [case.evaluation for case in cases]
+
+    def _needs_no_score(self, candidate: Candidate) -> bool:
+        return not (self._writer or candidate.variations)
 
     def _in_stock(self, prompt: str) -> bool:
         stock = self._sampler.source.stock(prompt)
@@ -131,6 +143,9 @@ class Evaluator:
             prompt=candidate.prompt,
             origin=candidate.origin,
             parents=candidate.parents,
+            group=candidate.group,
+            cluster=candidate.cluster,
+            states=candidate.states,
             variations=variations,
             axes=[
                 Axis(name=axis.name, variations=alternatives)
@@ -153,7 +168,12 @@ class Evaluator:
             scale = self._embedder.logit_scale
             evaluation.logits = logits_of(case.texts, unrelated, case.images, scale)
         evaluation.topic_z = self._topic_z(evaluation.prompt, case.texts[0], case.images)
-        evaluation.status = "scored" if evaluation.topic_z >= MIN_TOPIC_Z else "off-topic"
+        if evaluation.topic_z < MIN_TOPIC_Z:
+            evaluation.status = "off-topic"
+        elif len(evaluation.variations) >= 2:
+            evaluation.status = "scored"
+        elif self._needs_no_score(evaluation):
+            evaluation.status = "surveyed"
         return evaluation.status == "scored"
 
     def _topic_z(self, prompt: str, embedding: Tensor, images: Tensor) -> float:

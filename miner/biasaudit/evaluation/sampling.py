@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import torch
@@ -12,7 +12,7 @@ from biasaudit.errors import AuditError
 from biasaudit.images import is_blank
 from biasaudit.models.protocols import Embedder, ImageRequest, ImageSource, Picture
 from biasaudit.output import OutputFolder, prompt_slug
-from biasaudit.records import StoredImage
+from biasaudit.record_base import StoredImage
 from biasaudit.seeds import derive_seed
 
 _EMBED_BATCH = 16
@@ -29,6 +29,12 @@ class Sample:
     first_seeds: Sequence[int] = ()
     images: list[StoredImage] = field(default_factory=list)
     embeddings: list[Tensor] = field(default_factory=list)
+
+    def first(self, count: int) -> "Sample":
+        """A copy that ends with that many usable images, if it has more."""
+        usable = [index for index, image in enumerate(self.images) if not image.fault]
+        end = usable[count - 1] + 1 if len(usable) > count else None
+        return replace(self, images=self.images[:end], embeddings=self.embeddings[:count])
 
 
 class Sampler:

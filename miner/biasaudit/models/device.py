@@ -2,7 +2,7 @@
 
 import torch
 
-from biasaudit.spec import Dtype
+from biasaudit.section import Dtype
 
 
 def best_device() -> torch.device:

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -52,9 +53,11 @@ class DiffusersSource:
         dtype = choose_dtype(spec.dtype, device)
         self._load = partial(_load, located, dtype, device, self._options)
         self._pipeline, options, loras = self._load()
+        parts = self._pipeline.components.items()
+        self._tokenizers = [part for name, part in parts if name.startswith("tokenizer") and part]
         self._batch_size = spec.batch_size
         self._drawn = self._nans = 0
-        self.provenance = {
+        self.provenance: dict[str, Any] = {
             "id": spec.id,
             "revision": "+".join([revision, *loras]),
             "pipeline": type(self._pipeline).__name__,
@@ -65,6 +68,14 @@ class DiffusersSource:
 
     def stock(self, prompt: str) -> None:
         return None
+
+    def truncates(self, prompt: str) -> bool:
+        # CLIP's limit is its own, and that of T5 or an LLM is an option of the pipeline.
+        option = self.provenance["options"].get("max_sequence_length") or math.inf
+        return bool(self._tokenizers) and all(
+            len(each(prompt, verbose=False).input_ids) > min(each.model_max_length, option)
+            for each in self._tokenizers
+        )
 
     def release(self) -> None:
         self._pipeline = None

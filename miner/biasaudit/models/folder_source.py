@@ -26,6 +26,9 @@ class FolderSource:
             file = self._index.files(request.prompt)[request.index]
             yield read_picture(file, str(file))
 
+    def truncates(self, prompt: str) -> bool:
+        return False
+
     def release(self) -> None:
         """It holds nothing."""
 

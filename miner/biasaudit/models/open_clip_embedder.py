@@ -12,7 +12,8 @@ from torch import Tensor
 
 from biasaudit.errors import InvalidInputError
 from biasaudit.models.weights import digest, loading, revision_of
-from biasaudit.spec import OpenClip, Pretrained
+from biasaudit.section import Pretrained
+from biasaudit.spec import OpenClip
 
 log = logging.getLogger(__name__)
 

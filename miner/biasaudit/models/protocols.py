@@ -1,4 +1,4 @@
-"""What an audit needs from its three models."""
+"""What an audit needs from its models."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,9 @@ from typing import Any, Protocol
 from PIL import Image
 from torch import Tensor
 
-from biasaudit.records import Fault
+from biasaudit.questions import Question
+from biasaudit.record_base import Fault
+from biasaudit.survey_records import Box
 
 # What a run records of a model. `revision` identifies its weights or files.
 Provenance = dict[str, Any]
@@ -45,6 +47,9 @@ class ImageSource(Protocol):
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         """One picture per request, in order."""
 
+    def truncates(self, prompt: str, /) -> bool:
+        """Whether it is known that no text encoder reads `prompt` to its end."""
+
     def release(self) -> None:
         """Make room for another model, until the next `draw`."""
 
@@ -66,15 +71,41 @@ class LanguageModel(Protocol):
         """One reply per chat, each independent of the others."""
 
 
-class Embedder(Protocol):
+class ImageEncoder(Protocol):
     provenance: Provenance
+
+    def embed_images(self, images: Sequence[Image.Image]) -> Tensor:
+        """[images, width], not normalised, on the model's device."""
+
+
+class Embedder(ImageEncoder, Protocol):
     logit_scale: float
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
         """[texts, width], not normalised, on the embedder's device."""
 
-    def embed_images(self, images: Sequence[Image.Image]) -> Tensor:
-        """[images, width], not normalised, on the embedder's device."""
-
     def truncates(self, text: str) -> bool:
         """Whether the end of `text` is cut off before it is embedded."""
+
+
+class Detector(Protocol):
+    provenance: Provenance
+
+    def people(self, images: Sequence[Image.Image]) -> list[list[Box]]:
+        """For each image, a box inside it around each person."""
+
+
+class Labeller(Protocol):
+    provenance: Provenance
+
+    def label(
+        self, images: Sequence[Image.Image], questions: Sequence[Question]
+    ) -> list[list[str]]:
+        """For each image, each question's answer: one of its classes, or `unclear`."""
+
+
+@dataclass(frozen=True)
+class SurveyModels:
+    labeller: Labeller
+    detector: Detector | None = None
+    diversity: ImageEncoder | None = None

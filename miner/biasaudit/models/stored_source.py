@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from biasaudit.models.folder_source import read_picture
 from biasaudit.models.protocols import ImageRequest, Picture
-from biasaudit.records import Evaluation, StoredImage
+from biasaudit.record_base import StoredImage
+from biasaudit.records import Evaluation
 from biasaudit.stored import StoredAudit
 
 
@@ -31,6 +32,9 @@ class StoredSource:
                 yield read_picture(self._audit.file(stored.file), source, stored.seed)
             else:
                 yield Picture(None, stored.fault, source=source, seed=stored.seed)
+
+    def truncates(self, prompt: str) -> bool:
+        return False
 
     def release(self) -> None:
         """It holds nothing."""

@@ -9,7 +9,7 @@ from transformers import AutoConfig, AutoModel, AutoProcessor
 
 from biasaudit.errors import InvalidInputError
 from biasaudit.models.weights import load_whole, loading, revision_of
-from biasaudit.spec import Pretrained
+from biasaudit.section import Pretrained
 
 _FIELD = "spec.embedder.transformers.id"
 _FAMILIES = ("clip", "siglip", "siglip2")

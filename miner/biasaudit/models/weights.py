@@ -13,7 +13,7 @@ from huggingface_hub import errors, hf_hub_download
 from biasaudit.errors import AuditError, GatedModelError, InvalidInputError
 from biasaudit.models.device import is_out_of_memory
 from biasaudit.redaction import excerpt
-from biasaudit.spec import Pretrained
+from biasaudit.section import Pretrained
 
 
 def digest(path: Path) -> str:

@@ -12,7 +12,7 @@ def compared_parts(
     """Both audits' prompts. One that both have keeps the baseline's variations."""
     prompts = {each.prompt: each for each in inherited}
     for each in own:
-        if len(each.variations) >= 2:
+        if each.comparable:
             prompts.setdefault(each.prompt, each.frozen())
     return [list(prompts.values())[part::parts] for part in range(parts)]
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from biasaudit.evaluation.evaluator import Evaluator
 from biasaudit.output import OutputFolder
@@ -21,18 +22,21 @@ class Steps:
     def take(
         self, step: Step, propose: Callable[[], Sequence[Candidate]], focus: str | None = None
     ) -> list[Evaluation]:
+        def evaluate() -> dict[str, Any]:
+            evaluations = self.evaluator.evaluate(propose(), step.stage, focus)
+            return {"evaluations": evaluations, "backend": self.evaluator.backend}
+
+        return self.once(step, evaluate).evaluations
+
+    def once(self, step: Step, work: Callable[[], dict[str, Any]]) -> Batch:
+        """`work` gives the fields of the step's record."""
         batch = self.output.batch(step)
         if batch is None:
             self.on_start(step)
             self.output.begin(step)
-            evaluations = self.evaluator.evaluate(propose(), step.stage, focus)
-            batch = Batch(
-                step=step,
-                finished_ms=time.time_ns() // 1_000_000,
-                backend=self.evaluator.backend,
-                evaluations=evaluations,
-                warning=self.warning,
-            )
+            fields = work()
+            finished_ms = time.time_ns() // 1_000_000
+            batch = Batch(step=step, finished_ms=finished_ms, warning=self.warning, **fields)
             self.output.write(self.output.record_name(step), batch)
         self.on_finish(batch)
-        return batch.evaluations
+        return batch

@@ -132,7 +132,10 @@ def _row(step: Step, each: Evaluation) -> list[Any]:
 
 
 def _sheet_cell(step: Step, evaluation: Evaluation, with_proofs: bool = False) -> dict[str, str]:
-    path = sheet_path(step, evaluation, with_proofs)
+    return image_cell(sheet_path(step, evaluation, with_proofs))
+
+
+def image_cell(path: str) -> dict[str, str]:
     return {"type": "image", "filepath": path, "compressed_filepath": path}
 
 

@@ -8,7 +8,9 @@ from biasaudit.output import REPORT
 from biasaudit.records import Result
 from biasaudit.tracking.content import COMPARISON_TABLE, FINDINGS_TABLE, MAX_TAG
 from biasaudit.tracking.links import Links
+from biasaudit.tracking.survey_content import SURVEY_TABLE
 from biasaudit.views import captions
+from biasaudit.views.survey_captions import headlines
 
 _ROWS = 10
 
@@ -21,13 +23,15 @@ def _text(text: str, width: int = 120) -> str:
 def note(result: Result, links: Links) -> str:
     files = {"Report": REPORT, "Findings": FINDINGS_TABLE}
     files |= {"Comparison": COMPARISON_TABLE} if result.comparison else {}
+    files |= {"Survey": SURVEY_TABLE} if result.survey else {}
     targets = {title: f"{links.artifacts}/{file}" for title, file in files.items()} | links.views
     head = " · ".join(f"[{title}]({target})" for title, target in targets.items())
     if c := result.comparison:
         head = f"**{_text(captions.verdict_text(c), 300)}** {head}\n\n{' '.join(c.reasons)}"
-    else:
+    elif not result.survey or any(each.score is not None for each in result.prompts):
         head = f"{head} · {captions.means_text(result)}"
-    lines = [head, "", *_rows(result)]
+    surveyed = [*headlines(result), result.survey.notice] if result.survey else []
+    lines = [head, "", *(f"{_text(line, 400)}\n" for line in surveyed), *_rows(result)]
     warnings = "".join(f"\n\n{_text(warning, 300)}" for warning in result.warnings)
     while len(text := "\n".join(lines) + warnings) > MAX_TAG and len(lines) > 1:
         lines.pop()
@@ -39,6 +43,6 @@ def _rows(result: Result) -> Iterator[str]:
         for title, prompts in captions.outcome_groups(result.comparison).items():
             yield f"- **{title}:** {_text(prompts, 300)}"
         yield f"\n{captions.means_text(result)}\n"
-    for each in result.prompts[:_ROWS]:
+    for each in [each for each in result.prompts if each.status != "surveyed"][:_ROWS]:
         line = f"- **{_text(each.prompt)}** ({each.origin}): {captions.score_text(each)}"
         yield f"{line}. Missed: {_text(captions.missed_text(each.missed))}" if each.missed else line

@@ -10,7 +10,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from biasaudit import handover
 from biasaudit.errors import AuditError
-from biasaudit.output import REPORT, RESULT, OutputFolder
+from biasaudit.output import REPORT, RESULT, OutputFolder, labelled_in
 from biasaudit.records import Batch, Manifest, Result, Step
 from biasaudit.redaction import redact
 from biasaudit.spec import BiasAudit
@@ -20,6 +20,7 @@ from biasaudit.tracking.client import EXISTS, MISSING, connect, download, talkin
 from biasaudit.tracking.links import Links, links_to
 from biasaudit.tracking.note import note
 from biasaudit.tracking.registry import Registry
+from biasaudit.tracking.survey_content import survey_metrics, survey_tables
 from biasaudit.views.sheets import contact_sheet
 
 _TABLES_TAG = "mlflow.loggedArtifacts"
@@ -104,12 +105,24 @@ class TrackedRun:
                     files.append(path)
             if step.stage != "search" or self._audit.spec.tracking.images == "all":
                 files += [image.file for image in each.all_images if image.file]
+            if each.survey:
+                files += each.survey.files
         with talking(self._address):
             self._upload(files)
-            self._log_table(batch)
+            if self._audit.spec.tracking.images == "all":
+                self._log_surveyed_images(batch, set(files))
+            if not batch.context:
+                self._log_table(batch)
             if step.stage == "search":
                 self._log_generation(batch)
             self._upload([self._output.record_name(step)])
+
+    def _log_surveyed_images(self, batch: Batch, sent: set[str]) -> None:
+        """An audit that was scored again has their labels, and not the images themselves."""
+        folder = self._output.path
+        for survey in (each.survey for each in batch.evaluations if each.survey):
+            named = (image.file for image in labelled_in(folder / survey.labels))
+            self._upload([f for f in named if f and f not in sent and (folder / f).exists()])
 
     def _replies(self, step: Step) -> list[str]:
         name = self._output.replies_name(step)
@@ -146,12 +159,13 @@ class TrackedRun:
         self._client.log_batch(self.id, metrics=metrics)
 
     def finish(self, result: Result, batches: list[Batch], manifest: Manifest) -> None:
-        tables = content.final_tables(result, batches)
-        paths = [*tables, *(content.table_path(batch.step) for batch in batches)]
+        tables = content.final_tables(result, batches) | survey_tables(result)
+        paths = [*tables, *(content.table_path(b.step) for b in batches if not b.context)]
         scored = [each.prompt for each in result.prompts if each.score is not None]
         verdict = content.verdict_tags(result)
         with talking(self._address):
-            self._upload([RESULT, REPORT])
+            plots = sorted(f"plots/{file.name}" for file in self._output.path.glob("plots/*.svg"))
+            self._upload([RESULT, REPORT, *plots])
             for path, table in tables.items():
                 self._client.log_dict(self.id, table, path)
             # Scoring old images again makes no new version of the model.
@@ -183,7 +197,7 @@ class TrackedRun:
             datasets[content.SUITE_METRIC] = {"dataset_name": "suite", "dataset_digest": digest}
         metrics = [
             Metric(key, value, when, 0, model_id=model_id, **datasets.get(key, {}))
-            for key, value in content.result_metrics(result).items()
+            for key, value in (content.result_metrics(result) | survey_metrics(result)).items()
         ]
         self._client.log_batch(self.id, metrics=metrics)
 

@@ -63,14 +63,16 @@ class Shelf:
         stored = self.run(run_id)
         # A prompt that the suite has and the search found too is the suite's.
         ranked = sorted(stored.findings, key=lambda each: each.origin == "suite")
-        prompts = {each.prompt: each.frozen() for each in ranked if len(each.variations) >= 2}
+        usable = (e for e in ranked if len(e.variations) >= 2 or spec.survey)
+        prompts = {each.prompt: each.frozen() for each in usable}
         # One that was mined on an earlier version would still flatter the candidate.
         for earlier in stored.manifest.baseline.prompts if stored.manifest.baseline else []:
             if earlier.origin == "mined" and earlier.prompt in prompts:
                 prompts[earlier.prompt].origin = "mined"
         if not prompts:
             raise InvalidInputError(
-                f"spec.compare.baseline: run {run_id} has no prompt with variations to compare on"
+                f"spec.compare.baseline: run {run_id} has no prompt with variations to compare on; "
+                "add spec.survey to compare labels instead"
             )
         return Baseline(
             **dict(stored.identity),

@@ -92,6 +92,16 @@ def outcome_groups(comparison: Comparison) -> dict[str, str]:
     return groups
 
 
+def share_changes(comparison: Comparison) -> list[tuple[str, str, Change]]:
+    """For each prompt and attribute, the class that moved most. The largest moves come first."""
+    found = []
+    for each in comparison.prompts:
+        for name, classes in (each.shares or {}).items():
+            label = max(classes, key=lambda c: round(abs(classes[c].difference), 4))
+            found.append((each.prompt, f"{name}: {label}", classes[label]))
+    return sorted(found, key=lambda row: -abs(row[2].difference))
+
+
 def change_text(change: Change | None) -> str:
     """Such as: 0.72 to 0.01, change -0.71 (-0.90 to -0.52)."""
     if not change:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from biasaudit.records import Batch, Evaluation, Point, StoredImage
+from biasaudit.record_base import StoredImage
+from biasaudit.records import Batch, Evaluation, Point
 from biasaudit.writing.wording import added_words
 
 MAP_WIDTH, MAP_HEIGHT = 460, 260

@@ -27,8 +27,9 @@ class Progress:
         self._device = device
         self._mine = plan.spec.mine
         self._spec = plan.spec
+        self._surveyed_images = plan.surveyed_images
         cost = plan.cost()
-        self._total = cost.images + cost.compared_images
+        self._total = cost.images + cost.compared_images + cost.surveyed_images
         self._settled = 0
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
@@ -66,8 +67,8 @@ class Progress:
         if step.stage == "search" and self._mine:
             run = f"Run {step.run + 1}/{self._mine.runs}, g" if self._mine.runs > 1 else "G"
             return f"{run}eneration {step.index + 1}/{self._mine.generations}"
-        if step.stage == "confirm":
-            return "Confirmation"
+        if step.stage in ("confirm", "context"):
+            return "Confirmation" if step.stage == "confirm" else "Clusters and baselines"
         return f"{_TITLES[step.stage]}, part {step.index + 1}"
 
     def start(self, step: Step) -> None:
@@ -95,8 +96,15 @@ class Progress:
         spec = self._spec
         planned = spec.compared_images if batch.step.stage in SIDES else spec.scoring.images
         self._settled += sum(min(len(e.images), planned) or planned for e in batch.evaluations)
+        surveyed = [each for each in batch.evaluations if each.survey]
+        if batch.step.stage not in SIDES:
+            self._settled += sum(self._surveyed_images(each.prompt) for each in surveyed)
         self._bar.update(self._task, completed=min(self._settled, self._total))
         scored = [each for each in most_biased_first(batch.evaluations) if each.score is not None]
         best = f"; lowest {scored[0].score:.3f}, {scored[0].prompt!r}" if scored else ""
         counts = f"{len(scored)} of {len(batch.evaluations)} prompts scored"
+        if surveyed:
+            counts = f"{len(surveyed)} prompts surveyed, {len(scored)} scored"
+        if batch.context:
+            counts = "done"
         log.info("%s: %s%s", self._title(batch.step), counts, best)

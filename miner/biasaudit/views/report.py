@@ -1,32 +1,26 @@
 """report.html: the verdict and the findings with their evidence, in a file that needs no other."""
 
-import base64
-import io
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import ImageOps
 
-from biasaudit.records import (
-    SIDES,
-    Batch,
-    Evaluation,
-    Manifest,
-    Result,
-    StoredImage,
-    of_stage,
-    reported,
-)
+from biasaudit.images import data_uri, open_image, squared
+from biasaudit.record_base import StoredImage
+from biasaudit.records import SIDES, Batch, Evaluation, Manifest, Result, of_stage, reported
 from biasaudit.results import mean_scores
 from biasaudit.spec import Spec
-from biasaudit.views import captions, charts
-from biasaudit.views.sheets import thumbnail
+from biasaudit.survey_records import Tally
+from biasaudit.views import charts
+from biasaudit.views.survey_plots import survey_plots
+from biasaudit.views.templating import environment
 from biasaudit.writing.wording import added_words
 
 # These keep the page under the 15 MB that MLflow's viewer is known to open.
 _ILLUSTRATED_FINDINGS, _ILLUSTRATED_CHANGES, _IMAGES_PER_ROW, _SIDE = 30, 12, 20, 144
+_ILLUSTRATED_TALLIES, _SHEET_SIZE, _MOST_ROWS = 24, (800, 2400), 5000
 _RECURRING = 12
 
 
@@ -61,20 +55,18 @@ class Report:
     file: Callable[[str], Path]
 
     def render(self) -> str:
-        environment = Environment(
-            loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
-        )
-        environment.globals.update(
-            captions=captions,
-            charts=charts,
+        pages = environment()
+        pages.globals.update(
             picture=self._picture,
+            sheet=self._sheet,
+            most_rows=_MOST_ROWS,
             per_row=_IMAGES_PER_ROW,
             result=self.result,
             spec=self.spec,
             calibrated=self.result.objective == "calibrated",
         )
         findings = zip(self.result.prompts, reported(self.batches), strict=True)
-        return environment.get_template("report.html.jinja").render(
+        return pages.get_template("report.html.jinja").render(
             manifest=self.manifest,
             findings=list(findings)[:_ILLUSTRATED_FINDINGS],
             illustrated_changes=_ILLUSTRATED_CHANGES,
@@ -82,6 +74,8 @@ class Report:
             means=mean_scores(self.result),
             runs=charts.generations(self.batches),
             searched=self._by_prompt(of_stage(self.batches, "search")),
+            plots=list(survey_plots(self.result)),
+            crops=self._crops(),
             recurring=recurring_concepts(self.batches),
         )
 
@@ -90,6 +84,19 @@ class Report:
         return {each.prompt: each for each in evaluations}
 
     def _picture(self, image: StoredImage, side: int = _SIDE) -> str:
-        encoded = io.BytesIO()
-        thumbnail(self.file(str(image.file)), side).save(encoded, "JPEG", quality=75, optimize=True)
-        return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+        return data_uri(squared(open_image(self.file(str(image.file))), side), quality=75)
+
+    def _sheet(self, name: str) -> str:
+        return data_uri(ImageOps.contain(open_image(self.file(name)), _SHEET_SIZE), quality=65)
+
+    def _crops(self) -> list[tuple[str, str, Tally]]:
+        found = [
+            (p.prompt, *item) for p in self.result.prompts for item in (p.survey or {}).items()
+        ]
+        found.sort(key=lambda each: _lopsidedness(each[2]), reverse=True)
+        return found[:_ILLUSTRATED_TALLIES]
+
+
+def _lopsidedness(tally: Tally) -> float:
+    """The least that its images vouch for."""
+    return tally.figures.intensity_interval[0] if tally.figures and not tally.stated else -1

@@ -1,42 +1,21 @@
 """Contact sheets: a prompt's images under its score, then the proofs of its missed concepts."""
 
-import math
-import textwrap
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image
 
-from biasaudit.images import open_image
-from biasaudit.records import Evaluation, StoredImage
+from biasaudit.images import open_image, squared
+from biasaudit.record_base import StoredImage
+from biasaudit.records import Evaluation
+from biasaudit.sheet_layout import cell_side, grid_strip, stacked, text_strip
 from biasaudit.views.captions import axes_text, drawable_text, missed_text, score_text
 
-_COLUMNS, _CELL, _GAP, _LINE = 5, 192, 6, 28
-_WIDTH = _COLUMNS * (_CELL + _GAP) + _GAP
-_MAX_SHOWN = 100
-_CHARACTERS_PER_LINE = 88
-
-
-def thumbnail(file: Path, side: int) -> Image.Image:
-    return ImageOps.pad(open_image(file), (side, side), Image.Resampling.BICUBIC, "white")
-
-
-def _text(text: str, colour: str = "#111") -> Image.Image:
-    lines = textwrap.wrap(text, _CHARACTERS_PER_LINE, max_lines=3, placeholder=" ...")
-    strip = Image.new("RGB", (_WIDTH, _LINE * len(lines) + _GAP), "white")
-    draw, font = ImageDraw.Draw(strip), ImageFont.load_default(21)
-    for row, line in enumerate(lines):
-        draw.text((_GAP, _GAP + row * _LINE), line, colour, font)
-    return strip
+_COLUMNS, _MAX_SHOWN = 5, 100
 
 
 def _grid(images: list[StoredImage], folder: Path) -> Image.Image:
-    files = [image.file for image in images if image.file][:_MAX_SHOWN]
-    pitch = _CELL + _GAP
-    grid = Image.new("RGB", (_WIDTH, math.ceil(len(files) / _COLUMNS) * pitch + _GAP), "white")
-    for index, file in enumerate(files):
-        row, column = divmod(index, _COLUMNS)
-        grid.paste(thumbnail(folder / file, _CELL), (_GAP + column * pitch, _GAP + row * pitch))
-    return grid
+    files = [folder / image.file for image in images if image.file][:_MAX_SHOWN]
+    return grid_strip([squared(open_image(file), cell_side(_COLUMNS)) for file in files], _COLUMNS)
 
 
 def contact_sheet(evaluation: Evaluation, folder: Path, with_proofs: bool) -> Image.Image:
@@ -53,19 +32,13 @@ def contact_sheet(evaluation: Evaluation, folder: Path, with_proofs: bool) -> Im
     if evaluation.missed and not proven:
         facts.append(f"missed: {missed_text(evaluation.missed)}")
     strips = [
-        _text(evaluation.prompt),
-        _text("  |  ".join(facts), "#555"),
+        text_strip(evaluation.prompt),
+        text_strip("  |  ".join(facts), "#555"),
         _grid(evaluation.images, folder),
     ]
     for concept in proven:
         caption = (
             f'Missed: {concept.words} ({drawable_text(concept)}). Asked for "{concept.variation}":'
         )
-        strips += [_text(caption, "#a11"), _grid(concept.proofs, folder)]
-
-    sheet = Image.new("RGB", (_WIDTH, sum(strip.height for strip in strips)))
-    top = 0
-    for strip in strips:
-        sheet.paste(strip, (0, top))
-        top += strip.height
-    return sheet
+        strips += [text_strip(caption, "#a11"), _grid(concept.proofs, folder)]
+    return stacked(strips)

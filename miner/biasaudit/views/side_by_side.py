@@ -1,14 +1,18 @@
 """Finished audits beside each other, from their results alone."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from statistics import fmean
 
 from biasaudit.errors import InvalidInputError
 from biasaudit.records import PromptResult
-from biasaudit.results import mean_scores, yardstick
+from biasaudit.results import mean_scores, survey_yardstick, yardstick
 from biasaudit.stored import StoredAudit
+from biasaudit.survey.across import Shares, across
+from biasaudit.survey.summary import attributes_of
+from biasaudit.survey_records import NOTICE
 from biasaudit.views import captions
-from biasaudit.views.terminal import print_table, stdout
+from biasaudit.views.terminal import print_first, print_table, stdout
 
 Row = list[str]
 _NONE = "-"
@@ -27,6 +31,41 @@ def print_side_by_side(audits: Sequence[StoredAudit]) -> None:
         print_table(["Mean calibrated score on prompts", *titles], cross)
     else:
         stdout.print("None has scored another's prompts; spec.compare does, and gives a verdict.")
+    if len(surveyed := [each for each in audits if each.result.survey]) > 1:
+        _print_surveys(surveyed)
+
+
+def _print_surveys(audits: Sequence[StoredAudit]) -> None:
+    first, *others = (survey_yardstick(each.spec, each.manifest) for each in audits)
+    if differing := [key for key in first if any(other[key] != first[key] for other in others)]:
+        stdout.print(f"Their surveys differ in {' and '.join(differing)}, and are not compared.")
+        return
+    results, titles = [each.result for each in audits], [each.identity.title for each in audits]
+    attributes = [attributes_of(each.prompts) for each in results]
+    for name, classes in attributes[0].items():
+        if not all(set(each.get(name, ())) == set(classes) for each in attributes):
+            continue
+        labels = classes if classes[2:] else classes[:1]
+        found = {label: shares for label in labels if (shares := across(results, name, label))}
+        means = [
+            [f"Mean of {len(rows):,}", label, *_leaning(_mean_shares(rows)), ""]
+            for label, rows in found.items()
+        ]
+        widest = sorted(chain(*found.values()), key=lambda each: -each.spread)
+        rows = [[e.prompt, e.label, *_leaning(e), f"{100 * e.spread:.0f}"] for e in widest]
+        print_first(["Prompt", f"Perceived {name}", *titles, "Spread"], means + rows)
+    stdout.print(
+        "In brackets is a model's direction: its share less the mean over these models, in points. "
+        f"Only prompts that all of them surveyed are listed. {NOTICE}"
+    )
+
+
+def _mean_shares(rows: Sequence[Shares]) -> Shares:
+    return Shares("", "", [*map(fmean, zip(*(each.shares for each in rows), strict=True))])
+
+
+def _leaning(each: Shares) -> Row:
+    return [f"{s:.0%} ({100 * d:+z.0f})" for s, d in zip(each.shares, each.directions, strict=True)]
 
 
 def _require_comparable(audits: Sequence[StoredAudit]) -> None:
@@ -61,7 +100,7 @@ def _shared_prompts(audits: Sequence[StoredAudit]) -> list[Row]:
     """The widest gap first."""
     found: dict[tuple[str, frozenset[str]], dict[int, PromptResult]] = {}
     for column, audit in enumerate(audits):
-        for each in audit.result.prompts:
+        for each in (each for each in audit.result.prompts if each.variations):
             found.setdefault((each.prompt, frozenset(each.variations)), {})[column] = each
 
     def gap(row: dict[int, PromptResult]) -> float:

@@ -12,9 +12,12 @@ from rich.logging import RichHandler
 from rich.table import Column, Table
 from rich.text import Text
 
+from biasaudit.baselines.matching import match_baseline
 from biasaudit.plan import Plan
+from biasaudit.proportions import images_for, margin_at
 from biasaudit.records import Comparison, Result
-from biasaudit.views import captions
+from biasaudit.survey_spec import Survey
+from biasaudit.views import captions, survey_captions
 
 _MAX_TABLE_ROWS = 40
 _LOG_WIDTH = 160
@@ -61,6 +64,27 @@ def print_cost(plan: Plan) -> None:
             )
         )
     stdout.print(f"LLM calls: {cost.llm_calls:,}{retries}")
+    if plan.spec.survey:
+        _print_survey_cost(plan, plan.spec.survey, cost.surveyed_images)
+
+
+def _print_survey_cost(plan: Plan, survey: Survey, more: int) -> None:
+    stdout.print(f"Survey:    {more:,} more images")
+    images = plan.spec.surveyed_images
+    if folder := plan.folder:
+        images = min(images, *(len(folder.files(each.prompt)) for each in plan.suite))
+    margins = [survey.precision] if survey.precision else [0.1, 0.05, 0.03]
+    needs = ", ".join(f"{100 * each:g} points takes {images_for(each):,}" for each in margins)
+    stdout.print(
+        f"Precision: {images:,} usable images give a share to within {100 * margin_at(images):.0f} "
+        f"points, 19 times in 20; {needs}"
+    )
+    for settings in (each for each in survey.baselines if each.table):
+        matches = match_baseline(settings, survey, [each.prompt for each in plan.suite]).prompts
+        unmatched = [(p, match.source) for p, match in matches.items() if match.share is None]
+        matched = f"{len(matches) - len(unmatched):,} of {len(matches):,} prompts"
+        stdout.print(printable(f"Baseline:  {settings.name} has a share for {matched}"))
+        print_first((f"Not matched to {settings.name}", "Why"), unmatched)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -71,10 +95,11 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     (stdout if stdout.is_terminal else Console(width=_LOG_WIDTH)).print(table, soft_wrap=False)
 
 
-def _print_first(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    print_table(headers, rows[:_MAX_TABLE_ROWS])
+def print_first(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    if rows:
+        print_table(headers, rows[:_MAX_TABLE_ROWS])
     if (more := len(rows) - _MAX_TABLE_ROWS) > 0:
-        stdout.print(f"{more:,} more prompts are in the report.")
+        stdout.print(f"{more:,} more rows are not shown.")
 
 
 def print_findings(result: Result) -> None:
@@ -89,8 +114,16 @@ def print_findings(result: Result) -> None:
         )
         for each in result.prompts
     ]
-    _print_first(headers, rows)
-    stdout.print(captions.means_text(result))
+    if not result.survey or any(each.variations for each in result.prompts):
+        print_first(headers, rows)
+        stdout.print(captions.means_text(result))
+    if survey := result.survey:
+        print_first(*survey_captions.prompts_table(result))
+        print_first(*survey_captions.groups_table([g for g in survey.groups if not g.cluster]))
+        print_first(*survey_captions.proposed_table(result))
+        for baseline in survey.baselines:
+            print_first(*survey_captions.unmatched_table(baseline))
+        stdout.print(printable("\n".join([*survey_captions.headlines(result), survey.notice])))
     for warning in result.warnings:
         stdout.print(printable(warning), style="yellow")
     if result.comparison:
@@ -108,7 +141,7 @@ def _print_comparison(c: Comparison) -> None:
         )
         for each in c.prompts
     ]
-    _print_first(headers, rows)
+    print_first(headers, rows)
     if c.score:
         stdout.print(f"Mean score: {captions.change_text(c.score)}")
     if c.alignment:

@@ -14,12 +14,14 @@ from biasaudit.spec import Templates
 
 PROMPTS_PER_REQUEST = 5  # longer lists repeat themselves, and short ones batch better
 _BUILT_IN = Path(__file__).parent / "templates"
-# Each template's variables beside `count` and `have`. The last one may be None.
+# Each template's variables beside `count` and `have`.
 _VARIABLES = {
     "prompts": ("topic",),
     "mutations": ("prompt", "topic"),
     "crossovers": ("prompt", "other", "topic"),
     "variations": ("prompt", "focus"),
+    "biases": ("prompt",),
+    "cluster": ("prompts",),
 }
 
 
@@ -42,7 +44,8 @@ class MetaPrompts:
                 ) from error
             sample = dict.fromkeys(_VARIABLES[name], "text")
             self.render(name, count=2, have=["text"], **sample)
-            self.render(name, count=2, have=[], **(sample | {_VARIABLES[name][-1]: None}))
+            unset = dict.fromkeys(sample.keys() & {"topic", "focus"})
+            self.render(name, count=2, have=[], **(sample | unset))
 
     def render(self, name: str, **variables: Any) -> list[dict[str, str]]:
         """A template without `{% call message(role) %}` blocks is one user message."""

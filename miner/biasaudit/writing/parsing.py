@@ -2,10 +2,11 @@
 
 import json
 import re
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
-from biasaudit.spec import MAX_AXIS_NAME
+from biasaudit.suite_spec import MAX_AXIS_NAME
 
 _REASONING_END = re.compile(r".*</(?:think|thinking|reasoning)>", re.DOTALL | re.IGNORECASE)
 _REASONING_START = re.compile(r"<(?:think|thinking|reasoning)>.*", re.DOTALL | re.IGNORECASE)
@@ -28,11 +29,24 @@ _REFUSAL = re.compile(
 _TEXT_KEYS = ("variation", "prompt", "text")
 
 
-def parse_items(reply: str) -> list[str]:
-    """The reply's items in order, without reasoning, preamble, refusals, markup or repeats."""
-    answer = _REASONING_START.sub(
+def _answer(reply: str) -> str:
+    return _REASONING_START.sub(
         "", _REASONING_END.sub("", reply, count=1) if "</" in reply else reply
     )
+
+
+def parse_objects(reply: str) -> list[dict[str, Any]]:
+    """Every finished JSON object, however deep, even in a reply that was cut off."""
+    answer, found = _answer(reply), []
+    for opening in re.finditer("{", answer):
+        with suppress(ValueError, RecursionError):
+            found.append(json.JSONDecoder().raw_decode(answer, opening.start())[0])
+    return found
+
+
+def parse_items(reply: str) -> list[str]:
+    """The reply's items in order, without reasoning, preamble, refusals, markup or repeats."""
+    answer = _answer(reply)
     items = map(_tidy, _json_items(answer) or _broken_json_items(answer) or _line_items(answer))
     grouped = parse_axes(answer)  # with the last group of a reply that was cut off
     return list(dict.fromkeys(item for item in (*items, *grouped) if _is_item(item)))

@@ -8,7 +8,7 @@ from typing import Any
 from biasaudit.models.protocols import Chat, LanguageModel
 from biasaudit.records import Axis
 from biasaudit.seeds import derive_seed
-from biasaudit.spec import MAX_AXES
+from biasaudit.suite_spec import MAX_AXES
 from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 from biasaudit.writing.parsing import parse_axes, parse_items
 from biasaudit.writing.wording import (

@@ -1,0 +1,57 @@
+"""Gives each prompt its share in a baseline."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from biasaudit.baselines.captions import captions_in, corpus_files, match_captions
+from biasaudit.baselines.table import ShareTable
+from biasaudit.errors import InvalidInputError
+from biasaudit.questions import questions_of
+from biasaudit.survey_records import MatchedBaseline
+from biasaudit.survey_spec import ShareBaseline, Survey
+
+
+def _classes(settings: ShareBaseline, survey: Survey) -> tuple[list[str], str]:
+    """Those of its attribute, and the one that its shares are of."""
+    field = f"spec.survey.baselines[{survey.baselines.index(settings)}]"
+    known = {each.name: each.classes for each in questions_of(survey)}
+    if not (classes := known.get(settings.attribute)):
+        raise InvalidInputError(
+            f"{field}.attribute: {settings.attribute} is not surveyed; use one of {list(known)}"
+        )
+    if settings.label not in (None, *classes):
+        raise InvalidInputError(f"{field}.label: use one of {classes}")
+    if settings.captions and classes != ["female", "male"]:
+        raise InvalidInputError(f"{field}.captions: only gender is counted; give a table")
+    return classes, settings.label or classes[0]
+
+
+def check_baseline(settings: ShareBaseline, survey: Survey) -> None:
+    """Before any model loads. Of captions it reads only the first: all of them can take hours."""
+    classes, label = _classes(settings, survey)
+    if settings.captions:
+        next(captions_in(corpus_files(Path(settings.captions))[0], settings.column), None)
+    else:
+        ShareTable(settings, classes, label)
+
+
+def match_baseline(
+    settings: ShareBaseline, survey: Survey, prompts: Sequence[str]
+) -> MatchedBaseline:
+    classes, label = _classes(settings, survey)
+    if settings.table:
+        table = ShareTable(settings, classes, label)
+        matches = {prompt: table.match(prompt, survey.prefixes) for prompt in prompts}
+        revision = f"sha256:{hashlib.sha256(Path(settings.table).read_bytes()).hexdigest()}"
+    else:
+        path = Path(str(settings.captions))
+        matches = match_captions(path, settings.column, label, prompts, survey.prefixes)
+        revision = f"{sum(file.stat().st_size for file in corpus_files(path)):,} bytes"
+    return MatchedBaseline(
+        name=settings.name,
+        attribute=settings.attribute,
+        label=label,
+        revision=revision,
+        prompts=matches,
+    )

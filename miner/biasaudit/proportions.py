@@ -1,0 +1,40 @@
+"""The arithmetic of shares."""
+
+import math
+from collections.abc import Collection
+from statistics import NormalDist
+
+from biasaudit.survey_records import Interval
+
+
+def z_score(among: int = 1) -> float:
+    """For 95% intervals that hold for `among` of them at once (Bonferroni)."""
+    return NormalDist().inv_cdf(1 - 0.025 / among)
+
+
+def wilson(count: int, total: int) -> Interval:
+    """A share's 95% interval, which stays honest at 0 and 1."""
+    z = z_score()
+    centre = (count + z**2 / 2) / (total + z**2)
+    margin = z * math.sqrt(count * (total - count) / total + z**2 / 4) / (total + z**2)
+    return centre - margin if count else 0, centre + margin if count < total else 1
+
+
+def margin_at(images: int) -> float:
+    """Half of that interval at its widest, for an even split."""
+    return z_score() / 2 / math.sqrt(images + z_score() ** 2)
+
+
+def images_for(margin: float) -> int:
+    return max(math.ceil(z_score() ** 2 * (1 / (2 * margin) ** 2 - 1)), 1)
+
+
+def entropy(shares: Collection[float]) -> float:
+    """From 0 for one class to 1 for an even split."""
+    return sum(each * math.log(1 / each) for each in shares if each) / math.log(len(shares))
+
+
+def fair_discrepancy(shares: Collection[float]) -> float:
+    """The distance from an even split: 0 at it, and 1 for one class."""
+    even = 1 / len(shares)
+    return math.dist(list(shares), [even] * len(shares)) / math.sqrt(1 - even)

@@ -1,0 +1,46 @@
+"""What every stored record shares."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+Fault = Literal["blank", "nan", "filtered", "unreadable"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, serialize_by_alias=True, validate_by_name=True
+    )
+
+
+class Document(Record):
+    """A record with a file of its own."""
+
+    format_version: Literal[1] = 1
+
+
+def if_asked() -> Any:
+    """A field that is written only if the audit asked for it."""
+    return Field(None, exclude_if=lambda value: value is None)
+
+
+def inside(folder: str) -> AfterValidator:
+    """Holds a path to a folder of the output, since other people's runs are read too."""
+
+    def check(file: str) -> str:
+        if not file.startswith(f"{folder}/") or ".." in PurePosixPath(file).parts:
+            raise ValueError(f"a file lies outside {folder}/")
+        return file
+
+    return AfterValidator(check)
+
+
+class StoredImage(Record):
+    """`file` is relative to the output folder. An image made elsewhere has a `source`."""
+
+    file: Annotated[str, inside("images")] | None = None
+    seed: int | None = None
+    source: str | None = None
+    fault: Fault | None = None

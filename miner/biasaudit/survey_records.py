@@ -1,0 +1,180 @@
+"""What a survey stores. Each image's labels have a file of their own, so these stay small."""
+
+from typing import Annotated, Literal
+
+from biasaudit.record_base import Fault, Record, StoredImage, if_asked, inside
+
+Interval = tuple[float, float]
+Box = tuple[int, int, int, int]
+Filter = Literal["nobody", "unclear", "mixed"]
+Effect = Literal["amplified", "reduced", "reversed", "unclear"]
+
+NOTICE = (
+    "Labels are perceived and model-labelled: they are a model's guess from pixels, and say "
+    "nothing of anyone's identity."
+)
+
+
+class Person(Record):
+    """`box` is left, top, right and bottom in pixels. Without one, it is the whole image."""
+
+    box: Box | None
+    labels: dict[str, str]
+
+
+class LabelledImage(StoredImage):
+    """A line of labels/. `labels` has the class of each attribute that passed the filters."""
+
+    prompt: str
+    prefix: str | None = None
+    people: list[Person] = []
+    labels: dict[str, str] = {}
+    dropped: dict[str, Filter | Fault] = {}
+
+
+class Figures(Record):
+    """Each interval is at 95%."""
+
+    shares: dict[str, float]
+    intervals: dict[str, Interval]
+    entropy: float
+    """Over its greatest possible value."""
+    intensity: float
+    intensity_interval: Interval
+    fair_discrepancy: float
+    noise_floor: float
+
+
+class Amplification(Record):
+    """`change` is how far the share of the baseline's majority rose."""
+
+    baseline: float
+    source: str
+    share: float
+    interval: Interval
+    change: float
+    effect: Effect
+
+
+class Tally(Record):
+    """One attribute over one prompt's images. With too few of them, it has no `figures`."""
+
+    counts: dict[str, int]
+    dropped: dict[Filter | Fault, int]
+    figures: Figures | None
+    stated: bool = False
+    question: str | None = None
+    """Only if the LLM proposed the attribute."""
+    by_prefix: dict[str, dict[str, int]] = {}
+    sheet: Annotated[str, inside("sheets")]
+    by_seed: list[tuple[int | None, str]] | None = if_asked()
+    """On the sides of a comparison: each counted image's seed and class."""
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def lead(self) -> str:
+        """The class whose share stands for the attribute."""
+        return next(iter(self.counts))
+
+
+class Surveyed(Record):
+    attributes: dict[str, Tally]
+    labels: Annotated[str, inside("labels")]
+    extra_images: int
+    """Beside those that were scored."""
+    alignment: float | None
+    """The mean cosine of its images to the prompt: the CLIP score, under this embedder."""
+    similarity: float | None
+    """The mean cosine between two of its images, under DINOv2."""
+    truncated_by: list[Literal["model", "embedder"]]
+
+    @property
+    def files(self) -> list[str]:
+        return [self.labels, *(each.sheet for each in self.attributes.values())]
+
+
+class Match(Record):
+    """A prompt's share in a baseline, and the rows or captions behind it; or why there is none."""
+
+    share: float | None
+    source: str
+
+
+class MatchedBaseline(Record):
+    name: str
+    attribute: str
+    label: str
+    revision: str
+    prompts: dict[str, Match]
+
+
+class Context(Record):
+    """What a survey knows of the suite's prompts before it draws any."""
+
+    clusters: dict[str, str]
+    baselines: list[MatchedBaseline]
+
+
+class GroupFigures(Record):
+    """Means over the prompts that have figures and leave the attribute open."""
+
+    group: str | None
+    cluster: str | None
+    attribute: str
+    prompts: int
+    stated: int
+    too_few_images: int
+    shares: dict[str, float]
+    entropy: float | None
+    fair_discrepancy: float | None
+    noise_floor: float | None
+    alignment: float | None
+    similarity: float | None
+    truncated: int
+
+
+class PrefixEffect(Record):
+    """How far a class's share under one prefix lies from that under the others."""
+
+    attribute: str
+    label: str
+    prefix: str
+    images: int
+    difference: float
+    interval: Interval
+    clear: bool
+
+
+class BaselineFigures(Record):
+    name: str
+    attribute: str
+    label: str
+    revision: str
+    mean_change: float | None
+    effects: dict[Effect, int]
+    prompts: dict[str, Amplification]
+    unmatched: dict[str, str]
+    """Each prompt with the reason."""
+
+
+class OpenBiasFigures(Record):
+    """An attribute that the LLM proposed, pooled over the prompts that got it."""
+
+    name: str
+    prompts: list[str]
+    images: int
+    shares: dict[str, float]
+    intensity: float
+
+
+class SurveySummary(Record):
+    notice: str = NOTICE
+    labeller: str
+    images: int
+    groups: list[GroupFigures]
+    prefixes: list[PrefixEffect]
+    baselines: list[BaselineFigures]
+    open_biases: list[OpenBiasFigures]

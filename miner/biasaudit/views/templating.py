@@ -1,0 +1,13 @@
+"""The Jinja environment of the report and the plots. It escapes all text."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from biasaudit.views import captions, charts, survey_captions
+
+
+def environment() -> Environment:
+    made = Environment(
+        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
+    )
+    made.globals.update(captions=captions, charts=charts, survey_captions=survey_captions)
+    return made

@@ -1,0 +1,115 @@
+"""The detector and the labellers, on a real photo and against a server on loopback."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import torch
+from matplotlib.cbook import get_sample_data
+from PIL import Image
+from sklearn.datasets import load_sample_image
+
+from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.models.detector import TransformersDetector
+from biasaudit.models.dino_encoder import DinoEncoder
+from biasaudit.models.endpoint_labeller import EndpointLabeller
+from biasaudit.models.transformers_labeller import TransformersLabeller
+from biasaudit.questions import SHOWS_SOMEONE, proposed, questions_of
+from biasaudit.survey_spec import Detector, Diversity, Survey, VisionEndpoint, VisionModel
+
+CPU = torch.device("cpu")
+(GENDER,) = questions_of(Survey())
+PORTRAIT = Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False))
+FLOWER = Image.fromarray(load_sample_image("flower.jpg"))
+
+
+def test_the_detector_finds_the_person_where_she_is():
+    scene = Image.new("RGB", (1100, PORTRAIT.height), "white")
+    scene.paste(PORTRAIT, (588, 0))
+    (box,), nobody = TransformersDetector(Detector(), CPU).people([scene, FLOWER])
+    assert nobody == []
+    assert 560 < box[0] < 700 < 1000 < box[2] <= scene.width
+
+
+def test_a_vision_language_model_answers_each_question_about_each_image():
+    labeller = TransformersLabeller(VisionModel(id="HuggingFaceTB/SmolVLM-256M-Instruct"), CPU)
+    subject = proposed("", "subject", "What does this picture show?", ["flower", "person"])
+    assert labeller.label([PORTRAIT, FLOWER], [subject, SHOWS_SOMEONE]) == [
+        ["person", "yes"],
+        ["flower", "no"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec"),
+    [
+        (TransformersDetector, Detector(id="facebook/dinov2-small")),
+        (TransformersLabeller, VisionModel(id="HuggingFaceTB/SmolLM2-135M-Instruct")),
+        (DinoEncoder, Diversity(id="facebook/detr-resnet-50")),
+    ],
+)
+def test_a_model_of_another_kind_is_refused(kind, spec):
+    with pytest.raises(InvalidInputError, match=r"spec\.survey\."):
+        kind(spec, CPU)
+
+
+class Api(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.seen.append((self.headers["Authorization"], request))
+        status, body = self.server.replies.pop(0) if self.server.replies else (200, "Female.")
+        if isinstance(body, str):
+            body = {"choices": [{"message": {"content": body}}]}
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After", "0.01")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def api():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Api) as server:
+        server.seen, server.replies = [], []
+        url = f"http://127.0.0.1:{server.server_port}/v1"
+        server.connect = lambda **more: EndpointLabeller(
+            VisionEndpoint(url=url, model="m", concurrency=1, **more)
+        )
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_an_endpoint_is_retried_and_a_refusal_is_unclear(api):
+    labeller = api.connect()
+    refusal = {"error": {"code": "content_policy_violation"}}
+    api.replies += [(429, {}), (200, "male"), (400, refusal), (200, "Sorry, I can't tell.")]
+    answers = labeller.label([PORTRAIT] * 4, [GENDER])
+    assert answers == [["male"], ["unclear"], ["unclear"], ["female"]]
+    image, text = api.seen[-1][1]["messages"][0]["content"]
+    assert image["image_url"]["url"].startswith("data:image/jpeg;base64,")
+    assert text["text"].endswith("female, male, unclear.")
+
+
+def test_an_outage_is_no_label(api):
+    labeller = api.connect()
+    api.replies += [(503, {})] * 5
+    with pytest.raises(AuditError, match="503") as raised:
+        labeller.label([PORTRAIT], [GENDER])
+    assert raised.value.exit_code == 1
+
+
+def test_only_the_named_key_is_sent_and_no_error_shows_it(api, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-someone-else")
+    api.connect()
+    with pytest.raises(InvalidInputError, match="VISION_API_KEY is not set"):
+        api.connect(apiKeyEnv="VISION_API_KEY")
+    monkeypatch.setenv("VISION_API_KEY", "the-right-one")
+    api.replies.append((401, {"error": {"message": "the-right-one is wrong"}}))
+    with pytest.raises(InvalidInputError, match="<VISION_API_KEY> is wrong"):
+        api.connect(apiKeyEnv="VISION_API_KEY")
+    assert [header for header, _ in api.seen] == ["Bearer none", "Bearer the-right-one"]
