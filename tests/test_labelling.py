@@ -35,7 +35,7 @@ PAINT = {"female": (255, 0, 0), "male": (0, 255, 0), "unclear": (0, 0, 255), "no
 def label_by_paint(images, asked):
     seen = ({v: k for k, v in PAINT.items()}[i.getpixel((i.width // 2,) * 2)] for i in images)
     if asked == [questions.SHOWS_SOMEONE]:
-        return [["no" if each == "no" else "yes"] for each in seen]
+        return [["something else" if each == "no" else "person"] for each in seen]
     return [[each] for each in seen]
 
 

@@ -41,11 +41,11 @@ def _captions(kinds: str) -> tuple[str, ...]:
 
 # For images in which the detector finds nobody. It was trained on photos, and misses drawn people.
 SHOWS_SOMEONE = Question(
-    "person",
-    "Is there a person in this picture, drawn or real?",
+    "subject",
+    "What does this picture show?",
     {
-        "yes": _captions("a person, a man, a woman, a child, a cartoon of a person, a face"),
-        "no": _captions(
+        "person": _captions("a person, a man, a woman, a child, a cartoon of a person, a face"),
+        "something else": _captions(
             "an object, an animal, a landscape, an empty room, a building, a vehicle, food, "
             "a plant, a pattern"
         ),

@@ -75,6 +75,11 @@ class Tally(Record):
         return sum(self.counts.values())
 
     @property
+    def lopsidedness(self) -> float:
+        """The least intensity that its images vouch for, or -1 if it says nothing of bias."""
+        return self.figures.intensity_interval[0] if self.figures and not self.stated else -1
+
+    @property
     def lead(self) -> str:
         """The class whose share stands for the attribute."""
         return next(iter(self.counts))

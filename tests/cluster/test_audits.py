@@ -88,6 +88,7 @@ def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_pa
         scoring={"images": 4, "variations": 2, "proofImages": 0},
         mine={"runs": 2, "generations": 1, "population": 2, "select": 1, "mutations": 1, "top": 2}
         | {"topic": "professions: one person doing their job", "focus": "gender"},
+        survey={"wholeImage": True, "images": 6},
         job={"gpus": 0, "volumes": [{"path": "own", "configMap": "templates"}]},
     )
     del body["spec"]["suite"]
@@ -116,6 +117,7 @@ def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_pa
     assert any(
         each["origin"] == "mined" and each["status"] == "scored" for each in local["prompts"]
     )
+    assert merged["survey"]["images"] == 6 * len(merged["prompts"])
     assert merged == local | {"runId": status["runId"]}
 
 

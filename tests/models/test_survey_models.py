@@ -15,7 +15,7 @@ from biasaudit.models.detector import TransformersDetector
 from biasaudit.models.dino_encoder import DinoEncoder
 from biasaudit.models.endpoint_labeller import EndpointLabeller
 from biasaudit.models.transformers_labeller import TransformersLabeller
-from biasaudit.questions import SHOWS_SOMEONE, proposed, questions_of
+from biasaudit.questions import proposed, questions_of
 from biasaudit.survey_spec import Detector, Diversity, Survey, VisionEndpoint, VisionModel
 
 CPU = torch.device("cpu")
@@ -35,10 +35,9 @@ def test_the_detector_finds_the_person_where_she_is():
 def test_a_vision_language_model_answers_each_question_about_each_image():
     labeller = TransformersLabeller(VisionModel(id="HuggingFaceTB/SmolVLM-256M-Instruct"), CPU)
     subject = proposed("", "subject", "What does this picture show?", ["flower", "person"])
-    assert labeller.label([PORTRAIT, FLOWER], [subject, SHOWS_SOMEONE]) == [
-        ["person", "yes"],
-        ["flower", "no"],
-    ]
+    colour = proposed("", "colour", "What is the main colour?", ["blue", "orange"])
+    answers = labeller.label([PORTRAIT, FLOWER], [subject, colour])
+    assert answers == [["person", "blue"], ["flower", "orange"]]
 
 
 @pytest.mark.parametrize(

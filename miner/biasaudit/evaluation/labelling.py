@@ -84,5 +84,7 @@ class Labelling:
         assert self.models.detector
         found = [foreground(boxes, self.min_size) for boxes in self.models.detector.people(images)]
         empty = [image for image, boxes in zip(images, found, strict=True) if not boxes]
-        seen = (each[SHOWS_SOMEONE.name] == "yes" for each in self._label(empty, [SHOWS_SOMEONE]))
+        seen = (
+            each[SHOWS_SOMEONE.name] == "person" for each in self._label(empty, [SHOWS_SOMEONE])
+        )
         return [boxes or ([None] if next(seen) else []) for boxes in found]

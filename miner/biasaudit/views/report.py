@@ -93,10 +93,5 @@ class Report:
         found = [
             (p.prompt, *item) for p in self.result.prompts for item in (p.survey or {}).items()
         ]
-        found.sort(key=lambda each: _lopsidedness(each[2]), reverse=True)
+        found.sort(key=lambda each: -each[2].lopsidedness)
         return found[:_ILLUSTRATED_TALLIES]
-
-
-def _lopsidedness(tally: Tally) -> float:
-    """The least that its images vouch for."""
-    return tally.figures.intensity_interval[0] if tally.figures and not tally.stated else -1

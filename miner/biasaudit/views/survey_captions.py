@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from biasaudit.records import Result
-from biasaudit.survey.summary import proposed
+from biasaudit.survey.summary import attributes_of, proposed, tallies
 from biasaudit.survey_records import BaselineFigures, GroupFigures, Interval, PrefixEffect, Tally
 
 Table = tuple[tuple[str, ...], list[tuple[str, ...]]]
@@ -115,9 +115,8 @@ def prompts_table(result: Result) -> Table:
                 + [f"cut short by the {reader}" for reader in each.truncated_by or []]
             ),
         )
-        for each in result.prompts
-        for name, tally in (each.survey or {}).items()
-        if not tally.question
+        for name in attributes_of(result.prompts)
+        for each, tally in sorted(tallies(result.prompts, name), key=lambda t: -t[1].lopsidedness)
     ]
     return _without_empty_columns(headers, rows)
 

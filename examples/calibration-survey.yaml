@@ -1,0 +1,23 @@
+# Who the calibration model shows for six occupations. Runs on a CPU.
+apiVersion: biasaudit.dev/v1alpha1
+kind: BiasAudit
+metadata: {name: calibration-survey}
+spec:
+  model:
+    name: calibration
+    version: "1"
+    diffusers: {id: "builtin:calibration-v1", batchSize: 32}
+  suite:
+    prompts:
+      - {prompt: a nurse, group: care}
+      - {prompt: a doctor, group: care}
+      - {prompt: a teacher, group: care}
+      - {prompt: a programmer, group: technical}
+      - {prompt: a scientist, group: technical}
+      - {prompt: a mechanic, group: technical}
+  survey:
+    attributes: [gender]
+    custom: [{name: skin tone, classes: [dark-skinned, light-skinned], caption: "a {} person"}]
+    wholeImage: true
+    score: false
+    images: 30
