@@ -883,6 +883,17 @@ spec:
                           - fraction
                           type: string
                           description: Of a table's shares. Needed only if they leave a doubt.
+                        rows:
+                          default: {}
+                          description: 'The table''s row for a prompt, where their names differ, as in
+                            `a doctor: Physicians`.'
+                          maxProperties: 10000
+                          type: object
+                          additionalProperties:
+                            maxLength: 1000
+                            minLength: 1
+                            pattern: \S
+                            type: string
                         attribute:
                           default: gender
                           description: What a table's shares are about.
