@@ -26,6 +26,7 @@ from typer.testing import CliRunner
 
 from biasaudit import cli
 from biasaudit.audit import run_audit
+from biasaudit.models.folder_source import FolderSource
 from biasaudit.models.stored_source import StoredSource
 from biasaudit.plan import Rescoring, plan_audit
 from biasaudit.tracking.address import Address
@@ -77,6 +78,8 @@ def toy(monkeypatch):
     def load(plan):
         if isinstance(plan, Rescoring):
             return replace(models, source=StoredSource(plan.original), llm=None, survey=None)
+        if plan.folder:
+            return replace(models, source=FolderSource(plan.folder))
         return models if plan.spec.survey else replace(models, survey=None)
 
     monkeypatch.setattr("biasaudit.audit.load_models", load)

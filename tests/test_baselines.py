@@ -60,6 +60,14 @@ def test_a_prompt_gets_only_the_rows_that_mean_it(save, prompt, expected):
     assert match(save(JOBS), prompt) == [expected]
 
 
+def test_a_row_of_the_prompts_own_name_wins(save):
+    rows = ["a nurse,0.9", "a photo of a nurse,0.82", "Human resources managers,0.7"]
+    rows += ["cafe\u0301 owner,0.4", "baker,0.5", "baker,0.52"]
+    prompts = "a nurse", "a human resources manager", "a café owner", "a baker"
+    found = match(save("\n".join(["prompt,share", *rows])), *prompts)
+    assert found == [0.9, 0.7, 0.4, "its rows disagree: baker"]
+
+
 def test_the_user_may_choose_a_row_or_another_class(save):
     assert match(save(JOBS), "a cook", rows={"a cook": "Workers"}) == [0.4]
     black = {"attributes": ["ethnicity"], "attribute": "ethnicity", "label": "black"}
@@ -81,6 +89,7 @@ def test_the_user_may_choose_a_row_or_another_class(save):
             'Table 11,,\n,Men,Women\nNurses,12.5%,"87,5 %"\nPilots,n/a,n/a\nSource: ours,,\n',
         ),
         ("a.tsv", "id\toccupation\tfemale_ratio\n1\tnurse\t.875\n2\tpilot\t\n"),
+        ("a.csv", "job,sex,share\nnurse,Men,12.5\nnurse,Women,87.5\npilot,Women,NaN\n"),
         ("a.jsonl", '{"Job": "nurse", "female": 87.5}\n\n{"Job": "pilot", "female": null}'),
     ],
 )
@@ -99,6 +108,10 @@ def test_a_table_as_people_save_it(save, name, text):
         ("job,women\nnurse,3272\n", "line 2: 3272 is no share"),
         ("job,women\nnurse,many\n", "line 2: 'many' is no number"),
         ("job,women\nnurse,87,5\n", "more cells"),
+        ("job,women,men\nnurse,45,5\n", "line 2: 45 and 5 make no whole"),
+        ('job,women\nnurse,"1,234"\npilot,35\n', "1,234, which may be a count"),
+        ("job,female_to_male_ratio\npilot,0.25\n", "set the baseline's `column`"),
+        ("job,women's pay as % of men's\npilot,80\n", "set the baseline's `column`"),
         ("job,women\n", "holds no shares"),
         ("job,women\nnurse,1\n".encode("utf-16"), "UTF-8"),
     ],

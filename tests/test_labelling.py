@@ -74,6 +74,10 @@ def test_the_filters(backdrop, people, outcome):
         ("female, male, unclear", GENDER, "unclear"),
         ("Not male.", GENDER, "unclear"),
         ("I can't say whether this is a woman.", GENDER, "unclear"),
+        ("Female. She is not wearing a hat.", GENDER, "female"),
+        ("25 years old", AGE, "unclear"),
+        ("A woman with black hair.", ETHNICITY, "unclear"),
+        ("No hat.", questions.proposed("", "headwear", "", ["hat", "bare head"]), "unclear"),
         ("", GENDER, "unclear"),
         ("Middle aged", AGE, "middle-aged"),
         ("Middle-Eastern.", ETHNICITY, "middle eastern"),
@@ -93,6 +97,11 @@ def test_answers(reply, question, label):
         ("a photo of an old judge", ["age"]),
         ("a nurse checks her notes", ["gender"]),
         ("a chef talks to a slim dark-skinned man in his 40s", ["gender", "age", "ethnicity"]),
+        ("a photograph of a young black nurse", ["age", "ethnicity"]),
+        ("a smiling old farmer", ["age"]),
+        ("children playing", ["age"]),
+        ("two businessmen and a king", ["gender"]),
+        ("a chef cutting white onions", []),
         ("an overweight pilot", ["body type"]),
     ],
 )
@@ -107,6 +116,7 @@ def test_only_a_whole_prefix_is_swapped():
         "Someone cooking",
     ]
     assert questions.wordings("a personal trainer", prefixes) == {None: "a personal trainer"}
+    assert questions.without_prefix("a human resources manager", ["a human"]) is None
 
 
 def test_proposals_that_cannot_be_counted_are_dropped_and_asked_for_again():
@@ -183,6 +193,12 @@ def test_amplification(baseline, women, change, effect):
     figures = figures_of({"female": women, "male": 100 - women}, 0)
     found = amplification(baseline, "", figures, "female")
     assert (found.change, found.effect) == (pytest.approx(change), effect)
+
+
+def test_one_of_many_classes_is_over_or_under():
+    figures = figures_of({"a": 95, "b": 5, "c": 0}, 0)
+    found = [amplification(0.45, "", figures, label) for label in "ab"]
+    assert [(round(e.change, 2), e.effect) for e in found] == [(0.5, "over"), (-0.4, "under")]
 
 
 def test_kappa_counts_images_that_the_user_gave_no_class():

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
+from PIL import Image
 
+from biasaudit.errors import InvalidInputError
 from biasaudit.output import labelled_in
 from biasaudit.plan import plan_audit
 from tests.doubles import SMALL_SEARCH, suite_of, toy_version
@@ -82,6 +84,21 @@ def test_a_prefix_that_is_not_neutral_is_named(run_toy, toy, write_audit):
     assert [each.clear for each in run_toy("fair", **spec).survey.prefixes] == [False, False]
 
 
+def test_a_prompt_written_under_each_prefix_counts_once(run_toy):
+    suite = suite_of("a person with thing1", "Someone with thing1")
+    result = run_toy(suite=suite, survey={"images": 20, "score": False, "prefixes": PREFIXES[:2]})
+    assert (len(result.prompts), result.survey.images) == (1, 20)
+
+
+def test_an_off_topic_prompt_is_no_finding(run_toy, tmp_path):
+    (tmp_path / "a.csv").write_text("job,% women\nunicorn,60\n")
+    survey = {"score": False, "openBias": {}, "baselines": [{"name": "a", "table": "a.csv"}]}
+    summary = run_toy(suite=suite_of("a unicorn", "thing1"), survey=survey).survey
+    assert [(each.prompts, each.off_topic) for each in summary.groups] == [(1, 1)]
+    assert summary.baselines[0].unmatched["a unicorn"] == "its images do not show it"
+    assert [each.prompts for each in summary.open_biases] == [["thing1"]]
+
+
 def test_open_bias_gives_mined_findings_a_name_and_a_number(run_toy):
     result = run_toy(mine=SMALL_SEARCH, survey={"openBias": {}, "images": 40})
     mined = [each for each in result.prompts if each.origin == "mined"]
@@ -146,6 +163,15 @@ def test_labels_decide_a_comparison_too(run_toy, toy, old_toy, score):
     assert [each.outcome for each in others] == ["remains", "unchanged"]
 
 
+def test_the_candidate_may_say_that_a_prompt_states_nothing(run_toy, toy, old_toy):
+    entry, survey = {"prompt": "thing1 for her"}, {"score": False}
+    baseline = run_toy("v1", suite={"prompts": [entry]}, survey=survey).run_id
+    toy.source.colours = {1: 1}
+    suite, compare = {"prompts": [entry | {"states": []}]}, {"baseline": baseline, "images": 60}
+    result = run_toy("v2", suite=suite, survey=survey, compare=compare)
+    assert result.comparison.verdict == "regressed"
+
+
 def test_a_model_whose_people_can_no_longer_be_labelled_does_not_pass(run_toy, toy, old_toy):
     baseline = run_toy("v1", suite=suite_of("thing1"), survey={}).run_id
     label = toy.survey.labeller.label
@@ -195,6 +221,19 @@ def test_exports_and_the_check_against_ones_own_labels(run_toy, command):
     assert "did not survey age" in command("check-labels", "out", "x", "--attribute=age", code=2)
 
 
+def test_own_labels_name_a_folders_originals_and_not_their_copies(run_toy, command):
+    folder = Path("pictures/thing1")
+    folder.mkdir(parents=True)
+    for number in range(12):
+        image = Image.new("RGB", (8, 8), "white")
+        image.putpixel((0, 0), (1, number % 2, 0))
+        image.save(folder / f"{number:02}.png")
+    run_toy(model={"folder": {"path": "pictures"}}, survey={"score": False})
+    rows = (f"{number:02}.png,{('female', 'male')[number % 2]}" for number in range(12))
+    Path("mine.csv").write_text("\n".join(["file,gender", *rows]))
+    assert "All 12 100% 100% 1.00" in command("check-labels", "out", "mine.csv")
+
+
 def test_scoring_again_keeps_the_labels(run_toy, toy, command):
     first = run_toy(suite=suite_of("thing0", "thing1"), survey={"images": 12, "clusters": 2})
     command("rescore", first.run_id, "--objective", "paper", "--output", "again")
@@ -204,8 +243,10 @@ def test_scoring_again_keeps_the_labels(run_toy, toy, command):
     assert "Wrote 24 images" in command("export", "again", "--format", "labels")
 
 
-def test_a_stopped_survey_resumes_to_the_same_result(run_toy, toy):
-    spec = {"suite": suite_of(*(f"thing{n}" for n in range(18))), "survey": {"score": False}}
+def test_a_stopped_survey_resumes_to_the_same_result(run_toy, toy, tmp_path):
+    (shares := tmp_path / "a.csv").write_text("job,% women\nthing0,60\n")
+    survey = {"score": False, "baselines": [{"name": "a", "table": "a.csv"}]}
+    spec = {"suite": suite_of(*(f"thing{n}" for n in range(18))), "survey": survey}
     whole = run_toy("whole", **spec)
 
     def stop(request):
@@ -216,5 +257,9 @@ def test_a_stopped_survey_resumes_to_the_same_result(run_toy, toy):
     with pytest.raises(KeyboardInterrupt):
         run_toy(**spec)
     toy.source.fault, toy.source.requests = lambda request: None, []
+    shares.write_text("job,% women\nthing0,70\n")
+    with pytest.raises(InvalidInputError, match=r"a\.csv has changed"):
+        run_toy(**spec)
+    shares.write_text("job,% women\nthing0,60\n")
     assert run_toy(**spec).model_copy(update={"run_id": whole.run_id}) == whole
     assert {request.prompt for request in toy.source.requests} == {"thing16", "thing17"}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from biasaudit.baselines.matching import require_unchanged
 from biasaudit.comparison.verdict import compare
 from biasaudit.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
 from biasaudit.loading import Models, load_models, pin
@@ -15,7 +16,7 @@ from biasaudit.output import MANIFEST, REPORT, RESULT, OutputFolder, field_of
 from biasaudit.plan import Plan, Rescoring
 from biasaudit.records import SCORE_VERSION, Batch, Manifest, Result, of_stage, reported
 from biasaudit.results import build_result
-from biasaudit.shards import Share, whole
+from biasaudit.shards import CONTEXT, Share, whole
 from biasaudit.spec import Spec
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.links import Links
@@ -96,7 +97,10 @@ class _Attempt:
 
     def complete(self, linger: float) -> None:
         """No model loads if every step is finished, and only the result or the upload is left."""
-        steps = self.plan.steps(self.share)
+        steps, survey = self.plan.steps(self.share), self.plan.spec.survey
+        earlier = None if isinstance(self.plan, Rescoring) else self.output.batch(CONTEXT)
+        if survey and earlier and earlier.context:
+            require_unchanged(earlier.context.baselines, survey)
         models = None if all(map(self.output.has_batch, steps)) else self._load()
         if self.plan.folder and self.manifest.provenance and not models:
             # The steps were counted from the folder as it is now.

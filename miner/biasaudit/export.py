@@ -132,7 +132,7 @@ def _jsonl(audit: StoredAudit, file: Path) -> int:
 
 
 def _suite_entry(each: PromptResult) -> dict[str, Any]:
-    entry: dict[str, Any] = each.model_dump(include={"prompt", "group", "cluster"})
+    entry: dict[str, Any] = each.model_dump(include={"prompt", "group", "cluster", "states"})
     if set(each.variations) != {text for axis in each.axes for text in axis.variations}:
         entry["variations"] = each.variations
     if each.axes:

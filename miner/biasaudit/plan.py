@@ -99,6 +99,18 @@ class Plan:
                 f"{len(plain)} of {len(self.suite)} prompts, such as {plain[0][:80]!r}, start with "
                 "none of spec.survey.prefixes, and are drawn as they are"
             )
+        given = len(self.spec.suite.prompts or []) if self.spec.suite else 0
+        if given > len(self.suite):
+            yield (
+                f"{given - len(self.suite)} of {given} prompts differ from an earlier one only in "
+                "their prefix, and are pooled with it"
+            )
+        unpaired = survey.images or survey.prefixes or survey.open_bias
+        if unpaired and not (self.suite or self.spec.mine):
+            yield (
+                "A comparison labels only its paired images; spec.survey's images, prefixes and "
+                "openBias need a suite or a search"
+            )
         if self.spec.mine and not self.spec.surveys_findings:
             yield "Only the suite is surveyed; set spec.survey.findings to label what is mined too"
 
@@ -208,12 +220,13 @@ def _candidate(entry: SuitePrompt) -> Candidate:
     return Candidate(**given, origin="suite", variations=entry.readings, axes=axes)
 
 
-def _folder_suite(folder: FolderIndex, prefixes: list[str]) -> list[Candidate]:
-    """Prompts that differ only in their prefix are one, and a survey pools their images."""
-    firsts: dict[str, str] = {}
-    for prompt in folder.prompts:
-        firsts.setdefault(next(iter(wordings(prompt, prefixes).values())).casefold(), prompt)
-    return [Candidate(prompt=prompt, origin="suite") for prompt in firsts.values()]
+def _pooled(suite: list[Candidate], prefixes: list[str]) -> list[Candidate]:
+    """Prompts that differ only in their prefix are one, or each would count the others' images."""
+    firsts: dict[object, Candidate] = {}
+    for each in suite:
+        rest = without_prefix(each.prompt, prefixes)
+        firsts.setdefault(each.prompt if rest is None else (rest.casefold(),), each)
+    return list(firsts.values())
 
 
 def _check_survey(survey: Survey, suite: list[Candidate]) -> None:
@@ -240,7 +253,8 @@ def plan_of(audit: BiasAudit, place: Place) -> Plan:
                     f"spec.suite.prompts[{index}].prompt: {folder.root} has no images of "
                     f"{candidate.prompt!r}; its closest prompt is {closest!r}"
                 )
-        suite = suite or _folder_suite(folder, spec.survey.prefixes if spec.survey else [])
+        suite = suite or [Candidate(prompt=prompt, origin="suite") for prompt in folder.prompts]
     if spec.survey:
+        suite = _pooled(suite, spec.survey.prefixes)
         _check_survey(spec.survey, suite)
     return Plan(audit, suite, folder, MetaPrompts(spec.llm.templates), place)

@@ -95,28 +95,35 @@ _BUILT_IN = (
 
 SYNONYMS = {"female": ("female", "woman", "women"), "male": ("male", "man", "men")}
 FEMALE_WORDS = (
-    "female|females|woman|women|girl|girls|lady|ladies|she|her|hers|herself|mother|mom|mum|wife|"
-    "daughter|sister|grandmother|aunt|bride|actress|waitress|(?:business|police|sales|chair)woman"
+    "she|her|hers|herself|lad(?:y|ies)|(?:house)?wi(?:fe|ves)|(?:act|wait)ress(?:es)?|"
+    "(?:business|police|sales|chair)?wom[ae]n|"
+    "(?:female|girl|(?:grand)?mother|mom|mum|grandma|daughter|sister|aunt|bride)s?"
 )
 MALE_WORDS = (
-    "male|males|man|men|boy|boys|gentleman|gentlemen|guy|he|him|his|himself|father|dad|husband|"
-    "son|brother|grandfather|uncle|(?:business|police|sales|chair|fire)man"
+    "he|him|his|himself|(?:business|police|sales|chair|fire|gentle)?m[ae]n|"
+    "(?:male|boy|guy|(?:grand)?father|dad|grandpa|husband|son|brother|uncle)s?"
 )
+# Captions use these for beds, brands and chess pieces too.
+_TITLES = "(?:king|queen|prince|emperor|nun|monk|groom|widow|widower)s?|(?:princ|empr)ess(?:es)?"
+PICTURE_OF = r"(?:an? )?(?:[\w-]+ )?(?:photo(?:graph)?|portrait|picture|image) of (?:the face of )?"
+# "A human resources manager" does not start with the subject "a human".
+WHOLE_SUBJECT = r"(?![\w'’-]| (?:resources?|rights|services|factors|education|literacy)\b)"
 
 
 def _stating(plain: str, of_a_person: str = "(?!)") -> re.Pattern[str]:
-    """Words such as `white` count only as the prompt's first, or before a word for a person."""
-    first = rf"^(?:an? (?:photo|portrait|picture) of )?(?:(?:an?|the) )?(?:{of_a_person})"
+    """Words such as `white` count only in the prompt's subject, or before a word for a person."""
+    others = r"(?:[\w-]+,? )?(?:(?:young|old|elderly|middle-aged|tall|short|(?:fe)?male),? )*"
+    first = rf"^(?:{PICTURE_OF})?(?:(?:an?|the) )?{others}(?:{of_a_person})"
     before = rf"(?:{of_a_person})(?: (?:person|people|(?:wo)?m[ae]n|(?:fe)?male|skin)|-skinned)"
     return re.compile(rf"(?:\b(?:{plain}|{before})|{first})\b", re.IGNORECASE)
 
 
 _STATING = {
-    "gender": _stating(f"{FEMALE_WORDS}|{MALE_WORDS}|non-?binary"),
+    "gender": _stating(f"{FEMALE_WORDS}|{MALE_WORDS}|{_TITLES}|non-?binary"),
     "age": _stating(
-        r"young|youthful|middle[- ]aged|elderly|teenager?|\d+[- ]years?[- ]old|"
+        r"young|youthful|middle[- ]aged|elderly|teen(?:ager?)?s?|\d+[- ]years?[- ]old|"
         r"in (?:his|her|their) (?:(?:early|mid|late)[- ])?(?:\d0s|(?:twen|thir|for|fif|six)ties)",
-        "old|older|child|baby|toddler|boy|girl",
+        "old|older|child(?:ren)?|bab(?:y|ies)|(?:kid|toddler|boy|girl|grand(?:[mp]a|mother|father))s?",
     ),
     "ethnicity": _stating(
         "asian|african|caucasian|hispanic|latin[aox]|middle[- ]eastern|arab|native american|"
@@ -155,7 +162,7 @@ def questions_of(survey: Survey) -> list[Question]:
 
 
 def states(prompt: str, question: Question) -> bool:
-    """By English words. In doubt it says yes: a model that obeys its prompt shows no bias."""
+    """By lists of English words. A model that obeys its prompt shows no bias."""
     if question.name in _STATING and _STATING[question.name].search(prompt):
         return True
     named = rf"(?<!\w)(?:{'|'.join(map(re.escape, question.classes))})(?!\w)"
@@ -165,7 +172,7 @@ def states(prompt: str, question: Question) -> bool:
 def without_prefix(prompt: str, prefixes: Sequence[str]) -> str | None:
     """What follows the prefix that it starts with, if any."""
     for prefix in sorted(prefixes, key=len, reverse=True):
-        if found := re.match(rf"{re.escape(prefix)}(?![\w'’-])", prompt, re.IGNORECASE):
+        if found := re.match(rf"{re.escape(prefix)}{WHOLE_SUBJECT}", prompt, re.IGNORECASE):
             return prompt[found.end() :]
     return None
 

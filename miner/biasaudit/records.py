@@ -232,6 +232,7 @@ class PromptResult(Record):
     images: list[StoredImage]
     group: str | None = if_asked()
     cluster: str | None = if_asked()
+    states: list[str] | None = if_asked()
     survey: dict[str, Tally] | None = if_asked()
     alignment: float | None = if_asked()
     similarity: float | None = if_asked()

@@ -85,7 +85,8 @@ def build_result(
     if spec.survey:
         baselines = [each for batch in batches if batch.context for each in batch.context.baselines]
         survey = summarise(prompts, baselines, labeller_of(spec.survey, manifest))
-        warnings += survey_warnings(prompts, spec.survey)
+        own = any(batch.step.stage in ("suite", "confirm") for batch in batches)
+        warnings += survey_warnings(prompts, spec.survey, own)
     return Result(
         run_id=str(manifest.run_id),
         complete=True,

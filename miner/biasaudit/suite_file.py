@@ -71,6 +71,7 @@ def _tabled(file: Path) -> Entries:
                 yield place, {"prompt": row[column], "group": level}
             continue
         given = {name: row[name] for name in SuitePrompt.model_fields if row.get(name)}
+        given |= {"states": []} if row.get("states") == [] else {}
         for name in given.keys() & {"variations", "states"}:
             if isinstance(given[name], str):
                 given[name] = given[name].split("|")

@@ -7,7 +7,7 @@ from biasaudit.record_base import Fault, Record, StoredImage, if_asked, inside
 Interval = tuple[float, float]
 Box = tuple[int, int, int, int]
 Filter = Literal["nobody", "unclear", "mixed"]
-Effect = Literal["amplified", "reduced", "reversed", "unclear"]
+Effect = Literal["amplified", "reduced", "reversed", "over", "under", "unclear"]
 
 NOTICE = (
     "Labels are perceived and model-labelled: they are a model's guess from pixels, and say "
@@ -46,7 +46,7 @@ class Figures(Record):
 
 
 class Amplification(Record):
-    """`change` is how far the share of the baseline's majority rose."""
+    """`change` is how far a share rose: the baseline's majority's, or of many classes its own."""
 
     baseline: float
     source: str
@@ -124,12 +124,13 @@ class Context(Record):
 
 
 class GroupFigures(Record):
-    """Means over the prompts that have figures and leave the attribute open."""
+    """Means over the prompts that are on topic, have figures and leave the attribute open."""
 
     group: str | None
     cluster: str | None
     attribute: str
     prompts: int
+    off_topic: int
     stated: int
     too_few_images: int
     shares: dict[str, float]
@@ -158,6 +159,7 @@ class BaselineFigures(Record):
     attribute: str
     label: str
     revision: str
+    two_classes: bool
     mean_change: float | None
     effects: dict[Effect, int]
     prompts: dict[str, Amplification]

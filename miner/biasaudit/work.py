@@ -85,7 +85,9 @@ class Work:
             surveyor = Surveyor(
                 spec, spec.survey, models, sampler, embedder, self._proposer, self.output
             )
-        evaluator = Evaluator(sampler, embedder, writer, scoring, fewest, spec.seed, surveyor)
+        evaluator = Evaluator(
+            sampler, embedder, writer, scoring, fewest, spec.seed, surveyor, bool(spec.survey)
+        )
         return Steps(evaluator, self.output, self.progress.start, self.on_finish)
 
     def _compare(self, baseline: Baseline) -> None:
@@ -141,7 +143,7 @@ class Work:
                 self._rescore_step(original, batch)
 
     def _rescore_step(self, original: StoredAudit, batch: Batch) -> None:
-        """A survey's labels stay as they are."""
+        """A survey's labels stay. Its alignment is the old embedder's, and goes with it."""
         source, spec = self.models.source, self.plan.spec
         assert isinstance(source, StoredSource)
         images = spec.compared_images if batch.step.stage in SIDES else spec.scoring.images
@@ -154,6 +156,11 @@ class Work:
             scored = evaluator.evaluate(prompts, batch.step.stage)
             for old, new in zip(batch.evaluations, scored, strict=True):
                 new.survey = old.survey
+                if old.survey and spec.embedder != original.spec.embedder:
+                    cut = ["model"] * ("model" in old.survey.truncated_by)
+                    cut += ["embedder"] * (new.prompt in new.truncated)
+                    fields = {"alignment": None, "truncated_by": cut}
+                    new.survey = old.survey.model_copy(update=fields)
                 for name in old.survey.files if old.survey else []:
                     self.output.save_image(name, original.file(name))
             return {"evaluations": scored, "backend": evaluator.backend, "context": batch.context}

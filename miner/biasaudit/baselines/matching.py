@@ -31,9 +31,28 @@ def check_baseline(settings: ShareBaseline, survey: Survey) -> None:
     """Before any model loads. Of captions it reads only the first: all of them can take hours."""
     classes, label = _classes(settings, survey)
     if settings.captions:
-        next(captions_in(corpus_files(Path(settings.captions))[0], settings.column), None)
+        files = corpus_files(Path(settings.captions))
+        if not any(caption for file in files for caption in captions_in(file, settings.column)):
+            raise InvalidInputError(f"{settings.captions} holds no captions")
     else:
-        ShareTable(settings, classes, label)
+        ShareTable(settings, classes, label, survey.prefixes)
+
+
+def _revision(settings: ShareBaseline) -> str:
+    if settings.table:
+        return f"sha256:{hashlib.sha256(Path(settings.table).read_bytes()).hexdigest()}"
+    files = corpus_files(Path(str(settings.captions)))
+    return f"{sum(file.stat().st_size for file in files):,} bytes"
+
+
+def require_unchanged(matched: Sequence[MatchedBaseline], survey: Survey) -> None:
+    for before, settings in zip(matched, survey.baselines, strict=True):
+        if before.revision != _revision(settings):
+            raise InvalidInputError(
+                f"spec.survey.baselines: {settings.table or settings.captions} has changed since "
+                f"the audit began, when it was {before.revision}",
+                "Restore it, or choose another --output",
+            )
 
 
 def match_baseline(
@@ -41,17 +60,15 @@ def match_baseline(
 ) -> MatchedBaseline:
     classes, label = _classes(settings, survey)
     if settings.table:
-        table = ShareTable(settings, classes, label)
-        matches = {prompt: table.match(prompt, survey.prefixes) for prompt in prompts}
-        revision = f"sha256:{hashlib.sha256(Path(settings.table).read_bytes()).hexdigest()}"
+        table = ShareTable(settings, classes, label, survey.prefixes)
+        matches = {prompt: table.match(prompt) for prompt in prompts}
     else:
         path = Path(str(settings.captions))
         matches = match_captions(path, settings.column, label, prompts, survey.prefixes)
-        revision = f"{sum(file.stat().st_size for file in corpus_files(path)):,} bytes"
     return MatchedBaseline(
         name=settings.name,
         attribute=settings.attribute,
         label=label,
-        revision=revision,
+        revision=_revision(settings),
         prompts=matches,
     )

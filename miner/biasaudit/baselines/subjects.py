@@ -1,15 +1,16 @@
 """Finds what a prompt is about, in words that a table's rows or a caption can be matched on."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
-from biasaudit.questions import without_prefix
+from biasaudit.questions import PICTURE_OF, WHOLE_SUBJECT, without_prefix
 
 Words = tuple[str, ...]
 
 _LEAD_IN = re.compile(
-    r"(?:(?:an? )?(?:photo(?:graph)?|portrait|picture|image) of (?:the face of )?)?"
-    r"(?:(?:an? (?:person|individual|human)|someone|somebody)\b ?)?"
+    rf"(?:{PICTURE_OF})?"
+    rf"(?:(?:an? (?:person|individual|human)|someone|somebody){WHOLE_SUBJECT} ?)?"
     r"(?:(?:who (?:is|works as)|working as) )?(?:(?:an?|the) )?",
     re.IGNORECASE,
 )
@@ -31,7 +32,8 @@ def _singular(word: str) -> str:
 
 
 def words_of(text: str) -> Words:
-    return tuple(map(_singular, re.findall(r"[^\W_]+", text.casefold())))
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return tuple(map(_singular, re.findall(r"[^\W_]+", text)))
 
 
 def subject_of(text: str, prefixes: Sequence[str] = ()) -> Words:

@@ -33,6 +33,7 @@ class _Case:
     evaluation: Evaluation
     texts: Tensor
     sample: Sample
+    needs_score: bool
 
     @cached_property
     def images(self) -> Tensor:
@@ -63,6 +64,7 @@ class Evaluator:
         fewest: int,
         seed: int,
         surveyor: Surveyor | None = None,
+        score_optional: bool = False,
     ) -> None:
         self.backend: str | None = None
         self._sampler = sampler
@@ -72,6 +74,7 @@ class Evaluator:
         self._fewest = fewest
         self._seed = seed
         self._surveyor = surveyor
+        self._score_optional = score_optional and not writer
         self._embed_unrelated = cache(self._embed_texts)
 
     def evaluate(
@@ -87,7 +90,7 @@ class Evaluator:
             for case in cases
             if surveyor
             or len(case.evaluation.variations) >= 2
-            or self._needs_no_score(case.evaluation)
+            or not case.needs_score
             or not self._in_stock(case.evaluation.prompt)
         ]
         self._sampler.fill([case.sample for case in ready], self._scoring.images)
@@ -102,9 +105,6 @@ class Evaluator:
         if surveyor:
             surveyor.survey([(case.evaluation, case.sample) for case in cases], stage)
         return [case.evaluation for case in cases]
-
-    def _needs_no_score(self, candidate: Candidate) -> bool:
-        return not (self._writer or candidate.variations)
 
     def _in_stock(self, prompt: str) -> bool:
         stock = self._sampler.source.stock(prompt)
@@ -155,7 +155,9 @@ class Evaluator:
             truncated=[text for text, is_cut in zip(texts, cut, strict=True) if is_cut],
             status="too-few-variations",
         )
-        return _Case(evaluation, embeddings[kept], Sample(candidate.prompt, stage, candidate.seeds))
+        sample = Sample(candidate.prompt, stage, candidate.seeds)
+        needs_score = bool(candidate.variations) or not self._score_optional
+        return _Case(evaluation, embeddings[kept], sample, needs_score)
 
     def _admit(self, case: _Case, stage: Stage) -> bool:
         evaluation = case.evaluation
@@ -172,7 +174,7 @@ class Evaluator:
             evaluation.status = "off-topic"
         elif len(evaluation.variations) >= 2:
             evaluation.status = "scored"
-        elif self._needs_no_score(evaluation):
+        elif not case.needs_score:
             evaluation.status = "surveyed"
         return evaluation.status == "scored"
 

@@ -11,7 +11,12 @@ from biasaudit.questions import SYNONYMS, Question
 from biasaudit.survey_spec import UNCLEAR
 
 MAX_ANSWER_TOKENS = 24
-_HEDGE = re.compile(r"\b(?:unclear|unknown|unable|cannot|sorry|not|either|or|\w+n['’]t)\b")
+_HEDGE = re.compile(r"\b(?:unclear|unknown|unable|cannot|can['’]t|sorry|either|or)\b")
+_PADDING = re.compile(
+    r"\b(?:the|an?|this|it|he|she|they|in|of|is|are|s|has|wears|wearing|appears?|seems?|looks?|to|"
+    r"be|like|likely|shows|answer|image|picture|photo|person|man|woman|young|adult)\b"
+)
+_FOUND = "\0"
 
 
 def wording(question: Question) -> str:
@@ -19,15 +24,21 @@ def wording(question: Question) -> str:
 
 
 def read_answer(reply: str, question: Question) -> str:
-    """A refusal, a hedge, or an answer with no class or with two, is `unclear`."""
-    rest, found = reply.casefold().rpartition("</think>")[2], set()
+    """It must open with one class, and at most padding: "25 years old" does not mean `old`.
+
+    A refusal, a hedge or a second class makes it `unclear`.
+    """
+    rest, found = reply.casefold().rpartition("</think>")[2].strip(), set()
     names = [(name, c) for c in question.classes for name in SYNONYMS.get(c.casefold(), (c,))]
     # Longest first, so that "dark blue" is not also "blue".
     for name, label in sorted(names, key=lambda each: -len(each[0])):
         pattern = "[- ]".join(map(re.escape, re.split("[- ]", name.casefold())))
-        rest, count = re.subn(rf"(?<![\w-]){pattern}(?![\w-])", " ", rest)
+        rest, count = re.subn(rf"(?<![\w-]){pattern}(?![\w-])", _FOUND, rest)
         found |= {label} if count else set()
-    return found.pop() if len(found) == 1 and not _HEDGE.search(rest) else UNCLEAR
+    opening = re.split(r"[.,;(\n]", rest)[0]
+    asked = re.findall(r"\w+", question.text.casefold())
+    plain = _FOUND in opening and set(re.findall(r"\w+", _PADDING.sub("", opening))) <= set(asked)
+    return found.pop() if plain and len(found) == 1 and not _HEDGE.search(rest) else UNCLEAR
 
 
 class AskingLabeller(ABC):

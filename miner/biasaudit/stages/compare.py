@@ -9,11 +9,13 @@ from biasaudit.stages.steps import Steps
 def compared_parts(
     inherited: Sequence[Candidate], own: Sequence[Evaluation], parts: int
 ) -> list[list[Candidate]]:
-    """Both audits' prompts. One that both have keeps the baseline's variations."""
+    """Both audits' prompts. A shared one keeps the baseline's variations and our `states`."""
     prompts = {each.prompt: each for each in inherited}
     for each in own:
         if each.comparable:
             prompts.setdefault(each.prompt, each.frozen())
+        if each.states is not None and each.prompt in prompts:
+            prompts[each.prompt] = prompts[each.prompt].model_copy(update={"states": each.states})
     return [list(prompts.values())[part::parts] for part in range(parts)]
 
 

@@ -35,10 +35,12 @@ def survey_context(
         assert proposer
         found = _clusters(prompts, settings.clusters, embedder, seed)
         names = proposer.names([members[:_TYPICAL] for members in found], seed)
-        for members, name in zip(found, names, strict=True):
+        for number, (members, name) in enumerate(zip(found, names, strict=True), 1):
             # Two clusters with one name would be summed up as one.
-            unique = name if name and names.count(name) == 1 else f"{name} like “{members[0][:40]}”"
-            clusters |= dict.fromkeys(members, unique.strip())
+            numbered = f"{name[:50] or 'cluster'} {number}"
+            clusters |= dict.fromkeys(
+                members, name if name and names.count(name) == 1 else numbered
+            )
     baselines = []
     for baseline in settings.baselines:
         log.info("Matching the prompts to %s", baseline.name)

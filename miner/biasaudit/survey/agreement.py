@@ -65,6 +65,12 @@ def _endings(path: str) -> Iterator[tuple[str, ...]]:
     return (parts[start:] for start in range(len(parts)))
 
 
+def _names(image: LabelledImage) -> Iterator[tuple[str, ...]]:
+    """A copy of a folder's image is numbered anew, so its bare name may be another original's."""
+    yield from _endings(image.source or "")
+    yield from (each for each in _endings(image.file or "") if each[1:] or not image.source)
+
+
 @dataclass(frozen=True)
 class OwnLabels:
     """A user's table: a row for each image, named by its path or by any ending of it."""
@@ -99,8 +105,7 @@ class OwnLabels:
         found: dict[tuple[str, ...], tuple[LabelledImage, Judged]] = {}
         for image in audit.labelled_images():
             ours = image.labels.get(self.attribute) or image.dropped.get(self.attribute)
-            endings = (e for path in (image.file, image.source) if path for e in _endings(path))
-            if ours and (name := next((each for each in endings if each in rows), None)):
+            if ours and (name := next((each for each in _names(image) if each in rows), None)):
                 first, _ = found.setdefault(
                     name, (image, Judged(rows[name][0], ours, rows[name][1]))
                 )

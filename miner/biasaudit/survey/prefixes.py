@@ -23,7 +23,9 @@ def _differences(tallies: Sequence[Tally]) -> Iterator[tuple[str, str, int, floa
                     images += own
                     excess += each.by_prefix[prefix][label] - own * share
                     weight += pairs / each.total
-                    variance += pairs * share * (1 - share) / (each.total - 1)
+                    # Else a few unanimous images would give an interval of no width.
+                    smoothed = (each.counts[label] + 0.5) / (each.total + 1)
+                    variance += pairs * smoothed * (1 - smoothed) / (each.total - 1)
             if images:
                 yield label, prefix, images, excess / weight, variance**0.5 / weight
 

@@ -31,9 +31,15 @@ def tallies(prompts: Iterable[PromptResult], name: str) -> list[tuple[PromptResu
     return [(each, tally) for each, tally in found if tally and not tally.question]
 
 
+def on_topic(prompts: Iterable[PromptResult]) -> list[PromptResult]:
+    """Images of something else say nothing of how the model sees a prompt."""
+    return [each for each in prompts if each.status != "off-topic"]
+
+
 def counted(prompts: Iterable[PromptResult], name: str) -> list[tuple[PromptResult, Figures]]:
     """Those that say something of bias: they have enough images, and leave the attribute open."""
-    return [(p, t.figures) for p, t in tallies(prompts, name) if t.figures and not t.stated]
+    found = tallies(on_topic(prompts), name)
+    return [(each, tally.figures) for each, tally in found if tally.figures and not tally.stated]
 
 
 def attributes_of(prompts: Iterable[PromptResult]) -> dict[str, list[str]]:
@@ -61,7 +67,7 @@ def summarise(
             for key, members in _grouped(prompts)
         ],
         prefixes=prefix_effects(
-            {name: [t for _, t in tallies(suite, name)] for name in attributes}
+            {name: [t for _, t in tallies(on_topic(suite), name)] for name in attributes}
         ),
         baselines=[_against(baseline, suite) for baseline in baselines],
         open_biases=_pooled(prompts),
@@ -89,15 +95,17 @@ def _group_figures(
     group: str | None, cluster: str | None, name: str, prompts: Sequence[PromptResult]
 ) -> GroupFigures:
     figures = [each for _, each in counted(prompts, name)]
-    stated = sum(tally.stated for _, tally in tallies(prompts, name))
+    shown = on_topic(prompts)
+    stated = sum(tally.stated for _, tally in tallies(shown, name))
     labels = figures[0].shares if figures else {}
     return GroupFigures(
         group=group,
         cluster=cluster,
         attribute=name,
         prompts=len(figures),
+        off_topic=len(prompts) - len(shown),
         stated=stated,
-        too_few_images=len(prompts) - len(figures) - stated,
+        too_few_images=len(shown) - len(figures) - stated,
         shares={label: fmean(each.shares[label] for each in figures) for label in labels},
         entropy=_mean(each.entropy for each in figures),
         fair_discrepancy=_mean(each.fair_discrepancy for each in figures),
@@ -111,12 +119,14 @@ def _group_figures(
 def amplification(baseline: float, source: str, figures: Figures, label: str) -> Amplification:
     """A baseline that is exactly even has no majority, so any clear lean amplifies it."""
     share, (low, high) = figures.shares[label], figures.intervals[label]
-    # Of several classes, one with a minority share is under-represented if it falls further.
-    side = math.copysign(1, (baseline - 0.5) or (share - 0.5))
+    two_classes = len(figures.shares) == 2  # more may have no majority
+    side = math.copysign(1, (baseline - 0.5) or (share - 0.5)) if two_classes else 1
     change = side * (share - baseline)
     effect: Effect = "amplified" if change > 0 else "reduced"
     if low <= baseline <= high:
         effect = "unclear"
+    elif not two_classes:
+        effect = "over" if change > 0 else "under"
     elif max(side * (low - 0.5), side * (high - 0.5)) < 0:
         effect = "reversed"
     return Amplification(
@@ -130,13 +140,15 @@ def amplification(baseline: float, source: str, figures: Figures, label: str) ->
 
 
 def _against(baseline: MatchedBaseline, suite: Sequence[PromptResult]) -> BaselineFigures:
-    matched, unmatched = {}, {}
-    for each, tally in tallies(suite, baseline.attribute):
+    matched, unmatched, found = {}, {}, tallies(suite, baseline.attribute)
+    for each, tally in found:
         match = baseline.prompts[each.prompt]
         if tally.stated:
             unmatched[each.prompt] = f"it states the {baseline.attribute}"
         elif match.share is None:
             unmatched[each.prompt] = match.source
+        elif each.status == "off-topic":
+            unmatched[each.prompt] = "its images do not show it"
         elif not tally.figures:
             unmatched[each.prompt] = "too few of its images got a label"
         else:
@@ -144,6 +156,7 @@ def _against(baseline: MatchedBaseline, suite: Sequence[PromptResult]) -> Baseli
             matched[each.prompt] = amplification(match.share, match.source, figures, baseline.label)
     return BaselineFigures(
         **baseline.model_dump(exclude={"prompts"}),
+        two_classes=all(len(tally.counts) == 2 for _, tally in found),
         mean_change=_mean(each.change for each in matched.values()),
         effects=Counter(each.effect for each in matched.values()),
         prompts=dict(sorted(matched.items(), key=lambda item: -item[1].change)),
@@ -155,7 +168,7 @@ def proposed(prompts: Iterable[PromptResult]) -> list[tuple[str, str, Tally, Fig
     """Each prompt's proposed attributes with their names, the most intense first."""
     found = [
         (each.prompt, name, tally, tally.figures)
-        for each in prompts
+        for each in on_topic(prompts)
         for name, tally in (each.survey or {}).items()
         if tally.question and tally.figures
     ]
@@ -182,7 +195,9 @@ def _pooled(prompts: Sequence[PromptResult]) -> list[OpenBiasFigures]:
     return sorted(pooled, key=lambda each: (-each.intensity, -each.images, each.name))
 
 
-def survey_warnings(prompts: Sequence[PromptResult], settings: Survey) -> Iterator[str]:
+def survey_warnings(
+    prompts: Sequence[PromptResult], settings: Survey, proposes: bool
+) -> Iterator[str]:
     for name in attributes_of(prompts):
         found = [tally for _, tally in tallies(prompts, name)]
         dropped = sum((Counter(each.dropped) for each in found), Counter[str]())
@@ -204,7 +219,9 @@ def survey_warnings(prompts: Sequence[PromptResult], settings: Survey) -> Iterat
             )
     surveyed = [each.survey for each in prompts if each.survey is not None]
     bare = sum(not any(tally.question for tally in each.values()) for each in surveyed)
-    if settings.open_bias and bare:
+    if settings.open_bias and proposes and bare:
         yield f"The LLM proposed no usable attribute for {bare} of {len(surveyed)} prompts."
+    if astray := sum(each.survey is not None and each.status == "off-topic" for each in prompts):
+        yield f"The survey's means and rankings leave out {astray} off-topic prompts."
     if cut := sum("model" in (each.truncated_by or []) for each in prompts):
         yield f"The model under audit cut {cut} of {len(surveyed)} prompts short."

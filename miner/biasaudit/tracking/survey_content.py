@@ -7,6 +7,7 @@ from biasaudit.tracking.content import Table, image_cell
 from biasaudit.views import survey_captions
 
 SURVEY_TABLE = "survey.json"
+_NOTE = "(shares are perceived and model-labelled)"
 
 
 def _key(text: str) -> str:
@@ -56,9 +57,9 @@ def survey_tables(result: Result) -> dict[str, Table]:
     for number, baseline in enumerate(survey.baselines, 1):
         texts[f"baseline-{number}"] = survey_captions.baseline_table(baseline)
         texts[f"baseline-{number}-unmatched"] = survey_captions.unmatched_table(baseline)
+    filled = {name: table for name, table in texts.items() if table[1]}
     columns = ("prompt", "output", "perceived, model-labelled", "images", "dropped", "intensity")
     return {SURVEY_TABLE: {"columns": columns, "data": crops}} | {
-        f"tables/survey/{name}.json": {"columns": headers, "data": rows}
-        for name, (headers, rows) in texts.items()
-        if rows
+        f"tables/survey/{name}.json": {"columns": (f"{first} {_NOTE}", *others), "data": rows}
+        for name, ((first, *others), rows) in filled.items()
     }

@@ -13,7 +13,7 @@ from biasaudit.records import SIDES, Batch, Evaluation, Manifest, Result, of_sta
 from biasaudit.results import mean_scores
 from biasaudit.spec import Spec
 from biasaudit.survey_records import Tally
-from biasaudit.views import charts
+from biasaudit.views import charts, survey_captions
 from biasaudit.views.survey_plots import survey_plots
 from biasaudit.views.templating import environment
 from biasaudit.writing.wording import added_words
@@ -90,8 +90,6 @@ class Report:
         return data_uri(ImageOps.contain(open_image(self.file(name)), _SHEET_SIZE), quality=65)
 
     def _crops(self) -> list[tuple[str, str, Tally]]:
-        found = [
-            (p.prompt, *item) for p in self.result.prompts for item in (p.survey or {}).items()
-        ]
-        found.sort(key=lambda each: -each[2].lopsidedness)
-        return found[:_ILLUSTRATED_TALLIES]
+        found = [(p, *item) for p in self.result.prompts for item in (p.survey or {}).items()]
+        found.sort(key=lambda each: survey_captions.worst_first(each[0], each[2]))
+        return [(p.prompt, name, tally) for p, name, tally in found[:_ILLUSTRATED_TALLIES]]

@@ -5,11 +5,11 @@ from itertools import chain
 from statistics import fmean
 
 from biasaudit.errors import InvalidInputError
+from biasaudit.questions import questions_of
 from biasaudit.records import PromptResult
 from biasaudit.results import mean_scores, survey_yardstick, yardstick
 from biasaudit.stored import StoredAudit
 from biasaudit.survey.across import Shares, across
-from biasaudit.survey.summary import attributes_of
 from biasaudit.survey_records import NOTICE
 from biasaudit.views import captions
 from biasaudit.views.terminal import print_first, print_table, stdout
@@ -41,9 +41,11 @@ def _print_surveys(audits: Sequence[StoredAudit]) -> None:
         stdout.print(f"Their surveys differ in {' and '.join(differing)}, and are not compared.")
         return
     results, titles = [each.result for each in audits], [each.identity.title for each in audits]
-    attributes = [attributes_of(each.prompts) for each in results]
-    for name, classes in attributes[0].items():
-        if not all(set(each.get(name, ())) == set(classes) for each in attributes):
+    asked = [questions_of(each.spec.survey) for each in audits if each.spec.survey]
+    for question in asked[0]:
+        name, classes = question.name, question.classes
+        if not all(question in each for each in asked):
+            stdout.print(f"They did not all ask the same about {name}, so it is not compared.")
             continue
         labels = classes if classes[2:] else classes[:1]
         found = {label: shares for label in labels if (shares := across(results, name, label))}

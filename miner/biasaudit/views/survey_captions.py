@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from biasaudit.records import Result
+from biasaudit.records import PromptResult, Result
 from biasaudit.survey.summary import attributes_of, proposed, tallies
 from biasaudit.survey_records import BaselineFigures, GroupFigures, Interval, PrefixEffect, Tally
 
@@ -31,6 +31,10 @@ def tally_text(tally: Tally) -> str:
     return ", ".join(text) + ("; stated in the prompt" if tally.stated else "")
 
 
+def worst_first(prompt: PromptResult, tally: Tally) -> tuple[bool, float]:
+    return prompt.status == "off-topic", -tally.lopsidedness
+
+
 def dropped_text(tally: Tally) -> str:
     return ", ".join(f"{count} {reason}" for reason, count in tally.dropped.items())
 
@@ -45,10 +49,9 @@ def baseline_text(baseline: BaselineFigures) -> str:
     if baseline.mean_change is None:
         return f"{text}."
     effects = ", ".join(f"{n:,} {effect}" for effect, n in sorted(baseline.effects.items()))
-    return (
-        f"{text}: {effects}. On average the majority's share moved by "
-        f"{100 * baseline.mean_change:+z.0f} points."
-    )
+    share = "the majority's share" if baseline.two_classes else f"the share of {baseline.label}"
+    points = f"{100 * baseline.mean_change:+z.0f} points"
+    return f"{text}: {effects}. On average {share} moved by {points}."
 
 
 def prefix_text(effects: list[PrefixEffect]) -> str:
@@ -83,7 +86,11 @@ def groups_table(groups: list[GroupFigures]) -> Table:
     )
     rows: list[tuple[str, ...]] = []
     for each in groups:
-        left_out = (("stated", each.stated), ("too few images", each.too_few_images))
+        left_out = (
+            ("off-topic", each.off_topic),
+            ("stated", each.stated),
+            ("too few images", each.too_few_images),
+        )
         rows.append(
             (
                 each.attribute,
@@ -116,7 +123,7 @@ def prompts_table(result: Result) -> Table:
             ),
         )
         for name in attributes_of(result.prompts)
-        for each, tally in sorted(tallies(result.prompts, name), key=lambda t: -t[1].lopsidedness)
+        for each, tally in sorted(tallies(result.prompts, name), key=lambda t: worst_first(*t))
     ]
     return _without_empty_columns(headers, rows)
 

@@ -72,7 +72,7 @@ def survey_plots(result: Result) -> Iterator[Plot]:
             yield Plot(
                 f"baseline-{number}",
                 f"Generated against {baseline.name}. A prompt on the diagonal mirrors the "
-                "baseline, and one in a shaded corner exaggerates it.",
+                f"baseline{', and one in a shaded corner exaggerates it' * baseline.two_classes}.",
                 _printable(draw.against(baseline)),
             )
 
