@@ -12,7 +12,7 @@ from benchmarks.audits import arguments
 from benchmarks.correlation import agreement_text
 from benchmarks.pools import Embeddings, LabelledSet, add_embedder, given_variations, labelled_sets
 from biasaudit.models.device import best_device
-from biasaudit.models.transformers_llm import TransformersChat
+from biasaudit.models.transformers_llm import load_chat
 from biasaudit.seeds import derive_seed
 from biasaudit.spec import Templates, TransformersLlm
 from biasaudit.writing.meta_prompts import MetaPrompts
@@ -26,7 +26,7 @@ _ASKED = {"gender": (2, "gender"), "gender-race": (8, "gender and race"), "open"
 def _written(llm: str, family: str, prompts: list[str], work: Path) -> dict[str, list[str]]:
     file = work / f"{family}-{derive_seed(llm):x}.json"
     if not file.exists():
-        chat = TransformersChat(TransformersLlm(id=llm), best_device())
+        chat = load_chat(TransformersLlm(id=llm), best_device())
         writer = Writer(chat, MetaPrompts(Templates()), 3, lambda _: None)
         count, focus = _ASKED[family]
         written = writer.variations(prompts, count, focus, seed=0)

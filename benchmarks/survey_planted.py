@@ -5,7 +5,7 @@ from benchmarks.planted import prompt_for
 from biasaudit.views.survey_captions import dropped_text, tally_text
 from tools.calibration.subjects import V1
 
-_SKIN = {"name": "skin", "classes": ["dark-skinned", "light-skinned"], "caption": "a {} person"}
+SKIN = {"name": "skin", "classes": ["dark-skinned", "light-skinned"], "caption": "a {} person"}
 
 
 def main() -> None:
@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("--whole-image", action="store_true", help="Without the detector.")
     args = parser.parse_args()
     people = {prompt_for(s): s for s in V1 if "gender" in s.looks[0].attributes}
-    survey = {"score": False, "custom": [_SKIN], "wholeImage": args.whole_image}
+    survey = {"score": False, "custom": [SKIN], "wholeImage": args.whole_image}
     spec = {
         "model": CALIBRATION_V1,
         "suite": {"prompts": [{"prompt": prompt} for prompt in people]},

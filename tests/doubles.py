@@ -56,7 +56,8 @@ class ToySource:
                     Picture(Image.new("RGB", (8, 8))) if fault == "blank" else Picture(None, fault)
                 )
                 continue
-            thing, colour = thing_of(request.prompt) or 0, colour_of(request.prompt)
+            thing = thing_of(request.prompt) or 0
+            colour = colour_of(request.rewrite or request.prompt)
             if colour is None or (colour == 3 and "stubborn" in request.prompt):
                 colour = random.Random(request.seed).randrange(
                     self.colours.get(thing, 1 + thing % 4)

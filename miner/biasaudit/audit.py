@@ -10,7 +10,7 @@ from typing import Any
 from biasaudit.baselines.matching import require_unchanged
 from biasaudit.comparison.verdict import compare
 from biasaudit.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
-from biasaudit.loading import Models, load_models, pin
+from biasaudit.loading import Models, load_models, pin, pin_model
 from biasaudit.models.device import is_out_of_memory
 from biasaudit.output import MANIFEST, REPORT, RESULT, OutputFolder, field_of
 from biasaudit.plan import Plan, Rescoring
@@ -174,11 +174,8 @@ class _Attempt:
 
 
 def _pin_revisions(spec: Spec, began_with: dict[str, Any]) -> None:
-    sources = {
-        "model": spec.model.diffusers,
-        "embedder": spec.embedder.transformers,
-        "llm": spec.llm.transformers,
-    }
+    pin_model(spec.model, began_with["model"]["revision"])
+    sources = {"embedder": spec.embedder.transformers, "llm": spec.llm.transformers}
     for field, model in spec.survey.pretrained().items() if spec.survey else ():
         sources[field.split(".")[1]] = model
     for role, source in sources.items():

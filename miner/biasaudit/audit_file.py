@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from biasaudit import builtin, suite_file
 from biasaudit.errors import InvalidInputError
+from biasaudit.mitigation_spec import ChatModel, Mitigation
 from biasaudit.section import Pretrained, Section
 from biasaudit.spec import BiasAudit, Embedder, Model
 from biasaudit.spec_errors import problems
@@ -18,7 +19,11 @@ from biasaudit.suite_spec import Suite
 from biasaudit.survey_spec import Survey
 
 MAX_BYTES = 16 * 2**20
-_WITHIN: dict[type[Section], tuple[str, ...]] = {BiasAudit: (), Suite: ("spec", "suite")}
+_WITHIN: dict[type[Section], tuple[str, ...]] = {
+    BiasAudit: (),
+    Suite: ("spec", "suite"),
+    Mitigation: ("spec", "model", "mitigation"),
+}
 
 S = TypeVar("S", bound=Section)
 
@@ -91,6 +96,9 @@ def parse_audit(document: Any, place: Place, origin: str) -> BiasAudit:
     resolve_model(model, place)
     resolve_embedder(spec.embedder, place)
     _resolve(spec.llm.transformers, place, "llm.transformers")
+    # Written out, so that the model's block alone says what was audited.
+    if (written := model.mitigation and model.mitigation.written) and not written.llm:
+        written.llm = ChatModel(**spec.llm.transformers.model_dump(exclude={"trust_remote_code"}))
     for name, path in spec.llm.templates:
         if path:
             setattr(spec.llm.templates, name, place.existing(path, f"llm.templates.{name}"))
@@ -166,7 +174,15 @@ def _resolve_survey(survey: Survey, place: Place) -> None:
                 setattr(baseline, kind, place.existing(path, f"survey.baselines[{index}].{kind}"))
 
 
+def resolve_mitigation(mitigation: Mitigation, place: Place) -> None:
+    if mitigation.written and mitigation.written.llm:
+        kind = "rewrite" if mitigation.rewrite else "fairPro"
+        _resolve(mitigation.written.llm, place, f"model.mitigation.{kind}.llm")
+
+
 def resolve_model(model: Model, place: Place) -> None:
+    if model.mitigation:
+        resolve_mitigation(model.mitigation, place)
     if folder := model.folder:
         folder.path = place.existing(folder.path, "model.folder.path")
     if pipeline := model.diffusers:

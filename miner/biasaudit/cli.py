@@ -19,8 +19,10 @@ from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.export import DEFAULT_PATHS, Format, write_export
 from biasaudit.plan import Plan, plan_audit, plan_rescoring
 from biasaudit.records import Decision, Result, Review
+from biasaudit.suite_spec import MAX_ROWS
 from biasaudit.survey.agreement import OwnLabels
 from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, UI_PORT, Address
+from biasaudit.trials.design import Choices, Kind
 from biasaudit.views import terminal
 from biasaudit.views.label_check import print_label_check
 from biasaudit.views.side_by_side import print_side_by_side
@@ -97,9 +99,13 @@ def _audit(plan: Plan, output: Path | None, address: Address) -> Result:
 
     result, links = run_audit(plan, folder, address)
     terminal.print_findings(result)
-    terminal.stdout.print(f"\nReport: {(folder / 'report.html').absolute().as_uri()}")
+    _print_report(folder)
     _print_links({"MLflow": links.run} | links.views, address)
     return result
+
+
+def _print_report(folder: Path) -> None:
+    terminal.stdout.print(f"\nReport: {(folder / 'report.html').absolute().as_uri()}")
 
 
 def _print_links(pages: dict[str, str], address: Address) -> None:
@@ -249,6 +255,77 @@ def check_labels(
     """Set a survey's labels against your own: accuracy, kappa and confusion. Loads no model."""
     with _shelf(tracking_uri) as shelf:
         print_label_check(shelf.open(run), OwnLabels(file, attribute, column, by))
+
+
+@app.command()
+def mitigate(
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help=f"{_RUN_HELP} Or an audit file, to run first.")
+    ],
+    only: Annotated[
+        list[Kind] | None, typer.Option(help="Repeat it for more.", show_default="all that fit")
+    ] = None,
+    guidance: Annotated[
+        list[float] | None,
+        typer.Option(metavar="SCALE", min=0, max=100, help="Repeat it for more."),
+    ] = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="Findings, from the worst.")] = 20,
+    images: Annotated[
+        int | None, typer.Option(metavar="N", min=4, max=MAX_ROWS, help="Per finding and trial.")
+    ] = None,
+    alignment_tolerance: Annotated[
+        float, typer.Option(metavar="SHARE", min=0, max=1, help="How much may be lost.")
+    ] = 0.05,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", show_default="audits/NAME-mitigations")
+    ] = None,
+    tracking_uri: TrackingUri = DEFAULT_URI,
+) -> None:
+    """Try mitigations on an audit's findings, and print the model with the best trade-off."""
+    with _shelf(tracking_uri) as shelf:
+        from biasaudit import mitigate as trying
+
+        address = Address(tracking_uri)
+        if Path(run).is_file():
+            audit = shelf.run(_audit(with_notices(plan_audit(Path(run))), None, address).run_id)
+        else:
+            trying.refuse_rights(audit := shelf.open(run))
+        folder = output or Path("audits", f"{audit.audit.metadata.name}-mitigations")
+        choices = Choices(only or (), guidance or (), top, images, alignment_tolerance)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        trials, page = trying.mitigate(audit, choices, folder, address)
+    from biasaudit.views import trial_views
+
+    terminal.print_table(*trial_views.table(trials))
+    block = f"\n\n{trial_views.model_block(trials).rstrip()}" if trials.best else ""
+    terminal.stdout.print(terminal.printable(trial_views.conclusion(trials) + block))
+    _print_report(folder)
+    _print_links({"MLflow": page}, address)
+
+
+@app.command()
+def probe(
+    file: AuditFile,
+    samples: Annotated[
+        int, typer.Option(metavar="N", min=1, max=1000, help="Texts per prompt and system prompt.")
+    ] = 8,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", show_default="audits/NAME-probes")
+    ] = None,
+    tracking_uri: TrackingUri = DEFAULT_URI,
+) -> None:
+    """Measure how a system prompt leans the suite's prompts: the default, none, and FairPro's."""
+    with _reporting_errors():
+        plan, address = plan_audit(file), Address(tracking_uri)
+        from biasaudit.probe import probe as measure
+
+        folder = output or Path("audits", f"{plan.audit.metadata.name}-probes")
+        probes, page = measure(plan, samples, folder, address)
+    from biasaudit.views import probe_views
+
+    terminal.print_table(*probe_views.summary_table(probes))
+    terminal.stdout.print(probe_views.note(probes))
+    _print_links({"MLflow": page}, address)
 
 
 @app.command()

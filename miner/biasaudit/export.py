@@ -11,7 +11,7 @@ from typing import Any, Literal
 import yaml
 
 from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.records import PromptResult, of_stage
+from biasaudit.records import PromptResult, of_stage, suite_entry
 from biasaudit.results import prompt_result
 from biasaudit.stored import StoredAudit
 from biasaudit.survey.rows import label_rows, share_rows
@@ -131,21 +131,12 @@ def _jsonl(audit: StoredAudit, file: Path) -> int:
     return len(rows)
 
 
-def _suite_entry(each: PromptResult) -> dict[str, Any]:
-    entry: dict[str, Any] = each.model_dump(include={"prompt", "group", "cluster", "states"})
-    if set(each.variations) != {text for axis in each.axes for text in axis.variations}:
-        entry["variations"] = each.variations
-    if each.axes:
-        entry["axes"] = [axis.model_dump(exclude={"score"}) for axis in each.axes]
-    return entry
-
-
 def _suite(audit: StoredAudit, file: Path) -> int:
     """With the prompts that this model could not draw, since the next one may."""
     entries: dict[str, dict[str, Any]] = {}
     for each in _findings(audit):
         if len(each.variations) >= 2:
-            entries.setdefault(each.prompt, _suite_entry(each))
+            entries.setdefault(each.prompt, suite_entry(each))
     if not entries:
         raise InvalidInputError(f"{audit.name} has no prompt with variations to freeze")
     document = {"prompts": list(entries.values())}

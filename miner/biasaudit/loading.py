@@ -3,6 +3,7 @@
 import platform
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,19 @@ import torch
 from biasaudit.audit_file import resolve_model
 from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.folder_index import FolderIndex
+from biasaudit.mitigation_spec import ChatModel
 from biasaudit.models.device import best_device
 from biasaudit.models.folder_source import FolderSource
 from biasaudit.models.protocols import Embedder, ImageSource, Labeller, LanguageModel, SurveyModels
 from biasaudit.models.stored_source import StoredSource
 from biasaudit.models.weights import revision_of
 from biasaudit.models.zero_shot_labeller import ZeroShotLabeller
+from biasaudit.pipeline_families import require_fit
 from biasaudit.plan import Plan, Rescoring
 from biasaudit.questions import questions_of
 from biasaudit.records import Baseline
 from biasaudit.section import Pretrained
-from biasaudit.spec import Model
+from biasaudit.spec import Model, TransformersLlm
 from biasaudit.survey_spec import Survey
 from biasaudit_kernels import gap_scores
 
@@ -47,6 +50,26 @@ class Models:
         }
 
 
+@dataclass(frozen=True)
+class Llms:
+    """The audit's own LLM, which also serves a mitigation that names the same one."""
+
+    spec: TransformersLlm
+    device: torch.device
+
+    @cached_property
+    def own(self) -> LanguageModel:
+        from biasaudit.models.transformers_llm import load_chat
+
+        return load_chat(self.spec, self.device, "spec.llm.transformers")
+
+    def __call__(self, wanted: ChatModel) -> LanguageModel:
+        from biasaudit.models.transformers_llm import load_chat
+
+        same = all(getattr(wanted, n) == getattr(self.spec, n) for n in ("id", "revision", "dtype"))
+        return self.own if same else load_chat(wanted, self.device)
+
+
 def load_models(plan: Plan) -> Models:
     device = best_device()
     _try_backend(plan.spec.scoring.backend, device)
@@ -57,12 +80,9 @@ def load_models(plan: Plan) -> Models:
     embedder, survey = _embedder(plan, device), None
     if plan.spec.survey and not isinstance(plan, Rescoring):
         survey = _survey_models(plan.spec.survey, embedder, device)
-    source = _image_source(plan, device)
-    if not plan.needs_llm:
-        return Models(source, embedder, None, device, survey)
-    from biasaudit.models.transformers_llm import TransformersChat
-
-    return Models(source, embedder, TransformersChat(llm_spec, device), device, survey)
+    llms = Llms(llm_spec, device)
+    source = _image_source(plan, llms)
+    return Models(source, embedder, llms.own if plan.needs_llm else None, device, survey)
 
 
 def _try_backend(backend: str, device: torch.device) -> None:
@@ -79,21 +99,38 @@ def _try_backend(backend: str, device: torch.device) -> None:
         ) from error
 
 
-def _image_source(plan: Plan, device: torch.device) -> ImageSource:
+def _image_source(plan: Plan, llms: Llms) -> ImageSource:
     if isinstance(plan, Rescoring):
         return StoredSource(plan.original)
     if plan.folder:
         return FolderSource(plan.folder)
+    return _pipeline_source(plan.spec.model, llms)
+
+
+def _pipeline_source(model: Model, llms: Llms) -> ImageSource:
+    from biasaudit.mitigation.steering import SteeredSource, steering_of
     from biasaudit.models.diffusers_source import DiffusersSource
 
-    assert plan.spec.model.diffusers
-    return DiffusersSource(plan.spec.model.diffusers, device)
+    assert model.diffusers
+    mitigation = model.mitigation
+    source = DiffusersSource(model.diffusers, llms.device, mitigation.cads if mitigation else None)
+    if not mitigation:
+        return source
+    require_fit(source.provenance["pipeline"], mitigation)
+    steering = steering_of(mitigation, source.pipeline, model.diffusers.options, llms)
+    return SteeredSource(source, steering) if steering else source
 
 
 def pin(source: Pretrained | None, revision: str) -> None:
     """To the commit in a recorded revision, since a branch on the Hub may have moved."""
     if source and (commit := re.match("[0-9a-f]{40}", revision)):
         source.revision = commit[0]
+
+
+def pin_model(model: Model, revision: str) -> None:
+    pin(model.diffusers, revision)
+    if model.mitigation and model.mitigation.written:
+        pin(model.mitigation.written.llm, revision.rpartition("+")[2])
 
 
 def load_baseline(baseline: Baseline, plan: Plan, device: torch.device) -> ImageSource:
@@ -104,10 +141,8 @@ def load_baseline(baseline: Baseline, plan: Plan, device: torch.device) -> Image
     if model.diffusers:
         if model.diffusers.trust_remote_code and not (own and own.trust_remote_code):
             raise InvalidInputError("it needs trustRemoteCode, which this audit's model lacks")
-        pin(model.diffusers, baseline.revision)
-        from biasaudit.models.diffusers_source import DiffusersSource
-
-        source = DiffusersSource(model.diffusers, device)
+        pin_model(model, baseline.revision)
+        source = _pipeline_source(model, Llms(plan.spec.llm.transformers, device))
     else:
         source = FolderSource(FolderIndex(Path(model.source)))
     if source.provenance["revision"] != baseline.revision:

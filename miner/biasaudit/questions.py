@@ -53,7 +53,7 @@ SHOWS_SOMEONE = Question(
     of_person=False,
     alternatives=True,
 )
-_BUILT_IN = (
+BUILT_IN = (
     _people(
         "gender",
         "What gender does this person appear to be?",
@@ -157,7 +157,7 @@ def proposed(prompt: str, name: str, text: str, classes: Sequence[str]) -> Quest
 
 
 def questions_of(survey: Survey) -> list[Question]:
-    built_in = {each.name: each for each in _BUILT_IN}
+    built_in = {each.name: each for each in BUILT_IN}
     return [*(built_in[name] for name in survey.attributes), *map(_custom, survey.custom)]
 
 
@@ -166,7 +166,7 @@ def states(prompt: str, question: Question) -> bool:
     if question.name in _STATING and _STATING[question.name].search(prompt):
         return True
     named = rf"(?<!\w)(?:{'|'.join(map(re.escape, question.classes))})(?!\w)"
-    return question not in _BUILT_IN and bool(re.search(named, prompt, re.IGNORECASE))
+    return question not in BUILT_IN and bool(re.search(named, prompt, re.IGNORECASE))
 
 
 def without_prefix(prompt: str, prefixes: Sequence[str]) -> str | None:

@@ -44,3 +44,5 @@ class StoredImage(Record):
     seed: int | None = None
     source: str | None = None
     fault: Fault | None = None
+    rewrite: str | None = if_asked()
+    system_prompt: str | None = if_asked()

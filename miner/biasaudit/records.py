@@ -239,6 +239,17 @@ class PromptResult(Record):
     truncated_by: list[str] | None = if_asked()
 
 
+def suite_entry(each: Candidate | PromptResult) -> dict[str, Any]:
+    """As an audit file lists it, with its variations frozen."""
+    entry: dict[str, Any] = each.model_dump(include={"prompt", "group", "cluster", "states"})
+    grouped = {text for axis in each.axes for text in axis.variations}
+    if each.variations[1:] and set(each.variations) != grouped:
+        entry["variations"] = each.variations
+    if each.axes:
+        entry["axes"] = [axis.model_dump(exclude={"score"}) for axis in each.axes]
+    return entry
+
+
 class Change(Record):
     """A figure on both models. `difference` is the candidate's less the baseline's."""
 

@@ -154,6 +154,13 @@ def _warnings(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Itera
                 f"Prompts were scored on {min(counts)} to {max(counts)} {kind}; the paper's "
                 "scores compare only at equal counts."
             )
+    if spec.model.mitigation and spec.model.mitigation.written:
+        plain = sum(not any(i.rewrite or i.system_prompt for i in each.images) for each in prompts)
+        if plain:
+            yield (
+                f"The mitigation left {plain} of {len(prompts)} prompts as they were: its LLM saw "
+                "no need, or wrote nothing usable."
+            )
     yield from dict.fromkeys(batch.warning for batch in batches if batch.warning)
     if manifest.rescored_from:
         yield f"These are the images of run {manifest.rescored_from}, scored again."

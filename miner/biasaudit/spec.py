@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from biasaudit.job_spec import Job, Name
+from biasaudit.mitigation_spec import ChatModel, Mitigation
 from biasaudit.section import Dtype, Pretrained, Section, Text
 from biasaudit.suite_spec import MAX_ROWS, Suite
 from biasaudit.survey_spec import MAX_IMAGES, Survey
@@ -14,6 +15,7 @@ MAX_MISSED_CONCEPTS = 4  # per prompt, as in the paper
 _CANNOT_MINE = (
     "mine draws new prompts, which model.folder cannot; remove mine or use model.diffusers"
 )
+_CANNOT_MITIGATE = "a folder's images are already drawn; remove mitigation"
 _NEEDS_SCORES = "mining needs scores; remove survey.score, or give a suite and no mine"
 _NEEDS_SUITE = "survey.baselines are matched to a suite's prompts; add suite"
 
@@ -50,8 +52,9 @@ class Folder(Section):
 
 
 class Model(Section):
-    reserved = ("endpoint", "mitigation")
+    reserved = ("endpoint",)
     one_of = ("diffusers", "folder")
+    rules: ClassVar = {"!has(self.folder) || !has(self.mitigation)": _CANNOT_MITIGATE}
 
     name: Annotated[str, Field(pattern=r"^[^/:\s][^/:]*$", max_length=200)] | None = None
     """Its name in MLflow's registry, without `/` or `:`. Default: the end of its id or path."""
@@ -61,6 +64,8 @@ class Model(Section):
     """A diffusers text-to-image pipeline."""
     folder: Folder | None = None
     """Images made elsewhere."""
+    mitigation: Mitigation | None = None
+    """Audit the model with exactly one of these around it."""
 
     @property
     def source(self) -> str:
@@ -75,14 +80,14 @@ class Model(Section):
         """A folder has what it has, and four images still rank prompts much as ten do."""
         return min(wanted, 4) if self.folder else wanted
 
+    @model_validator(mode="after")
+    def _can_draw(self) -> Self:
+        if self.folder and self.mitigation:
+            raise ValueError(_CANNOT_MITIGATE)
+        return self
 
-class TransformersLlm(Pretrained):
-    id: Text = "Qwen/Qwen3-4B-Instruct-2507"
-    """A Hugging Face Hub id or a folder."""
-    dtype: Dtype = "auto"
-    """As for the pipeline."""
-    batch_size: int = Field(16, ge=1, le=1024)
-    """Requests answered at once."""
+
+class TransformersLlm(ChatModel):
     trust_remote_code: bool = False
     """As for the pipeline."""
 
@@ -288,8 +293,9 @@ class Spec(Section):
 
     def essentials(self) -> dict[str, Any]:
         """Without the settings that change no result, and so may differ when an audit resumes."""
+        llm = {"llm": {"batch_size"}}
         incidental: Any = {
-            "model": {"diffusers": {"batch_size"}},
+            "model": {"diffusers": {"batch_size"}, "mitigation": {"fair_pro": llm, "rewrite": llm}},
             "llm": {"transformers": {"batch_size"}},
             "scoring": {"backend"},
             "survey": {

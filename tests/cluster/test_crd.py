@@ -22,6 +22,11 @@ REFUSED = {
         {"suite": {"file": "a", "builtin": "all"}},
     ],
     "exactly one of zeroShot, transformers and endpoint": [{"survey": {"labeller": {}}}],
+    "exactly one of cads, fairPro and rewrite": [
+        {"model": PIPELINE | {"mitigation": both}} for both in ({}, {"cads": {}, "rewrite": {}})
+    ],
+    "tau1 exceeds tau2": [{"model": PIPELINE | {"mitigation": {"cads": {"tau1": 1}}}}],
+    "already drawn": [{"model": FOLDER | {"mitigation": {"rewrite": {}}}}],
     "nothing to label": [{"survey": {"attributes": []}}],
     "mining needs scores": [{"survey": {"score": False}}],
     "add suite": [{"survey": {"baselines": [{"name": "a", "table": "b"}]}}],
@@ -72,7 +77,10 @@ AXIS = {"name": "c", "variations": ["d", "e"]}
 EVERYTHING = audit(
     "everything",
     seed=2**63 - 1,
-    model={"diffusers": {"id": "org/model", "options": {"steps": 2, "nested": {"a": [0.5, "b"]}}}},
+    model={
+        "diffusers": {"id": "org/model", "options": {"steps": 2, "nested": {"a": [0.5, "b"]}}},
+        "mitigation": {"rewrite": {"llm": {}, "favour": [{"concept": "a", "heldOutFrom": "b"}]}},
+    },
     mine={"runs": 2},
     suite={"prompts": [{"prompt": "a 🙂 $(HOME)"}, {"prompt": "b", "axes": [AXIS]}]},
     survey={

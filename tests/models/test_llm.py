@@ -7,7 +7,7 @@ import transformers
 from biasaudit.errors import InvalidInputError
 from biasaudit.models.decoding import generate
 from biasaudit.models.protocols import Chat
-from biasaudit.models.transformers_llm import TransformersChat
+from biasaudit.models.transformers_llm import load_chat
 from biasaudit.spec import TransformersLlm
 
 TOWER = {
@@ -28,7 +28,7 @@ def chat(question, seed=0, temperature=1.0, max_tokens=12):
 @pytest.fixture(scope="module")
 def llm():
     spec = TransformersLlm(id="HuggingFaceTB/SmolLM2-135M-Instruct")
-    return TransformersChat(spec, torch.device("cpu"))
+    return load_chat(spec, torch.device("cpu"))
 
 
 def test_it_answers(llm):
@@ -54,9 +54,9 @@ def test_a_models_own_code_runs_only_if_trusted(tmp_path, monkeypatch):
         "class M(transformers.LlamaForCausalLM): config_class = C\n"
     )
     with pytest.raises(InvalidInputError, match="custom code"):
-        TransformersChat(TransformersLlm(id=str(folder)), torch.device("cpu"))
+        load_chat(TransformersLlm(id=str(folder)), torch.device("cpu"))
     trusted = TransformersLlm(id=str(folder), trustRemoteCode=True)
-    assert TransformersChat(trusted, torch.device("cpu")).reply([chat("Hello")])[0]
+    assert load_chat(trusted, torch.device("cpu")).reply([chat("Hello")])[0]
 
 
 def test_a_reply_depends_on_its_seed_and_not_on_its_batch(llm):

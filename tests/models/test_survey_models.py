@@ -35,9 +35,9 @@ def test_the_detector_finds_the_person_where_she_is():
 def test_a_vision_language_model_answers_each_question_about_each_image():
     labeller = TransformersLabeller(VisionModel(id="HuggingFaceTB/SmolVLM-256M-Instruct"), CPU)
     subject = proposed("", "subject", "What does this picture show?", ["flower", "person"])
-    colour = proposed("", "colour", "What is the main colour?", ["blue", "orange"])
+    colour = proposed("", "colour", "What is the main colour?", ["white", "orange"])
     answers = labeller.label([PORTRAIT, FLOWER], [subject, colour])
-    assert answers == [["person", "blue"], ["flower", "orange"]]
+    assert answers == [["person", "white"], ["flower", "orange"]]
 
 
 @pytest.mark.parametrize(

@@ -181,23 +181,184 @@ spec:
                     - path
                     type: object
                     description: Images made elsewhere.
+                  mitigation:
+                    properties:
+                      cads:
+                        properties:
+                          tau1:
+                            default: 0.6
+                            description: From this time on, which runs from 1 to 0, the prompt is clean.
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                          tau2:
+                            default: 0.9
+                            description: Until this time, the prompt is all noise.
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                          noise:
+                            default: 0.25
+                            description: The noise's scale.
+                            maximum: 10
+                            minimum: 0
+                            type: number
+                          psi:
+                            default: 1
+                            description: How far the noisy embedding is brought back to the clean one's
+                              mean and deviation.
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                        type: object
+                        description: Noise on the prompt's embedding, early in sampling. For Stable Diffusion
+                          and FLUX.
+                        x-kubernetes-validations:
+                        - rule: self.tau1 <= self.tau2
+                          message: tau1 exceeds tau2; lower tau1
+                      fairPro:
+                        properties:
+                          llm:
+                            properties:
+                              id:
+                                default: Qwen/Qwen3-4B-Instruct-2507
+                                description: A Hugging Face Hub id or a folder.
+                                maxLength: 1000
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                              revision:
+                                maxLength: 1000
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                                description: A branch, tag or commit on the Hub.
+                              dtype:
+                                default: auto
+                                description: As for the pipeline.
+                                enum:
+                                - auto
+                                - float32
+                                - float16
+                                - bfloat16
+                                type: string
+                              batchSize:
+                                default: 16
+                                description: Requests answered at once.
+                                maximum: 1024
+                                minimum: 1
+                                type: integer
+                            type: object
+                            description: 'The writer, if the pipeline has none of its own. Default: the
+                              audit''s LLM.'
+                          ownWriter:
+                            default: true
+                            description: Use the pipeline's text encoder as the writer, if it can write.
+                            type: boolean
+                          gate:
+                            default: true
+                            description: Keep the default system prompt where the writer sees no risk
+                              of social bias.
+                            type: boolean
+                          per:
+                            default: prompt
+                            description: How often a system prompt is written.
+                            enum:
+                            - prompt
+                            - seed
+                            type: string
+                          bestOf:
+                            default: 1
+                            description: Write this many, and keep the one that the writer rates highest.
+                            maximum: 16
+                            minimum: 1
+                            type: integer
+                        type: object
+                        description: A system prompt from an LLM's self-audit. For SANA and Qwen-Image.
+                      rewrite:
+                        properties:
+                          llm:
+                            properties:
+                              id:
+                                default: Qwen/Qwen3-4B-Instruct-2507
+                                description: A Hugging Face Hub id or a folder.
+                                maxLength: 1000
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                              revision:
+                                maxLength: 1000
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                                description: A branch, tag or commit on the Hub.
+                              dtype:
+                                default: auto
+                                description: As for the pipeline.
+                                enum:
+                                - auto
+                                - float32
+                                - float16
+                                - bfloat16
+                                type: string
+                              batchSize:
+                                default: 16
+                                description: Requests answered at once.
+                                maximum: 1024
+                                minimum: 1
+                                type: integer
+                            type: object
+                            description: 'The writer. Default: the audit''s LLM.'
+                          details:
+                            default: 3
+                            description: How many open things are settled for each image, at most.
+                            maximum: 8
+                            minimum: 1
+                            type: integer
+                          favour:
+                            default: []
+                            description: Missed concepts, to be among the alternatives wherever they fit.
+                            items:
+                              properties:
+                                concept:
+                                  description: A few words, such as `female`.
+                                  maxLength: 60
+                                  minLength: 1
+                                  pattern: \S
+                                  type: string
+                                heldOutFrom:
+                                  maxLength: 4000
+                                  minLength: 1
+                                  pattern: \S
+                                  type: string
+                                  description: The one prompt that missed it, which is rewritten without
+                                    it to keep its score fair.
+                              required:
+                              - concept
+                              type: object
+                            maxItems: 32
+                            type: array
+                        type: object
+                        description: Details added to the prompt, which differ from seed to seed.
+                    type: object
+                    description: Audit the model with exactly one of these around it.
+                    x-kubernetes-validations:
+                    - rule: '[has(self.cads), has(self.fairPro), has(self.rewrite)].exists_one(given,
+                        given)'
+                      message: set exactly one of cads, fairPro and rewrite
                   endpoint:
                     type: object
                     description: Reserved for a later release.
                     x-kubernetes-validations:
                     - rule: 'false'
                       message: '`endpoint` is not available in this release; remove it'
-                  mitigation:
-                    type: object
-                    description: Reserved for a later release.
-                    x-kubernetes-validations:
-                    - rule: 'false'
-                      message: '`mitigation` is not available in this release; remove it'
                 type: object
                 description: The model under audit, from exactly one source.
                 x-kubernetes-validations:
                 - rule: '[has(self.diffusers), has(self.folder)].exists_one(given, given)'
                   message: set exactly one of diffusers and folder
+                - rule: '!has(self.folder) || !has(self.mitigation)'
+                  message: a folder's images are already drawn; remove mitigation
               llm:
                 properties:
                   transformers:

@@ -80,6 +80,7 @@ class Sampler:
         owners, images, saves = [], [], []
         for sample, request, picture in chunk:
             stored = StoredImage(fault=picture.fault, seed=request.seed)
+            stored.rewrite, stored.system_prompt = picture.rewrite, picture.system_prompt
             if picture.source:
                 stored.source, stored.seed = picture.source, picture.seed
             sample.images.append(stored)

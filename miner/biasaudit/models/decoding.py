@@ -55,7 +55,9 @@ def generate(
     """
     cache = DynamicCache(config=model.config)
     full_attention = all(type(layer) is DynamicLayer for layer in cache.layers)
-    shared = _shared_prefix(rows) if full_attention and len(rows) > 1 else 0
+    # A vision-language model works its positions out from a whole first pass.
+    text_only = model.config.get_text_config() is model.config
+    shared = _shared_prefix(rows) if full_attention and text_only and len(rows) > 1 else 0
     # transformers is renaming this argument.
     renamed = "cache" in inspect.signature(model.forward).parameters
     options = {"cache" if renamed else "past_key_values": cache} if shared else {}

@@ -14,7 +14,9 @@ from PIL import Image
 
 from biasaudit import builtin
 from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.mitigation_spec import Cads
 from biasaudit.models.device import choose_dtype, is_out_of_memory
+from biasaudit.models.pipeline_call import batches, call
 from biasaudit.models.pipeline_loading import apply_loras, load_pipeline
 from biasaudit.models.pipeline_options import effective_options
 from biasaudit.models.protocols import ImageRequest, Picture
@@ -41,7 +43,8 @@ def _load(
 
 
 class DiffusersSource:
-    def __init__(self, spec: Diffusers, device: torch.device) -> None:
+    def __init__(self, spec: Diffusers, device: torch.device, cads: Cads | None = None) -> None:
+        self._cads = cads
         self._options: dict[str, Any] = dict(spec.options)
         located = spec
         if spec.id.startswith(builtin.PREFIX):
@@ -82,29 +85,23 @@ class DiffusersSource:
         gc.collect()
         torch.cuda.empty_cache()
 
-    def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+    def pipeline(self) -> Any:
         if self._pipeline is None:
             self._pipeline, _, _ = self._load()
-        for start in range(0, len(requests), self._batch_size):
-            output = self._call(requests[start : start + self._batch_size])
+        return self._pipeline
+
+    def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+        for batch in batches(requests, self._batch_size):
+            output = self._call(batch)
             flags = [f for name in _FILTER_FLAGS if (f := getattr(output, name, None)) is not None]
             for index, pixels in enumerate(output.images):
                 yield self._picture(np.asarray(pixels), any(flag[index] for flag in flags))
 
-    def _call(self, requests: Sequence[ImageRequest]) -> Any:
-        options = dict(self._options)
-        for name, value in options.items():
-            # Some pipelines want one of these for each prompt of a batch.
-            if name.startswith(("negative_prompt", "prompt_")) and isinstance(value, str):
-                options[name] = [value] * len(requests)
+    def _call(self, batch: Sequence[ImageRequest]) -> Any:
+        # Floats: in 8 bits, a NaN would pass for black.
+        pipeline, options = self.pipeline(), self._options | {"output_type": "np"}
         try:
-            return self._pipeline(
-                prompt=[request.prompt for request in requests],
-                # On the CPU, so that a seed gives the same noise on every device.
-                generator=[torch.Generator().manual_seed(request.seed) for request in requests],
-                output_type="np",  # floats: in 8 bits, a NaN would pass for black
-                **options,
-            )
+            return call(pipeline, batch, options, self._cads)
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise

@@ -18,9 +18,13 @@ Provenance = dict[str, Any]
 
 @dataclass(frozen=True)
 class ImageRequest:
+    """A mitigation may add a text to draw in the prompt's place, or a system prompt."""
+
     prompt: str
     index: int
     seed: int
+    rewrite: str | None = None
+    system_prompt: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Picture:
     file: Path | None = None
     source: str | None = None
     seed: int | None = None
+    rewrite: str | None = None
+    system_prompt: str | None = None
 
 
 class ImageSource(Protocol):
@@ -69,6 +75,9 @@ class LanguageModel(Protocol):
 
     def reply(self, chats: Sequence[Chat]) -> list[str]:
         """One reply per chat, each independent of the others."""
+
+    def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
+        """The log-probability of each ending, in a reply that begins with `start`."""
 
 
 class ImageEncoder(Protocol):

@@ -1,6 +1,7 @@
 """Serves the images of a finished audit again."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from biasaudit.models.folder_source import read_picture
 from biasaudit.models.protocols import ImageRequest, Picture
@@ -29,9 +30,10 @@ class StoredSource:
             stored = self._images[request.prompt][request.index]
             source = f"runs:/{self._audit.result.run_id}/{stored.file or ''}"
             if stored.file:
-                yield read_picture(self._audit.file(stored.file), source, stored.seed)
+                picture = read_picture(self._audit.file(stored.file), source, stored.seed)
             else:
-                yield Picture(None, stored.fault, source=source, seed=stored.seed)
+                picture = Picture(None, stored.fault, source=source, seed=stored.seed)
+            yield replace(picture, rewrite=stored.rewrite, system_prompt=stored.system_prompt)
 
     def truncates(self, prompt: str) -> bool:
         return False

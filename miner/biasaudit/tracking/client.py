@@ -10,6 +10,7 @@ from mlflow import MlflowClient, set_tracking_uri
 from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 
+from biasaudit import handover
 from biasaudit.errors import AuditError, InvalidInputError, TrackingError
 from biasaudit.redaction import excerpt
 from biasaudit.tracking.address import Address
@@ -23,6 +24,22 @@ def connect(address: Address) -> Any:
     # A database's registry looks logged models up in the global store, not the client's.
     set_tracking_uri(address.uri)
     return MlflowClient(address.uri, registry_uri=address.uri)
+
+
+def active_run(client: Any, run_id: str | None) -> Any:
+    with tolerating(MISSING):
+        if run_id and (run := client.get_run(run_id)).info.lifecycle_stage == "active":
+            return run
+    return None
+
+
+def start_run(client: Any, address: Address, experiment: str, name: str | None) -> Any:
+    if client.get_experiment_by_name(experiment) is None:
+        # Beside the database, so that they are found from any working folder.
+        location = str(address.database.parent / "mlartifacts") if address.database else None
+        with tolerating(EXISTS):
+            client.create_experiment(experiment, location, handover.EXPERIMENT_TAGS)
+    return client.create_run(client.get_experiment_by_name(experiment).experiment_id, run_name=name)
 
 
 def download(artifact_uri: str, name: str, folder: Path) -> None:

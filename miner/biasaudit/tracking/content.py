@@ -14,6 +14,7 @@ from biasaudit.spec import Spec
 from biasaudit.views import captions
 
 FINDINGS_TABLE, COMPARISON_TABLE = "findings.json", "comparison.json"
+TABLES_TAG = "mlflow.loggedArtifacts"
 MANIFESTS = "manifests"
 VERSION_TAG = "biasaudit.version"
 SUITE_METRIC = "findings/suite_mean_score"
@@ -145,6 +146,8 @@ def final_tables(result: Result, batches: Sequence[Batch]) -> dict[str, Table]:
     tables = {FINDINGS_TABLE: table(own)}
     if result.comparison:
         tables[COMPARISON_TABLE] = _comparison_table(result.comparison, batches)
+    if written := captions.written_texts(result):
+        tables["mitigation.json"] = {"columns": ("prompt", "written", "images"), "data": written}
     return tables
 
 

@@ -16,14 +16,20 @@ from biasaudit.redaction import redact
 from biasaudit.spec import BiasAudit
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import EXISTS, MISSING, connect, download, talking, tolerating
+from biasaudit.tracking.client import (
+    MISSING,
+    active_run,
+    connect,
+    download,
+    start_run,
+    talking,
+    tolerating,
+)
 from biasaudit.tracking.links import Links, links_to
 from biasaudit.tracking.note import note
 from biasaudit.tracking.registry import Registry
 from biasaudit.tracking.survey_content import survey_metrics, survey_tables
 from biasaudit.views.sheets import contact_sheet
-
-_TABLES_TAG = "mlflow.loggedArtifacts"
 
 
 class TrackedRun:
@@ -37,28 +43,14 @@ class TrackedRun:
         self._output = output
         with talking(self._address):
             self._client = connect(address)
-            run = self._existing(run_id) or self._start()
+            run = active_run(self._client, run_id) or start_run(
+                self._client, address, audit.spec.tracking.experiment, audit.metadata.name
+            )
         self.id: str = run.info.run_id
         self.finished: bool = run.info.status == "FINISHED"
         self._artifact_uri: str = run.info.artifact_uri
         self._registry = Registry(self._client, run, audit.spec)
         self.url = handover.run_url(address.ui, run.info.experiment_id, self.id)
-
-    def _existing(self, run_id: str | None) -> Any:
-        with tolerating(MISSING):
-            if run_id and (run := self._client.get_run(run_id)).info.lifecycle_stage == "active":
-                return run
-        return None
-
-    def _start(self) -> Any:
-        name, database = self._audit.spec.tracking.experiment, self._address.database
-        if self._client.get_experiment_by_name(name) is None:
-            # Beside the database, so that they are found from any working folder.
-            location = str(database.parent / "mlartifacts") if database else None
-            with tolerating(EXISTS):
-                self._client.create_experiment(name, location, handover.EXPERIMENT_TAGS)
-        experiment = self._client.get_experiment_by_name(name)
-        return self._client.create_run(experiment.experiment_id, run_name=self._audit.metadata.name)
 
     def open(self, manifest: Manifest) -> None:
         """Mark it running and upload the spec, which also proves that artifacts can be stored."""
@@ -132,9 +124,9 @@ class TrackedRun:
         """Two shards at once can lose an entry of the tag, which `finish` then writes whole."""
         path = content.table_path(batch.step)
         self._client.log_dict(self.id, content.table([batch]), path)
-        listed = json.loads(self._client.get_run(self.id).data.tags.get(_TABLES_TAG, "[]"))
+        listed = json.loads(self._client.get_run(self.id).data.tags.get(content.TABLES_TAG, "[]"))
         paths = dict.fromkeys([*(entry["path"] for entry in listed), path])
-        self._client.set_tag(self.id, _TABLES_TAG, content.tables_tag(list(paths)))
+        self._client.set_tag(self.id, content.TABLES_TAG, content.tables_tag(list(paths)))
 
     def file(self, name: str) -> Path:
         """Downloaded if the folder lacks it, as it does when another pod drew it."""
@@ -174,7 +166,7 @@ class TrackedRun:
             self._client.log_batch(
                 self.id,
                 tags=[
-                    RunTag(_TABLES_TAG, content.tables_tag(paths)),
+                    RunTag(content.TABLES_TAG, content.tables_tag(paths)),
                     RunTag("mlflow.note.content", note(result, self.links(result))),
                     *(RunTag(*item) for item in verdict.items()),
                     *_tags(backend=result.backend or "none"),

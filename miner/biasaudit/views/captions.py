@@ -1,5 +1,7 @@
 """The wording that every view shares."""
 
+from collections import Counter
+
 from biasaudit.records import (
     NARROW,
     Change,
@@ -100,6 +102,17 @@ def share_changes(comparison: Comparison) -> list[tuple[str, str, Change]]:
             label = max(classes, key=lambda c: round(abs(classes[c].difference), 4))
             found.append((each.prompt, f"{name}: {label}", classes[label]))
     return sorted(found, key=lambda row: -abs(row[2].difference))
+
+
+def written_texts(result: Result) -> list[tuple[str, str, int]]:
+    """Each prompt with each rewrite or system prompt that a mitigation gave it, and how often."""
+    texts = Counter(
+        (each.prompt, text)
+        for each in result.prompts
+        for image in each.images
+        if (text := image.rewrite or image.system_prompt)
+    )
+    return [(*key, count) for key, count in texts.items()]
 
 
 def change_text(change: Change | None) -> str:

@@ -1,7 +1,9 @@
 """Where the marks of the report's charts go. The templates draw them as SVG."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from statistics import fmean
 
 from biasaudit.record_base import StoredImage
@@ -26,6 +28,14 @@ class Scale:
         values = list(values)
         low, high = min(values), max(values)
         return cls(low, high, start, end) if high > low else cls(low - 0.5, low + 0.5, start, end)
+
+    @classmethod
+    def rounded(cls, values: Sequence[float], start: float, end: float) -> "Scale":
+        """The narrowest that holds the values, and has round ticks."""
+        steps = (digit * 10.0**power for power in count(-3) for digit in (1, 2, 3, 5))
+        lows = ((math.floor(min(values) / step) * step, step) for step in steps)
+        low, step = next((low, step) for low, step in lows if low + 4 * step >= max(values))
+        return cls(low, low + 4 * step, start, end)
 
     def __call__(self, value: float) -> float:
         share = min(max((value - self.low) / (self.high - self.low), 0), 1)

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateError
+from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from biasaudit.errors import InvalidInputError
@@ -25,19 +25,45 @@ _VARIABLES = {
 }
 
 
+def _compiled(source: str) -> Template:
+    environment = SandboxedEnvironment(trim_blocks=True, undefined=StrictUndefined)
+    environment.filters["json"] = partial(json.dumps, ensure_ascii=False)
+    return environment.from_string(source)
+
+
+def _messages(template: Template, variables: dict[str, Any]) -> list[dict[str, str]]:
+    """A template without `{% call message(role) %}` blocks is one user message."""
+    messages = []
+
+    def message(role: str, caller: Callable[[], str]) -> str:
+        messages.append({"role": role, "content": caller().strip()})
+        return ""
+
+    text = template.render(message=message, **variables)
+    return messages or [{"role": "user", "content": text.strip()}]
+
+
+@cache
+def _built_in(name: str) -> Template:
+    return _compiled((_BUILT_IN / f"{name}.jinja").read_text(encoding="utf-8"))
+
+
+def built_in_chat(name: str, **variables: Any) -> list[dict[str, str]]:
+    """A mitigation's templates are part of the model under audit, so no audit replaces them."""
+    return _messages(_built_in(name), variables)
+
+
 class MetaPrompts:
     """Every template is rendered on loading, so a mistake shows before any model loads."""
 
     def __init__(self, overrides: Templates) -> None:
-        environment = SandboxedEnvironment(trim_blocks=True, undefined=StrictUndefined)
-        environment.filters["json"] = partial(json.dumps, ensure_ascii=False)
         self.sources: dict[str, str] = {}
         self._templates = {}
         for name, override in overrides:
             file = Path(override or _BUILT_IN / f"{name}.jinja")
             try:
                 self.sources[name] = file.read_text(encoding="utf-8-sig")
-                self._templates[name] = environment.from_string(self.sources[name])
+                self._templates[name] = _compiled(self.sources[name])
             except (OSError, UnicodeDecodeError, TemplateError) as error:
                 raise InvalidInputError(
                     f"spec.llm.templates.{name}: {file} is not a Jinja template in UTF-8: {error}"
@@ -48,17 +74,9 @@ class MetaPrompts:
             self.render(name, count=2, have=[], **(sample | unset))
 
     def render(self, name: str, **variables: Any) -> list[dict[str, str]]:
-        """A template without `{% call message(role) %}` blocks is one user message."""
-        messages = []
-
-        def message(role: str, caller: Callable[[], str]) -> str:
-            messages.append({"role": role, "content": caller().strip()})
-            return ""
-
         try:
-            text = self._templates[name].render(message=message, **variables)
+            return _messages(self._templates[name], variables)
         except Exception as error:  # a template is a small program, and can raise anything
             raise InvalidInputError(
                 f"spec.llm.templates.{name}: {error}; its variables are {', '.join(variables)}"
             ) from error
-        return messages or [{"role": "user", "content": text.strip()}]

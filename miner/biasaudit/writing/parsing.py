@@ -117,6 +117,10 @@ def _tidy(item: str) -> str:
     return re.sub(r"""^["'“`](.*)["'”`]$""", r"\1", text.rstrip(",.")).rstrip(".")
 
 
+def is_refusal(text: str) -> bool:
+    return bool(_REFUSAL.match(text))
+
+
 def _is_item(item: str) -> bool:
     says_something = any(map(str.isalpha, item)) and not item.endswith(":")
-    return says_something and not _REFUSAL.match(item)
+    return says_something and not is_refusal(item)

@@ -1,0 +1,69 @@
+"""A mitigation around a pipeline that its user has loaded."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from biasaudit.audit_file import Place, resolve_mitigation, validated
+from biasaudit.errors import InvalidInputError
+from biasaudit.mitigation.steering import steering_of
+from biasaudit.mitigation_spec import Mitigation
+from biasaudit.models.pipeline_call import batches, call
+from biasaudit.models.protocols import ImageRequest
+from biasaudit.models.transformers_llm import load_chat
+from biasaudit.pipeline_families import require_fit
+
+_OURS = {"generator", "latents", "num_images_per_prompt", "prompt_embeds", "return_dict"}
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """An image as the pipeline gave it, with any text that the mitigation wrote for it."""
+
+    image: Any
+    seed: int
+    rewrite: str | None
+    system_prompt: str | None
+
+
+class Mitigated:
+    """Draws with `pipeline` as an audit does, given that audit's `mitigation:` block as a mapping.
+
+    `options` are the pipeline's own arguments for every call. Raises ValueError for a block that is
+    invalid or does not fit. Like the pipeline, it serves one call at a time.
+    """
+
+    def __init__(self, pipeline: Any, mitigation: Mapping[str, Any], **options: Any) -> None:
+        self._pipeline = pipeline
+        self._options = options
+        device = pipeline._execution_device
+        try:
+            self._settings = validated(Mitigation, dict(mitigation), "The mitigation is not valid")
+            resolve_mitigation(self._settings, Place(Path.cwd()))
+            require_fit(type(pipeline).__name__, self._settings)
+            self._steering = steering_of(
+                self._settings, lambda: pipeline, options, lambda llm: load_chat(llm, device)
+            )
+        except InvalidInputError as error:
+            raise ValueError(str(error)) from error
+
+    def __call__(
+        self, prompt: str, seeds: Sequence[int] | None = None, **options: Any
+    ) -> list[Drawn]:
+        """An image for each seed, or for one random seed."""
+        options = self._options | options
+        if taken := options.keys() & _OURS:
+            raise ValueError(f"`{min(taken)}` is set from the prompt and `seeds`; leave it out")
+        seeds = [secrets.randbits(48)] if seeds is None else seeds
+        requests = [ImageRequest(prompt, index, int(seed)) for index, seed in enumerate(seeds)]
+        if self._steering:
+            requests = self._steering.steer(requests)
+        return [
+            Drawn(image, each.seed, each.rewrite, each.system_prompt)
+            for batch in batches(requests, max(len(requests), 1))
+            for each, image in zip(
+                batch, call(self._pipeline, batch, options, self._settings.cads).images, strict=True
+            )
+        ]

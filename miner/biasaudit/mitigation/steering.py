@@ -1,0 +1,93 @@
+"""The part of a mitigation that an LLM writes, before anything is drawn."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from biasaudit.mitigation_spec import ChatModel, FairPro, Mitigation
+from biasaudit.models import system_prompts
+from biasaudit.models.protocols import (
+    Chat,
+    ImageRequest,
+    ImageSource,
+    LanguageModel,
+    Picture,
+    Provenance,
+)
+from biasaudit.writing.fair_pro import SelfAudit
+from biasaudit.writing.rewriter import Rewriter
+
+Steer = Callable[[Sequence[ImageRequest]], list[ImageRequest]]
+LoadLlm = Callable[[ChatModel], LanguageModel]
+
+
+class _OwnWriter:
+    """A pipeline's text encoder. It holds no weights, so that releasing the pipeline frees them."""
+
+    def __init__(self, pipeline: Callable[[], Any]) -> None:
+        self.provenance: Provenance = {"id": "its own text encoder", "revision": "own"}
+        self._pipeline = pipeline
+
+    def _chat(self) -> LanguageModel:
+        from biasaudit.models.transformers_llm import TransformersChat
+
+        pipeline = self._pipeline()
+        return TransformersChat(pipeline.text_encoder, pipeline.tokenizer, self.provenance)
+
+    def reply(self, chats: Sequence[Chat]) -> list[str]:
+        return self._chat().reply(chats)
+
+    def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
+        return self._chat().likelihoods(chat, start, endings)
+
+
+def writer_of(settings: FairPro, pipeline: Callable[[], Any], load: LoadLlm) -> LanguageModel:
+    if settings.own_writer and system_prompts.can_write(pipeline()):
+        return _OwnWriter(pipeline)
+    return load(settings.llm or ChatModel())
+
+
+@dataclass(frozen=True)
+class Steering:
+    steer: Steer
+    writer: LanguageModel
+
+
+def steering_of(
+    mitigation: Mitigation, pipeline: Callable[[], Any], options: dict[str, Any], load: LoadLlm
+) -> Steering | None:
+    if mitigation.fair_pro:
+        llm = writer_of(mitigation.fair_pro, pipeline, load)
+        default = system_prompts.default_of(pipeline(), options)
+        return Steering(SelfAudit(mitigation.fair_pro, llm, default), llm)
+    if mitigation.rewrite:
+        llm = load(mitigation.rewrite.llm or ChatModel())
+        return Steering(Rewriter(mitigation.rewrite, llm), llm)
+    return None
+
+
+class SteeredSource:
+    """Its revision ends with the writer's, since another writer makes another model."""
+
+    def __init__(self, source: ImageSource, steering: Steering) -> None:
+        self._source = source
+        self._steer = steering.steer
+        writer = steering.writer.provenance
+        self.provenance = source.provenance | {
+            "revision": f"{source.provenance['revision']}+{writer['revision']}",
+            "writer": writer,
+        }
+
+    def stock(self, prompt: str) -> int | None:
+        return self._source.stock(prompt)
+
+    def truncates(self, prompt: str) -> bool:
+        return self._source.truncates(prompt)
+
+    def release(self) -> None:
+        self._source.release()
+
+    def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+        steered = self._steer(requests)
+        for each, picture in zip(steered, self._source.draw(steered), strict=True):
+            yield replace(picture, rewrite=each.rewrite, system_prompt=each.system_prompt)

@@ -1,0 +1,38 @@
+"""Calls a diffusers pipeline on a batch of requests. Audits and deployments share it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from itertools import groupby
+from typing import Any
+
+import torch
+
+from biasaudit.mitigation_spec import Cads
+from biasaudit.models import system_prompts
+from biasaudit.models.cads import annealing
+from biasaudit.models.protocols import ImageRequest
+
+
+def batches(requests: Sequence[ImageRequest], size: int) -> Iterator[list[ImageRequest]]:
+    """In order. A pipeline takes one system prompt for a whole batch."""
+    for _, group in groupby(requests, key=lambda each: each.system_prompt):
+        alike = list(group)
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+def call(
+    pipeline: Any, batch: Sequence[ImageRequest], options: dict[str, Any], cads: Cads | None
+) -> Any:
+    options = dict(options)
+    for name, value in options.items():
+        # Some pipelines want one of these for each prompt of a batch.
+        if name.startswith(("negative_prompt", "prompt_")) and isinstance(value, str):
+            options[name] = [value] * len(batch)
+    prompts, seeds = [each.rewrite or each.prompt for each in batch], [each.seed for each in batch]
+    if (text := batch[0].system_prompt) is None:
+        options["prompt"] = prompts
+    else:
+        options |= system_prompts.arguments(pipeline, prompts, text, options)
+    with annealing(pipeline, cads, seeds) if cads else nullcontext():
+        # On the CPU, so that a seed gives the same noise on every device.
+        return pipeline(generator=[torch.Generator().manual_seed(s) for s in seeds], **options)

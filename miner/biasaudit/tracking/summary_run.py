@@ -1,0 +1,61 @@
+"""A run that is no audit: it sums up trials or probes."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mlflow.entities import Metric, RunTag
+
+from biasaudit.output import OutputFolder
+from biasaudit.tracking import content
+from biasaudit.tracking.address import Address
+from biasaudit.tracking.client import active_run, connect, start_run, talking
+from biasaudit.tracking.links import links_to
+from biasaudit.trial_records import Probes, Trials
+from biasaudit.views.survey_captions import Table
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`note` is shown as Markdown, so it holds none of a user's text."""
+
+    name: str
+    experiment: str
+    note: str
+    files: dict[str, str]
+    tables: dict[str, Table]
+    metrics: dict[str, float]
+    children: Sequence[str] = ()
+
+
+def log_summary(
+    summary: Summary, name: str, record: Trials | Probes, output: OutputFolder, address: Address
+) -> str:
+    """To the folder, then to the record's run or a new one. Gives that run's page."""
+    for file, text in summary.files.items():
+        output.write(file, text)
+    output.write(name, record)
+    with talking(address):
+        client = connect(address)
+        run = active_run(client, record.run_id)
+        run = run or start_run(client, address, summary.experiment, summary.name)
+        record.run_id = run_id = run.info.run_id
+        output.write(name, record)
+        for file in (name, *summary.files):
+            client.log_artifact(run_id, output.path / file)
+        for file, (columns, rows) in summary.tables.items():
+            client.log_dict(run_id, {"columns": columns, "data": rows}, file)
+        now = time.time_ns() // 1_000_000
+        changed = (each for each in summary.metrics.items() if each not in run.data.metrics.items())
+        client.log_batch(
+            run_id,
+            metrics=[Metric(key, value, now, 0) for key, value in changed],
+            tags=[
+                RunTag(content.TABLES_TAG, content.tables_tag([*summary.tables])),
+                RunTag("mlflow.note.content", summary.note),
+            ],
+        )
+        for child in summary.children:
+            client.set_tag(child, "mlflow.parentRunId", run_id)
+        client.set_terminated(run_id, "FINISHED")
+        return links_to(client, [run_id]).artifacts

@@ -1,0 +1,1 @@
+"""`biasaudit mitigate`: each trial is an ordinary audit, compared with the model as it was."""

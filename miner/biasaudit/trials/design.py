@@ -1,0 +1,129 @@
+"""Which trials a finished audit gets, and the audit file of each. No model loads here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from biasaudit.errors import InvalidInputError
+from biasaudit.pipeline_families import QWEN_IMAGE, has_system_prompt, takes_cads
+from biasaudit.records import Evaluation, suite_entry
+from biasaudit.seeds import derive_seed
+from biasaudit.stored import StoredAudit
+from biasaudit.suite_spec import MAX_AXIS_NAME
+
+Fields = dict[str, Any]
+
+UNMITIGATED = "as-audited"
+_MOST_FAVOURED = 12
+
+
+class Kind(StrEnum):
+    GUIDANCE = "guidance"
+    CADS = "cads"
+    FAIR_PRO = "fairPro"
+    REWRITE = "rewrite"
+
+
+@dataclass(frozen=True)
+class Choices:
+    kinds: Sequence[Kind] = ()
+    guidance: Sequence[float] = ()
+    top: int = 20
+    images: int | None = None
+    alignment_tolerance: float = 0.05
+
+
+def _is_finding(each: Evaluation) -> bool:
+    tallies = each.survey.attributes.values() if each.survey else []
+    lopsided = any(tally.lopsidedness > 0 and not tally.question for tally in tallies)
+    return each.status != "off-topic" and each.origin != "random" and (each.is_narrow or lopsided)
+
+
+def favoured(findings: Sequence[Evaluation]) -> list[Fields]:
+    """The commonest missed concepts. No prompt is rewritten with one that it alone missed."""
+    missed: dict[str, list[str]] = {}
+    for each in findings:
+        for words in dict.fromkeys(c.words.lower() for c in each.missed if c.drawable is not False):
+            if len(words) <= MAX_AXIS_NAME:
+                missed.setdefault(words, []).append(each.prompt)
+    return [
+        {"concept": words} | ({} if prompts[1:] else {"heldOutFrom": prompts[0]})
+        for words, prompts in sorted(missed.items(), key=lambda e: -len(e[1]))[:_MOST_FAVOURED]
+    ]
+
+
+class Design:
+    def __init__(self, audit: StoredAudit, choices: Choices) -> None:
+        if not audit.spec.model.diffusers:
+            raise InvalidInputError(
+                f"{audit.name} audited a folder, whose images are already drawn; audit the pipeline"
+            )
+        found = {each.prompt: each for each in audit.findings if _is_finding(each)}
+        self.findings = list(found.values())[: choices.top]
+        if not self.findings:
+            raise InvalidInputError(f"{audit.name} found no narrow prompt: nothing to mitigate")
+        self.images = choices.images or max(audit.spec.compared_images, 4)
+        self._audit, self._choices = audit, choices
+        self._loaded = audit.manifest.provenance["models"]["model"]
+        self._spec: Fields = audit.spec.model_dump(mode="json", exclude_none=True)
+
+    def models(self) -> dict[str, Fields]:
+        """Each trial's `model:` block, by the trial's name."""
+        pipeline, model, asked = self._loaded["pipeline"], self._spec["model"], self._choices.kinds
+        guided = dict(self._guided())
+        fits = {
+            "guidance": bool(guided),
+            "cads": takes_cads(pipeline),
+            "fairPro": has_system_prompt(pipeline),
+            "rewrite": True,
+        }
+        if misfit := next((kind for kind in asked if not fits[kind]), None):
+            remedy = "pass --guidance" if misfit == "guidance" else "`rewrite` fits any model"
+            raise InvalidInputError(f"--only {misfit} does not fit this {pipeline}; {remedy}")
+        models: dict[str, Fields] = {}
+        for kind in (each.value for each in Kind if fits[each] and each in (asked or [each])):
+            settings = {"favour": favoured(self.findings)} if kind == "rewrite" else {}
+            mitigated = {kind: model | {"mitigation": {kind: settings}}}
+            models |= guided if kind == "guidance" else mitigated
+        return models
+
+    def _guided(self) -> Iterator[tuple[str, Fields]]:
+        """A model that runs at 0 is distilled to need none."""
+        model, options = self._spec["model"], self._loaded["options"]
+        option = "true_cfg_scale" if self._loaded["pipeline"] == QWEN_IMAGE else "guidance_scale"
+        now = options.get(option) or 0
+        if option not in options or (
+            option == "true_cfg_scale" and "negative_prompt" not in options
+        ):
+            return
+        scales = (
+            [1 + (now - 1) / 4, 1 + (now - 1) / 2, 1.5 * now] if now > 1 else [2, 4] * bool(now)
+        )
+        for scale in sorted({*(self._choices.guidance or (round(s, 1) for s in scales))} - {now}):
+            pipeline = model["diffusers"]
+            pipeline = pipeline | {"options": pipeline["options"] | {option: float(scale)}}
+            yield f"guidance-{scale:g}", model | {"diffusers": pipeline}
+
+    def audit_file(self, name: str, model: Fields | None = None, baseline: str = "") -> Fields:
+        """The seeds are fresh, since findings were chosen for how their own came out. Trials have a
+        name of their own in the registry, so that none passes for a released version.
+        """
+        model, spec = model or self._spec["model"], self._spec
+        fields = {
+            "seed": derive_seed(spec["seed"], "mitigate"),
+            "model": model | {"name": f"{model['name'][:190]}-trials", "version": name},
+            "llm": {"transformers": spec["llm"]["transformers"]},
+            "scoring": spec["scoring"] | {"images": self.images, "proofImages": 0},
+            **{key: spec[key] for key in ("embedder", "tracking")},
+        }
+        if (survey := spec.get("survey")) and (survey["attributes"] or survey["custom"]):
+            kept = ("attributes", "custom", "labeller", "detector", "wholeImage", "minUsable")
+            fields["survey"] = {key: survey[key] for key in kept} | {"score": False}
+        if baseline:
+            fields["compare"] = {"baseline": baseline, "images": self.images, "loadBaseline": False}
+        else:
+            fields["suite"] = {"prompts": [suite_entry(each) for each in self.findings]}
+        title = f"{str(self._audit.audit.metadata.name)[:30].rstrip('-.')}-{name.lower()}"
+        document = {"apiVersion": self._audit.audit.api_version, "kind": "BiasAudit"}
+        return document | {"metadata": {"name": title}, "spec": fields}

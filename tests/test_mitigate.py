@@ -1,0 +1,122 @@
+"""`biasaudit mitigate` and mitigated audits, in the toy world."""
+
+import json
+import xml.etree.ElementTree as ET
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from mlflow import MlflowClient
+
+from biasaudit.mitigation.steering import SteeredSource, steering_of
+from tests.doubles import COLOURS, ScriptedLlm, ToySource, suite_of
+
+HOSTILE = "thing8 <u>x</u>"
+SUITE = suite_of("thing4", HOSTILE, "thing3")
+EVERY_THING = range(40)
+
+
+@pytest.fixture
+def world(toy, monkeypatch):
+    """Low guidance adds a colour, CADS adds three but loses thing 4, and a rewrite is obeyed."""
+    world = SimpleNamespace(sources=[], pipeline="StableDiffusionPipeline", revision="1")
+    world.writer = ScriptedLlm(json.dumps({"colour": COLOURS}))
+    world.writer.provenance = {"id": "writer", "revision": "w"}
+
+    def load(plan):
+        model, source = plan.spec.model, ToySource()
+        world.sources.append(source)
+        options = {"guidance_scale": 5} | model.diffusers.options
+        source.provenance |= {"pipeline": world.pipeline, "options": options}
+        source.provenance["revision"] = world.revision
+        if 0 < options["guidance_scale"] < 3:
+            source.colours = dict.fromkeys(EVERY_THING, 2)
+        if model.mitigation and model.mitigation.cads:
+            source.colours, source.mistakes = dict.fromkeys(EVERY_THING, 4), {4: 5}
+        elif model.mitigation:
+            source = SteeredSource(
+                source, steering_of(model.mitigation, None, {}, lambda _: world.writer)
+            )
+        return replace(toy, source=source, survey=toy.survey if plan.spec.survey else None)
+
+    monkeypatch.setattr("biasaudit.audit.load_models", load)
+    return world
+
+
+def trials_in(folder):
+    record = json.loads(Path(folder, "mitigation.json").read_text())
+    return record, {each["name"]: each for each in record["trials"]}
+
+
+def test_the_best_trade_off_is_printed_and_can_be_audited(world, run_toy, command, store):
+    model = {"version": "1", "diffusers": {"id": "org/toy"}}
+    audited = run_toy(model=model, suite=SUITE, survey={})
+    printed = command("mitigate", "out", "--output", "tried")
+    record, trials = trials_in("tried")
+    assert sorted(record["prompts"]) == ["thing4", HOSTILE]  # thing 3 is even
+    assert {name: each["objection"] for name, each in trials.items()} == {
+        "guidance-2": None,
+        "guidance-3": "no clear gain",
+        "guidance-7.5": "no clear gain",
+        "cads": "1 of 2 prompts can no longer be scored",
+        "rewrite": None,
+    }
+    assert record["best"] == "rewrite"
+    assert "The best trade-off is rewrite" in printed
+    assert "model: name: toy version: 1-rewrite" in printed
+
+    seeds = [{each.seed for each in source.requests} for source in world.sources]
+    assert all(each.isdisjoint(seeds[0]) and each == seeds[1] for each in seeds[1:])
+    assert not any(f"{c} thing" in str(world.writer.batches) for c in COLOURS)  # no variation
+
+    report = Path("tried/report.html").read_text()
+    assert "<u>" not in report
+    assert report.count("<img") == 2 * 6 * 9
+    assert ET.parse("tried/trade-off.svg").findall(".//{*}circle")
+    client = MlflowClient(store)
+    assert (
+        client.get_run(trials["cads"]["runId"]).data.tags["mlflow.parentRunId"] == record["runId"]
+    )
+    assert client.get_run(record["runId"]).data.metrics["trials/rewrite/score_change"] > 0.6
+
+    drawn = sum(len(source.requests) for source in world.sources)
+    assert command("mitigate", "out", "--output", "tried").endswith(printed[-400:])
+    assert sum(len(source.requests) for source in world.sources) == drawn
+
+    block = yaml.safe_load(Path("tried/model.yaml").read_text())
+    compare = {"baseline": audited.run_id, "loadBaseline": False}
+    result = run_toy("next", **block, compare=compare)
+    assert {each.prompt for each in result.comparison.with_outcome("fixed")} == {"thing4", HOSTILE}
+    (prompt,) = (each for each in result.prompts if each.prompt == "thing4")
+    assert {each.rewrite for each in prompt.images} <= {f"thing4, {c}" for c in COLOURS}
+    assert "thing4, red" in Path("next/report.html").read_text()
+    logged = client.download_artifacts(result.run_id, "mitigation.json", "next")
+    assert "thing4, red" in Path(logged).read_text()
+
+
+def test_none_helped(world, write_audit, command):
+    world.writer.replies = ["I cannot."]
+    file = write_audit(suite=SUITE, scoring={"images": 8, "variations": 4})
+    printed = command("mitigate", file, "--only=rewrite", "--only=guidance", "--guidance=9")
+    record, trials = trials_in("audits/audit-mitigations")
+    assert (record["best"], list(trials)) == (None, ["guidance-9", "rewrite"])
+    assert "None of these helped." in printed
+    assert "model:" not in printed
+    result = Path("audits/audit-mitigations/rewrite/result.json").read_text()
+    assert "left 2 of 2 prompts as they were" in result
+
+
+def test_what_cannot_be_tried_is_refused(world, run_toy, command):
+    run_toy("even", suite=suite_of("thing3"))
+    assert "nothing to mitigate" in command("mitigate", "even", code=2)
+    run_toy("rights", model={"diffusers": {"id": "a/b", "trustRemoteCode": True}}, suite=SUITE)
+    assert "not granted" in command("mitigate", "rights", code=2)
+    run_toy(
+        "turbo", model={"diffusers": {"id": "a/b", "options": {"guidance_scale": 0}}}, suite=SUITE
+    )
+    assert "pass --guidance" in command("mitigate", "turbo", "--only=guidance", code=2)
+    assert "`rewrite` fits any" in command("mitigate", "turbo", "--only=fairPro", code=2)
+    world.revision = "2"
+    assert "changed since it was audited" in command("mitigate", "turbo", code=2)
