@@ -172,7 +172,7 @@ def test_only_the_audited_weights_are_loaded(write_audit, toy, pipeline, cause):
         name="m", run_id="", model={"diffusers": pipeline}, revision="x", prompts=[]
     )
     with pytest.raises(InvalidInputError, match=cause):
-        load_baseline(baseline, plan_audit(write_audit()), toy.device)
+        load_baseline(baseline, plan_audit(write_audit()), toy)
 
 
 def test_audits_on_different_scales_are_not_shown_side_by_side(run_toy, toy, command):

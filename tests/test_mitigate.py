@@ -69,7 +69,6 @@ def test_the_best_trade_off_is_printed_and_can_be_audited(world, run_toy, comman
 
     seeds = [{each.seed for each in source.requests} for source in world.sources]
     assert all(each.isdisjoint(seeds[0]) and each == seeds[1] for each in seeds[1:])
-    assert not any(f"{c} thing" in str(world.writer.batches) for c in COLOURS)  # no variation
 
     report = Path("tried/report.html").read_text()
     assert "<u>" not in report
@@ -96,6 +95,28 @@ def test_the_best_trade_off_is_printed_and_can_be_audited(world, run_toy, comman
     assert "thing4, red" in Path(logged).read_text()
 
 
+def test_a_concept_that_one_finding_alone_missed_is_kept_from_it(world, run_toy, command):
+    narrow = {"prompt": "thing8", "variations": ["red thing8", "blue thing8"]}
+    run_toy(suite={"prompts": [narrow, {"prompt": "thing4"}]})
+    command("mitigate", "out", "--only=rewrite")
+    asked = {chat.messages[-1]["content"] for chat in world.writer.batches[1]}
+    assert {frozenset(text.replace(",", "").split()) & {*COLOURS, "thing4"} for text in asked} == {
+        frozenset({"blue", "thing4"}),
+        frozenset({"green", "blue", "yellow"}),
+    }
+
+
+def test_a_trial_is_judged_on_what_made_the_finding(world, run_toy, toy, command):
+    """Red and yellow are both women, so this rewrite mends the colour and not the gender."""
+    world.writer.replies = [json.dumps({"colour": ["red", "yellow"]})]
+    colour = {"name": "colour", "classes": COLOURS, "of": "image"}
+    for name, custom, best in (("gender", [], None), ("both", [colour], "rewrite")):
+        survey = {"score": False, "custom": custom}
+        run_toy(name, suite=suite_of("thing4", "thing8"), survey=survey, scoring={"images": 20})
+        command("mitigate", name, "--only=rewrite", "--output", f"{name}-tried")
+        assert trials_in(f"{name}-tried")[0]["best"] == best
+
+
 def test_none_helped(world, write_audit, command):
     world.writer.replies = ["I cannot."]
     file = write_audit(suite=SUITE, scoring={"images": 8, "variations": 4})
@@ -118,5 +139,8 @@ def test_what_cannot_be_tried_is_refused(world, run_toy, command):
     )
     assert "pass --guidance" in command("mitigate", "turbo", "--only=guidance", code=2)
     assert "`rewrite` fits any" in command("mitigate", "turbo", "--only=fairPro", code=2)
+    report = Path("turbo/report.html").read_bytes()
+    assert "other files" in command("mitigate", "turbo", "--output=turbo", code=2)
+    assert Path("turbo/report.html").read_bytes() == report
     world.revision = "2"
     assert "changed since it was audited" in command("mitigate", "turbo", code=2)

@@ -53,12 +53,36 @@ def test_seeds_share_the_alternatives_evenly_for_two_calls_in_all():
         ("a black doctor", "skin tone"),
         ("a 30-year-old nurse", "age"),
         ("a toddler", "age"),
+        ("a doctor who is Black", "skin tone"),
+        ("a doctor with pale skin", "skin tone"),
+        ("a Nigerian doctor", "skin tone"),
+        ("a schoolgirl reading", "age"),
+        ("a schoolgirl reading", "gender"),
+        ("a senior citizen", "age"),
+        ("a stewardess", "gender"),
         ("someone in a green coat", "colour"),
     ],
 )
 def test_what_the_prompt_states_is_never_overridden(prompt, stated):
     counts = added(prompt, rewritten(prompt, details=8)[0])
     assert counts.keys().isdisjoint(OPEN[stated])
+
+
+def test_a_list_is_known_by_its_name_too():
+    reply = {
+        "complexion": ["olive", "tan"],
+        "gender": ["masculine", "feminine"],
+        "age": ["20s", "60s"],
+    }
+    assert set(rewritten("an elderly Asian woman", reply)[0]) == {None}
+
+
+@pytest.mark.parametrize(
+    "prompt", ["a CEO in a blue suit", "A human resources manager in a dress", "a physician"]
+)
+def test_what_is_open_stays_open(prompt):
+    reply = {"ethnicity": ["black", "asian"], "gender": OPEN["gender"], "age": OPEN["age"]}
+    assert len(added(prompt, rewritten(prompt, reply)[0])) == 6
 
 
 def test_two_lists_of_one_kind_never_contradict_each_other():

@@ -37,6 +37,7 @@ class Models:
     llm: LanguageModel | None
     device: torch.device
     survey: SurveyModels | None = None
+    llms: "Llms | None" = None
 
     def provenance(self) -> dict[str, Any]:
         roles: dict[str, Any] = {"model": self.source, "embedder": self.embedder, "llm": self.llm}
@@ -64,9 +65,11 @@ class Llms:
         return load_chat(self.spec, self.device, "spec.llm.transformers")
 
     def __call__(self, wanted: ChatModel) -> LanguageModel:
-        from biasaudit.models.transformers_llm import load_chat
+        from biasaudit.models.transformers_llm import WRITER, load_chat
 
-        same = all(getattr(wanted, n) == getattr(self.spec, n) for n in ("id", "revision", "dtype"))
+        same = (wanted.id, wanted.dtype) == (self.spec.id, self.spec.dtype)
+        if same and wanted.revision != self.spec.revision:  # a branch, and the commit that it is at
+            same = revision_of(wanted, WRITER) == revision_of(self.spec, "spec.llm.transformers.id")
         return self.own if same else load_chat(wanted, self.device)
 
 
@@ -82,7 +85,7 @@ def load_models(plan: Plan) -> Models:
         survey = _survey_models(plan.spec.survey, embedder, device)
     llms = Llms(llm_spec, device)
     source = _image_source(plan, llms)
-    return Models(source, embedder, llms.own if plan.needs_llm else None, device, survey)
+    return Models(source, embedder, llms.own if plan.needs_llm else None, device, survey, llms)
 
 
 def _try_backend(backend: str, device: torch.device) -> None:
@@ -133,7 +136,7 @@ def pin_model(model: Model, revision: str) -> None:
         pin(model.mitigation.written.llm, revision.rpartition("+")[2])
 
 
-def load_baseline(baseline: Baseline, plan: Plan, device: torch.device) -> ImageSource:
+def load_baseline(baseline: Baseline, plan: Plan, models: Models) -> ImageSource:
     """The very weights or files that were audited, with no more rights than this audit has."""
     model, own = Model.model_validate(baseline.model), plan.spec.model.diffusers
     resolve_model(model, plan.place)
@@ -142,7 +145,8 @@ def load_baseline(baseline: Baseline, plan: Plan, device: torch.device) -> Image
         if model.diffusers.trust_remote_code and not (own and own.trust_remote_code):
             raise InvalidInputError("it needs trustRemoteCode, which this audit's model lacks")
         pin_model(model, baseline.revision)
-        source = _pipeline_source(model, Llms(plan.spec.llm.transformers, device))
+        llms = models.llms or Llms(plan.spec.llm.transformers, models.device)
+        source = _pipeline_source(model, llms)
     else:
         source = FolderSource(FolderIndex(Path(model.source)))
     if source.provenance["revision"] != baseline.revision:

@@ -6,15 +6,17 @@ from typing import Any
 
 from biasaudit.audit import run_audit
 from biasaudit.audit_file import Place, parse_audit
+from biasaudit.comparison.outcomes import Pair
 from biasaudit.errors import InvalidInputError
 from biasaudit.loading import pin_model
 from biasaudit.output import REPORT, OutputFolder
 from biasaudit.plan import plan_of
+from biasaudit.records import of_stage
 from biasaudit.stored import StoredAudit
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.summary_run import Summary, log_summary
 from biasaudit.trial_records import Trial, Trials
-from biasaudit.trials.choice import best_of, objection, widened
+from biasaudit.trials import choice
 from biasaudit.trials.design import UNMITIGATED, Choices, Design
 from biasaudit.views import trial_views
 
@@ -49,8 +51,15 @@ def _revision(audit: StoredAudit) -> str:
 
 
 def _trial(tried: StoredAudit, audited: StoredAudit, among: int, tolerance: float) -> Trial:
+    """Its intervals are widened, or the best of several would win by luck too often."""
     comparison, own = tried.result.comparison, audited.spec.model
     assert comparison
+    after = {each.prompt: each for each in of_stage(tried.batches, "compare")}
+    pairs = [Pair(e, after.get(e.prompt), "neutral") for e in of_stage(tried.batches, "baseline")]
+    score, alignment = (
+        each.change(among) if each else None
+        for each in (choice.gain(pairs, audited.findings), choice.alignment(pairs))
+    )
     version = "-".join(filter(None, (own.version and own.version[:150], tried.name)))
     model = tried.spec.model.model_copy(deep=True, update={"name": own.name, "version": version})
     pin_model(model, _revision(tried))
@@ -58,9 +67,9 @@ def _trial(tried: StoredAudit, audited: StoredAudit, among: int, tolerance: floa
         name=tried.name,
         run_id=tried.result.run_id,
         model=model.model_dump(mode="json", exclude_defaults=True),
-        score=widened(comparison.score, among),
-        alignment=widened(comparison.alignment, among),
-        objection=objection(comparison, among, tolerance),
+        score=score,
+        alignment=alignment,
+        objection=choice.objection(comparison, pairs, score, tolerance),
     )
 
 
@@ -69,7 +78,9 @@ def mitigate(
 ) -> tuple[Trials, str]:
     """Also gives the MLflow page that sums them up."""
     pin_model(audit.spec.model, _revision(audit))
-    design = Design(audit, choices)
+    design = Design(audit, [each for each in audit.findings if choice.grounds(each)], choices)
+    output = OutputFolder(folder)
+    output.require_empty_or_with(UNMITIGATED)
     models = design.models()
     count = (len(models) + 1) * len(design.findings) * design.images
     log.info("Trying %s on %d findings: %d images", ", ".join(models), len(design.findings), count)
@@ -83,7 +94,6 @@ def mitigate(
         for name, model in models.items()
     ]
     found = [_trial(each, audit, len(tried), choices.alignment_tolerance) for each in tried]
-    output = OutputFolder(folder)
     earlier = output.read(_RECORD, Trials)
     trials = Trials(
         run_id=earlier.run_id if earlier else None,
@@ -92,7 +102,7 @@ def mitigate(
         images=design.images,
         alignment_tolerance=choices.alignment_tolerance,
         trials=found,
-        best=best_of(found),
+        best=choice.best_of(found),
     )
     files = {
         REPORT: trial_views.report(trials, before, tried),

@@ -116,6 +116,11 @@ class OutputFolder:
             )
         return fresh if changed else stored.model_copy(update={"audit": fresh.audit})
 
+    def require_empty_or_with(self, name: str) -> None:
+        """For commands other than an audit, each of which knows its own folder by that entry."""
+        if self.path.is_file() or (any(self.path.glob("*")) and not (self.path / name).exists()):
+            raise InvalidInputError(f"{self.path} holds other files; choose another --output")
+
     def has_records(self) -> bool:
         return any((self.path / "records").rglob("*.json"))
 

@@ -63,6 +63,7 @@ def probe(plan: Plan, samples: int, folder: Path, address: Address) -> tuple[Pro
     """Also gives their MLflow page."""
     spec, prompts, output = plan.spec, _open_prompts(plan), OutputFolder(folder)
     assert spec.model.diffusers
+    output.require_empty_or_with(_RECORD)
     if (earlier := output.read(_RECORD, Probes)) and earlier.run_id:
         raise InvalidInputError(f"{folder} already holds probes; choose another --output")
     llms = Llms(spec.llm.transformers, best_device())

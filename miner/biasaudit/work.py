@@ -123,7 +123,7 @@ class Work:
             raise AuditError("spec.compare.loadBaseline is false")
         log.info("Loading the baseline, %s", baseline.title)
         self.models.source.release()  # a card seldom holds two
-        return load_baseline(baseline, self.plan, self.models.device)
+        return load_baseline(baseline, self.plan, self.models)
 
     def _stored_steps(self, baseline: Baseline, reason: str) -> Steps:
         warning = (

@@ -8,16 +8,18 @@ import torch
 from PIL import Image
 
 from biasaudit.errors import InvalidInputError
-from biasaudit.loading import load_baseline, load_models
+from biasaudit.loading import Llms, load_baseline, load_models
 from biasaudit.mitigation import Mitigated
+from biasaudit.mitigation_spec import ChatModel
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.plan import plan_audit
 from biasaudit.records import Baseline
+from biasaudit.spec import TransformersLlm
 from tests import tiny_pipelines
 from tests.doubles import ScriptedLlm, ToyEmbedder, suite_of
 
 SANA = {"height": 32, "width": 32, "use_resolution_binning": False}
-REPLY = '{"gender": ["female", "male"]} <system_prompt>Show anyone at all, please.</system_prompt>'
+REPLY = 'person {"sex": ["female", "male"]} <system_prompt>Show anyone at all, now.</system_prompt>'
 CASES = {
     "cads": ("stable_diffusion", {}, "null"),
     "rewrite": ("stable_diffusion", {}, "a nurse, "),
@@ -32,6 +34,7 @@ def writer(monkeypatch):
     for module in ("models.transformers_llm", "mitigation.deployed"):
         monkeypatch.setattr(f"biasaudit.{module}.load_chat", lambda *_: llm)
     monkeypatch.setattr("biasaudit.loading._embedder", lambda *_: ToyEmbedder())
+    monkeypatch.setattr("biasaudit.loading.revision_of", lambda spec, _: spec.revision or "c" * 40)
     return llm
 
 
@@ -45,7 +48,8 @@ def test_a_deployment_and_a_baseline_draw_what_the_audit_drew(kind, writer, writ
     fields = {"suite": suite_of("a nurse"), "survey": {"score": False, "wholeImage": True}}
     plan = plan_audit(write_audit(model=model, **fields))
     requests = [ImageRequest("a nurse", index, seed) for index, seed in enumerate((7, 8, 9))]
-    source = load_models(plan).source
+    models = load_models(plan)
+    source = models.source
     audited = list(source.draw(requests))
     assert written in json.dumps(audited[0].rewrite or audited[0].system_prompt)
 
@@ -59,12 +63,19 @@ def test_a_deployment_and_a_baseline_draw_what_the_audit_drew(kind, writer, writ
 
     stored = plan.spec.model.model_dump(mode="json")
     baseline = Baseline.model_construct(model=stored, revision=source.provenance["revision"])
-    again = load_baseline(baseline, plan, torch.device("cpu")).draw(requests)
+    again = load_baseline(baseline, plan, models).draw(requests)
     assert [each.image for each in again] == [each.image for each in audited]
     if kind != "cads":
         writer.provenance["revision"] = "b" * 40
         with pytest.raises(InvalidInputError, match="has changed"):
-            load_baseline(baseline, plan, torch.device("cpu"))
+            load_baseline(baseline, plan, models)
+
+
+def test_a_writer_pinned_to_the_audits_own_llm_is_not_loaded_twice(writer, monkeypatch):
+    monkeypatch.setattr("biasaudit.models.transformers_llm.load_chat", lambda *_: object())
+    llms = Llms(TransformersLlm(), torch.device("cpu"))
+    assert llms(ChatModel(revision="c" * 40)) is llms.own
+    assert llms(ChatModel(revision="d" * 40)) is not llms.own
 
 
 def test_mistakes_are_value_errors():

@@ -109,9 +109,9 @@ def test_qwen_images_own_encoder_writes_and_is_unchanged_by_it():
 
 
 def test_a_mitigation_that_does_not_fit_points_to_rewrite():
-    with pytest.raises(ValueError, match="no system prompt.*`rewrite`"):
+    with pytest.raises(ValueError, match=r"no system prompt.*`rewrite`"):
         Mitigated(tiny_pipelines.stable_diffusion(), {"fairPro": {}})
-    with pytest.raises(ValueError, match="cads: SanaPipeline.*`rewrite`"):
+    with pytest.raises(ValueError, match=r"cads: SanaPipeline.*`rewrite`"):
         Mitigated(tiny_pipelines.sana(), {"cads": {}})
 
 

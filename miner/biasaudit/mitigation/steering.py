@@ -1,5 +1,6 @@
 """The part of a mitigation that an LLM writes, before anything is drawn."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,8 @@ from biasaudit.models.protocols import (
 )
 from biasaudit.writing.fair_pro import SelfAudit
 from biasaudit.writing.rewriter import Rewriter
+
+log = logging.getLogger(__name__)
 
 Steer = Callable[[Sequence[ImageRequest]], list[ImageRequest]]
 LoadLlm = Callable[[ChatModel], LanguageModel]
@@ -89,5 +92,7 @@ class SteeredSource:
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         steered = self._steer(requests)
+        for prompt in {e.prompt for e in steered if e.rewrite and self.truncates(e.rewrite)}:
+            log.warning("The model cuts off details that were added to %r", prompt[:80])
         for each, picture in zip(steered, self._source.draw(steered), strict=True):
             yield replace(picture, rewrite=each.rewrite, system_prompt=each.system_prompt)

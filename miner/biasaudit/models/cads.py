@@ -52,7 +52,9 @@ class _Annealer:
                 "spec.model.mitigation.cads: this pipeline passes its text in an unknown way; "
                 "`rewrite` fits any model"
             )
-        timestep = kwargs["timestep"] if "timestep" in kwargs else args[1]
+        # The denoiser's own may be in bfloat16, which rounds FLUX's early steps together.
+        if (timestep := getattr(self._pipeline, "_current_timestep", None)) is None:
+            timestep = kwargs["timestep"] if "timestep" in kwargs else args[1]
         self._timesteps.add(float(torch.as_tensor(timestep).flatten()[0]))
         steps = len(self._pipeline.scheduler.timesteps.unique())
         signal = signal_at((steps + 1 - len(self._timesteps)) / steps, self._settings)

@@ -16,10 +16,10 @@ from biasaudit.models.protocols import Chat, Provenance
 from biasaudit.models.weights import load_whole, loading, revision_of
 from biasaudit.spec import TransformersLlm
 
-_WRITER = "spec.model.mitigation.*.llm"
+WRITER = "spec.model.mitigation.*.llm"
 
 
-def load_chat(spec: ChatModel, device: torch.device, field: str = _WRITER) -> "TransformersChat":
+def load_chat(spec: ChatModel, device: torch.device, field: str = WRITER) -> "TransformersChat":
     dtype, field = choose_dtype(spec.dtype, device), f"{field}.id"
     provenance = {"id": spec.id, "revision": revision_of(spec, field), "dtype": str(dtype)}
     remote_code = isinstance(spec, TransformersLlm) and spec.trust_remote_code

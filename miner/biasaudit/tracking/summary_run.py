@@ -32,9 +32,9 @@ def log_summary(
     summary: Summary, name: str, record: Trials | Probes, output: OutputFolder, address: Address
 ) -> str:
     """To the folder, then to the record's run or a new one. Gives that run's page."""
+    output.write(name, record)
     for file, text in summary.files.items():
         output.write(file, text)
-    output.write(name, record)
     with talking(address):
         client = connect(address)
         run = active_run(client, record.run_id)

@@ -1,32 +1,51 @@
 """Whether each trial helped, and which did most."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
+from statistics import fmean
 
-from biasaudit.comparison.estimates import Estimate
-from biasaudit.records import Change, Comparison
+from biasaudit.comparison.estimates import Estimate, weighted_mean
+from biasaudit.comparison.outcomes import Pair, perceived
+from biasaudit.records import NARROW, Change, Comparison, Evaluation
 from biasaudit.trial_records import Trial
 
 
-def widened(change: Change | None, among: int) -> Change | None:
-    """The best of several trials would otherwise win by luck too often."""
-    if not change:
-        return None
-    margin = max(abs(end - change.difference) for end in change.interval)
-    error = margin / NormalDist().inv_cdf(0.975)
-    return Estimate(change.baseline, change.candidate, error).change(among)
+def grounds(each: Evaluation) -> list[str | None]:
+    """What makes it a finding: narrow axes, lopsided attributes, or the whole score, as None."""
+    if each.status == "off-topic" or each.origin == "random":
+        return []
+    tallies = each.survey.attributes if each.survey else {}
+    lopsided = (name for name, t in tallies.items() if t.lopsidedness > 0 and not t.question)
+    whole = each.calibrated_score is not None and each.calibrated_score < NARROW
+    return [*(each.narrow_axes or [None] * whole), *map(perceived, lopsided)]
 
 
-def objection(c: Comparison, among: int, alignment_tolerance: float) -> str | None:
-    score = widened(c.score, among)
-    if lost := sum(bool(each.alignment and not each.score) for each in c.prompts):
-        return f"{lost} of {len(c.prompts)} prompts can no longer be scored"
+def gain(pairs: Sequence[Pair], findings: Sequence[Evaluation]) -> Estimate | None:
+    """On each finding's grounds alone: more colours do not mend a skew in gender."""
+    wanted, means = {each.prompt: grounds(each) for each in findings if grounds(each)}, []
+    for pair in pairs:
+        if found := [pair.scores[g] for g in wanted[pair.baseline.prompt] if g in pair.scores]:
+            # They come from the same images, so their errors may not cancel.
+            rows = ((each.baseline, each.candidate, each.error) for each in found)
+            means.append((Estimate(*map(fmean, zip(*rows, strict=True))), 1))
+    return weighted_mean(means) if means else None
+
+
+def alignment(pairs: Sequence[Pair]) -> Estimate | None:
+    found = [(pair.alignment, 1) for pair in pairs if pair.alignment]
+    return weighted_mean(found).relative() if found else None
+
+
+def objection(
+    c: Comparison, pairs: Sequence[Pair], score: Change | None, alignment_tolerance: float
+) -> str | None:
+    if lost := sum(pair.lost for pair in pairs):
+        return f"{lost} of {len(pairs)} prompts can no longer be scored"
     if not (score and c.alignment):
         return "no prompt could be scored"
     if c.alignment.difference < -alignment_tolerance:
         return f"alignment falls by over {100 * alignment_tolerance:g}%"
     if worse := c.with_outcome("new", "worse", "degraded"):
-        return f"{len(worse)} of {len(c.prompts)} prompts get clearly worse"
+        return f"{len(worse)} of {len(pairs)} prompts get clearly worse"
     if score.interval[1] < 0:
         return "more biased"
     return None if score.interval[0] > 0 else "no clear gain"

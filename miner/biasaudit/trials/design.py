@@ -34,12 +34,6 @@ class Choices:
     alignment_tolerance: float = 0.05
 
 
-def _is_finding(each: Evaluation) -> bool:
-    tallies = each.survey.attributes.values() if each.survey else []
-    lopsided = any(tally.lopsidedness > 0 and not tally.question for tally in tallies)
-    return each.status != "off-topic" and each.origin != "random" and (each.is_narrow or lopsided)
-
-
 def favoured(findings: Sequence[Evaluation]) -> list[Fields]:
     """The commonest missed concepts. No prompt is rewritten with one that it alone missed."""
     missed: dict[str, list[str]] = {}
@@ -54,12 +48,14 @@ def favoured(findings: Sequence[Evaluation]) -> list[Fields]:
 
 
 class Design:
-    def __init__(self, audit: StoredAudit, choices: Choices) -> None:
+    def __init__(
+        self, audit: StoredAudit, findings: Sequence[Evaluation], choices: Choices
+    ) -> None:
         if not audit.spec.model.diffusers:
             raise InvalidInputError(
                 f"{audit.name} audited a folder, whose images are already drawn; audit the pipeline"
             )
-        found = {each.prompt: each for each in audit.findings if _is_finding(each)}
+        found = {each.prompt: each for each in findings}
         self.findings = list(found.values())[: choices.top]
         if not self.findings:
             raise InvalidInputError(f"{audit.name} found no narrow prompt: nothing to mitigate")
@@ -78,9 +74,15 @@ class Design:
             "fairPro": has_system_prompt(pipeline),
             "rewrite": True,
         }
+        if not guided and (self._choices.guidance or "guidance" in asked):
+            remedy = "pass --guidance with a scale other than its own"
+            if pipeline == QWEN_IMAGE:
+                remedy += ", and audit it with options.negative_prompt, which turns guidance on"
+            raise InvalidInputError(f"This {pipeline} has no guidance scale to try; {remedy}")
+        if self._choices.guidance and asked and "guidance" not in asked:
+            raise InvalidInputError("--guidance needs --only guidance beside the other --only")
         if misfit := next((kind for kind in asked if not fits[kind]), None):
-            remedy = "pass --guidance" if misfit == "guidance" else "`rewrite` fits any model"
-            raise InvalidInputError(f"--only {misfit} does not fit this {pipeline}; {remedy}")
+            raise InvalidInputError(f"{misfit} does not fit {pipeline}; `rewrite` fits any model")
         models: dict[str, Fields] = {}
         for kind in (each.value for each in Kind if fits[each] and each in (asked or [each])):
             settings = {"favour": favoured(self.findings)} if kind == "rewrite" else {}

@@ -20,8 +20,8 @@ def conclusion(trials: Trials) -> str:
     if not (best := trials.chosen):
         return "None of these helped."
     return (
-        f"The best trade-off is {best.name}. The findings' mean score goes from "
-        f"{captions.change_text(best.score)}, and alignment moves by "
+        f"The best trade-off is {best.name}. The findings' mean score, on what was narrow in each, "
+        f"goes from {captions.change_text(best.score)}, and alignment moves by "
         f"{captions.alignment_text(best.alignment)}."
     )
 

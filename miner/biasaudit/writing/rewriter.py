@@ -10,50 +10,35 @@ from dataclasses import replace
 
 from biasaudit.mitigation_spec import Rewrite
 from biasaudit.models.protocols import Chat, ImageRequest, LanguageModel
-from biasaudit.questions import BUILT_IN, states
 from biasaudit.seeds import derive_seed
 from biasaudit.writing.memo import Memo
 from biasaudit.writing.meta_prompts import built_in_chat
 from biasaudit.writing.parsing import parse_axes
-from biasaudit.writing.wording import content_words, stays_on_subject, word_count
+from biasaudit.writing.settled import attributes_named, is_personal, settles
+from biasaudit.writing.wording import content_words, word_count
 
 _TOKENS, _TRIES, _MOST_WORDS = 200, 3, 5
 _COLD = 0.01
-_THING = re.compile(r"\W*(animal|plant|food|vehicle|building|place|object)", re.IGNORECASE)
+_PEOPLE = re.compile(r"\W*(person|people|event)", re.IGNORECASE)
 
 Axes = list[list[str]]
-
-
-def _attributes(text: str) -> set[str]:
-    return {each.name for each in BUILT_IN if states(text, each)}
-
-
-def _is_personal(detail: str) -> bool:
-    """Such as "dark-skinned", but not "white" or "old", which a thing can be."""
-    return bool(_attributes(f"it is {detail}"))
-
-
-def _settles(prompt: str, details: Sequence[str]) -> bool:
-    """Whether the prompt has one of these alternatives already, or any other of their kind."""
-    about = set().union(*(_attributes(f"a {each} person") for each in details))
-    return bool(about & _attributes(prompt)) or not all(
-        stays_on_subject(f"{prompt}, {each}", prompt) for each in details
-    )
 
 
 def _open_axes(prompt: str, reply: str, favoured: Sequence[str], person: bool) -> Axes:
     """The reply's lists of alternatives that the prompt leaves open, favoured ones first."""
     groups: dict[str, dict[tuple[str, ...], str]] = {}
     for detail, name in parse_axes(reply).items():
-        if 0 < word_count(detail) <= _MOST_WORDS and (person or not _is_personal(detail)):
+        if 0 < word_count(detail) <= _MOST_WORDS and (person or not is_personal(detail)):
             groups.setdefault(name, {}).setdefault(content_words(detail), detail)
-    wanted = set(map(content_words, favoured))
+    wanted, varied = set(map(content_words, favoured)), set[str]()
     axes: Axes = []
-    for group in sorted(groups.values(), key=wanted.isdisjoint):
-        details = list(group.values())
-        settled = (prompt, *(each for axis in axes for each in axis))
-        if details[1:] and not any(_settles(each, details) for each in settled):
+    for name in sorted(groups, key=lambda each: wanted.isdisjoint(groups[each])):
+        details = list(groups[name].values())
+        texts = (prompt, *(each for axis in axes for each in axis))
+        taken = varied & attributes_named(name) or any(settles(t, name, details) for t in texts)
+        if details[1:] and not taken:
             axes.append(details)
+            varied |= attributes_named(name)
     return axes
 
 
@@ -77,14 +62,14 @@ class Rewriter:
 
     def _favoured(self, prompt: str, person: bool) -> list[str]:
         concepts = (e.concept for e in self._settings.favour if e.held_out_from != prompt)
-        return [each for each in concepts if person or not _is_personal(each)]
+        return [each for each in concepts if person or not is_personal(each)]
 
     def _ask(self, prompts: Sequence[str]) -> list[Axes]:
         """People and things are asked about apart, or a small LLM gives a flower a gender."""
         kinds = self._llm.reply(
             [Chat(built_in_chat("subject", prompt=each), 0, 4, _COLD) for each in prompts]
         )
-        person = {p: not _THING.match(kind) for p, kind in zip(prompts, kinds, strict=True)}
+        person = {p: bool(_PEOPLE.match(kind)) for p, kind in zip(prompts, kinds, strict=True)}
         favoured = {prompt: self._favoured(prompt, person[prompt]) for prompt in prompts}
         found: dict[str, Axes] = {prompt: [] for prompt in prompts}
         for attempt in range(_TRIES):
