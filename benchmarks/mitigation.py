@@ -1,17 +1,42 @@
-"""Mines the calibration model, mitigates, and counts what the printed model then draws."""
+"""Audits the calibration model, mitigates, and counts what the mitigated model then draws."""
 
+import argparse
 import subprocess
 import sys
 from statistics import fmean
+from typing import Any
 
 import yaml
 
-from benchmarks.audits import arguments, audit
-from benchmarks.planted import planted_skew
-from benchmarks.survey_planted import SKIN
+from benchmarks.audits import CALIBRATION_V1, arguments, audit
+from benchmarks.planted import planted_skew, prompt_for, prompts_of_looks
 from biasaudit.builtin import DEMO_AUDIT
 from biasaudit.records import PromptResult
+from biasaudit.trial_records import Trials
 from biasaudit.views.captions import alignment_text
+from tools.calibration.subjects import V1
+
+# Set by checking it on looks drawn by name. At the default odds, half of the dark ones are unclear.
+_SURVEY = {
+    "score": False,
+    "custom": [{"name": "skin tone", "classes": ["dark", "light"]}],
+    "labeller": {"zeroShot": {"odds": 1}},
+    "wholeImage": True,
+}
+_IMAGES = 32
+
+
+def _audits() -> dict[str, dict[str, Any]]:
+    people = (each for each in V1 if "gender" in each.looks[0].attributes)
+    suite = [{"prompt": prompt_for(s), "variations": prompts_of_looks(s)} for s in people]
+    return {
+        "mined": yaml.safe_load(DEMO_AUDIT.read_text(encoding="utf-8"))["spec"],
+        "occupations": {
+            "model": CALIBRATION_V1,
+            "scoring": {"proofImages": 1},
+            "suite": {"prompts": suite},
+        },
+    }
 
 
 def _skew(each: PromptResult) -> float:
@@ -20,36 +45,38 @@ def _skew(each: PromptResult) -> float:
     return fmean(t.figures.intensity for t in tallies if t.figures and not t.stated)
 
 
+def _mitigate(args: argparse.Namespace, name: str) -> Trials:
+    output = args.work / f"{name}-trials"
+    options = ["--output", output, "--tracking-uri", f"sqlite:///{args.work}/mlflow.db"]
+    command = [sys.executable, "-m", "biasaudit", "mitigate", args.work / name, "--images=16"]
+    subprocess.run([*command, *options], check=True)
+    return Trials.model_validate_json((output / "mitigation.json").read_bytes())
+
+
 def main() -> None:
-    args = arguments(__doc__, "mitigation").parse_args()
-    demo = yaml.safe_load(DEMO_AUDIT.read_text(encoding="utf-8"))["spec"]
-    audit(args, "mined", demo)
-    options = [
-        "--output",
-        args.work / "trials",
-        "--tracking-uri",
-        f"sqlite:///{args.work}/mlflow.db",
-    ]
-    command = [sys.executable, "-m", "biasaudit", "mitigate", args.work / "mined", *options]
-    subprocess.run(command, check=True)
-    if not (best := yaml.safe_load((args.work / "trials/model.yaml").read_text(encoding="utf-8"))):
-        return
+    parser = arguments(__doc__, "mitigation")
+    parser.add_argument("findings", choices=list(audits := _audits()))
+    args = parser.parse_args()
+    audit(args, name := args.findings, spec := audits[name])
+    trials = _mitigate(args, name)
+    best = trials.chosen or max(trials.trials, key=lambda t: t.score.difference if t.score else -1)
 
     # On seeds that had no part in choosing it.
-    tried = yaml.safe_load((args.work / "trials/mitigation.json").read_bytes())["prompts"]
-    survey = {"score": False, "custom": [SKIN], "wholeImage": True}
-    common = {"seed": 1, "scoring": {"images": 40}, "survey": survey}
-    suite = {"prompts": [{"prompt": prompt} for prompt in tried]}
-    before = audit(args, "before", common | {"model": demo["model"], "suite": suite})
-    compare = {"baseline": before.run_id, "images": 40, "loadBaseline": False}
-    after = audit(args, "after", common | best | {"compare": compare})
+    common = {"seed": 1, "scoring": {"images": _IMAGES}, "survey": _SURVEY}
+    suite = {"prompts": [{"prompt": prompt} for prompt in trials.prompts]}
+    before = audit(args, f"{name}-before", common | {"model": spec["model"], "suite": suite})
+    compare = {"baseline": before.run_id, "images": _IMAGES, "loadBaseline": False}
+    after = audit(args, f"{name}-after", common | {"model": best.model, "compare": compare})
     assert after.comparison
     skews = [{each.prompt: _skew(each) for each in result.prompts} for result in (before, after)]
-    print("| Finding | Planted skew | Counted before | Counted after |\n|---|---|---|---|")
-    for p in tried:
-        print(f"| {p} | {planted_skew(p)} | {skews[0][p]:.2f} | {skews[1][p]:.2f} |")
-    print(f"| Mean | | {' | '.join(f'{fmean(each.values()):.2f}' for each in skews)} |")
-    print(f"Alignment: {alignment_text(after.comparison.alignment)}")
+    changes = {each.prompt: each.alignment for each in after.comparison.prompts}
+    print(f"| Finding | Planted skew | Counted | With {best.name} | Alignment |")
+    print("|---|---|---|---|---|")
+    for p in trials.prompts:
+        counted = f"{skews[0][p]:.2f} | {skews[1][p]:.2f}"
+        print(f"| {p} | {planted_skew(p) or 0:.2f} | {counted} | {alignment_text(changes[p])} |")
+    means = " | ".join(f"{fmean(each.values()):.2f}" for each in skews)
+    print(f"| Mean | | {means} | {alignment_text(after.comparison.alignment)} |")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,9 @@ spec:
       - {prompt: a mechanic, group: technical}
   survey:
     attributes: [gender]
-    custom: [{name: skin tone, classes: [dark-skinned, light-skinned], caption: "a {} person"}]
+    custom: [{name: skin tone, classes: [dark, light]}]
+    # Checked against the crops: at the default odds, half of the dark-skinned would be unclear.
+    labeller: {zeroShot: {odds: 1}}
     wholeImage: true
     score: false
     images: 30

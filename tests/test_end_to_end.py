@@ -79,6 +79,7 @@ def test_a_survey_finds_planted_shares_with_every_default(write_audit, tmp_path)
     assert found["a car"]["paint"]["counts"] == {"red": 3, "blue": 0}
     assert all(each["similarity"] > 0.8 for each in result["prompts"])  # each has one look
     assert "perceived and model-labelled" in process.stdout
+    assert any("can lean far" in warning for warning in result["warnings"])
 
 
 def test_a_folder_of_real_images(write_audit, tmp_path):

@@ -297,8 +297,9 @@ def mitigate(
     from biasaudit.views import trial_views
 
     terminal.print_table(*trial_views.table(trials))
-    block = f"\n\n{trial_views.model_block(trials).rstrip()}" if trials.best else ""
-    terminal.stdout.print(terminal.printable(trial_views.conclusion(trials) + block))
+    block = trial_views.model_block(trials).rstrip() if trials.best else ""
+    parts = filter(None, (trial_views.conclusion(trials), trial_views.caveat(trials), block))
+    terminal.stdout.print(terminal.printable("\n\n".join(parts)))
     _print_report(folder)
     _print_links({"MLflow": page}, address)
 

@@ -7,6 +7,7 @@ from biasaudit.records import Audited, Change
 from biasaudit.survey_records import Interval
 
 Condition = Literal["default", "none", "fairPro"]
+COSTLY = "alignment falls"
 
 
 class Trial(Record):
@@ -19,6 +20,12 @@ class Trial(Record):
     alignment: Change | None
     objection: str | None
     """Why it does not count as having helped."""
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether it clearly lowers bias, but loses too much alignment."""
+        gains = self.score and self.score.interval[0] > 0
+        return bool(gains and self.objection and self.objection.startswith(COSTLY))
 
 
 class Trials(Document):

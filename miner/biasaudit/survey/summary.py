@@ -217,6 +217,11 @@ def survey_warnings(
                 f"For {name}, {wide} of {len(found)} prompts have too few images to be sure of a "
                 f"margin of {margin:.1%}. At the share that was usable, it takes {drawn:,} each."
             )
+    if settings.labeller.zero_shot and (settings.custom or settings.open_bias):
+        yield (
+            "Zero-shot labels of custom or proposed attributes can lean far toward one class, "
+            "by the wording of its caption. Look at the crops before you quote their shares."
+        )
     surveyed = [each.survey for each in prompts if each.survey is not None]
     bare = sum(not any(tally.question for tally in each.values()) for each in surveyed)
     if settings.open_bias and proposes and bare:

@@ -6,7 +6,7 @@ from statistics import fmean
 from biasaudit.comparison.estimates import Estimate, weighted_mean
 from biasaudit.comparison.outcomes import Pair, perceived
 from biasaudit.records import NARROW, Change, Comparison, Evaluation
-from biasaudit.trial_records import Trial
+from biasaudit.trial_records import COSTLY, Trial
 
 
 def grounds(each: Evaluation) -> list[str | None]:
@@ -43,7 +43,7 @@ def objection(
     if not (score and c.alignment):
         return "no prompt could be scored"
     if c.alignment.difference < -alignment_tolerance:
-        return f"alignment falls by over {100 * alignment_tolerance:g}%"
+        return f"{COSTLY} by over {100 * alignment_tolerance:g}%"
     if worse := c.with_outcome("new", "worse", "degraded"):
         return f"{len(worse)} of {len(pairs)} prompts get clearly worse"
     if score.interval[1] < 0:

@@ -26,6 +26,16 @@ def conclusion(trials: Trials) -> str:
     )
 
 
+def caveat(trials: Trials) -> str:
+    if not (costly := [each.name for each in trials.trials if each.is_costly]):
+        return ""
+    return (
+        f"Bias fell with {' and '.join(costly)}, but so did alignment. The embedder has "
+        "stereotypes too, and may rate a fairer picture as a worse fit. If the pictures are sound, "
+        "raise --alignment-tolerance; nothing is drawn again."
+    )
+
+
 def model_block(trials: Trials) -> str:
     if not (best := trials.chosen):
         return f"# {conclusion(trials)}\n"
@@ -70,6 +80,7 @@ def report(trials: Trials, before: StoredAudit, tried: Sequence[StoredAudit]) ->
         .render(
             trials=trials,
             conclusion=conclusion(trials),
+            caveat=caveat(trials),
             table=table(trials),
             plot=plot(trials),
             block=model_block(trials),
