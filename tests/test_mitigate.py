@@ -11,7 +11,7 @@ import yaml
 from mlflow import MlflowClient
 
 from biasaudit.mitigation.steering import SteeredSource, steering_of
-from tests.doubles import COLOURS, ScriptedLlm, ToySource, suite_of
+from tests.doubles import COLOURS, THINGS, ScriptedLlm, ToySource, suite_of
 
 HOSTILE = "thing8 <u>x</u>"
 SUITE = suite_of("thing4", HOSTILE, "thing3")
@@ -115,6 +115,31 @@ def test_a_trial_is_judged_on_what_made_the_finding(world, run_toy, toy, command
         run_toy(name, suite=suite_of("thing4", "thing8"), survey=survey, scoring={"images": 20})
         command("mitigate", name, "--only=rewrite", "--output", f"{name}-tried")
         assert trials_in(f"{name}-tried")[0]["best"] == best
+
+
+def test_a_gain_that_costs_alignment_needs_a_higher_tolerance(world, run_toy, toy, command):
+    """This embedder takes red for the best fit to any thing."""
+    embed = toy.embedder.embed_images
+
+    def stereotyped(images):
+        vectors = embed(images)
+        vectors[vectors[:, THINGS] == 0, :THINGS] *= 0.7
+        return vectors
+
+    toy.embedder.embed_images = stereotyped
+    run_toy(suite=suite_of("thing4", "thing8"))
+    printed = command("mitigate", "out", "--only=rewrite", "--output=tried")
+    assert "None of these helped." in printed
+    for text in (printed, Path("tried/report.html").read_text()):
+        assert "Bias fell with rewrite, but so did alignment." in text
+
+    drawn = sum(len(source.requests) for source in world.sources)
+    again = command(
+        "mitigate", "out", "--only=rewrite", "--output=tried", "--alignment-tolerance=0.3"
+    )
+    assert "The best trade-off is rewrite" in again
+    assert "but so did alignment" not in again
+    assert sum(len(source.requests) for source in world.sources) == drawn
 
 
 def test_none_helped(world, write_audit, command):
