@@ -16,7 +16,8 @@ def grounds(each: Evaluation) -> list[str | None]:
     tallies = each.survey.attributes if each.survey else {}
     lopsided = (name for name, t in tallies.items() if t.lopsidedness > 0 and not t.question)
     whole = each.calibrated_score is not None and each.calibrated_score < NARROW
-    return [*(each.narrow_axes or [None] * whole), *map(perceived, lopsided)]
+    narrow: Sequence[str | None] = each.narrow_axes or (None,) * whole
+    return [*narrow, *map(perceived, lopsided)]
 
 
 def gain(pairs: Sequence[Pair], findings: Sequence[Evaluation]) -> Estimate | None:
