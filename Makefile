@@ -14,9 +14,10 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	$(BIN)/biasaudit demo
 
+# A file's tests share their models, and in the files' own order the quick ones come last.
 test: $(READY)
 	tools/install-browser.sh
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # The cluster has no way out, so its models are fetched first.
 test-cluster: $(READY)
