@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= 2
 BIN := .venv/bin
 READY := .venv/.ready
 
@@ -17,7 +18,7 @@ demo: $(READY)
 # A file's tests share their models, and in the files' own order the quick ones come last.
 test: $(READY)
 	tools/install-browser.sh
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 # The cluster has no way out, so its models are fetched first.
 test-cluster: $(READY)

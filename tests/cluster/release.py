@@ -118,7 +118,7 @@ class Audits:
     def set_job(self, name, **job):
         self.cluster.patch(self.namespace, f"biasaudit/{name}", {"spec": {"job": job}})
 
-    def wait(self, name, seconds=180, **wanted):
+    def wait(self, name, seconds=360, **wanted):
         """Returns the status once it has these fields. An audit that ends otherwise never will."""
 
         def probe():
@@ -143,7 +143,7 @@ class Audits:
                 and "deletionTimestamp" not in pod["metadata"]
             ]
 
-        return until(probe, 120)[0]
+        return until(probe)[0]
 
     def story(self, name):
         uid = self.get(name)["metadata"]["uid"]

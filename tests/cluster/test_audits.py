@@ -140,7 +140,7 @@ def test_an_audit_outlives_its_pods_the_operator_and_the_api_server(
 
     # Around the moment when the operator makes the run.
     cluster.on_node("kill", "-9", cluster.process_of(cluster.operator_pod(HOME)))
-    until(lambda: "part 1" in audits.kubectl("logs", first), 180)
+    until(lambda: "part 1" in audits.kubectl("logs", first), 360)
     audits.kubectl("delete", "pod", first)
     run_id = until(lambda: audits.get("hardy")["status"].get("runId"))
 

@@ -28,8 +28,8 @@ REFUSED = {
     "tau1 exceeds tau2": [{"model": PIPELINE | {"mitigation": {"cads": {"tau1": 1}}}}],
     "already drawn": [{"model": FOLDER | {"mitigation": {"rewrite": {}}}}],
     "nothing to label": [{"survey": {"attributes": []}}],
-    "mining needs scores": [{"survey": {"score": False}}],
-    "add suite": [{"survey": {"baselines": [{"name": "a", "table": "b"}]}}],
+    "mining needs scores": [{"mine": {}, "survey": {"score": False}}],
+    "add suite": [{"suite": None, "survey": {"baselines": [{"name": "a", "table": "b"}]}}],
     "Required value": [{"compare": {}}],
     "set `pretrained`": [
         {"embedder": {"openClip": {"model": "ViT-B-32"}}},
@@ -113,6 +113,7 @@ def submit(cluster, body, verb="create", *options):
 def test_both_refuse(cluster, message):
     for fields in REFUSED[message]:
         body = audit("refused", **fields)
+        body["spec"] = {key: value for key, value in body["spec"].items() if value is not None}
         with pytest.raises(ValidationError):
             BiasAudit.model_validate(body)
         with pytest.raises(CommandError) as caught:

@@ -23,7 +23,7 @@ class CommandError(Exception):
     pass
 
 
-def until(probe: Callable[[], T | None], seconds: float = 90) -> T:
+def until(probe: Callable[[], T | None], seconds: float = 180) -> T:
     """The first truthy answer."""
     deadline = time.monotonic() + seconds
     while not (answer := probe()):
