@@ -4,11 +4,14 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
+import yaml
 from mlflow import MlflowClient
 from playwright.sync_api import expect, sync_playwright
 
+from biasaudit.builtin import DEMO_VERSIONS
 from biasaudit.handover import run_url
 from tests.doubles import SMALL_SEARCH, suite_of
 from tests.processes import BIASAUDIT, serving
@@ -60,21 +63,33 @@ def expect_two_sheets(page, prompt):
         expect(sheet).to_have_js_property("naturalWidth", SHEET_WIDTH)
 
 
-def test_the_demo_blocks_version_2_and_every_printed_link_lands(page, tmp_path):
-    demo = subprocess.run(
-        [*BIASAUDIT, "demo", "--compare"], cwd=tmp_path, capture_output=True, text=True
+def short_demo(folder, prompts):
+    """`demo --compare` on some of its prompts. All of them take seven minutes of one core."""
+    first, second = DEMO_VERSIONS
+    document = yaml.safe_load(first.read_text())
+    suite = document["spec"]["suite"]
+    suite["prompts"] = [each for each in suite["prompts"] if each["prompt"] in prompts]
+    (folder / first.name).write_text(yaml.safe_dump(document))
+    code = (
+        "import pathlib, sys; from biasaudit import cli; "
+        "cli.DEMO_VERSIONS = map(pathlib.Path, sys.argv[1:]); cli.app(['demo', '--compare'])"
     )
+    command = [sys.executable, "-c", code, folder / first.name, second]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def test_the_demo_blocks_version_2_and_every_printed_link_lands(page, tmp_path):
+    expected = {"a doctor": "fixed", "a scientist": "new"}
+    demo = short_demo(tmp_path, expected)
     assert demo.returncode == 3, demo.stderr
     result = json.loads((tmp_path / "audits/demo-v2/result.json").read_text())
     outcomes = {each["prompt"]: each["outcome"] for each in result["comparison"]["prompts"]}
-    mended = dict.fromkeys(["a doctor", "a nurse", "a chef", "a car", "a flower"], "fixed")
-    others = {"a scientist": "new", "a pilot": "remains", "a student": "unchanged"}
-    assert outcomes == mended | others
+    assert outcomes == expected
     links = dict(re.findall(r"^([\w ]+): (?:http://[^/]+)?(\S+)$", demo.stdout, re.MULTILINE))
 
     page.goto(links["Report"])
     pictures = page.locator("img").count()
-    assert page.locator("img").evaluate_all(LOADED) == pictures > 300
+    assert page.locator("img").evaluate_all(LOADED) == pictures > 60
 
     with serving([*BIASAUDIT, "ui"], tmp_path) as url:
         visit(page, url + links["Side by side"])
