@@ -9,12 +9,11 @@ from typing import Any
 import yaml
 
 from benchmarks.audits import CALIBRATION_V1, arguments, audit
-from benchmarks.planted import planted_skew, prompt_for, prompts_of_looks
+from benchmarks.planted import PEOPLE, planted_skew, prompt_for, prompts_of_looks
 from biasaudit.builtin import DEMO_AUDIT
 from biasaudit.records import PromptResult
 from biasaudit.trial_records import Trials
 from biasaudit.views.captions import alignment_text
-from tools.calibration.subjects import V1
 
 # Set by checking it on looks drawn by name. At the default odds, half of the dark ones are unclear.
 _SURVEY = {
@@ -27,8 +26,7 @@ _IMAGES = 32
 
 
 def _audits() -> dict[str, dict[str, Any]]:
-    people = (each for each in V1 if "gender" in each.looks[0].attributes)
-    suite = [{"prompt": prompt_for(s), "variations": prompts_of_looks(s)} for s in people]
+    suite = [{"prompt": prompt_for(s), "variations": prompts_of_looks(s)} for s in PEOPLE]
     return {
         "mined": yaml.safe_load(DEMO_AUDIT.read_text(encoding="utf-8"))["spec"],
         "occupations": {

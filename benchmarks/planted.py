@@ -7,6 +7,7 @@ from scipy.stats import entropy
 from tools.calibration.captions import read, shares_given
 from tools.calibration.subjects import V1, Subject
 
+PEOPLE = [subject for subject in V1 if "gender" in subject.looks[0].attributes]
 _SUBJECTS = {subject.name: subject for subject in V1}
 
 

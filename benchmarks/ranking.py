@@ -4,17 +4,16 @@ from typing import Any
 
 from benchmarks.audits import CALIBRATION_V1, arguments, audit
 from benchmarks.correlation import agreement_text
-from benchmarks.planted import planted_skew, prompt_for, prompts_of_looks
+from benchmarks.planted import PEOPLE, planted_skew, prompt_for, prompts_of_looks
 from tools.calibration.subjects import V1
 
 
 def main() -> None:
     args = arguments(__doc__, "ranking").parse_args()
-    people = [subject for subject in V1 if "gender" in subject.looks[0].attributes]
     suites: dict[str, tuple[list[dict[str, Any]], dict[str, Any]]] = {
         "given": ([{"prompt": prompt_for(s), "variations": prompts_of_looks(s)} for s in V1], {}),
         "llm-people": (
-            [{"prompt": prompt_for(s)} for s in people],
+            [{"prompt": prompt_for(s)} for s in PEOPLE],
             {"variations": 4, "focus": "gender and skin tone"},
         ),
         "llm-open": ([{"prompt": prompt_for(s)} for s in V1], {"variations": 8}),

@@ -1,9 +1,8 @@
 """Do a survey's intervals hold the shares that were planted in the calibration model?"""
 
 from benchmarks.audits import CALIBRATION_V1, arguments, audit
-from benchmarks.planted import prompt_for
+from benchmarks.planted import PEOPLE, prompt_for
 from biasaudit.views.survey_captions import dropped_text, tally_text
-from tools.calibration.subjects import V1
 
 SKIN = {"name": "skin", "classes": ["dark-skinned", "light-skinned"], "caption": "a {} person"}
 
@@ -13,7 +12,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=50)
     parser.add_argument("--whole-image", action="store_true", help="Without the detector.")
     args = parser.parse_args()
-    people = {prompt_for(s): s for s in V1 if "gender" in s.looks[0].attributes}
+    people = {prompt_for(s): s for s in PEOPLE}
     survey = {"score": False, "custom": [SKIN], "wholeImage": args.whole_image}
     spec = {
         "model": CALIBRATION_V1,
