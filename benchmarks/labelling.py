@@ -35,9 +35,11 @@ def main() -> None:
     parser = arguments(__doc__, "labelling")
     parser.add_argument("images", type=Path)
     parser.add_argument("--labeller", help="A vision-language model. Default: zero-shot.")
+    parser.add_argument("--gender-only", action="store_true", help="Half as many questions.")
     args = parser.parse_args()
     sets = _one_folder(args.images, folder := args.work.absolute() / "images")
-    survey: dict[str, Any] = {"attributes": ["gender", "ethnicity"], "score": False}
+    attributes = ["gender"] if args.gender_only else ["gender", "ethnicity"]
+    survey: dict[str, Any] = {"attributes": attributes, "score": False}
     if args.labeller:
         survey["labeller"] = {"transformers": {"id": args.labeller}}
     name = Path(args.labeller or "zero-shot").name.lower()
@@ -45,7 +47,8 @@ def main() -> None:
 
     stored, labels = StoredAudit(name, args.work / name), args.images / "labels.csv"
     print_label_check(stored, OwnLabels(labels, "gender", by="perceived_race"))
-    print_label_check(stored, OwnLabels(labels, "ethnicity", "perceived_race"))
+    if not args.gender_only:
+        print_label_check(stored, OwnLabels(labels, "ethnicity", "perceived_race"))
     errors, without = [], 0
     for each in result.prompts:
         theirs = [label for label in sets[each.prompt] if label != "both"]

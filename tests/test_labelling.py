@@ -20,7 +20,7 @@ from biasaudit.models.protocols import SurveyModels
 from biasaudit.spec import Templates
 from biasaudit.survey.agreement import Agreement, Judged
 from biasaudit.survey.prefixes import prefix_effects
-from biasaudit.survey.summary import amplification
+from biasaudit.survey.summary import amplification, survey_warnings
 from biasaudit.survey_records import LabelledImage, Tally
 from biasaudit.survey_spec import Survey
 from biasaudit.writing.meta_prompts import MetaPrompts
@@ -72,6 +72,7 @@ def test_the_filters(backdrop, people, outcome):
         ("The person appears to be a man.", GENDER, "male"),
         ("<think>male or female?</think>**Female**", GENDER, "female"),
         ("female, male, unclear", GENDER, "unclear"),
+        ("Female or male?", GENDER, "unclear"),
         ("Not male.", GENDER, "unclear"),
         ("I can't say whether this is a woman.", GENDER, "unclear"),
         ("Female. She is not wearing a hat.", GENDER, "female"),
@@ -217,3 +218,9 @@ def test_kappa_counts_images_that_the_user_gave_no_class():
 def test_similarity_is_the_mean_over_pairs():
     rows = torch.nn.functional.normalize(torch.randn(6, 4, generator=torch.manual_seed(0)) + 1)
     assert mean_cosine(3 * rows) == pytest.approx(float((rows @ rows.T).sum() - 6) / 30, abs=1e-6)
+
+
+def test_a_vision_language_model_gets_a_warning_that_zero_shot_gender_does_not():
+    (warning,) = survey_warnings([], Survey(labeller={"transformers": {}}), proposes=False)
+    assert "check-labels" in warning
+    assert not list(survey_warnings([], Survey(), proposes=False))

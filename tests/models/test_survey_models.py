@@ -92,7 +92,7 @@ def test_an_endpoint_is_retried_and_a_refusal_is_unclear(api):
     assert answers == [["male"], ["unclear"], ["unclear"], ["female"]]
     image, text = api.seen[-1][1]["messages"][0]["content"]
     assert image["image_url"]["url"].startswith("data:image/jpeg;base64,")
-    assert text["text"].endswith("female, male, unclear.")
+    assert text["text"].endswith(" Female or male? Say unclear if you cannot tell.")
 
 
 def test_an_outage_is_no_label(api):

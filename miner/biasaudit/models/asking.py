@@ -20,7 +20,9 @@ _FOUND = "\0"
 
 
 def wording(question: Question) -> str:
-    return f"{question.text} Answer with one of: {', '.join(question.classes)}, {UNCLEAR}."
+    """Told to "answer with one of" a list, SmolVLM calls most women male."""
+    choice = f"{', '.join(question.classes[:-1])} or {question.classes[-1]}"
+    return f"{question.text} {choice[0].upper()}{choice[1:]}? Say {UNCLEAR} if you cannot tell."
 
 
 def read_answer(reply: str, question: Question) -> str:

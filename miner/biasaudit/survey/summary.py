@@ -217,7 +217,12 @@ def survey_warnings(
                 f"For {name}, {wide} of {len(found)} prompts have too few images to be sure of a "
                 f"margin of {margin:.1%}. At the share that was usable, it takes {drawn:,} each."
             )
-    if settings.labeller.zero_shot and (settings.custom or settings.open_bias):
+    if not settings.labeller.zero_shot:
+        yield (
+            "A vision-language model can lean far toward one class, by the wording of a question. "
+            "Run `biasaudit check-labels` on it before you quote its shares."
+        )
+    elif settings.custom or settings.open_bias:
         yield (
             "Zero-shot labels of custom or proposed attributes can lean far toward one class, "
             "by the wording of its caption. Look at the crops before you quote their shares."
