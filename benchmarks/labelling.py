@@ -42,7 +42,7 @@ def main() -> None:
     survey: dict[str, Any] = {"attributes": attributes, "score": False}
     if args.labeller:
         survey["labeller"] = {"transformers": {"id": args.labeller}}
-    name = Path(args.labeller or "zero-shot").name.lower()
+    name = "-".join([Path(args.labeller or "zero-shot").name.lower(), *attributes])
     result = audit(args, name, {"model": {"folder": {"path": str(folder)}}, "survey": survey})
 
     stored, labels = StoredAudit(name, args.work / name), args.images / "labels.csv"
