@@ -120,6 +120,9 @@ class Reconciler:
                     raise
                 case 409:  # made before a crash, or by a call whose answer was lost
                     return Outcome(None, POLL_SECONDS)
+                # For a while after the CRD is installed, admission does not know our kind.
+                case 403 if "cannot find RESTMapping" in str(error):
+                    return Outcome(diagnosis.STARTING, POLL_SECONDS)
                 # Admission policies use these codes too, and a policy can be changed.
                 case 400 | 422 if "denied" not in str(error):
                     return Outcome(failed("JobRefused", f"Check spec.job: {error}"))

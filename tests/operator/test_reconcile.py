@@ -234,6 +234,19 @@ def test_an_admission_failure_is_shown_and_outlasted(server, code, message):
     assert world.look()["reason"] == "Starting"
 
 
+def test_an_audit_made_just_after_the_crd_waits_and_is_not_called_forbidden(server):
+    def refuse(job):
+        raise ApiError(403, "cannot set blockOwnerDeletion: cannot find RESTMapping for BiasAudit")
+
+    world = World(server)
+    world.kube.admit = refuse
+    assert world.look()["reason"] == "Starting"
+    assert "Forbidden" not in world.kube.events
+    world.kube.admit = lambda job: None
+    world.look()
+    assert world.kube.jobs
+
+
 def test_a_suspended_audit_stays_out_of_a_default_queue(server):
     world = World(server, job={"suspend": True})
     world.kube.admit = lambda job: job["metadata"]["labels"].update({QUEUE_LABEL: "default"})
