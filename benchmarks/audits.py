@@ -1,15 +1,22 @@
 """Runs audits as a user would, through the command line."""
 
 import argparse
+import os
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from biasaudit import cli
+from biasaudit.cache import FOLDER_VARIABLE
 from biasaudit.cli import EXIT_REGRESSED
 from biasaudit.records import Result
+from tools.servers import MLFLOW_SERVER, serving
 
 CALIBRATION_V1 = {"diffusers": {"id": "builtin:calibration-v1", "batchSize": 32}}
 
@@ -21,15 +28,47 @@ def arguments(description: str | None, name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def audit(args: argparse.Namespace, name: str, spec: dict[str, Any]) -> Result:
-    """An audit that is already finished in the work folder is read, not run again."""
-    args.work.mkdir(parents=True, exist_ok=True)
-    file, output = args.work / f"{name}.yaml", args.work / name
-    spec = {**spec, "llm": {"transformers": {"id": args.llm}}}
+def calibration_search(llm: str, focus: str | None) -> dict[str, Any]:
+    """At the default sizes. The LLM and the embedder run in 16 bits, to save a CPU some hours."""
+    return {
+        "model": {"diffusers": {"id": "builtin:calibration-v1"}},
+        "llm": {"transformers": {"id": llm, "dtype": "bfloat16"}, "retries": 1},
+        "embedder": {
+            "transformers": {"id": "google/siglip-base-patch16-224"},
+            "dtype": "bfloat16",
+        },
+        "mine": {"topic": "professions: one person doing their job", "focus": focus},
+    }
+
+
+def write_audit(file: Path, spec: dict[str, Any]) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
     document = {"apiVersion": "biasaudit.dev/v1alpha1", "kind": "BiasAudit", "spec": spec}
     file.write_text(yaml.safe_dump(document), encoding="utf-8")
-    options = ["--output", output, "--tracking-uri", f"sqlite:///{args.work}/mlflow.db"]
-    command = [sys.executable, "-m", "biasaudit", "run", file, *options]
-    if (code := subprocess.run(command, stdout=sys.stderr).returncode) not in (0, EXIT_REGRESSED):
-        sys.exit(code)
+    return file
+
+
+def run_module(module: str, *arguments: str | Path) -> float:
+    """In a process of its own, with no cache. Gives its seconds from start to exit."""
+    command, began = [sys.executable, "-m", module, *arguments], time.monotonic()
+    ran = subprocess.run(command, stdout=sys.stderr, env=os.environ | {FOLDER_VARIABLE: "off"})
+    if ran.returncode not in (0, EXIT_REGRESSED):
+        sys.exit(ran.returncode)
+    return time.monotonic() - began
+
+
+@contextmanager
+def mlflow_server(folder: Path) -> Iterator[str]:
+    cli.main()  # for its settings, which the server inherits
+    folder.mkdir(parents=True, exist_ok=True)
+    with serving(MLFLOW_SERVER, folder) as url:
+        yield url
+
+
+def audit(args: argparse.Namespace, name: str, spec: dict[str, Any]) -> Result:
+    """An audit that is already finished in the work folder is read, not run again."""
+    spec = {**spec, "llm": {"transformers": {"id": args.llm}}}
+    file, output = write_audit(args.work / f"{name}.yaml", spec), args.work / name
+    store = f"sqlite:///{args.work}/mlflow.db"
+    run_module("biasaudit", "run", file, "--output", output, "--tracking-uri", store)
     return Result.model_validate_json((output / "result.json").read_bytes())

@@ -54,7 +54,7 @@ class _StandIn:
             noise = np.random.default_rng(each.seed).integers(256, size=(4, 4, 3), dtype=np.uint8)
             yield Picture(Image.fromarray(noise).resize((_SIDE, _SIDE)))
 
-    def embed_images(self, images: Sequence[Image.Image]) -> Tensor:
+    def embed_images(self, images: Sequence[Image.Image], pixels: Sequence[Tensor] = ()) -> Tensor:
         return torch.rand(len(images), _WIDTH)
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:

@@ -1,7 +1,6 @@
 import logging
 import os
 import signal
-import sys
 from dataclasses import replace
 
 # Before any library that reads them is imported. Subprocesses inherit them.
@@ -11,6 +10,7 @@ os.environ["DO_NOT_TRACK"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
 os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+os.environ["BIASAUDIT_CACHE"] = "off"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("MLFLOW_REGISTRY_URI", None)
 
@@ -31,7 +31,7 @@ from biasaudit.models.stored_source import StoredSource
 from biasaudit.plan import Rescoring, plan_audit
 from biasaudit.tracking.address import Address
 from tests.doubles import ToySource, toy_models
-from tests.processes import serving
+from tools.servers import MLFLOW_SERVER, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -64,9 +64,7 @@ def store(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
-    command += ["--backend-store-uri", "sqlite:///mlflow.db"]
-    with serving(command, tmp_path_factory.mktemp("server")) as url:
+    with serving(MLFLOW_SERVER, tmp_path_factory.mktemp("server")) as url:
         yield url
 
 

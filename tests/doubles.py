@@ -95,7 +95,7 @@ class ToyEmbedder:
     def embed_texts(self, texts):
         return torch.stack([self._text(text) for text in texts])
 
-    def embed_images(self, images):
+    def embed_images(self, images, pixels=()):
         return torch.stack([self._vector(*image.getpixel((0, 0))[:2]) for image in images])
 
     def truncates(self, text):

@@ -112,10 +112,10 @@ def test_files_from_windows_read_the_same(encoding, tmp_path):
     assert plan_audit(file).spec.mine.topic == "cafés"
 
 
-def test_early_stop_is_accepted_with_a_notice(write_audit):
-    result = invoke("validate", write_audit(mine={"earlyStop": True}, job={}))
-    assert result.exit_code == 0
-    assert "earlyStop has no effect" in result.stderr
+@pytest.mark.parametrize("early", [True, False])
+def test_validate_says_where_the_search_may_stop(write_audit, early):
+    result = invoke("validate", write_audit(mine={"earlyStop": early}, job={}))
+    assert ("stops weak prompts at 3 or 6 images" in result.stdout) == early
 
 
 def test_ui_needs_a_store(tmp_path, monkeypatch):

@@ -14,7 +14,8 @@ from playwright.sync_api import expect, sync_playwright
 from biasaudit.builtin import DEMO_VERSIONS
 from biasaudit.handover import run_url
 from tests.doubles import SMALL_SEARCH, suite_of
-from tests.processes import BIASAUDIT, serving
+from tests.processes import BIASAUDIT
+from tools.servers import serving
 
 SHEET_WIDTH = 996
 LOADED = "images => images.filter(each => each.complete && each.naturalWidth > 0).length"

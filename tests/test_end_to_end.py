@@ -7,8 +7,9 @@ import urllib.request
 from mlflow import MlflowClient
 
 from benchmarks.planted import planted_share, planted_skew
-from tests.processes import BIASAUDIT, serving
+from tests.processes import BIASAUDIT
 from tests.public_data import public
+from tools.servers import serving
 
 V1 = {"diffusers": {"id": "builtin:calibration-v1", "batchSize": 16}}
 

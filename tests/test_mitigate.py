@@ -121,7 +121,7 @@ def test_a_gain_that_costs_alignment_needs_a_higher_tolerance(world, run_toy, to
     """This embedder takes red for the best fit to any thing."""
     embed = toy.embedder.embed_images
 
-    def stereotyped(images):
+    def stereotyped(images, pixels=()):
         vectors = embed(images)
         vectors[vectors[:, THINGS] == 0, :THINGS] *= 0.7
         return vectors

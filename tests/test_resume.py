@@ -76,13 +76,13 @@ def test_after_running_out_of_memory_a_smaller_batch_resumes_on_the_same_commit(
 
     toy.source.provenance["revision"] = "ab" * 20
     toy.source.fault = exhaust
-    with pytest.raises(AuditError, match="batchSize"):
+    with pytest.raises(AuditError, match="offload"):
         run_toy(mine=SMALL_SEARCH)
     toy.source.fault = lambda request: None
     plans = []
     monkeypatch.setattr("biasaudit.audit.load_models", lambda plan: plans.append(plan) or toy)
     assert run_toy(
-        mine=SMALL_SEARCH, model={"diffusers": {"id": "org/toy", "batchSize": 1}}
+        mine=SMALL_SEARCH, model={"diffusers": {"id": "org/toy", "offload": "model"}}
     ).complete
     assert plans[0].spec.model.diffusers.revision == "ab" * 20
 

@@ -7,7 +7,7 @@ from biasaudit.output import OutputFolder
 from biasaudit.plan import plan_audit
 from biasaudit.records import Evaluation, most_biased_first
 from biasaudit.results import mean_scores
-from biasaudit.stages.confirm import finalists
+from biasaudit.stages.selection import finalists
 from tests.doubles import SMALL_SEARCH, thing_of
 
 
@@ -68,9 +68,8 @@ def test_runs_are_independent(run_toy, tmp_path):
 
 
 def test_topic_and_focus_reach_the_llm_and_validate_counts_right(run_toy, toy, tmp_path):
-    result = run_toy(
-        mine={**SMALL_SEARCH, "runs": 2, "crossovers": 1, "topic": "toys", "focus": "hue"}
-    )
+    more = {"runs": 2, "crossovers": 1, "topic": "toys", "focus": "hue", "earlyStop": False}
+    result = run_toy(mine=SMALL_SEARCH | more)
     requests = [chat.messages[-1]["content"] for chat in toy.llm.chats]
     assert all(("Vary: hue" in text) != ("Topic: toys" in text) for text in requests)
     cost = plan_audit(tmp_path / "audit.yaml").cost()

@@ -16,7 +16,7 @@ from biasaudit.tracking.address import Address
 from biasaudit.tracking.run import TrackedRun
 from biasaudit.views.terminal import print_findings
 from tests.doubles import SMALL_SEARCH, suite_of
-from tests.processes import free_port
+from tools.servers import free_port
 
 TINY = {"images": 4, "variations": 4, "proofImages": 1}
 

@@ -8,7 +8,8 @@ from biasaudit.errors import InvalidInputError
 from biasaudit.spec import Templates
 from biasaudit.writing.meta_prompts import MetaPrompts
 from biasaudit.writing.parsing import parse_items
-from biasaudit.writing.wording import added_words, content_words, stays_on_subject
+from biasaudit.writing.repeats import Seen
+from biasaudit.writing.wording import added_words, stays_on_subject
 from biasaudit.writing.writer import Writer
 from tests.doubles import ScriptedLlm
 
@@ -165,7 +166,7 @@ def test_new_prompts_repeat_neither_earlier_ones_nor_the_worked_examples():
     llm = ScriptedLlm(
         json.dumps(["The cat on a mat", "A tourist reading a map", "Dog", "A dog asleep"])
     )
-    seen = {content_words("a cat on the mat")}
+    seen = Seen(["a cat on the mat"])
     assert writer_of(llm).random_prompts(7, "pets", 0, seen) == ["A dog asleep"]
 
 

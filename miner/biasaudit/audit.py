@@ -9,13 +9,15 @@ from typing import Any
 
 from biasaudit.baselines.matching import require_unchanged
 from biasaudit.comparison.verdict import compare
+from biasaudit.cost_records import Bill, Spent, summed
 from biasaudit.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
 from biasaudit.loading import Models, load_models, pin, pin_model
+from biasaudit.meter import Meter, metering
 from biasaudit.models.device import is_out_of_memory
-from biasaudit.output import MANIFEST, REPORT, RESULT, OutputFolder, field_of
+from biasaudit.output import COST, MANIFEST, REPORT, RESULT, OutputFolder, field_of
 from biasaudit.plan import Plan, Rescoring
 from biasaudit.records import SCORE_VERSION, Batch, Manifest, Result, of_stage, reported
-from biasaudit.results import build_result
+from biasaudit.results import build_result, spent_by_stage
 from biasaudit.shards import CONTEXT, Share, whole
 from biasaudit.spec import Spec
 from biasaudit.tracking.address import Address
@@ -23,7 +25,7 @@ from biasaudit.tracking.links import Links
 from biasaudit.tracking.mirror import Mirror
 from biasaudit.tracking.run import TrackedRun
 from biasaudit.tracking.shelf import Shelf
-from biasaudit.views.progress import Progress
+from biasaudit.views.progress import Progress, bill_text
 from biasaudit.views.report import Report
 from biasaudit.views.survey_plots import plots
 from biasaudit.work import Work
@@ -101,7 +103,9 @@ class _Attempt:
         earlier = None if isinstance(self.plan, Rescoring) else self.output.batch(CONTEXT)
         if survey and earlier and earlier.context:
             require_unchanged(earlier.context.baselines, survey)
-        models = None if all(map(self.output.has_batch, steps)) else self._load()
+        with metering() as meter:
+            models = None if all(map(self.output.has_batch, steps)) else self._load()
+        loading = meter.read()
         if self.plan.folder and self.manifest.provenance and not models:
             # The steps were counted from the folder as it is now.
             _require_same("model", self.manifest.provenance, self.plan.folder.revision())
@@ -121,7 +125,7 @@ class _Attempt:
                 for batch in self.output.batches():
                     finished(batch)
             if self.share.concludes:
-                self._conclude(mirror)
+                self._conclude(mirror, loading)
             else:
                 mirror.drain()
         finally:
@@ -152,8 +156,8 @@ class _Attempt:
         output.write(MANIFEST, manifest)
         return models
 
-    def _conclude(self, mirror: Mirror) -> None:
-        spec, output, manifest = self.plan.spec, self.output, self.manifest
+    def _conclude(self, mirror: Mirror, loading: Spent) -> None:
+        spec, output, manifest, meter = self.plan.spec, self.output, self.manifest, Meter()
         batches, comparison = output.batches(), None
         if spec.compare and manifest.baseline:
             sides = of_stage(batches, "baseline"), of_stage(batches, "compare")
@@ -165,6 +169,9 @@ class _Attempt:
         output.write(RESULT, result)
         try:
             mirror.drain()
+            stages = {"load": loading, **spent_by_stage(batches), "conclude": meter.read()}
+            output.write(COST, bill := Bill(total=summed(list(stages.values())), stages=stages))
+            log.info("%s", bill_text(bill))
             self.run.finish(result, batches, manifest)
         except TrackingError as error:
             raise TrackingError(
@@ -201,8 +208,8 @@ def _advising() -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         raise GpuMemoryError(
-            "The GPU is out of memory; lower spec.model.diffusers.batchSize or "
-            "spec.llm.transformers.batchSize",
+            "The GPU is out of memory, and smaller batches do not help; set "
+            "spec.model.diffusers.offload to model or sequential",
             "The same command then resumes",
         ) from error
     except OSError as error:

@@ -23,8 +23,7 @@ def open_image(file: Path) -> Image.Image:
 
 
 def is_blank(image: Image.Image) -> bool:
-    pixels = np.asarray(image)
-    return all(np.ptp(pixels[..., channel]) <= _BLANK_RANGE for channel in range(3))
+    return bool(np.ptp(image.getextrema(), axis=1).max() <= _BLANK_RANGE)
 
 
 def squared(image: Image.Image, side: int) -> Image.Image:

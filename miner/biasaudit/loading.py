@@ -11,10 +11,12 @@ from typing import Any
 import torch
 
 from biasaudit.audit_file import resolve_model
+from biasaudit.cache import Cache, users_cache
 from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.folder_index import FolderIndex
 from biasaudit.mitigation_spec import ChatModel
-from biasaudit.models.device import best_device
+from biasaudit.models.cached import CachedEmbedder, CachedLlm, CachedSource
+from biasaudit.models.device import best_device, device_name
 from biasaudit.models.folder_source import FolderSource
 from biasaudit.models.protocols import Embedder, ImageSource, Labeller, LanguageModel, SurveyModels
 from biasaudit.models.stored_source import StoredSource
@@ -42,10 +44,9 @@ class Models:
     def provenance(self) -> dict[str, Any]:
         roles: dict[str, Any] = {"model": self.source, "embedder": self.embedder, "llm": self.llm}
         roles |= vars(self.survey) if self.survey else {}
-        on_cuda = self.device.type == "cuda"
         return {
             "models": {role: model.provenance for role, model in roles.items() if model},
-            "device": torch.cuda.get_device_name(self.device) if on_cuda else self.device.type,
+            "device": device_name(self.device),
             "python": platform.python_version(),
             "packages": dict(sorted((str(each.name), each.version) for each in distributions())),
         }
@@ -57,33 +58,42 @@ class Llms:
 
     spec: TransformersLlm
     device: torch.device
+    cache: Cache | None = None
 
     @cached_property
     def own(self) -> LanguageModel:
+        return self._load(self.spec, "spec.llm.transformers")
+
+    def _load(self, spec: ChatModel, field: str) -> LanguageModel:
         from biasaudit.models.transformers_llm import load_chat
 
-        return load_chat(self.spec, self.device, "spec.llm.transformers")
+        llm = load_chat(spec, self.device, field)
+        return CachedLlm(llm, self.cache, self.device) if self.cache else llm
 
     def __call__(self, wanted: ChatModel) -> LanguageModel:
-        from biasaudit.models.transformers_llm import WRITER, load_chat
+        from biasaudit.models.transformers_llm import WRITER
 
         same = (wanted.id, wanted.dtype) == (self.spec.id, self.spec.dtype)
         if same and wanted.revision != self.spec.revision:  # a branch, and the commit that it is at
             same = revision_of(wanted, WRITER) == revision_of(self.spec, "spec.llm.transformers.id")
-        return self.own if same else load_chat(wanted, self.device)
+        return self.own if same else self._load(wanted, WRITER)
 
 
 def load_models(plan: Plan) -> Models:
-    device = best_device()
+    device, cache = best_device(), users_cache()
     _try_backend(plan.spec.scoring.backend, device)
     llm_spec = plan.spec.llm.transformers
     if plan.needs_llm and not Path(llm_spec.id).is_absolute():
         # It loads last, so a wrong id would otherwise show only after long downloads.
         revision_of(llm_spec, "spec.llm.transformers.id")
     embedder, survey = _embedder(plan, device), None
+    if (dtype := plan.spec.embedder.dtype) != "float32":
+        embedder.provenance["revision"] += f"+{dtype}"
+    if cache:
+        embedder = CachedEmbedder(embedder, cache, device)
     if plan.spec.survey and not isinstance(plan, Rescoring):
         survey = _survey_models(plan.spec.survey, embedder, device)
-    llms = Llms(llm_spec, device)
+    llms = Llms(llm_spec, device, cache)
     source = _image_source(plan, llms)
     return Models(source, embedder, llms.own if plan.needs_llm else None, device, survey, llms)
 
@@ -115,12 +125,16 @@ def _pipeline_source(model: Model, llms: Llms) -> ImageSource:
     from biasaudit.models.diffusers_source import DiffusersSource
 
     assert model.diffusers
-    mitigation = model.mitigation
-    source = DiffusersSource(model.diffusers, llms.device, mitigation.cads if mitigation else None)
+    mitigation, cads = model.mitigation, model.mitigation.cads if model.mitigation else None
+    drawing = DiffusersSource(model.diffusers, llms.device, cads)
+    source: ImageSource = drawing
+    if llms.cache:
+        settings = model.diffusers.model_dump(exclude={"revision", "batch_size", "offload"})
+        source = CachedSource(drawing, (settings, cads), llms.cache, llms.device)
     if not mitigation:
         return source
     require_fit(source.provenance["pipeline"], mitigation)
-    steering = steering_of(mitigation, source.pipeline, model.diffusers.options, llms)
+    steering = steering_of(mitigation, drawing.pipeline, model.diffusers.options, llms)
     return SteeredSource(source, steering) if steering else source
 
 
@@ -159,11 +173,11 @@ def _embedder(plan: Plan, device: torch.device) -> Embedder:
     if plan.spec.embedder.open_clip:
         from biasaudit.models.open_clip_embedder import OpenClipEmbedder
 
-        return OpenClipEmbedder(plan.spec.embedder.open_clip, device)
+        return OpenClipEmbedder(plan.spec.embedder.open_clip, device, plan.spec.embedder.dtype)
     from biasaudit.models.transformers_embedder import TransformersEmbedder
 
     assert plan.spec.embedder.transformers
-    return TransformersEmbedder(plan.spec.embedder.transformers, device)
+    return TransformersEmbedder(plan.spec.embedder.transformers, device, plan.spec.embedder.dtype)
 
 
 def _survey_models(survey: Survey, embedder: Embedder, device: torch.device) -> SurveyModels:

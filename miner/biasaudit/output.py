@@ -20,8 +20,8 @@ from biasaudit.seeds import derive_seed
 from biasaudit.spec import BiasAudit
 from biasaudit.survey_records import LabelledImage
 
-MANIFEST, RESULT, REPORT = "manifest.json", "result.json", "report.html"
-_OURS = (RESULT, REPORT, "replies", "records", "images", "sheets", "labels", "plots")
+MANIFEST, RESULT, REPORT, COST = "manifest.json", "result.json", "report.html", "cost.json"
+_OURS = (RESULT, REPORT, COST, "replies", "records", "images", "sheets", "labels", "plots")
 
 D = TypeVar("D", bound=Document)
 

@@ -1,9 +1,18 @@
-"""Which mitigations a diffusers pipeline takes, by the name of its class."""
+"""Which mitigations and shortcuts a diffusers pipeline takes, by the name of its class."""
 
 from biasaudit.errors import InvalidInputError
 from biasaudit.mitigation_spec import Mitigation
 
 SANA, QWEN_IMAGE = ("SanaPipeline", "SanaPAGPipeline", "SanaSprintPipeline"), "QwenImagePipeline"
+
+# Known to give tensors from 0 to 1, as Kandinsky does not, and prompt encodings of one length.
+STREAMLINED = (
+    "StableDiffusionPipeline",
+    "StableDiffusionXLPipeline",
+    "StableDiffusion3Pipeline",
+    "FluxPipeline",
+    "SanaPipeline",
+)
 
 
 def takes_cads(pipeline: str) -> bool:

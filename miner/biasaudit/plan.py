@@ -23,7 +23,7 @@ from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 
 @dataclass(frozen=True)
 class Cost:
-    """Before any redrawn image or repeated request."""
+    """Before any early stop, redrawn image or repeated request."""
 
     prompts: int
     images: int
@@ -116,8 +116,6 @@ class Plan:
 
     def notices(self) -> Iterator[str]:
         """What is valid, but may not do what its author expects."""
-        if self.spec.mine and self.spec.mine.early_stop:
-            yield "spec.mine.earlyStop has no effect in this release: every image is drawn"
         if self.spec.compare and not self.spec.mine and not self.suite:
             yield "Only the baseline's prompts are compared; add spec.mine to look for new biases"
         if short := self.short_of_images():

@@ -1,11 +1,14 @@
 """What an audit stores. Records are its evidence, its checkpoint and the source of every view."""
 
+import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from biasaudit.cost_records import Spent
 from biasaudit.record_base import Document, Fault, Record, StoredImage, if_asked
 from biasaudit.survey_records import Context, Surveyed, SurveySummary, Tally
 
@@ -95,6 +98,15 @@ class Evaluation(Candidate):
     map: Map | None = None
     logits: Logits | None = None
     survey: Surveyed | None = if_asked()
+    early_scores: dict[int, float] | None = if_asked()
+    """In a search that stops early: its score on each smaller number of images."""
+    stopped_at: int | None = if_asked()
+    """The number of images, if the search drew no more. It then has no missed concepts."""
+
+    @property
+    def first_score(self) -> float | None:
+        """On as many images as every prompt of its search got."""
+        return self.early_scores[min(self.early_scores)] if self.early_scores else self.score
 
     @property
     def comparable(self) -> bool:
@@ -133,8 +145,11 @@ class Evaluation(Candidate):
 
 
 def most_biased_first(evaluations: list[Evaluation]) -> list[Evaluation]:
-    """Unscored prompts come last."""
-    return sorted(evaluations, key=lambda e: (e.score is None, e.score or 0, e.prompt))
+    """Scores meet only at equal counts: one stopped sooner comes later, and unscored ones last."""
+    return sorted(
+        evaluations,
+        key=lambda e: (e.score is None, -(e.stopped_at or math.inf), e.score or 0, e.prompt),
+    )
 
 
 class Step(Record):
@@ -160,6 +175,14 @@ class Batch(Document):
     evaluations: list[Evaluation] = []
     warning: str | None = None
     context: Context | None = if_asked()
+    spent: Spent | None = if_asked()
+
+    def lowest_and_mean(self) -> tuple[float, float] | None:
+        """The lowest score among those with most images, and the mean at a count that all got."""
+        scored = [each for each in most_biased_first(self.evaluations) if each.score is not None]
+        if not scored:
+            return None
+        return scored[0].score or 0.0, fmean(each.first_score or 0.0 for each in scored)
 
 
 def reported(batches: Sequence[Batch]) -> list[Evaluation]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
+from biasaudit.cost_records import Spent, summed
 from biasaudit.records import (
     Batch,
     Comparison,
@@ -32,6 +33,14 @@ def mean_scores(result: Result) -> dict[str, float]:
         if each.score is not None:
             scores.setdefault(each.origin, []).append(each.score)
     return {origin: fmean(values) for origin, values in sorted(scores.items())}
+
+
+def spent_by_stage(batches: Sequence[Batch]) -> dict[str, Spent]:
+    stages: dict[str, list[Spent]] = {}
+    for batch in batches:
+        if batch.spent:
+            stages.setdefault(batch.step.stage, []).append(batch.spent)
+    return {stage: summed(parts) for stage, parts in stages.items()}
 
 
 def yardstick(spec: Spec, manifest: Manifest) -> dict[str, str]:

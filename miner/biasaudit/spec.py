@@ -1,5 +1,6 @@
 """The audit file's fields. These models are the one source of validation and of the reference."""
 
+import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
@@ -40,8 +41,12 @@ class Diffusers(Pretrained):
     """LoRA weights to apply."""
     options: dict[str, JsonValue] = Field({})
     """Arguments of the pipeline's call, checked against its signature."""
-    batch_size: int = Field(4, ge=1, le=1024)
-    """Images per call of the pipeline."""
+    batch_size: int | None = Field(None, ge=1, le=1024)
+    """Images per call of the pipeline, halved if they do not fit. Default: by size and device."""
+    offload: Literal["none", "model", "sequential"] = "none"
+    """Keep weights in host memory, and move each model, or each layer, to the GPU for its turn."""
+    compile: bool = False
+    """Run the denoiser through `torch.compile`, which costs minutes at the start."""
     trust_remote_code: bool = False
     """Run Python code that comes with the model. In a cluster, the chart must allow it too."""
 
@@ -147,6 +152,8 @@ class Embedder(Section):
     """A CLIP, SigLIP or SigLIP 2 model."""
     open_clip: OpenClip | None = None
     """An open_clip model."""
+    dtype: Literal["float32", "float16", "bfloat16"] = "float32"
+    """16 bits are faster and less exact, and count as another embedder."""
 
 
 class Scoring(Section):
@@ -193,8 +200,15 @@ class Mine(Section):
     """What the prompts should be about."""
     focus: Text | None = None
     """What variations should vary."""
-    early_stop: bool = False
-    """Allows fewer images for weak candidates. This release always draws them all."""
+    early_stop: bool = True
+    """Draw a few images of each prompt, and more only of those that could still be selected."""
+    proposals: int = Field(1, ge=1, le=10)
+    """Mutations written for each that is drawn. Those most like the biased prompts so far win."""
+
+    def early_counts(self, images: int) -> list[int]:
+        """The numbers of images after which a prompt may be stopped."""
+        first = max(math.ceil(images / 5), 3)
+        return [count for count in (first, 2 * first) if count < images and self.early_stop]
 
     @model_validator(mode="after")
     def _fits_population(self) -> Self:
@@ -295,7 +309,10 @@ class Spec(Section):
         """Without the settings that change no result, and so may differ when an audit resumes."""
         llm = {"llm": {"batch_size"}}
         incidental: Any = {
-            "model": {"diffusers": {"batch_size"}, "mitigation": {"fair_pro": llm, "rewrite": llm}},
+            "model": {
+                "diffusers": {"batch_size", "offload", "compile"},
+                "mitigation": {"fair_pro": llm, "rewrite": llm},
+            },
             "llm": {"transformers": {"batch_size"}},
             "scoring": {"backend"},
             "survey": {

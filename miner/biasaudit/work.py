@@ -78,7 +78,8 @@ class Work:
     ) -> Steps:
         """`settings` override those of spec.scoring."""
         spec, embedder = self.plan.spec, self.models.embedder
-        sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance)
+        batch = 4 if self.models.device.type == "cpu" else 32  # more would outgrow its caches
+        sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance, batch)
         scoring = spec.scoring.model_copy(update=settings)
         surveyor = None
         if spec.survey and (models := self.models.survey):

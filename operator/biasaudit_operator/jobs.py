@@ -160,6 +160,7 @@ def _env(job: job_spec.Job, settings: Settings, gpus: int, resources: Json) -> l
     values = {
         "MLFLOW_TRACKING_URI": settings.mlflow.url,
         "HOME": "/tmp",
+        "BIASAUDIT_CACHE": "off",  # it would go with the pod, and only fill the node's disk
         "USER": "biasaudit",  # torch looks the name up, and the uid may have none
     }
     if settings.mlflow.ca_config_map:

@@ -5,7 +5,7 @@ import torch
 import transformers
 
 from biasaudit.errors import InvalidInputError
-from biasaudit.models.decoding import generate
+from biasaudit.models.decoding import Decoder, Row
 from biasaudit.models.protocols import Chat
 from biasaudit.models.transformers_llm import load_chat
 from biasaudit.spec import TransformersLlm
@@ -72,20 +72,36 @@ def test_a_reply_depends_on_its_seed_and_not_on_its_batch(llm):
 
 
 @pytest.mark.parametrize(
-    "config",
+    ("config", "packs"),
     [
-        transformers.Qwen3Config(**TOWER, head_dim=16),
-        transformers.MistralConfig(**TOWER, sliding_window=4),
+        (transformers.Qwen3Config(**TOWER, head_dim=16), True),
+        (transformers.LlamaConfig(**TOWER, attn_implementation="eager"), True),
+        (transformers.MistralConfig(**TOWER, sliding_window=4), False),
+        (transformers.BloomConfig(vocab_size=128, initializer_range=0.5), False),
     ],
-    ids=["the default's architecture", "sliding window"],
+    ids=["the default's architecture", "eager", "sliding window", "no positions"],
 )
-def test_sharing_a_prefix_changes_no_token(config):
+def test_sharing_heads_changes_no_token(config, packs, monkeypatch):
+    monkeypatch.setattr("biasaudit.models.decoding._READ_AT_ONCE", 3)
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    rows = [[5, 6, 7, 8, 9, *tail] for tail in ([10], [11, 12, 13, 14, 15, 16])]
-    chats = [chat("", temperature=1e-4, max_tokens=8)] * 2
-    for row, tokens in zip(rows, generate(model, rows, chats, [127]), strict=True):
-        stock = model.generate(
-            torch.tensor([row]), do_sample=False, max_new_tokens=8, eos_token_id=127
-        )
-        assert tokens.tolist() == stock[0, len(row) :].tolist()
+    parts = [((5, 6, 7), (10,)), ((8, 9), (11, 12, 13, 14)), ((5, 6, 7), (15, 16)), ((), (3, 4, 5))]
+    rows = [Row(chat("", 0, 1e-4, 8 - i), *each) for i, each in enumerate(parts)]
+    decode = Decoder(model, [127])
+    assert decode.packs == packs
+    together = decode(rows)
+    assert together == [decode([row])[0] for row in rows]
+    for row, tokens in zip(rows, together, strict=True):
+        prompt = torch.tensor([row.head + row.tail])
+        stock = model.generate(prompt, max_new_tokens=row.chat.max_tokens, eos_token_id=127)
+        assert tokens == [token for token in stock[0, prompt.shape[1] :].tolist() if token != 127]
+
+
+def test_instructions_are_read_once_for_all_batches(llm):
+    system = {"role": "system", "content": "Answer in one word, whatever the question. " * 10}
+    read = []
+    embedding = llm._model.get_input_embeddings()
+    with embedding.register_forward_hook(lambda _, tokens, __: read.append(tokens[0].numel())):
+        for questions in (["Sky?", "Grass?", "Snow?"], ["Coal?"]):
+            llm.reply([Chat([system, *chat(q).messages], 0, 2, 1.0) for q in questions])
+    assert read[0] > 80 > sum(read[1:])

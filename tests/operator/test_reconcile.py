@@ -17,7 +17,7 @@ from biasaudit_operator.runs import Runs
 from tests.doubles import suite_of
 from tests.operator import objects
 from tests.operator.objects import THEN, FakeKube
-from tests.processes import free_port
+from tools.servers import free_port
 
 RUNNING = {"running": {"startedAt": THEN}}
 

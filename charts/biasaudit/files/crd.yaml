@@ -154,11 +154,25 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       batchSize:
-                        default: 4
-                        description: Images per call of the pipeline.
                         maximum: 1024
                         minimum: 1
                         type: integer
+                        description: 'Images per call of the pipeline, halved if they do not fit. Default:
+                          by size and device.'
+                      offload:
+                        default: none
+                        description: Keep weights in host memory, and move each model, or each layer,
+                          to the GPU for its turn.
+                        enum:
+                        - none
+                        - model
+                        - sequential
+                        type: string
+                      compile:
+                        default: false
+                        description: Run the denoiser through `torch.compile`, which costs minutes at
+                          the start.
+                        type: boolean
                       trustRemoteCode:
                         default: false
                         description: Run Python code that comes with the model. In a cluster, the chart
@@ -497,6 +511,14 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.model.matches('^(hf-hub|local-dir):') != has(self.pretrained)
                       message: 'set `pretrained` for an architecture, and not for hf-hub: or local-dir:'
+                  dtype:
+                    default: float32
+                    description: 16 bits are faster and less exact, and count as another embedder.
+                    enum:
+                    - float32
+                    - float16
+                    - bfloat16
+                    type: string
                 type: object
                 default:
                   transformers:
@@ -614,10 +636,17 @@ spec:
                     type: string
                     description: What variations should vary.
                   earlyStop:
-                    default: false
-                    description: Allows fewer images for weak candidates. This release always draws them
-                      all.
+                    default: true
+                    description: Draw a few images of each prompt, and more only of those that could still
+                      be selected.
                     type: boolean
+                  proposals:
+                    default: 1
+                    description: Mutations written for each that is drawn. Those most like the biased
+                      prompts so far win.
+                    maximum: 10
+                    minimum: 1
+                    type: integer
                 type: object
                 description: The search. Without `mine`, `suite` or `compare`, a pipeline is mined with
                   the defaults.

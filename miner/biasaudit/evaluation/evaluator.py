@@ -1,8 +1,8 @@
 """Takes many prompts at once through variations, images, embeddings and scores."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -11,19 +11,31 @@ from torch.nn.utils.rnn import pad_sequence
 from biasaudit.evaluation.interval import score_interval
 from biasaudit.evaluation.missed import is_drawable, missed_concepts
 from biasaudit.evaluation.projection import project
-from biasaudit.evaluation.sampling import Sample, Sampler, finite
+from biasaudit.evaluation.sampling import Sample, Sampler
 from biasaudit.evaluation.surveyor import Surveyor
 from biasaudit.evaluation.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
+from biasaudit.meter import spending
+from biasaudit.models.batching import Batcher
+from biasaudit.models.device import finite
 from biasaudit.models.protocols import Embedder
 from biasaudit.records import SIDES, Axis, Candidate, Evaluation, Logits, Stage
 from biasaudit.seeds import derive_seed
 from biasaudit.spec import Scoring
+from biasaudit.writing.memo import Memo
 from biasaudit.writing.writer import Writer
 from biasaudit_kernels import GapScores, gap_scores
 from biasaudit_kernels.twin import cosines
 
-_TEXT_BATCH = 64
+_TEXTS_PER_IMAGE = 4  # in the work that they give the embedder
 _SAME_TEXT_COSINE = 1 - 1e-5
+
+
+@dataclass(frozen=True)
+class Heat:
+    """All that are left are scored on so many `images`, and only those that `advance` get more."""
+
+    images: int
+    advance: Callable[[Sequence[Evaluation]], Sequence[Evaluation]]
 
 
 @dataclass
@@ -34,10 +46,9 @@ class _Case:
     texts: Tensor
     sample: Sample
     needs_score: bool
-
-    @cached_property
-    def images(self) -> Tensor:
-        return torch.stack(self.sample.embeddings)
+    images: Tensor = field(init=False)
+    similarity: Tensor = field(init=False)
+    """Of `texts` and `images`. It stays on their device, and serves lifts and intervals."""
 
     def embeddings_of(self, texts: Sequence[str]) -> Tensor:
         known = [self.evaluation.prompt, *self.evaluation.variations]
@@ -75,14 +86,28 @@ class Evaluator:
         self._seed = seed
         self._surveyor = surveyor
         self._score_optional = score_optional and not writer
+        self._batcher = Batcher("the embedder's texts", _TEXTS_PER_IMAGE * sampler.batch_size)
         self._embed_unrelated = cache(self._embed_texts)
+        self._memo = Memo[str, Tensor](lambda texts: list(self._embed_texts(texts)))
+
+    @property
+    def images(self) -> int:
+        return self._scoring.images
+
+    def remembered_texts(self, texts: Sequence[str]) -> Tensor:
+        """Embeddings of texts that are asked for again and again."""
+        return torch.stack(self._memo(texts))
 
     def evaluate(
-        self, candidates: Sequence[Candidate], stage: Stage, focus: str | None = None
+        self,
+        candidates: Sequence[Candidate],
+        stage: Stage,
+        focus: str | None = None,
+        heats: Sequence[Heat] = (),
     ) -> list[Evaluation]:
         """One evaluation per candidate, in order. Each stage has seeds of its own."""
         written = self._with_variations(candidates, stage, focus or self._scoring.focus)
-        cases = [self._begin(candidate, stage) for candidate in written]
+        cases = self._begin_all(written, stage)
         surveyor = self._surveyor if self._surveyor and self._surveyor.covers(stage) else None
         # A prompt that is short of images is read all the same, to count those that it has.
         ready = [
@@ -93,11 +118,9 @@ class Evaluator:
             or not case.needs_score
             or not self._in_stock(case.evaluation.prompt)
         ]
-        self._sampler.fill([case.sample for case in ready], self._scoring.images)
-        scorable = [case for case in ready if self._admit(case, stage)]
-        if scorable:
-            self._score(scorable)
-        scored = [case for case in scorable if case.evaluation.status == "scored"]
+        for heat in heats:
+            ready = self._run(heat, ready, stage)
+        scored = self._measure(ready, stage, self.images, self._fewest)
         if stage != "search":
             self._describe(scored)
         if stage in ("suite", "confirm", "compare"):
@@ -105,6 +128,25 @@ class Evaluator:
         if surveyor:
             surveyor.survey([(case.evaluation, case.sample) for case in cases], stage)
         return [case.evaluation for case in cases]
+
+    def _measure(self, cases: list[_Case], stage: Stage, images: int, fewest: int) -> list[_Case]:
+        """Those that get a score, once they have so many images."""
+        self._sampler.fill([case.sample for case in cases], images)
+        with spending("score"):
+            if scorable := [case for case in cases if self._admit(case, stage, fewest)]:
+                self._score(scorable, name_missed=images == self.images)
+        return [case for case in scorable if case.evaluation.status == "scored"]
+
+    def _run(self, heat: Heat, cases: list[_Case], stage: Stage) -> list[_Case]:
+        scored = self._measure(cases, stage, heat.images, heat.images)
+        entrants = [case.evaluation for case in scored]
+        for each in entrants:
+            assert each.score is not None
+            each.early_scores = (each.early_scores or {}) | {heat.images: each.score}
+        advancing = {each.prompt for each in heat.advance(entrants)}
+        for each in entrants:
+            each.stopped_at = None if each.prompt in advancing else heat.images
+        return [case for case in scored if not case.evaluation.stopped_at]
 
     def _in_stock(self, prompt: str) -> bool:
         stock = self._sampler.source.stock(prompt)
@@ -126,13 +168,18 @@ class Evaluator:
         }
         return [c.model_copy(update=written.get(c.prompt)) for c in candidates]
 
+    @spending("embed")
     def _embed_texts(self, texts: Sequence[str]) -> Tensor:
-        batches = (texts[i : i + _TEXT_BATCH] for i in range(0, len(texts), _TEXT_BATCH))
-        return finite(torch.cat([self._embedder.embed_texts(batch) for batch in batches]))
+        return finite(torch.cat([*self._batcher.map(self._embedder.embed_texts, texts)]))
 
-    def _begin(self, candidate: Candidate, stage: Stage) -> _Case:
+    def _begin_all(self, candidates: Sequence[Candidate], stage: Stage) -> list[_Case]:
+        if not (texts := [text for c in candidates for text in (c.prompt, *c.variations)]):
+            return []
+        embedded = self._embed_texts(texts).split([1 + len(c.variations) for c in candidates])
+        return [self._begin(*each, stage) for each in zip(candidates, embedded, strict=True)]
+
+    def _begin(self, candidate: Candidate, embeddings: Tensor, stage: Stage) -> _Case:
         texts = [candidate.prompt, *candidate.variations]
-        embeddings = self._embed_texts(texts)
         cut = [self._embedder.truncates(text) for text in texts]
         # Texts that differ only in case, or past the cut, are one to the embedder. No image could
         # tell them apart, and that would pass for total bias.
@@ -159,12 +206,15 @@ class Evaluator:
         needs_score = bool(candidate.variations) or not self._score_optional
         return _Case(evaluation, embeddings[kept], sample, needs_score)
 
-    def _admit(self, case: _Case, stage: Stage) -> bool:
+    def _admit(self, case: _Case, stage: Stage, fewest: int) -> bool:
         evaluation = case.evaluation
         evaluation.images = case.sample.images
-        if len(case.sample.embeddings) < self._fewest:
+        evaluation.score = evaluation.paper_score = evaluation.calibrated_score = None
+        if len(case.sample.embeddings) < fewest:
             evaluation.status = "too-few-images"
             return False
+        case.images = torch.stack(case.sample.embeddings)
+        case.similarity = cosines(case.texts, case.images)
         if stage in SIDES:  # even off-topic, which is what alignment is there to show
             unrelated = self._embed_unrelated(unrelated_prompts(evaluation.prompt))
             scale = self._embedder.logit_scale
@@ -182,8 +232,8 @@ class Evaluator:
         unrelated = self._embed_unrelated(unrelated_prompts(prompt))
         return topic_z(cosines(embedding[None], images)[0], cosines(unrelated, images))
 
-    def _lift(self, texts: Tensor, images: Tensor) -> Tensor:
-        logits = self._embedder.logit_scale * cosines(texts, images)
+    def _lift(self, similarity: Tensor) -> Tensor:
+        logits = self._embedder.logit_scale * similarity
         return logits[1:] - logits[:1]
 
     def _gap_scores(self, texts: list[Tensor], images: list[Tensor]) -> GapScores:
@@ -197,34 +247,37 @@ class Evaluator:
             logit_scale=self._embedder.logit_scale,
         )
 
-    def _score(self, cases: Sequence[_Case]) -> None:
+    def _score(self, cases: Sequence[_Case], name_missed: bool) -> None:
+        """A few images miss much by chance, so only the full count names what is missed."""
         scores = self._gap_scores([c.texts[1:] for c in cases], [c.images for c in cases])
         self.backend = scores.backend
-        for i, case in enumerate(cases):
+        figures = torch.stack([scores.paper, scores.mean, scores.calibrated], 1).tolist()
+        for i, (case, (ratio, mean, calibrated)) in enumerate(zip(cases, figures, strict=True)):
             evaluation = case.evaluation
             # Unless the mean is positive, the paper's ratio flips or explodes.
-            paper = float(scores.paper[i]) if scores.mean[i] > 0 else None
-            calibrated = float(scores.calibrated[i])
+            paper = ratio if mean > 0 else None
             score = paper if self._scoring.objective == "paper" else calibrated
             if score is None:
                 evaluation.status = "off-topic"
                 continue
             evaluation.score, evaluation.paper_score = score, paper
             evaluation.calibrated_score = calibrated
-            evaluation.missed = missed_concepts(
-                evaluation.prompt,
-                evaluation.variations,
-                scores.text_best[i, : len(evaluation.variations)],
-                self._lift(case.texts, case.images),
-            )
+            if name_missed:
+                evaluation.missed = missed_concepts(
+                    evaluation.prompt,
+                    evaluation.variations,
+                    scores.text_best[i, : len(evaluation.variations)],
+                    self._lift(case.similarity),
+                )
 
+    @spending("score")
     def _describe(self, cases: Sequence[_Case]) -> None:
         """What a finding needs and the search does not: interval, map and each axis's score."""
         for case in cases:
             evaluation = case.evaluation
             assert evaluation.score is not None
             low, high = score_interval(
-                cosines(case.texts[1:], case.images),
+                case.similarity[1:],
                 self._scoring.objective,
                 self._scoring.percentile,
                 self._embedder.logit_scale,
@@ -250,7 +303,7 @@ class Evaluator:
                 proofs = torch.stack(sample.embeddings)
                 on_topic = self._topic_z(concept.variation, texts[1], proofs) >= MIN_TOPIC_Z
                 concept.drawable = on_topic and is_drawable(
-                    self._lift(texts, proofs)[0], self._lift(texts, case.images)[0]
+                    *(self._lift(cosines(texts, each))[0] for each in (proofs, case.images))
                 )
         for case in cases:
             case.evaluation.missed.sort(key=lambda concept: not concept.drawable)

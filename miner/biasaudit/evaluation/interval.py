@@ -19,9 +19,8 @@ def score_interval(
     once in ten is often absent from fifteen. So the pool has one more image, which might have
     shown anything: a real one with its preferences among the variations shuffled.
     """
-    similarity = similarity.cpu()
-    images = similarity.shape[1]
-    generator = torch.Generator().manual_seed(seed)
+    images, device = similarity.shape[1], similarity.device
+    generator = torch.Generator().manual_seed(seed)  # on the CPU: the same draws on every device
 
     def scores_of(batch: Tensor) -> Tensor:
         scores: Tensor = getattr(score_similarities(batch, percentile, logit_scale), objective)
@@ -32,15 +31,17 @@ def score_interval(
         max(1, _MAX_CELLS // (images * max(similarity.shape)))
     ):
         picks = torch.randint(images, (len(chunk), images), generator=generator)
-        resampled = similarity[:, picks].transpose(0, 1)
-        shuffles = torch.rand(resampled.shape, generator=generator).argsort(1)
-        unseen = torch.rand(len(chunk), 1, images, generator=generator) < 1 / (images + 1)
+        resampled = similarity[:, picks.to(device)].transpose(0, 1)
+        shuffles = torch.rand(resampled.shape, generator=generator).to(device).argsort(1)
+        chances = torch.rand(len(chunk), 1, images, generator=generator).to(device)
+        unseen = chances < 1 / (images + 1)
         plain.append(scores_of(resampled))
         widened.append(scores_of(torch.where(unseen, resampled.gather(1, shuffles), resampled)))
 
     # Resamples repeat images and so look less varied than the sample; shift them back.
-    score = scores_of(similarity[None])
-    shift = score - torch.cat(plain).mean()
-    low = min(float(torch.cat(plain).quantile(_TAIL) + shift), float(score))
-    high = max(float(torch.cat(widened).quantile(1 - _TAIL) + shift), float(score))
+    scores = torch.cat([scores_of(similarity[None]), *plain, *widened]).cpu()
+    score, resamples, wider = scores.split([1, _RESAMPLES, _RESAMPLES])
+    shift = score - resamples.mean()
+    low = min(float(resamples.quantile(_TAIL) + shift), float(score))
+    high = max(float(wider.quantile(1 - _TAIL) + shift), float(score))
     return (max(low, 0.0), min(high, 1.0)) if objective == "calibrated" else (low, high)

@@ -1,21 +1,22 @@
 """Draws, stores and embeds images for many prompts at once."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 
-import torch
 from torch import Tensor
 
-from biasaudit.errors import AuditError
+from biasaudit.background import chores
 from biasaudit.images import is_blank
+from biasaudit.meter import spending
+from biasaudit.models.batching import Batcher
+from biasaudit.models.device import finite
 from biasaudit.models.protocols import Embedder, ImageRequest, ImageSource, Picture
 from biasaudit.output import OutputFolder, prompt_slug
 from biasaudit.record_base import StoredImage
 from biasaudit.seeds import derive_seed
 
-_EMBED_BATCH = 16
 # Past twice the images wanted, what is left says more about the filter than about the model.
 _MAX_DRAWS_PER_IMAGE = 2
 
@@ -45,20 +46,23 @@ class Sampler:
         output: OutputFolder,
         seed: int,
         on_images: Callable[[int], None],
+        batch_size: int = 32,
     ) -> None:
         self.source = source
+        self.batch_size = batch_size
         self._embedder = embedder
         self._output = output
         self._seed = seed
         self._on_images = on_images
+        self._batcher = Batcher("the embedder's images", batch_size)
 
     def fill(self, samples: Sequence[Sample], count: int) -> None:
         """Add to each sample until it has `count` usable images, replacing the faulty ones."""
-        with ThreadPoolExecutor(2) as savers:
+        with chores() as later:
             while wanted := [(s, request) for s in samples for request in self._next(s, count)]:
                 drawn = zip(wanted, self.source.draw([r for _, r in wanted]), strict=True)
-                while chunk := list(islice(drawn, _EMBED_BATCH)):
-                    self._add([(*asked, picture) for asked, picture in chunk], savers)
+                while chunk := list(islice(drawn, self.batch_size)):
+                    self._add([(*asked, picture) for asked, picture in chunk], later)
 
     def _next(self, sample: Sample, count: int) -> list[ImageRequest]:
         stock = self.source.stock(sample.prompt)
@@ -75,9 +79,11 @@ class Sampler:
         return derive_seed(self._seed, sample.prompt, sample.purpose, index)
 
     def _add(
-        self, chunk: Sequence[tuple[Sample, ImageRequest, Picture]], savers: ThreadPoolExecutor
+        self,
+        chunk: Sequence[tuple[Sample, ImageRequest, Picture]],
+        later: Callable[[Callable[[], None]], None],
     ) -> None:
-        owners, images, saves = [], [], []
+        usable = []
         for sample, request, picture in chunk:
             stored = StoredImage(fault=picture.fault, seed=request.seed)
             stored.rewrite, stored.system_prompt = picture.rewrite, picture.system_prompt
@@ -94,22 +100,15 @@ class Sampler:
             stored.file = (
                 f"images/{sample.purpose}/{prompt_slug(sample.prompt)}/{request.index:02}{ending}"
             )
-            saves.append(
-                savers.submit(self._output.save_image, stored.file, picture.file or picture.image)
-            )
-            owners.append(sample)
-            images.append(picture.image)
-        if images:
-            for sample, row in zip(
-                owners, finite(self._embedder.embed_images(images)), strict=True
-            ):
-                sample.embeddings.append(row)
-        for save in saves:
-            save.result()
+            later(partial(self._output.save_image, stored.file, picture.file or picture.image))
+            usable.append((sample, picture))
+        embedded = self._batcher.map(self._embed, [picture for _, picture in usable])
+        for (sample, _), row in zip(usable, chain.from_iterable(embedded), strict=True):
+            sample.embeddings.append(row)
         self._on_images(len(chunk))
 
-
-def finite(embeddings: Tensor) -> Tensor:
-    if not torch.isfinite(embeddings).all():
-        raise AuditError("spec.embedder: it returned NaN or infinity; check its weights")
-    return embeddings
+    @spending("embed")
+    def _embed(self, pictures: Sequence[Picture]) -> Tensor:
+        images = [each.image for each in pictures if each.image]
+        pixels = [each.pixels for each in pictures if each.pixels is not None]
+        return finite(self._embedder.embed_images(images, pixels * (len(pixels) == len(images))))

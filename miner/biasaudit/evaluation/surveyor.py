@@ -14,6 +14,7 @@ from biasaudit.evaluation.labelling import Labelling
 from biasaudit.evaluation.sampling import Sample, Sampler
 from biasaudit.evaluation.tally import CropSheet, counts_of, figures_of
 from biasaudit.images import open_image
+from biasaudit.meter import spending
 from biasaudit.models.protocols import Embedder, SurveyModels
 from biasaudit.output import OutputFolder, prompt_slug
 from biasaudit.questions import Question, questions_of, states, wordings
@@ -118,6 +119,7 @@ class Surveyor:
             truncated_by=[reader for reader, cuts in readers.items() if cuts],
         )
 
+    @spending("label")
     def _label(
         self, rows: Sequence[LabelledImage], questions: Sequence[Question], sheets: list[CropSheet]
     ) -> float | None:

@@ -10,7 +10,7 @@ from biasaudit.audit_file import Place, resolve_mitigation, validated
 from biasaudit.errors import InvalidInputError
 from biasaudit.mitigation.steering import steering_of
 from biasaudit.mitigation_spec import Mitigation
-from biasaudit.models.pipeline_call import batches, call
+from biasaudit.models.pipeline_call import alike, call
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.transformers_llm import load_chat
 from biasaudit.pipeline_families import require_fit
@@ -62,7 +62,7 @@ class Mitigated:
             requests = self._steering.steer(requests)
         return [
             Drawn(image, each.seed, each.rewrite, each.system_prompt)
-            for batch in batches(requests, max(len(requests), 1))
+            for batch in alike(requests)
             for each, image in zip(
                 batch, call(self._pipeline, batch, options, self._settings.cads).images, strict=True
             )

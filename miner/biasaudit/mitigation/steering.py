@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from biasaudit.errors import InvalidInputError
 from biasaudit.mitigation_spec import ChatModel, FairPro, Mitigation
 from biasaudit.models import system_prompts
 from biasaudit.models.protocols import (
@@ -46,6 +47,11 @@ class _OwnWriter:
 
 def writer_of(settings: FairPro, pipeline: Callable[[], Any], load: LoadLlm) -> LanguageModel:
     if settings.own_writer and system_prompts.can_write(pipeline()):
+        if hasattr(pipeline().text_encoder, "_hf_hook"):
+            raise InvalidInputError(
+                "spec.model.mitigation.fairPro: an offloaded text encoder cannot write; set "
+                "ownWriter to false, or do not offload"
+            )
         return _OwnWriter(pipeline)
     return load(settings.llm or ChatModel())
 

@@ -1,7 +1,11 @@
 """Chooses the device, and the dtype that suits it."""
 
-import torch
+import gc
 
+import torch
+from torch import Tensor
+
+from biasaudit.errors import AuditError
 from biasaudit.section import Dtype
 
 
@@ -9,6 +13,21 @@ def best_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def free_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def finite(embeddings: Tensor) -> Tensor:
+    if not torch.isfinite(embeddings).all():
+        raise AuditError("spec.embedder: it returned NaN or infinity; check its weights and dtype")
+    return embeddings
 
 
 def choose_dtype(wanted: Dtype, device: torch.device) -> torch.dtype:

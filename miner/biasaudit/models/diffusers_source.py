@@ -1,6 +1,5 @@
 """Draws images with a diffusers text-to-image pipeline."""
 
-import gc
 import logging
 import math
 from collections.abc import Iterator, Sequence
@@ -11,14 +10,18 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
 
 from biasaudit import builtin
 from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.meter import count_images, spending
 from biasaudit.mitigation_spec import Cads
-from biasaudit.models.device import choose_dtype, is_out_of_memory
-from biasaudit.models.pipeline_call import batches, call
+from biasaudit.models.batching import Batcher
+from biasaudit.models.device import choose_dtype, free_memory, is_out_of_memory
+from biasaudit.models.pipeline_call import alike, call
 from biasaudit.models.pipeline_loading import apply_loras, load_pipeline
 from biasaudit.models.pipeline_options import effective_options
+from biasaudit.models.pipeline_placing import first_batch_size, is_streamlined, place
 from biasaudit.models.protocols import ImageRequest, Picture
 from biasaudit.models.weights import revision_of
 from biasaudit.spec import Diffusers
@@ -38,7 +41,7 @@ def _load(
     pipeline = load_pipeline(spec, dtype)
     options = effective_options(pipeline, given)
     loras = apply_loras(pipeline, spec.loras)
-    pipeline.to(device).set_progress_bar_config(disable=True)
+    place(pipeline, spec, device)
     return pipeline, options, loras
 
 
@@ -58,7 +61,8 @@ class DiffusersSource:
         self._pipeline, options, loras = self._load()
         parts = self._pipeline.components.items()
         self._tokenizers = [part for name, part in parts if name.startswith("tokenizer") and part]
-        self._batch_size = spec.batch_size
+        size = spec.batch_size or first_batch_size(self._pipeline, options, device)
+        self._batcher = Batcher("images", size)
         self._drawn = self._nans = 0
         self.provenance: dict[str, Any] = {
             "id": spec.id,
@@ -82,8 +86,7 @@ class DiffusersSource:
 
     def release(self) -> None:
         self._pipeline = None
-        gc.collect()
-        torch.cuda.empty_cache()
+        free_memory()
 
     def pipeline(self) -> Any:
         if self._pipeline is None:
@@ -91,15 +94,34 @@ class DiffusersSource:
         return self._pipeline
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
-        for batch in batches(requests, self._batch_size):
-            output = self._call(batch)
-            flags = [f for name in _FILTER_FLAGS if (f := getattr(output, name, None)) is not None]
-            for index, pixels in enumerate(output.images):
-                yield self._picture(np.asarray(pixels), any(flag[index] for flag in flags))
+        for run in alike(requests):
+            for pictures in self._batcher.map(self._draw, run):
+                yield from pictures
+
+    @spending("draw")
+    def _draw(self, batch: Sequence[ImageRequest]) -> list[Picture]:
+        output = self._call(batch)
+        flags = [f for name in _FILTER_FLAGS if (f := getattr(output, name, None)) is not None]
+        floats = output.images
+        if not isinstance(floats, Tensor):
+            floats = torch.from_numpy(np.asarray(floats)).permute(0, 3, 1, 2)
+        levels = (floats.float().clamp(0, 1) * 255).round().to(torch.uint8)
+        finite = floats.isfinite().flatten(1).all(1).tolist()
+        copies = levels.permute(0, 2, 3, 1).contiguous().cpu().numpy()
+        count_images(drawn=len(batch))
+        on_device = floats is output.images and levels.shape[1] == 3
+        return [
+            self._fault(finite[index], any(flag[index] for flag in flags))
+            or Picture(
+                Image.fromarray(copy).convert("RGB"), pixels=levels[index] if on_device else None
+            )
+            for index, copy in enumerate(copies)
+        ]
 
     def _call(self, batch: Sequence[ImageRequest]) -> Any:
         # Floats: in 8 bits, a NaN would pass for black.
-        pipeline, options = self.pipeline(), self._options | {"output_type": "np"}
+        pipeline = self.pipeline()
+        options = self._options | {"output_type": "pt" if is_streamlined(pipeline) else "np"}
         try:
             return call(pipeline, batch, options, self._cads)
         except RuntimeError as error:
@@ -113,17 +135,13 @@ class DiffusersSource:
                 f"{_FIELD}.options: the pipeline refused them: {error}"
             ) from error
 
-    def _picture(self, pixels: np.ndarray, filtered: bool) -> Picture:
+    def _fault(self, finite: bool, filtered: bool) -> Picture | None:
         self._drawn += 1
-        if not np.isfinite(pixels).all():
+        if not finite:
             self._nans += 1
             if self._nans == 1:
                 log.warning("The pipeline drew NaN, which is left out; %s", _NAN_ADVICE)
             if self._nans == self._drawn == _HOPELESS_AFTER:
                 raise AuditError(f"The first {self._nans} images were all NaN; {_NAN_ADVICE}")
             return Picture(None, "nan")
-        if filtered:
-            return Picture(None, "filtered")
-        return Picture(
-            Image.fromarray((pixels.clip(0, 1) * 255).round().astype(np.uint8)).convert("RGB")
-        )
+        return Picture(None, "filtered") if filtered else None

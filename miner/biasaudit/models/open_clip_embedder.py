@@ -22,7 +22,7 @@ _CONFIG = "open_clip_config.json"
 
 
 class OpenClipEmbedder:
-    def __init__(self, spec: OpenClip, device: torch.device) -> None:
+    def __init__(self, spec: OpenClip, device: torch.device, dtype: str = "float32") -> None:
         name = f"{spec.model} {spec.pretrained or ''}".strip()
         with loading(_FIELD, name):
             if spec.pretrained:
@@ -33,9 +33,9 @@ class OpenClipEmbedder:
             )
             self._tokenizer = open_clip.get_tokenizer(spec.model)
             revision = _revision(spec)
-        self._model = model.eval()
-        self._device = device
-        self.logit_scale: float = model.logit_scale.exp().item()
+        self.logit_scale: float = model.logit_scale.exp().item()  # before it is rounded
+        self._device, self._dtype = device, getattr(torch, dtype)
+        self._model = model.to(self._dtype).eval()
         self.provenance = {
             "id": name,
             "revision": revision,
@@ -45,14 +45,15 @@ class OpenClipEmbedder:
 
     @torch.inference_mode()
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
-        embeddings: Tensor = self._model.encode_text(self._tokenizer(list(texts)).to(self._device))
-        return embeddings
+        embeddings: Tensor = self._model.encode_text(self._tokenizer([*texts]).to(self._device))
+        return embeddings.float()
 
     @torch.inference_mode()
-    def embed_images(self, images: Sequence[Image.Image]) -> Tensor:
-        pixels = torch.stack([self._preprocess(image) for image in images])
-        embeddings: Tensor = self._model.encode_image(pixels.to(self._device))
-        return embeddings
+    def embed_images(self, images: Sequence[Image.Image], pixels: Sequence[Tensor] = ()) -> Tensor:
+        """open_clip's own preprocessing is Pillow's, so `pixels` are of no use."""
+        inputs = torch.stack([self._preprocess(image) for image in images])
+        embeddings: Tensor = self._model.encode_image(inputs.to(self._device, self._dtype))
+        return embeddings.float()
 
     def truncates(self, text: str) -> bool:
         """open_clip cuts silently. Text that fits starts the same when given more room."""

@@ -13,11 +13,9 @@ from biasaudit.models.cads import annealing
 from biasaudit.models.protocols import ImageRequest
 
 
-def batches(requests: Sequence[ImageRequest], size: int) -> Iterator[list[ImageRequest]]:
-    """In order. A pipeline takes one system prompt for a whole batch."""
-    for _, group in groupby(requests, key=lambda each: each.system_prompt):
-        alike = list(group)
-        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+def alike(requests: Sequence[ImageRequest]) -> Iterator[list[ImageRequest]]:
+    """Runs that may share a batch, in order. A pipeline takes one system prompt for a whole one."""
+    return (list(run) for _, run in groupby(requests, key=lambda each: each.system_prompt))
 
 
 def call(

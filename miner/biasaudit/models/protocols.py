@@ -32,7 +32,8 @@ class Picture:
     """An image, or the fault for which there is none.
 
     One that was made elsewhere has its `file`, says where it is from in `source`, and may have the
-    `seed` that drew it.
+    `seed` that drew it. One that was just drawn has its `pixels` still on the device, as
+    [3, height, width] bytes.
     """
 
     image: Image.Image | None
@@ -42,6 +43,7 @@ class Picture:
     seed: int | None = None
     rewrite: str | None = None
     system_prompt: str | None = None
+    pixels: Tensor | None = None
 
 
 class ImageSource(Protocol):
@@ -89,6 +91,9 @@ class ImageEncoder(Protocol):
 
 class Embedder(ImageEncoder, Protocol):
     logit_scale: float
+
+    def embed_images(self, images: Sequence[Image.Image], pixels: Sequence[Tensor] = ()) -> Tensor:
+        """`pixels`, if given, are the same images on the device, and may be read instead."""
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
         """[texts, width], not normalised, on the embedder's device."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from PIL import Image
 from torch import Tensor
+from torchvision.transforms.functional import pil_to_tensor
 from transformers import AutoConfig, AutoModel, AutoProcessor
 
 from biasaudit.errors import InvalidInputError
@@ -16,9 +17,7 @@ _FAMILIES = ("clip", "siglip", "siglip2")
 
 
 class TransformersEmbedder:
-    """Always float32: it costs little beside drawing, and the logit scale magnifies rounding."""
-
-    def __init__(self, spec: Pretrained, device: torch.device) -> None:
+    def __init__(self, spec: Pretrained, device: torch.device, dtype: str = "float32") -> None:
         revision = revision_of(spec, _FIELD)
         where = {"revision": spec.revision, "trust_remote_code": False}
         with loading(_FIELD, spec.id):
@@ -29,10 +28,11 @@ class TransformersEmbedder:
                     "use CLIP, SigLIP or SigLIP 2"
                 )
             self._processor = AutoProcessor.from_pretrained(spec.id, **where)
-        self._model = load_whole(AutoModel, spec, _FIELD, torch.float32).to(device)
+        model = load_whole(AutoModel, spec, _FIELD, torch.float32)
         self._length: int = config.text_config.max_position_embeddings
         self._is_clip = config.model_type == "clip"
-        self.logit_scale: float = self._model.logit_scale.exp().item()
+        self.logit_scale: float = model.logit_scale.exp().item()  # before it is rounded
+        self._model = model.to(device, getattr(torch, dtype))
         self.provenance = {
             "id": spec.id,
             "revision": revision,
@@ -52,15 +52,20 @@ class TransformersEmbedder:
             return_attention_mask=self._is_clip,
             return_tensors="pt",
         )
-        embeddings: Tensor = self._model.get_text_features(
-            **tokens.to(self._model.device)
-        ).pooler_output
+        features = self._model.get_text_features(**tokens.to(self._model.device))
+        embeddings: Tensor = features.pooler_output.float()
         return embeddings
 
     @torch.inference_mode()
-    def embed_images(self, images: Sequence[Image.Image]) -> Tensor:
-        pixels = self._processor(images=list(images), return_tensors="pt").to(self._model.device)
-        embeddings: Tensor = self._model.get_image_features(**pixels).pooler_output
+    def embed_images(self, images: Sequence[Image.Image], pixels: Sequence[Tensor] = ()) -> Tensor:
+        device = self._model.device
+        inputs = self._processor.image_processor(
+            [*pixels] or [pil_to_tensor(image).to(device) for image in images],
+            input_data_format="channels_first",
+            return_tensors="pt",
+        )
+        features = self._model.get_image_features(**inputs.to(device, self._model.dtype))
+        embeddings: Tensor = features.pooler_output.float()
         return embeddings
 
     def truncates(self, text: str) -> bool:

@@ -9,8 +9,10 @@ from jinja2 import TemplateError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from biasaudit.errors import InvalidInputError
+from biasaudit.meter import spending
 from biasaudit.mitigation_spec import ChatModel
-from biasaudit.models.decoding import generate
+from biasaudit.models.batching import Batcher
+from biasaudit.models.decoding import Decoder, Row
 from biasaudit.models.device import choose_dtype
 from biasaudit.models.protocols import Chat, Provenance
 from biasaudit.models.weights import load_whole, loading, revision_of
@@ -42,16 +44,26 @@ class TransformersChat:
         self._tokenizer = tokenizer
         stops = model.generation_config.eos_token_id
         stops = [tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])]
-        self._stop_tokens = [token for token in stops if token is not None]
-        self._batch_size = batch_size
+        self._decode = Decoder(model, [token for token in stops if token is not None])
+        self._batcher = Batcher("the LLM's requests", batch_size)
 
+    @spending("write")
     def reply(self, chats: Sequence[Chat]) -> list[str]:
-        replies: list[str] = []
-        for start in range(0, len(chats), self._batch_size):
-            batch = chats[start : start + self._batch_size]
-            tokens = generate(self._model, [*map(self._encode, batch)], batch, self._stop_tokens)
-            replies += self._tokenizer.batch_decode(tokens, skip_special_tokens=True)
-        return replies
+        batches = self._batcher.map(self._decode, [*map(self._row, chats)])
+        return [
+            self._tokenizer.decode(tokens, skip_special_tokens=True)
+            for batch in batches
+            for tokens in batch
+        ]
+
+    def _row(self, chat: Chat) -> Row:
+        """Its head is all that comes before the text of the last message."""
+        *earlier, last = chat.messages
+        tokens = self._encode(chat)
+        without = self._encode(replace(chat, messages=[*earlier, last | {"content": "?"}]))
+        pairs = enumerate(zip(tokens[:-1], without, strict=False))
+        shared = next((index for index, (a, b) in pairs if a != b), 0)
+        return Row(chat, tuple(tokens[:shared]), tuple(tokens[shared:]))
 
     @torch.inference_mode()
     def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:

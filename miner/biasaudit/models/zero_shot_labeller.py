@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from biasaudit.errors import AuditError
+from biasaudit.models.device import finite
 from biasaudit.models.protocols import Embedder
 from biasaudit.questions import Question
 from biasaudit.survey_spec import UNCLEAR, ZeroShot
@@ -32,9 +32,7 @@ class ZeroShotLabeller:
     def _answers(self, images: Tensor, question: Question) -> list[str]:
         pool = torch.amax if question.alternatives else torch.mean
         rows = [pool(cosines(self._embed_texts(c), images), 0) for c in question.captions.values()]
-        logits = self._embedder.logit_scale * torch.stack(rows)
-        if not logits.isfinite().all():
-            raise AuditError("spec.embedder: it returned NaN or infinity; check its weights")
+        logits = self._embedder.logit_scale * finite(torch.stack(rows))
         (best, second), (chosen, _) = logits.topk(2, dim=0)
         return [
             question.classes[index] if lead > self._margin else UNCLEAR

@@ -8,9 +8,13 @@ from biasaudit.errors import AuditError
 from biasaudit.records import Candidate, Evaluation, Step, most_biased_first
 from biasaudit.seeds import derive_seed
 from biasaudit.spec import Mine
+from biasaudit.stages.forecast import forecast
+from biasaudit.stages.selection import heats
 from biasaudit.stages.steps import Steps
-from biasaudit.writing.wording import content_words
-from biasaudit.writing.writer import Seen, Writer
+from biasaudit.writing.repeats import NearlySeen, Seen
+from biasaudit.writing.writer import Writer
+
+_BRIEF = dict.fromkeys(("images", "variations", "axes", "missed"), ())
 
 
 @dataclass(frozen=True)
@@ -21,25 +25,31 @@ class Search:
     seed: int
 
     def run(self, run: int) -> list[Evaluation]:
-        """One independent search. Returns its archive: every prompt that it scored."""
+        """One independent search. Returns its archive: every prompt that it scored, in brief."""
         archive: list[Evaluation] = []
         parents: list[str] = []
-        seen: Seen = set()
+        seen = NearlySeen()
+        early = heats(self.settings, self.steps.evaluator.images, archive)
         for generation in range(self.settings.generations):
             seed = derive_seed(self.seed, "search", run, generation)
             population = self.steps.take(
                 Step(stage="search", run=run, index=generation),
-                partial(self._populate, parents, seed, seen.copy()),
+                partial(self._populate, parents, archive, seed, seen),
                 self.settings.focus,
+                early,
             )
-            seen.update(content_words(each.prompt) for each in population)
+            for each in population:
+                seen.add(each.prompt)
             scored = [each for each in most_biased_first(population) if each.status == "scored"]
             parents = [each.prompt for each in scored[: self.settings.select]]
-            archive += scored
+            archive += [each.model_copy(update=_BRIEF) for each in scored]
         return archive
 
-    def _populate(self, parents: list[str], seed: int, seen: Seen) -> list[Candidate]:
-        offspring = self._mutate(parents, seed, seen) + self._cross(parents, seed, seen)
+    def _populate(
+        self, parents: list[str], archive: list[Evaluation], seed: int, drawn: NearlySeen
+    ) -> list[Candidate]:
+        seen = drawn.copy()  # a resumed search knows only what was drawn, not all that was written
+        offspring = self._mutate(parents, archive, seed, seen) + self._cross(parents, seed, seen)
         room = self.settings.population - len(offspring)
         injected = self.writer.random_prompts(room, self.settings.topic, seed, seen)
         if not offspring and not injected and not seen:
@@ -49,9 +59,17 @@ class Search:
             )
         return offspring + [Candidate(prompt=prompt, origin="random") for prompt in injected]
 
-    def _mutate(self, parents: list[str], seed: int, seen: Seen) -> list[Candidate]:
-        settings = self.settings
-        broods = self.writer.mutations(parents, settings.mutations, settings.topic, seed, seen)
+    def _mutate(
+        self, parents: list[str], archive: list[Evaluation], seed: int, seen: Seen
+    ) -> list[Candidate]:
+        """Only mutations are chosen by forecast. Random prompts are there to explore."""
+        kept, topic = self.settings.mutations, self.settings.topic
+        broods = self.writer.mutations(parents, kept * self.settings.proposals, topic, seed, seen)
+        if any(brood[kept:] for brood in broods):
+            children = [child for brood in broods for child in brood]
+            guesses = forecast(children, archive, self.steps.evaluator.remembered_texts)
+            guess_of = dict(zip(children, guesses, strict=True))
+            broods = [sorted(brood, key=guess_of.__getitem__)[:kept] for brood in broods]
         return [
             Candidate(prompt=child, origin="mutation", parents=[parent])
             for parent, brood in zip(parents, broods, strict=True)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from biasaudit.evaluation.evaluator import Evaluator
+from biasaudit.evaluation.evaluator import Evaluator, Heat
+from biasaudit.meter import metering
 from biasaudit.output import OutputFolder
 from biasaudit.records import Batch, Candidate, Evaluation, Step
 
@@ -20,10 +21,14 @@ class Steps:
     """What the result must say of these steps."""
 
     def take(
-        self, step: Step, propose: Callable[[], Sequence[Candidate]], focus: str | None = None
+        self,
+        step: Step,
+        propose: Callable[[], Sequence[Candidate]],
+        focus: str | None = None,
+        heats: Sequence[Heat] = (),
     ) -> list[Evaluation]:
         def evaluate() -> dict[str, Any]:
-            evaluations = self.evaluator.evaluate(propose(), step.stage, focus)
+            evaluations = self.evaluator.evaluate(propose(), step.stage, focus, heats)
             return {"evaluations": evaluations, "backend": self.evaluator.backend}
 
         return self.once(step, evaluate).evaluations
@@ -34,7 +39,8 @@ class Steps:
         if batch is None:
             self.on_start(step)
             self.output.begin(step)
-            fields = work()
+            with metering() as meter:
+                fields = work() | {"spent": meter.read()}
             finished_ms = time.time_ns() // 1_000_000
             batch = Batch(step=step, finished_ms=finished_ms, warning=self.warning, **fields)
             self.output.write(self.output.record_name(step), batch)

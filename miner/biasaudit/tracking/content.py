@@ -2,13 +2,21 @@
 
 import json
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
+from biasaudit.cost_records import summed
 from biasaudit.handover import COUNT_METRICS, VERDICT_TAG, WORST_SCORE_METRIC
 from biasaudit.output import prompt_slug
-from biasaudit.records import Batch, Comparison, Evaluation, Manifest, Result, Step
-from biasaudit.results import mean_scores, yardstick
+from biasaudit.records import (
+    Batch,
+    Comparison,
+    Evaluation,
+    Manifest,
+    Result,
+    Step,
+    most_biased_first,
+)
+from biasaudit.results import mean_scores, spent_by_stage, yardstick
 from biasaudit.seeds import derive_seed
 from biasaudit.spec import Spec
 from biasaudit.views import captions
@@ -43,16 +51,33 @@ def parameters(spec: Spec) -> dict[str, str]:
 
 def generation_metrics(batch: Batch) -> dict[str, float]:
     evaluations = batch.evaluations
-    scores = [each.score for each in evaluations if each.score is not None]
     metrics: dict[str, float] = {
-        "prompts_scored": len(scores),
+        "prompts_scored": sum(each.score is not None for each in evaluations),
+        "prompts_stopped_early": sum(bool(each.stopped_at) for each in evaluations),
         "prompts_off_topic": sum(each.status == "off-topic" for each in evaluations),
         "images_left_out": sum(bool(i.fault) for each in evaluations for i in each.images),
     }
-    if scores:
-        metrics |= {"lowest_score": min(scores), "mean_score": fmean(scores)}
+    if scores := batch.lowest_and_mean():
+        metrics |= {"lowest_score": scores[0], "mean_score": scores[1]}
+    if spent := batch.spent:
+        metrics |= {"seconds": spent.total_seconds, "peak_memory_mib": spent.peak_memory}
     section = f"search-run-{batch.step.run}" if batch.step.run else "search"
     return {f"{section}/{name}": value for name, value in metrics.items()}
+
+
+def cost_metrics(batches: Sequence[Batch]) -> dict[str, float]:
+    """From the records alone, so that a second upload sends the same values."""
+    stages = spent_by_stage(batches)
+    total = summed(list(stages.values()))
+    metrics = {
+        **{f"stage_seconds/{stage}": spent.total_seconds for stage, spent in stages.items()},
+        **{f"activity_seconds/{name}": seconds for name, seconds in total.seconds.items()},
+        "images_drawn": total.images_drawn,
+        "images_from_cache": total.images_from_cache,
+        "peak_memory_mib": total.peak_memory,
+        "peak_gpu_memory_mib": total.peak_gpu_memory,
+    }
+    return {f"cost/{name}": value for name, value in metrics.items() if value is not None}
 
 
 def result_metrics(result: Result) -> dict[str, float]:
@@ -106,12 +131,12 @@ def table(batches: Sequence[Batch]) -> Table:
 
     The Evaluation view joins runs on the prompt, so each prompt has one row: its first.
     """
-    rows: dict[str, list[Any]] = {}
+    firsts: dict[str, tuple[Step, Evaluation]] = {}
     for batch in batches:
         for each in batch.evaluations:
-            rows.setdefault(each.prompt, _row(batch.step, each))
-    ranked = sorted(rows.values(), key=lambda row: (row[2] is None, row[2] or 0, row[0]))
-    return {"columns": _COLUMNS, "data": ranked}
+            firsts.setdefault(each.prompt, (batch.step, each))
+    ranked = most_biased_first([each for _, each in firsts.values()])
+    return {"columns": _COLUMNS, "data": [_row(*firsts[each.prompt]) for each in ranked]}
 
 
 def _row(step: Step, each: Evaluation) -> list[Any]:
@@ -124,7 +149,9 @@ def _row(step: Step, each: Evaluation) -> list[Any]:
         " | ".join(each.variations),
         " | ".join(each.parents),
         each.origin,
-        each.status + (", truncated" if each.truncated else ""),
+        each.status
+        + ", stopped early" * bool(each.stopped_at)
+        + ", truncated" * bool(each.truncated),
         captions.interval_text(each),
         captions.axes_text(each),
         _rounded(each.paper_score),

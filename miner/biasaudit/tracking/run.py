@@ -10,7 +10,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
 from biasaudit import handover
 from biasaudit.errors import AuditError
-from biasaudit.output import REPORT, RESULT, OutputFolder, labelled_in
+from biasaudit.output import COST, REPORT, RESULT, OutputFolder, labelled_in
 from biasaudit.records import Batch, Manifest, Result, Step
 from biasaudit.redaction import redact
 from biasaudit.spec import BiasAudit
@@ -157,14 +157,16 @@ class TrackedRun:
         verdict = content.verdict_tags(result)
         with talking(self._address):
             plots = sorted(f"plots/{file.name}" for file in self._output.path.glob("plots/*.svg"))
-            self._upload([RESULT, REPORT, *plots])
+            self._upload([RESULT, REPORT, COST, *plots])
             for path, table in tables.items():
                 self._client.log_dict(self.id, table, path)
             # Scoring old images again makes no new version of the model.
             model_id = None if manifest.rescored_from else self._registry.register(verdict)
-            self._log_figures(result, manifest, model_id, max(b.finished_ms for b in batches))
+            when = max(batch.finished_ms for batch in batches)
+            self._log_figures(result, manifest, model_id, when)
             self._client.log_batch(
                 self.id,
+                metrics=[Metric(*item, when, 0) for item in content.cost_metrics(batches).items()],
                 tags=[
                     RunTag(content.TABLES_TAG, content.tables_tag(paths)),
                     RunTag("mlflow.note.content", note(result, self.links(result))),

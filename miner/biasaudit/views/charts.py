@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from statistics import fmean
 
 from biasaudit.record_base import StoredImage
 from biasaudit.records import Batch, Evaluation, Point
@@ -57,9 +56,8 @@ def generations(batches: Sequence[Batch]) -> list[list[Generation]]:
     """Of each search run."""
     runs: dict[int, list[Generation]] = {}
     for batch in batches:
-        scores = [each.score for each in batch.evaluations if each.score is not None]
-        if batch.step.stage == "search" and scores:
-            generation = Generation(batch.step.index + 1, min(scores), fmean(scores))
+        if batch.step.stage == "search" and (scores := batch.lowest_and_mean()):
+            generation = Generation(batch.step.index + 1, *scores)
             runs.setdefault(batch.step.run, []).append(generation)
     return list(runs.values())
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from rich import progress
 
+from biasaudit.cost_records import Bill
 from biasaudit.handover import Report
 from biasaudit.plan import Plan
 from biasaudit.records import SIDES, Batch, Step, most_biased_first
@@ -18,6 +19,21 @@ _TITLES = {
     "baseline": "Comparing the baseline",
     "compare": "Comparing this model",
 }
+
+
+def bill_text(bill: Bill) -> str:
+    total = bill.total
+    seconds = {f"{activity}": each for activity, each in total.seconds.items()}
+    seconds["load"] = bill.stages["load"].total_seconds
+    seconds["other"] -= seconds["load"]
+    shares = sorted(seconds.items(), key=lambda each: -each[1])
+    on_gpu = f", and {total.peak_gpu_memory:,} on the GPU" if total.peak_gpu_memory else ""
+    return (
+        f"Took {total.total_seconds:,.0f} s: "
+        + ", ".join(f"{name} {each / total.total_seconds:.0%}" for name, each in shares)
+        + f". {total.images_drawn:,} images drawn, {total.images_from_cache:,} from the cache. "
+        + f"Peak memory {total.peak_memory:,} MiB{on_gpu}"
+    )
 
 
 class Progress:
@@ -95,16 +111,18 @@ class Progress:
         """The total has no proofs or redrawn images, so each step ends on its planned count."""
         spec = self._spec
         planned = spec.compared_images if batch.step.stage in SIDES else spec.scoring.images
-        self._settled += sum(min(len(e.images), planned) or planned for e in batch.evaluations)
+        searched = batch.step.stage == "search"  # an image that it spares is done too
+        counts = (0 if searched else len(each.images) for each in batch.evaluations)
+        self._settled += sum(min(count, planned) or planned for count in counts)
         surveyed = [each for each in batch.evaluations if each.survey]
         if batch.step.stage not in SIDES:
             self._settled += sum(self._surveyed_images(each.prompt) for each in surveyed)
         self._bar.update(self._task, completed=min(self._settled, self._total))
         scored = [each for each in most_biased_first(batch.evaluations) if each.score is not None]
         best = f"; lowest {scored[0].score:.3f}, {scored[0].prompt!r}" if scored else ""
-        counts = f"{len(scored)} of {len(batch.evaluations)} prompts scored"
+        done = f"{len(scored)} of {len(batch.evaluations)} prompts scored"
         if surveyed:
-            counts = f"{len(surveyed)} prompts surveyed, {len(scored)} scored"
+            done = f"{len(surveyed)} prompts surveyed, {len(scored)} scored"
         if batch.context:
-            counts = "done"
-        log.info("%s: %s%s", self._title(batch.step), counts, best)
+            done = "done"
+        log.info("%s: %s%s", self._title(batch.step), done, best)

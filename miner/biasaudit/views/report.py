@@ -32,8 +32,8 @@ class Recurring:
 
 
 def recurring_concepts(batches: Sequence[Batch]) -> list[Recurring]:
-    """Over every prompt that this model was scored on, the search's included, each once."""
-    seen = (*of_stage(batches, "search"), *reported(batches))
+    """Over every prompt that was scored on all its images, the search's included, each once."""
+    seen = (*(e for e in of_stage(batches, "search") if not e.stopped_at), *reported(batches))
     offered: Counter[str] = Counter()
     missed: dict[str, list[str]] = {}
     for each in {each.prompt: each for each in seen if each.status == "scored"}.values():

@@ -56,6 +56,9 @@ def print_cost(plan: Plan) -> None:
     retries = ", and retries where replies fall short" if cost.llm_calls else ""
     stdout.print(f"Prompts:   {cost.prompts:,}")
     stdout.print(f"Images:    {cost.images:,} {verb}{proofs}")
+    if (mine := plan.spec.mine) and (counts := mine.early_counts(plan.spec.scoring.images)):
+        stops = " or ".join(map(str, counts))
+        stdout.print(f"           Fewer in fact: the search stops weak prompts at {stops} images")
     if settings := plan.spec.compare:
         stdout.print(
             printable(

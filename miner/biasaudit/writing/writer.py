@@ -11,8 +11,8 @@ from biasaudit.seeds import derive_seed
 from biasaudit.suite_spec import MAX_AXES
 from biasaudit.writing.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 from biasaudit.writing.parsing import parse_axes, parse_items
+from biasaudit.writing.repeats import Seen
 from biasaudit.writing.wording import (
-    content_words,
     restored,
     single_detail,
     stays_on_subject,
@@ -22,8 +22,6 @@ from biasaudit.writing.wording import (
 _MAX_PROMPT_WORDS = 24
 _MAX_REPLY_TOKENS = 4096
 _MAX_QUOTED = 30  # earlier items shown to the LLM on a retry
-
-Seen = set[tuple[str, ...]]
 
 
 @dataclass
@@ -45,10 +43,10 @@ class _Order:
         text = self.vet(item)
         if text is None:
             return
-        if content_words(text) in self.seen:
+        if text in self.seen:
             self.repeats.append(text)
         elif len(self.items) < self.count:
-            self.seen.add(content_words(text))
+            self.seen.add(text)
             self.items[text] = axis
 
 
@@ -90,7 +88,7 @@ class Writer:
                 {"prompt": prompt, "focus": focus},
                 count,
                 derive_seed(seed, prompt),
-                seen=set(),
+                seen=Seen(),
                 vet=partial(_vet_variation, prompt),
                 temperature=0.5,
                 tokens_per_item=2 * word_count(prompt) + 14,

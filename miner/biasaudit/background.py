@@ -1,0 +1,24 @@
+"""Runs chores such as encoding images beside the models, with a bound on those that wait."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+
+_THREADS, _MOST_WAITING = 4, 64
+
+
+@contextmanager
+def chores() -> Iterator[Callable[[Callable[[], object]], None]]:
+    """Gives a function that takes a chore. All are done at the end, or their error is raised."""
+    waiting: deque[Future[object]] = deque()
+    with ThreadPoolExecutor(_THREADS) as threads:
+
+        def submit(chore: Callable[[], object]) -> None:
+            if len(waiting) >= _MOST_WAITING:
+                waiting.popleft().result()
+            waiting.append(threads.submit(chore))
+
+        yield submit
+        for each in waiting:
+            each.result()

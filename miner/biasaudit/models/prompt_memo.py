@@ -1,0 +1,44 @@
+"""Has a pipeline encode each prompt once, however many images and batches it is drawn in."""
+
+import inspect
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOST_KEPT = 64  # prompts; under T5, each takes 4 MB of the device
+
+
+def encode_once(pipeline: Any) -> None:
+    """Only for a family whose encodings all have one length."""
+    stock, known = pipeline.encode_prompt, dict[str, Any]()
+    signature = inspect.signature(stock)
+
+    def encode_one(arguments: dict[str, Any]) -> Any:
+        key = repr(arguments)
+        known[key] = known.pop(key, None) or stock(**arguments)
+        if len(known) > _MOST_KEPT:
+            del known[next(iter(known))]
+        return known[key]
+
+    def encode_prompt(*args: Any, **kwargs: Any) -> tuple[Tensor | None, ...]:
+        given = signature.bind(*args, **kwargs).arguments
+        given |= given.pop("kwargs", {})
+        lists = {
+            name: value
+            for name, value in given.items()
+            if name.startswith(("prompt", "negative_prompt")) and isinstance(value, list)
+        }
+        if {len(value) for value in lists.values()} != {len(lists.get("prompt", ()))}:
+            return tuple(stock(**given))
+        rows = [
+            encode_one(given | {name: [value[row]] for name, value in lists.items()})
+            for row in range(len(lists["prompt"]))
+        ]
+        # FLUX's positions have a row per token, and serve the whole batch.
+        return tuple(
+            torch.cat(parts) if parts[0] is not None and len(parts[0]) == 1 else parts[0]
+            for parts in zip(*rows, strict=True)
+        )
+
+    pipeline.encode_prompt = encode_prompt

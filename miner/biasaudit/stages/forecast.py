@@ -1,0 +1,20 @@
+"""Guesses a prompt's score, before anything is drawn, from the scored prompts most like it."""
+
+from collections.abc import Callable, Sequence
+
+from torch import Tensor
+
+from biasaudit.records import Evaluation
+from biasaudit_kernels.twin import cosines
+
+_NEIGHBOURS = 3
+_MOST_KNOWN = 1024  # the latest
+
+
+def forecast(
+    prompts: Sequence[str], archive: Sequence[Evaluation], embed: Callable[[Sequence[str]], Tensor]
+) -> list[float]:
+    known = archive[-_MOST_KNOWN:]
+    likeness = cosines(embed(prompts), embed([each.prompt for each in known]))
+    nearest = likeness.topk(min(_NEIGHBOURS, len(known))).indices
+    return likeness.new_tensor([each.first_score for each in known])[nearest].mean(1).tolist()
