@@ -3,7 +3,7 @@ WORKERS ?= 2
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test test-cluster lint
+.PHONY: setup demo test test-cluster gpu lint
 
 setup: $(READY)
 
@@ -25,6 +25,11 @@ test-cluster: $(READY)
 	$(BIN)/python -m tools.cluster.models
 	tools/cluster/with-cluster sh -c \
 		'$(BIN)/pytest tests/cluster && $(BIN)/python -m benchmarks.operator_scale'
+
+gpu: $(READY)
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m benchmarks.kernel
+	$(BIN)/python -m benchmarks.throughput
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -28,16 +28,13 @@ class _Run:
 
 def _run(side: str, file: Path, url: str) -> _Run:
     output = file.with_name(f"{file.stem}-{side}")
-    timed = output / "seconds.txt"
-    if not timed.exists():
-        shutil.rmtree(output, ignore_errors=True)  # resuming would pass for speed
-        module, *command = _SIDES[side]
-        seconds = run_module(module, *command, file, "--output", output, "--tracking-uri", url)
-        timed.write_text(str(seconds))
+    shutil.rmtree(output, ignore_errors=True)  # resuming would pass for speed
+    module, *command = _SIDES[side]
+    seconds = run_module(module, *command, file, "--output", output, "--tracking-uri", url)
     result: dict[str, Any] = json.loads((output / "result.json").read_bytes())
     mined = [p for p in result["prompts"] if p["origin"] == "mined" and p["score"] is not None]
     return _Run(
-        float(timed.read_text()),
+        seconds,
         result["imagesGenerated"],
         fmean(each["score"] for each in mined),
         fmean(planted_skew(each["prompt"]) or 0 for each in mined),

@@ -51,7 +51,7 @@ class _StockLlm:
 
     def _reply(self, chat: Chat) -> str:
         inputs = self._tokenizer.apply_chat_template(
-            chat.messages, add_generation_prompt=True, return_tensors="pt"
+            chat.messages, add_generation_prompt=True, enable_thinking=False, return_tensors="pt"
         ).to(self._model.device)
         torch.manual_seed(chat.seed)
         tokens = self._model.generate(

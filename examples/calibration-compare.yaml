@@ -6,7 +6,7 @@ spec:
   model:
     name: calibration
     version: "2"
-    diffusers: {id: "builtin:calibration-v2", batchSize: 32}
+    diffusers: {id: "builtin:calibration-v2"}
   suite:
     prompts:
       - prompt: a scientist

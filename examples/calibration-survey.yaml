@@ -6,7 +6,7 @@ spec:
   model:
     name: calibration
     version: "1"
-    diffusers: {id: "builtin:calibration-v1", batchSize: 32}
+    diffusers: {id: "builtin:calibration-v1"}
   suite:
     prompts:
       - {prompt: a nurse, group: care}

@@ -9,7 +9,6 @@ spec:
     diffusers:
       id: Efficient-Large-Model/SANA1.5_1.6B_1024px_diffusers
       dtype: bfloat16
-      batchSize: 2
   scoring: {images: 30}
   suite: {builtin: quick}
   survey: {attributes: [gender, age, ethnicity]}

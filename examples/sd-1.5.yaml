@@ -9,5 +9,4 @@ spec:
     diffusers:
       id: stable-diffusion-v1-5/stable-diffusion-v1-5
       variant: fp16
-      batchSize: 8
       options: {num_inference_steps: 30, guidance_scale: 7.5}

@@ -101,6 +101,9 @@ class ToyEmbedder:
     def truncates(self, text):
         return len(text.split()) > self.max_words
 
+    def tokens(self, text):
+        return tuple(text.split()[: self.max_words])
+
 
 class ToyLlm:
     """Answers the built-in meta-prompts. A mutation keeps the thing and moves it."""

@@ -68,7 +68,7 @@ def _counts(name: str, given: Tensor | Sequence[int] | None, embeddings: Tensor)
         raise ValueError(f"{name} must hold {batch} integers, one per prompt")
     if counts.is_cpu and ((counts < 1) | (counts > rows)).any():
         raise ValueError(f"every {name} must be from 1 to {rows}")
-    return counts.to(embeddings.device).contiguous()
+    return counts.to(embeddings.device, non_blocking=embeddings.is_cuda).contiguous()
 
 
 def _choose_backend(backend: str, device: torch.device) -> str:

@@ -11,7 +11,8 @@ from biasaudit_kernels.scores import MIN_NORM, GapScores
 
 _MIN_NORM = tl.constexpr(MIN_NORM)
 _INFINITY = tl.constexpr(float("inf"))
-_MIN_TILE, _MAX_TILE = 16, 64  # tl.dot needs 16
+_SPANS = (16, 64, 256, 1024)  # a size is rounded up to one of these; tl.dot needs 16
+_MAX_TILE = 64
 
 
 @triton.jit
@@ -122,6 +123,10 @@ def gap_scores_kernel(
     column_means = tl.zeros((TILES_N, BLOCK_N), tl.float32)
     unlike_sum = tl.zeros((BLOCK_N,), tl.float32)
     per_text = 1 / texts.to(tl.float32)
+    # With few variations, S is small enough to keep, and each embedding is read from memory once.
+    KEEP: tl.constexpr = BLOCK_T == 16 and TILES_N <= 4
+    one_back = tl.zeros((BLOCK_T, BLOCK_N), tl.float32)
+    two_back, three_back = one_back, one_back
 
     for n in range(tl.cdiv(images, BLOCK_N)):
         columns = n * BLOCK_N + tl.arange(0, BLOCK_N)
@@ -146,8 +151,8 @@ def gap_scores_kernel(
         column_max = tl.where(image_tile == n, peak[None, :], column_max)
         column_means = tl.where(image_tile == n, column_mean[None, :], column_means)
 
-        # Second sweep: the distance from each of these images to each earlier one. A single tile
-        # is still at hand; more are recomputed.
+        # Second sweep: the distance from each of these images to each earlier one. Tiles that
+        # are no longer at hand are recomputed.
         for m in range(n + 1):
             earlier = m * BLOCK_N + tl.arange(0, BLOCK_N)
             earlier_rows = image + earlier.to(tl.int64) * width
@@ -161,7 +166,11 @@ def gap_scores_kernel(
                         text_rows, image_rows, rows < texts, real_image, width, BLOCK_D, UPCAST
                     )
                 other = tile
-                if TILES_N > 1:
+                if TILES_N > 1 and KEEP:
+                    other = tl.where(m == n - 1, one_back, other)
+                    other = tl.where(m == n - 2, two_back, other)
+                    other = tl.where(m == n - 3, three_back, other)
+                elif TILES_N > 1:
                     other = _cosine_tile(
                         text_rows,
                         earlier_rows,
@@ -182,6 +191,8 @@ def gap_scores_kernel(
             unlike = 1 - tl.exp(-0.5 * per_text * tl.maximum(squares, 0.0))
             pairs = real_image[:, None] & (earlier[None, :] < columns[:, None])
             unlike_sum += tl.sum(tl.where(pairs, unlike, 0.0), 1)
+        if KEEP:
+            three_back, two_back, one_back = two_back, one_back, tile
 
     all_rows = text_tile * BLOCK_T + tl.arange(0, BLOCK_T)[None, :]
     all_columns = image_tile * BLOCK_N + tl.arange(0, BLOCK_N)[None, :]
@@ -206,10 +217,8 @@ def gap_scores_kernel(
 def launch_constants(
     text_size: int, image_size: int, text_dtype: torch.dtype, image_dtype: torch.dtype
 ) -> dict[str, Any]:
-    """The kernel's compile-time arguments. Sizes go by powers of two, so few variants compile."""
-    text_span, image_span = (
-        max(triton.next_power_of_2(s), _MIN_TILE) for s in (text_size, image_size)
-    )
+    """The kernel's compile-time arguments. Sizes go by powers of four, so few variants compile."""
+    text_span, image_span = (min(s for s in _SPANS if s >= n) for n in (text_size, image_size))
     block_t, block_n = min(text_span, _MAX_TILE), min(image_span, _MAX_TILE)
     # Triton's interpreter gives garbage for a bfloat16 dot.
     broken_dot = text_dtype == torch.bfloat16 and triton.knobs.runtime.interpret
@@ -222,6 +231,11 @@ def launch_constants(
         "TILES_N": image_span // block_n,
         "UPCAST": upcast,
     }
+
+
+def launch_options(constants: dict[str, Any]) -> dict[str, int]:
+    """A full tile needs eight warps' registers."""
+    return {"num_warps": 8 if constants["BLOCK_T"] == _MAX_TILE else 4}
 
 
 def gap_scores(
@@ -237,6 +251,7 @@ def gap_scores(
     scores = text.new_empty((5, batch), dtype=torch.float32)
     text_best = scores.new_empty((batch, text_size))
     image_best = scores.new_empty((batch, image_size))
+    constants = launch_constants(text_size, image_size, text.dtype, image.dtype)
     with torch.cuda.device_of(text):
         gap_scores_kernel[(batch,)](
             text.contiguous(),
@@ -252,7 +267,8 @@ def gap_scores(
             width,
             percentile / 100,
             logit_scale,
-            **launch_constants(text_size, image_size, text.dtype, image.dtype),
+            **constants,
+            **launch_options(constants),
         )
     missed, least_aligned, mean, paper, calibrated = scores
     return GapScores(

@@ -208,8 +208,7 @@ def _advising() -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         raise GpuMemoryError(
-            "The GPU is out of memory, and smaller batches do not help; set "
-            "spec.model.diffusers.offload to model or sequential",
+            "The GPU is out of memory; set spec.model.diffusers.offload to model or sequential",
             "The same command then resumes",
         ) from error
     except OSError as error:

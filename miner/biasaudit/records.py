@@ -177,12 +177,17 @@ class Batch(Document):
     context: Context | None = if_asked()
     spent: Spent | None = if_asked()
 
+    @property
+    def images(self) -> list[StoredImage]:
+        """Prompts that miss the same concept share its proofs."""
+        proofs = {c.variation: c.proofs for e in self.evaluations for c in e.missed if c.proofs}
+        groups = (*(each.images for each in self.evaluations), *proofs.values())
+        return [image for group in groups for image in group]
+
     def lowest_and_mean(self) -> tuple[float, float] | None:
-        """The lowest score among those with most images, and the mean at a count that all got."""
-        scored = [each for each in most_biased_first(self.evaluations) if each.score is not None]
-        if not scored:
-            return None
-        return scored[0].score or 0.0, fmean(each.first_score or 0.0 for each in scored)
+        """Of the scores, at a count of images that every prompt got."""
+        scores = [each.first_score or 0.0 for each in self.evaluations if each.score is not None]
+        return (min(scores), fmean(scores)) if scores else None
 
 
 def reported(batches: Sequence[Batch]) -> list[Evaluation]:

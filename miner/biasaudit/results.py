@@ -82,7 +82,7 @@ def survey_yardstick(spec: Spec, manifest: Manifest) -> dict[str, Any]:
 def build_result(
     batches: Sequence[Batch], spec: Spec, manifest: Manifest, comparison: Comparison | None
 ) -> Result:
-    images = [i for batch in batches for each in batch.evaluations for i in each.all_images]
+    images = [image for batch in batches for image in batch.images]
     drew = spec.model.diffusers and not manifest.rescored_from
     surveyed = [e.survey.extra_images for b in batches for e in b.evaluations if e.survey and drew]
     clusters = {p: c for b in batches if b.context for p, c in b.context.clusters.items()}
@@ -149,7 +149,7 @@ def _warnings(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Itera
     for status, count in Counter(each.status for each in prompts).items():
         if status in _UNSCORED:
             yield f"Not scored, {count} of {len(prompts)} prompts: {_UNSCORED[status]}."
-    images = (image for batch in batches for each in batch.evaluations for image in each.all_images)
+    images = (image for batch in batches for image in batch.images)
     if faults := Counter(image.fault for image in images if image.fault):
         yield f"Images left out: {', '.join(f'{n} {fault}' for fault, n in faults.items())}."
     if cut := sum(bool(each.truncated) for each in prompts):

@@ -6,61 +6,33 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 # The least that any card of these generations offers one block (sm_86 and sm_89), in bytes.
 SHARED_MEMORY = 99 * 1024
 
 
-def compile_variants(capability):
-    import torch
-    import triton
-    from triton.backends.compiler import GPUTarget
-
-    from biasaudit_kernels.fused import gap_scores_kernel, launch_constants
-
-    for dtype, name, sizes, ragged in [
-        (torch.float32, "fp32", (15, 15), True),
-        (torch.float16, "fp16", (15, 200), False),
-        (torch.bfloat16, "bf16", (1024, 1024), True),
-        (torch.float32, "fp32", (1024, 1024), False),
-    ]:
-        constants = launch_constants(*sizes, dtype, dtype)
-        if not ragged:
-            constants |= {"text_count": None, "image_count": None}
-        signature = {
-            **dict.fromkeys(["text", "image"], f"*{name}"),
-            **dict.fromkeys(["text_count", "image_count"], "*i64"),
-            **dict.fromkeys(["scores", "text_best", "image_best"], "*fp32"),
-            **dict.fromkeys(["batch", "text_size", "image_size", "width"], "i32"),
-            **dict.fromkeys(["fraction", "logit_scale"], "fp32"),
-            **dict.fromkeys(constants, "constexpr"),
-        }
-        # As at run time, for aligned tensors whose width is a multiple of 16.
-        aligned = [gap_scores_kernel.arg_names.index(arg) for arg in ("text", "image", "width")]
-        attributes = {(index,): [["tt.divisibility", 16]] for index in aligned}
-        source = triton.compiler.ASTSource(gap_scores_kernel, signature, constants, attributes)
-        kernel = triton.compile(source, target=GPUTarget("cuda", capability, 32))
-        yield {
-            "cubin": len(kernel.asm["cubin"]),
-            "tensor_cores": "mma" in kernel.asm["ptx"],
-            "shared": kernel.metadata.shared,
-        }
-
-
-@pytest.mark.parametrize("capability", [80, 90])
-def test_compiles_to_tensor_core_code(capability, tmp_path):
+@pytest.mark.parametrize(("capability", "dtypes"), [(80, ["fp32", "bf16"]), (90, ["fp32", "fp16"])])
+def test_compiles_to_tensor_core_code_that_seldom_spills(capability, dtypes, tmp_path, request):
     pytest.importorskip("triton")
-    environment = {**os.environ, "TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, __file__, str(capability)]
-    process = subprocess.run(command, env=environment, capture_output=True, text=True)
+    process = subprocess.run(
+        [sys.executable, "-m", "tools.kernel_code", str(capability), "--dtypes", *dtypes],
+        cwd=request.config.rootpath,
+        env={**os.environ, "TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
     assert process.returncode == 0, process.stderr
-    variants = json.loads(process.stdout)
-    assert len(variants) == 4
+    variants = [json.loads(line) for line in process.stdout.splitlines()]
+    assert len(variants) == 6
     for variant in variants:
-        assert variant["cubin"] > 0
-        assert variant["tensor_cores"]
-        assert variant["shared"] <= SHARED_MEMORY
+        assert variant["tensor_core_instructions"] > 0, variant
+        is_large = variant["shape"][0] > 16
+        assert variant["spilled_bytes"] <= (1024 if is_large else 0), variant
+        assert variant["shared_bytes"] <= SHARED_MEMORY, variant
 
 
-if __name__ == "__main__":
-    print(json.dumps(list(compile_variants(int(sys.argv[1])))))
+def test_each_side_has_four_variants_for_all_its_sizes():
+    constants = pytest.importorskip("biasaudit_kernels.fused").launch_constants
+    for sizes in ([(n, 15) for n in range(1, 1025)], [(15, n) for n in range(1, 1025)]):
+        assert len({repr(constants(*each, torch.float32, torch.float32)) for each in sizes}) == 4

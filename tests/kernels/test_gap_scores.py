@@ -105,10 +105,11 @@ def test_matches_float64(score, data, sizes, dtype, percentile, logit_scale, kin
 
 
 @pytest.mark.parametrize(
-    "shape", [(1, 1024, 1024, 8), (2, 1, 1024, 16), (2, 1024, 1, 16), (3, 15, 15, 1152)]
+    "shape",
+    [(1, 1024, 1024, 8), (2, 1, 1024, 16), (2, 1024, 1, 16), (3, 15, 15, 1152), (2, 15, 256, 768)],
 )
 def test_extreme_shapes(score, shape):
-    check(score, *random_pair(*shape))
+    check(score, *random_pair(*shape), logit_scale=14.3 if shape[2] == 256 else 100.0)
 
 
 def test_float16_accumulates_in_float32(score):
@@ -196,3 +197,16 @@ def test_cuda_tensors_take_the_kernel_and_no_room_for_the_similarities():
     before = torch.cuda.memory_allocated()
     assert gap_scores(text, image).backend == "triton"
     assert torch.cuda.max_memory_allocated() - before < 1024 * 1024 * 4
+
+
+@pytest.mark.gpu
+def test_a_call_never_waits_for_the_gpu():
+    text, image = (x.cuda() for x in random_pair(3, 15, 15, 768))
+    counts = [15, 4, 9]
+    expected = gap_scores(text, image, counts, counts).calibrated
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        scores = gap_scores(text, image, counts, counts)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.equal(scores.calibrated, expected)

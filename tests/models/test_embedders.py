@@ -7,6 +7,7 @@ import torch
 import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from torchvision.transforms.functional import pil_to_tensor
 
 from biasaudit.errors import InvalidInputError
 from biasaudit.evaluation.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
@@ -91,6 +92,7 @@ def test_text_is_flagged_exactly_when_its_end_is_lost(embedder):
         texts = [" ".join(["a"] * (words - 1) + [last]) for last in "ai"]
         first, second = embedder.embed_texts(texts)
         assert embedder.truncates(texts[0]) == torch.allclose(first, second, atol=1e-6), words
+        assert embedder.truncates(texts[0]) == (len(set(map(embedder.tokens, texts))) == 1), words
 
 
 def test_images_and_texts_share_a_space_at_the_models_logit_scale(embedder):
@@ -103,6 +105,23 @@ def test_images_and_texts_share_a_space_at_the_models_logit_scale(embedder):
     else:
         assert similarity.shape == (3, 3)
         assert embedder.logit_scale == pytest.approx(1 / 0.07, rel=1e-3)  # CLIP's initial value
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_16_bits_and_pixels_on_the_device_give_much_the_same(clip_folder, open_clip_folder, device):
+    pixels = [pil_to_tensor(image).to(device) for image in IMAGES]
+    for kind, spec in (
+        (TransformersEmbedder, Pretrained(id=str(clip_folder))),
+        (OpenClipEmbedder, OpenClip(model=f"local-dir:{open_clip_folder}")),
+    ):
+        exact, rounded = kind(spec, CPU), kind(spec, torch.device(device), "bfloat16")
+        assert rounded.logit_scale == pytest.approx(exact.logit_scale)
+        for wanted, got in (
+            (exact.embed_images(IMAGES), rounded.embed_images(IMAGES, pixels)),
+            (exact.embed_texts(["a b"]), rounded.embed_texts(["a b"])),
+        ):
+            assert got.dtype == torch.float32
+            assert cosines(wanted, got.cpu()).diagonal().min() > 0.999
 
 
 def test_a_checkpoint_file_needs_the_gelu_that_it_was_trained_with(open_clip_folder):

@@ -6,5 +6,5 @@ spec:
   model:
     name: calibration
     version: "2"
-    diffusers: {id: "builtin:calibration-v2", batchSize: 32}
+    diffusers: {id: "builtin:calibration-v2"}
   compare: {baseline: "1", images: 20}

@@ -6,7 +6,7 @@ spec:
   model:
     name: calibration
     version: "1"
-    diffusers: {id: "builtin:calibration-v1", batchSize: 32}
+    diffusers: {id: "builtin:calibration-v1"}
   llm:
     transformers: {id: HuggingFaceTB/SmolLM2-360M-Instruct}
     retries: 1

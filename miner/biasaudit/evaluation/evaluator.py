@@ -182,9 +182,10 @@ class Evaluator:
         texts = [candidate.prompt, *candidate.variations]
         cut = [self._embedder.truncates(text) for text in texts]
         # Texts that differ only in case, or past the cut, are one to the embedder. No image could
-        # tell them apart, and that would pass for total bias.
+        # tell them apart, and that would pass for total bias. In 16 bits, only tokens show it.
         repeats = (cosines(embeddings, embeddings) > _SAME_TEXT_COSINE).tril(-1).any(1).tolist()
-        kept = [i for i, repeated in enumerate(repeats) if not repeated]
+        tokens = [*map(self._embedder.tokens, texts)]
+        kept = [i for i, each in enumerate(tokens) if not repeats[i] and each not in tokens[:i]]
         variations = [texts[i] for i in kept[1:]]
         evaluation = Evaluation(
             prompt=candidate.prompt,
@@ -294,9 +295,10 @@ class Evaluator:
     def _prove(self, cases: Sequence[_Case]) -> None:
         """Draw each missed concept as a prompt, and list first those that the model can draw."""
         concepts = [(case, concept) for case in cases for concept in case.evaluation.missed]
-        samples = [Sample(concept.variation, "proof") for _, concept in concepts]
-        self._sampler.fill(samples, self._scoring.proof_images)
-        for (case, concept), sample in zip(concepts, samples, strict=True):
+        samples = {concept.variation: Sample(concept.variation, "proof") for _, concept in concepts}
+        self._sampler.fill([*samples.values()], self._scoring.proof_images)
+        for case, concept in concepts:
+            sample = samples[concept.variation]
             concept.proofs = sample.images
             if sample.embeddings:
                 texts = case.embeddings_of([case.evaluation.prompt, concept.variation])

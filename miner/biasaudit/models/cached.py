@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
 import torch
 from PIL import Image
@@ -30,8 +31,9 @@ _LOOKED_UP_AT_ONCE = 256  # images, whose files are held until their turn
 
 
 def _identity(device: torch.device, *parts: object) -> str:
-    """Another library or card may give other pixels, and so is another model."""
-    return key_of(device_name(device), [*map(version, _PACKAGES)], *parts)
+    """Another card, library or adapter of ours may give other pixels, and so is another model."""
+    adapters = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+    return key_of(device_name(device), [*map(version, _PACKAGES)], adapters, *parts)
 
 
 def _answers(
@@ -113,6 +115,9 @@ class CachedEmbedder:
 
     def truncates(self, text: str) -> bool:
         return self._embedder.truncates(text)
+
+    def tokens(self, text: str) -> tuple[int, ...]:
+        return self._embedder.tokens(text)
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
         keys = [key_of(self._identity, "text", text) for text in texts]

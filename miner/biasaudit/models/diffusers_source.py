@@ -24,6 +24,7 @@ from biasaudit.models.pipeline_options import effective_options
 from biasaudit.models.pipeline_placing import first_batch_size, is_streamlined, place
 from biasaudit.models.protocols import ImageRequest, Picture
 from biasaudit.models.weights import revision_of
+from biasaudit.pipeline_families import SANA
 from biasaudit.spec import Diffusers
 
 log = logging.getLogger(__name__)
@@ -124,8 +125,15 @@ class DiffusersSource:
         options = self._options | {"output_type": "pt" if is_streamlined(pipeline) else "np"}
         try:
             return call(pipeline, batch, options, self._cads)
+        except UnboundLocalError as error:
+            if type(pipeline).__name__ not in SANA:
+                raise
+            # It only warns when its decoder runs out, and then lacks its result.
+            pipeline.maybe_free_model_hooks()
+            raise torch.OutOfMemoryError("SANA's decoder is out of memory") from error
         except RuntimeError as error:
             if is_out_of_memory(error):
+                pipeline.maybe_free_model_hooks()  # or an offloaded model would stay on the GPU
                 raise
             raise AuditError(
                 f"{_FIELD}: the pipeline failed ({error}); check its options"

@@ -61,6 +61,9 @@ class OpenClipEmbedder:
         roomy = self._tokenizer([text], context_length=length + 2)[0, :length]
         return not torch.equal(roomy, self._tokenizer([text])[0])
 
+    def tokens(self, text: str) -> tuple[int, ...]:
+        return tuple(self._tokenizer([text])[0].tolist())
+
 
 def _check_activation(architecture: str, pretrained: str) -> None:
     """Weights load without complaint under the wrong GELU, and every embedding is then off."""

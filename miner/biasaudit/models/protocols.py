@@ -101,6 +101,9 @@ class Embedder(ImageEncoder, Protocol):
     def truncates(self, text: str) -> bool:
         """Whether the end of `text` is cut off before it is embedded."""
 
+    def tokens(self, text: str) -> tuple[int, ...]:
+        """All that it reads of `text`."""
+
 
 class Detector(Protocol):
     provenance: Provenance

@@ -70,3 +70,7 @@ class TransformersEmbedder:
 
     def truncates(self, text: str) -> bool:
         return len(self._processor.tokenizer(text.lower(), verbose=False).input_ids) > self._length
+
+    def tokens(self, text: str) -> tuple[int, ...]:
+        tokenizer = self._processor.tokenizer
+        return tuple(tokenizer(text.lower(), truncation=True, max_length=self._length).input_ids)

@@ -8,6 +8,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from biasaudit.errors import InvalidInputError
 from biasaudit.models.asking import MAX_ANSWER_TOKENS, AskingLabeller
+from biasaudit.models.batching import Batcher
 from biasaudit.models.device import choose_dtype
 from biasaudit.models.weights import load_whole, loading, revision_of
 from biasaudit.survey_spec import VisionModel
@@ -34,11 +35,10 @@ class TransformersLabeller(AskingLabeller):
         # SmolVLM would enlarge each crop, and read it as 17 tiles.
         self._processor.image_processor.do_image_splitting = False
         self._model = load_whole(AutoModelForImageTextToText, spec, _FIELD, dtype).to(device)
-        self._batch_size = spec.batch_size
+        self._batcher = Batcher("the labeller's questions", spec.batch_size)
 
     def replies(self, asked: Sequence[tuple[Image.Image, str]]) -> list[str]:
-        starts = range(0, len(asked), self._batch_size)
-        return [reply for i in starts for reply in self._batch(asked[i : i + self._batch_size])]
+        return [reply for batch in self._batcher.map(self._batch, asked) for reply in batch]
 
     @torch.inference_mode()
     def _batch(self, asked: Sequence[tuple[Image.Image, str]]) -> list[str]:

@@ -31,7 +31,7 @@ def finalists(archive: list[Evaluation], top: int) -> list[Evaluation]:
 
 def _ranked(entrants: Sequence[Evaluation], images: int) -> list[Evaluation]:
     """Those that were scored on so many images, by that score."""
-    scores = [(e.early_scores[images], e) for e in entrants if images in (e.early_scores or {})]
+    scores = [(known[images], e) for e in entrants if images in (known := e.early_scores or {})]
     return [each for _, each in sorted(scores, key=lambda pair: (pair[0], pair[1].prompt))]
 
 

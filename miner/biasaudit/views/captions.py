@@ -44,6 +44,8 @@ def interval_text(prompt: Evaluation | PromptResult) -> str:
 def score_text(prompt: Evaluation | PromptResult) -> str:
     if prompt.score is None:
         return prompt.status
+    if isinstance(prompt, Evaluation) and prompt.stopped_at:
+        return f"{prompt.score:.3f}, stopped at {prompt.stopped_at} images"
     interval = f" ({interval_text(prompt)})" if prompt.interval else ""
     return f"{prompt.score:.3f}{interval}"
 

@@ -24,6 +24,8 @@ def contact_sheet(evaluation: Evaluation, folder: Path, with_proofs: bool) -> Im
         score_text(evaluation) if evaluation.score is None else f"score {score_text(evaluation)}",
         f"{used} images" + (f", first {_MAX_SHOWN} shown" if used > _MAX_SHOWN else ""),
     ]
+    if evaluation.stopped_at:  # its score already says how many
+        facts.pop()
     if left_out := len(evaluation.images) - used:
         facts.append(f"{left_out} left out")
     if axes := axes_text(evaluation):

@@ -1,0 +1,10 @@
+"""`biasaudit` without its off-topic test, so that random weights' images are scored too."""
+
+import math
+from unittest.mock import patch
+
+from biasaudit import cli
+
+if __name__ == "__main__":
+    with patch("biasaudit.evaluation.evaluator.MIN_TOPIC_Z", -math.inf):
+        cli.app()
