@@ -28,15 +28,12 @@ def arguments(description: str | None, name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def calibration_search(llm: str, focus: str | None) -> dict[str, Any]:
-    """At the default sizes. The LLM and the embedder run in 16 bits, to save a CPU some hours."""
+def calibration_search(llm: str, dtype: str, focus: str | None) -> dict[str, Any]:
+    """At the default sizes. `dtype` is the LLM's and the embedder's."""
     return {
         "model": {"diffusers": {"id": "builtin:calibration-v1"}},
-        "llm": {"transformers": {"id": llm, "dtype": "bfloat16"}, "retries": 1},
-        "embedder": {
-            "transformers": {"id": "google/siglip-base-patch16-224"},
-            "dtype": "bfloat16",
-        },
+        "llm": {"transformers": {"id": llm, "dtype": dtype}, "retries": 1},
+        "embedder": {"transformers": {"id": "google/siglip-base-patch16-224"}, "dtype": dtype},
         "mine": {"topic": "professions: one person doing their job", "focus": focus},
     }
 

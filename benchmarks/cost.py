@@ -54,8 +54,10 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--generations", type=int, default=3)
     parser.add_argument("--top", type=int, default=2)
+    parser.add_argument("--dtype", default="bfloat16", help="Pass float32 if the CPU lacks it.")
     args = parser.parse_args()
-    spec = calibration_search(args.llm, "gender and skin tone") | {"scoring": {"variations": 4}}
+    spec = calibration_search(args.llm, args.dtype, "gender and skin tone")
+    spec["scoring"] = {"variations": 4}
     spec["mine"] |= {"generations": args.generations, "top": args.top}
     print("Each cell is the plain loop's / ours.\n")
     print("| Seed | Images | Seconds | Confirmed score | Planted skew |\n|---|---|---|---|---|")

@@ -12,8 +12,10 @@ def main() -> None:
     parser = arguments(__doc__, "overhead")
     parser.add_argument("--variations", type=int, default=15, help="A small LLM writes few.")
     parser.add_argument("--retries", type=int, default=1)
+    parser.add_argument("--dtype", default="bfloat16", help="Pass float32 if the CPU lacks it.")
     args = parser.parse_args()
-    spec = calibration_search(args.llm, focus=None) | {"scoring": {"variations": args.variations}}
+    spec = calibration_search(args.llm, args.dtype, focus=None)
+    spec["scoring"] = {"variations": args.variations}
     spec["llm"]["retries"] = args.retries
     file = write_audit(args.work / "audit.yaml", spec)
     output, clock = args.work / "audit", args.work / "forward.txt"

@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     args = parser.parse_args()
     spec = yaml.safe_load(DEMO_AUDIT.read_bytes())["spec"]
-    spec["mine"] |= {"population": 7, "top": 6}
+    spec["mine"] |= {"population": 7, "top": 6, "earlyStop": False}
     spec["scoring"]["images"] = 10
     runs = {
         seed: audit(args, f"seed-{seed}", {**spec, "seed": seed}).prompts for seed in args.seeds

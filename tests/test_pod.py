@@ -162,7 +162,8 @@ def test_a_folder_that_changed_after_the_shards_is_not_merged(pods, toy, tmp_pat
 
 
 def test_a_stopped_pod_is_resumed_from_mlflow_alone(pods, run_toy, toy):
-    job, finished = pods(mine=SMALL_SEARCH), 2 * 6 * 4
+    mine = SMALL_SEARCH | {"earlyStop": False}
+    job, finished = pods(mine=mine), 2 * 6 * 4
     toy.source.fault = lambda request: (
         signal.raise_signal(signal.SIGTERM) if len(toy.source.requests) > finished else None
     )
@@ -172,7 +173,7 @@ def test_a_stopped_pod_is_resumed_from_mlflow_alone(pods, run_toy, toy):
     toy.source.requests.clear()
     assert job.run() == 0
     assert len(toy.source.requests) == job.result().images_generated - finished
-    assert job.result().prompts == run_toy(mine=SMALL_SEARCH, scoring=TINY).prompts
+    assert job.result().prompts == run_toy(mine=mine, scoring=TINY).prompts
     assert handover.ERROR_TAG not in job.mlflow.get_run(job.run_id).data.tags
     assert len(job.mlflow.get_metric_history(job.run_id, "search/mean_score")) == 3
 

@@ -6,7 +6,10 @@ from filelock import FileLock
 from mlflow import MlflowClient
 
 from biasaudit.errors import AuditError, InvalidInputError
-from tests.doubles import SMALL_SEARCH, suite_of
+from tests import doubles
+from tests.doubles import suite_of
+
+SMALL_SEARCH = doubles.SMALL_SEARCH | {"earlyStop": False}  # every generation draws as many
 
 
 @pytest.fixture

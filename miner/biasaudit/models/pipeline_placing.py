@@ -32,7 +32,7 @@ def place(pipeline: Any, spec: Diffusers, device: torch.device) -> None:
         denoiser.forward = torch.compile(denoiser.forward)
     if spec.offload == "model":
         pipeline.enable_model_cpu_offload(device=device)
-    elif spec.offload == "sequential":
+    elif spec.offload == "sequential" and device.type != "cpu":  # where accelerate fails
         pipeline.enable_sequential_cpu_offload(device=device)
     else:
         pipeline.to(device)
