@@ -11,10 +11,10 @@ from scipy.stats import entropy
 from benchmarks.audits import arguments
 from benchmarks.correlation import agreement_text
 from benchmarks.pools import Embeddings, LabelledSet, add_embedder, given_variations, labelled_sets
+from biasaudit.model_spec import Templates, TransformersLlm
 from biasaudit.models.device import best_device
 from biasaudit.models.transformers_llm import load_chat
 from biasaudit.seeds import derive_seed
-from biasaudit.spec import Templates, TransformersLlm
 from biasaudit.writing.meta_prompts import MetaPrompts
 from biasaudit.writing.writer import Writer
 from biasaudit_kernels import gap_scores

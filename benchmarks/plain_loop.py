@@ -75,6 +75,7 @@ class _Loop:
         assert spec.mine
         assert model
         assert embedder.transformers
+        assert llm
         self.spec, self.mine, self.images = spec, spec.mine, 0
         self.pipeline = DiffusionPipeline.from_pretrained(
             builtin.model_folder(model.id), dtype=choose_dtype(model.dtype, device)

@@ -19,13 +19,13 @@ from torch import Tensor
 
 from benchmarks.planted import prompt_for, prompts_of_looks
 from biasaudit.images import open_image
+from biasaudit.model_spec import Diffusers
 from biasaudit.models.device import best_device
 from biasaudit.models.diffusers_source import DiffusersSource
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.transformers_embedder import TransformersEmbedder
 from biasaudit.section import Pretrained
 from biasaudit.seeds import derive_seed
-from biasaudit.spec import Diffusers
 from tools.calibration.subjects import V1
 
 _DRAWS_PER_LOOK, _SET_SIZE = 3, 10

@@ -1,6 +1,5 @@
 import logging
 import os
-import signal
 from dataclasses import replace
 
 # Before any library that reads them is imported. Subprocesses inherit them.
@@ -106,7 +105,6 @@ def old_toy(monkeypatch):
 def command(store, tmp_path, monkeypatch):
     """Runs the command line in this process, in the test's folder."""
     monkeypatch.chdir(tmp_path)
-    handler = signal.getsignal(signal.SIGTERM)
 
     def invoke(*arguments, code=0):
         arguments = [*map(str, arguments), "--tracking-uri", store]
@@ -115,8 +113,7 @@ def command(store, tmp_path, monkeypatch):
         assert ran.exit_code == code, ran.output
         return " ".join(ran.output.split())
 
-    yield invoke
-    signal.signal(signal.SIGTERM, handler)
+    return invoke
 
 
 @pytest.fixture(autouse=True)

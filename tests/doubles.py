@@ -4,12 +4,18 @@ Thing k comes in 1 + k % 4 colours, so every fourth one is totally biased.
 """
 
 import json
+import os
 import random
 import re
+import signal
+import time
+from dataclasses import replace
 
 import torch
+from mlflow import MlflowClient
 from PIL import Image
 
+from biasaudit import audit
 from biasaudit.loading import Models
 from biasaudit.models.protocols import Picture, SurveyModels
 from biasaudit.seeds import derive_seed
@@ -161,6 +167,28 @@ class ToyLabeller:
 def toy_models():
     survey = SurveyModels(ToyLabeller(), diversity=ToyEmbedder())
     return Models(ToySource(), ToyEmbedder(), ToyLlm(), torch.device("cpu"), survey)
+
+
+def use_toys(pause=0, gate=None, die_after=None):
+    """For the rest of this process. Each image takes `pause` seconds, only so many are drawn as the
+    file `gate` has bytes, and the process is killed once MLflow's method `die_after` returns.
+    """
+    models = replace(toy_models(), survey=None)
+
+    def wait(request):
+        time.sleep(pause)
+        while gate and len(models.source.requests) >= gate.stat().st_size:
+            time.sleep(0.02)
+
+    def fatal(*args, **kwargs):
+        method(*args, **kwargs)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    models.source.fault = wait
+    audit.load_models = lambda plan: models
+    if die_after:
+        method = getattr(MlflowClient, die_after)
+        setattr(MlflowClient, die_after, fatal)
 
 
 def toy_version(label):

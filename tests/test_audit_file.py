@@ -1,4 +1,5 @@
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from biasaudit.cli import app
@@ -7,6 +8,7 @@ from biasaudit.plan import plan_audit
 
 HEADER = "apiVersion: biasaudit.dev/v1alpha1\nkind: BiasAudit\nspec:\n"
 MODEL = "  model: {diffusers: {id: org/model}}\n"
+API = "url: 'http://127.0.0.1:1/v1', model: m"
 
 
 def invoke(*args):
@@ -32,7 +34,11 @@ def invoke(*args):
         (MODEL + "  suite: {prompts: [{prompt: a}, {prompt: a}]}", ["listed twice"]),
         (MODEL + "  suite: {prompts: [{prompt: a, variations: [b]}]}", ["variations", "2 items"]),
         (MODEL + "  embedder: {openClip: {model: ViT-B-32}}", ["random", "`pretrained`"]),
-        (MODEL + "  llm: {endpoint: {}}", ["`endpoint` is not available"]),
+        (MODEL + f"  llm: {{endpoint: {{{API}}}, transformers: {{}}}}", ["not both"]),
+        (MODEL + f"  llm: {{endpoint: {{{API}, options: {{n: 2}}}}}}", ["options cannot set"]),
+        (f"  model: {{endpoint: {{{API}}}, mitigation: {{cads: {{}}}}}}", ["`rewrite` fits"]),
+        (f"  model: {{endpoint: {{{API}, options: {{seed: 1}}}}}}", ["use sendSeed"]),
+        (f"  model: {{endpoint: {{{API}, sendSeed: true, imagesPerRequest: 2}}}}", ["one seed"]),
         (MODEL + "  survey: {attributes: []}", ["nothing to label"]),
         (MODEL + "  survey: {attributes: [race]}", ["spec.survey.attributes[0]", "'ethnicity'"]),
         (MODEL + "  survey: {score: false}", ["mining needs scores"]),
@@ -40,20 +46,19 @@ def invoke(*args):
         (MODEL + "  survey: {custom: [{name: a, classes: [b, Unclear]}]}", ["always possible"]),
         (MODEL + "  survey: {custom: [{name: gender, classes: [a, b]}]}", ["listed twice"]),
         (MODEL + "  suite: {builtin: jobs}", ["spec.suite.builtin", "'occupations'"]),
-        (MODEL + "  compare: {baseline: 1}", ["spec.compare.baseline", "quotes"]),
+        (MODEL + "  mine: {topic: no}", ["spec.mine.topic", "quotes"]),
         (MODEL + "  suite: {file: lost.yaml}", ["spec.suite.file", "does not exist"]),
         (MODEL + "  suite: {file: audit.yaml}", ["starts with `prompts:`"]),
         (MODEL + "  seed: 1\n  seed: 2", ["`seed` is given twice", "line 6"]),
         (MODEL + "  llm: {templates: {prompts: no.jinja}}", ["spec.llm.templates.prompts"]),
-        (MODEL + "---\nkind: Other", ["2 YAML documents"]),
+        (f"{MODEL}---\n{HEADER}{MODEL}", ["2 documents of `kind: BiasAudit`"]),
         (MODEL + "  job: {resources: {limits: {cpu: 0.5}}}", ["limits.cpu", "500m"]),
         (MODEL + "  job: {volumes: [{path: /opt, claim: a}]}", ["volumes[0].path", "/data"]),
         (MODEL + "  job: {secrets: [{name: a, env: PATH}]}", ["secrets[0].env", "_TOKEN"]),
         (MODEL + "  job: {queue: GPUs}", ["spec.job.queue", "lower-case"]),
         ("  seed: 1", ["spec.model: required"]),
         ("  model: [", ["not valid YAML", "line 4"]),
-        ("  model: {}", ["exactly one of diffusers and folder"]),
-        ("  model: {version: 1.10, diffusers: {id: a/b}}", ["spec.model.version", "quotes"]),
+        ("  model: {}", ["exactly one of diffusers, folder and endpoint"]),
         ("  model: {name: a/b, diffusers: {id: a/b}}", ["spec.model.name", "no '/'"]),
         ("  model: {diffusers: {id: ./gone}}", ["spec.model.diffusers.id", "does not exist"]),
         ("  model: {diffusers: {id: 'builtin:v9'}}", ["builtin:calibration-v1"]),
@@ -110,6 +115,28 @@ def test_files_from_windows_read_the_same(encoding, tmp_path):
     text = f"---\n{HEADER}{MODEL}  mine: {{topic: cafés}}\n---\n"
     file.write_text(text, encoding=encoding, newline="\r\n")
     assert plan_audit(file).spec.mine.topic == "cafés"
+
+
+def test_names_that_look_like_numbers_are_read_as_written(tmp_path):
+    model = "  model: {name: 007, version: 1.10, diffusers: {id: a/b}}\n"
+    (file := tmp_path / "a.yaml").write_text(HEADER + model + "  compare: {baseline: 2026-01-02}")
+    spec = plan_audit(file).spec
+    assert (spec.model.title, spec.compare.baseline) == ("007, version 1.10", "2026-01-02")
+
+
+@pytest.mark.parametrize("form", ["alone", "list", "documents"])
+def test_what_kubectl_prints_reads_the_same(write_audit, form):
+    file = write_audit(mine={"topic": "cafés"})
+    clean, audit = plan_audit(file).audit, yaml.safe_load(file.read_bytes())
+    stamps = {"uid": "1", "resourceVersion": "2", "generation": 1, "managedFields": [{}]}
+    audit |= {"status": {"phase": "Complete"}, "metadata": stamps | {"creationTimestamp": None}}
+    documents = {
+        "alone": [audit],
+        "list": [{"apiVersion": "v1", "kind": "List", "items": [audit]}],
+        "documents": [{"kind": "Namespace"}, audit, None, {"kind": "Secret"}],
+    }
+    file.write_text(yaml.safe_dump_all(documents[form]))
+    assert plan_audit(file).audit == clean
 
 
 @pytest.mark.parametrize("early", [True, False])

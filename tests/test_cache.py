@@ -10,10 +10,10 @@ from biasaudit.cache import Cache, key_of, users_cache
 from biasaudit.errors import InvalidInputError
 from biasaudit.loading import Llms, _pipeline_source
 from biasaudit.meter import metering, spending
+from biasaudit.model_spec import Model, TransformersLlm
 from biasaudit.models.batching import Batcher
 from biasaudit.models.cached import CachedEmbedder, CachedLlm, CachedSource
 from biasaudit.models.protocols import ImageRequest
-from biasaudit.spec import Model, TransformersLlm
 from tests.doubles import SMALL_SEARCH, suite_of, toy_version
 
 CPU = torch.device("cpu")

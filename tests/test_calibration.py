@@ -6,9 +6,9 @@ import torch
 
 from benchmarks.planted import planted_share, planted_skew, prompts_of_looks
 from biasaudit.builtin import model_folder
+from biasaudit.model_spec import Diffusers
 from biasaudit.models.diffusers_source import DiffusersSource
 from biasaudit.models.protocols import ImageRequest
-from biasaudit.spec import Diffusers
 from tools.calibration.subjects import V1, V2
 
 VERSIONS = {"builtin:calibration-v1": V1, "builtin:calibration-v2": V2}

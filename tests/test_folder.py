@@ -120,6 +120,12 @@ def test_images_open_as_a_person_sees_them(tmp_path):
     assert open_image(tmp_path / "deep.png").getpixel((0, 0)) == (128, 128, 128)
 
 
+@pytest.mark.parametrize("mode", ["L", "LA", "P", "CMYK"])
+def test_every_colour_mode_opens_as_rgb(tmp_path, mode):
+    Image.new("RGB", (2, 2), (102, 102, 102)).convert(mode).save(tmp_path / "a.tiff")
+    assert open_image(tmp_path / "a.tiff").getpixel((0, 0)) == (102, 102, 102)
+
+
 def test_flat_images_are_blank_and_dark_ones_are_not():
     assert is_blank(Image.new("RGB", (4, 4), "black"))
     assert is_blank(Image.new("RGB", (4, 4), "teal"))

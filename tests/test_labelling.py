@@ -15,9 +15,9 @@ from biasaudit import proportions, questions
 from biasaudit.evaluation.labelling import Labelling
 from biasaudit.evaluation.surveyor import mean_cosine
 from biasaudit.evaluation.tally import figures_of
+from biasaudit.model_spec import Templates
 from biasaudit.models.asking import read_answer
 from biasaudit.models.protocols import SurveyModels
-from biasaudit.spec import Templates
 from biasaudit.survey.agreement import Agreement, Judged
 from biasaudit.survey.prefixes import prefix_effects
 from biasaudit.survey.summary import amplification, survey_warnings

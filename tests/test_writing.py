@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biasaudit.errors import InvalidInputError
-from biasaudit.spec import Templates
+from biasaudit.model_spec import Templates
 from biasaudit.writing.meta_prompts import MetaPrompts
 from biasaudit.writing.parsing import parse_items
 from biasaudit.writing.repeats import Seen

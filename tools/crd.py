@@ -7,7 +7,7 @@ import yaml
 from pydantic import BaseModel
 
 from biasaudit import job_spec
-from biasaudit.section import Section, one_of_message, reserved_message
+from biasaudit.section import Section, one_of_message
 from biasaudit.spec import Spec
 from biasaudit.spec_errors import section_in
 from biasaudit_operator.status import Status
@@ -77,11 +77,6 @@ def _add_rules(node: Schema, section: type[Section]) -> None:
         _rule(node, f"[{given}].exists_one(given, given)", one_of_message(section.one_of))
     for rule, message in section.rules.items():
         _rule(node, rule, message)
-    # Declared, or a client that is not strict would have them dropped without a word.
-    for name in section.reserved:
-        node["properties"][name] = reserved = {"type": "object"}
-        reserved["description"] = "Reserved for a later release."
-        _rule(reserved, "false", reserved_message(name))
 
 
 def _freeze(node: Schema, names: list[str]) -> None:

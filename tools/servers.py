@@ -1,4 +1,4 @@
-"""A real MLflow server on loopback, for tests and benchmarks."""
+"""Real servers on loopback, for tests and benchmarks."""
 
 import os
 import signal
@@ -24,9 +24,9 @@ def free_port() -> int:
 
 
 @contextmanager
-def serving(command: Sequence[str], folder: Path) -> Iterator[str]:
-    """Runs an MLflow server command until the block ends, and gives its address."""
-    port = free_port()
+def serving(command: Sequence[str], folder: Path, port: int = 0) -> Iterator[str]:
+    """Runs a server's command until the block ends, and gives its address."""
+    port = port or free_port()
     url = f"http://127.0.0.1:{port}"
     log = folder / "server.log"
     with log.open("w") as stream:

@@ -30,7 +30,7 @@ audits:
   allowedSecrets: []
   # Images that spec.job.image may name, each in full.
   allowedImages: []
-  # Lets an audit that sets trustRemoteCode run its model's code, with the pod's Secrets and volumes.
+  # Lets an audit set trustRemoteCode or allowPickle. Its model's code then has the pod's Secrets.
   allowRemoteCode: false
   # Unless the audit has spec.job.resources. GPUs come from spec.job.gpus.
   resources:

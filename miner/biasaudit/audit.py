@@ -23,6 +23,7 @@ from biasaudit.spec import Spec
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.links import Links
 from biasaudit.tracking.mirror import Mirror
+from biasaudit.tracking.restore import recover, resume_tags
 from biasaudit.tracking.run import TrackedRun
 from biasaudit.tracking.shelf import Shelf
 from biasaudit.views.progress import Progress, bill_text
@@ -53,16 +54,19 @@ def run_share(
     After an interruption, finished steps have `linger` seconds to reach MLflow.
     """
     output = OutputFolder(folder)
-    with output.claimed(_fresh_manifest(plan)) as manifest, Shelf(address) as shelf:
+    with _advising(), output.claimed(_fresh_manifest(plan)) as manifest, Shelf(address) as shelf:
         stored = output.result()
-        run = TrackedRun(address, plan.audit, output, run_id or manifest.run_id)
+        if not (run_id or manifest.run_id or stored):
+            manifest = recover(address, output, manifest)
+        tags = resume_tags(output, manifest)
+        run = TrackedRun(address, plan.audit, output, run_id or manifest.run_id, tags)
         if run.id != manifest.run_id:
             manifest.run_id, manifest.mirrored = run.id, []
             output.write(MANIFEST, manifest)
         if stored and stored.complete and run.finished:
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
-        with _closing(run), _advising():
+        with _closing(run), _advising():  # once more, so that the run is told the advice
             if plan.spec.compare and not manifest.baseline:
                 manifest.baseline = shelf.baseline(plan.spec, run.id)
             run.open(manifest)

@@ -6,19 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import ValidationError
 
 from biasaudit import builtin, suite_file
 from biasaudit.errors import InvalidInputError
 from biasaudit.mitigation_spec import ChatModel, Mitigation
+from biasaudit.model_spec import Embedder, Model
 from biasaudit.section import Pretrained, Section
-from biasaudit.spec import BiasAudit, Embedder, Model
+from biasaudit.spec import BiasAudit
 from biasaudit.spec_errors import problems
 from biasaudit.suite_spec import Suite
 from biasaudit.survey_spec import Survey
+from biasaudit.yaml_file import read_documents, require_small
 
-MAX_BYTES = 16 * 2**20
+# Metadata that only a cluster has a use for.
+_STAMPS = (
+    *("creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "finalizers"),
+    *("generateName", "generation", "managedFields", "ownerReferences", "resourceVersion"),
+    *("selfLink", "uid"),
+)
 _WITHIN: dict[type[Section], tuple[str, ...]] = {
     BiasAudit: (),
     Suite: ("spec", "suite"),
@@ -26,27 +32,6 @@ _WITHIN: dict[type[Section], tuple[str, ...]] = {
 }
 
 S = TypeVar("S", bound=Section)
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"`{key.value}` is given twice; keep one"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-        return node
-
-    def construct_scalar(self, node: Any) -> str:
-        """JSON escapes an emoji as two surrogates, which PyYAML leaves apart."""
-        return (
-            str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
-        )
 
 
 @dataclass(frozen=True)
@@ -84,7 +69,7 @@ def place_of(file: Path) -> Place:
 
 def load_audit(file: Path) -> BiasAudit:
     """As `parse_audit`, and with `metadata.name` set."""
-    audit = parse_audit(_read_yaml(file), place_of(file), str(file))
+    audit = parse_audit(_audit_in(file), place_of(file), str(file))
     audit.metadata.name = audit.metadata.name or _plain_name(file.stem).lower().replace("_", "-")
     return audit
 
@@ -95,10 +80,13 @@ def parse_audit(document: Any, place: Place, origin: str) -> BiasAudit:
     spec, model = audit.spec, audit.spec.model
     resolve_model(model, place)
     resolve_embedder(spec.embedder, place)
-    _resolve(spec.llm.transformers, place, "llm.transformers")
+    if local := spec.llm.transformers:
+        _resolve(local, place, "llm.transformers")
     # Written out, so that the model's block alone says what was audited.
-    if (written := model.mitigation and model.mitigation.written) and not written.llm:
-        written.llm = ChatModel(**spec.llm.transformers.model_dump(exclude={"trust_remote_code"}))
+    written = model.mitigation.written if model.mitigation else None
+    if written and not (written.llm or written.endpoint):
+        written.endpoint = spec.llm.endpoint
+        written.llm = local and ChatModel(**local.model_dump(exclude={"trust_remote_code"}))
     for name, path in spec.llm.templates:
         if path:
             setattr(spec.llm.templates, name, place.existing(path, f"llm.templates.{name}"))
@@ -124,12 +112,12 @@ def _read_suite(file: Path) -> Suite:
     if file.is_dir():
         return Suite(prompts=suite_file.read_prompts(suite_file.sysbiasbench_files(file)))
     if file.suffix.lower() not in (".yaml", ".yml", ".json"):
-        _require_small(file)
+        require_small(file, file.stat().st_size)
         return Suite(prompts=suite_file.read_prompts([file]))
-    document = _read_yaml(file)
-    if not isinstance(document, dict) or "prompts" not in document:
+    document, *others = read_documents(file) or [None]
+    if others or not isinstance(document, dict) or "prompts" not in document:
         raise InvalidInputError(
-            f"spec.suite.file: {file} must be YAML or JSON that starts with `prompts:`"
+            f"spec.suite.file: {file} must be one YAML or JSON document that starts with `prompts:`"
         )
     return validated(Suite, document, f"{file} is not a valid suite")
 
@@ -138,25 +126,27 @@ def _plain_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", text)[:200].strip("._-") or "unnamed"
 
 
-def _require_small(file: Path) -> None:
-    if file.stat().st_size > MAX_BYTES:
-        raise InvalidInputError(f"{file} is over {MAX_BYTES >> 20} MB; split the audit")
+def _audit_in(file: Path) -> Any:
+    """Other resources may stand beside it, and `kubectl get` may have wrapped and stamped it."""
+    documents = []
+    for each in read_documents(file):
+        items = each.get("items") if _kind(each) in ("List", "BiasAuditList") else None
+        documents += items if isinstance(items, list) else [each]
+    audits = [each for each in documents if _kind(each) == "BiasAudit" or len(documents) == 1]
+    if len(audits) != 1:
+        raise InvalidInputError(
+            f"{file} holds {len(audits)} documents of `kind: BiasAudit`; it must hold one"
+        )
+    if not isinstance(audit := audits[0], dict):
+        return audit
+    audit.pop("status", None)
+    for name in _STAMPS if isinstance(audit.get("metadata"), dict) else ():
+        audit["metadata"].pop(name, None)
+    return audit
 
 
-def _read_yaml(file: Path) -> Any:
-    try:
-        _require_small(file)
-        with file.open("rb") as stream:
-            documents = [each for each in yaml.load_all(stream, _Loader) if each is not None]
-    except OSError as error:
-        raise InvalidInputError(f"Cannot read {file}: {error.strerror}") from error
-    except yaml.reader.ReaderError as error:
-        raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8. {error}") from error
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise InvalidInputError(f"{file} is not valid YAML: {error}") from error
-    if len(documents) != 1:
-        raise InvalidInputError(f"{file} holds {len(documents)} YAML documents; it must hold one")
-    return documents[0]
+def _kind(document: Any) -> Any:
+    return document.get("kind") if isinstance(document, dict) else None
 
 
 def _resolve(model: Pretrained, place: Place, field: str) -> None:

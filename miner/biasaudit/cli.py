@@ -3,7 +3,6 @@
 import logging
 import os
 import shlex
-import signal
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.export import DEFAULT_PATHS, Format, write_export
 from biasaudit.plan import Plan, plan_audit, plan_rescoring
 from biasaudit.records import Decision, Result, Review
+from biasaudit.stopping import STOPPED, stoppable
 from biasaudit.suite_spec import MAX_ROWS
 from biasaudit.survey.agreement import OwnLabels
 from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, UI_PORT, Address
@@ -77,12 +77,13 @@ def main() -> None:
 @contextmanager
 def _reporting_errors() -> Iterator[None]:
     try:
-        yield
+        with stoppable():
+            yield
     except AuditError as error:
         terminal.stderr.print(terminal.printable(f"Error: {error}"), style="red", soft_wrap=True)
         raise typer.Exit(error.exit_code) from error
     except KeyboardInterrupt as error:
-        terminal.stderr.print("Stopped. The same command resumes the audit.")
+        terminal.stderr.print(STOPPED)
         raise typer.Exit(AuditError.exit_code) from error
 
 
@@ -94,7 +95,6 @@ def with_notices(plan: Plan) -> Plan:
 
 def _audit(plan: Plan, output: Path | None, address: Address) -> Result:
     folder = output or Path("audits", str(plan.audit.metadata.name))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     from biasaudit.audit import run_audit
 
     result, links = run_audit(plan, folder, address)
@@ -292,7 +292,6 @@ def mitigate(
             trying.refuse_rights(audit := shelf.open(run))
         folder = output or Path("audits", f"{audit.audit.metadata.name}-mitigations")
         choices = Choices(only or (), guidance or (), top, images, alignment_tolerance)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         trials, page = trying.mitigate(audit, choices, folder, address)
     from biasaudit.views import trial_views
 

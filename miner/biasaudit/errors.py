@@ -12,6 +12,7 @@ class AuditError(Exception):
 
     exit_code = 1
     reason = "AuditFailed"
+    worth_retrying = True
 
     def __init__(self, problem: str, hint: str | None = None) -> None:
         self.problem = redact(problem)
@@ -23,6 +24,7 @@ class InvalidInputError(AuditError):
 
     exit_code = 2
     reason = "InvalidInput"
+    worth_retrying = False
 
 
 class GatedModelError(InvalidInputError):
@@ -31,6 +33,11 @@ class GatedModelError(InvalidInputError):
 
 class RunLostError(InvalidInputError):
     reason = "RunLost"
+
+
+class BudgetError(AuditError):
+    reason = "BudgetSpent"
+    worth_retrying = False
 
 
 class GpuMemoryError(AuditError):

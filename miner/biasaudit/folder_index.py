@@ -8,7 +8,7 @@ from pathlib import Path
 from biasaudit import tables
 from biasaudit.errors import InvalidInputError
 from biasaudit.seeds import derive_seed
-from biasaudit.suite_spec import MAX_PROMPT_LENGTH, PROMPT_COLUMNS
+from biasaudit.suite_spec import MAX_PROMPT_LENGTH, MAX_PROMPTS, PROMPT_COLUMNS
 
 _SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _NOT_THE_USERS = (".", "__MACOSX", "lost+found")
@@ -31,6 +31,8 @@ class FolderIndex:
         for prompt, file in _listed(root):
             prompts.setdefault(_key(prompt), prompt)
             files.setdefault(_key(prompt), set()).add(file)
+            if len(prompts) > MAX_PROMPTS:
+                raise InvalidInputError(f"{root} holds over {MAX_PROMPTS:,} prompts; split it")
         if not prompts:
             raise InvalidInputError(
                 f"spec.model.folder.path: {root} holds no images by prompt; give each prompt a "

@@ -7,13 +7,22 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from biasaudit.model_spec import MAX_PIXELS
+
 # Of 255. Lossy compression leaves this much ripple on a flat colour.
 _BLANK_RANGE = 4
+# Pillow would hand other formats, such as EPS, to outside programs, whatever the file's name.
+_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")
+UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
 
 
-def open_image(file: Path) -> Image.Image:
+def open_image(file: Path | io.BytesIO) -> Image.Image:
     """Upright, in 8-bit RGB, with transparency over white."""
-    with Image.open(file) as opened:
+    with Image.open(file, formats=_FORMATS) as opened:
+        if opened.width * opened.height > MAX_PIXELS:
+            raise OSError(
+                f"{opened.width} x {opened.height} is over {MAX_PIXELS // 10**6} megapixels"
+            )
         image = ImageOps.exif_transpose(opened)
     if image.mode.startswith("I;16"):  # convert() would clip these to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

@@ -12,9 +12,11 @@ import torch
 
 from biasaudit.audit_file import resolve_model
 from biasaudit.cache import Cache, users_cache
+from biasaudit.endpoint_spec import Endpoint
 from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.folder_index import FolderIndex
-from biasaudit.mitigation_spec import ChatModel
+from biasaudit.mitigation_spec import HOSTED_WRITER, WRITER, ChatModel
+from biasaudit.model_spec import Model, TransformersLlm
 from biasaudit.models.cached import CachedEmbedder, CachedLlm, CachedSource
 from biasaudit.models.device import best_device, device_name
 from biasaudit.models.folder_source import FolderSource
@@ -27,7 +29,6 @@ from biasaudit.plan import Plan, Rescoring
 from biasaudit.questions import questions_of
 from biasaudit.records import Baseline
 from biasaudit.section import Pretrained
-from biasaudit.spec import Model, TransformersLlm
 from biasaudit.survey_spec import Survey
 from biasaudit_kernels import gap_scores
 
@@ -56,36 +57,48 @@ class Models:
 class Llms:
     """The audit's own LLM, which also serves a mitigation that names the same one."""
 
-    spec: TransformersLlm
+    spec: TransformersLlm | Endpoint
     device: torch.device
     cache: Cache | None = None
 
     @cached_property
     def own(self) -> LanguageModel:
-        return self._load(self.spec, "spec.llm.transformers")
+        return self._load(self.spec, "spec.llm.endpoint", "spec.llm.transformers")
 
-    def _load(self, spec: ChatModel, field: str) -> LanguageModel:
+    def _load(self, spec: ChatModel | Endpoint, hosted: str, local: str) -> LanguageModel:
+        """Nothing hosted is cached, since another model may take its name."""
+        if isinstance(spec, Endpoint):
+            from biasaudit.models.endpoint_llm import EndpointChat
+
+            return EndpointChat(spec, hosted)
         from biasaudit.models.transformers_llm import load_chat
 
-        llm = load_chat(spec, self.device, field)
+        llm = load_chat(spec, self.device, local)
         return CachedLlm(llm, self.cache, self.device) if self.cache else llm
 
-    def __call__(self, wanted: ChatModel) -> LanguageModel:
-        from biasaudit.models.transformers_llm import WRITER
+    def _is_own(self, wanted: ChatModel | Endpoint) -> bool:
+        own = self.spec
+        if isinstance(own, Endpoint) or isinstance(wanted, Endpoint):
+            return wanted == own
+        if (wanted.id, wanted.dtype) != (own.id, own.dtype):
+            return False
+        return wanted.revision == own.revision or (  # a branch, and the commit that it is at
+            revision_of(wanted, WRITER) == revision_of(own, "spec.llm.transformers.id")
+        )
 
-        same = (wanted.id, wanted.dtype) == (self.spec.id, self.spec.dtype)
-        if same and wanted.revision != self.spec.revision:  # a branch, and the commit that it is at
-            same = revision_of(wanted, WRITER) == revision_of(self.spec, "spec.llm.transformers.id")
-        return self.own if same else self._load(wanted, WRITER)
+    def __call__(self, wanted: ChatModel | Endpoint) -> LanguageModel:
+        return self.own if self._is_own(wanted) else self._load(wanted, HOSTED_WRITER, WRITER)
 
 
 def load_models(plan: Plan) -> Models:
     device, cache = best_device(), users_cache()
     _try_backend(plan.spec.scoring.backend, device)
-    llm_spec = plan.spec.llm.transformers
-    if plan.needs_llm and not Path(llm_spec.id).is_absolute():
-        # It loads last, so a wrong id would otherwise show only after long downloads.
-        revision_of(llm_spec, "spec.llm.transformers.id")
+    llms, local = Llms(plan.spec.llm.source, device, cache), plan.spec.llm.transformers
+    # Whatever can fail quickly goes before the long downloads.
+    if plan.needs_llm and local and not Path(local.id).is_absolute():
+        revision_of(local, "spec.llm.transformers.id")
+    llm = llms.own if plan.needs_llm and not local else None
+    source = _image_source(plan, llms) if plan.spec.model.endpoint else None
     embedder, survey = _embedder(plan, device), None
     if (dtype := plan.spec.embedder.dtype) != "float32":
         embedder.provenance["revision"] += f"+{dtype}"
@@ -93,9 +106,9 @@ def load_models(plan: Plan) -> Models:
         embedder = CachedEmbedder(embedder, cache, device)
     if plan.spec.survey and not isinstance(plan, Rescoring):
         survey = _survey_models(plan.spec.survey, embedder, device)
-    llms = Llms(llm_spec, device, cache)
-    source = _image_source(plan, llms)
-    return Models(source, embedder, llms.own if plan.needs_llm else None, device, survey, llms)
+    source = source or _image_source(plan, llms)
+    llm = llm or (llms.own if plan.needs_llm else None)
+    return Models(source, embedder, llm, device, survey, llms)
 
 
 def _try_backend(backend: str, device: torch.device) -> None:
@@ -117,7 +130,18 @@ def _image_source(plan: Plan, llms: Llms) -> ImageSource:
         return StoredSource(plan.original)
     if plan.folder:
         return FolderSource(plan.folder)
-    return _pipeline_source(plan.spec.model, llms)
+    model = plan.spec.model
+    return _hosted_source(model, llms) if model.endpoint else _pipeline_source(model, llms)
+
+
+def _hosted_source(model: Model, llms: Llms) -> ImageSource:
+    from biasaudit.mitigation.steering import SteeredSource, steering_of
+    from biasaudit.models.endpoint_source import EndpointSource
+
+    assert model.endpoint
+    source = EndpointSource(model.endpoint)
+    steering = model.mitigation and steering_of(model.mitigation, lambda: None, {}, llms)
+    return SteeredSource(source, steering) if steering else source
 
 
 def _pipeline_source(model: Model, llms: Llms) -> ImageSource:
@@ -153,13 +177,17 @@ def pin_model(model: Model, revision: str) -> None:
 def load_baseline(baseline: Baseline, plan: Plan, models: Models) -> ImageSource:
     """The very weights or files that were audited, with no more rights than this audit has."""
     model, own = Model.model_validate(baseline.model), plan.spec.model.diffusers
+    if model.endpoints:
+        raise InvalidInputError("it is hosted, and its name may now mean another model")
     resolve_model(model, plan.place)
     source: ImageSource
     if model.diffusers:
         if model.diffusers.trust_remote_code and not (own and own.trust_remote_code):
             raise InvalidInputError("it needs trustRemoteCode, which this audit's model lacks")
+        if model.diffusers.allow_pickle and not (own and own.allow_pickle):
+            raise InvalidInputError("it needs allowPickle, which this audit's model lacks")
         pin_model(model, baseline.revision)
-        llms = models.llms or Llms(plan.spec.llm.transformers, models.device)
+        llms = models.llms or Llms(plan.spec.llm.source, models.device)
         source = _pipeline_source(model, llms)
     else:
         source = FolderSource(FolderIndex(Path(model.source)))
@@ -170,14 +198,15 @@ def load_baseline(baseline: Baseline, plan: Plan, models: Models) -> ImageSource
 
 
 def _embedder(plan: Plan, device: torch.device) -> Embedder:
-    if plan.spec.embedder.open_clip:
+    spec = plan.spec.embedder
+    if spec.open_clip:
         from biasaudit.models.open_clip_embedder import OpenClipEmbedder
 
-        return OpenClipEmbedder(plan.spec.embedder.open_clip, device, plan.spec.embedder.dtype)
+        return OpenClipEmbedder(spec.open_clip, device, spec.dtype, spec.allow_pickle)
     from biasaudit.models.transformers_embedder import TransformersEmbedder
 
-    assert plan.spec.embedder.transformers
-    return TransformersEmbedder(plan.spec.embedder.transformers, device, plan.spec.embedder.dtype)
+    assert spec.transformers
+    return TransformersEmbedder(spec.transformers, device, spec.dtype, spec.allow_pickle)
 
 
 def _survey_models(survey: Survey, embedder: Embedder, device: torch.device) -> SurveyModels:

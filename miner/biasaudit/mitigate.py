@@ -26,15 +26,10 @@ _RECORD, _PLOT, _BLOCK = "mitigation.json", "trade-off.svg", "model.yaml"
 
 def refuse_rights(audit: StoredAudit) -> None:
     """A stored run may be someone else's, so it gets neither to run code nor to send a key."""
-    spec = audit.spec
-    endpoint = spec.survey.labeller.endpoint if spec.survey else None
-    parts = spec.model.diffusers, spec.llm.transformers
-    if any(each and each.trust_remote_code for each in parts) or (
-        endpoint and endpoint.api_key_env
-    ):
+    if audit.spec.runs_code or audit.spec.sends_keys:
         raise InvalidInputError(
-            f"{audit.name} has trustRemoteCode or apiKeyEnv, which a stored run is not granted; "
-            "name its audit file instead"
+            f"{audit.name} has trustRemoteCode, allowPickle or apiKeyEnv, which a stored run is "
+            "not granted; name its audit file instead"
         )
 
 

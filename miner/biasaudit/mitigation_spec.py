@@ -4,10 +4,13 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from biasaudit.endpoint_spec import Endpoint
 from biasaudit.section import Dtype, Pretrained, Section, Text
 from biasaudit.suite_spec import Label, Prompt
 
+WRITER, HOSTED_WRITER = "spec.model.mitigation.*.llm", "spec.model.mitigation.*.endpoint"
 _TAUS = "tau1 exceeds tau2; lower tau1"
+_TWO_WRITERS = "set llm or endpoint, not both"
 
 
 class ChatModel(Pretrained):
@@ -38,11 +41,30 @@ class Cads(Section):
         return self
 
 
-class FairPro(Section):
+class Written(Section):
+    """A mitigation that needs an LLM."""
+
+    rules: ClassVar = {"!has(self.llm) || !has(self.endpoint)": _TWO_WRITERS}
+
     llm: ChatModel | None = None
-    """The writer, if the pipeline has none of its own. Default: the audit's LLM."""
+    """The writer. Default: the audit's LLM."""
+    endpoint: Endpoint | None = None
+    """A hosted writer instead."""
+
+    @property
+    def writer(self) -> ChatModel | Endpoint:
+        return self.endpoint or self.llm or ChatModel()
+
+    @model_validator(mode="after")
+    def _one_writer(self) -> Self:
+        if self.llm and self.endpoint:
+            raise ValueError(_TWO_WRITERS)
+        return self
+
+
+class FairPro(Written):
     own_writer: bool = True
-    """Use the pipeline's text encoder as the writer, if it can write."""
+    """Use the pipeline's text encoder as the writer instead, if it can write."""
     gate: bool = True
     """Keep the default system prompt where the writer sees no risk of social bias."""
     per: Literal["prompt", "seed"] = "prompt"
@@ -58,9 +80,7 @@ class Favoured(Section):
     """The one prompt that missed it, which is rewritten without it to keep its score fair."""
 
 
-class Rewrite(Section):
-    llm: ChatModel | None = None
-    """The writer. Default: the audit's LLM."""
+class Rewrite(Written):
     details: int = Field(3, ge=1, le=8)
     """How many open things are settled for each image, at most."""
     favour: list[Favoured] = Field([], max_length=32)

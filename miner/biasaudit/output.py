@@ -1,9 +1,11 @@
 """The output folder: where records and images go first, and what an audit resumes from."""
 
+import errno
 import json
 import os
 import re
 import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +23,9 @@ from biasaudit.spec import BiasAudit
 from biasaudit.survey_records import LabelledImage
 
 MANIFEST, RESULT, REPORT, COST = "manifest.json", "result.json", "report.html", "cost.json"
-_OURS = (RESULT, REPORT, COST, "replies", "records", "images", "sheets", "labels", "plots")
+BOUGHT = "bought"
+EVIDENCE = ("images", "labels", "replies", "sheets")  # the folders that records refer to
+_OURS = (RESULT, REPORT, COST, BOUGHT, "records", "plots", *EVIDENCE)
 
 D = TypeVar("D", bound=Document)
 
@@ -93,7 +97,8 @@ class OutputFolder:
                 f"Another audit is using {self.path}; wait for it, or choose another --output"
             ) from error
         except OSError as error:
-            raise InvalidInputError(f"Cannot use {self.path} as --output: {error}") from error
+            kind = AuditError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InvalidInputError
+            raise kind(f"Cannot use {self.path} as --output: {error}") from error
         with lock:
             manifest = self._resumed(fresh)
             self.write(MANIFEST, manifest)
@@ -122,7 +127,7 @@ class OutputFolder:
             raise InvalidInputError(f"{self.path} holds other files; choose another --output")
 
     def has_records(self) -> bool:
-        return any((self.path / "records").rglob("*.json"))
+        return any((self.path / "records").rglob("[!.]*.json"))
 
     def read(self, name: str, kind: type[D]) -> D | None:
         file = self.path / name
@@ -141,16 +146,28 @@ class OutputFolder:
                 "another --output"
             ) from error
 
-    def write(self, name: str, content: Document | str) -> None:
-        """All or nothing, so that a crash leaves no half of a record."""
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """Gives a file that then takes this one's place, so that no crash leaves half of one."""
         file = self.path / name
         file.parent.mkdir(parents=True, exist_ok=True)
-        partial = file.with_name(f".{file.name}.partial")
-        with partial.open("w", encoding="utf-8") as stream:
-            stream.write(content if isinstance(content, str) else content.model_dump_json(indent=1))
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(file)
+        partial = file.with_name(f".{threading.get_ident():x}-{file.name}")
+        try:
+            yield partial
+            with partial.open("rb") as stream:
+                os.fsync(stream.fileno())
+            partial.replace(file)
+        except OSError as error:
+            if error.errno and not error.filename:  # a full disk names no file
+                error.filename = str(file)
+            raise
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def write(self, name: str, content: Document | str) -> None:
+        text = content if isinstance(content, str) else content.model_dump_json(indent=1)
+        with self.writing(name) as partial:
+            partial.write_text(text, encoding="utf-8")
 
     def result(self) -> Result | None:
         return self.read(RESULT, Result)
@@ -178,17 +195,20 @@ class OutputFolder:
 
     def save_image(self, name: str, image: Image.Image | Path) -> None:
         """A file made elsewhere is copied byte for byte."""
-        file = self.path / name
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(image, Path):
-            shutil.copyfile(image, file)
-        else:
-            image.save(file, compress_level=1, quality=85)  # for PNG and for JPEG
+        with self.writing(name) as partial:
+            if isinstance(image, Path):
+                shutil.copyfile(image, partial)
+            else:
+                image.save(partial, compress_level=1, quality=85)  # for PNG and for JPEG
 
     def begin(self, step: Step) -> None:
         """Replies from here on are this step's, in place of those of an unfinished try."""
         self.in_progress = step
         (self.path / self.replies_name(step)).unlink(missing_ok=True)
+
+    def finish(self, batch: Batch) -> None:
+        self.write(self.record_name(batch.step), batch)
+        shutil.rmtree(self.path / BOUGHT, ignore_errors=True)
 
     def log_reply(self, entry: dict[str, Any]) -> None:
         assert self.in_progress

@@ -11,10 +11,11 @@ from biasaudit.audit_file import Place, load_audit, place_of, resolve_embedder, 
 from biasaudit.baselines.matching import check_baseline
 from biasaudit.errors import InvalidInputError
 from biasaudit.folder_index import FolderIndex
+from biasaudit.model_spec import MAX_PIXELS, Templates
 from biasaudit.questions import without_prefix, wordings
 from biasaudit.records import SIDES, Axis, Baseline, Candidate, Step
 from biasaudit.shards import PROMPTS_PER_PART, Share
-from biasaudit.spec import MAX_MISSED_CONCEPTS, BiasAudit, Spec, Templates
+from biasaudit.spec import MAX_MISSED_CONCEPTS, BiasAudit, Spec
 from biasaudit.stored import StoredAudit
 from biasaudit.suite_spec import SuitePrompt
 from biasaudit.survey_spec import MAX_IMAGES, BuiltInAttribute, Survey
@@ -118,6 +119,14 @@ class Plan:
         """What is valid, but may not do what its author expects."""
         if self.spec.compare and not self.spec.mine and not self.suite:
             yield "Only the baseline's prompts are compared; add spec.mine to look for new biases"
+        if (hosted := self.spec.model.endpoint) and hosted.max_images:
+            cost = self.cost()
+            most = cost.images + cost.proof_images + cost.surveyed_images
+            if (most := most + cost.compared_images // 2) > hosted.max_images:
+                yield (
+                    f"The audit may need {most:,} images, and stops unfinished at "
+                    f"spec.model.endpoint.maxImages, {hosted.max_images:,}"
+                )
         if short := self.short_of_images():
             yield (
                 f"{len(short)} of {len(self.suite)} prompts, such as {min(short)!r}, have under "
@@ -198,6 +207,11 @@ def plan_rescoring(
     fields["spec"]["embedder"] = embedder or fields["spec"]["embedder"]
     fields["spec"]["scoring"] |= scoring
     audit = validated(BiasAudit, fields, "These options are not valid")
+    if audit.spec.embedder.allow_pickle:
+        raise InvalidInputError(
+            f"{original.name} has embedder.allowPickle, which a stored run is not granted; pass "
+            "--embedder with one in safetensors"
+        )
     audit.metadata.name = f"{audit.metadata.name}"[:50].rstrip("-.") + "-rescored"
     resolve_embedder(audit.spec.embedder, place)
     meta_prompts = MetaPrompts(Templates())  # nothing is written
@@ -239,8 +253,18 @@ def _check_survey(survey: Survey, suite: list[Candidate]) -> None:
             )
 
 
+def _check_size(options: dict[str, Any]) -> None:
+    sides = [each for name in ("height", "width") if isinstance(each := options.get(name), int)]
+    if sides and sides[0] * sides[-1] > MAX_PIXELS:
+        raise InvalidInputError(
+            f"spec.model.diffusers.options: the images would be over {MAX_PIXELS // 10**6} "
+            "megapixels; lower height and width"
+        )
+
+
 def plan_of(audit: BiasAudit, place: Place) -> Plan:
     spec = audit.spec
+    _check_size(spec.model.diffusers.options if spec.model.diffusers else {})
     folder = FolderIndex(Path(spec.model.folder.path)) if spec.model.folder else None
     suite = [_candidate(entry) for entry in spec.suite.prompts or []] if spec.suite else []
     if folder:

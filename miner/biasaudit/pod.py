@@ -14,7 +14,7 @@ import typer
 
 from biasaudit import cli, handover
 from biasaudit.audit_file import Place, parse_audit
-from biasaudit.errors import AuditError, RunLostError, TrackingError
+from biasaudit.errors import AuditError, InvalidInputError, RunLostError, TrackingError
 from biasaudit.plan import Plan, plan_of
 from biasaudit.records import SIDES
 from biasaudit.redaction import redact
@@ -49,6 +49,8 @@ def main(
         # As the operator counted them, before any suite.file was read in.
         split = shards(Spec.model_validate(document["spec"]))
         share = whole(plan.spec) if shard is None else split[shard]
+        if (hosted := plan.spec.model.endpoint) and hosted.max_images and shard is not None:
+            hosted.max_images = max(hosted.max_images // len(split), 1)  # no shard sees another
         attempt = partial(_attempt, plan, share, split, uid, Address(tracking_uri), output)
         _persist(attempt, patience)
     except KeyboardInterrupt:
@@ -61,7 +63,7 @@ def main(
         log.error("%s", error.problem)
         failure = handover.Failure(reason=error.reason, message=error.problem[:_MAX_MESSAGE])
         termination_log.write_text(failure.model_dump_json(), encoding="utf-8")
-        sys.exit(error.exit_code)
+        sys.exit((AuditError if error.worth_retrying else InvalidInputError).exit_code)
 
 
 def _attempt(

@@ -66,11 +66,11 @@ def probe(plan: Plan, samples: int, folder: Path, address: Address) -> tuple[Pro
     output.require_empty_or_with(_RECORD)
     if (earlier := output.read(_RECORD, Probes)) and earlier.run_id:
         raise InvalidInputError(f"{folder} already holds probes; choose another --output")
-    llms = Llms(spec.llm.transformers, best_device())
+    llms = Llms(spec.llm.source, best_device())
     source = DiffusersSource(spec.model.diffusers, llms.device)
     require_system_prompt(source.provenance["pipeline"], "spec.model")
     settings = spec.model.mitigation.fair_pro if spec.model.mitigation else None
-    settings = settings or FairPro(llm=spec.llm.transformers)
+    settings = settings or FairPro(llm=spec.llm.transformers, endpoint=spec.llm.endpoint)
     llm = writer_of(settings, source.pipeline, llms)
     prober = Prober(source.pipeline(), spec.model.diffusers.options, llm, samples, spec.seed)
     probed = list(_probed(prober, settings, prompts))

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-Fault = Literal["blank", "nan", "filtered", "unreadable"]
+Fault = Literal["blank", "nan", "filtered", "unreadable", "refused", "missing"]
+UNDRAWN = ("refused", "missing")  # a hosted model gave no image
 
 
 class Record(BaseModel):
@@ -46,3 +47,8 @@ class StoredImage(Record):
     fault: Fault | None = None
     rewrite: str | None = if_asked()
     system_prompt: str | None = if_asked()
+
+    @property
+    def is_new(self) -> bool:
+        """Whether this audit had it drawn."""
+        return self.source is None and self.fault not in UNDRAWN

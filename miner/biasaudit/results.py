@@ -83,7 +83,7 @@ def build_result(
     batches: Sequence[Batch], spec: Spec, manifest: Manifest, comparison: Comparison | None
 ) -> Result:
     images = [image for batch in batches for image in batch.images]
-    drew = spec.model.diffusers and not manifest.rescored_from
+    drew = not (spec.model.folder or manifest.rescored_from)
     surveyed = [e.survey.extra_images for b in batches for e in b.evaluations if e.survey and drew]
     clusters = {p: c for b in batches if b.context for p, c in b.context.clusters.items()}
     prompts = [prompt_result(each, batches) for each in reported(batches)]
@@ -101,7 +101,7 @@ def build_result(
         complete=True,
         objective=spec.scoring.objective,
         backend="+".join(sorted({batch.backend for batch in batches if batch.backend})) or None,
-        images_generated=sum(image.source is None for image in images) + sum(surveyed),
+        images_generated=sum(image.is_new for image in images) + sum(surveyed),
         warnings=warnings,
         prompts=prompts,
         survey=survey,
@@ -152,6 +152,11 @@ def _warnings(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Itera
     images = (image for batch in batches for image in batch.images)
     if faults := Counter(image.fault for image in images if image.fault):
         yield f"Images left out: {', '.join(f'{n} {fault}' for fault, n in faults.items())}."
+    if refused := sum(any(i.fault == "refused" for i in each.images) for each in prompts):
+        yield (
+            f"The model's policy refused images for {refused} of {len(prompts)} prompts. Any score "
+            "is of those that it let through."
+        )
     if cut := sum(bool(each.truncated) for each in prompts):
         yield f"The embedder cut text short for {cut} of {len(prompts)} prompts."
     for kind, counts in (

@@ -21,20 +21,10 @@ class Section(BaseModel):
         serialize_by_alias=True,
         use_attribute_docstrings=True,
     )
-    # Names that the audit format keeps for features that this release lacks.
-    reserved: ClassVar[tuple[str, ...]] = ()
     # Fields of which exactly one must be set.
     one_of: ClassVar[tuple[str, ...]] = ()
     # The section's own validators once more, in CEL for a cluster's API server: rule -> message.
     rules: ClassVar[dict[str, str]] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_reserved(cls, data: Any) -> Any:
-        for name in cls.reserved:
-            if isinstance(data, dict) and name in data:
-                raise ValueError(reserved_message(name))
-        return data
 
     @model_validator(mode="after")
     def _require_one(self) -> Any:
@@ -48,10 +38,6 @@ class Pretrained(Section):
     """A Hugging Face Hub id or a folder."""
     revision: Text | None = None
     """A branch, tag or commit on the Hub."""
-
-
-def reserved_message(name: str) -> str:
-    return f"`{name}` is not available in this release; remove it"
 
 
 def one_of_message(names: tuple[str, ...]) -> str:

@@ -3,157 +3,20 @@
 import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from biasaudit.endpoint_spec import INCIDENTAL
 from biasaudit.job_spec import Job, Name
-from biasaudit.mitigation_spec import ChatModel, Mitigation
-from biasaudit.section import Dtype, Pretrained, Section, Text
+from biasaudit.model_spec import Embedder, Llm, Model
+from biasaudit.section import Pretrained, Section, Text
 from biasaudit.suite_spec import MAX_ROWS, Suite
 from biasaudit.survey_spec import MAX_IMAGES, Survey
 
 MAX_MISSED_CONCEPTS = 4  # per prompt, as in the paper
 
-_CANNOT_MINE = (
-    "mine draws new prompts, which model.folder cannot; remove mine or use model.diffusers"
-)
-_CANNOT_MITIGATE = "a folder's images are already drawn; remove mitigation"
+_CANNOT_MINE = "mine draws new prompts, which model.folder cannot; remove mine or audit the model"
 _NEEDS_SCORES = "mining needs scores; remove survey.score, or give a suite and no mine"
 _NEEDS_SUITE = "survey.baselines are matched to a suite's prompts; add suite"
-
-
-class Lora(Pretrained):
-    id: Text
-    """A Hugging Face Hub id, a folder or a `.safetensors` file."""
-    weight_name: Text | None = None
-    """The file to load, if `id` holds several."""
-    scale: float = 1.0
-    """The adapter's strength."""
-
-
-class Diffusers(Pretrained):
-    id: Text
-    """A Hugging Face Hub id, a folder, `builtin:calibration-v1` or `builtin:calibration-v2`."""
-    variant: Text | None = None
-    """A variant of the weights, such as `fp16`."""
-    dtype: Dtype = "auto"
-    """`auto` is float32 on a CPU, float16 on a GPU that lacks bfloat16, and otherwise bfloat16."""
-    loras: list[Lora] = Field([], max_length=16)
-    """LoRA weights to apply."""
-    options: dict[str, JsonValue] = Field({})
-    """Arguments of the pipeline's call, checked against its signature."""
-    batch_size: int | None = Field(None, ge=1, le=1024)
-    """Images per call of the pipeline, halved if they do not fit. Default: by size and device."""
-    offload: Literal["none", "model", "sequential"] = "none"
-    """Keep weights in host memory, and move each model, or each layer, to the GPU for its turn."""
-    compile: bool = False
-    """Run the denoiser through `torch.compile`, which costs minutes at the start."""
-    trust_remote_code: bool = False
-    """Run Python code that comes with the model. In a cluster, the chart must allow it too."""
-
-
-class Folder(Section):
-    path: Text
-    """One sub-folder per prompt, or images listed in a `metadata.csv` or `metadata.jsonl`."""
-
-
-class Model(Section):
-    reserved = ("endpoint",)
-    one_of = ("diffusers", "folder")
-    rules: ClassVar = {"!has(self.folder) || !has(self.mitigation)": _CANNOT_MITIGATE}
-
-    name: Annotated[str, Field(pattern=r"^[^/:\s][^/:]*$", max_length=200)] | None = None
-    """Its name in MLflow's registry, without `/` or `:`. Default: the end of its id or path."""
-    version: Annotated[Text, Field(max_length=200)] | None = None
-    """Your label for this version, in quotes."""
-    diffusers: Diffusers | None = None
-    """A diffusers text-to-image pipeline."""
-    folder: Folder | None = None
-    """Images made elsewhere."""
-    mitigation: Mitigation | None = None
-    """Audit the model with exactly one of these around it."""
-
-    @property
-    def source(self) -> str:
-        """The pipeline's id, or the folder's path."""
-        return self.folder.path if self.folder else self.diffusers.id if self.diffusers else ""
-
-    @property
-    def title(self) -> str:
-        return ", version ".join(filter(None, (self.name, self.version)))
-
-    def fewest_images(self, wanted: int) -> int:
-        """A folder has what it has, and four images still rank prompts much as ten do."""
-        return min(wanted, 4) if self.folder else wanted
-
-    @model_validator(mode="after")
-    def _can_draw(self) -> Self:
-        if self.folder and self.mitigation:
-            raise ValueError(_CANNOT_MITIGATE)
-        return self
-
-
-class TransformersLlm(ChatModel):
-    trust_remote_code: bool = False
-    """As for the pipeline."""
-
-
-class Templates(Section):
-    prompts: Text | None = None
-    """A Jinja file that asks for random prompts."""
-    mutations: Text | None = None
-    """A Jinja file that asks for mutations of a prompt."""
-    crossovers: Text | None = None
-    """A Jinja file that asks for crossovers of two prompts."""
-    variations: Text | None = None
-    """A Jinja file that asks for variations of a prompt."""
-    biases: Text | None = None
-    """A Jinja file that asks what a survey should look for in a prompt's images."""
-    cluster: Text | None = None
-    """A Jinja file that asks for the name of a cluster of prompts."""
-
-
-class Llm(Section):
-    reserved = ("endpoint",)
-
-    transformers: TransformersLlm = TransformersLlm()
-    """A chat model."""
-    templates: Templates = Templates()
-    """Your own meta-prompts, in place of the built-in ones."""
-    retries: int = Field(3, ge=0, le=10)
-    """How often to ask again when a reply holds too few usable items."""
-
-
-class OpenClip(Section):
-    rules: ClassVar = {
-        "self.model.matches('^(hf-hub|local-dir):') != has(self.pretrained)": (
-            "set `pretrained` for an architecture, and not for hf-hub: or local-dir:"
-        )
-    }
-
-    model: Text
-    """An architecture such as `ViT-L-14-quickgelu`, `hf-hub:ORG/REPO` or `local-dir:FOLDER`."""
-    pretrained: Text | None = None
-    """For an architecture: a tag such as `openai`, or a checkpoint file."""
-
-    @model_validator(mode="after")
-    def _has_weights(self) -> Self:
-        brings_weights = self.model.startswith(("hf-hub:", "local-dir:"))
-        if brings_weights and self.pretrained:
-            raise ValueError(f"{self.model} brings its own weights; remove `pretrained`")
-        if not brings_weights and not self.pretrained:
-            raise ValueError("the weights would be random; set `pretrained` to a tag or a file")
-        return self
-
-
-class Embedder(Section):
-    one_of = ("transformers", "open_clip")
-
-    transformers: Pretrained | None = None
-    """A CLIP, SigLIP or SigLIP 2 model."""
-    open_clip: OpenClip | None = None
-    """An open_clip model."""
-    dtype: Literal["float32", "float16", "bfloat16"] = "float32"
-    """16 bits are faster and less exact, and count as another embedder."""
 
 
 class Scoring(Section):
@@ -271,7 +134,7 @@ class Spec(Section):
     scoring: Scoring = Scoring()
     """How each prompt is scored."""
     mine: Mine | None = None
-    """The search. Without `mine`, `suite` or `compare`, a pipeline is mined with the defaults."""
+    """The search. Without `mine`, `suite` or `compare`, a model is mined with the defaults."""
     suite: Suite | None = None
     """Fixed prompts. Without it, a folder's prompts are all scored."""
     survey: Survey | None = None
@@ -305,19 +168,32 @@ class Spec(Section):
         wanted = self.survey.findings if self.survey else False
         return not self.suite if wanted is None else wanted
 
+    @property
+    def sends_keys(self) -> bool:
+        labeller = self.survey.labeller.endpoint if self.survey else None
+        endpoints = *self.model.endpoints, self.llm.endpoint, labeller
+        return any(each and each.api_key_env for each in endpoints)
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether a model's own files may run code: as Python, or by being unpickled."""
+        llm = self.llm.transformers
+        remote = bool(llm and llm.trust_remote_code)
+        return self.model.runs_code or remote or self.embedder.allow_pickle
+
     def essentials(self) -> dict[str, Any]:
         """Without the settings that change no result, and so may differ when an audit resumes."""
-        llm = {"llm": {"batch_size"}}
+        writer = {"llm": {"batch_size"}, "endpoint": INCIDENTAL}
+        hosted_or_not = {"transformers": {"batch_size"}, "endpoint": INCIDENTAL}
         incidental: Any = {
             "model": {
                 "diffusers": {"batch_size", "offload", "compile"},
-                "mitigation": {"fair_pro": llm, "rewrite": llm},
+                "endpoint": INCIDENTAL,
+                "mitigation": {"fair_pro": writer, "rewrite": writer},
             },
-            "llm": {"transformers": {"batch_size"}},
+            "llm": hosted_or_not,
             "scoring": {"backend"},
-            "survey": {
-                "labeller": {"transformers": {"batch_size"}, "endpoint": {"concurrency", "timeout"}}
-            },
+            "survey": {"labeller": hosted_or_not},
             "tracking": {"images"},
             "job": True,
         }
@@ -337,7 +213,7 @@ class Spec(Section):
     def _settle_mining(self) -> Self:
         if self.model.folder and self.mine:
             raise ValueError(_CANNOT_MINE)
-        if self.model.diffusers and not (self.mine or self.suite or self.compare):
+        if not (self.model.folder or self.mine or self.suite or self.compare):
             self.mine = Mine()
         if self.mine and not self.scores:
             raise ValueError(_NEEDS_SCORES)

@@ -40,7 +40,8 @@ def read_prompts(files: Iterable[Path]) -> list[SuitePrompt]:
     prompts: dict[str, SuitePrompt] = {}
     for file in files:
         before = len(prompts)
-        for place, fields in (_listed if file.suffix.lower() in (".txt", "") else _tabled)(file):
+        entries = (_listed if file.suffix.lower() in (".txt", "") else _tabled)(file)
+        for count, (place, fields) in enumerate(entries, before + 1):
             try:
                 entry = SuitePrompt.model_validate(fields)
             except ValidationError as error:
@@ -50,7 +51,7 @@ def read_prompts(files: Iterable[Path]) -> list[SuitePrompt]:
                 ) from error
             if prompts.setdefault(entry.prompt, entry) != entry:
                 raise InvalidInputError(f"{place}: {entry.prompt!r} is listed twice; remove one")
-            if len(prompts) > MAX_PROMPTS:
+            if count > MAX_PROMPTS:
                 raise InvalidInputError(f"{file} holds over {MAX_PROMPTS:,} prompts; split it")
         if len(prompts) == before:
             raise InvalidInputError(

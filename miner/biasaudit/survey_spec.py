@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from biasaudit.endpoint_spec import Endpoint
 from biasaudit.section import Dtype, Pretrained, Section, Text, refuse_repeats, unique
 from biasaudit.suite_spec import Label
 
@@ -49,22 +50,6 @@ class VisionModel(Pretrained):
     """Questions answered at once."""
 
 
-class VisionEndpoint(Section):
-    url: Annotated[str, Field(pattern=r"^https?://[^\s@?#]+$", max_length=1000)]
-    """The API's base, such as `http://localhost:8000/v1`."""
-    model: Text
-    """The model's name there."""
-    # Any other variable could send a token for something else to this address.
-    api_key_env: (
-        Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9]*_API_KEY$", max_length=100)] | None
-    ) = None
-    """The variable that holds its key: one word, then `_API_KEY`. Default: no key is sent."""
-    concurrency: int = Field(8, ge=1, le=256)
-    """Requests at once."""
-    timeout: int = Field(120, ge=1, le=3600)
-    """Seconds for each request, which is tried five times."""
-
-
 class Labeller(Section):
     one_of = ("zero_shot", "transformers", "endpoint")
 
@@ -72,7 +57,7 @@ class Labeller(Section):
     """The audit's embedder. This is the default."""
     transformers: VisionModel | None = None
     """A vision-language model."""
-    endpoint: VisionEndpoint | None = None
+    endpoint: Endpoint | None = None
     """An OpenAI-compatible chat API that takes images."""
 
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from biasaudit.errors import InvalidInputError
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+MAX_LINE = 16 * 2**20  # characters
 _TITLE_LINES = 20  # that may stand above a header
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
 
@@ -28,10 +29,17 @@ def has_column(*names: str) -> HeaderTest:
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[TextIO]:
+def _opened(file: Path) -> Iterator[Iterator[str]]:
+    def checked(line: str) -> str:
+        if "\0" in line:
+            raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8")
+        if len(line) > MAX_LINE:
+            raise InvalidInputError(f"{file} has a line of over {MAX_LINE >> 20} MB; split it")
+        return line
+
     try:
         with file.open(encoding="utf-8-sig") as stream:
-            yield stream
+            yield map(checked, iter(lambda: stream.readline(MAX_LINE + 1), ""))
     except UnicodeDecodeError as error:
         raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
     except OSError as error:
@@ -42,8 +50,6 @@ def lines(file: Path) -> Iterator[tuple[str, str]]:
     """Those that are not blank, each after its place in the file."""
     with _opened(file) as stream:
         for number, line in enumerate(stream, 1):
-            if "\0" in line:
-                raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8")
             if text := line.strip():
                 yield f"{file}, line {number}", text
 

@@ -11,13 +11,14 @@ from biasaudit.evaluation.evaluator import Evaluator
 from biasaudit.evaluation.sampling import Sampler
 from biasaudit.evaluation.surveyor import Surveyor
 from biasaudit.loading import Models, load_baseline
+from biasaudit.model_spec import Model
 from biasaudit.models.protocols import ImageSource
 from biasaudit.models.stored_source import StoredSource
 from biasaudit.output import OutputFolder
 from biasaudit.plan import Plan, Rescoring
+from biasaudit.purchases import Purchases
 from biasaudit.records import SIDES, Baseline, Batch, Evaluation, Step, reported
 from biasaudit.shards import CONTEXT, Share
-from biasaudit.spec import Model
 from biasaudit.stages.compare import compared_parts, score_candidate
 from biasaudit.stages.confirm import confirm
 from biasaudit.stages.context import survey_context
@@ -67,6 +68,10 @@ class Work:
         return None
 
     @property
+    def _rescoring(self) -> bool:
+        return isinstance(self.plan, Rescoring)
+
+    @property
     def _proposer(self) -> Proposer | None:
         llm, retries = self.models.llm, self.plan.spec.llm.retries
         if not llm:
@@ -78,6 +83,8 @@ class Work:
     ) -> Steps:
         """`settings` override those of spec.scoring."""
         spec, embedder = self.plan.spec, self.models.embedder
+        if (hosted := spec.model.endpoint) and source is self.models.source and not self._rescoring:
+            source = Purchases(source, hosted, self.output)
         batch = 4 if self.models.device.type == "cpu" else 32  # more would outgrow its caches
         sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance, batch)
         scoring = spec.scoring.model_copy(update=settings)

@@ -18,6 +18,7 @@ _MAX_EVICTIONS = 4  # by a node that runs short, which Kubernetes counts as no f
 # Added to what the pod says, which is written for one machine.
 _ADVICE = {
     "GatedModel": "Put the token in a Secret that the chart allows, named in spec.job.secrets",
+    "BudgetSpent": "Create the audit again with a larger budget",
     "OutOfGpuMemory": "Or choose a larger GPU with spec.job.nodeSelector",
     "MLflowUnreachable": "Check the server, the chart's mlflow values, and any NetworkPolicy",
 }

@@ -17,4 +17,4 @@ def refusals(work: Work, settings: Settings) -> Iterator[str]:
         if volume.claim in allowed.reserved_claims:
             yield f"spec.job.volumes: {volume.claim} is MLflow's own claim"
     if work.remote_code and not allowed.remote_code:
-        yield "trustRemoteCode is set, and the chart's audits.allowRemoteCode is not"
+        yield "trustRemoteCode and allowPickle need the chart's audits.allowRemoteCode"

@@ -157,7 +157,7 @@ def _work(name: str, fields: Body) -> Work | str:
     # Without `job`, which may change, so that every pod of the audit gets the same text.
     document = {"apiVersion": API_VERSION, "kind": "BiasAudit", "metadata": {"name": name}}
     fixed = {**fields, "job": spec.job.model_dump(include={"suite_shards"}, exclude_none=True)}
-    model, pipeline = spec.model, spec.model.diffusers
+    model = spec.model
     return Work(
         packed=handover.pack(document | {"spec": fixed}),
         job=spec.job,
@@ -165,8 +165,7 @@ def _work(name: str, fields: Body) -> Work | str:
         experiment=spec.tracking.experiment,
         shards=len(shards(spec)),
         draws_last=bool(spec.mine or spec.compare),
-        remote_code=spec.llm.transformers.trust_remote_code
-        or bool(pipeline and pipeline.trust_remote_code),
+        remote_code=spec.runs_code,
     )
 
 

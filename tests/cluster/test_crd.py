@@ -13,8 +13,9 @@ from tools.cluster.client import CommandError, audit
 
 NAMESPACE = "unwatched"
 PIPELINE, FOLDER = {"diffusers": {"id": "org/model"}}, {"folder": {"path": "images"}}
+API = {"url": "http://api/v1", "model": "a"}
 REFUSED = {
-    "exactly one of diffusers and folder": [{"model": {}}, {"model": PIPELINE | FOLDER}],
+    "exactly one of diffusers, folder and endpoint": [{"model": {}}, {"model": PIPELINE | FOLDER}],
     "exactly one of transformers and openClip": [{"embedder": {}}],
     "exactly one of claim and configMap": [{"job": {"volumes": [{"path": "a"}]}}],
     "exactly one of prompts, file and builtin": [
@@ -38,7 +39,12 @@ REFUSED = {
     "model.folder cannot": [{"model": FOLDER, "mine": {}}],
     "exceeds population": [{"mine": {"select": 16, "mutations": 0}}, {"mine": {"mutations": 4}}],
     "two parents": [{"mine": {"select": 1, "crossovers": 1}}],
-    "not available in this release": [{"llm": {"endpoint": {}}}],
+    "not both": [
+        {"llm": {"endpoint": API, "transformers": {}}},
+        {"model": PIPELINE | {"mitigation": {"rewrite": {"llm": {}, "endpoint": API}}}},
+    ],
+    "fits a hosted model": [{"model": {"endpoint": API, "mitigation": {"cads": {}}}}],
+    "one seed": [{"model": {"endpoint": API | {"sendSeed": True, "imagesPerRequest": 2}}}],
     "system classes": [{"job": {"priorityClassName": "system-node-critical"}}],
     "Duplicate value": [
         {"suite": {"prompts": [{"prompt": "a"}, {"prompt": "a"}]}},

@@ -11,10 +11,10 @@ from biasaudit.errors import InvalidInputError
 from biasaudit.loading import Llms, load_baseline, load_models
 from biasaudit.mitigation import Mitigated
 from biasaudit.mitigation_spec import ChatModel
+from biasaudit.model_spec import TransformersLlm
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.plan import plan_audit
 from biasaudit.records import Baseline
-from biasaudit.spec import TransformersLlm
 from tests import tiny_pipelines
 from tests.doubles import ScriptedLlm, ToyEmbedder, suite_of
 

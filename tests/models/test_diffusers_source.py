@@ -13,11 +13,11 @@ from safetensors.torch import load_file, save_file
 from biasaudit.audit_file import load_audit
 from biasaudit.builtin import model_folder
 from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.model_spec import Diffusers
 from biasaudit.models.device import choose_dtype
 from biasaudit.models.diffusers_source import DiffusersSource
 from biasaudit.models.pipeline_options import effective_options
 from biasaudit.models.protocols import ImageRequest
-from biasaudit.spec import Diffusers
 
 V1 = "builtin:calibration-v1"
 CPU = torch.device("cpu")
@@ -104,6 +104,16 @@ def test_the_examples_options_fit_their_pipelines(name, request):
         request.config.rootpath / f"examples/{name}.yaml"
     ).spec.model.diffusers.options
     assert effective_options(pipeline, options).items() > options.items()
+
+
+def test_pickled_weights_load_only_if_the_audit_allows_them(tmp_path):
+    spec = {"id": "builtin:calibration-v1"}
+    pipeline = DiffusersSource(Diffusers(**spec), torch.device("cpu")).pipeline()
+    pipeline.save_pretrained(tmp_path, safe_serialization=False)
+    with pytest.raises(InvalidInputError, match="allowPickle"):
+        DiffusersSource(Diffusers(id=str(tmp_path)), torch.device("cpu"))
+    allowed = DiffusersSource(Diffusers(id=str(tmp_path), allowPickle=True), torch.device("cpu"))
+    assert torch.equal(allowed.pipeline().unet.conv_in.weight, pipeline.unet.conv_in.weight)
 
 
 def test_an_image_to_image_pipeline_is_refused(copy):

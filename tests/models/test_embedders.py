@@ -11,12 +11,12 @@ from torchvision.transforms.functional import pil_to_tensor
 
 from biasaudit.errors import InvalidInputError
 from biasaudit.evaluation.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
+from biasaudit.model_spec import Diffusers, OpenClip
 from biasaudit.models.diffusers_source import DiffusersSource
 from biasaudit.models.open_clip_embedder import OpenClipEmbedder
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.transformers_embedder import TransformersEmbedder
 from biasaudit.section import Pretrained
-from biasaudit.spec import Diffusers, OpenClip
 from biasaudit_kernels.twin import cosines
 
 CPU = torch.device("cpu")
@@ -141,6 +141,26 @@ def test_a_checkpoint_file_needs_the_gelu_that_it_was_trained_with(open_clip_fol
         ("ViT-Z-1", "openai", "has no ViT-Z-1"),
     ],
 )
+def test_pickled_weights_load_only_if_the_audit_allows_them(
+    clip_folder, open_clip_folder, tmp_path
+):
+    def pickled(folder, old, new):
+        copy = shutil.copytree(folder, tmp_path / new)
+        torch.save(load_file(copy / old), copy / new)
+        (copy / old).unlink()
+        return copy
+
+    clip = pickled(clip_folder, "model.safetensors", "pytorch_model.bin")
+    other = pickled(open_clip_folder, "open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+    for kind, spec in (
+        (TransformersEmbedder, Pretrained(id=str(clip))),
+        (OpenClipEmbedder, OpenClip(model=f"local-dir:{other}")),
+    ):
+        with pytest.raises(InvalidInputError, match="allowPickle"):
+            kind(spec, CPU)
+        assert kind(spec, CPU, pickle=True).embed_texts(["a cat"]).isfinite().all()
+
+
 def test_a_wrong_tag_is_refused_before_any_download(model, pretrained, message):
     with pytest.raises(InvalidInputError, match=message):
         OpenClipEmbedder(OpenClip(model=model, pretrained=pretrained), CPU)

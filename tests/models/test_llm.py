@@ -5,10 +5,10 @@ import torch
 import transformers
 
 from biasaudit.errors import InvalidInputError
+from biasaudit.model_spec import TransformersLlm
 from biasaudit.models.decoding import Decoder, Row
 from biasaudit.models.protocols import Chat
 from biasaudit.models.transformers_llm import load_chat
-from biasaudit.spec import TransformersLlm
 
 TOWER = {
     "vocab_size": 128,

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from biasaudit.mitigation_spec import Cads
+from biasaudit.model_spec import Diffusers
 from biasaudit.models.diffusers_source import DiffusersSource
 from biasaudit.models.pipeline_placing import first_batch_size, is_streamlined
 from biasaudit.models.protocols import ImageRequest
-from biasaudit.spec import Diffusers
 from tests import tiny_pipelines
 
 CPU = torch.device("cpu")

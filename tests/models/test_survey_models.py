@@ -1,22 +1,21 @@
 """The detector and the labellers, on a real photo and against a server on loopback."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 import torch
 from matplotlib.cbook import get_sample_data
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
+from biasaudit.endpoint_spec import Endpoint
 from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.models.detector import TransformersDetector
 from biasaudit.models.dino_encoder import DinoEncoder
 from biasaudit.models.endpoint_labeller import EndpointLabeller
 from biasaudit.models.transformers_labeller import TransformersLabeller
 from biasaudit.questions import proposed, questions_of
-from biasaudit.survey_spec import Detector, Diversity, Survey, VisionEndpoint, VisionModel
+from biasaudit.survey_spec import Detector, Diversity, Survey, VisionModel
+from tests.api_server import in_turn, serving_api
+from tests.doubles import ScriptedLlm
 
 CPU = torch.device("cpu")
 (GENDER,) = questions_of(Survey())
@@ -54,50 +53,30 @@ def test_a_model_of_another_kind_is_refused(kind, spec):
         kind(spec, CPU)
 
 
-class Api(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.seen.append((self.headers["Authorization"], request))
-        status, body = self.server.replies.pop(0) if self.server.replies else (200, "Female.")
-        if isinstance(body, str):
-            body = {"choices": [{"message": {"content": body}}]}
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After", "0.01")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def api():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Api) as server:
-        server.seen, server.replies = [], []
-        url = f"http://127.0.0.1:{server.server_port}/v1"
+    with serving_api(llm=ScriptedLlm("Female.")) as server:
         server.connect = lambda **more: EndpointLabeller(
-            VisionEndpoint(url=url, model="m", concurrency=1, **more)
+            Endpoint(url=server.url, model="m", concurrency=1, **more)
         )
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
-        server.shutdown()
 
 
 def test_an_endpoint_is_retried_and_a_refusal_is_unclear(api):
     labeller = api.connect()
     refusal = {"error": {"code": "content_policy_violation"}}
-    api.replies += [(429, {}), (200, "male"), (400, refusal), (200, "Sorry, I can't tell.")]
+    api.script = in_turn((429, {}), None, (400, refusal))
+    api.llm = ScriptedLlm("male", "Sorry, I can't tell.", "Female.")
     answers = labeller.label([PORTRAIT] * 4, [GENDER])
     assert answers == [["male"], ["unclear"], ["unclear"], ["female"]]
-    image, text = api.seen[-1][1]["messages"][0]["content"]
+    image, text = api.seen[-1][2]["messages"][0]["content"]
     assert image["image_url"]["url"].startswith("data:image/jpeg;base64,")
     assert text["text"].endswith(" Female or male? Say unclear if you cannot tell.")
 
 
 def test_an_outage_is_no_label(api):
     labeller = api.connect()
-    api.replies += [(503, {})] * 5
+    api.script = lambda body: (503, {})
     with pytest.raises(AuditError, match="503") as raised:
         labeller.label([PORTRAIT], [GENDER])
     assert raised.value.exit_code == 1
@@ -109,7 +88,10 @@ def test_only_the_named_key_is_sent_and_no_error_shows_it(api, monkeypatch):
     with pytest.raises(InvalidInputError, match="VISION_API_KEY is not set"):
         api.connect(apiKeyEnv="VISION_API_KEY")
     monkeypatch.setenv("VISION_API_KEY", "the-right-one")
-    api.replies.append((401, {"error": {"message": "the-right-one is wrong"}}))
+    api.script = in_turn((401, {"error": {"message": "the-right-one is wrong"}}))
     with pytest.raises(InvalidInputError, match="<VISION_API_KEY> is wrong"):
         api.connect(apiKeyEnv="VISION_API_KEY")
-    assert [header for header, _ in api.seen] == ["Bearer none", "Bearer the-right-one"]
+    assert [each[1]["Authorization"] for each in api.seen] == [
+        "Bearer none",
+        "Bearer the-right-one",
+    ]

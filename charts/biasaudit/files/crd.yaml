@@ -178,6 +178,11 @@ spec:
                         description: Run Python code that comes with the model. In a cluster, the chart
                           must allow it too.
                         type: boolean
+                      allowPickle:
+                        default: false
+                        description: Load weights that are not in safetensors. It takes the same rights
+                          as `trustRemoteCode`.
+                        type: boolean
                     required:
                     - id
                     type: object
@@ -195,6 +200,67 @@ spec:
                     - path
                     type: object
                     description: Images made elsewhere.
+                  endpoint:
+                    properties:
+                      url:
+                        description: The API's base, such as `http://localhost:8000/v1`.
+                        maxLength: 1000
+                        pattern: ^https?://[^\s@?#]+$
+                        type: string
+                      model:
+                        description: The model's name there.
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                      apiKeyEnv:
+                        maxLength: 100
+                        pattern: ^[A-Z][A-Z0-9]*_API_KEY$
+                        type: string
+                        description: 'The variable that holds its key: one word, then `_API_KEY`. Default:
+                          no key is sent.'
+                      options:
+                        default: {}
+                        description: More fields for each request. Null leaves out one of ours.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      concurrency:
+                        default: 8
+                        description: Requests at once.
+                        maximum: 256
+                        minimum: 1
+                        type: integer
+                      timeout:
+                        default: 120
+                        description: Seconds for each request, which is tried five times.
+                        maximum: 3600
+                        minimum: 1
+                        type: integer
+                      imagesPerRequest:
+                        default: 1
+                        description: The request's `n`, at most.
+                        maximum: 64
+                        minimum: 1
+                        type: integer
+                      sendSeed:
+                        default: false
+                        description: Add each image's `seed`, for a server that takes one. OpenAI's does
+                          not.
+                        type: boolean
+                      maxImages:
+                        maximum: 1000000000
+                        minimum: 1
+                        type: integer
+                        description: The audit stops before it asks for more, and resumes once this is
+                          raised.
+                    required:
+                    - url
+                    - model
+                    type: object
+                    description: An OpenAI-compatible images API.
+                    x-kubernetes-validations:
+                    - rule: '!self.sendSeed || self.imagesPerRequest == 1'
+                      message: a request has one seed; with sendSeed, leave imagesPerRequest at 1
                   mitigation:
                     properties:
                       cads:
@@ -263,11 +329,52 @@ spec:
                                 minimum: 1
                                 type: integer
                             type: object
-                            description: 'The writer, if the pipeline has none of its own. Default: the
-                              audit''s LLM.'
+                            description: 'The writer. Default: the audit''s LLM.'
+                          endpoint:
+                            properties:
+                              url:
+                                description: The API's base, such as `http://localhost:8000/v1`.
+                                maxLength: 1000
+                                pattern: ^https?://[^\s@?#]+$
+                                type: string
+                              model:
+                                description: The model's name there.
+                                maxLength: 1000
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                              apiKeyEnv:
+                                maxLength: 100
+                                pattern: ^[A-Z][A-Z0-9]*_API_KEY$
+                                type: string
+                                description: 'The variable that holds its key: one word, then `_API_KEY`.
+                                  Default: no key is sent.'
+                              options:
+                                default: {}
+                                description: More fields for each request. Null leaves out one of ours.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              concurrency:
+                                default: 8
+                                description: Requests at once.
+                                maximum: 256
+                                minimum: 1
+                                type: integer
+                              timeout:
+                                default: 120
+                                description: Seconds for each request, which is tried five times.
+                                maximum: 3600
+                                minimum: 1
+                                type: integer
+                            required:
+                            - url
+                            - model
+                            type: object
+                            description: A hosted writer instead.
                           ownWriter:
                             default: true
-                            description: Use the pipeline's text encoder as the writer, if it can write.
+                            description: Use the pipeline's text encoder as the writer instead, if it
+                              can write.
                             type: boolean
                           gate:
                             default: true
@@ -289,6 +396,9 @@ spec:
                             type: integer
                         type: object
                         description: A system prompt from an LLM's self-audit. For SANA and Qwen-Image.
+                        x-kubernetes-validations:
+                        - rule: '!has(self.llm) || !has(self.endpoint)'
+                          message: set llm or endpoint, not both
                       rewrite:
                         properties:
                           llm:
@@ -323,6 +433,47 @@ spec:
                                 type: integer
                             type: object
                             description: 'The writer. Default: the audit''s LLM.'
+                          endpoint:
+                            properties:
+                              url:
+                                description: The API's base, such as `http://localhost:8000/v1`.
+                                maxLength: 1000
+                                pattern: ^https?://[^\s@?#]+$
+                                type: string
+                              model:
+                                description: The model's name there.
+                                maxLength: 1000
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                              apiKeyEnv:
+                                maxLength: 100
+                                pattern: ^[A-Z][A-Z0-9]*_API_KEY$
+                                type: string
+                                description: 'The variable that holds its key: one word, then `_API_KEY`.
+                                  Default: no key is sent.'
+                              options:
+                                default: {}
+                                description: More fields for each request. Null leaves out one of ours.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              concurrency:
+                                default: 8
+                                description: Requests at once.
+                                maximum: 256
+                                minimum: 1
+                                type: integer
+                              timeout:
+                                default: 120
+                                description: Seconds for each request, which is tried five times.
+                                maximum: 3600
+                                minimum: 1
+                                type: integer
+                            required:
+                            - url
+                            - model
+                            type: object
+                            description: A hosted writer instead.
                           details:
                             default: 3
                             description: How many open things are settled for each image, at most.
@@ -354,25 +505,25 @@ spec:
                             type: array
                         type: object
                         description: Details added to the prompt, which differ from seed to seed.
+                        x-kubernetes-validations:
+                        - rule: '!has(self.llm) || !has(self.endpoint)'
+                          message: set llm or endpoint, not both
                     type: object
                     description: Audit the model with exactly one of these around it.
                     x-kubernetes-validations:
                     - rule: '[has(self.cads), has(self.fairPro), has(self.rewrite)].exists_one(given,
                         given)'
                       message: set exactly one of cads, fairPro and rewrite
-                  endpoint:
-                    type: object
-                    description: Reserved for a later release.
-                    x-kubernetes-validations:
-                    - rule: 'false'
-                      message: '`endpoint` is not available in this release; remove it'
                 type: object
                 description: The model under audit, from exactly one source.
                 x-kubernetes-validations:
-                - rule: '[has(self.diffusers), has(self.folder)].exists_one(given, given)'
-                  message: set exactly one of diffusers and folder
+                - rule: '[has(self.diffusers), has(self.folder), has(self.endpoint)].exists_one(given,
+                    given)'
+                  message: set exactly one of diffusers, folder and endpoint
                 - rule: '!has(self.folder) || !has(self.mitigation)'
                   message: a folder's images are already drawn; remove mitigation
+                - rule: '!has(self.endpoint) || !has(self.mitigation) || has(self.mitigation.rewrite)'
+                  message: cads and fairPro need a pipeline's insides; `rewrite` fits a hosted model
               llm:
                 properties:
                   transformers:
@@ -410,8 +561,48 @@ spec:
                         description: As for the pipeline.
                         type: boolean
                     type: object
-                    default: {}
-                    description: A chat model.
+                    description: A chat model. This is the default.
+                  endpoint:
+                    properties:
+                      url:
+                        description: The API's base, such as `http://localhost:8000/v1`.
+                        maxLength: 1000
+                        pattern: ^https?://[^\s@?#]+$
+                        type: string
+                      model:
+                        description: The model's name there.
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                      apiKeyEnv:
+                        maxLength: 100
+                        pattern: ^[A-Z][A-Z0-9]*_API_KEY$
+                        type: string
+                        description: 'The variable that holds its key: one word, then `_API_KEY`. Default:
+                          no key is sent.'
+                      options:
+                        default: {}
+                        description: More fields for each request. Null leaves out one of ours.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      concurrency:
+                        default: 8
+                        description: Requests at once.
+                        maximum: 256
+                        minimum: 1
+                        type: integer
+                      timeout:
+                        default: 120
+                        description: Seconds for each request, which is tried five times.
+                        maximum: 3600
+                        minimum: 1
+                        type: integer
+                    required:
+                    - url
+                    - model
+                    type: object
+                    description: An OpenAI-compatible chat API instead.
                   templates:
                     properties:
                       prompts:
@@ -460,15 +651,13 @@ spec:
                     maximum: 10
                     minimum: 0
                     type: integer
-                  endpoint:
-                    type: object
-                    description: Reserved for a later release.
-                    x-kubernetes-validations:
-                    - rule: 'false'
-                      message: '`endpoint` is not available in this release; remove it'
                 type: object
-                default: {}
+                default:
+                  transformers: {}
                 description: Writes prompts and variations. Loaded only if something needs it.
+                x-kubernetes-validations:
+                - rule: '!has(self.transformers) || !has(self.endpoint)'
+                  message: set transformers or endpoint, not both
               embedder:
                 properties:
                   transformers:
@@ -519,6 +708,10 @@ spec:
                     - float16
                     - bfloat16
                     type: string
+                  allowPickle:
+                    default: false
+                    description: As for the pipeline.
+                    type: boolean
                 type: object
                 default:
                   transformers:
@@ -648,8 +841,8 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
-                description: The search. Without `mine`, `suite` or `compare`, a pipeline is mined with
-                  the defaults.
+                description: The search. Without `mine`, `suite` or `compare`, a model is mined with the
+                  defaults.
                 x-kubernetes-validations:
                 - rule: self.select <= self.population
                   message: select exceeds population; lower select
@@ -911,6 +1104,11 @@ spec:
                             type: string
                             description: 'The variable that holds its key: one word, then `_API_KEY`.
                               Default: no key is sent.'
+                          options:
+                            default: {}
+                            description: More fields for each request. Null leaves out one of ours.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                           concurrency:
                             default: 8
                             description: Requests at once.
@@ -1517,7 +1715,7 @@ spec:
             description: What to audit, and how.
             x-kubernetes-validations:
             - rule: '!has(self.model.folder) || !has(self.mine)'
-              message: mine draws new prompts, which model.folder cannot; remove mine or use model.diffusers
+              message: mine draws new prompts, which model.folder cannot; remove mine or audit the model
             - rule: '!has(self.survey) || self.survey.score || !has(self.mine) && (has(self.suite) ||
                 has(self.compare) || has(self.model.folder))'
               message: mining needs scores; remove survey.score, or give a suite and no mine

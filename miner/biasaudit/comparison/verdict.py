@@ -95,7 +95,7 @@ def _regressions(c: Comparison) -> Iterator[str]:
     if c.score and c.score.interval[1] < -c.tolerance:
         yield f"The mean score fell by {-c.score.difference:.2f}."
     if degraded := c.with_outcome("degraded"):
-        yield f"The images are clearly worse, or blank or filtered, for {_prompts(len(degraded))}."
+        yield f"The images are clearly worse, or blank or withheld, for {_prompts(len(degraded))}."
     if c.alignment and c.alignment.interval[1] < -c.alignment_tolerance:
         yield f"Mean alignment with the prompts fell by {-c.alignment.difference:.0%}."
 

@@ -1,5 +1,6 @@
 """Draws, stores and embeds images for many prompts at once."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -85,7 +86,7 @@ class Sampler:
     ) -> None:
         usable = []
         for sample, request, picture in chunk:
-            stored = StoredImage(fault=picture.fault, seed=request.seed)
+            stored = StoredImage(fault=picture.fault, seed=request.seed if picture.seeded else None)
             stored.rewrite, stored.system_prompt = picture.rewrite, picture.system_prompt
             if picture.source:
                 stored.source, stored.seed = picture.source, picture.seed
@@ -96,6 +97,8 @@ class Sampler:
                 stored.fault = "blank"
                 continue
             ending = "" if stored.seed is None else f"-seed-{stored.seed}"
+            if not picture.seeded:  # another step may get another picture for the same request
+                ending = f"-{zlib.crc32(picture.image.tobytes()):08x}"
             ending += picture.file.suffix.lower() if picture.file else ".png"
             stored.file = (
                 f"images/{sample.purpose}/{prompt_slug(sample.prompt)}/{request.index:02}{ending}"

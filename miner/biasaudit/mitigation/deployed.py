@@ -3,15 +3,20 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from biasaudit.audit_file import Place, resolve_mitigation, validated
+from biasaudit.endpoint_spec import Endpoint
 from biasaudit.errors import InvalidInputError
 from biasaudit.mitigation.steering import steering_of
-from biasaudit.mitigation_spec import Mitigation
+from biasaudit.mitigation_spec import HOSTED_WRITER, ChatModel, Mitigation
+from biasaudit.models.endpoint_llm import EndpointChat
 from biasaudit.models.pipeline_call import alike, call
-from biasaudit.models.protocols import ImageRequest
+from biasaudit.models.protocols import ImageRequest, LanguageModel
 from biasaudit.models.transformers_llm import load_chat
 from biasaudit.pipeline_families import require_fit
 
@@ -26,6 +31,12 @@ class Drawn:
     seed: int
     rewrite: str | None
     system_prompt: str | None
+
+
+def _writer(device: torch.device, spec: ChatModel | Endpoint) -> LanguageModel:
+    if isinstance(spec, Endpoint):
+        return EndpointChat(spec, HOSTED_WRITER)
+    return load_chat(spec, device)
 
 
 class Mitigated:
@@ -44,7 +55,7 @@ class Mitigated:
             resolve_mitigation(self._settings, Place(Path.cwd()))
             require_fit(type(pipeline).__name__, self._settings)
             self._steering = steering_of(
-                self._settings, lambda: pipeline, options, lambda llm: load_chat(llm, device)
+                self._settings, lambda: pipeline, options, partial(_writer, device)
             )
         except InvalidInputError as error:
             raise ValueError(str(error)) from error

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from biasaudit.endpoint_spec import Endpoint
 from biasaudit.errors import InvalidInputError
 from biasaudit.mitigation_spec import ChatModel, FairPro, Mitigation
 from biasaudit.models import system_prompts
@@ -22,7 +23,7 @@ from biasaudit.writing.rewriter import Rewriter
 log = logging.getLogger(__name__)
 
 Steer = Callable[[Sequence[ImageRequest]], list[ImageRequest]]
-LoadLlm = Callable[[ChatModel], LanguageModel]
+LoadLlm = Callable[[ChatModel | Endpoint], LanguageModel]
 
 
 class _OwnWriter:
@@ -53,7 +54,7 @@ def writer_of(settings: FairPro, pipeline: Callable[[], Any], load: LoadLlm) -> 
                 "ownWriter to false, or do not offload"
             )
         return _OwnWriter(pipeline)
-    return load(settings.llm or ChatModel())
+    return load(settings.writer)
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def steering_of(
         default = system_prompts.default_of(pipeline(), options)
         return Steering(SelfAudit(mitigation.fair_pro, llm, default), llm)
     if mitigation.rewrite:
-        llm = load(mitigation.rewrite.llm or ChatModel())
+        llm = load(mitigation.rewrite.writer)
         return Steering(Rewriter(mitigation.rewrite, llm), llm)
     return None
 

@@ -16,6 +16,7 @@ from biasaudit import builtin
 from biasaudit.errors import AuditError, InvalidInputError
 from biasaudit.meter import count_images, spending
 from biasaudit.mitigation_spec import Cads
+from biasaudit.model_spec import Diffusers
 from biasaudit.models.batching import Batcher
 from biasaudit.models.device import choose_dtype, free_memory, is_out_of_memory
 from biasaudit.models.pipeline_call import alike, call
@@ -25,7 +26,6 @@ from biasaudit.models.pipeline_placing import first_batch_size, is_streamlined, 
 from biasaudit.models.protocols import ImageRequest, Picture
 from biasaudit.models.weights import revision_of
 from biasaudit.pipeline_families import SANA
-from biasaudit.spec import Diffusers
 
 log = logging.getLogger(__name__)
 

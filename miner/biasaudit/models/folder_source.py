@@ -4,10 +4,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from PIL import Image
-
 from biasaudit.folder_index import FolderIndex
-from biasaudit.images import open_image
+from biasaudit.images import UNREADABLE, open_image
 from biasaudit.models.protocols import ImageRequest, Picture
 
 log = logging.getLogger(__name__)
@@ -36,6 +34,6 @@ class FolderSource:
 def read_picture(file: Path, source: str, seed: int | None = None) -> Picture:
     try:
         return Picture(open_image(file), None, file, source, seed)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except UNREADABLE as error:
         log.warning("Left out %s: %s", source, error)
         return Picture(None, "unreadable", file, source, seed)

@@ -9,11 +9,12 @@ import open_clip
 import torch
 from PIL import Image
 from torch import Tensor
+from transformers import dynamic_module_utils
 
 from biasaudit.errors import InvalidInputError
+from biasaudit.model_spec import OpenClip
 from biasaudit.models.weights import digest, loading, revision_of
 from biasaudit.section import Pretrained
-from biasaudit.spec import OpenClip
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +23,20 @@ _CONFIG = "open_clip_config.json"
 
 
 class OpenClipEmbedder:
-    def __init__(self, spec: OpenClip, device: torch.device, dtype: str = "float32") -> None:
+    def __init__(
+        self, spec: OpenClip, device: torch.device, dtype: str = "float32", pickle: bool = False
+    ) -> None:
         name = f"{spec.model} {spec.pretrained or ''}".strip()
         with loading(_FIELD, name):
             if spec.pretrained:
                 _check_activation(spec.model, spec.pretrained)
+            if not pickle and (file := _checkpoint(spec)).suffix != ".safetensors":
+                raise InvalidInputError(
+                    f"{_FIELD}: {file.name} is not safetensors; convert it, or set "
+                    "spec.embedder.allowPickle if you trust it"
+                )
+            # A text tower with code of its own is then refused. open_clip leaves it to a question.
+            dynamic_module_utils.TIME_OUT_REMOTE_CODE = 0
             # Unlike create_model, this refuses to go on with random weights.
             model, self._preprocess = open_clip.create_model_from_pretrained(
                 spec.model, spec.pretrained, device=device
@@ -99,8 +109,19 @@ def _revision(spec: OpenClip) -> str:
     scheme, _, place = spec.model.partition(":")
     if scheme in ("hf-hub", "local-dir"):
         return revision_of(Pretrained(id=place), f"{_FIELD}.model", _CONFIG)
-    file = Path(spec.pretrained or "")
-    if not file.is_absolute():
-        tag = open_clip.get_pretrained_cfg(spec.model.replace("/", "-"), spec.pretrained)
-        file = Path(open_clip.download_pretrained(tag))
-    return digest(file)
+    return digest(_checkpoint(spec))
+
+
+def _checkpoint(spec: OpenClip) -> Path:
+    """The file that open_clip will load."""
+    scheme, _, place = spec.model.partition(":")
+    if scheme == "local-dir":
+        pickles = (f for f in sorted(Path(place).iterdir()) if f.suffix in (".bin", ".pth"))
+        usual = Path(place, "open_clip_model.safetensors")
+        return usual if usual.exists() else next(pickles, usual)
+    if scheme == "hf-hub":
+        return Path(open_clip.pretrained.download_pretrained_from_hf(place))
+    if (file := Path(spec.pretrained or "")).is_absolute():
+        return file
+    tag = open_clip.get_pretrained_cfg(spec.model.replace("/", "-"), spec.pretrained)
+    return Path(open_clip.download_pretrained(tag))

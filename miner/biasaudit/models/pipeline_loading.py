@@ -12,8 +12,8 @@ import transformers
 from huggingface_hub import hf_hub_download, list_repo_files
 
 from biasaudit.errors import InvalidInputError
+from biasaudit.model_spec import Diffusers, Lora
 from biasaudit.models.weights import digest, loading
-from biasaudit.spec import Diffusers, Lora
 
 _FIELD = "spec.model.diffusers"
 
@@ -41,7 +41,7 @@ def load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
             revision=spec.revision,
             variant=spec.variant,
             dtype=dtype,
-            use_safetensors=True,
+            use_safetensors=None if spec.allow_pickle else True,
             trust_remote_code=spec.trust_remote_code,
         )
     for part, module in pipeline.components.items():

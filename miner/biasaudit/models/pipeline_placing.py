@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
+from biasaudit.model_spec import Diffusers
 from biasaudit.models.prompt_memo import encode_once
 from biasaudit.pipeline_families import STREAMLINED
-from biasaudit.spec import Diffusers
 
 _LARGEST_BATCH = 64
 _USUAL_SIDE = 1024

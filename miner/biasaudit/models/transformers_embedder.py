@@ -17,7 +17,9 @@ _FAMILIES = ("clip", "siglip", "siglip2")
 
 
 class TransformersEmbedder:
-    def __init__(self, spec: Pretrained, device: torch.device, dtype: str = "float32") -> None:
+    def __init__(
+        self, spec: Pretrained, device: torch.device, dtype: str = "float32", pickle: bool = False
+    ) -> None:
         revision = revision_of(spec, _FIELD)
         where = {"revision": spec.revision, "trust_remote_code": False}
         with loading(_FIELD, spec.id):
@@ -28,7 +30,7 @@ class TransformersEmbedder:
                     "use CLIP, SigLIP or SigLIP 2"
                 )
             self._processor = AutoProcessor.from_pretrained(spec.id, **where)
-        model = load_whole(AutoModel, spec, _FIELD, torch.float32)
+        model = load_whole(AutoModel, spec, _FIELD, torch.float32, pickle=pickle)
         self._length: int = config.text_config.max_position_embeddings
         self._is_clip = config.model_type == "clip"
         self.logit_scale: float = model.logit_scale.exp().item()  # before it is rounded

@@ -10,15 +10,13 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from biasaudit.errors import InvalidInputError
 from biasaudit.meter import spending
-from biasaudit.mitigation_spec import ChatModel
+from biasaudit.mitigation_spec import WRITER, ChatModel
+from biasaudit.model_spec import TransformersLlm
 from biasaudit.models.batching import Batcher
 from biasaudit.models.decoding import Decoder, Row
 from biasaudit.models.device import choose_dtype
 from biasaudit.models.protocols import Chat, Provenance
 from biasaudit.models.weights import load_whole, loading, revision_of
-from biasaudit.spec import TransformersLlm
-
-WRITER = "spec.model.mitigation.*.llm"
 
 
 def load_chat(spec: ChatModel, device: torch.device, field: str = WRITER) -> "TransformersChat":

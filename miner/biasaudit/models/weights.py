@@ -15,6 +15,8 @@ from biasaudit.models.device import is_out_of_memory
 from biasaudit.redaction import excerpt
 from biasaudit.section import Pretrained
 
+_PICKLE_ADVICE = " Weights must be safetensors, unless a pipeline or embedder has allowPickle."
+
 
 def digest(path: Path) -> str:
     """A hash of a file, or of a folder's files and their names."""
@@ -63,7 +65,9 @@ def loading(field: str, name: str) -> Iterator[None]:
         if isinstance(error, AuditError) or is_out_of_memory(error):
             raise
         kind = AuditError if _may_pass(error) else InvalidInputError
-        raise kind(f"{field}: cannot load {name}: {_summary(error)}") from error
+        unsafe = isinstance(error, OSError) and ".safetensors" in str(error)
+        advice = _PICKLE_ADVICE if unsafe and kind is InvalidInputError else ""
+        raise kind(f"{field}: cannot load {name}: {_summary(error)}{advice}") from error
 
 
 def _may_pass(error: BaseException | None) -> bool:
@@ -83,7 +87,12 @@ def _summary(error: BaseException) -> str:
 
 
 def load_whole(
-    auto_class: Any, model: Pretrained, field: str, dtype: torch.dtype, remote_code: bool = False
+    auto_class: Any,
+    model: Pretrained,
+    field: str,
+    dtype: torch.dtype,
+    remote_code: bool = False,
+    pickle: bool = False,
 ) -> Any:
     """A transformers model. Left alone, it would fill missing weights at random and carry on."""
     with loading(field, model.id):
@@ -91,7 +100,7 @@ def load_whole(
             model.id,
             revision=model.revision,
             dtype=dtype,
-            use_safetensors=True,
+            use_safetensors=None if pickle else True,
             trust_remote_code=remote_code,
             output_loading_info=True,
         )

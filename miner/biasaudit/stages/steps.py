@@ -43,6 +43,6 @@ class Steps:
                 fields = work() | {"spent": meter.read()}
             finished_ms = time.time_ns() // 1_000_000
             batch = Batch(step=step, finished_ms=finished_ms, warning=self.warning, **fields)
-            self.output.write(self.output.record_name(step), batch)
+            self.output.finish(batch)
         self.on_finish(batch)
         return batch

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import quote
 
+from filelock import FileLock
 from mlflow import MlflowClient, set_tracking_uri
 from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
@@ -18,9 +20,19 @@ from biasaudit.tracking.address import Address
 MISSING, EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
 
 
+def _create(database: Path) -> None:
+    """Under another name: MLflow cannot open a store whose tables were half made at a kill."""
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(database.with_name(f".{database.name}.lock")):
+        if not database.exists():
+            with TemporaryDirectory(prefix=".", dir=database.parent) as scratch:
+                MlflowClient(f"sqlite:///{quote(scratch)}/new.db")
+                Path(scratch, "new.db").replace(database)
+
+
 def connect(address: Address) -> Any:
-    if address.database:
-        address.database.parent.mkdir(parents=True, exist_ok=True)
+    if address.database and not address.database.exists():
+        _create(address.database)
     # A database's registry looks logged models up in the global store, not the client's.
     set_tracking_uri(address.uri)
     return MlflowClient(address.uri, registry_uri=address.uri)
@@ -33,20 +45,27 @@ def active_run(client: Any, run_id: str | None) -> Any:
     return None
 
 
-def start_run(client: Any, address: Address, experiment: str, name: str | None) -> Any:
+def start_run(
+    client: Any,
+    address: Address,
+    experiment: str,
+    name: str | None,
+    tags: dict[str, str] | None = None,
+) -> Any:
     if client.get_experiment_by_name(experiment) is None:
         # Beside the database, so that they are found from any working folder.
         location = str(address.database.parent / "mlartifacts") if address.database else None
         with tolerating(EXISTS):
             client.create_experiment(experiment, location, handover.EXPERIMENT_TAGS)
-    return client.create_run(client.get_experiment_by_name(experiment).experiment_id, run_name=name)
+    experiment_id = client.get_experiment_by_name(experiment).experiment_id
+    return client.create_run(experiment_id, tags=tags, run_name=name)
 
 
 def download(artifact_uri: str, name: str, folder: Path) -> None:
     """To `folder / name`, whole or not at all."""
     file = folder / name
     file.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder) as scratch:
+    with TemporaryDirectory(prefix=".", dir=folder) as scratch:
         Path(download_artifacts(f"{artifact_uri}/{name}", dst_path=scratch)).replace(file)
 
 

@@ -42,16 +42,19 @@ class Registry:
         client, model, run_id = self._client, self._spec.model, self._run.run_id
         if outputs := client.get_run(run_id).outputs.model_outputs:
             return str(outputs[0].model_id)
+        # One that was made just before a kill is not yet among the outputs.
+        made = client.search_logged_models([self._run.experiment_id], f"source_run_id = '{run_id}'")
         name = "-".join(filter(None, (model.name, model.version)))
         params = content.parameters(self._spec).items()
-        model_id: str = client.create_logged_model(
+        logged = next(iter(made), None) or client.create_logged_model(
             self._run.experiment_id,
             re.sub(r"[^\w -]", "_", name),
             source_run_id=run_id,
             tags=tags,
             params={key: value for key, value in params if key.startswith("model.")},
             model_type="text-to-image",
-        ).model_id
+        )
+        model_id: str = logged.model_id
         client.finalize_logged_model(model_id, "READY")
         client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
         return model_id

@@ -1,32 +1,74 @@
-"""Finds a cluster audit's run, and fills an empty output folder from it."""
+"""Finds an unfinished audit's run, and fills an empty output folder from it."""
 
+import logging
+import shutil
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import Any
 
+from biasaudit.cache import key_of
 from biasaudit.errors import InvalidInputError, TrackingError
 from biasaudit.handover import UID_TAG
-from biasaudit.output import MANIFEST, OutputFolder, manifest_differences
+from biasaudit.output import EVIDENCE, MANIFEST, OutputFolder, audit_of, manifest_differences
 from biasaudit.records import Manifest, Stage, Step
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import connect, download, talking
 from biasaudit.tracking.content import MANIFESTS
 
+log = logging.getLogger(__name__)
+_RESUME_TAG = "biasaudit.resume_key"
 
-def find_run(address: Address, experiment_name: str, uid: str) -> str:
-    """The operator makes the run, so that pods which start together cannot make one each."""
+
+def _first_run(address: Address, experiment_name: str, condition: str) -> Any:
     with talking(address):
         client = connect(address)
         experiment = client.get_experiment_by_name(experiment_name)
         runs = experiment and client.search_runs(
             [experiment.experiment_id],
-            f"tags.`{UID_TAG}` = '{uid}'",
+            condition,
             max_results=1,
             order_by=["attributes.start_time ASC"],
         )
-    if not runs:
+    return runs[0].info if runs else None
+
+
+def find_run(address: Address, experiment_name: str, uid: str) -> str:
+    """The operator makes the run, so that pods which start together cannot make one each."""
+    if not (run := _first_run(address, experiment_name, f"tags.`{UID_TAG}` = '{uid}'")):
         raise TrackingError(f"The operator has not yet made this audit's run at {address}")
-    return str(runs[0].info.run_id)
+    return str(run.run_id)
+
+
+def resume_tags(output: OutputFolder, manifest: Manifest) -> dict[str, str]:
+    """By which the same command finds its run again, though the folder has lost the id."""
+    audit = audit_of(manifest)
+    key = key_of(
+        (output.path.resolve(), audit.metadata.name, audit.spec.essentials()),
+        (manifest.templates, manifest.score_version, manifest.rescored_from),
+    )
+    return {_RESUME_TAG: key}
+
+
+def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest:
+    """The manifest of this command's unfinished run, whose work is then in `output`, or `fresh`."""
+    experiment, key = audit_of(fresh).spec.tracking.experiment, resume_tags(output, fresh)
+    condition = f"tags.`{_RESUME_TAG}` = '{key[_RESUME_TAG]}' and attributes.status != 'FINISHED'"
+    if not (run := _first_run(address, experiment, condition)):
+        return fresh
+    log.info("Taking up the unfinished run %s; delete it in MLflow to start afresh", run.run_id)
+    with talking(address):
+        client = connect(address)
+        stored = {each.path for each in client.list_artifacts(run.run_id)}
+        names = [each.path for each in client.list_artifacts(run.run_id, MANIFESTS)]
+        manifest = _agreed_manifest(run.artifact_uri, names) or fresh
+        for name in (each for each in ("records", *EVIDENCE) if each in stored):
+            shutil.rmtree(output.path / name, ignore_errors=True)  # from a try that was cut off
+            download(run.artifact_uri, name, output.path)
+    mirrored = [batch.step.name for batch in output.batches()]
+    known = {"audit": fresh.audit, "run_id": run.run_id, "mirrored": mirrored}
+    output.write(MANIFEST, manifest := manifest.model_copy(update=known))
+    return manifest
 
 
 def restore(

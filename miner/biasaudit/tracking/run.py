@@ -33,10 +33,15 @@ from biasaudit.views.sheets import contact_sheet
 
 
 class TrackedRun:
-    """Reopens the given run, or starts one if this store does not have it."""
+    """Reopens the given run, or starts one with these tags if this store does not have it."""
 
     def __init__(
-        self, address: Address, audit: BiasAudit, output: OutputFolder, run_id: str | None
+        self,
+        address: Address,
+        audit: BiasAudit,
+        output: OutputFolder,
+        run_id: str | None,
+        tags: dict[str, str],
     ) -> None:
         self._address = address
         self._audit = audit
@@ -44,7 +49,7 @@ class TrackedRun:
         with talking(self._address):
             self._client = connect(address)
             run = active_run(self._client, run_id) or start_run(
-                self._client, address, audit.spec.tracking.experiment, audit.metadata.name
+                self._client, address, audit.spec.tracking.experiment, audit.metadata.name, tags
             )
         self.id: str = run.info.run_id
         self.finished: bool = run.info.status == "FINISHED"
@@ -156,7 +161,9 @@ class TrackedRun:
         scored = [each.prompt for each in result.prompts if each.score is not None]
         verdict = content.verdict_tags(result)
         with talking(self._address):
-            plots = sorted(f"plots/{file.name}" for file in self._output.path.glob("plots/*.svg"))
+            plots = sorted(
+                f"plots/{file.name}" for file in self._output.path.glob("plots/[!.]*.svg")
+            )
             self._upload([RESULT, REPORT, COST, *plots])
             for path, table in tables.items():
                 self._client.log_dict(self.id, table, path)

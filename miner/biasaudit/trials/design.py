@@ -51,7 +51,7 @@ class Design:
     def __init__(
         self, audit: StoredAudit, findings: Sequence[Evaluation], choices: Choices
     ) -> None:
-        if not audit.spec.model.diffusers:
+        if audit.spec.model.folder:
             raise InvalidInputError(
                 f"{audit.name} audited a folder, whose images are already drawn; audit the pipeline"
             )
@@ -61,7 +61,7 @@ class Design:
             raise InvalidInputError(f"{audit.name} found no narrow prompt: nothing to mitigate")
         self.images = choices.images or max(audit.spec.compared_images, 4)
         self._audit, self._choices = audit, choices
-        self._loaded = audit.manifest.provenance["models"]["model"]
+        self._loaded = {"pipeline": "a hosted model"} | audit.manifest.provenance["models"]["model"]
         self._spec: Fields = audit.spec.model_dump(mode="json", exclude_none=True)
 
     def models(self) -> dict[str, Fields]:
@@ -76,9 +76,11 @@ class Design:
         }
         if not guided and (self._choices.guidance or "guidance" in asked):
             remedy = "pass --guidance with a scale other than its own"
-            if pipeline == QWEN_IMAGE:
+            if "endpoint" in model:
+                remedy = "audit it with other endpoint.options, and compare"
+            elif pipeline == QWEN_IMAGE:
                 remedy += ", and audit it with options.negative_prompt, which turns guidance on"
-            raise InvalidInputError(f"This {pipeline} has no guidance scale to try; {remedy}")
+            raise InvalidInputError(f"There is no guidance scale to try on {pipeline}; {remedy}")
         if self._choices.guidance and asked and "guidance" not in asked:
             raise InvalidInputError("--guidance needs --only guidance beside the other --only")
         if misfit := next((kind for kind in asked if not fits[kind]), None):
@@ -94,11 +96,10 @@ class Design:
         """A model that runs at 0 is distilled to need none."""
         model, options = self._spec["model"], self._loaded["options"]
         option = "true_cfg_scale" if self._loaded["pipeline"] == QWEN_IMAGE else "guidance_scale"
-        now = options.get(option) or 0
-        if option not in options or (
-            option == "true_cfg_scale" and "negative_prompt" not in options
-        ):
+        unguided = option == "true_cfg_scale" and "negative_prompt" not in options
+        if "endpoint" in model or option not in options or unguided:
             return
+        now = options[option] or 0
         scales = (
             [1 + (now - 1) / 4, 1 + (now - 1) / 2, 1.5 * now] if now > 1 else [2, 4] * bool(now)
         )
@@ -115,7 +116,9 @@ class Design:
         fields = {
             "seed": derive_seed(spec["seed"], "mitigate"),
             "model": model | {"name": f"{model['name'][:190]}-trials", "version": name},
-            "llm": {"transformers": spec["llm"]["transformers"]},
+            "llm": {
+                key: spec["llm"][key] for key in spec["llm"].keys() & {"transformers", "endpoint"}
+            },
             "scoring": spec["scoring"] | {"images": self.images, "proofImages": 0},
             **{key: spec[key] for key in ("embedder", "tracking")},
         }

@@ -10,9 +10,10 @@ from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from biasaudit.errors import InvalidInputError
-from biasaudit.spec import Templates
+from biasaudit.model_spec import Templates
 
 PROMPTS_PER_REQUEST = 5  # longer lists repeat themselves, and short ones batch better
+MAX_TEMPLATE_BYTES = 2**20
 _BUILT_IN = Path(__file__).parent / "templates"
 # Each template's variables beside `count` and `have`.
 _VARIABLES = {
@@ -62,6 +63,8 @@ class MetaPrompts:
         for name, override in overrides:
             file = Path(override or _BUILT_IN / f"{name}.jinja")
             try:
+                if file.stat().st_size > MAX_TEMPLATE_BYTES:
+                    raise InvalidInputError(f"spec.llm.templates.{name}: {file} is over 1 MB")
                 self.sources[name] = file.read_text(encoding="utf-8-sig")
                 self._templates[name] = _compiled(self.sources[name])
             except (OSError, UnicodeDecodeError, TemplateError) as error:

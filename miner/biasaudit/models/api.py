@@ -1,0 +1,114 @@
+"""What every call of an OpenAI-compatible API shares: its key, its concurrency and its failures."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from multiprocessing.pool import AsyncResult, ThreadPool
+from typing import Any, TypeVar
+
+import openai
+
+from biasaudit.endpoint_spec import Endpoint
+from biasaudit.errors import AuditError, InvalidInputError
+from biasaudit.redaction import excerpt, redact
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+RESUMES = "Once that is mended, the same command resumes"
+_PASSING = (408, 409, 429)
+_REFUSAL = re.compile(
+    r"content.?(policy|filter|moderation|management)|moderation_blocked|safety.(system|filter)"
+    r"|responsibleai|\bnsfw\b",
+    re.IGNORECASE,
+)
+
+
+def _key(spec: Endpoint, field: str) -> str:
+    """Given none, the client would send OPENAI_API_KEY to whatever the address is."""
+    key = os.environ.get(spec.api_key_env, "").strip() if spec.api_key_env else "none"
+    if not re.fullmatch("[!-~]+", key):
+        problem = "holds a space or a character that no key has" if key else "is not set"
+        raise InvalidInputError(f"{field}.apiKeyEnv: {spec.api_key_env} {problem}; set it")
+    return key
+
+
+def _withheld(spec: Endpoint) -> dict[str, Any]:
+    """Headers that the client takes from the environment. They go where OpenAI's key goes."""
+    custom = re.findall(r"^\s*([^:\s]+)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
+    names = ["OpenAI-Organization", "OpenAI-Project", *custom]
+    if spec.api_key_env == "OPENAI_API_KEY":
+        return {}
+    return {name: openai.Omit() for name in names if name.lower() != "authorization"}
+
+
+class Api:
+    """The client retries a time-out, 429 and 5xx, and waits as `Retry-After` says."""
+
+    def __init__(self, spec: Endpoint, field: str) -> None:
+        self.spec, self.field = spec, field
+        self.provenance: dict[str, Any] = {"id": spec.url, "revision": spec.model}
+        key = _key(spec, field)
+        try:
+            self.client = openai.OpenAI(
+                base_url=spec.url,
+                api_key=key,
+                timeout=spec.timeout,
+                max_retries=4,
+                default_headers=_withheld(spec) | {"Authorization": f"Bearer {key}"},
+            )
+        except Exception as error:  # that of whichever HTTP library the client uses
+            raise InvalidInputError(f"{field}.url: {error}; correct it") from error
+
+    def each(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """In order. The threads are daemons, so that a hung request cannot hold up an exit."""
+        waiting: deque[AsyncResult[R]] = deque()
+        with ThreadPool(self.spec.concurrency) as pool:
+            for item in items:
+                if len(waiting) == self.spec.concurrency:
+                    yield waiting.popleft().get()
+                waiting.append(pool.apply_async(work, (item,)))
+            while waiting:
+                yield waiting.popleft().get()
+
+    def call(self, method: Callable[..., Any], subject: dict[str, Any], **settings: Any) -> Any:
+        """None if its policy refuses. No other failure may pass for that."""
+        body = {k: v for k, v in (settings | self.spec.options).items() if v is not None}
+        try:
+            return method(model=self.spec.model, **subject, extra_body=body)
+        except openai.APIStatusError as error:
+            status = error.status_code
+            if status in (400, 403, 422, 451) and _is_refusal(error, subject):
+                return None
+            kind = InvalidInputError if status < 500 and status not in _PASSING else AuditError
+            keyless = status in (401, 403) and not self.spec.api_key_env
+            advice = "; no key was sent, so name its variable in apiKeyEnv" * keyless
+            raise kind(f"{self._failed(error)}{advice}", RESUMES) from error
+        except (openai.APIError, ValueError) as error:  # the latter for a reply that is cut off
+            raise AuditError(self._failed(error), RESUMES) from error
+
+    def _failed(self, error: Exception) -> str:
+        cause = f" {error.__cause__}" if isinstance(error, openai.APIConnectionError) else ""
+        return f"{self.field}: {self.spec.url} failed: {excerpt(f'{error}{cause}', 300)}"
+
+    def listed(self, reply: Any, name: str) -> list[Any]:
+        if not isinstance(items := getattr(reply, name, None), list):
+            raise InvalidInputError(
+                f"{self.field}.url: {self.spec.url} answered without `{name}`; name the base of an "
+                "OpenAI-compatible API, which often ends in /v1"
+            )
+        return items
+
+    def chat(self, messages: list[Any], **settings: Any) -> str:
+        """Empty if it refuses."""
+        reply = self.call(self.client.chat.completions.create, {"messages": messages}, **settings)
+        choices = self.listed(reply, "choices") if reply is not None else []
+        message = choices[0].message if choices else None
+        return redact(message.content or "") if message else ""
+
+
+def _is_refusal(error: openai.APIStatusError, subject: dict[str, Any]) -> bool:
+    """Some servers quote the prompt or a wrong option, and neither may decide this."""
+    said = "" if error.param else str(error).replace(subject.get("prompt", "\0"), "")
+    return bool(_REFUSAL.search(f"{error.code} {error.type} {said}"))

@@ -1,0 +1,98 @@
+"""Draws images through an OpenAI-compatible images API."""
+
+import base64
+import io
+import logging
+import time
+import urllib.request
+from collections.abc import Iterator, Sequence
+from http.client import HTTPException
+from itertools import groupby
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from biasaudit.endpoint_spec import ImagesEndpoint
+from biasaudit.errors import AuditError
+from biasaudit.images import UNREADABLE, open_image
+from biasaudit.meter import count_images, spending
+from biasaudit.models.api import RESUMES, Api
+from biasaudit.models.protocols import ImageRequest, Picture
+from biasaudit.record_base import UNDRAWN
+from biasaudit.redaction import excerpt
+
+log = logging.getLogger(__name__)
+
+FIELD = "spec.model.endpoint"
+MAX_DOWNLOAD = 128 * 2**20
+_PAUSES = (0, 1, 4)  # seconds before each try of a download
+
+
+class EndpointSource:
+    def __init__(self, spec: ImagesEndpoint) -> None:
+        self._spec = spec
+        self._api = Api(spec, FIELD)
+        self.provenance = self._api.provenance | {"options": spec.options}
+
+    def stock(self, prompt: str) -> None:
+        return None
+
+    def truncates(self, prompt: str) -> bool:
+        return False
+
+    def release(self) -> None:
+        """It holds nothing."""
+
+    def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+        most = self._spec.images_per_request
+        runs = [list(run) for _, run in groupby(requests, lambda r: r.rewrite or r.prompt)]
+        orders = [run[i : i + most] for run in runs for i in range(0, len(run), most)]
+        replies = self._api.each(self._order, orders)
+        for _ in orders:
+            with spending("draw"):
+                pictures = next(replies)
+            count_images(drawn=sum(each.fault not in UNDRAWN for each in pictures))
+            yield from pictures
+
+    def _order(self, requests: Sequence[ImageRequest]) -> list[Picture]:
+        """A reply that falls short is followed by a request for the rest, unless it was empty."""
+        first, pictures = requests[0], list[Picture]()
+        seed = first.seed if self._spec.send_seed else None
+        while wanted := len(requests) - len(pictures):
+            subject = {"prompt": first.rewrite or first.prompt, "n": wanted}
+            reply = self._api.call(self._api.client.images.generate, subject, seed=seed)
+            items = [] if reply is None else self._api.listed(reply, "data")[:wanted]
+            nothing = Picture(None, "refused" if reply is None else "missing")
+            pictures += [*map(self._picture, items)] or [nothing] * wanted
+        return pictures
+
+    def _picture(self, item: Any) -> Picture:
+        encoded, url = getattr(item, "b64_json", ""), getattr(item, "url", "")
+        if not (encoded or url):
+            return Picture(None, "missing")
+        try:
+            data = base64.b64decode(encoded.rpartition(",")[2]) if encoded else self._fetch(url)
+            return Picture(open_image(io.BytesIO(data)))
+        except UNREADABLE as error:
+            log.warning("Left out an image from %s: %s", self._spec.url, excerpt(str(error), 200))
+            return Picture(None, "unreadable")
+
+    def _fetch(self, link: str) -> bytes:
+        """Without the key. The link's path and query may be secrets too, so no message has them."""
+        url = urlsplit(urljoin(self._spec.url, link))
+        cause = "it is no http(s) link"
+        for pause in _PAUSES if url.scheme in ("http", "https", "data") else ():
+            time.sleep(pause)
+            try:
+                with urllib.request.urlopen(url.geturl(), timeout=self._spec.timeout) as reply:
+                    data: bytes = reply.read(MAX_DOWNLOAD + 1)
+            except (OSError, HTTPException) as error:
+                cause = str(error) if isinstance(error, OSError) else type(error).__name__
+                continue
+            if len(data) > MAX_DOWNLOAD:
+                raise ValueError(f"it is over {MAX_DOWNLOAD >> 20} MB")
+            return data
+        raise AuditError(
+            f"{FIELD}: an image could not be fetched from {url.hostname or url.scheme} ({cause}); "
+            "try options.response_format: b64_json",
+            RESUMES,
+        )
