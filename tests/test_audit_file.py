@@ -57,7 +57,7 @@ def invoke(*args):
         (MODEL + "  job: {secrets: [{name: a, env: PATH}]}", ["secrets[0].env", "_TOKEN"]),
         (MODEL + "  job: {queue: GPUs}", ["spec.job.queue", "lower-case"]),
         ("  seed: 1", ["spec.model: required"]),
-        ("  model: [", ["not valid YAML", "line 4"]),
+        ("  model: [", ["not valid YAML", "line 5"]),
         ("  model: {}", ["exactly one of diffusers, folder and endpoint"]),
         ("  model: {name: a/b, diffusers: {id: a/b}}", ["spec.model.name", "no '/'"]),
         ("  model: {diffusers: {id: ./gone}}", ["spec.model.diffusers.id", "does not exist"]),

@@ -1,7 +1,11 @@
 import pytest
 import torch
+from torch.nn.functional import pad
 
+from biasaudit.errors import AuditError
 from biasaudit.evaluation.interval import score_interval
+from biasaudit.loading import load_models
+from biasaudit.plan import plan_audit
 from tests.doubles import suite_of
 
 
@@ -114,3 +118,24 @@ def test_intervals_narrow_with_more_images_and_doubt_a_unanimous_set():
     few, many = interval([0] * 10), interval([0] * 200)
     assert few[0] == pytest.approx(0, abs=1e-5)
     assert few[1] > 0.2 > many[1] > 0
+
+
+def test_the_papers_ratio_is_withheld_unless_the_mean_similarity_is_positive(run_toy, toy):
+    """Every text is moved the same way from every image, which leaves their order as it was."""
+    texts, images = toy.embedder.embed_texts, toy.embedder.embed_images
+    toy.embedder.embed_texts = lambda given: pad(texts(given), (0, 1), value=2)
+    toy.embedder.embed_images = lambda *given: pad(images(*given), (0, 1), value=-2)
+    suite = suite_of("thing3")
+    (finding,) = run_toy(suite=suite).prompts
+    assert (finding.status, finding.paper_score) == ("scored", None)
+    scoring = {"images": 8, "variations": 4, "objective": "paper"}
+    assert run_toy("paper", suite=suite, scoring=scoring).prompts[0].score is None
+
+
+def test_a_kernel_that_cannot_compile_is_found_before_any_model_loads(write_audit, monkeypatch):
+    def no_compiler(*args, **kwargs):
+        raise RuntimeError("Failed to find C compiler")
+
+    monkeypatch.setattr("biasaudit.loading.gap_scores", no_compiler)
+    with pytest.raises(AuditError, match=r"install a C compiler.*backend to torch"):
+        load_models(plan_audit(write_audit()))

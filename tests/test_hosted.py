@@ -115,7 +115,7 @@ def test_retry_after_is_obeyed_and_a_silent_server_is_asked_again(api):
     ("status", "reply", "code", "message"),
     [
         (503, {}, 1, "503"),
-        (429, {"error": {"code": "insufficient_quota"}}, 1, "insufficient_quota"),
+        (429, {}, 1, "lower concurrency"),
         (401, {}, 2, "name its variable in apiKeyEnv"),
         (400, {"error": {"message": "Unknown: content_filter", "param": "x"}}, 2, "Unknown"),
         (400, {"error": {"message": "Too long: a safety system"}}, 2, "Too long"),

@@ -16,6 +16,7 @@ from tests.processes import BIASAUDIT
 HEADER = "apiVersion: biasaudit.dev/v1alpha1\nkind: BiasAudit\nspec:\n"
 MODEL = HEADER + "  model: {diffusers: {id: a/b}}\n"
 CAP = 512 * 2**20
+KEYED = {"url": "http://127.0.0.1:1", "model": "m", "apiKeyEnv": "A_API_KEY"}
 
 
 def doubling(form):
@@ -24,7 +25,7 @@ def doubling(form):
 
 
 CASES = {
-    "nesting": ("[" * 10**6, "32 levels"),
+    "nesting": ("[" * 999 + "]" * 999, "32 levels"),
     "aliases": (doubling("[X, X]"), "aliases"),
     "merges": (doubling("{<<: [X, X]}"), "aliases"),
     "long aliases": (f"a: &a {'x' * 10**6}\nb: [{'*a, ' * 20}]", "aliases"),
@@ -75,18 +76,7 @@ def test_postscript_under_an_images_name_is_not_run(tmp_path, caplog):
         ("rescore", {"embedder": {"transformers": {"id": "a/b"}, "allowPickle": True}}),
         ("mitigate", {"model": {"diffusers": {"id": "a/b", "allowPickle": True}}}),
         ("mitigate", {"llm": {"transformers": {"trustRemoteCode": True}}}),
-        (
-            "mitigate",
-            {
-                "llm": {
-                    "endpoint": {
-                        "url": "http://127.0.0.1:1",
-                        "model": "m",
-                        "apiKeyEnv": "A_API_KEY",
-                    }
-                }
-            },
-        ),
+        ("mitigate", {"llm": {"endpoint": KEYED}}),
     ],
 )
 def test_a_stored_run_can_neither_run_code_nor_send_a_key(run_toy, command, tmp_path, verb, fields):

@@ -239,3 +239,11 @@ def test_a_link_cannot_lead_out_of_the_volumes(pods, tmp_path):
     job = pods(llm={"templates": {"prompts": "link"}})
     assert job.run() == 2
     assert "none of the audit's volumes" in job.failure().message
+
+
+def test_shards_split_a_budget_and_a_spent_one_is_not_retried(pods, toy):
+    hosted = {"endpoint": {"url": "http://127.0.0.1:1/v1", "model": "m", "maxImages": 100}}
+    job = pods(model=hosted, suite=LARGE_SUITE, job={"suiteShards": 2})
+    assert job.run(0) == 2
+    assert job.failure().reason == "BudgetSpent"
+    assert "of 50 images" in job.failure().message

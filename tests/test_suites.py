@@ -27,6 +27,8 @@ def load(write_audit, tmp_path):
     ("name", "text"),
     [
         ("a.txt", '\ufeff a café, at night\r\n\r\n=a "chef"\r\na café, at night'),
+        ("a.txt", 'Prompts\na\xa0café, at night\n=a "chef"\n'),
+        ("a.csv", '```csv\nprompt\na café, at night\n"=a ""chef"""\n```\n'),
         ("a.csv", 'prompt\na café, at night\n"=a ""chef"""\n'),
         ("a.csv", 'Prompt,\n"a café, at night",\n,\n"=a ""chef""",\n'),
         ("a.CSV", 'Our prompts;\n\nId;Prompt\n1;a café, at night\n2;"=a ""chef"""\n'),

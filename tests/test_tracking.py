@@ -155,3 +155,13 @@ def test_prompts_stay_text(run_toy, store, tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "[bold]" in printed
     assert "\x1b" not in printed
+
+
+def test_long_options_and_punctuation_break_no_parameter_or_metric(run_toy, server):
+    model = {"diffusers": {"id": "org/toy", "options": {"negative_prompt": "blurry, " * 1000}}}
+    prompts = [{"prompt": "=thing4 'a/b' (c), 猫?", "group": "50% (a/../b)?", "cluster": '"😀"'}]
+    result = run_toy(uri=server, model=model, suite={"prompts": prompts}, survey={}, scoring=TINY)
+    run = MlflowClient(server).get_run(result.run_id)
+    assert len(run.data.params["model.diffusers.options"]) == 6000
+    assert not [key for key in run.data.metrics if "thing4" in key or ".." in key]
+    assert run.info.status == "FINISHED"

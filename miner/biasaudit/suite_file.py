@@ -43,7 +43,7 @@ def read_prompts(files: Iterable[Path]) -> list[SuitePrompt]:
         entries = (_listed if file.suffix.lower() in (".txt", "") else _tabled)(file)
         for count, (place, fields) in enumerate(entries, before + 1):
             try:
-                entry = SuitePrompt.model_validate(fields)
+                entry = SuitePrompt.model_validate(_with_plain_spaces(fields))
             except ValidationError as error:
                 found = problems(error, "spec", "suite", "prompts")[0]
                 raise InvalidInputError(
@@ -60,9 +60,19 @@ def read_prompts(files: Iterable[Path]) -> list[SuitePrompt]:
     return list(prompts.values())
 
 
+def _with_plain_spaces(fields: dict[str, Any]) -> dict[str, Any]:
+    """A no-break space comes with pasted text, and is another token to some models."""
+
+    def plain(value: Any) -> Any:
+        return value.replace("\xa0", " ") if isinstance(value, str) else value
+
+    return {k: [*map(plain, v)] if isinstance(v, list) else plain(v) for k, v in fields.items()}
+
+
 def _listed(file: Path) -> Entries:
-    for place, line in tables.lines(file):
-        yield place, {"prompt": line, "group": _LEVEL_FILES.get(file.name)}
+    for index, (place, line) in enumerate(tables.lines(file)):
+        if index or tables.column_key(line) not in ("prompt", "prompts"):  # a column's header
+            yield place, {"prompt": line, "group": _LEVEL_FILES.get(file.name)}
 
 
 def _tabled(file: Path) -> Entries:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -13,6 +14,7 @@ from biasaudit.errors import InvalidInputError
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 MAX_LINE = 16 * 2**20  # characters
 _TITLE_LINES = 20  # that may stand above a header
+_FENCE = re.compile(r"```\w*\s*")  # around what was copied from a chat
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
 
 Row = dict[str, Any]
@@ -35,7 +37,7 @@ def _opened(file: Path) -> Iterator[Iterator[str]]:
             raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8")
         if len(line) > MAX_LINE:
             raise InvalidInputError(f"{file} has a line of over {MAX_LINE >> 20} MB; split it")
-        return line
+        return "\n" if _FENCE.fullmatch(line) else line
 
     try:
         with file.open(encoding="utf-8-sig") as stream:

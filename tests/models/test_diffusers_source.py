@@ -18,6 +18,7 @@ from biasaudit.models.device import choose_dtype
 from biasaudit.models.diffusers_source import DiffusersSource
 from biasaudit.models.pipeline_options import effective_options
 from biasaudit.models.protocols import ImageRequest
+from tests import tiny_pipelines
 
 V1 = "builtin:calibration-v1"
 CPU = torch.device("cpu")
@@ -211,3 +212,8 @@ def test_bfloat16_draws_much_the_same():
 def test_a_gpu_draws_much_the_same():
     on_gpu = load(device=torch.device("cuda"))
     assert np.median(np.abs(pixels(on_gpu, range(8)) - pixels(load(), range(8)))) < 4
+
+
+def test_guidance_that_flux_would_ignore_gets_a_warning(caplog):
+    effective_options(tiny_pipelines.flux(), {"guidance_scale": 3.5})
+    assert "guidance_scale has no effect" in caplog.text

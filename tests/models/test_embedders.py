@@ -133,14 +133,6 @@ def test_a_checkpoint_file_needs_the_gelu_that_it_was_trained_with(open_clip_fol
         OpenClipEmbedder(OpenClip(model="Tiny", pretrained=file), CPU)
 
 
-@pytest.mark.parametrize(
-    ("model", "pretrained", "message"),
-    [
-        ("ViT-B-32", "openai", "use ViT-B-32-quickgelu"),
-        ("ViT-B-32", "opanai", "laion2b_s34b_b79k"),
-        ("ViT-Z-1", "openai", "has no ViT-Z-1"),
-    ],
-)
 def test_pickled_weights_load_only_if_the_audit_allows_them(
     clip_folder, open_clip_folder, tmp_path
 ):
@@ -161,6 +153,14 @@ def test_pickled_weights_load_only_if_the_audit_allows_them(
         assert kind(spec, CPU, pickle=True).embed_texts(["a cat"]).isfinite().all()
 
 
+@pytest.mark.parametrize(
+    ("model", "pretrained", "message"),
+    [
+        ("ViT-B-32", "openai", "use ViT-B-32-quickgelu"),
+        ("ViT-B-32", "opanai", "laion2b_s34b_b79k"),
+        ("ViT-Z-1", "openai", "has no ViT-Z-1"),
+    ],
+)
 def test_a_wrong_tag_is_refused_before_any_download(model, pretrained, message):
     with pytest.raises(InvalidInputError, match=message):
         OpenClipEmbedder(OpenClip(model=model, pretrained=pretrained), CPU)

@@ -106,3 +106,13 @@ def test_the_chart_decides_what_an_audit_may_use():
     assert len(list(refusals(greedy.work, settings(allowed={"reservedClaims": ["c"]})))) == 4
     allowed = {"images": ["own"], "secrets": ["s"], "remoteCode": True}
     assert not list(refusals(greedy.work, settings(allowed=allowed)))
+
+
+def test_a_pod_has_shared_memory_a_home_and_a_user_name():
+    job = build(audit())
+    (shm,) = (each for each in pod_spec(job)["volumes"] if each["name"] == "shm")
+    assert shm["emptyDir"] == {"medium": "Memory", "sizeLimit": "1Gi"}
+    assert {"name": "shm", "mountPath": "/dev/shm"} in container(job)["volumeMounts"]
+    variables = {each["name"]: each.get("value") for each in container(job)["env"]}
+    assert variables["USER"]
+    assert variables["HOME"] in {each["mountPath"] for each in container(job)["volumeMounts"]}

@@ -11,6 +11,7 @@ from kubernetes.config.incluster_config import InClusterConfigLoader
 
 from biasaudit_operator.cache import Cache
 from biasaudit_operator.kube import JOBS, Kube
+from biasaudit_operator.main import _kopf_settings
 from biasaudit_operator.runs import MlflowError, Runs
 from biasaudit_operator.work_queue import WorkQueue
 from tests.operator.objects import audit
@@ -85,3 +86,9 @@ def test_mlflows_credentials_are_sent_and_never_repeated(echo, monkeypatch):
     with pytest.raises(MlflowError):
         Runs(echo.url, "").running()
     assert echo.seen == ["Bearer very-secret", "Basic bWU6cHc="]
+
+
+def test_a_watch_cannot_stay_silent_for_ever():
+    watching = _kopf_settings().watching
+    assert watching.connect_timeout < watching.server_timeout < watching.client_timeout
+    assert watching.inactivity_timeout < watching.server_timeout

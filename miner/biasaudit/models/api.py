@@ -84,6 +84,7 @@ class Api:
             kind = InvalidInputError if status < 500 and status not in _PASSING else AuditError
             keyless = status in (401, 403) and not self.spec.api_key_env
             advice = "; no key was sent, so name its variable in apiKeyEnv" * keyless
+            advice += "; lower concurrency, or check the account's quota" * (status == 429)
             raise kind(f"{self._failed(error)}{advice}", RESUMES) from error
         except (openai.APIError, ValueError) as error:  # the latter for a reply that is cut off
             raise AuditError(self._failed(error), RESUMES) from error
