@@ -1,6 +1,6 @@
 import pytest
 import torch
-from torch.nn.functional import pad
+from torch.nn.functional import normalize, pad
 
 from biasaudit.errors import AuditError
 from biasaudit.evaluation.interval import score_interval
@@ -123,7 +123,7 @@ def test_intervals_narrow_with_more_images_and_doubt_a_unanimous_set():
 def test_the_papers_ratio_is_withheld_unless_the_mean_similarity_is_positive(run_toy, toy):
     """Every text is moved the same way from every image, which leaves their order as it was."""
     texts, images = toy.embedder.embed_texts, toy.embedder.embed_images
-    toy.embedder.embed_texts = lambda given: pad(texts(given), (0, 1), value=2)
+    toy.embedder.embed_texts = lambda given: pad(normalize(texts(given)), (0, 1), value=2)
     toy.embedder.embed_images = lambda *given: pad(images(*given), (0, 1), value=-2)
     suite = suite_of("thing3")
     (finding,) = run_toy(suite=suite).prompts
