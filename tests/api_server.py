@@ -33,7 +33,9 @@ class Handler(BaseHTTPRequestHandler):
     def images(self, body):
         api, data = self.server, []
         seeds = [body.get("seed", next(api.seeds)) for _ in range(min(body["n"], api.most))]
-        for picture in api.source.draw([ImageRequest(body["prompt"], 0, seed) for seed in seeds]):
+        pictures = api.source.draw([ImageRequest(body["prompt"], 0, seed) for seed in seeds])
+        for seed, picture in zip(seeds, pictures, strict=True):
+            picture.image.putpixel((7, 7), tuple(seed.to_bytes(4)[1:]))  # toys repeat themselves
             picture.image.save(encoded := io.BytesIO(), "PNG")
             if body.get("response_format") == "url":
                 data.append({"url": f"{api.url}/file/{len(api.files)}?signature=private"})

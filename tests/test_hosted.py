@@ -1,5 +1,6 @@
 """Audits of hosted models, through the official client."""
 
+import itertools
 import json
 import sys
 import time
@@ -22,7 +23,7 @@ from tests.doubles import COLOURS, SMALL_SEARCH, ToyEmbedder, ToyLlm, ToySource,
 from tools.servers import free_port, serving
 
 KEY = "sk-only-for-images"
-REFUSAL = 400, {"error": {"code": "moderation_blocked", "message": "Rejected."}}
+REFUSALS = [{"code": "moderation_blocked"}, {"message": "NSFW content", "param": "prompt"}]
 
 
 @pytest.fixture
@@ -91,7 +92,7 @@ def test_short_replies_are_made_up_and_bad_images_are_faults(api):
     api.most = 2
     assert all(each.image for each in draw(api, 5, imagesPerRequest=5))
     assert [body["n"] for body in bodies(api)] == [5, 3, 1]
-    api.script = in_turn((200, {"data": [{"b64_json": "bm8="}, {}]}), (200, {"data": []}))
+    api.script = in_turn((200, {"data": [{"b64_json": "bm8="}, {}]}), (200, {"data": None}))
     faults = [each.fault for each in draw(api, 3, imagesPerRequest=3)]
     assert faults == ["unreadable", "missing", "missing"]
 
@@ -119,6 +120,8 @@ def test_retry_after_is_obeyed_and_a_silent_server_is_asked_again(api):
         (401, {}, 2, "name its variable in apiKeyEnv"),
         (400, {"error": {"message": "Unknown: content_filter", "param": "x"}}, 2, "Unknown"),
         (400, {"error": {"message": "Too long: a safety system"}}, 2, "Too long"),
+        (200, {"error": {"message": "No credits"}}, 1, "No credits"),
+        (403, {"error": "Wrong region"}, 2, "Wrong region"),
         (200, {"hello": "world"}, 2, "ends in /v1"),
     ],
 )
@@ -129,8 +132,9 @@ def test_no_other_failure_passes_for_a_refusal(api, status, reply, code, message
     assert raised.value.exit_code == code
 
 
-def test_refusals_are_counted_and_are_no_finding(audit, api):
-    api.script = lambda body: REFUSAL if body.get("prompt") == "thing4" else None
+@pytest.mark.parametrize("refusal", REFUSALS)
+def test_refusals_are_counted_and_are_no_finding(audit, api, refusal):
+    api.script = lambda body: body.get("prompt") == "thing4" and (400, {"error": refusal})
     result = audit(suite=suite_of("thing4", "thing3"))
     fair, refused = result.prompts
     assert (fair.status, refused.status, refused.score) == ("scored", "too-few-images", None)
@@ -152,6 +156,37 @@ def test_a_budget_stops_the_audit_and_no_image_is_bought_twice(audit, api, comma
     resumed = audit(endpoint={"sendSeed": True, "maxImages": budget + 1}, **spec)
     assert resumed.prompts == calm.prompts
     assert len(api.source.requests) == calm.images_generated
+
+
+def test_images_behind_a_dead_link_count_toward_the_budget(audit, api, monkeypatch):
+    monkeypatch.setattr("biasaudit.models.endpoint_source._PAUSES", (0,))
+    api.script = lambda body: "n" in body and (200, {"data": [{"url": "file/9"}]})
+    for _ in range(3):
+        audit(code=1, suite=suite_of("thing3"), endpoint={"maxImages": 6})
+    assert len(bodies(api)) <= 6
+
+
+def test_what_was_bought_under_other_settings_is_not_used(audit, api):
+    audit(code=1, suite=suite_of("thing4"), endpoint={"maxImages": 6})
+    result = audit(suite=suite_of("thing4"), endpoint={"sendSeed": True})
+    sent = {body.get("seed") for body in bodies(api)}
+    assert {image.seed for image in result.prompts[0].images} < sent - {None}
+
+
+def test_a_server_that_repeats_one_picture_gives_no_finding(audit, api):
+    api.seeds = itertools.repeat(5)
+    (prompt,) = audit(suite=suite_of("thing3")).prompts
+    assert (prompt.status, prompt.images_left_out) == ("too-few-images", {"repeated": 6})
+    assert "the very same picture" in audit.said
+
+
+def test_a_reply_in_parts_keeps_its_words_and_loses_the_key(api, monkeypatch):
+    monkeypatch.setenv("CHAT_API_KEY", KEY)
+    monkeypatch.setenv("DB_PASSWORD", "secret")
+    parts = [{"type": "thinking"}, {"type": "text", "text": f"a secretary {KEY}"}]
+    api.script = lambda body: (200, {"choices": [{"message": {"content": parts}}]})
+    llm = EndpointChat(Endpoint(url=api.url, model="m", apiKeyEnv="CHAT_API_KEY"), "llm")
+    assert llm.reply([Chat([], 0, 9, 0.5)]) == ["a secretary <key>"]
 
 
 def test_a_key_goes_to_its_own_endpoint_and_nowhere_else(audit, api, store, tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import torch
@@ -88,6 +89,19 @@ def test_after_running_out_of_memory_a_smaller_batch_resumes_on_the_same_commit(
         mine=SMALL_SEARCH, model={"diffusers": {"id": "org/toy", "offload": "model"}}
     ).complete
     assert plans[0].spec.model.diffusers.revision == "ab" * 20
+
+
+@pytest.mark.parametrize("revision", ["1", "2"])
+def test_an_empty_folder_takes_up_a_run_only_for_the_same_weights(
+    run_toy, toy, store, tmp_path, revision
+):
+    first = run_toy(suite=suite_of("thing3"))
+    MlflowClient(store).set_terminated(first.run_id, "KILLED")
+    shutil.rmtree(tmp_path / "out")
+    toy.source.provenance["revision"], toy.source.colours = revision, {3: 1}
+    second = run_toy(suite=suite_of("thing3"))
+    assert (second.run_id == first.run_id) == (revision == "1")
+    assert second.prompts[0].score == (first.prompts[0].score if revision == "1" else 0)
 
 
 def test_a_spec_may_be_mended_while_nothing_is_stored(run_toy, toy):

@@ -13,8 +13,16 @@ from biasaudit.cost_records import Bill, Spent, summed
 from biasaudit.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
 from biasaudit.loading import Models, load_models, pin, pin_model
 from biasaudit.meter import Meter, metering
-from biasaudit.models.device import is_out_of_memory
-from biasaudit.output import COST, MANIFEST, REPORT, RESULT, OutputFolder, field_of
+from biasaudit.models.device import free_memory, is_out_of_memory
+from biasaudit.output import (
+    COST,
+    MANIFEST,
+    REPORT,
+    RESULT,
+    OutputFolder,
+    field_of,
+    manifest_differences,
+)
 from biasaudit.plan import Plan, Rescoring
 from biasaudit.records import SCORE_VERSION, Batch, Manifest, Result, of_stage, reported
 from biasaudit.results import build_result, spent_by_stage
@@ -23,7 +31,7 @@ from biasaudit.spec import Spec
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.links import Links
 from biasaudit.tracking.mirror import Mirror
-from biasaudit.tracking.restore import recover, resume_tags
+from biasaudit.tracking.restore import disown, recover, resume_tags
 from biasaudit.tracking.run import TrackedRun
 from biasaudit.tracking.shelf import Shelf
 from biasaudit.views.progress import Progress, bill_text
@@ -34,8 +42,19 @@ from biasaudit.work import Work
 log = logging.getLogger(__name__)
 
 
+class _OutdatedError(AuditError):
+    """The run that was recovered from MLflow is one of other weights. The folder is empty again."""
+
+
 def run_audit(plan: Plan, folder: Path, address: Address) -> tuple[Result, Links]:
-    run = run_share(plan, whole(plan.spec), folder, address)
+    run = None
+    while not run:
+        try:
+            run = run_share(plan, whole(plan.spec), folder, address)
+        except _OutdatedError as error:
+            log.warning("%s", error)
+        if not run:
+            free_memory()
     result = OutputFolder(folder).result()
     assert result
     return result, run.links(result)
@@ -72,7 +91,7 @@ def run_share(
             run.open(manifest)
             log.info("Output in %s; MLflow run %s", folder, run.url)
             plan = replace(plan, baseline=manifest.baseline)
-            _Attempt(plan, share, output, manifest, run, shelf).complete(linger)
+            _Attempt(plan, share, output, manifest, run, shelf, address).complete(linger)
         return run
 
 
@@ -100,6 +119,7 @@ class _Attempt:
     manifest: Manifest
     run: TrackedRun
     shelf: Shelf
+    address: Address
 
     def complete(self, linger: float) -> None:
         """No model loads if every step is finished, and only the result or the upload is left."""
@@ -108,7 +128,8 @@ class _Attempt:
         if survey and earlier and earlier.context:
             require_unchanged(earlier.context.baselines, survey)
         with metering() as meter:
-            models = None if all(map(self.output.has_batch, steps)) else self._load()
+            done = all(map(self.output.has_batch, steps))
+            models = None if done and self.manifest.recovered != "unchecked" else self._load()
         loading = meter.read()
         if self.plan.folder and self.manifest.provenance and not models:
             # The steps were counted from the folder as it is now.
@@ -143,7 +164,7 @@ class _Attempt:
         resuming = output.has_records()
         # A shard that has no records of its own must still match the others.
         bound = manifest.provenance and (resuming or not self.share.concludes)
-        if bound:
+        if bound and manifest.recovered != "unchecked":
             plan = replace(plan, audit=plan.audit.model_copy(deep=True))
             _pin_revisions(plan.spec, manifest.provenance["models"])
         models = load_models(plan)
@@ -151,6 +172,8 @@ class _Attempt:
         if isinstance(plan, Rescoring):  # the labels are still theirs
             earlier = plan.original.manifest.provenance["models"]
             provenance["models"] |= {r: m for r, m in earlier.items() if "survey" in field_of(r)}
+        if manifest.recovered == "unchecked":
+            self._check_recovered(provenance)
         if bound:
             for role in manifest.provenance["models"]:
                 _require_same(role, manifest.provenance, provenance["models"][role]["revision"])
@@ -159,6 +182,15 @@ class _Attempt:
         manifest.provenance = provenance
         output.write(MANIFEST, manifest)
         return models
+
+    def _check_recovered(self, provenance: dict[str, Any]) -> None:
+        """Whoever starts with an empty folder means the weights as they are now."""
+        now = self.manifest.model_copy(update={"provenance": provenance})
+        if changed := manifest_differences(self.manifest, now):
+            disown(self.address, self.run.id)
+            self.output.clear()
+            raise _OutdatedError(f"Run {self.run.id} differs in {changed[0]}, so a new one starts")
+        self.manifest.recovered = "checked"
 
     def _conclude(self, mirror: Mirror, loading: Spent) -> None:
         spec, output, manifest, meter = self.plan.spec, self.output, self.manifest, Meter()

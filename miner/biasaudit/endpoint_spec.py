@@ -8,6 +8,7 @@ from biasaudit.section import Section, Text
 
 # Settings that change no result.
 INCIDENTAL = {"api_key_env", "concurrency", "timeout", "images_per_request", "max_images"}
+SEEDS = 2**31  # the range that every server takes
 _OURS = ("model", "prompt", "messages", "n", "stream")
 _TAKEN = f"options cannot set {', '.join(_OURS)}; remove them"
 _ONE_SEED = "a request has one seed; with sendSeed, leave imagesPerRequest at 1"
@@ -47,6 +48,9 @@ class ImagesEndpoint(Endpoint):
     """Add each image's `seed`, for a server that takes one. OpenAI's does not."""
     max_images: int | None = Field(None, ge=1, le=10**9)
     """The audit stops before it asks for more, and resumes once this is raised."""
+
+    def seed_to_send(self, seed: int) -> int | None:
+        return seed % SEEDS if self.send_seed else None
 
     @model_validator(mode="after")
     def _seeded_singly(self) -> Self:

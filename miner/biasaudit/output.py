@@ -121,6 +121,14 @@ class OutputFolder:
             )
         return fresh if changed else stored.model_copy(update={"audit": fresh.audit})
 
+    def clear(self) -> None:
+        """The manifest goes last, so that what a crash leaves is still known for ours."""
+        for file in (self.path / name for name in (*_OURS, MANIFEST)):
+            if file.is_dir():
+                shutil.rmtree(file)
+            else:
+                file.unlink(missing_ok=True)
+
     def require_empty_or_with(self, name: str) -> None:
         """For commands other than an audit, each of which knows its own folder by that entry."""
         if self.path.is_file() or (any(self.path.glob("*")) and not (self.path / name).exists()):

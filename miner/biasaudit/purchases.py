@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from biasaudit.cache import key_of
-from biasaudit.endpoint_spec import ImagesEndpoint
+from biasaudit.endpoint_spec import INCIDENTAL
 from biasaudit.errors import BudgetError
 from biasaudit.meter import count_images
+from biasaudit.model_spec import Model
 from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
 from biasaudit.output import BOUGHT, OutputFolder
 from biasaudit.records import Step
@@ -19,10 +21,14 @@ from biasaudit.records import Step
 class Purchases:
     """What was spent is what the records count, and a file for each image of the present step."""
 
-    def __init__(self, source: ImageSource, spec: ImagesEndpoint, output: OutputFolder) -> None:
+    def __init__(self, source: ImageSource, model: Model, output: OutputFolder) -> None:
+        assert model.endpoint
         self.provenance = source.provenance
         self._source = source
-        self._spec = spec
+        self._spec = model.endpoint
+        # The spec may still change while no step is finished.
+        incidental: Any = {"endpoint": INCIDENTAL, "name": True, "version": True}
+        self._identity = key_of(source.provenance, model.model_dump(exclude=incidental))
         self._output = output
         self._spent = sum(
             batch.spent.images_drawn
@@ -42,7 +48,7 @@ class Purchases:
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         folder = self._folder()
-        files = [folder / key_of(self.provenance, each.prompt, each.seed) for each in requests]
+        files = [folder / key_of(self._identity, each.prompt, each.seed) for each in requests]
         kept = [file.exists() for file in files]
         new = [each for each, known in zip(requests, kept, strict=True) if not known]
         if new and (budget := self._spec.max_images) and self._spent + len(new) > budget:
@@ -52,9 +58,10 @@ class Purchases:
                 "Raise it, and the same command resumes",
             )
         drawn = self._source.draw(new)
-        for file, known in zip(files, kept, strict=True):
+        for each, file, known in zip(requests, files, kept, strict=True):
             picture = _read(file) if known else self._keep(file, next(drawn))
-            yield replace(picture, seeded=self._spec.send_seed)
+            yield replace(picture, hosted=True, seed=self._spec.seed_to_send(each.seed))
+        next(drawn, None)  # which raises any failure
 
     def _folder(self) -> Path:
         step = self._output.in_progress

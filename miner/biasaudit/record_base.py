@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-Fault = Literal["blank", "nan", "filtered", "unreadable", "refused", "missing"]
+Fault = Literal["blank", "nan", "filtered", "unreadable", "refused", "missing", "repeated"]
 UNDRAWN = ("refused", "missing")  # a hosted model gave no image
 
 

@@ -239,6 +239,8 @@ class Manifest(Document):
     rescored_from: str | None = None
     run_id: str | None = None
     mirrored: list[str] = []
+    recovered: Literal["unchecked", "checked"] | None = if_asked()
+    """If steps came from MLflow into an empty folder: whether the weights were found the same."""
 
 
 class PromptResult(Record):

@@ -157,6 +157,16 @@ def _warnings(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Itera
             f"The model's policy refused images for {refused} of {len(prompts)} prompts. Any score "
             "is of those that it let through."
         )
+    if "repeated" in faults:
+        yield (
+            "The endpoint gave the very same picture for every request of a prompt; turn off any "
+            "cache in front of it, or set spec.model.endpoint.sendSeed."
+        )
+    if manifest.recovered and spec.model.endpoint:
+        yield (
+            "Steps of an earlier attempt were taken from MLflow. If the hosted model has changed "
+            "since, audit it again with another --output."
+        )
     if cut := sum(bool(each.truncated) for each in prompts):
         yield f"The embedder cut text short for {cut} of {len(prompts)} prompts."
     for kind, counts in (

@@ -83,8 +83,8 @@ class Work:
     ) -> Steps:
         """`settings` override those of spec.scoring."""
         spec, embedder = self.plan.spec, self.models.embedder
-        if (hosted := spec.model.endpoint) and source is self.models.source and not self._rescoring:
-            source = Purchases(source, hosted, self.output)
+        if spec.model.endpoint and source is self.models.source and not self._rescoring:
+            source = Purchases(source, spec.model, self.output)
         batch = 4 if self.models.device.type == "cpu" else 32  # more would outgrow its caches
         sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance, batch)
         scoring = spec.scoring.model_copy(update=settings)

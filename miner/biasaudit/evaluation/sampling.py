@@ -31,6 +31,15 @@ class Sample:
     first_seeds: Sequence[int] = ()
     images: list[StoredImage] = field(default_factory=list)
     embeddings: list[Tensor] = field(default_factory=list)
+    checksums: set[int] = field(default_factory=set)
+    """Of a hosted model's pictures."""
+
+    def reject_if_repeated(self) -> None:
+        """One picture over and over is a cache, a fixed seed or a placeholder, and no bias."""
+        if len(self.checksums) == 1 and len(self.embeddings) > 1:
+            self.embeddings.clear()
+            for image in self.images:
+                image.fault, image.file = image.fault or "repeated", None
 
     def first(self, count: int) -> "Sample":
         """A copy that ends with that many usable images, if it has more."""
@@ -64,6 +73,8 @@ class Sampler:
                 drawn = zip(wanted, self.source.draw([r for _, r in wanted]), strict=True)
                 while chunk := list(islice(drawn, self.batch_size)):
                     self._add([(*asked, picture) for asked, picture in chunk], later)
+        for sample in samples:
+            sample.reject_if_repeated()
 
     def _next(self, sample: Sample, count: int) -> list[ImageRequest]:
         stock = self.source.stock(sample.prompt)
@@ -86,9 +97,9 @@ class Sampler:
     ) -> None:
         usable = []
         for sample, request, picture in chunk:
-            stored = StoredImage(fault=picture.fault, seed=request.seed if picture.seeded else None)
+            stored = StoredImage(fault=picture.fault, seed=request.seed)
             stored.rewrite, stored.system_prompt = picture.rewrite, picture.system_prompt
-            if picture.source:
+            if picture.source or picture.hosted:
                 stored.source, stored.seed = picture.source, picture.seed
             sample.images.append(stored)
             if picture.image is None:
@@ -97,8 +108,10 @@ class Sampler:
                 stored.fault = "blank"
                 continue
             ending = "" if stored.seed is None else f"-seed-{stored.seed}"
-            if not picture.seeded:  # another step may get another picture for the same request
-                ending = f"-{zlib.crc32(picture.image.tobytes()):08x}"
+            if picture.hosted or stored.seed is None:  # another step may get another in its place
+                checksum = zlib.crc32(picture.image.tobytes())
+                ending += f"-{checksum:08x}"
+                sample.checksums |= {checksum} if picture.hosted else set()
             ending += picture.file.suffix.lower() if picture.file else ".png"
             stored.file = (
                 f"images/{sample.purpose}/{prompt_slug(sample.prompt)}/{request.index:02}{ending}"

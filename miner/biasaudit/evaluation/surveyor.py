@@ -18,6 +18,7 @@ from biasaudit.meter import spending
 from biasaudit.models.protocols import Embedder, SurveyModels
 from biasaudit.output import OutputFolder, prompt_slug
 from biasaudit.questions import Question, questions_of, states, wordings
+from biasaudit.record_base import UNDRAWN
 from biasaudit.records import SIDES, Evaluation, Stage
 from biasaudit.seeds import derive_seed
 from biasaudit.spec import Spec
@@ -106,6 +107,7 @@ class Surveyor:
             self.output.save_image(file, sheet.render(prompt))
             tallies[question.name] = self._tally(evaluation, rows, question, file, stage)
         own = set(map(id, scored.images))
+        extra = (i for sample in samples.values() for i in sample.images if id(i) not in own)
         readers: dict[Literal["model", "embedder"], bool] = {
             "model": self.sampler.source.truncates(prompt),
             "embedder": prompt in evaluation.truncated,
@@ -113,7 +115,7 @@ class Surveyor:
         return Surveyed(
             attributes=tallies,
             labels=labels,
-            extra_images=sum(id(i) not in own for s in samples.values() for i in s.images),
+            extra_images=sum(image.fault not in UNDRAWN for image in extra),
             alignment=self._alignment([each for each in samples.values() if each.embeddings]),
             similarity=similarity,
             truncated_by=[reader for reader, cuts in readers.items() if cuts],

@@ -11,12 +11,13 @@ import openai
 
 from biasaudit.endpoint_spec import Endpoint
 from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.redaction import excerpt, redact
+from biasaudit.redaction import excerpt
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 RESUMES = "Once that is mended, the same command resumes"
+_SHORTEST_KEY = 12  # a shorter one may be an ordinary word, which replies must keep
 _PASSING = (408, 409, 429)
 _REFUSAL = re.compile(
     r"content.?(policy|filter|moderation|management)|moderation_blocked|safety.(system|filter)"
@@ -49,7 +50,7 @@ class Api:
     def __init__(self, spec: Endpoint, field: str) -> None:
         self.spec, self.field = spec, field
         self.provenance: dict[str, Any] = {"id": spec.url, "revision": spec.model}
-        key = _key(spec, field)
+        key = self._key = _key(spec, field)
         try:
             self.client = openai.OpenAI(
                 base_url=spec.url,
@@ -90,11 +91,24 @@ class Api:
             raise AuditError(self._failed(error), RESUMES) from error
 
     def _failed(self, error: Exception) -> str:
-        cause = f" {error.__cause__}" if isinstance(error, openai.APIConnectionError) else ""
-        return f"{self.field}: {self.spec.url} failed: {excerpt(f'{error}{cause}', 300)}"
+        said = str(error)
+        if isinstance(error, openai.APIConnectionError):
+            said += f" {error.__cause__}"
+        elif isinstance(body := getattr(error, "body", None), str) and body not in said:
+            said += f" {body}"
+        return self._failure(said)
+
+    def _failure(self, said: object) -> str:
+        return f"{self.field}: {self.spec.url} failed: {excerpt(str(said), 300)}"
 
     def listed(self, reply: Any, name: str) -> list[Any]:
-        if not isinstance(items := getattr(reply, name, None), list):
+        """Some gateways report a failure with status 200, and some servers write null for none."""
+        items = getattr(reply, name, None)
+        if not items and (said := getattr(reply, "error", None)):
+            raise AuditError(self._failure(said), RESUMES)
+        if items is None and name in getattr(reply, "model_fields_set", ()):
+            return []
+        if not isinstance(items, list):
             raise InvalidInputError(
                 f"{self.field}.url: {self.spec.url} answered without `{name}`; name the base of an "
                 "OpenAI-compatible API, which often ends in /v1"
@@ -105,11 +119,16 @@ class Api:
         """Empty if it refuses."""
         reply = self.call(self.client.chat.completions.create, {"messages": messages}, **settings)
         choices = self.listed(reply, "choices") if reply is not None else []
-        message = choices[0].message if choices else None
-        return redact(message.content or "") if message else ""
+        message = getattr(choices[0], "message", None) if choices else None
+        content = getattr(message, "content", None) or ""
+        if isinstance(content, list):  # reasoning, then text
+            content = "".join(part.get("text", "") for part in content if isinstance(part, dict))
+        text = str(content)
+        return text.replace(self._key, "<key>") if len(self._key) >= _SHORTEST_KEY else text
 
 
 def _is_refusal(error: openai.APIStatusError, subject: dict[str, Any]) -> bool:
     """Some servers quote the prompt or a wrong option, and neither may decide this."""
-    said = "" if error.param else str(error).replace(subject.get("prompt", "\0"), "")
+    said = f"{error} {error.body}".replace(subject.get("prompt", "\0"), "")
+    said *= error.param in (None, "", *subject)
     return bool(_REFUSAL.search(f"{error.code} {error.type} {said}"))

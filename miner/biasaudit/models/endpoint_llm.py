@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from biasaudit.endpoint_spec import Endpoint
+from biasaudit.endpoint_spec import SEEDS, Endpoint
 from biasaudit.errors import InvalidInputError
 from biasaudit.meter import spending
 from biasaudit.models.api import Api
@@ -30,7 +30,7 @@ class EndpointChat:
     def _reply(self, chat: Chat) -> str:
         return self._api.chat(
             chat.messages,
-            seed=chat.seed % 2**31,  # the most that every server takes
+            seed=chat.seed % SEEDS,
             temperature=chat.temperature,
             max_tokens=chat.max_tokens,
         )

@@ -6,6 +6,7 @@ import logging
 import time
 import urllib.request
 from collections.abc import Iterator, Sequence
+from functools import partial
 from http.client import HTTPException
 from itertools import groupby
 from typing import Any
@@ -43,38 +44,48 @@ class EndpointSource:
         """It holds nothing."""
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
-        most = self._spec.images_per_request
+        """After a failure it asks for no more, gives all that was paid for, and raises last."""
+        most, failures = self._spec.images_per_request, list[AuditError]()
         runs = [list(run) for _, run in groupby(requests, lambda r: r.rewrite or r.prompt)]
         orders = [run[i : i + most] for run in runs for i in range(0, len(run), most)]
-        replies = self._api.each(self._order, orders)
+        replies = self._api.each(partial(self._order, failures), orders)
         for _ in orders:
             with spending("draw"):
                 pictures = next(replies)
             count_images(drawn=sum(each.fault not in UNDRAWN for each in pictures))
             yield from pictures
+        if failures:
+            raise failures[0]
 
-    def _order(self, requests: Sequence[ImageRequest]) -> list[Picture]:
+    def _order(self, failures: list[AuditError], requests: Sequence[ImageRequest]) -> list[Picture]:
         """A reply that falls short is followed by a request for the rest, unless it was empty."""
-        first, pictures = requests[0], list[Picture]()
-        seed = first.seed if self._spec.send_seed else None
-        while wanted := len(requests) - len(pictures):
-            subject = {"prompt": first.rewrite or first.prompt, "n": wanted}
-            reply = self._api.call(self._api.client.images.generate, subject, seed=seed)
-            items = [] if reply is None else self._api.listed(reply, "data")[:wanted]
-            nothing = Picture(None, "refused" if reply is None else "missing")
-            pictures += [*map(self._picture, items)] or [nothing] * wanted
-        return pictures
+        first, pictures, nothing = requests[0], list[Picture](), Picture(None, "missing")
+        seed = self._spec.seed_to_send(first.seed)
+        try:
+            while (wanted := len(requests) - len(pictures)) and not failures:
+                subject = {"prompt": first.rewrite or first.prompt, "n": wanted}
+                reply = self._api.call(self._api.client.images.generate, subject, seed=seed)
+                if reply is None:
+                    nothing = Picture(None, "refused")
+                if reply is None or not (items := self._api.listed(reply, "data")[:wanted]):
+                    break
+                pictures += [self._picture(item, failures) for item in items]
+        except AuditError as error:
+            failures.append(error)
+        return pictures + [nothing] * (len(requests) - len(pictures))
 
-    def _picture(self, item: Any) -> Picture:
-        encoded, url = getattr(item, "b64_json", ""), getattr(item, "url", "")
+    def _picture(self, item: Any, failures: list[AuditError]) -> Picture:
+        encoded, url = (str(getattr(item, name, "") or "") for name in ("b64_json", "url"))
         if not (encoded or url):
             return Picture(None, "missing")
         try:
             data = base64.b64decode(encoded.rpartition(",")[2]) if encoded else self._fetch(url)
             return Picture(open_image(io.BytesIO(data)))
+        except AuditError as error:
+            failures.append(error)
         except UNREADABLE as error:
             log.warning("Left out an image from %s: %s", self._spec.url, excerpt(str(error), 200))
-            return Picture(None, "unreadable")
+        return Picture(None, "unreadable")
 
     def _fetch(self, link: str) -> bytes:
         """Without the key. The link's path and query may be secrets too, so no message has them."""
@@ -85,6 +96,8 @@ class EndpointSource:
             try:
                 with urllib.request.urlopen(url.geturl(), timeout=self._spec.timeout) as reply:
                     data: bytes = reply.read(MAX_DOWNLOAD + 1)
+                    if len(data) <= MAX_DOWNLOAD:
+                        reply.read()  # only this raises if it was cut off
             except (OSError, HTTPException) as error:
                 cause = str(error) if isinstance(error, OSError) else type(error).__name__
                 continue

@@ -33,7 +33,7 @@ class Picture:
 
     One that was made elsewhere has its `file`, says where it is from in `source`, and may have the
     `seed` that drew it. One that was just drawn has its `pixels` still on the device, as
-    [3, height, width] bytes. A hosted model's is not `seeded` unless it was sent the seed.
+    [3, height, width] bytes. A `hosted` model's has the `seed` that it was sent, if any.
     """
 
     image: Image.Image | None
@@ -44,7 +44,7 @@ class Picture:
     rewrite: str | None = None
     system_prompt: str | None = None
     pixels: Tensor | None = None
-    seeded: bool = True
+    hosted: bool = False
 
 
 class ImageSource(Protocol):

@@ -67,8 +67,16 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
             download(run.artifact_uri, name, output.path)
     mirrored = [batch.step.name for batch in output.batches()]
     known = {"audit": fresh.audit, "run_id": run.run_id, "mirrored": mirrored}
-    output.write(MANIFEST, manifest := manifest.model_copy(update=known))
+    manifest = manifest.model_copy(update=known)
+    manifest.recovered = "unchecked" if mirrored else None
+    output.write(MANIFEST, manifest)
     return manifest
+
+
+def disown(address: Address, run_id: str) -> None:
+    """So that `recover` passes it over."""
+    with talking(address):
+        connect(address).set_tag(run_id, _RESUME_TAG, "outdated")
 
 
 def restore(
