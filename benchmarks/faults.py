@@ -43,7 +43,7 @@ class _Trials:
             differing += self.differences(command)
         print(
             f"{times} kills in {audits} audits, folder {'lost' if lose_folder else 'kept'}: "
-            f"{sum(lost)} finished steps repeated, at most {max(lost)} for one kill; "
+            f"{sum(lost)} finished steps repeated, at most {max(lost, default=0)} for one kill; "
             f"differences: {differing}",
             flush=True,
         )
@@ -51,7 +51,7 @@ class _Trials:
     def stop(self) -> None:
         command, rng, took = self.command(), random.Random(0), []
         for number in (signal.SIGTERM, signal.SIGINT) * 2:
-            (process := command.start()).join(rng.uniform(1, self._seconds / 3))
+            (process := command.start()).join(rng.uniform(1, self._seconds / 4))
             assert process.pid
             os.kill(process.pid, number)
             began = time.monotonic()

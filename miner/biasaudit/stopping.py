@@ -11,6 +11,7 @@ from biasaudit.errors import AuditError
 
 STOPPED = "Stopped. The same command resumes the audit."
 _GRACE_SECONDS = 7
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a shell starts a background job with the first ignored
 
 
 @contextmanager
@@ -25,17 +26,18 @@ def stoppable() -> Iterator[None]:
     def watch() -> None:
         with heard:
             while number := heard.recv(1):
-                if number[0] in (signal.SIGINT, signal.SIGTERM) and not left.wait(_GRACE_SECONDS):
+                if number[0] in _SIGNALS and not left.wait(_GRACE_SECONDS):
                     os.write(2, f"\n{STOPPED}\n".encode())
                     os._exit(AuditError.exit_code)
 
     threading.Thread(target=watch, name="stopping", daemon=True).start()
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handlers = {each: signal.signal(each, signal.default_int_handler) for each in _SIGNALS}
     before = signal.set_wakeup_fd(told.fileno())
     try:
         yield
     finally:
         left.set()
         signal.set_wakeup_fd(before)
-        signal.signal(signal.SIGTERM, handler)
+        for each, handler in handlers.items():
+            signal.signal(each, handler)
         told.close()
