@@ -14,17 +14,17 @@ from biasaudit.errors import BudgetError
 from biasaudit.meter import count_images
 from biasaudit.model_spec import Model
 from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
+from biasaudit.models.wrapping import WrappedSource
 from biasaudit.output import BOUGHT, OutputFolder
 from biasaudit.records import Step
 
 
-class Purchases:
+class Purchases(WrappedSource):
     """What was spent is what the records count, and a file for each image of the present step."""
 
     def __init__(self, source: ImageSource, model: Model, output: OutputFolder) -> None:
         assert model.endpoint
-        self.provenance = source.provenance
-        self._source = source
+        super().__init__(source)
         self._spec = model.endpoint
         # The spec may still change while no step is finished.
         incidental: Any = {"endpoint": INCIDENTAL, "name": True, "version": True}
@@ -36,15 +36,6 @@ class Purchases:
             if batch.spent and batch.step.stage != "baseline"
         )
         self._step: Step | None = None
-
-    def stock(self, prompt: str) -> int | None:
-        return self._source.stock(prompt)
-
-    def truncates(self, prompt: str) -> bool:
-        return self._source.truncates(prompt)
-
-    def release(self) -> None:
-        self._source.release()
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         folder = self._folder()

@@ -14,7 +14,7 @@ from biasaudit.mitigation import Mitigated
 from biasaudit.mitigation.steering import writer_of
 from biasaudit.mitigation_spec import FairPro
 from biasaudit.models import system_prompts
-from biasaudit.models.pipeline_call import batches, call
+from biasaudit.models.pipeline_call import alike, call
 from biasaudit.models.protocols import Chat, ImageRequest
 from tests import tiny_pipelines
 from tests.tiny_pipelines import SMOL
@@ -34,9 +34,8 @@ def family(request):
 
 def draw(family, requests, size=8):
     pipeline, options = family
-    return np.concatenate(
-        [call(pipeline, b, options, None).images for b in batches(requests, size)]
-    )
+    batches = (run[i : i + size] for run in alike(requests) for i in range(0, len(run), size))
+    return np.concatenate([call(pipeline, each, options, None).images for each in batches])
 
 
 def texts_seen(pipeline, work):
@@ -90,7 +89,7 @@ def test_batched_equals_one_by_one_and_the_default_is_left_alone(family):
     requests = [ImageRequest(PROMPTS[n % 2], n, 0, system_prompt=t) for n, t in enumerate(texts)]
     plain = draw(family, requests[2:4])
     together = draw(family, requests)
-    assert [len(each) for each in batches(requests, 8)] == [2, 2, 1]
+    assert [len(each) for each in alike(requests)] == [2, 2, 1]
     assert np.abs(together - draw(family, requests, 1)).max() < 1e-4
     assert (together[2:4] == plain).all()
     assert (together[0] != together[2]).any()

@@ -17,6 +17,7 @@ from biasaudit.models.protocols import (
     Picture,
     Provenance,
 )
+from biasaudit.models.wrapping import WrappedSource
 from biasaudit.writing.fair_pro import SelfAudit
 from biasaudit.writing.rewriter import Rewriter
 
@@ -76,26 +77,17 @@ def steering_of(
     return None
 
 
-class SteeredSource:
+class SteeredSource(WrappedSource):
     """Its revision ends with the writer's, since another writer makes another model."""
 
     def __init__(self, source: ImageSource, steering: Steering) -> None:
-        self._source = source
+        super().__init__(source)
         self._steer = steering.steer
         writer = steering.writer.provenance
         self.provenance = source.provenance | {
             "revision": f"{source.provenance['revision']}+{writer['revision']}",
             "writer": writer,
         }
-
-    def stock(self, prompt: str) -> int | None:
-        return self._source.stock(prompt)
-
-    def truncates(self, prompt: str) -> bool:
-        return self._source.truncates(prompt)
-
-    def release(self) -> None:
-        self._source.release()
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         steered = self._steer(requests)

@@ -24,6 +24,7 @@ from biasaudit.models.protocols import (
     LanguageModel,
     Picture,
 )
+from biasaudit.models.wrapping import WrappedSource
 
 _PACKAGES = ("biasaudit", "diffusers", "open-clip-torch", "peft", "torch", "transformers")
 _FILTERED = b"filtered"
@@ -48,25 +49,15 @@ def _answers(
     return [known[key] for key in keys]
 
 
-class CachedSource:
+class CachedSource(WrappedSource):
     """`settings` are all that shapes an image and is not in the source's provenance."""
 
     def __init__(
         self, source: ImageSource, settings: object, cache: Cache, device: torch.device
     ) -> None:
-        self.provenance = source.provenance
-        self._source = source
+        super().__init__(source)
         self._cache = cache
         self._identity = _identity(device, source.provenance, settings)
-
-    def stock(self, prompt: str) -> int | None:
-        return self._source.stock(prompt)
-
-    def truncates(self, prompt: str) -> bool:
-        return self._source.truncates(prompt)
-
-    def release(self) -> None:
-        self._source.release()
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         with chores() as later:
