@@ -169,9 +169,10 @@ def toy_models():
     return Models(ToySource(), ToyEmbedder(), ToyLlm(), torch.device("cpu"), survey)
 
 
-def use_toys(pause=0, gate=None, die_after=None):
+def use_toys(pause=0, gate=None, die_after=None, given=""):
     """For the rest of this process. Each image takes `pause` seconds, only so many are drawn as the
-    file `gate` has bytes, and the process is killed once MLflow's method `die_after` returns.
+    file `gate` has bytes, and the process is killed once MLflow's method `die_after` returns
+    from a call with the text `given` in its arguments.
     """
     models = replace(toy_models(), survey=None)
 
@@ -181,8 +182,10 @@ def use_toys(pause=0, gate=None, die_after=None):
             time.sleep(0.02)
 
     def fatal(*args, **kwargs):
-        method(*args, **kwargs)
-        os.kill(os.getpid(), signal.SIGKILL)
+        returned = method(*args, **kwargs)
+        if given in repr((args, kwargs)):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return returned
 
     models.source.fault = wait
     audit.load_models = lambda plan: models

@@ -109,6 +109,16 @@ def test_a_kill_just_after_mlflow_made_something_doubles_nothing(commands, asser
     assert_calm(commands())
 
 
+@pytest.mark.parametrize(
+    ("after", "given"), [("log_batch", "search/"), ("log_artifact", "records")]
+)
+def test_a_step_that_was_half_uploaded_has_its_metrics_once(commands, assert_calm, after, given):
+    (process := commands(die_after=after, given=given).start()).join()
+    assert process.exitcode == -9
+    shutil.rmtree(commands().output)
+    assert_calm(commands())
+
+
 def test_uploaded_steps_are_not_repeated_when_the_folder_is_lost(commands, assert_calm):
     commands(die_after="create_logged_model").start().join()
     steps = commands().finished_steps()

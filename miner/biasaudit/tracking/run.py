@@ -92,7 +92,10 @@ class TrackedRun:
             self._client.update_run(self.id, "RUNNING")  # another shard may have closed it
 
     def log_step(self, batch: Batch) -> None:
-        """The record goes last: a step that has one in MLflow is there in full."""
+        """A step that has a record in MLflow has all its files there.
+
+        Metrics cannot be replaced, so they follow the record: a step without one may be done again.
+        """
         step, folder = batch.step, self._output.path
         files = self._replies(step)
         for each in batch.evaluations:
@@ -110,9 +113,8 @@ class TrackedRun:
                 self._log_surveyed_images(batch, set(files))
             if not batch.context:
                 self._log_table(batch)
-            if step.stage == "search":
-                self._log_generation(batch)
             self._upload([self._output.record_name(step)])
+            self._log_generations([batch])
 
     def _log_surveyed_images(self, batch: Batch, sent: set[str]) -> None:
         """An audit that was scored again has their labels, and not the images themselves."""
@@ -147,11 +149,13 @@ class TrackedRun:
                 self.id, self._output.path / file, None if place == "." else place
             )
 
-    def _log_generation(self, batch: Batch) -> None:
+    def _log_generations(self, batches: list[Batch]) -> None:
         # The record's own time: a metric sent again is dropped only if that matches too.
-        step, when = batch.step, batch.finished_ms
         metrics = [
-            Metric(*item, when, step.index) for item in content.generation_metrics(batch).items()
+            Metric(*item, batch.finished_ms, batch.step.index)
+            for batch in batches
+            if batch.step.stage == "search"
+            for item in content.generation_metrics(batch).items()
         ]
         self._client.log_batch(self.id, metrics=metrics)
 
@@ -167,6 +171,7 @@ class TrackedRun:
             self._upload([RESULT, REPORT, COST, *plots])
             for path, table in tables.items():
                 self._client.log_dict(self.id, table, path)
+            self._log_generations(batches)  # a process may have died just after a record
             # Scoring old images again makes no new version of the model.
             model_id = None if manifest.rescored_from else self._registry.register(verdict)
             when = max(batch.finished_ms for batch in batches)
