@@ -1,5 +1,6 @@
 PYTHON ?= python3
 WORKERS ?= 2
+TESTS ?=
 BIN := .venv/bin
 READY := .venv/.ready
 
@@ -18,7 +19,8 @@ demo: $(READY)
 # A file's tests share their models, and in the files' own order the quick ones come last.
 test: $(READY)
 	tools/install-browser.sh
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder \
+		$(TESTS)
 
 # The cluster has no way out, so its models are fetched first.
 test-cluster: $(READY)
