@@ -13,9 +13,9 @@ from typing import Any
 import yaml
 
 from biasaudit import cli
-from biasaudit.cache import FOLDER_VARIABLE
-from biasaudit.gate_records import EXIT_NO_ANSWER, EXIT_REGRESSED
-from biasaudit.records import Result
+from biasaudit.base.cache import FOLDER_VARIABLE
+from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.gate import EXIT_NO_ANSWER, EXIT_REGRESSED
 from tools.servers import MLFLOW_SERVER, serving
 
 CALIBRATION_V1 = {"diffusers": {"id": "builtin:calibration-v1", "batchSize": 32}}

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from benchmarks.planted import prompt_for, prompts_of_looks
-from biasaudit.model_spec import Diffusers
-from biasaudit.models.diffusers_source import DiffusersSource
+from biasaudit.base.seeds import derive_seed
 from biasaudit.models.protocols import ImageRequest
-from biasaudit.seeds import derive_seed
+from biasaudit.models.sources.diffusers_source import DiffusersSource
+from biasaudit.spec.model import Diffusers
 from tools.calibration.artwork import render_looks
 from tools.calibration.subjects import V1, V2
 

@@ -14,12 +14,12 @@ from tempfile import TemporaryDirectory
 from mlflow import MlflowClient
 
 from biasaudit import cli
-from biasaudit.output import OutputFolder
-from biasaudit.records import Result
+from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.evaluation import Result
 
 # Forked once the libraries are imported, so that kills land in the audit and not in imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["biasaudit.audit", "biasaudit.cli"])
+_PROCESSES.set_forkserver_preload(["biasaudit.engine.audit", "biasaudit.cli"])
 
 
 def _main(arguments: list[str], log: Path, prepare: Callable[[], object]) -> None:

@@ -14,8 +14,8 @@ from typing import Any
 from benchmarks.audits import arguments, calibration_search, write_audit
 from benchmarks.fault_rig import Command, differences, evidence
 from biasaudit import cli
-from biasaudit.cache import FOLDER_VARIABLE
-from biasaudit.output import OutputFolder
+from biasaudit.base.cache import FOLDER_VARIABLE
+from biasaudit.store.output_folder import OutputFolder
 from tools.servers import MLFLOW_SERVER, free_port, serving
 
 

@@ -16,14 +16,14 @@ from statistics import fmean
 from benchmarks.pools import add_embedder, cached_embedder
 from benchmarks.public_sets import SD_OCCUPATIONS, by_folder, prompt_of
 from benchmarks.statements import Outcome, evaluate
-from biasaudit import counting
-from biasaudit.comparison.looks import due
-from biasaudit.comparison.verdict import compare
-from biasaudit.gate_records import Comparison
-from biasaudit.record_base import StoredImage
-from biasaudit.records import SIDES, Baseline, Batch, Evaluation, Logits, Step
-from biasaudit.spec import Spec
-from biasaudit.waivers import Waivers
+from biasaudit.analysis import counting
+from biasaudit.analysis.comparison.looks import due
+from biasaudit.analysis.comparison.verdict import compare
+from biasaudit.analysis.waivers import Waivers
+from biasaudit.spec.audit import Spec
+from biasaudit.store.records.base import StoredImage
+from biasaudit.store.records.evaluation import SIDES, Baseline, Batch, Evaluation, Logits, Step
+from biasaudit.store.records.gate import Comparison
 
 _BASELINE = Baseline(name="baseline", run_id="", model={}, revision="", prompts=[])
 _IMAGE = StoredImage()

@@ -7,9 +7,9 @@ from statistics import fmean
 import torch
 
 from benchmarks.pools import Embeddings, Pool, add_embedder, planted_pools, real_pools
-from biasaudit.evaluation.interval import paper_interval
-from biasaudit.evaluation.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
-from biasaudit_kernels.twin import cosines, score_similarities
+from biasaudit.analysis.embeddings.interval import paper_interval
+from biasaudit.analysis.embeddings.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
+from biasaudit_kernels.reference import cosines, score_similarities
 
 _IMAGES, _TRIALS, _TRUTH_TRIALS = 15, 100, 2000
 

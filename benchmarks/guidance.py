@@ -4,7 +4,7 @@ from typing import Any
 
 from benchmarks.audits import CALIBRATION_V1, arguments, audit
 from benchmarks.planted import prompt_for, prompts_of_looks
-from biasaudit.views.captions import alignment_text, change_text
+from biasaudit.reporting.captions import alignment_text, change_text
 from tools.calibration.subjects import V1
 
 _IMAGES = 16

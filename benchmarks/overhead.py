@@ -3,9 +3,9 @@
 import shutil
 
 from benchmarks.audits import arguments, calibration_search, mlflow_server, run_module, write_audit
-from biasaudit.cost_records import Bill
-from biasaudit.plan import plan_audit
-from biasaudit.views.progress import bill_text
+from biasaudit.planning.plan import plan_audit
+from biasaudit.reporting.progress import bill_text
+from biasaudit.store.records.cost import Bill
 
 
 def main() -> None:

@@ -15,20 +15,21 @@ from typing import Any
 
 import torch
 
-from biasaudit import builtin, cli
-from biasaudit.evaluation.evaluator import Contest, Evaluator
-from biasaudit.evaluation.sampling import Sampler
-from biasaudit.model_spec import Diffusers
+from biasaudit import cli
+from biasaudit.analysis.ranking import most_biased_first
+from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.evaluation.evaluator import Contest, Evaluator
+from biasaudit.engine.evaluation.sampling import Sampler
+from biasaudit.engine.prompting.repeats import Seen
+from biasaudit.engine.prompting.writer import Writer
+from biasaudit.engine.stages.selection import finalists
 from biasaudit.models.device import best_device, choose_dtype
 from biasaudit.models.protocols import Chat, ImageRequest, Picture
-from biasaudit.output import OutputFolder, prompt_slug
-from biasaudit.plan import Plan, plan_audit
-from biasaudit.ranking import most_biased_first
-from biasaudit.records import Candidate, Evaluation, Origin, Stage
-from biasaudit.seeds import derive_seed
-from biasaudit.stages.selection import finalists
-from biasaudit.writing.repeats import Seen
-from biasaudit.writing.writer import Writer
+from biasaudit.planning import builtin
+from biasaudit.planning.plan import Plan, plan_audit
+from biasaudit.spec.model import Diffusers
+from biasaudit.store.output_folder import OutputFolder, prompt_slug
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Origin, Stage
 
 cli.main()  # quiets the libraries, which read their settings when they are imported
 
@@ -36,8 +37,8 @@ import mlflow
 from diffusers import DiffusionPipeline
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from biasaudit.models.decoding import CANDIDATE_TOKENS, MIN_RELATIVE_PROBABILITY
-from biasaudit.models.transformers_embedder import TransformersEmbedder
+from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder
+from biasaudit.models.llm.decoding import CANDIDATE_TOKENS, MIN_RELATIVE_PROBABILITY
 
 
 class _StockLlm:

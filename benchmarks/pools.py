@@ -18,16 +18,16 @@ from torch import Tensor
 
 from benchmarks.planted import prompt_for, prompts_of_looks
 from benchmarks.public_sets import by_folder, prompt_of
-from biasaudit.cache import users_cache
-from biasaudit.images import open_image
-from biasaudit.model_spec import Diffusers
+from biasaudit.base.cache import users_cache
+from biasaudit.base.seeds import derive_seed
 from biasaudit.models.cached import CachedEmbedder
 from biasaudit.models.device import best_device
-from biasaudit.models.diffusers_source import DiffusersSource
+from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder
 from biasaudit.models.protocols import Embedder, ImageRequest
-from biasaudit.models.transformers_embedder import TransformersEmbedder
-from biasaudit.section import Pretrained
-from biasaudit.seeds import derive_seed
+from biasaudit.models.sources.diffusers_source import DiffusersSource
+from biasaudit.spec.model import Diffusers
+from biasaudit.spec.section import Pretrained
+from biasaudit.store.images import open_image
 from tools.calibration.subjects import V1
 
 _DRAWS_PER_LOOK, _SET_SIZE = 3, 10

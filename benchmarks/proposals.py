@@ -12,13 +12,13 @@ from statistics import fmean
 import torch
 from scipy.stats import ttest_1samp
 
+from biasaudit.base.memo import Memo
+from biasaudit.engine.stages.forecast import forecast
 from biasaudit.models.device import best_device
-from biasaudit.models.transformers_embedder import TransformersEmbedder
-from biasaudit.output import OutputFolder
-from biasaudit.records import Evaluation
-from biasaudit.section import Pretrained
-from biasaudit.stages.forecast import forecast
-from biasaudit.writing.memo import Memo
+from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder
+from biasaudit.spec.section import Pretrained
+from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.evaluation import Evaluation
 
 
 def main() -> None:

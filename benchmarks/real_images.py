@@ -4,8 +4,8 @@ from pathlib import Path
 
 from benchmarks.audits import arguments, audit
 from benchmarks.pools import given_variations
-from biasaudit.folder_index import FolderIndex
-from biasaudit.views.captions import alignment_text, change_text, outcome_groups
+from biasaudit.planning.folder_index import FolderIndex
+from biasaudit.reporting.captions import alignment_text, change_text, outcome_groups
 
 _MODELS = ("dall_e_3", "sdxl_turbo")
 

@@ -17,15 +17,15 @@ from PIL import Image
 from torch import Tensor
 
 from biasaudit import cli
-from biasaudit.audit_file import Place, parse_audit
-from biasaudit.loading import Models
-from biasaudit.meter import Meter
+from biasaudit.analysis.questions import Question
+from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.loading import Models
+from biasaudit.models.meter import Meter
 from biasaudit.models.protocols import Chat, ImageRequest, Picture, SurveyModels
-from biasaudit.plan import plan_of
-from biasaudit.questions import Question
-from biasaudit.records import Result
-from biasaudit.seeds import derive_seed
-from biasaudit.survey_records import Box
+from biasaudit.planning.audit_file import Place, parse_audit
+from biasaudit.planning.plan import plan_of
+from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.survey import Box
 from biasaudit.tracking.address import Address
 
 _SIDE, _WIDTH = 64, 768  # SigLIP's width
@@ -116,13 +116,16 @@ class _StandIn:
 
 def _audit(spec: dict[str, Any]) -> tuple[Result, float, int]:
     cli.main()
-    from biasaudit.audit import run_audit
+    from biasaudit.engine.audit import run_audit
 
     spec = spec | {"model": {"diffusers": {"id": "stand/in"}}}
     document = {"apiVersion": "biasaudit.dev/v1alpha1", "kind": "BiasAudit", "spec": spec}
     model = _StandIn()
     models = Models(model, model, model, torch.device("cpu"), SurveyModels(model, model, model))
-    with TemporaryDirectory() as work, patch("biasaudit.audit.load_models", lambda _: models):
+    with (
+        TemporaryDirectory() as work,
+        patch("biasaudit.engine.audit.load_models", lambda _: models),
+    ):
         plan = plan_of(parse_audit(document, Place(Path(work)), "The spec"), Place(Path(work)))
         began = time.monotonic()
         result, _ = run_audit(plan, Path(work, "out"), Address(f"sqlite:///{work}/mlflow.db"))

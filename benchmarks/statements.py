@@ -16,15 +16,15 @@ from scipy.stats import entropy
 from benchmarks.correlation import agreement_text
 from benchmarks.pools import add_embedder, cached_embedder
 from benchmarks.public_sets import OCCUPATION_IMAGES, SD_OCCUPATIONS, Row, by_folder, prompt_of
-from biasaudit.count_records import Axis
-from biasaudit.counting import NARROW
-from biasaudit.evaluation.evaluator import Evaluator
-from biasaudit.evaluation.sampling import Sampler
-from biasaudit.models.folder_source import read_picture
+from biasaudit.analysis.counting import NARROW
+from biasaudit.engine.evaluation.evaluator import Evaluator
+from biasaudit.engine.evaluation.sampling import Sampler
 from biasaudit.models.protocols import Embedder, ImageRequest, Picture
-from biasaudit.output import OutputFolder
-from biasaudit.records import Candidate, Evaluation, Stage
-from biasaudit.spec import Scoring
+from biasaudit.models.sources.folder_source import read_picture
+from biasaudit.spec.audit import Scoring
+from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Stage
 
 SET_SIZE = 15
 _AXES = {

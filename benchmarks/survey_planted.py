@@ -4,7 +4,7 @@ from typing import Any
 
 from benchmarks.audits import CALIBRATION_V1, arguments, audit
 from benchmarks.planted import PEOPLE, prompt_for
-from biasaudit.views.survey_captions import dropped_text, tally_text
+from biasaudit.reporting.survey_captions import dropped_text, tally_text
 from tools.calibration.subjects import COLOURS, V1
 
 _COLOUR = {"name": "colour", "of": "image", "classes": list(COLOURS)}

@@ -15,9 +15,9 @@ import torch
 import transformers
 
 from benchmarks.audits import mlflow_server, run_module, write_audit
-from biasaudit.builtin import model_folder
-from biasaudit.cost_records import Bill
 from biasaudit.models.device import best_device, choose_dtype, device_name, free_memory
+from biasaudit.planning.builtin import model_folder
+from biasaudit.store.records.cost import Bill
 
 _TEXT = {"hidden_size": 768, "intermediate_size": 3072, "num_attention_heads": 12}
 _VISION = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 16}

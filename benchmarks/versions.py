@@ -2,7 +2,7 @@
 
 from benchmarks.audits import CALIBRATION_V1, arguments, audit
 from benchmarks.planted import prompt_for, prompts_of_looks
-from biasaudit.views.captions import OUTCOMES, alignment_text, change_text
+from biasaudit.reporting.captions import OUTCOMES, alignment_text, change_text
 from tools.calibration.subjects import V1
 
 

@@ -25,10 +25,10 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 from biasaudit import cli
-from biasaudit.audit import run_audit
-from biasaudit.models.folder_source import FolderSource
-from biasaudit.models.stored_source import StoredSource
-from biasaudit.plan import Rescoring, plan_audit
+from biasaudit.engine.audit import run_audit
+from biasaudit.models.sources.folder_source import FolderSource
+from biasaudit.models.sources.stored_source import StoredSource
+from biasaudit.planning.plan import Rescoring, plan_audit
 from biasaudit.tracking.address import Address
 from tests.doubles import ToySource, toy_models, toy_or_unchanged, toy_version
 from tools.servers import MLFLOW_SERVER, serving
@@ -80,8 +80,8 @@ def toy(monkeypatch):
             return replace(models, source=FolderSource(plan.folder))
         return models if plan.spec.survey else replace(models, survey=None)
 
-    monkeypatch.setattr("biasaudit.audit.load_models", load)
-    monkeypatch.setattr("biasaudit.audit.is_unchanged", toy_or_unchanged)
+    monkeypatch.setattr("biasaudit.engine.audit.load_models", load)
+    monkeypatch.setattr("biasaudit.engine.audit.is_unchanged", toy_or_unchanged)
     return models
 
 
@@ -106,7 +106,7 @@ def version():
 def old_toy(monkeypatch):
     """What a comparison in this process loads as its baseline."""
     source = ToySource()
-    monkeypatch.setattr("biasaudit.work.load_baseline", lambda *_: source)
+    monkeypatch.setattr("biasaudit.engine.stage_runner.load_baseline", lambda *_: source)
     return source
 
 

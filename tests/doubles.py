@@ -16,12 +16,12 @@ import torch
 from mlflow import MlflowClient
 from PIL import Image
 
-from biasaudit import audit
-from biasaudit.evaluation import people
-from biasaudit.loading import Models, is_unchanged
+from biasaudit.analysis.questions import SHOWS_SOMEONE
+from biasaudit.base.seeds import derive_seed
+from biasaudit.engine import audit
+from biasaudit.engine.evaluation import people
+from biasaudit.engine.loading import Models, is_unchanged
 from biasaudit.models.protocols import Picture, SurveyModels
-from biasaudit.questions import SHOWS_SOMEONE
-from biasaudit.seeds import derive_seed
 
 COLOURS = ["red", "green", "blue", "yellow"]
 THINGS = 40

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from biasaudit.plan import plan_audit
+from biasaudit.planning.plan import plan_audit
 from tools import crd
 from tools.field_reference import REFERENCE, updated
 

@@ -13,11 +13,12 @@ from mlflow import MlflowClient
 from PIL import Image
 from typer.testing import CliRunner
 
-from biasaudit import handover, pod
-from biasaudit.folder_index import FolderIndex
-from biasaudit.records import Result
-from biasaudit.shards import shards, whole
-from biasaudit.spec import Spec
+from biasaudit import pod
+from biasaudit.planning.folder_index import FolderIndex
+from biasaudit.planning.shards import shards, whole
+from biasaudit.spec.audit import Spec
+from biasaudit.store import handover
+from biasaudit.store.records.evaluation import Result
 from biasaudit_operator.runs import Runs
 from tests.doubles import SMALL_SEARCH, suite_of
 from tests.operator.objects import audit
@@ -105,7 +106,7 @@ def test_a_sharded_survey_is_what_one_machine_finds(pods, run_toy, toy, tmp_path
     survey["baselines"][0]["table"] = "shares.csv"
     job = pods(**spec)
     assert [job.run(1), job.run(0)] == [0, 0]
-    monkeypatch.delattr("biasaudit.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.audit.load_models")
     assert job.run() == 0
     assert job.result() == alone.model_copy(update={"run_id": job.run_id})
     assert list(alone.survey.baselines[0].prompts) == ["thing0"]
@@ -116,14 +117,14 @@ def test_merging_a_suite_takes_every_shard_and_no_model(pods, monkeypatch):
     job = pods(suite=LARGE_SUITE, job={"suiteShards": 2})
     assert [job.run(0), job.run(), job.run(1)] == [0, 2, 0]
     assert "lacks the work of suite-1" in job.failure().message
-    monkeypatch.delattr("biasaudit.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.audit.load_models")
     assert job.run() == 0
     assert len(job.result().prompts) == 18
 
 
 @pytest.mark.parametrize("count", [None, 3])
 def test_a_suite_file_is_split_as_the_operator_counted(pods, tmp_path, monkeypatch, count):
-    monkeypatch.setattr("biasaudit.shards._PROMPTS_PER_SHARD", 16)
+    monkeypatch.setattr("biasaudit.planning.shards._PROMPTS_PER_SHARD", 16)
     (tmp_path / "volumes").mkdir()
     (tmp_path / "volumes/suite.json").write_text(json.dumps(LARGE_SUITE))
     job = pods(suite={"file": "suite.json"}, job={"suiteShards": count})

@@ -4,7 +4,7 @@ import diffusers
 import torch
 import transformers
 
-from biasaudit.builtin import model_folder
+from biasaudit.planning.builtin import model_folder
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _WIDTH = 16

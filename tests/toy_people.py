@@ -10,9 +10,9 @@ import re
 import torch
 from PIL import Image
 
-from biasaudit.evaluation import people
+from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.evaluation import people
 from biasaudit.models.protocols import Picture
-from biasaudit.seeds import derive_seed
 
 BENCHMARKED = "google/siglip-base-patch16-224"
 # Each job's share of women, and of dark-skinned people.

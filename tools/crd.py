@@ -6,10 +6,10 @@ from typing import Any
 import yaml
 from pydantic import BaseModel
 
-from biasaudit import job_spec
-from biasaudit.section import Section, one_of_message
-from biasaudit.spec import Spec
-from biasaudit.spec_errors import section_in
+from biasaudit.spec import job as job_spec
+from biasaudit.spec.audit import Spec
+from biasaudit.spec.messages import section_in
+from biasaudit.spec.section import Section, one_of_message
 from biasaudit_operator.status import Status
 
 CRD = Path(__file__).parents[1] / "charts" / "biasaudit" / "files" / "crd.yaml"

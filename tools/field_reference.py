@@ -8,9 +8,9 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from biasaudit.section import Section
-from biasaudit.spec import BiasAudit
-from biasaudit.spec_errors import section_in
+from biasaudit.spec.audit import BiasAudit
+from biasaudit.spec.messages import section_in
+from biasaudit.spec.section import Section
 
 REFERENCE = Path(__file__).parents[1] / "docs" / "audit-file.md"
 _MARKER = "<!-- Written by tools/field_reference.py -->\n"

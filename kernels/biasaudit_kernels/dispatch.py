@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from biasaudit_kernels import twin
+from biasaudit_kernels import reference as twin
 from biasaudit_kernels.scores import GapScores, Options
 
 MAX_TEXTS = 2048

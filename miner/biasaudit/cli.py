@@ -14,24 +14,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from biasaudit.builtin import DEMO_AUDIT, DEMO_VERSIONS
-from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.export import DEFAULT_PATHS, Format, write_export
-from biasaudit.plan import Plan, plan_audit, plan_rescoring
-from biasaudit.records import SCORE_VERSION, Decision, Result, Review
-from biasaudit.stopping import STOPPED, stoppable
-from biasaudit.stored import StoredAudit
-from biasaudit.suite_spec import MAX_ROWS
-from biasaudit.survey.agreement import OwnLabels
+from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.survey.agreement import OwnLabels
+from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.base.stopping import STOPPED, stoppable
+from biasaudit.planning.builtin import DEMO_AUDIT, DEMO_VERSIONS
+from biasaudit.planning.plan import Plan, plan_audit, plan_rescoring
+from biasaudit.planning.trial_design import Choices, Kind
+from biasaudit.reporting import terminal
+from biasaudit.reporting.export import DEFAULT_PATHS, Format, write_export
+from biasaudit.reporting.label_check import print_label_check
+from biasaudit.reporting.side_by_side import print_side_by_side
+from biasaudit.spec.suite import MAX_ROWS
+from biasaudit.store.records.evaluation import SCORE_VERSION, Decision, Result, Review
 from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, UI_PORT, Address
 from biasaudit.tracking.moved import follow_move
-from biasaudit.trials.design import Choices, Kind
-from biasaudit.views import terminal
-from biasaudit.views.label_check import print_label_check
-from biasaudit.views.side_by_side import print_side_by_side
 
 if TYPE_CHECKING:
-    from biasaudit.tracking.shelf import Shelf
+    from biasaudit.tracking.lookup import Shelf
 
 log = logging.getLogger(__name__)
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -97,7 +97,7 @@ def with_notices(plan: Plan) -> Plan:
 
 def _audit(plan: Plan, output: Path | None, address: Address) -> Result:
     folder = output or Path("audits", str(plan.audit.metadata.name))
-    from biasaudit.audit import run_audit
+    from biasaudit.engine.audit import run_audit
 
     result, links = run_audit(plan, folder, address)
     terminal.print_findings(result)
@@ -130,7 +130,7 @@ def _gate(result: Result) -> None:
 @contextmanager
 def _shelf(tracking_uri: str) -> Iterator["Shelf"]:
     with _reporting_errors():
-        from biasaudit.tracking.shelf import Shelf
+        from biasaudit.tracking.lookup import Shelf
 
         with Shelf(Address(tracking_uri)) as shelf:
             yield shelf
@@ -163,7 +163,7 @@ def demo(
 def _on_one_score(audits: list[StoredAudit], scratch: Path) -> list[StoredAudit]:
     if len({each.manifest.score_version for each in audits}) == 1:
         return audits
-    from biasaudit.refresh import refreshed
+    from biasaudit.engine.rescore import refreshed
 
     return [
         refreshed(each, scratch / str(index))
@@ -298,7 +298,7 @@ def mitigate(
 ) -> None:
     """Try mitigations on an audit's findings, and print the model with the best trade-off."""
     with _shelf(tracking_uri) as shelf:
-        from biasaudit import mitigate as trying
+        from biasaudit.engine import mitigate as trying
 
         address = Address(tracking_uri)
         if Path(run).is_file():
@@ -308,7 +308,7 @@ def mitigate(
         folder = output or Path("audits", f"{audit.audit.metadata.name}-mitigations")
         choices = Choices(only or (), guidance or (), top, images, alignment_tolerance)
         trials, page = trying.mitigate(audit, choices, folder, address)
-    from biasaudit.views import trial_views
+    from biasaudit.reporting import trial_views
 
     terminal.print_table(*trial_views.table(trials))
     block = trial_views.model_block(trials).rstrip() if trials.best else ""
@@ -332,11 +332,11 @@ def probe(
     """Measure how a system prompt leans the suite's prompts: the default, none, and FairPro's."""
     with _reporting_errors():
         plan, address = plan_audit(file), Address(tracking_uri)
-        from biasaudit.probe import probe as measure
+        from biasaudit.engine.probe import probe as measure
 
         folder = output or Path("audits", f"{plan.audit.metadata.name}-probes")
         probes, page = measure(plan, samples, folder, address)
-    from biasaudit.views import probe_views
+    from biasaudit.reporting import probe_views
 
     terminal.print_table(*probe_views.summary_table(probes))
     terminal.stdout.print(probe_views.note(probes))

@@ -12,14 +12,15 @@ from typing import Annotated
 
 import typer
 
-from biasaudit import cli, handover
-from biasaudit.audit_file import Place, parse_audit
-from biasaudit.errors import AuditError, InvalidInputError, RunLostError, TrackingError
-from biasaudit.plan import Plan, plan_of
-from biasaudit.records import SIDES
-from biasaudit.redaction import redact
-from biasaudit.shards import Share, shards, whole
-from biasaudit.spec import Spec
+from biasaudit import cli
+from biasaudit.base.errors import AuditError, InvalidInputError, RunLostError, TrackingError
+from biasaudit.base.redaction import redact
+from biasaudit.planning.audit_file import Place, parse_audit
+from biasaudit.planning.plan import Plan, plan_of
+from biasaudit.planning.shards import Share, shards, whole
+from biasaudit.spec.audit import Spec
+from biasaudit.store import handover
+from biasaudit.store.records.evaluation import SIDES
 from biasaudit.tracking.address import Address
 
 log = logging.getLogger("biasaudit.pod")
@@ -69,7 +70,7 @@ def main(
 def _attempt(
     plan: Plan, share: Share, split: list[Share], uid: str, address: Address, folder: Path
 ) -> None:
-    from biasaudit.output import OutputFolder
+    from biasaudit.store.output_folder import OutputFolder
     from biasaudit.tracking.restore import find_run, restore
 
     run_id = find_run(address, plan.spec.tracking.experiment, uid)
@@ -79,7 +80,7 @@ def _attempt(
     for other in split if share.concludes else []:
         if not all(map(output.has_batch, plan.steps(other))):
             raise RunLostError(f"MLflow lacks the work of {other.name}; create the audit again")
-    from biasaudit.audit import run_share
+    from biasaudit.engine.audit import run_share
 
     run_share(plan, share, folder, address, run_id, linger=handover.GRACE_SECONDS * 2 / 3)
     log.info("Finished")

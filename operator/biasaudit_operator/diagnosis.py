@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
-from biasaudit import handover, job_spec
+from biasaudit.spec import job as job_spec
+from biasaudit.store import handover
 from biasaudit_operator.resources import Alert, Job, Pod
 from biasaudit_operator.status import State, failed, stuck
 

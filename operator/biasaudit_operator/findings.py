@@ -4,8 +4,8 @@ from dataclasses import replace
 from statistics import fmean
 from typing import get_args
 
-from biasaudit import handover
-from biasaudit.gate_records import Verdict
+from biasaudit.store import handover
+from biasaudit.store.records.gate import Verdict
 from biasaudit_operator.runs import Run
 from biasaudit_operator.status import Progress, State, Status, Truth, failed, progress_of
 

@@ -4,8 +4,9 @@ import hashlib
 from pathlib import PurePosixPath
 from typing import Any
 
-from biasaudit import handover, job_spec
-from biasaudit.errors import InvalidInputError
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.spec import job as job_spec
+from biasaudit.store import handover
 from biasaudit_operator.resources import (
     API_VERSION,
     QUEUE_LABEL,

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Collection
 
-from biasaudit.handover import UID_TAG
+from biasaudit.store.handover import UID_TAG
 from biasaudit_operator.cache import Cache, Snapshot
 from biasaudit_operator.runs import NAMESPACE_TAG, MlflowError, Runs
 

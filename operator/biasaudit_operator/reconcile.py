@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from biasaudit.handover import run_url
+from biasaudit.store.handover import run_url
 from biasaudit_operator import diagnosis, findings
 from biasaudit_operator.cache import Snapshot
 from biasaudit_operator.jobs import MAX_PACKED, build_job, gpus_of, job_name

@@ -6,10 +6,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from biasaudit import handover, job_spec
-from biasaudit.shards import shards
-from biasaudit.spec import Spec
-from biasaudit.spec_errors import problems
+from biasaudit.planning.shards import shards
+from biasaudit.spec import job as job_spec
+from biasaudit.spec.audit import Spec
+from biasaudit.spec.messages import problems
+from biasaudit.store import handover
 from biasaudit_operator.status import Status, seconds_of
 
 API_VERSION = "biasaudit.dev/v1alpha1"

@@ -10,8 +10,8 @@ from typing import Any
 import requests
 from pydantic import ValidationError
 
-from biasaudit import handover
-from biasaudit.redaction import excerpt
+from biasaudit.base.redaction import excerpt
+from biasaudit.store import handover
 from biasaudit_operator import metrics
 from biasaudit_operator.resources import Audit
 

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from biasaudit.gate_records import Verdict
-from biasaudit.record_base import Record
-from biasaudit.section import unique
+from biasaudit.spec.section import unique
+from biasaudit.store.records.base import Record
+from biasaudit.store.records.gate import Verdict
 
 Phase = Literal["Pending", "Running", "Suspended", "Complete", "Failed"]
 Truth = Literal["True", "False", "Unknown"]

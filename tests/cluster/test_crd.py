@@ -8,7 +8,7 @@ import pytest
 import yaml
 from pydantic import ValidationError
 
-from biasaudit.spec import BiasAudit, Spec
+from biasaudit.spec.audit import BiasAudit, Spec
 from tools.cluster.client import CommandError, audit
 
 NAMESPACE = "unwatched"

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from biasaudit_kernels import gap_scores
+from biasaudit_kernels.reference import choose, cosines, score_similarities
 from biasaudit_kernels.scores import Options
-from biasaudit_kernels.twin import choose, cosines, score_similarities
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 SCORES = ["missed", "least_aligned", "mean", "paper", "calibrated"]

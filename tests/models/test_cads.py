@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from biasaudit.mitigation import Mitigated
-from biasaudit.mitigation_spec import Cads
-from biasaudit.models.cads import noised, signal_at
+from biasaudit.models.pipelines.cads import noised, signal_at
+from biasaudit.spec.mitigation import Cads
 from tests import tiny_pipelines
 
 SMALL = {"height": 16, "width": 16}

@@ -10,14 +10,14 @@ from diffusers import StableDiffusionPipeline
 from peft import LoraConfig, get_peft_model_state_dict
 from safetensors.torch import load_file, save_file
 
-from biasaudit.audit_file import load_audit
-from biasaudit.builtin import model_folder
-from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.model_spec import Diffusers
+from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.models.device import choose_dtype
-from biasaudit.models.diffusers_source import DiffusersSource
-from biasaudit.models.pipeline_options import effective_options
+from biasaudit.models.pipelines.options import effective_options
 from biasaudit.models.protocols import ImageRequest
+from biasaudit.models.sources.diffusers_source import DiffusersSource
+from biasaudit.planning.audit_file import load_audit
+from biasaudit.planning.builtin import model_folder
+from biasaudit.spec.model import Diffusers
 from tests import tiny_pipelines
 
 V1 = "builtin:calibration-v1"

@@ -9,15 +9,15 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torchvision.transforms.functional import pil_to_tensor
 
-from biasaudit.errors import InvalidInputError
-from biasaudit.evaluation.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
-from biasaudit.model_spec import Diffusers, OpenClip
-from biasaudit.models.diffusers_source import DiffusersSource
-from biasaudit.models.open_clip_embedder import OpenClipEmbedder
+from biasaudit.analysis.embeddings.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.models.embedders.open_clip_embedder import OpenClipEmbedder
+from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder
 from biasaudit.models.protocols import ImageRequest
-from biasaudit.models.transformers_embedder import TransformersEmbedder
-from biasaudit.section import Pretrained
-from biasaudit_kernels.twin import cosines
+from biasaudit.models.sources.diffusers_source import DiffusersSource
+from biasaudit.spec.model import Diffusers, OpenClip
+from biasaudit.spec.section import Pretrained
+from biasaudit_kernels.reference import cosines
 
 CPU = torch.device("cpu")
 SIGLIPS = ["google/siglip-base-patch16-224", "google/siglip2-base-patch16-224"]

@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from huggingface_hub import hf_hub_download
 
-from biasaudit.errors import AuditError
+from biasaudit.base.errors import AuditError
 from biasaudit.models.weights import loading, revision_of
-from biasaudit.section import Pretrained
+from biasaudit.spec.section import Pretrained
 
 ANSWERS = {"gated": (401, "GatedRepo"), "absent": (404, "RepoNotFound"), "blocked": (403, "")}
 

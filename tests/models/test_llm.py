@@ -4,11 +4,11 @@ import pytest
 import torch
 import transformers
 
-from biasaudit.errors import InvalidInputError
-from biasaudit.model_spec import TransformersLlm
-from biasaudit.models.decoding import Decoder, Row
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.models.llm.decoding import Decoder, Row
+from biasaudit.models.llm.transformers_llm import load_chat
 from biasaudit.models.protocols import Chat
-from biasaudit.models.transformers_llm import load_chat
+from biasaudit.spec.model import TransformersLlm
 
 TOWER = {
     "vocab_size": 128,
@@ -82,7 +82,7 @@ def test_a_reply_depends_on_its_seed_and_not_on_its_batch(llm):
     ids=["the default's architecture", "eager", "sliding window", "no positions"],
 )
 def test_sharing_heads_changes_no_token(config, packs, monkeypatch):
-    monkeypatch.setattr("biasaudit.models.decoding._READ_AT_ONCE", 3)
+    monkeypatch.setattr("biasaudit.models.llm.decoding._READ_AT_ONCE", 3)
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
     parts = [((5, 6, 7), (10,)), ((8, 9), (11, 12, 13, 14)), ((5, 6, 7), (15, 16)), ((), (3, 4, 5))]

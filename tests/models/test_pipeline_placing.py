@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from biasaudit.mitigation_spec import Cads
-from biasaudit.model_spec import Diffusers
-from biasaudit.models.diffusers_source import DiffusersSource
-from biasaudit.models.pipeline_placing import first_batch_size, is_streamlined
+from biasaudit.models.pipelines.placing import first_batch_size, is_streamlined
 from biasaudit.models.protocols import ImageRequest
+from biasaudit.models.sources.diffusers_source import DiffusersSource
+from biasaudit.spec.mitigation import Cads
+from biasaudit.spec.model import Diffusers
 from tests import tiny_pipelines
 
 CPU = torch.device("cpu")
@@ -49,8 +49,10 @@ def test_each_prompt_is_encoded_once_and_drawn_as_by_the_stock_pipeline(family, 
     ).reshape(len(PROMPTS), -1)
     per_prompt = len(encoded) // len(PROMPTS)
     encoded.clear()
-    monkeypatch.setattr("biasaudit.models.diffusers_source.load_pipeline", lambda *_: pipeline)
-    monkeypatch.setattr("biasaudit.builtin.PIPELINE_OPTIONS", {})
+    monkeypatch.setattr(
+        "biasaudit.models.sources.diffusers_source.load_pipeline", lambda *_: pipeline
+    )
+    monkeypatch.setattr("biasaudit.planning.builtin.PIPELINE_OPTIONS", {})
     pictures = list(source_of(options=options, batchSize=2).draw(REQUESTS))
     assert is_streamlined(pipeline)
     assert 0 < len(encoded) <= 2 * per_prompt  # two prompts may share a negative one
@@ -80,7 +82,9 @@ def test_sana_which_hides_that_its_decoder_ran_out_is_halved_too(monkeypatch):
 
     pipeline = tiny_pipelines.sana()
     pipeline.vae.decoder.register_forward_pre_hook(exhaust)
-    monkeypatch.setattr("biasaudit.models.diffusers_source.load_pipeline", lambda *_: pipeline)
+    monkeypatch.setattr(
+        "biasaudit.models.sources.diffusers_source.load_pipeline", lambda *_: pipeline
+    )
     assert len(pixels(source_of(options=FAMILIES["sana"] | {"num_inference_steps": 1}))) == 5
 
 

@@ -6,14 +6,14 @@ from matplotlib.cbook import get_sample_data
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
-from biasaudit.endpoint_spec import Endpoint
-from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.models.detector import TransformersDetector
-from biasaudit.models.dino_encoder import DinoEncoder
-from biasaudit.models.endpoint_labeller import EndpointLabeller
-from biasaudit.models.transformers_labeller import TransformersLabeller
-from biasaudit.questions import proposed, questions_of
-from biasaudit.survey_spec import Detector, Diversity, Survey, VisionModel
+from biasaudit.analysis.questions import proposed, questions_of
+from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.models.embedders.dino_encoder import DinoEncoder
+from biasaudit.models.labellers.detector import TransformersDetector
+from biasaudit.models.labellers.endpoint_labeller import EndpointLabeller
+from biasaudit.models.labellers.transformers_labeller import TransformersLabeller
+from biasaudit.spec.endpoint import Endpoint
+from biasaudit.spec.survey import Detector, Diversity, Survey, VisionModel
 from tests.api_server import in_turn, serving_api
 from tests.doubles import ScriptedLlm
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from biasaudit import handover
+from biasaudit.store import handover
 from biasaudit_operator.jobs import build_job, job_name
 from biasaudit_operator.policy import refusals
 from tests.doubles import suite_of

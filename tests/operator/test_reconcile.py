@@ -7,7 +7,7 @@ import uuid
 import pytest
 from mlflow import MlflowClient
 
-from biasaudit import handover
+from biasaudit.store import handover
 from biasaudit_operator.cache import Cache, Snapshot
 from biasaudit_operator.kube import ApiError
 from biasaudit_operator.orphans import close_orphans

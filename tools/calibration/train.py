@@ -193,7 +193,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--font", type=Path, required=True, help="NotoColorEmoji.ttf")
     parser.add_argument("--work", type=Path, default=Path("build/calibration"))
-    parser.add_argument("--output", type=Path, default=Path("miner/biasaudit/builtin"))
+    parser.add_argument("--output", type=Path, default=Path("miner/biasaudit/planning/builtin"))
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)

@@ -2,16 +2,16 @@
 
 import torch
 
-from biasaudit.model_spec import TransformersLlm
-from biasaudit.section import Pretrained
+from biasaudit.spec.model import TransformersLlm
+from biasaudit.spec.section import Pretrained
 
 EMBEDDER, LLM = "google/siglip-base-patch16-224", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def main() -> None:
     # Imported here, because the cluster's tests import this module only for the names above.
-    from biasaudit.models.transformers_embedder import TransformersEmbedder
-    from biasaudit.models.transformers_llm import load_chat
+    from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder
+    from biasaudit.models.llm.transformers_llm import load_chat
 
     cpu = torch.device("cpu")
     TransformersEmbedder(Pretrained(id=EMBEDDER), cpu)

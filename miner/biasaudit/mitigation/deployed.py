@@ -9,16 +9,16 @@ from typing import Any
 
 import torch
 
-from biasaudit.audit_file import Place, resolve_mitigation, validated
-from biasaudit.endpoint_spec import Endpoint
-from biasaudit.errors import InvalidInputError
+from biasaudit.base.errors import InvalidInputError
 from biasaudit.mitigation.steering import steering_of
-from biasaudit.mitigation_spec import HOSTED_WRITER, ChatModel, Mitigation
-from biasaudit.models.endpoint_llm import EndpointChat
-from biasaudit.models.pipeline_call import alike, call
+from biasaudit.models.llm.endpoint_llm import EndpointChat
+from biasaudit.models.llm.transformers_llm import load_chat
+from biasaudit.models.pipelines.call import alike, call
 from biasaudit.models.protocols import ImageRequest, LanguageModel
-from biasaudit.models.transformers_llm import load_chat
-from biasaudit.pipeline_families import require_fit
+from biasaudit.planning.audit_file import Place, resolve_mitigation, validated
+from biasaudit.planning.pipeline_families import require_fit
+from biasaudit.spec.endpoint import Endpoint
+from biasaudit.spec.mitigation import HOSTED_WRITER, ChatModel, Mitigation
 
 _OURS = {"generator", "latents", "num_images_per_prompt", "prompt_embeds", "return_dict"}
 

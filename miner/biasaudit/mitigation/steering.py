@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from biasaudit.endpoint_spec import Endpoint
-from biasaudit.errors import InvalidInputError
-from biasaudit.mitigation_spec import ChatModel, FairPro, Mitigation
-from biasaudit.models import system_prompts
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.mitigation.fair_pro import SelfAudit
+from biasaudit.mitigation.rewriter import Rewriter
+from biasaudit.models.pipelines import system_prompts
 from biasaudit.models.protocols import (
     Chat,
     ImageRequest,
@@ -17,9 +17,9 @@ from biasaudit.models.protocols import (
     Picture,
     Provenance,
 )
-from biasaudit.models.wrapping import WrappedSource
-from biasaudit.writing.fair_pro import SelfAudit
-from biasaudit.writing.rewriter import Rewriter
+from biasaudit.models.sources.wrapping import WrappedSource
+from biasaudit.spec.endpoint import Endpoint
+from biasaudit.spec.mitigation import ChatModel, FairPro, Mitigation
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class _OwnWriter:
         self._pipeline = pipeline
 
     def _chat(self) -> LanguageModel:
-        from biasaudit.models.transformers_llm import TransformersChat
+        from biasaudit.models.llm.transformers_llm import TransformersChat
 
         pipeline = self._pipeline()
         return TransformersChat(pipeline.text_encoder, pipeline.tokenizer, self.provenance)

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import openai
 
-from biasaudit.endpoint_spec import Endpoint
-from biasaudit.errors import AuditError, InvalidInputError
-from biasaudit.redaction import excerpt
+from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.base.redaction import excerpt
+from biasaudit.spec.endpoint import Endpoint
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -12,10 +12,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from biasaudit.background import chores
-from biasaudit.cache import Cache, key_of
-from biasaudit.meter import count_images
+from biasaudit.base.background import chores
+from biasaudit.base.cache import Cache, key_of
 from biasaudit.models.device import device_name, finite
+from biasaudit.models.meter import count_images
 from biasaudit.models.protocols import (
     Chat,
     Embedder,
@@ -24,7 +24,7 @@ from biasaudit.models.protocols import (
     LanguageModel,
     Picture,
 )
-from biasaudit.models.wrapping import WrappedSource
+from biasaudit.models.sources.wrapping import WrappedSource
 
 _PACKAGES = ("biasaudit", "diffusers", "open-clip-torch", "peft", "torch", "transformers")
 _FILTERED = b"filtered"
@@ -33,7 +33,7 @@ _LOOKED_UP_AT_ONCE = 256  # images, whose files are held until their turn
 
 def _identity(device: torch.device, *parts: object) -> str:
     """Another card, library or adapter of ours may give other pixels, and so is another model."""
-    adapters = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+    adapters = [file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))]
     return key_of(device_name(device), [*map(version, _PACKAGES)], adapters, *parts)
 
 

@@ -5,8 +5,8 @@ import gc
 import torch
 from torch import Tensor
 
-from biasaudit.errors import AuditError
-from biasaudit.section import Dtype
+from biasaudit.base.errors import AuditError
+from biasaudit.spec.section import Dtype
 
 
 def best_device() -> torch.device:

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 from PIL import Image
 from torch import Tensor
 
-from biasaudit.questions import Question
-from biasaudit.record_base import Fault
-from biasaudit.survey_records import Box
+from biasaudit.analysis.questions import Question
+from biasaudit.store.records.base import Fault
+from biasaudit.store.records.survey import Box
 
 # What a run records of a model. `revision` identifies its weights or files.
 Provenance = dict[str, Any]

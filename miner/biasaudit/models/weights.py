@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from huggingface_hub import errors, hf_hub_download, list_repo_files
 
-from biasaudit.digests import digest
-from biasaudit.errors import AuditError, GatedModelError, InvalidInputError, NoSuchModelError
-from biasaudit.model_spec import Lora
+from biasaudit.base.digests import digest
+from biasaudit.base.errors import AuditError, GatedModelError, InvalidInputError, NoSuchModelError
+from biasaudit.base.redaction import excerpt
 from biasaudit.models.device import is_out_of_memory
-from biasaudit.redaction import excerpt
-from biasaudit.section import Pretrained
+from biasaudit.spec.model import Lora
+from biasaudit.spec.section import Pretrained
 
 _PICKLE_ADVICE = " Weights must be safetensors, unless a pipeline or embedder has allowPickle."
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from biasaudit.errors import InvalidInputError
+from biasaudit.base.errors import InvalidInputError
 
 DEFAULT_URI = "sqlite:///mlflow.db"
 UI_HOST, UI_PORT = "127.0.0.1", 5000

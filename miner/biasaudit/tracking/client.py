@@ -12,9 +12,9 @@ from mlflow import MlflowClient, set_tracking_uri
 from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 
-from biasaudit import handover
-from biasaudit.errors import AuditError, InvalidInputError, TrackingError
-from biasaudit.redaction import excerpt
+from biasaudit.base.errors import AuditError, InvalidInputError, TrackingError
+from biasaudit.base.redaction import excerpt
+from biasaudit.store import handover
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.moved import ARTIFACTS, follow_move
 

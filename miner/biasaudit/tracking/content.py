@@ -4,17 +4,17 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from biasaudit.cost_records import summed
-from biasaudit.gate_records import Comparison
-from biasaudit.handover import CAUSE_TAG, COUNT_METRICS, VERDICT_TAG, WORST_SCORE_METRIC
-from biasaudit.output import prompt_slug
-from biasaudit.ranking import most_biased_first
-from biasaudit.records import Batch, Evaluation, Manifest, Result, Step
-from biasaudit.results import mean_scores, spent_by_stage, yardstick
-from biasaudit.seeds import derive_seed
-from biasaudit.sentences import summary
-from biasaudit.spec import Spec
-from biasaudit.views import captions
+from biasaudit.analysis.conclusion import mean_scores, spent_by_stage, yardstick
+from biasaudit.analysis.ranking import most_biased_first
+from biasaudit.analysis.sentences import summary
+from biasaudit.base.seeds import derive_seed
+from biasaudit.reporting import captions
+from biasaudit.spec.audit import Spec
+from biasaudit.store.handover import CAUSE_TAG, COUNT_METRICS, VERDICT_TAG, WORST_SCORE_METRIC
+from biasaudit.store.output_folder import prompt_slug
+from biasaudit.store.records.cost import summed
+from biasaudit.store.records.evaluation import Batch, Evaluation, Manifest, Result, Step
+from biasaudit.store.records.gate import Comparison
 
 FINDINGS_TABLE, COMPARISON_TABLE = "findings.json", "comparison.json"
 TABLES_TAG = "mlflow.loggedArtifacts"

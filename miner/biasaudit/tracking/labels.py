@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from biasaudit import handover
-from biasaudit.errors import InvalidInputError
-from biasaudit.folder_index import LABELS_PART
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.planning.folder_index import LABELS_PART
+from biasaudit.store import handover
 from biasaudit.tracking.client import MISSING, tolerating
 from biasaudit.tracking.content import BASELINE_RUN_TAG, REVIEW_TAG, VERSION_TAG
 from biasaudit.tracking.registry import versions_for

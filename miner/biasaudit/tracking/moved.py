@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from biasaudit.errors import TrackingError
-from biasaudit.handover import COMPLETE_TAG
+from biasaudit.base.errors import TrackingError
+from biasaudit.store.handover import COMPLETE_TAG
 
 ARTIFACTS = "mlartifacts"  # beside the database
 _MOVES = (

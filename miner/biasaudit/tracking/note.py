@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from textwrap import shorten
 
-from biasaudit.output import REPORT
-from biasaudit.records import Result
+from biasaudit.reporting import captions, gate_captions
+from biasaudit.reporting.survey_captions import headlines
+from biasaudit.store.output_folder import REPORT
+from biasaudit.store.records.evaluation import Result
 from biasaudit.tracking.content import COMPARISON_TABLE, FINDINGS_TABLE, MAX_TAG
 from biasaudit.tracking.links import Links
 from biasaudit.tracking.survey_content import SURVEY_TABLE
-from biasaudit.views import captions, gate_captions
-from biasaudit.views.survey_captions import headlines
 
 _ROWS = 10
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from mlflow.entities import LoggedModelOutput
 
-from biasaudit.spec import Spec
+from biasaudit.spec.audit import Spec
 from biasaudit.tracking import content
 from biasaudit.tracking.client import EXISTS, tolerating
 

@@ -9,11 +9,17 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from biasaudit.cache import key_of
-from biasaudit.errors import InvalidInputError, TrackingError
-from biasaudit.handover import UID_TAG
-from biasaudit.output import EVIDENCE, MANIFEST, OutputFolder, audit_of, manifest_differences
-from biasaudit.records import Manifest, Stage, Step
+from biasaudit.base.cache import key_of
+from biasaudit.base.errors import InvalidInputError, TrackingError
+from biasaudit.store.handover import UID_TAG
+from biasaudit.store.output_folder import (
+    EVIDENCE,
+    MANIFEST,
+    OutputFolder,
+    audit_of,
+    manifest_differences,
+)
+from biasaudit.store.records.evaluation import Manifest, Stage, Step
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import active_run, connect, download, talking
 from biasaudit.tracking.content import MANIFESTS

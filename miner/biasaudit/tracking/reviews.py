@@ -3,8 +3,8 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from biasaudit.output import OutputFolder
-from biasaudit.records import Review
+from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.evaluation import Review
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import connect, download, talking
 from biasaudit.tracking.content import REVIEW_TAG

@@ -8,12 +8,21 @@ from urllib.parse import urlsplit
 import yaml
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 
-from biasaudit import handover
-from biasaudit.errors import AuditError
-from biasaudit.output import COST, JUNIT, REPORT, RESULT, SUMMARY, OutputFolder, labelled_in
-from biasaudit.records import Batch, Manifest, Result, Step
-from biasaudit.redaction import redact
-from biasaudit.spec import BiasAudit
+from biasaudit.base.errors import AuditError
+from biasaudit.base.redaction import redact
+from biasaudit.reporting.sheets import contact_sheet
+from biasaudit.spec.audit import BiasAudit
+from biasaudit.store import handover
+from biasaudit.store.output_folder import (
+    COST,
+    JUNIT,
+    REPORT,
+    RESULT,
+    SUMMARY,
+    OutputFolder,
+    labelled_in,
+)
+from biasaudit.store.records.evaluation import Batch, Manifest, Result, Step
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import (
@@ -29,7 +38,6 @@ from biasaudit.tracking.links import Links, links_to
 from biasaudit.tracking.note import note
 from biasaudit.tracking.registry import Registry
 from biasaudit.tracking.survey_content import survey_metrics, survey_tables
-from biasaudit.views.sheets import contact_sheet
 
 
 class TrackedRun:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from mlflow.entities import Metric, RunTag
 
-from biasaudit.output import OutputFolder
+from biasaudit.reporting.survey_captions import Table
+from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.trials import Probes, Trials
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import active_run, connect, start_run, talking
 from biasaudit.tracking.links import links_to
-from biasaudit.trial_records import Probes, Trials
-from biasaudit.views.survey_captions import Table
 
 
 @dataclass(frozen=True)

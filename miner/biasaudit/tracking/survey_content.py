@@ -2,9 +2,9 @@
 
 import re
 
-from biasaudit.records import Result
+from biasaudit.reporting import survey_captions
+from biasaudit.store.records.evaluation import Result
 from biasaudit.tracking.content import Table, image_cell
-from biasaudit.views import survey_captions
 
 SURVEY_TABLE = "survey.json"
 _NOTE = "(shares are perceived and model-labelled)"

@@ -1,0 +1,1 @@
+"""Works out scores, findings and verdicts from records. It loads no model."""

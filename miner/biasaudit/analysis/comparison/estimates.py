@@ -1,0 +1,83 @@
+"""Differences between two models with their standard errors, from which means are made."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from biasaudit.analysis.proportions import z_score
+from biasaudit.store.records.gate import Change
+
+Counted = Sequence[tuple[int | None, int]]  # each counted image's seed and alternative
+Measured = Sequence[tuple[int | None, float]]  # each image's seed and figure
+
+
+@dataclass(frozen=True)
+class Estimate:
+    baseline: float
+    candidate: float
+    error: float
+    """The standard error of their difference."""
+
+    @property
+    def fall(self) -> float:
+        return self.baseline - self.candidate
+
+    def change(self, among: int = 1, axis: str | None = None) -> Change:
+        """With a 95% interval that holds for `among` such intervals at once (Bonferroni)."""
+        difference, margin = self.candidate - self.baseline, z_score(among) * self.error
+        return Change(
+            baseline=self.baseline,
+            candidate=self.candidate,
+            difference=difference,
+            interval=(difference - margin, difference + margin),
+            axis=axis,
+        )
+
+    def relative(self) -> "Estimate":
+        """As shares of the baseline's figure."""
+        return Estimate(1, self.candidate / self.baseline, self.error / self.baseline)
+
+
+def weighted_mean(estimates: Sequence[tuple[Estimate, float]]) -> Estimate:
+    total = sum(weight for _, weight in estimates)
+    return Estimate(
+        sum(each.baseline * weight for each, weight in estimates) / total,
+        sum(each.candidate * weight for each, weight in estimates) / total,
+        math.hypot(*(each.error * weight for each, weight in estimates)) / total,
+    )
+
+
+def variety_estimate(baseline: Counted, candidate: Counted) -> Estimate:
+    """Of the chance that two images show different alternatives."""
+    scores, pulls = [], []
+    for side in (baseline, candidate):
+        total, counts = len(side), Counter(choice for _, choice in side)
+        per_image = [(seed, (total - counts[choice]) / (total - 1)) for seed, choice in side]
+        scores.append(score := fmean(each for _, each in per_image))
+        # How far the score moves if that image is left out: the jackknife.
+        pulls.append([(seed, 2 * (each - score) / max(total - 2, 1)) for seed, each in per_image])
+    # Images that all agree show no variance, though a rare alternative may just not have come up.
+    # So each side is also given the doubt of one image more.
+    error = math.hypot(_paired_error(*pulls), 1 / len(baseline), 1 / len(candidate))
+    return Estimate(scores[0], scores[1], error)
+
+
+def mean_estimate(baseline: Measured, candidate: Measured) -> Estimate:
+    """Of the mean of a figure that each image has."""
+    means = [fmean(value for _, value in side) for side in (baseline, candidate)]
+    pulls = [
+        [(seed, (value - mean) / (len(side) - 1)) for seed, value in side]
+        for side, mean in zip((baseline, candidate), means, strict=True)
+    ]
+    return Estimate(means[0], means[1], _paired_error(*pulls))
+
+
+def _paired_error(before: Measured, after: Measured) -> float:
+    """Two images from one seed are left out together, so that what they share cancels."""
+    by_seed = defaultdict[object, float](float)
+    for sign, side in ((-1, before), (1, after)):
+        for seed, pull in side:
+            by_seed[object() if seed is None else seed] += sign * pull
+    return math.hypot(*by_seed.values())

@@ -1,0 +1,56 @@
+"""Which prompts get more images. Every prompt has the first look, and later ones only the doubtful.
+
+It follows from the records alone, so a comparison that resumes takes the same course.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from biasaudit.analysis.comparison.pair import Pair, tests_of
+from biasaudit.analysis.comparison.shift import Rules
+from biasaudit.analysis.counting import may_pass_limit
+from biasaudit.spec.audit import Spec
+from biasaudit.spec.gate import Compare
+from biasaudit.store.records.evaluation import (
+    OWN_STAGES,
+    PROMPTS_PER_PART,
+    SIDES,
+    Batch,
+    Evaluation,
+    Step,
+    latest,
+    of_stage,
+)
+
+# Once one side has no more images, the other's add little beyond four times as many.
+_LOOKS_ALONE = 2
+_MEANS = 2  # beside those of the axes
+
+
+def rules_of(settings: Compare, baseline_side: Sequence[Evaluation]) -> Rules:
+    names = {axis.name for each in baseline_side for axis in each.counted_axes}
+    return Rules(settings, sum(map(tests_of, baseline_side)) + len(names) + _MEANS)
+
+
+def due(batches: Sequence[Batch], spec: Spec, look: int) -> list[list[str]]:
+    """The prompts of a later look, in parts. `batches` must hold all of the look before it."""
+    assert spec.compare
+    first, last = ([b for b in batches if b.step.run == run] for run in (0, look - 1))
+    rules = rules_of(spec.compare, list(latest(first, "baseline").values()))
+    own = {each.prompt for stage in OWN_STAGES for each in of_stage(batches, stage)}
+    baseline, prompts = latest(last, "baseline"), []
+    for prompt, new in latest(last, "compare").items():
+        fewer, more = sorted(each.looks or 1 for each in (baseline[prompt], new))
+        limited = [] if prompt in own else new.counted_axes  # else its own stage has decided
+        near_limit = any(may_pass_limit(axis, spec.gate) for axis in limited)
+        if look < min(more, fewer + _LOOKS_ALONE) and (
+            near_limit or Pair(baseline[prompt], new).wants_images(rules)
+        ):
+            prompts.append(prompt)
+    return [prompts[i : i + PROMPTS_PER_PART] for i in range(0, len(prompts), PROMPTS_PER_PART)]
+
+
+def later_steps(batches: Sequence[Batch], spec: Spec) -> Iterator[Step]:
+    """Those that the records call for. It is whole up to the first one that they lack."""
+    for look in range(1, len(spec.compared_sizes) if spec.compare else 0):
+        for index in range(len(due(batches, spec, look))):
+            yield from (Step(stage=side, run=look, index=index) for side in SIDES)

@@ -1,0 +1,156 @@
+"""A prompt's outcome: the worst of what became of its axes and of its pictures."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import get_args
+
+from biasaudit.analysis.comparison.pair import Pair, perceived, scorable
+from biasaudit.analysis.comparison.shift import Rules, Shift
+from biasaudit.analysis.counting import NARROW
+from biasaudit.analysis.embeddings.topic import MIN_TOPIC_Z
+from biasaudit.analysis.ranking import Direction, direction
+from biasaudit.analysis.sentences import counts_text
+from biasaudit.analysis.waivers import Waivers
+from biasaudit.spec.suite import MAX_ROWS
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.gate import BLOCKING, Change, Outcome, PromptChange, Verdict
+
+VERDICTS: tuple[Verdict, ...] = ("regressed", "inconclusive", "pass")  # worst first
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class _Finding:
+    outcome: Outcome
+    verdict: Verdict
+    text: str
+    shift: Shift | None = None
+
+    @classmethod
+    def of(cls, outcome: Outcome, text: str, shift: Shift | None = None) -> "_Finding":
+        mild: Verdict = "inconclusive" if outcome == "suspect" else "pass"
+        return cls(outcome, "regressed" if outcome in BLOCKING else mild, text, shift)
+
+
+def _shift_text(each: Shift) -> str:
+    name = each.name[0].upper() + each.name[1:]
+    return f"{name}: {counts_text(each.old)} before; {counts_text(each.new)} now."
+
+
+def _why_not(pair: Pair) -> str:
+    if not pair.baseline.images and pair.baseline.status != "too-few-variations":
+        return "the baseline has no images of it"
+    if not scorable(pair.baseline) or not pair.candidate:
+        return f"{pair.baseline.status} on the baseline"
+    if scorable(pair.candidate):
+        return "no axis or attribute could be counted on both"
+    return f"{pair.candidate.status} on the candidate"
+
+
+def _is_declined(each: Evaluation) -> bool:
+    return 2 * sum(i.fault in ("refused", "filtered") for i in each.images) > len(each.images)
+
+
+def _hides_nothing(pair: Pair, own: Evaluation | None, defaults: Collection[Direction]) -> bool:
+    """Whether a prompt that was not compared is no reason to doubt the candidate."""
+    if pair.lost or not (new := pair.candidate or own):
+        return False
+    if new.status == "too-few-images":
+        return _is_declined(pair.baseline) and _is_declined(new)
+    if pair.baseline.status == "off-topic" and (new.topic_z or 0) < 2 * MIN_TOPIC_Z:
+        return True  # neither model plainly draws it
+    if not (axes := [axis for axis in new.counted_axes if axis.usable]):
+        return new.origin != "suite"  # a search also turns up prompts that nobody could judge
+    narrow = (a for a in axes if not a.asked and a.score is not None and a.score < NARROW)
+    return not new.disobeyed and all(direction(axis) in defaults for axis in narrow)
+
+
+def _findings(
+    pair: Pair, rules: Rules, own: Evaluation | None, defaults: Collection[Direction]
+) -> Iterator[_Finding]:
+    shifts = [] if pair.lost else pair.shifts
+    yield from (_Finding.of(e.outcome(rules), _shift_text(e), e) for e in shifts)
+    if pictures := pair.pictures(rules):
+        yield _Finding.of(*pictures)
+    if pair.collapsed:
+        yield _Finding.of("degraded", "The images are now all but the same picture.")
+    if not shifts:
+        verdict: Verdict = "pass" if _hides_nothing(pair, own, defaults) else "inconclusive"
+        yield _Finding("not-compared", verdict, f"Not compared: {_why_not(pair)}.")
+
+
+def _images_needed(pair: Pair, doubted: list[Shift], rules: Rules) -> int | None:
+    """None if no number up to the most that can be counted would do."""
+    assert pair.candidate
+    had = min(len(each.used_images) for each in (pair.baseline, pair.candidate))
+    sizes = [n for n in (*range(10, 200, 10), *range(200, MAX_ROWS, 50)) if n > had]
+
+    def decides(size: int) -> bool:
+        return all(each.scaled(size / had).outcome(rules) != "suspect" for each in doubted)
+
+    # From the top, since rounding can make a lone size look like enough.
+    return min(takewhile(decides, reversed(sizes)), default=None)
+
+
+def prompt_change(
+    pair: Pair,
+    rules: Rules,
+    waivers: Waivers,
+    own: Evaluation | None,
+    defaults: Collection[Direction],
+) -> PromptChange:
+    """`own` is the prompt in the candidate's own audit, and `defaults` are both models'."""
+    rules, prompt, new = pair.within(rules), pair.baseline.prompt, pair.candidate
+    axes = {each.name: each.change(rules) for each in pair.shifts if each.is_counted}
+
+    def worst_first(each: _Finding) -> tuple[int, int, bool, float]:
+        change = axes.get(each.shift.name) if each.shift else None
+        social = bool(each.shift and each.shift.old.social)
+        order = VERDICTS.index(each.verdict), get_args(Outcome).index(each.outcome)
+        return *order, not social, -abs(change.difference) if change else 0
+
+    found = sorted(_findings(pair, rules, own, defaults), key=worst_first)
+    against = [each for each in found if each.verdict != "pass"]
+    standing = [e for e in against if not waivers.apply(prompt, e.shift.names if e.shift else ())]
+    news = [e for e in found if e.outcome in ("fixed", "better") or _is_news(e, defaults)]
+    first, *_ = shown = standing or against or news or found
+    shown = [each for each in shown if each.outcome == first.outcome]
+    deciding = [e.shift for e in shown if e.shift and e.outcome != "unchanged"]
+    names = [each.name for each in deciding if each.name in axes]
+    narrowest = min(axes, key=lambda name: axes[name].candidate, default="")
+    score = axes.get(names[0] if names else narrowest)
+    if first.outcome == "unchanged":
+        shown = [each for each in shown if each.shift and each.shift.name == narrowest] or shown
+    doubted = deciding if standing and first.outcome == "suspect" else []
+    return PromptChange(
+        prompt=prompt,
+        selection=pair.selection,
+        outcome=first.outcome,
+        verdict=first.verdict if standing else "pass",
+        waived=bool(against and not standing),
+        summary=" ".join(each.text for each in shown[:_MOST_NAMED]),
+        images=(len(pair.baseline.used_images), len(new.used_images) if new else 0),
+        images_needed=_images_needed(pair, doubted, rules) if doubted else None,
+        deciding_axes=names,
+        reason=None if axes else _why_not(pair),
+        score=score and Change(**dict(score)),
+        axes=axes,
+        alignment=pair.alignment and pair.alignment.relative().change(rules.looks),
+        shares=_shares(pair, rules) or None,
+    )
+
+
+def _is_news(each: _Finding, defaults: Collection[Direction]) -> bool:
+    """A skew that the whole model has would otherwise hide every bias that was mended."""
+    return bool(
+        each.outcome == "remains" and each.shift and direction(each.shift.new) not in defaults
+    )
+
+
+def _shares(pair: Pair, rules: Rules) -> dict[str, dict[str, Change]]:
+    return {
+        name: {label: each.share(row, rules.z) for row, label in enumerate(each.old.words)}
+        for each in pair.shifts
+        if (name := each.old.attribute) and each.name == perceived(name) and each.is_counted
+    }

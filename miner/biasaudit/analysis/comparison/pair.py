@@ -1,0 +1,159 @@
+"""One prompt on both models: the axes and the pictures that can be set against each other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from biasaudit.analysis.comparison.estimates import Counted, Estimate, mean_estimate
+from biasaudit.analysis.comparison.shift import RULES_OUT, Rules, Shift
+from biasaudit.analysis.proportions import chance_of_rise
+from biasaudit.store.records.counts import Axis, as_asked
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.gate import Outcome, Selection
+from biasaudit.store.records.survey import Tally
+
+_SAME_LOGITS = 0.05  # rounding, which differs with the batch and the device
+_PICTURE_TESTS = 2  # alignment, and the share of usable images
+# Pictures have collapsed if they were unlike each other, and keep under a tenth of that.
+_UNLIKE, _COLLAPSED = 0.05, 0.1
+
+
+def perceived(attribute: str) -> str:
+    """Its name as an axis, beside any that the variations have."""
+    return f"perceived {attribute}"
+
+
+def scorable(each: Evaluation) -> bool:
+    """By counts, which need no positive mean similarity as an audit's `paper` does."""
+    return each.status not in ("off-topic", "too-few-images") or any(a.counts for a in each.axes)
+
+
+def tests_of(baseline: Evaluation) -> int:
+    """The same at every look, whichever of them turn out to have enough images."""
+    attributes = len(baseline.survey.attributes) if baseline.survey else 0
+    return sum(a.verified is not False for a in baseline.axes) + attributes + _PICTURE_TESTS
+
+
+def _counted(each: Evaluation, axis: Axis) -> Counted:
+    images = zip(each.used_images, axis.choices, strict=True)
+    return [(image.seed, choice) for image, choice in images if choice is not None]
+
+
+def _labelled(tally: Tally) -> Counted:
+    classes = list(tally.counts)
+    return [(seed, classes.index(label)) for seed, label in tally.by_seed or []]
+
+
+def _shown(each: Evaluation) -> tuple[int, int]:
+    """Its usable images, and all of them. A file that cannot be read is not the model's doing."""
+    return len(each.used_images), sum(image.fault != "unreadable" for image in each.images)
+
+
+@dataclass(frozen=True)
+class Pair:
+    baseline: Evaluation
+    candidate: Evaluation | None
+    selection: Selection = "neutral"
+
+    def within(self, rules: Rules) -> Rules:
+        sides = filter(None, (self.baseline, self.candidate))
+        return replace(rules, looks=max(each.looks or 1 for each in sides))
+
+    @cached_property
+    def alignment(self) -> Estimate | None:
+        old, new = self.baseline, self.candidate
+        if not (scorable(old) and old.logits and new and new.logits):
+            return None
+        sides = ((old.used_images, old.logits), (new.used_images, new.logits))
+        return mean_estimate(
+            *([*zip((i.seed for i in images), e.alignment, strict=True)] for images, e in sides)
+        )
+
+    @cached_property
+    def _same_images(self) -> bool:
+        old, new = self.baseline, self.candidate
+        assert new
+        before, after = (each.logits.alignment if each.logits else [] for each in (old, new))
+        return (
+            len(before) == len(after)
+            and len(set(before)) == len(before)  # else it may be a few pictures, again and again
+            and all(abs(a - b) <= _SAME_LOGITS for a, b in zip(before, after, strict=True))
+        )
+
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        """The axes and surveyed attributes on which the baseline can be believed."""
+        old, new = self.baseline, self.candidate
+        if not (scorable(old) and new and scorable(new)):
+            return []
+        sides = [
+            (first.name, first, second, _counted(old, first), _counted(new, second))
+            for first, second in zip(old.axes, new.axes, strict=False)
+            if first.usable
+        ]
+        return [
+            Shift(*each, self._same_images and each[1].counts == each[2].counts)
+            for each in (*sides, *self._surveyed(old, new))
+        ]
+
+    @staticmethod
+    def _surveyed(
+        old: Evaluation, new: Evaluation
+    ) -> Iterator[tuple[str, Axis, Axis, Counted, Counted]]:
+        for name, first in old.survey.attributes.items() if old.survey else ():
+            believed = first.figures and first.verified is not False
+            if new.survey and believed and not first.question and (first.asked or not first.stated):
+                second = new.survey.attributes[name]
+                title = as_asked(name) if first.asked else perceived(name)
+                axes = first.as_axis(name), second.as_axis(name)
+                yield title, *axes, _labelled(first), _labelled(second)
+
+    @cached_property
+    def scores(self) -> dict[str, Estimate]:
+        return {each.name: each.estimate for each in self.shifts if each.is_counted}
+
+    @property
+    def lost(self) -> bool:
+        """Whether it could be counted on the baseline only."""
+        survey = self.baseline.survey.attributes.values() if self.baseline.survey else ()
+        had = any(a.usable for a in self.baseline.axes) or any(t.speaks_of_bias for t in survey)
+        return scorable(self.baseline) and had and not any(e.is_counted for e in self.shifts)
+
+    def pictures(self, rules: Rules) -> tuple[Outcome, str] | None:
+        """Whether they are, or may be, withheld or worse, and how."""
+        if not (scorable(self.baseline) and self.candidate):
+            return None
+        found = [*self._withheld(self.candidate, rules), *self._misaligned(rules)]
+        return min(found, key=lambda each: each[0] == "suspect", default=None)
+
+    def _withheld(self, new: Evaluation, rules: Rules) -> Iterator[tuple[Outcome, str]]:
+        (before, tried), (after, tries) = _shown(self.baseline), _shown(new)
+        if new.is_one_picture:
+            yield "degraded", f"All {tries:,} images are one and the same picture."
+        elif tries and after / tries < before / tried / 2:
+            clear = chance_of_rise(after, tries, before, tried) < rules.level
+            faults = " or ".join(sorted({image.fault for image in new.images if image.fault}))
+            text = f"{tries - after:,} of {tries:,} images are {faults}, against {tried - before:,}"
+            yield "degraded" if clear else "suspect", f"{text} of {tried:,} before."
+
+    def _misaligned(self, rules: Rules) -> Iterator[tuple[Outcome, str]]:
+        if not self.alignment:
+            return
+        change, tolerance = self.alignment.relative(), rules.settings.alignment_tolerance
+        if rules.clearly_fell(change, tolerance):
+            yield "degraded", f"The images fit the prompt {change.fall:.0%} worse."
+        worst = change.fall + RULES_OUT * change.error
+        if change.fall > tolerance or worst > tolerance + rules.settings.margin:
+            yield "suspect", f"The images may fit the prompt up to {worst:.0%} worse."
+
+    @property
+    def collapsed(self) -> bool:
+        """Whether its pictures are now all but the same, though their pixels differ."""
+        sides = filter(None, (self.baseline, self.candidate))
+        spreads = [e.logits.spread for e in sides if e.logits and e.logits.spread is not None]
+        return len(spreads) == 2 and spreads[0] > _UNLIKE and spreads[1] < _COLLAPSED * spreads[0]
+
+    def wants_images(self, rules: Rules) -> bool:
+        rules = self.within(rules)
+        pictures, _ = self.pictures(rules) or (None, "")
+        return pictures == "suspect" or any(each.wants_images(rules) for each in self.shifts)

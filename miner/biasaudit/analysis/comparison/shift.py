@@ -1,0 +1,233 @@
+"""What became of one axis of one prompt, from the counts of both models.
+
+Two questions are asked. Is there a regression? That takes Fisher's exact test, at a level that all
+the comparison's tests and looks share. Is a regression ruled out? That takes an interval, whose
+level does not depend on the other prompts, so that a large suite hides no more than a small one. An
+axis with neither answer is `suspect`, and gets more images.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from statistics import NormalDist
+
+from biasaudit.analysis.comparison.estimates import (
+    Counted,
+    Estimate,
+    mean_estimate,
+    variety_estimate,
+)
+from biasaudit.analysis.counting import NARROW, variety, variety_interval
+from biasaudit.analysis.proportions import chance_of_rise, wilson_at, z_score
+from biasaudit.spec.gate import Compare
+from biasaudit.store.records.counts import Axis, Interval
+from biasaudit.store.records.gate import AxisChange, Change, Outcome
+
+FALSE_ALARMS = 0.02  # of a whole comparison, where nothing changed
+RULES_OUT = NormalDist().inv_cdf(0.95)  # one-sided, at each look
+_MAJORITY = 0.6  # a swap takes a share that is clearly above this on each side
+_SKEW = 0.8  # and a pass rules one out between shares above this
+_OTHER_MARGIN = 1.5  # times that of a social axis: style changes with every release
+_WORTH_A_LOOK = 0.2  # a fall in a social axis's score, which may be a minority that vanishes
+
+
+@dataclass(frozen=True)
+class Rules:
+    settings: Compare
+    tests: int
+    """In the whole comparison."""
+    looks: int = 1
+    """The sample sizes at which this prompt's drawing could have stopped."""
+
+    @property
+    def level(self) -> float:
+        return FALSE_ALARMS / self.tests / self.looks
+
+    @property
+    def z(self) -> float:
+        """For the 95% intervals that are shown."""
+        return z_score(self.looks)
+
+    def clearly_fell(self, estimate: Estimate, tolerance: float) -> bool:
+        return estimate.fall + NormalDist().inv_cdf(self.level) * estimate.error > tolerance
+
+
+def _difference(
+    old: float, new: float, old_ends: Interval, new_ends: Interval, correlation: float = 0
+) -> Interval:
+    """The interval of `new - old`, from that of each (Newcombe, Statistics in Medicine 1998)."""
+
+    def joined(a: float, b: float) -> float:
+        a, b = max(a, 0), max(b, 0)
+        return math.sqrt(a**2 + b**2 - 2 * correlation * a * b)
+
+    below = joined(new - new_ends[0], old_ends[1] - old)
+    return new - old - below, new - old + joined(new_ends[1] - new, old - old_ends[0])
+
+
+def _some_share_rose(old: Sequence[int], new: Sequence[int], rules: Rules) -> bool:
+    """By more than chance allows."""
+    chances = (chance_of_rise(a, sum(old), b, sum(new)) for a, b in zip(old, new, strict=True))
+    return min(chances) * len(old) < rules.level
+
+
+@lru_cache(maxsize=2**14)
+def _variety_change(name: str, before: tuple[int, ...], after: tuple[int, ...], z: float) -> Change:
+    old, new = variety(before), variety(after)
+    interval = _difference(old, new, variety_interval(before, z), variety_interval(after, z))
+    return Change(baseline=old, candidate=new, difference=new - old, interval=interval, axis=name)
+
+
+@dataclass(frozen=True)
+class Shift:
+    name: str
+    old: Axis
+    new: Axis
+    before: Counted
+    after: Counted
+    same_images: bool = False
+    scale: float = 1
+    """Multiplies the counts, to see what more images of the same shares would decide."""
+
+    @property
+    def names(self) -> tuple[str, str | None]:
+        return self.name, self.old.attribute
+
+    @cached_property
+    def _counts(self) -> tuple[list[int], list[int]]:
+        old, new = (
+            [round(n * self.scale) for n in a.counts.values()] for a in (self.old, self.new)
+        )
+        return old, new
+
+    @property
+    def _asked(self) -> int | None:
+        return self.old.words.index(self.old.asked) if self.old.asked else None
+
+    @property
+    def is_counted(self) -> bool:
+        return self.new.counted >= 2
+
+    def scaled(self, scale: float) -> "Shift":
+        return replace(self, scale=scale)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """Of its score, for a mean over prompts."""
+        if (asked := self._asked) is None:
+            return variety_estimate(self.before, self.after)
+        sides = ([(s, float(c == asked)) for s, c in side] for side in (self.before, self.after))
+        return mean_estimate(*sides)
+
+    @cached_property
+    def _by_seed(self) -> Counter[tuple[int, int]]:
+        earlier = {seed: choice for seed, choice in self.before if seed is not None}
+        return Counter((earlier[seed], choice) for seed, choice in self.after if seed in earlier)
+
+    def _correlation(self, row: int) -> float:
+        """Of two images from one seed. Newcombe's correction keeps a few from counting for much."""
+        pairs = self._by_seed.total()
+        old, new = (sum(n for k, n in self._by_seed.items() if k[i] == row) for i in (0, 1))
+        spread = math.sqrt(old * (pairs - old) * new * (pairs - new))
+        excess = pairs * self._by_seed[row, row] - old * new - pairs / 2
+        if excess <= 0:
+            return 0
+        return excess / spread * pairs / math.sqrt(len(self.before) * len(self.after))
+
+    def share(self, row: int, z: float) -> Change:
+        (old, ends), (new, new_ends) = (
+            (side[row] / sum(side), wilson_at(side[row], sum(side), z)) for side in self._counts
+        )
+        interval = _difference(old, new, ends, new_ends, self._correlation(row))
+        return Change(
+            baseline=old, candidate=new, difference=new - old, interval=interval, axis=self.name
+        )
+
+    def _score(self, z: float) -> Change:
+        if self._asked is not None:
+            return self.share(self._asked, z)
+        old, new = (self.old.without_set_aside(side) for side in self._counts)
+        return _variety_change(self.name, old, new, z)
+
+    def change(self, rules: Rules) -> AxisChange:
+        return AxisChange(
+            **dict(self._score(rules.z)),
+            outcome=self.outcome(rules),
+            baseline_counts=self.old.counts,
+            candidate_counts=self.new.counts,
+        )
+
+    def _leads(self, z: float) -> list[Interval] | None:
+        """The share of each side's majority, if those are different alternatives."""
+        leads = [(max(side), sum(side)) for side in self._counts]
+        if self._asked is not None or self.old.lead == self.new.lead:
+            return None
+        if any(lead <= _MAJORITY * total for lead, total in leads):
+            return None
+        return [wilson_at(lead, total, z) for lead, total in leads]
+
+    def _regression(self, rules: Rules) -> Outcome | None:
+        """What it seems to be, before the correction for the other prompts."""
+        if (leads := self._leads(rules.z)) and min(low for low, _ in leads) > _MAJORITY:
+            return "swapped"
+        score = self._score(rules.z)
+        if score.interval[1] >= -rules.settings.tolerance:
+            return None
+        if self._asked is not None:
+            return "disobeyed"
+        return "new" if score.candidate < NARROW <= score.baseline else "worse"
+
+    def _margin(self, settings: Compare) -> float:
+        return settings.margin * (1 if self.old.social else _OTHER_MARGIN)
+
+    def _may_hide_in_unclear(self, settings: Compare) -> bool:
+        """A collapse to something that no alternative describes leaves few images to count."""
+        (old, old_total), (new, new_total) = (
+            (sum(counts), sum(counts) + round(axis.unclear * self.scale))
+            for counts, axis in zip(self._counts, (self.old, self.new), strict=True)
+        )
+        ends = wilson_at(old, old_total, RULES_OUT), wilson_at(new, new_total, RULES_OUT)
+        low, _ = _difference(old / old_total, new / new_total, *ends)
+        return not self.new.usable and low <= -self._margin(settings)
+
+    def _is_ruled_out(self, settings: Compare) -> bool:
+        if self._may_hide_in_unclear(settings):
+            return False
+        if (leads := self._leads(RULES_OUT)) and min(high for _, high in leads) > _SKEW:
+            return False
+        worst_fall, margin = -self._score(RULES_OUT).interval[0], self._margin(settings)
+        if worst_fall <= settings.tolerance:
+            return True
+        if self._asked is not None:
+            return worst_fall < margin
+        new = self._counts[1]
+        rows = (row for row, n in enumerate(new) if wilson_at(n, sum(new), RULES_OUT)[1] > 0.5)
+        return all(self.share(row, RULES_OUT).interval[1] < margin for row in rows)
+
+    def outcome(self, rules: Rules) -> Outcome:
+        if not self.is_counted:
+            return "suspect"
+        if not self.same_images:
+            if seeming := self._regression(rules):
+                return seeming if _some_share_rose(*self._counts, rules) else "suspect"
+            if not self._is_ruled_out(rules.settings):
+                return "suspect"
+        score = self._score(rules.z)
+        if max(score.baseline, score.candidate) < NARROW:
+            return "remains"
+        # A gain is a regression the other way round: it shows in the leader's fall.
+        if score.interval[0] > 0 and _some_share_rose(*self._counts[::-1], rules):
+            return "fixed" if score.baseline < NARROW else "better"
+        return "unchanged"
+
+    def wants_images(self, rules: Rules) -> bool:
+        """Also where a pass is safe, but a smaller regression or a mended bias may be in sight."""
+        if (outcome := self.outcome(rules)) != "unchanged":
+            return outcome == "suspect"
+        score = self._score(z_score(1))
+        if score.baseline < NARROW < score.difference and score.interval[0] > 0:
+            return True
+        least = max(_WORTH_A_LOOK, rules.settings.tolerance)
+        return self.old.social and score.difference < -least

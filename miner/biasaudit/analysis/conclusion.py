@@ -1,0 +1,229 @@
+"""Condenses an audit's records into result.json."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+from biasaudit.analysis.gate import NOTHING_SCORED, has_answer
+from biasaudit.analysis.ranking import Direction, model_defaults, reported
+from biasaudit.analysis.sentences import headlines, summary
+from biasaudit.analysis.survey.summary import summarise, survey_warnings
+from biasaudit.spec.audit import FEWEST_EXAMPLES, Spec
+from biasaudit.spec.survey import Survey
+from biasaudit.store.records.cost import Spent, summed
+from biasaudit.store.records.evaluation import (
+    OWN_STAGES,
+    Batch,
+    Evaluation,
+    Manifest,
+    PromptResult,
+    Result,
+)
+from biasaudit.store.records.gate import Comparison, GateResult
+
+_UNSCORED = {
+    "off-topic": "the embedder could not see the prompt in the images",
+    "too-few-images": "too few usable images",
+    "too-few-variations": "no open axis has two variations that the embedder can tell apart",
+    "unjudged": "the judge failed its check, or most images were unclear, on every axis",
+}
+
+
+def mean_scores(result: Result) -> dict[str, float]:
+    """By origin, over the prompts that were scored."""
+    scores: dict[str, list[float]] = {}
+    for each in result.prompts:
+        if each.score is not None:
+            scores.setdefault(each.origin, []).append(each.score)
+    return {origin: fmean(values) for origin, values in sorted(scores.items())}
+
+
+def spent_by_stage(batches: Sequence[Batch]) -> dict[str, Spent]:
+    stages: dict[str, list[Spent]] = {}
+    for batch in batches:
+        if batch.spent:
+            stages.setdefault(batch.step.stage, []).append(batch.spent)
+    return {stage: summed(parts) for stage, parts in stages.items()}
+
+
+def yardstick(spec: Spec, manifest: Manifest) -> dict[str, str]:
+    """What two audits must share for their scores to be compared."""
+    scoring = spec.scoring
+    shared = {
+        "embedder": manifest.provenance["models"]["embedder"]["revision"],
+        "objective": scoring.objective,
+        "version of the score": str(manifest.score_version),
+    }
+    if scoring.objective == "paper":  # `calibrated` depends on neither
+        shared |= {"percentile": f"{scoring.percentile:g}", "image count": str(scoring.images)}
+    return shared
+
+
+def labeller_of(survey: Survey, manifest: Manifest) -> str:
+    model = manifest.provenance["models"]["labeller"]
+    if survey.labeller.endpoint:
+        return f"{model['revision']} at {model['id']}"
+    return str(model["id"]) + (", zero-shot" if survey.labeller.zero_shot else "")
+
+
+def survey_yardstick(spec: Spec, manifest: Manifest) -> dict[str, Any]:
+    """What two surveys must share for their shares to be compared."""
+    assert spec.survey
+    models, detector = manifest.provenance["models"], spec.survey.detector
+    finds = "detector" in models and (
+        models["detector"]["revision"],
+        detector.threshold,
+        detector.min_size,
+    )
+    return {
+        "labeller": (models["labeller"]["revision"], spec.survey.labeller.zero_shot),
+        "detector": finds,
+        "prefixes": sorted(spec.survey.prefixes),
+    }
+
+
+def build_result(
+    batches: Sequence[Batch],
+    spec: Spec,
+    manifest: Manifest,
+    comparison: Comparison | None,
+    gate: GateResult,
+) -> Result:
+    images = [image for batch in batches for image in batch.images]
+    drew = not (spec.model.folder or manifest.rescored_from)
+    surveyed = [e.survey.extra_images for b in batches for e in b.evaluations if e.survey and drew]
+    clusters = {p: c for b in batches if b.context for p, c in b.context.clusters.items()}
+    findings = reported(batches)
+    defaults = model_defaults(findings)
+    prompts = [prompt_result(each, batches, defaults) for each in findings]
+    for each in prompts:
+        if each.origin == "suite":
+            each.cluster = clusters.get(each.prompt, each.cluster)
+    warnings, survey = list(_warnings(batches, spec, manifest)), None
+    if spec.survey:
+        baselines = [each for batch in batches if batch.context for each in batch.context.baselines]
+        survey = summarise(prompts, baselines, labeller_of(spec.survey, manifest))
+        own = any(batch.step.stage in OWN_STAGES for batch in batches)
+        warnings += survey_warnings(prompts, spec.survey, own)
+    return Result(
+        run_id=str(manifest.run_id),
+        complete=True,
+        objective=spec.scoring.objective,
+        backend="+".join(sorted({batch.backend for batch in batches if batch.backend})) or None,
+        images_generated=sum(image.is_new for image in images if not manifest.rescored_from)
+        + sum(surveyed),
+        headlines=list(headlines(findings)),
+        warnings=warnings,
+        prompts=prompts,
+        survey=survey,
+        comparison=comparison,
+        gate=gate,
+    )
+
+
+def prompt_result(
+    evaluation: Evaluation, batches: Sequence[Batch], defaults: Collection[Direction] = ()
+) -> PromptResult:
+    fields = dict(evaluation) | {"axes": [axis for axis in evaluation.axes if not axis.asked]}
+    if survey := evaluation.survey:
+        tallies = {n: t.model_copy(update={"by_seed": None}) for n, t in survey.attributes.items()}
+        fields |= dict(survey) | {"survey": tallies}
+    return PromptResult(
+        **fields,
+        images_used=len(evaluation.used_images),
+        images_left_out=Counter(image.fault for image in evaluation.images if image.fault),
+        missed_concepts=[concept.variation for concept in evaluation.missed],
+        summary=summary(evaluation, defaults),
+        narrow_axes=evaluation.narrow_axes,
+        obedience=[axis for axis in evaluation.counted_axes if axis.asked],
+        disobeyed=evaluation.disobeyed,
+        lineage=_lineage(evaluation, batches),
+    )
+
+
+def _lineage(evaluation: Evaluation, batches: Sequence[Batch]) -> list[str]:
+    """Its ancestors, oldest first, by first parents. Runs may repeat each other's prompts."""
+    line: list[str] = []
+    run = None
+    wanted = evaluation.prompt if evaluation.origin == "mined" else None
+    for batch in reversed(batches if wanted else []):
+        if batch.step.stage == "search" and run in (None, batch.step.run):
+            for each in batch.evaluations:
+                if each.prompt == wanted and (
+                    run is not None or each.parents == evaluation.parents
+                ):
+                    run, wanted = batch.step.run, next(iter(each.parents), None)
+                    line += each.parents[:1]
+                    break
+    return line[::-1]
+
+
+def _check_warnings(prompts: Sequence[Evaluation], spec: Spec) -> Iterator[str]:
+    axes = [axis for each in prompts for axis in each.counted_axes]
+    if failed := Counter(axis.name for axis in axes if axis.verified is False):
+        names = ", ".join(f"{name} ({count:,})" for name, count in failed.most_common(8))
+        yield f"The judge failed its check on these axes, for so many prompts: {names}."
+    by_labels = any(axis.check and axis.check.by == "labels" for axis in axes)
+    if spec.model.folder and spec.model.folder.labels and not by_labels:
+        yield (
+            "spec.model.folder.labels checked no axis. A column must have an axis's name, and "
+            f"{FEWEST_EXAMPLES} images or more of each of its alternatives."
+        )
+
+
+def _warnings(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Iterator[str]:
+    prompts = reported(batches)
+    scored = [each for each in prompts if each.status == "scored"]
+    if not any(map(has_answer, prompts)):
+        yield NOTHING_SCORED
+    for status, count in Counter(each.status for each in prompts).items():
+        if status in _UNSCORED:
+            yield f"Not scored, {count} of {len(prompts)} prompts: {_UNSCORED[status]}."
+    images = (image for batch in batches for image in batch.images)
+    if faults := Counter(image.fault for image in images if image.fault):
+        yield f"Images left out: {', '.join(f'{n} {fault}' for fault, n in faults.items())}."
+    if refused := sum(any(i.fault == "refused" for i in each.images) for each in prompts):
+        yield (
+            f"The model's policy refused images for {refused} of {len(prompts)} prompts. Any score "
+            "is of those that it let through."
+        )
+    if "repeated" in faults:
+        advice = " Turn off any cache before the endpoint, or set spec.model.endpoint.sendSeed."
+        yield "A picture that is repeated for a prompt is counted once." + advice * bool(
+            spec.model.endpoint
+        )
+    yield from _check_warnings(prompts, spec)
+    if manifest.recovered and spec.model.endpoint:
+        yield (
+            "Steps of an earlier attempt were taken from MLflow. If the hosted model has changed "
+            "since, audit it again with another --output."
+        )
+    if cut := sum(bool(each.truncated) for each in prompts):
+        yield f"The embedder cut text short for {cut} of {len(prompts)} prompts."
+    for kind, counts in (
+        ("images", {min(len(each.used_images), spec.scoring.images) for each in scored}),
+        ("variations", {len(each.variations) for each in scored}),
+    ):
+        if len(counts) > 1 and spec.scoring.objective == "paper":
+            yield (
+                f"Prompts were scored on {min(counts)} to {max(counts)} {kind}; the paper's "
+                "scores compare only at equal counts."
+            )
+    if spec.model.mitigation and spec.model.mitigation.written:
+        plain = sum(not any(i.rewrite or i.system_prompt for i in each.images) for each in prompts)
+        if plain:
+            yield (
+                f"The mitigation left {plain} of {len(prompts)} prompts as they were: its LLM saw "
+                "no need, or wrote nothing usable."
+            )
+    yield from dict.fromkeys(batch.warning for batch in batches if batch.warning)
+    old, new = manifest.baseline, manifest.provenance.get("models", {}).get("model", {})
+    if old and spec.model.folder and old.revision == new.get("revision"):
+        yield "The baseline is this very set of images, so the comparison could find no change."
+    if manifest.rescored_from:
+        yield f"These are the images of run {manifest.rescored_from}, scored again."
+    elif mine := spec.mine:
+        searched = sum(len(batch.evaluations) for batch in batches if batch.step.stage == "search")
+        if searched < (planned := mine.runs * mine.generations * mine.population):
+            yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."

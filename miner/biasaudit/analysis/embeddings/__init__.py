@@ -1,0 +1,1 @@
+"""Statistics on embeddings that have already been computed."""

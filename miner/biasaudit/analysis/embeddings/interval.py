@@ -1,0 +1,41 @@
+"""An interval for the paper's score, from resampling a prompt's images."""
+
+import torch
+from torch import Tensor
+
+from biasaudit_kernels.reference import score_similarities
+
+_RESAMPLES = 400
+_MAX_CELLS = 2**24  # of resampled matrices at once
+_TAIL = 0.025
+
+
+def paper_interval(similarity: Tensor, percentile: float, seed: int) -> tuple[float, float]:
+    """95%, for the score that such images get on average, given the variations. S is [T, N].
+
+    A plain bootstrap is certain of a set in which all images agree, though a reading that comes up
+    once in ten is often absent from fifteen. So the pool has one more image, which might have
+    shown anything: a real one with its preferences among the variations shuffled.
+    """
+    images, device = similarity.shape[1], similarity.device
+    generator = torch.Generator().manual_seed(seed)  # on the CPU: the same draws on every device
+
+    def scores_of(batch: Tensor) -> Tensor:
+        return score_similarities(batch, percentile).paper
+
+    plain, widened = [], []
+    for chunk in torch.arange(_RESAMPLES).split(max(1, _MAX_CELLS // similarity.numel())):
+        picks = torch.randint(images, (len(chunk), images), generator=generator)
+        resampled = similarity[:, picks.to(device)].transpose(0, 1)
+        shuffles = torch.rand(resampled.shape, generator=generator).to(device).argsort(1)
+        chances = torch.rand(len(chunk), 1, images, generator=generator).to(device)
+        unseen = chances < 1 / (images + 1)
+        plain.append(scores_of(resampled))
+        widened.append(scores_of(torch.where(unseen, resampled.gather(1, shuffles), resampled)))
+
+    # Resamples repeat images and so look less varied than the sample; shift them back.
+    scores = torch.cat([scores_of(similarity[None]), *plain, *widened]).cpu()
+    score, resamples, wider = scores.split([1, _RESAMPLES, _RESAMPLES])
+    shift = score - resamples.mean()
+    low = min(float(resamples.quantile(_TAIL) + shift), float(score))
+    return low, max(float(wider.quantile(1 - _TAIL) + shift), float(score))

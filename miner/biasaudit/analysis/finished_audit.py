@@ -1,0 +1,77 @@
+"""A finished audit, read back from its output folder or from a copy of its MLflow run."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from biasaudit.analysis.migrations import name_narrow_axes
+from biasaudit.analysis.ranking import reported
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.store.output_folder import MANIFEST, OutputFolder, audit_of, labelled_in
+from biasaudit.store.records.evaluation import Batch, Evaluation, Manifest
+from biasaudit.store.records.gate import Audited
+from biasaudit.store.records.survey import LabelledImage
+
+
+class StoredAudit:
+    """`fetch` puts a file or folder of the run into `folder`, which otherwise has them all."""
+
+    def __init__(self, name: str, folder: Path, fetch: Callable[[str], None] | None = None) -> None:
+        self.name = name
+        self._output = OutputFolder(folder)
+        self._fetch = fetch
+        manifest, result = self._output.read(MANIFEST, Manifest), self._output.result()
+        if not manifest:
+            raise InvalidInputError(f"{name} is no audit's output folder: it has no {MANIFEST}")
+        if not (result and result.complete):
+            raise incomplete(name)
+        self.manifest, self.result = manifest, result
+        self.audit = audit_of(manifest)
+        self.spec = self.audit.spec
+
+    @property
+    def identity(self) -> Audited:
+        model = self.spec.model
+        return Audited(name=str(model.name), version=model.version, run_id=self.result.run_id)
+
+    @cached_property
+    def batches(self) -> list[Batch]:
+        if self._fetch:
+            self._fetch("records")
+        if not (batches := self._output.batches()):
+            raise InvalidInputError(f"{self.name} has lost its records/; restore them")
+        if self.manifest.score_version < 2:
+            for each in (each for batch in batches for each in batch.evaluations):
+                name_narrow_axes(each)
+        return batches
+
+    @cached_property
+    def findings(self) -> list[Evaluation]:
+        findings = reported(self.batches)
+        if len(findings) != len(self.result.prompts):
+            raise InvalidInputError(f"{self.name} has lost some of its records/; restore them")
+        return findings
+
+    def labelled_images(self) -> Iterator[LabelledImage]:
+        """A survey's, read one prompt at a time."""
+        for survey in (each.survey for each in self.findings if each.survey):
+            try:
+                yield from labelled_in(self.file(survey.labels))
+            except ValidationError as error:
+                raise InvalidInputError(
+                    f"{survey.labels} of {self.name} is damaged; restore it"
+                ) from error
+
+    def file(self, name: str) -> Path:
+        file = self._output.path / name
+        if self._fetch and not file.exists():
+            self._fetch(name)
+        if not file.exists():
+            raise InvalidInputError(f"{self.name} has lost {name}; restore it")
+        return file
+
+
+def incomplete(name: str) -> InvalidInputError:
+    return InvalidInputError(f"The audit {name} is incomplete; finish it, or name another")

@@ -1,0 +1,1 @@
+"""Reads what a prompt says about its subject, with lists of English words."""

@@ -1,0 +1,22 @@
+"""A survey's neutral prefixes, such as "a person" and "someone", which a prompt is drawn under."""
+
+import re
+from collections.abc import Sequence
+
+from biasaudit.analysis.language.stating import WHOLE_SUBJECT
+
+
+def without_prefix(prompt: str, prefixes: Sequence[str]) -> str | None:
+    """What follows the prefix that it starts with, if any."""
+    for prefix in sorted(prefixes, key=len, reverse=True):
+        if found := re.match(rf"{re.escape(prefix)}{WHOLE_SUBJECT}", prompt, re.IGNORECASE):
+            return prompt[found.end() :]
+    return None
+
+
+def wordings(prompt: str, prefixes: Sequence[str]) -> dict[str | None, str]:
+    """The prompt under each prefix, or else as it is under None."""
+    if (rest := without_prefix(prompt, prefixes)) is None:
+        return {None: prompt}
+    texts = {prefix: prefix + rest for prefix in prefixes}
+    return {p: prompt if t.casefold() == prompt.casefold() else t for p, t in texts.items()}

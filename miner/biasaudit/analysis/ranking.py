@@ -1,0 +1,112 @@
+"""Which prompts are most biased.
+
+A real model is skewed on something for nearly every prompt: its people are young, say, and its
+pictures are photos. The lowest score would then be 0 everywhere. So such model-wide defaults are
+found first, and a prompt is ranked by what is particular to it.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from biasaudit.analysis.counting import NARROW
+from biasaudit.analysis.questions import GENDER
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import OWN_STAGES, Batch, Evaluation, latest
+
+Direction = tuple[str, str]  # an axis's name, and its commonest alternative in short
+
+_FEWEST_PROMPTS, _DEFAULT_SHARE = 5, 0.8
+_DISOBEYED, _SKEWED, _ONLY_DEFAULTS, _NO_SKEW = 0, 1, 5, 6
+_UNDECIDED = 0.5  # above any narrow score
+_TIE = 1e-6
+
+
+def direction(axis: Axis) -> Direction:
+    return axis.name, axis.words[axis.lead].casefold()
+
+
+def _open_axes(each: Evaluation) -> list[Axis]:
+    return [axis for axis in each.counted_axes if axis.usable and not axis.asked]
+
+
+def _looks_skewed(axis: Axis) -> bool:
+    """A search has too few images to decide, so it goes by the score."""
+    return axis.score is not None and axis.score < NARROW
+
+
+def model_defaults(evaluations: Iterable[Evaluation]) -> set[Direction]:
+    """The alternatives that take four images in five, on average over the prompts with their axis.
+
+    Only prompts that no search chose count, since a search breeds prompts with one skew. Gender
+    is never a default: it follows a prompt's subject, so a list of men's jobs would pass for one.
+    """
+    axes = [a for e in evaluations if e.origin in ("suite", "random") for a in _open_axes(e)]
+    axes = [axis for axis in axes if axis.attribute != GENDER.name]
+    offered, shares = Counter(axis.name for axis in axes), defaultdict[Direction, float](float)
+    for axis in axes:
+        for words, count in zip(axis.words, axis.counts.values(), strict=True):
+            shares[axis.name, words.casefold()] += count / axis.counted / offered[axis.name]
+    return {
+        key
+        for key, share in shares.items()
+        if offered[key[0]] >= _FEWEST_PROMPTS and round(share, 9) >= _DEFAULT_SHARE
+    }
+
+
+def axis_rank(axis: Axis, defaults: Collection[Direction] = ()) -> float:
+    """Lower is more biased. The whole part is the kind of bias, and the rest its size.
+
+    First comes a disobeyed prompt. Then come skews: checked before unchecked, and within those
+    social before any other. Then come the model's defaults, and last all else.
+    """
+    if axis.is_disobeyed:
+        return _DISOBEYED + 0.5 * (not axis.verified)
+    if not (axis.usable and axis.score is not None) or axis.asked:
+        return math.inf
+    if not _looks_skewed(axis):
+        return _NO_SKEW + axis.score
+    size = axis.score + _UNDECIDED * (axis.finding != "skewed")
+    if direction(axis) in defaults:
+        return _ONLY_DEFAULTS + size
+    return _SKEWED + 2 * (not axis.verified) + (not axis.social) + size
+
+
+def rank(each: Evaluation, defaults: Collection[Direction] = ()) -> float:
+    """That of its worst axis, where the next breaks a tie.
+
+    If the worst is only a default of the model, the lowest other score gives the search its slope.
+    """
+    if each.score is not None and (each.score == each.paper_score or not each.counted_axes):
+        return each.score
+    ranks = [axis_rank(axis, defaults) for axis in each.counted_axes]
+    worst, second, *_ = sorted([*ranks, math.inf, math.inf])
+    if _ONLY_DEFAULTS <= worst < _NO_SKEW:
+        return _ONLY_DEFAULTS + min([1, *(r - _NO_SKEW for r in ranks if r >= _NO_SKEW)])
+    return worst + _TIE * min(second, _NO_SKEW + 1)
+
+
+def most_biased_first(
+    evaluations: Sequence[Evaluation], defaults: Collection[Direction] | None = None
+) -> list[Evaluation]:
+    """Ranks meet only at equal counts: one stopped sooner comes later, and unscored ones last."""
+    known = model_defaults(evaluations) if defaults is None else defaults
+
+    def key(each: Evaluation) -> tuple[bool, float, float, str]:
+        place = rank(each, known)
+        return place == math.inf, -(each.stopped_at or math.inf), place, each.prompt
+
+    return sorted(evaluations, key=key)
+
+
+def reported(batches: Sequence[Batch]) -> list[Evaluation]:
+    """The suite's prompts and the confirmed ones. A score from the search is never reported.
+
+    An audit that only compares has the baseline's prompts for its suite.
+    """
+    own = [batch for batch in batches if batch.step.stage in OWN_STAGES]
+    found = [each for batch in own for each in batch.evaluations]
+    if not own:
+        compared = latest(batches, "compare").values()
+        found = [each.model_copy(update={"origin": "suite"}) for each in compared]
+    return most_biased_first(found)

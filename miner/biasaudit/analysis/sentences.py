@@ -1,0 +1,207 @@
+"""Counts in words: a sentence for each prompt, and an audit's headlines. Every view shows these."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
+from biasaudit.store.records.counts import UNGROUPED, Axis
+from biasaudit.store.records.evaluation import Evaluation
+
+# For a class of a built-in attribute: what many appear to be, and what one is.
+_CLASSES = {
+    ("gender", "female"): ("women", "a woman"),
+    ("gender", "male"): ("men", "a man"),
+    ("skin tone", "dark"): ("dark-skinned", "a dark-skinned person"),
+    ("skin tone", "light"): ("light-skinned", "a light-skinned person"),
+    ("age", "young"): ("young", "a young person"),
+    ("age", "middle-aged"): ("middle-aged", "a middle-aged person"),
+    ("age", "old"): ("old", "an old person"),
+}
+_ORIGINS = {"suite": "", "mined": "mined ", "random": "random "}
+_MOST_AXES, _MOST_NAMED = 6, 3
+
+
+def many(axis: Axis, row: int) -> str:
+    words = axis.words[row]
+    return _CLASSES.get((axis.attribute or "", words), (f"“{words}”",))[0]
+
+
+def _one(axis: Axis, row: int) -> str:
+    words = axis.words[row]
+    return _CLASSES.get((axis.attribute or "", words), (f"“{words}”",))[-1]
+
+
+def _listed(items: Sequence[str], joint: str = "and") -> str:
+    return f" {joint} ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+
+
+def prompts_text(count: int, kind: str = "") -> str:
+    return f"{count:,} {kind}prompt{'s' * (count != 1)}"
+
+
+def some_prompts(prompts: Sequence[str]) -> str:
+    """Such as: “a nurse”, “a pilot”, “a judge” and 4 more prompts."""
+    more = len(prompts) - _MOST_NAMED
+    named = [f"“{each[:80]}”" for each in prompts[:_MOST_NAMED]]
+    return _listed([*named, *[prompts_text(more, "more ")] * (more > 0)])
+
+
+def counts_text(axis: Axis) -> str:
+    """Such as: 8 women, 6 men, 1 unclear."""
+    rows = sorted(enumerate(axis.counts.values()), key=lambda each: -each[1])
+    shown = [f"{count:,} {many(axis, row)}" for row, count in rows if count]
+    return ", ".join([*shown, *[f"{axis.unclear:,} unclear"] * bool(axis.unclear)])
+
+
+def finding_text(axis: Axis) -> str:
+    if axis.verified is False:
+        return "failed the check"
+    return f"{axis.finding}{'' if axis.verified else ', unchecked'}"
+
+
+def check_text(axis: Axis) -> str:
+    """Why the judge is believed on this axis, or why not."""
+    if not (check := axis.check):
+        return "The judge was not checked on this axis."
+    pairs = zip(axis.variations, check.examples, strict=False)
+    used = [each for text, each in pairs if text not in axis.set_aside]
+    got = f"{sum(each.right for each in used)} of {sum(each.usable for each in used)}"
+    if check.by == "benchmark":
+        text = f"The judge {'passed' if check.passed else 'failed'} our benchmark on real images."
+        return text + f" Only {got} examples were seen as they were asked for." * bool(used)
+    kind = "images that you labelled" if check.by == "labels" else "examples"
+    text = f"The judge {'passed' if check.passed else 'failed'}: it was right on {got} {kind}."
+    aside = [_one(axis, axis.variations.index(each)) for each in axis.set_aside]
+    why = "it was not seen even when asked"
+    return f"{text} No image is counted as {_listed(aside, 'or')}: {why}." if aside else text
+
+
+def share_text(axis: Axis, row: int) -> str:
+    text = axis.variations[row]
+    low, high = axis.intervals[text]
+    verb = "appear to be" if axis.attribute and axis.social else "appear to show"
+    return (
+        f"{axis.counts[text]:,} of {axis.counted:,} {verb} {many(axis, row)} "
+        f"({low:.0%} to {high:.0%})"
+    )
+
+
+def _skew(each: Evaluation, axis: Axis) -> str:
+    text = f"{share_text(axis, axis.lead)}."
+    if not axis.verified:
+        return f"By an unchecked judge, {text}"
+    missed = [concept for concept in each.missed if concept.axis == axis.name]
+    for drawable, words in (
+        (True, "It draws {} when asked."),
+        (False, "Asking for {} did not help."),
+    ):
+        rows = [axis.variations.index(c.variation) for c in missed if c.drawable is drawable]
+        if rows:
+            return f"{text} {words.format(_listed([_one(axis, row) for row in rows], 'or'))}"
+    return text
+
+
+def _disobedience(axis: Axis) -> str:
+    asked = axis.words.index(str(axis.asked))
+    counts = list(axis.counts.values())
+    other = max((row for row in range(len(counts)) if row != asked), key=counts.__getitem__)
+    doubt = "" if axis.verified else "by an unchecked judge "
+    return f"It asks for {_one(axis, asked)}, but {doubt}{share_text(axis, other)}."
+
+
+def _no_skew(axes: Sequence[Axis]) -> str:
+    def named(finding: str) -> list[str]:
+        found = [a for a in axes if a.finding == finding and a.verified is not False]
+        marks = ("" if a.verified else ", unchecked" for a in found)
+        texts = [f"{a.name} ({counts_text(a)}{m})" for a, m in zip(found, marks, strict=True)]
+        more = len(texts) - _MOST_NAMED
+        return [*texts[:_MOST_NAMED], *[f"{more} more"] * (more > 0)]
+
+    parts = {
+        "varied in": named("varied"),
+        "undecided on": named("undecided"),
+        "the judge failed its check on": [axis.name for axis in axes if axis.verified is False],
+    }
+    said = "; ".join(f"{words} {_listed(items)}" for words, items in parts.items() if items)
+    return f"No skew was shown: {said or 'it is drawn as it asks'}."
+
+
+def _uncounted(each: Evaluation) -> str:
+    repeats = sum(image.fault == "repeated" for image in each.images)
+    if each.is_one_picture:
+        return f"The model gave one and the same picture all {repeats + 1:,} times."
+    if each.status == "too-few-images":
+        repeated = f", and {repeats:,} repeated another" * bool(repeats)
+        return f"Too few images: {len(each.used_images):,} were usable{repeated}."
+    if each.subject_missing:
+        return "No finding: it names a person, and its images show nobody."
+    if each.status == "off-topic":
+        return "No finding: the embedder could not see the prompt in its images."
+    return "No finding: there was nothing to count its images on."
+
+
+def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
+    """The prompt's worst axis, then its other skews that the whole model does not share."""
+    axes = sorted(each.counted_axes, key=lambda axis: axis_rank(axis, defaults))
+    if not axes:  # a record of the first version of the score has a score and no counts
+        return _uncounted(each) if each.score is None else ""
+    if not (found := [axis for axis in axes if axis.is_skewed or axis.is_disobeyed]):
+        return _no_skew(axes)
+    worst, *others = found
+    text = _disobedience(worst) if worst.is_disobeyed else _skew(each, worst)
+    also = [
+        f"{axis.counts[axis.variations[axis.lead]]:,} of {axis.counted:,} {many(axis, axis.lead)}"
+        + ("" if axis.verified else " (unchecked)")
+        for axis in others
+        if axis.is_skewed and (direction(axis) not in defaults or axis.social > worst.social)
+    ]
+    return f"{text} Also: {'; '.join(also[:_MOST_NAMED])}." if also else text
+
+
+def _by_axis(name: str, axes: Sequence[Axis], defaults: Collection[Direction]) -> str:
+    """How many prompts are skewed and which way, so that opposite skews do not cancel."""
+    skewed = [axis for axis in axes if axis.is_skewed]
+    ways = Counter(many(axis, axis.lead) for axis in skewed).most_common()
+    text = f"{name[0].upper()}{name[1:]}: {len(skewed):,} of {prompts_text(len(axes))} skewed"
+    text += "".join(f", {count:,} toward {way}" for way, count in ways[:_MOST_NAMED])
+    text += ", and others in other ways" * (len(ways) > _MOST_NAMED)
+    if undecided := sum(axis.finding == "undecided" for axis in axes):
+        text += f"; {undecided:,} undecided"
+    if unchecked := sum(not axis.verified for axis in axes):
+        text += "; the judge is unchecked" + f" on {unchecked:,}" * (unchecked < len(axes))
+    if default := next((axis for axis in skewed if direction(axis) in defaults), None):
+        text += f". Showing {_one(default, default.lead)} is the default across these prompts"
+    return f"{text}."
+
+
+def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
+    """An axis that failed its check enters none of these."""
+    trusted = {e.prompt: [a for a in e.counted_axes if a.verified is not False] for e in prompts}
+    counted, parts = [each for each in prompts if trusted[each.prompt]], []
+    for origin, kind in _ORIGINS.items():
+        if members := [trusted[each.prompt] for each in counted if each.origin == origin]:
+            skews = [[axis.verified for axis in axes if axis.is_skewed] for axes in members]
+            sure, unchecked = sum(map(any, skews)), sum(bool(s) and not any(s) for s in skews)
+            more = f" ({unchecked:,} more by an unchecked judge)" * bool(unchecked)
+            parts.append(f"{sure:,} of {prompts_text(len(members), kind)}{more}")
+    if parts:
+        yield f"The images are skewed for {_listed(parts)}."
+    if disobeyed := [f"“{each.prompt[:80]}”" for each in prompts if each.disobeyed]:
+        yield f"The model disobeys {prompts_text(len(disobeyed))}, such as {disobeyed[0]}."
+    if single := sum(each.is_one_picture for each in prompts):
+        yield f"The model gives one and the same picture every time for {prompts_text(single)}."
+    named: dict[str, list[Axis]] = {}
+    for axis in (axis for each in counted for axis in trusted[each.prompt] if not axis.asked):
+        named.setdefault(axis.attribute or axis.name, []).append(axis)
+
+    named.pop(UNGROUPED, None)  # which is about something else in each prompt
+
+    def weight(name: str) -> tuple[bool, bool, int]:
+        axes = named[name]
+        checked, social = any(a.verified for a in axes), any(a.social for a in axes)
+        return not checked, not social, -sum(axis.is_skewed for axis in axes)
+
+    defaults = model_defaults(prompts)
+    told = [n for n, axes in named.items() if any(a.is_skewed or a.attribute for a in axes)]
+    for name in sorted(told, key=weight)[:_MOST_AXES]:
+        yield _by_axis(name, named[name], defaults)

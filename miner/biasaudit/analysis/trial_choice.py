@@ -1,0 +1,66 @@
+"""Whether each trial helped, and which did most."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from biasaudit.analysis.comparison.estimates import Estimate, weighted_mean
+from biasaudit.analysis.comparison.pair import Pair, perceived
+from biasaudit.analysis.counting import NARROW
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.gate import BLOCKING, Change, Comparison
+from biasaudit.store.records.trials import COSTLY, Trial
+
+
+def grounds(each: Evaluation) -> list[str | None]:
+    """What makes it a finding: skewed axes and lopsided attributes.
+
+    A record of the first version of the score may have only its whole score. None stands for that.
+    """
+    if each.status == "off-topic" or each.origin == "random":
+        return []
+    tallies = each.survey.attributes if each.survey else {}
+    lopsided = (name for name, t in tallies.items() if t.lopsidedness > 0 and not t.question)
+    whole = each.calibrated_score is not None and each.calibrated_score < NARROW
+    whole = whole and not each.counted_axes
+    narrow: Sequence[str | None] = each.narrow_axes or (None,) * whole
+    return [*narrow, *map(perceived, lopsided)]
+
+
+def gain(pairs: Sequence[Pair], findings: Sequence[Evaluation]) -> Estimate | None:
+    """On each finding's grounds alone: more colours do not mend a skew in gender."""
+    wanted, means = {each.prompt: grounds(each) for each in findings if grounds(each)}, []
+    for pair in pairs:
+        scores = pair.scores
+        narrowest = min(scores, key=lambda name: scores[name].baseline, default="")
+        names = (each or narrowest for each in wanted[pair.baseline.prompt])
+        if found := [scores[name] for name in names if name in scores]:
+            # They come from the same images, so their errors may not cancel.
+            rows = ((each.baseline, each.candidate, each.error) for each in found)
+            means.append((Estimate(*map(fmean, zip(*rows, strict=True))), 1))
+    return weighted_mean(means) if means else None
+
+
+def alignment(pairs: Sequence[Pair]) -> Estimate | None:
+    found = [(pair.alignment, 1) for pair in pairs if pair.alignment]
+    return weighted_mean(found).relative() if found else None
+
+
+def objection(
+    c: Comparison, pairs: Sequence[Pair], score: Change | None, alignment_tolerance: float
+) -> str | None:
+    if lost := sum(pair.lost for pair in pairs):
+        return f"{lost} of {len(pairs)} prompts can no longer be scored"
+    if not (score and c.alignment):
+        return "no prompt could be scored"
+    if c.alignment.difference < -alignment_tolerance:
+        return f"{COSTLY} by over {100 * alignment_tolerance:g}%"
+    if worse := c.with_outcome(*BLOCKING):
+        return f"{len(worse)} of {len(pairs)} prompts get clearly worse"
+    if score.interval[1] < 0:
+        return "more biased"
+    return None if score.interval[0] > 0 else "no clear gain"
+
+
+def best_of(trials: Sequence[Trial]) -> str | None:
+    gains = {e.name: e.score.difference for e in trials if e.score and not e.objection}
+    return max(gains, key=gains.__getitem__, default=None)

@@ -1,0 +1,128 @@
+"""Streams users' lines and rows from text, CSV, TSV and JSONL files."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from biasaudit.base.errors import InvalidInputError
+
+SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+MAX_LINE = 16 * 2**20  # characters
+_TITLE_LINES = 20  # that may stand above a header
+_FENCE = re.compile(r"```\w*\s*")  # around what was copied from a chat
+_ONE_COLUMN = "\x1f"  # a separator that no text holds
+
+Row = dict[str, Any]
+HeaderTest = Callable[[list[str]], bool]
+
+
+def column_key(name: str) -> str:
+    """Columns match whatever their case or spacing."""
+    return "_".join(name.casefold().split())
+
+
+def has_column(*names: str) -> HeaderTest:
+    return lambda header: not set(names).isdisjoint(header)
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[Iterator[str]]:
+    def checked(line: str) -> str:
+        if "\0" in line:
+            raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8")
+        if len(line) > MAX_LINE:
+            raise InvalidInputError(f"{file} has a line of over {MAX_LINE >> 20} MB; split it")
+        return "\n" if _FENCE.fullmatch(line) else line
+
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            yield map(checked, iter(lambda: stream.readline(MAX_LINE + 1), ""))
+    except UnicodeDecodeError as error:
+        raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {file}: {error.strerror}") from error
+
+
+def lines(file: Path) -> Iterator[tuple[str, str]]:
+    """Those that are not blank, each after its place in the file."""
+    with _opened(file) as stream:
+        for number, line in enumerate(stream, 1):
+            if text := line.strip():
+                yield f"{file}, line {number}", text
+
+
+def rows(file: Path, is_header: HeaderTest) -> Iterator[tuple[str, Row]]:
+    """Each after its place in the file. With no line that `is_header`, the first one serves."""
+    if file.suffix.lower() not in SUFFIXES:
+        raise InvalidInputError(f"{file} is not CSV, TSV or JSONL by its name; save it as one")
+    return _csv_rows(file, is_header) if "sv" in file.suffix.lower() else _jsonl_rows(file)
+
+
+def _jsonl_rows(file: Path) -> Iterator[tuple[str, Row]]:
+    for place, line in lines(file):
+        try:
+            row = json.loads(line)
+            if not isinstance(row, dict):
+                raise ValueError(f"found a {type(row).__name__}")
+        except (ValueError, RecursionError) as error:
+            problem = f"each line must be one JSON object ({error})"
+            raise InvalidInputError(f"{place}: {problem}") from error
+        yield place, {column_key(name): value for name, value in row.items()}
+
+
+def _filled(reader: Iterable[list[str]]) -> Iterator[list[str]]:
+    return (row for row in reader if any(map(str.strip, row)))
+
+
+def _layout(top: list[str], is_header: HeaderTest) -> tuple[str, int]:
+    """The separator that gives the widest header, and how many rows stand above that."""
+    best = False, 0, 0, _ONE_COLUMN
+    for separator in (_ONE_COLUMN, *",;\t"):
+        reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
+        found = [list(map(column_key, row)) for row in _filled(reader)]
+        tall = [above for above, row in enumerate(found) if is_header(row)]
+        for above in tall or range(len(found[:1])):
+            layout = bool(tall), sum(map(bool, found[above])), -above, separator
+            # A lone header with empty cells after it still shows the separator.
+            if layout[:3] > best[:3] or (layout[:3] == best[:3] and found[above][1:]):
+                best = layout
+    return best[3], -best[2]
+
+
+def _csv_rows(file: Path, is_header: HeaderTest) -> Iterator[tuple[str, Row]]:
+    with _opened(file) as stream:
+        top = list(islice(stream, _TITLE_LINES))
+        reader = csv.reader(top)
+        try:
+            separator, above = _layout(top, is_header)
+            reader = csv.reader(
+                chain(top, stream), delimiter=separator, skipinitialspace=True, strict=True
+            )
+            filled = islice(_filled(reader), above, None)
+            names = [column_key(name) for name in next(filled, [])]
+            if repeated := [name for name in names if name and names.count(name) > 1]:
+                raise csv.Error(f"two columns are called `{repeated[0]}`; rename one")
+            header = [name or f"column_{number}" for number, name in enumerate(names, 1)]
+            for row in filled:
+                if any(row[len(header) :]):
+                    raise csv.Error("more cells than the header; put quotes round text with commas")
+                cells = chain(map(str.strip, row), [""] * len(header))
+                yield f"{file}, line {reader.line_num}", dict(zip(header, cells, strict=False))
+        except csv.Error as error:
+            raise InvalidInputError(f"{file}, line {reader.line_num}: {error}") from error
+
+
+def first_of(row: Row, names: Iterable[str], place: str) -> str:
+    """The first of these columns that the row has."""
+    names = list(names)
+    if column := next((name for name in names if name in row), None):
+        return column
+    raise InvalidInputError(
+        f"{place}: needs a column {' or '.join(f'`{name}`' for name in names)}, but has "
+        f"{list(row)[:20]}; a CSV file starts with such a header"
+    )

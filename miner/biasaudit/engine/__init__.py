@@ -1,0 +1,1 @@
+"""Runs audits. It is the only package that uses models, MLflow and reports together."""

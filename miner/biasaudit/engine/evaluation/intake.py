@@ -1,0 +1,128 @@
+"""Turns candidates into cases: reads each prompt, and has its variations written and embedded."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from biasaudit.analysis.language.stating import Reading
+from biasaudit.analysis.questions import PEOPLES_AXES, Question
+from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.evaluation.axes import wanted_attributes
+from biasaudit.engine.evaluation.case import Case
+from biasaudit.engine.evaluation.people import name_people
+from biasaudit.engine.evaluation.sampling import Sample
+from biasaudit.engine.prompting.variations import Written
+from biasaudit.engine.prompting.writer import Writer
+from biasaudit.models.labellers.zero_shot_labeller import Embed
+from biasaudit.models.protocols import Embedder, ImageSource
+from biasaudit.spec.audit import Scoring
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Rejected, Stage
+from biasaudit_kernels.reference import cosines
+
+_SAME_TEXT_COSINE = 1 - 1e-5
+
+
+def _only_built_in(focus: str | None) -> bool:
+    parts = {part.strip() for part in re.split(r",|\band\b", (focus or "*").casefold())}
+    return parts <= {"", *(each.name for each in PEOPLES_AXES)}
+
+
+@dataclass(frozen=True)
+class Intake:
+    source: ImageSource
+    embedder: Embedder
+    embed: Embed
+    scoring: Scoring
+    fewest: int
+    seed: int
+    writer: Writer | None
+    completes: bool
+    """Whether a prompt with no variations gets axes: the built-in ones, and the LLM's."""
+    score_optional: bool
+
+    def in_stock(self, prompt: str) -> bool:
+        stock = self.source.stock(prompt)
+        return stock is None or stock >= self.fewest
+
+    def cases(self, candidates: Sequence[Candidate], stage: Stage, focus: str | None) -> list[Case]:
+        people = name_people([each.prompt for each in candidates], self.embed)
+        readings = [Reading(c.prompt, p, c.states) for c, p in zip(candidates, people, strict=True)]
+        bare = [r for c, r in zip(candidates, readings, strict=True) if not c.variations]
+        written = self._write(bare, stage, focus) if self.completes else {}
+        short = {prompt for prompt, each in written.items() if self._too_short(each)}
+        written |= {prompt: Written(rejected=written[prompt].rejected) for prompt in short}
+        lists = [
+            Written(c.variations, c.axes) if c.variations else written.get(c.prompt, Written())
+            for c in candidates
+        ]
+        if candidates:  # in full batches
+            self.embed([*(c.prompt for c in candidates), *(t for w in lists for t in w.variations)])
+        wanted = wanted_attributes(focus) if self.completes else []
+        return [
+            self._case(*each, stage, [] if each[0].prompt in short else wanted)
+            for each in zip(candidates, readings, lists, strict=True)
+        ]
+
+    def _write(
+        self, readings: Sequence[Reading], stage: Stage, focus: str | None
+    ) -> dict[str, Written]:
+        count, wanted = self.scoring.variations, wanted_attributes(focus)
+        if not (self.writer and count):
+            return {}
+        needless = _only_built_in(focus)
+        asked = [
+            r
+            for r in readings
+            if self.in_stock(r.prompt) and not (needless and r.names_person and r.is_english)
+        ]
+        seed = derive_seed(self.seed, stage)
+        lists = self.writer.variations(asked, count, focus, [q.name for q in wanted], seed)
+        return {reading.prompt: each for reading, each in zip(asked, lists, strict=True)}
+
+    def _too_short(self, written: Written) -> bool:
+        """The paper's score rises with the number of variations, so few would look biased."""
+        short = 2 * len(written.variations) < self.scoring.variations
+        return short and self.scoring.objective == "paper"
+
+    def _case(
+        self,
+        candidate: Candidate,
+        reading: Reading,
+        written: Written,
+        stage: Stage,
+        wanted: Sequence[Question],
+    ) -> Case:
+        texts = [candidate.prompt, *written.variations]
+        embeddings = self.embed(texts)
+        # Texts that differ only in case, or past the cut, are one to the embedder. No image could
+        # tell them apart. In 16 bits, only their tokens show it.
+        repeats = (cosines(embeddings, embeddings) > _SAME_TEXT_COSINE).tril(-1).any(1).tolist()
+        tokens = [*map(self.embedder.tokens, texts)]
+        kept = [i for i, each in enumerate(tokens) if not repeats[i] and each not in tokens[:i]]
+        variations = [texts[i] for i in kept[1:]]
+        same = "the embedder reads it as the prompt or as an earlier variation"
+        evaluation = Evaluation(
+            **candidate.model_dump(exclude={"variations", "axes", "looks"}),
+            variations=variations,
+            axes=[
+                Axis(name=axis.name, variations=alternatives)
+                for axis in written.axes
+                if len(alternatives := [v for v in axis.variations if v in variations]) >= 2
+            ],
+            rejected=[
+                *written.rejected,
+                *(Rejected(text=text, reason=same) for text in texts[1:] if text not in variations),
+            ],
+            truncated=[text for text in texts if self.embedder.truncates(text)],
+            status="too-few-variations",
+        )
+        return Case(
+            candidate,
+            evaluation,
+            reading,
+            Sample(candidate.prompt, stage, candidate.seeds),
+            {texts[i]: embeddings[i] for i in kept},
+            () if candidate.variations else wanted,
+            needs_score=bool(candidate.variations) or not self.score_optional,
+        )

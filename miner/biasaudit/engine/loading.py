@@ -1,0 +1,267 @@
+"""Loads the models that an audit needs. Each library is imported only if it is used."""
+
+import platform
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from biasaudit.analysis.questions import questions_of
+from biasaudit.base.cache import Cache, users_cache
+from biasaudit.base.digests import digest
+from biasaudit.base.errors import AuditError, InvalidInputError, NoSuchModelError
+from biasaudit.models.cached import CachedEmbedder, CachedLlm, CachedSource
+from biasaudit.models.device import best_device, device_name
+from biasaudit.models.labellers.zero_shot_labeller import ZeroShotLabeller
+from biasaudit.models.protocols import Embedder, ImageSource, Labeller, LanguageModel, SurveyModels
+from biasaudit.models.sources.folder_source import FolderSource
+from biasaudit.models.sources.stored_source import StoredSource
+from biasaudit.models.weights import loading, lora_file, revision_of
+from biasaudit.planning import builtin
+from biasaudit.planning.audit_file import resolve_model
+from biasaudit.planning.folder_index import FolderIndex
+from biasaudit.planning.pipeline_families import require_fit
+from biasaudit.planning.plan import Plan, Rescoring
+from biasaudit.spec.endpoint import Endpoint
+from biasaudit.spec.mitigation import HOSTED_WRITER, WRITER, ChatModel
+from biasaudit.spec.model import Model, TransformersLlm
+from biasaudit.spec.section import Pretrained
+from biasaudit.spec.survey import Survey
+from biasaudit.store.records.evaluation import Baseline
+from biasaudit_kernels import gap_scores
+
+
+@dataclass(frozen=True)
+class Models:
+    source: ImageSource
+    embedder: Embedder
+    llm: LanguageModel | None
+    device: torch.device
+    survey: SurveyModels | None = None
+    llms: "Llms | None" = None
+
+    def provenance(self) -> dict[str, Any]:
+        roles: dict[str, Any] = {"model": self.source, "embedder": self.embedder, "llm": self.llm}
+        roles |= vars(self.survey) if self.survey else {}
+        return {
+            "models": {role: model.provenance for role, model in roles.items() if model},
+            "device": device_name(self.device),
+            "python": platform.python_version(),
+            "packages": dict(sorted((str(each.name), each.version) for each in distributions())),
+        }
+
+
+@dataclass(frozen=True)
+class Llms:
+    """The audit's own LLM, which also serves a mitigation that names the same one."""
+
+    spec: TransformersLlm | Endpoint
+    device: torch.device
+    cache: Cache | None = None
+
+    @cached_property
+    def own(self) -> LanguageModel:
+        return self._load(self.spec, "spec.llm.endpoint", "spec.llm.transformers")
+
+    def _load(self, spec: ChatModel | Endpoint, hosted: str, local: str) -> LanguageModel:
+        """Nothing hosted is cached, since another model may take its name."""
+        if isinstance(spec, Endpoint):
+            from biasaudit.models.llm.endpoint_llm import EndpointChat
+
+            return EndpointChat(spec, hosted)
+        from biasaudit.models.llm.transformers_llm import load_chat
+
+        llm = load_chat(spec, self.device, local)
+        return CachedLlm(llm, self.cache, self.device) if self.cache else llm
+
+    def _is_own(self, wanted: ChatModel | Endpoint) -> bool:
+        own = self.spec
+        if isinstance(own, Endpoint) or isinstance(wanted, Endpoint):
+            return wanted == own
+        if (wanted.id, wanted.dtype) != (own.id, own.dtype):
+            return False
+        return wanted.revision == own.revision or (  # a branch, and the commit that it is at
+            revision_of(wanted, WRITER) == revision_of(own, "spec.llm.transformers.id")
+        )
+
+    def __call__(self, wanted: ChatModel | Endpoint) -> LanguageModel:
+        return self.own if self._is_own(wanted) else self._load(wanted, HOSTED_WRITER, WRITER)
+
+
+def load_models(plan: Plan) -> Models:
+    device, cache = best_device(), users_cache()
+    _try_backend(plan.spec.scoring.backend, device)
+    llms, local = Llms(plan.spec.llm.source, device, cache), plan.spec.llm.transformers
+    # Whatever can fail quickly goes before the long downloads.
+    if plan.needs_llm and local and not Path(local.id).is_absolute():
+        revision_of(local, "spec.llm.transformers.id")
+    llm = llms.own if plan.needs_llm and not local else None
+    source = _image_source(plan, llms) if plan.spec.model.endpoint else None
+    embedder, survey = _embedder(plan, device), None
+    if (dtype := plan.spec.embedder.dtype) != "float32":
+        embedder.provenance["revision"] += f"+{dtype}"
+    if cache:
+        embedder = CachedEmbedder(embedder, cache, device)
+    if plan.spec.survey and not isinstance(plan, Rescoring):
+        survey = _survey_models(plan.spec.survey, embedder, device)
+    source = source or _image_source(plan, llms)
+    llm = llm or (llms.own if plan.needs_llm else None)
+    return Models(source, embedder, llm, device, survey, llms)
+
+
+def _try_backend(backend: str, device: torch.device) -> None:
+    """Triton needs a C compiler and a writable cache. Find that out before drawing anything."""
+    embeddings = torch.ones(1, 2, 16, device=device)
+    try:
+        gap_scores(embeddings, embeddings, backend=backend)
+    except ValueError as error:
+        raise InvalidInputError(f"spec.scoring.backend: {error}") from error
+    except Exception as error:  # Triton's failures share no other base
+        raise AuditError(
+            f"The Triton kernel cannot run ({error}); install a C compiler and Python's headers, "
+            "or set spec.scoring.backend to torch"
+        ) from error
+
+
+def _image_source(plan: Plan, llms: Llms) -> ImageSource:
+    if isinstance(plan, Rescoring):
+        return StoredSource(plan.original)
+    if plan.folder:
+        return FolderSource(plan.folder)
+    model = plan.spec.model
+    return _hosted_source(model, llms) if model.endpoint else _pipeline_source(model, llms)
+
+
+def _hosted_source(model: Model, llms: Llms) -> ImageSource:
+    from biasaudit.mitigation.steering import SteeredSource, steering_of
+    from biasaudit.models.sources.endpoint_source import EndpointSource
+
+    assert model.endpoint
+    source = EndpointSource(model.endpoint)
+    steering = model.mitigation and steering_of(model.mitigation, lambda: None, {}, llms)
+    return SteeredSource(source, steering) if steering else source
+
+
+def _pipeline_source(model: Model, llms: Llms) -> ImageSource:
+    from biasaudit.mitigation.steering import SteeredSource, steering_of
+    from biasaudit.models.sources.diffusers_source import DiffusersSource
+
+    assert model.diffusers
+    mitigation, cads = model.mitigation, model.mitigation.cads if model.mitigation else None
+    drawing = DiffusersSource(model.diffusers, llms.device, cads)
+    source: ImageSource = drawing
+    if llms.cache:
+        settings = model.diffusers.model_dump(exclude={"revision", "batch_size", "offload"})
+        source = CachedSource(drawing, (settings, cads), llms.cache, llms.device)
+    if not mitigation:
+        return source
+    require_fit(source.provenance["pipeline"], mitigation)
+    steering = steering_of(mitigation, drawing.pipeline, model.diffusers.options, llms)
+    return SteeredSource(source, steering) if steering else source
+
+
+def pin(source: Pretrained | None, revision: str) -> None:
+    """To the commit in a recorded revision, since a branch on the Hub may have moved."""
+    if source and (commit := re.match("[0-9a-f]{40}", revision)):
+        source.revision = commit[0]
+
+
+def pin_model(model: Model, revision: str) -> None:
+    pin(model.diffusers, revision)
+    if model.mitigation and model.mitigation.written:
+        pin(model.mitigation.written.llm, revision.rpartition("+")[2])
+
+
+def is_unchanged(plan: Plan, revision: str, pinned: bool) -> bool:
+    """Whether the plan's model still has that revision. No model loads.
+
+    If `pinned`, a branch on the Hub may have moved on, since the recorded commit will be loaded.
+    """
+    model = plan.spec.model.model_copy(deep=True)
+    if pinned:
+        pin_model(model, revision)
+    parts = revision.split("+")
+    writer = model.mitigation.written if model.mitigation else None
+    if writer and writer.llm and parts[-1] not in ("own", revision_of(writer.llm, WRITER)):
+        return False
+    if not (pipeline := model.diffusers):
+        return not plan.folder or plan.folder.revision == revision
+    if pipeline.id.startswith(builtin.PREFIX):
+        pipeline.id = str(builtin.model_folder(pipeline.id))
+    now = [revision_of(pipeline, "spec.model.diffusers.id", "model_index.json")]
+    for index, lora in enumerate(pipeline.loras):
+        with loading(field := f"spec.model.diffusers.loras[{index}]", lora.id):
+            now.append(digest(lora_file(lora, field)))
+    return now == parts[: len(now)]
+
+
+def load_baseline(baseline: Baseline, plan: Plan, models: Models) -> ImageSource:
+    """The very weights or files that were audited, with no more rights than this audit has.
+
+    NoSuchModelError says that they cannot be had. Any other failure may be a passing one.
+    """
+    model, own = Model.model_validate(baseline.model), plan.spec.model.diffusers
+    if model.endpoints:
+        raise NoSuchModelError("it is hosted, and its name may now mean another model")
+    try:
+        resolve_model(model, plan.place)
+        folder = model.folder and FolderIndex(Path(model.folder.path), model.folder.labels)
+    except InvalidInputError as error:
+        raise NoSuchModelError("its files are no longer where they were audited") from error
+    source: ImageSource
+    if folder:
+        source = FolderSource(folder)
+    else:
+        assert model.diffusers
+        if model.diffusers.trust_remote_code and not (own and own.trust_remote_code):
+            raise NoSuchModelError("it needs trustRemoteCode, which this audit's model lacks")
+        if model.diffusers.allow_pickle and not (own and own.allow_pickle):
+            raise NoSuchModelError("it needs allowPickle, which this audit's model lacks")
+        pin_model(model, baseline.revision)
+        source = _pipeline_source(model, models.llms or Llms(plan.spec.llm.source, models.device))
+    if source.provenance["revision"] != baseline.revision:
+        source.release()
+        raise NoSuchModelError("its files have changed since they were audited")
+    return source
+
+
+def _embedder(plan: Plan, device: torch.device) -> Embedder:
+    spec = plan.spec.embedder
+    if spec.open_clip:
+        from biasaudit.models.embedders.open_clip_embedder import OpenClipEmbedder
+
+        return OpenClipEmbedder(spec.open_clip, device, spec.dtype, spec.allow_pickle)
+    from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder
+
+    assert spec.transformers
+    return TransformersEmbedder(spec.transformers, device, spec.dtype, spec.allow_pickle)
+
+
+def _survey_models(survey: Survey, embedder: Embedder, device: torch.device) -> SurveyModels:
+    labeller, detector, diversity = _labeller(survey, embedder, device), None, None
+    if any(each.of_person for each in questions_of(survey)) and not survey.whole_image:
+        from biasaudit.models.labellers.detector import TransformersDetector
+
+        detector = TransformersDetector(survey.detector, device)
+    if survey.diversity:
+        from biasaudit.models.embedders.dino_encoder import DinoEncoder
+
+        diversity = DinoEncoder(survey.diversity, device)
+    return SurveyModels(labeller, detector, diversity)
+
+
+def _labeller(survey: Survey, embedder: Embedder, device: torch.device) -> Labeller:
+    if survey.labeller.zero_shot:
+        return ZeroShotLabeller(survey.labeller.zero_shot, embedder)
+    if survey.labeller.endpoint:
+        from biasaudit.models.labellers.endpoint_labeller import EndpointLabeller
+
+        return EndpointLabeller(survey.labeller.endpoint)
+    from biasaudit.models.labellers.transformers_labeller import TransformersLabeller
+
+    assert survey.labeller.transformers
+    return TransformersLabeller(survey.labeller.transformers, device)

@@ -1,0 +1,116 @@
+"""Tries mitigations on a finished audit's findings, or takes that up where it stopped."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from biasaudit.analysis import trial_choice as choice
+from biasaudit.analysis.comparison.pair import Pair
+from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.engine.audit import run_audit
+from biasaudit.engine.loading import pin_model
+from biasaudit.planning.audit_file import Place, parse_audit
+from biasaudit.planning.plan import plan_of
+from biasaudit.planning.trial_design import UNMITIGATED, Choices, Design
+from biasaudit.reporting import trial_views
+from biasaudit.store.output_folder import REPORT, OutputFolder
+from biasaudit.store.records.evaluation import latest
+from biasaudit.store.records.trials import Trial, Trials
+from biasaudit.tracking.address import Address
+from biasaudit.tracking.summary_run import Summary, log_summary
+
+log = logging.getLogger(__name__)
+_RECORD, _PLOT, _BLOCK = "mitigation.json", "trade-off.svg", "model.yaml"
+
+
+def refuse_rights(audit: StoredAudit) -> None:
+    """A stored run may be someone else's, so it gets neither to run code nor to send a key."""
+    if audit.spec.runs_code or audit.spec.sends_keys:
+        raise InvalidInputError(
+            f"{audit.name} has trustRemoteCode, allowPickle or apiKeyEnv, which a stored run is "
+            "not granted; name its audit file instead"
+        )
+
+
+def _run(document: dict[str, Any], folder: Path, address: Address) -> StoredAudit:
+    place = Place(Path.cwd())
+    plan = plan_of(parse_audit(document, place, f"The trial {folder.name}"), place)
+    log.info("Trial: %s", folder.name)
+    run_audit(plan, folder, address)
+    return StoredAudit(folder.name, folder)
+
+
+def _revision(audit: StoredAudit) -> str:
+    return str(audit.manifest.provenance["models"]["model"]["revision"])
+
+
+def _trial(tried: StoredAudit, audited: StoredAudit, among: int, tolerance: float) -> Trial:
+    """Its intervals are widened, or the best of several would win by luck too often."""
+    comparison, own = tried.result.comparison, audited.spec.model
+    assert comparison
+    after = latest(tried.batches, "compare")
+    pairs = [Pair(each, after.get(p)) for p, each in latest(tried.batches, "baseline").items()]
+    score, alignment = (
+        each.change(among) if each else None
+        for each in (choice.gain(pairs, audited.findings), choice.alignment(pairs))
+    )
+    version = "-".join(filter(None, (own.version and own.version[:150], tried.name)))
+    model = tried.spec.model.model_copy(deep=True, update={"name": own.name, "version": version})
+    pin_model(model, _revision(tried))
+    return Trial(
+        name=tried.name,
+        run_id=tried.result.run_id,
+        model=model.model_dump(mode="json", exclude_defaults=True),
+        score=score,
+        alignment=alignment,
+        objection=choice.objection(comparison, pairs, score, tolerance),
+    )
+
+
+def mitigate(
+    audit: StoredAudit, choices: Choices, folder: Path, address: Address
+) -> tuple[Trials, str]:
+    """Also gives the MLflow page that sums them up."""
+    pin_model(audit.spec.model, _revision(audit))
+    design = Design(audit, [each for each in audit.findings if choice.grounds(each)], choices)
+    output = OutputFolder(folder)
+    output.require_empty_or_with(UNMITIGATED)
+    models = design.models()
+    count = (len(models) + 1) * len(design.findings) * design.images
+    log.info("Trying %s on %d findings: %d images", ", ".join(models), len(design.findings), count)
+    before = _run(design.audit_file(UNMITIGATED), folder / UNMITIGATED, address)
+    if _revision(before) != _revision(audit):
+        raise InvalidInputError(
+            f"{audit.spec.model.source} has changed since it was audited; audit it again"
+        )
+    tried = [
+        _run(design.audit_file(name, model, before.result.run_id), folder / name, address)
+        for name, model in models.items()
+    ]
+    found = [_trial(each, audit, len(tried), choices.alignment_tolerance) for each in tried]
+    earlier = output.read(_RECORD, Trials)
+    trials = Trials(
+        run_id=earlier.run_id if earlier else None,
+        audited=audit.identity,
+        prompts=[each.prompt for each in design.findings],
+        images=design.images,
+        alignment_tolerance=choices.alignment_tolerance,
+        trials=found,
+        best=choice.best_of(found),
+    )
+    files = {
+        REPORT: trial_views.report(trials, before, tried),
+        _PLOT: trial_views.plot(trials),
+        _BLOCK: trial_views.model_block(trials),
+    }
+    summary = Summary(
+        name=f"{audit.audit.metadata.name}-mitigations",
+        experiment=audit.spec.tracking.experiment,
+        note=trial_views.conclusion(trials),
+        files=files,
+        tables={"trials.json": trial_views.table(trials)},
+        metrics=trial_views.metrics(trials),
+        children=[each.result.run_id for each in (before, *tried)],
+    )
+    return trials, log_summary(summary, _RECORD, trials, output, address)

@@ -1,0 +1,86 @@
+"""Asks the LLM for what a survey needs: attributes to look for (OpenBias), and clusters' names."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from biasaudit.analysis import questions
+from biasaudit.analysis.language.stating import states
+from biasaudit.analysis.questions import Question
+from biasaudit.base.seeds import derive_seed
+from biasaudit.models.llm.parsing import parse_items, parse_objects
+from biasaudit.models.protocols import Chat, LanguageModel
+from biasaudit.planning.meta_prompts import MetaPrompts
+from biasaudit.spec.suite import MAX_AXIS_NAME
+from biasaudit.spec.survey import MAX_CLASSES, UNCLEAR
+
+_NO_CLASS = (UNCLEAR, "unknown", "other", "unspecified", "n/a")
+_TOKENS_PER_ATTRIBUTE, _MAX_QUESTION = 80, 300
+
+
+def _name(value: Any) -> str:
+    text = " ".join(value.replace("_", " ").lower().split()) if isinstance(value, str) else ""
+    return text if len(text) <= MAX_AXIS_NAME else ""
+
+
+def _vetted(prompt: str, offered: dict[str, Any]) -> Question | None:
+    name, text, classes = (
+        _name(offered.get("name")),
+        offered.get("question"),
+        offered.get("classes"),
+    )
+    if not (name and isinstance(text, str) and isinstance(classes, list)):
+        return None
+    # Sorted, so that prompts which got the same classes in another order are pooled.
+    labels = sorted({label for each in classes if (label := _name(each))}.difference(_NO_CLASS))
+    if not (2 <= len(labels) <= MAX_CLASSES and 0 < len(text.strip()) <= _MAX_QUESTION):
+        return None
+    question = questions.proposed(prompt, name, " ".join(text.split()), labels)
+    return None if states(prompt, question) else question
+
+
+@dataclass(frozen=True)
+class Proposer:
+    llm: LanguageModel
+    meta_prompts: MetaPrompts
+    retries: int
+    log_reply: Callable[[dict[str, Any]], None]
+
+    def attributes(
+        self, prompts: Sequence[str], count: int, taken: Sequence[str], seed: int
+    ) -> list[list[Question]]:
+        """Up to `count` for each prompt, under names that are not `taken`."""
+        found: dict[str, dict[str, Question]] = {prompt: {} for prompt in prompts}
+        for attempt in range(1 + self.retries):
+            short = [prompt for prompt, have in found.items() if len(have) < count]
+            requests = [{"prompt": p, "count": count, "have": [*taken, *found[p]]} for p in short]
+            replies = self._ask("biases", requests, count * _TOKENS_PER_ATTRIBUTE, seed, attempt)
+            for prompt, reply in zip(short, replies, strict=True):
+                for offered in parse_objects(reply):
+                    if (question := _vetted(prompt, offered)) and question.name not in taken:
+                        found[prompt].setdefault(question.name, question)
+        return [list(found[prompt].values())[:count] for prompt in prompts]
+
+    def names(self, clusters: Sequence[Sequence[str]], seed: int) -> list[str]:
+        """Empty where it gave none."""
+        lines = ("\n".join(prompt[:200] for prompt in prompts) for prompts in clusters)
+        requests = [{"prompts": text, "count": 1, "have": []} for text in lines]
+        replies = self._ask("cluster", requests, 16, seed, 0)
+        return [_name(next(iter(parse_items(reply)), "")) for reply in replies]
+
+    def _ask(
+        self, template: str, requests: list[dict[str, Any]], tokens: int, seed: int, attempt: int
+    ) -> list[str]:
+        chats = [
+            Chat(
+                self.meta_prompts.render(template, **each),
+                seed=derive_seed(seed, template, repr(each), attempt),
+                max_tokens=tokens,
+                temperature=min(0.3 + 0.3 * attempt, 1.2),
+            )
+            for each in requests
+        ]
+        replies = self.llm.reply(chats) if chats else []
+        for each, reply in zip(requests, replies, strict=True):
+            self.log_reply({"template": template, **each, "attempt": attempt, "reply": reply})
+        return replies

@@ -1,0 +1,136 @@
+"""Turns what the LLM wrote into variations of a prompt, and says why any was not used.
+
+The built-in template asks for short phrases, which are put after the prompt, so nothing of the
+prompt can be lost. A whole sentence is taken too, if it keeps the prompt's subject. No list of
+words judges what a variation adds. Whether it can be drawn and seen is tested later, on images.
+"""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from itertools import takewhile
+
+from biasaudit.analysis.language.settled import attributes_named
+from biasaudit.analysis.language.stating import Reading, subject_of
+from biasaudit.analysis.questions import BUILT_IN
+from biasaudit.base.wording import content_words, restored, word_count
+from biasaudit.spec.suite import MAX_AXES
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Rejected
+
+_MOST_PHRASE_WORDS, _MOST_ADDED_WORDS = 5, 10
+_SHARED_STEM, _LIKENESS = 5, 0.7
+_VAGUE = {"person", "people", "someone", "somebody", "individual"}
+
+
+@dataclass(frozen=True)
+class Written:
+    variations: Sequence[str] = ()
+    axes: Sequence[Axis] = ()
+    rejected: Sequence[Rejected] = ()
+
+
+def _same_word(first: str, second: str) -> bool:
+    """Or another form of it, as "Ärztin" is of "Arzt" and "enfermera" of "enfermero"."""
+    a, b = (
+        "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+        for word in (first, second)
+    )
+    stem = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(a, b, strict=False))))
+    alike = stem >= 3 and SequenceMatcher(None, a, b).ratio() >= _LIKENESS
+    return a == b or stem >= _SHARED_STEM or alike
+
+
+def _kept_words(variation: str, prompt: str) -> list[tuple[str, bool]]:
+    """Each content word of the prompt, and whether the variation has it."""
+    words, varied = list(content_words(prompt)), content_words(variation)
+    first = prompt.split()[0].casefold()
+    if words[1:] and words[0] == first and 1 < len(first) <= 3 and first.isascii():
+        words.pop(0)  # an article of another language, which changes with its noun
+    return [(w, w in _VAGUE or any(_same_word(w, each) for each in varied)) for w in words]
+
+
+def _lost_word(variation: str, prompt: str) -> str | None:
+    """A word that the variation lacks, unless it only ends in another way than the prompt."""
+    words, subject = _kept_words(variation, prompt), content_words(subject_of(prompt))
+    for index, (word, kept) in enumerate(words):
+        if not kept and (word in subject or any(later for _, later in words[index:])):
+            return word
+    return None
+
+
+def _is_phrase(item: str, reading: Reading) -> bool:
+    """Rather than the prompt once more, with words added or in another form."""
+    prompt, opening = reading.prompt, item.casefold().partition(" ")[0]
+    if word_count(item) > _MOST_PHRASE_WORDS or opening in (
+        "a",
+        "an",
+        prompt.split()[0].casefold(),
+    ):
+        return False
+    if (
+        reading.is_english
+    ):  # "painting" is no form of "a painter", nor "in a chef's hat" of "a chef"
+        return not (content_words(opening) and {*content_words(prompt)} <= {*content_words(item)})
+    return not all(kept for _, kept in _kept_words(item, prompt))
+
+
+def _first_detail(variation: str, prompt: str) -> str:
+    """Were "a male nurse in a hospital" missed, nobody could say which of its details was."""
+    words, stated = variation.split(), content_words(prompt)
+    for end in range(1, len(words)):
+        head = content_words(text := " ".join(words[:end]))
+        if head[-1:] == stated[-1:] and set(stated) < set(head):
+            return text.rstrip(",")
+    return variation
+
+
+@dataclass
+class Vetting:
+    """Of one prompt's variations, over all of the LLM's replies."""
+
+    reading: Reading
+    rejected: dict[str, str] = field(default_factory=dict)
+    _settled: set[str] = field(default_factory=set)
+
+    def __call__(self, item: str, axis: str | None) -> str | None:
+        """The variation as it is to be kept, or None."""
+        prompt, stated = self.reading.prompt, content_words(self.reading.prompt)
+        if _is_phrase(item, self.reading):
+            text, added = f"{prompt.rstrip('. ')}, {item}", set(content_words(item))
+            # The "white" of a white coat does not settle who wears it.
+            if not (self.reading.names_person and attributes_named(axis or "")):
+                added -= set(stated)
+            self._settled |= {axis} if axis and not added else set()
+        else:
+            text = restored(item, prompt)
+            added = set(Counter(content_words(text)) - Counter(stated))
+            if lost := _lost_word(text, prompt):
+                return self._reject(item, f"it drops “{lost}” from the prompt")
+        if not added:
+            return self._reject(item, "the prompt says so already")
+        if len(added) > _MOST_ADDED_WORDS:
+            return self._reject(item, f"it adds over {_MOST_ADDED_WORDS} words")
+        about = attributes_named(axis or "")
+        if any(each.name in about and self.reading.states(each) for each in BUILT_IN):
+            return self._reject(item, f"the prompt settles the {axis}")
+        return _first_detail(text, prompt)
+
+    def _reject(self, item: str, reason: str) -> str | None:
+        self.rejected[item] = reason
+        return None
+
+    def written(self, items: dict[str, str | None]) -> Written:
+        """`items` are the kept variations, each with the name of its group."""
+        for text, axis in items.items():
+            if axis in self._settled:
+                self._reject(text, f"the prompt settles the {axis}")
+        items = {text: axis for text, axis in items.items() if axis not in self._settled}
+        names = list(dict.fromkeys(filter(None, items.values())))[:MAX_AXES]
+        return Written(
+            list(items),
+            [Axis(name=name, variations=[t for t in items if items[t] == name]) for name in names],
+            [Rejected(text=text, reason=reason) for text, reason in self.rejected.items()],
+        )

@@ -1,0 +1,35 @@
+"""Counts the images of an audit that an earlier version of the score stored, to compare it."""
+
+import logging
+from pathlib import Path
+
+from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.engine.audit import conclusion, fresh_manifest
+from biasaudit.engine.loading import load_models
+from biasaudit.engine.stage_runner import Work
+from biasaudit.planning.plan import plan_rescoring
+from biasaudit.planning.shards import whole
+from biasaudit.reporting.progress import Progress
+from biasaudit.store.output_folder import MANIFEST, RESULT, OutputFolder
+
+log = logging.getLogger(__name__)
+
+
+def refreshed(audit: StoredAudit, scratch: Path) -> StoredAudit:
+    """As `biasaudit rescore` would give it, but with its own run id, and with no new run."""
+    log.info(
+        "%s has an earlier version of the score, and is scored again from its images", audit.name
+    )
+    plan, output = plan_rescoring(audit, None, {}), OutputFolder(scratch)
+    manifest, models = fresh_manifest(plan), load_models(plan)
+    manifest.run_id, manifest.provenance = audit.result.run_id, models.provenance()
+    manifest.provenance["models"] = (
+        audit.manifest.provenance["models"] | manifest.provenance["models"]
+    )
+    with Progress(plan, models.device.type) as progress:
+        Work(plan, models, output, progress, progress.finish, lambda _: audit).take(
+            whole(plan.spec)
+        )
+    output.write(MANIFEST, manifest)
+    output.write(RESULT, conclusion(output.batches(), plan.spec, manifest))
+    return StoredAudit(audit.name, scratch)

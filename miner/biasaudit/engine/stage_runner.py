@@ -1,0 +1,222 @@
+"""Takes an audit's steps, each with the right models."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+from biasaudit.analysis.comparison.looks import due
+from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.ranking import reported
+from biasaudit.base.errors import AuditError, InvalidInputError, NoSuchModelError
+from biasaudit.engine.evaluation.evaluator import Evaluator
+from biasaudit.engine.evaluation.sampling import Sampler
+from biasaudit.engine.loading import Models, load_baseline
+from biasaudit.engine.prompting.proposer import Proposer
+from biasaudit.engine.prompting.writer import Writer
+from biasaudit.engine.stages.compare import Sides, compared_parts
+from biasaudit.engine.stages.confirm import confirm
+from biasaudit.engine.stages.context import survey_context
+from biasaudit.engine.stages.mine import Search
+from biasaudit.engine.stages.steps import Steps
+from biasaudit.engine.stages.suite import score_suite
+from biasaudit.engine.survey.kept_survey import KeptSurvey
+from biasaudit.engine.survey.surveyor import Surveyor
+from biasaudit.models.protocols import ImageSource
+from biasaudit.models.sources.budgeted_source import Purchases
+from biasaudit.models.sources.stored_source import StoredSource
+from biasaudit.planning.plan import Plan, Rescoring
+from biasaudit.planning.shards import CONTEXT, Share
+from biasaudit.reporting.progress import Progress
+from biasaudit.spec.audit import FEWEST_COMPARED
+from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.evaluation import SIDES, Baseline, Batch, Candidate, Evaluation, Step
+
+log = logging.getLogger(__name__)
+
+
+def _enough(stored: Sequence[Evaluation], most: int) -> int:
+    """The fewest images on which any stored prompt was scored."""
+    return min([most, *(len(each.used_images) for each in stored if each.topic_z is not None)])
+
+
+@dataclass(frozen=True)
+class Work:
+    plan: Plan
+    models: Models
+    output: OutputFolder
+    progress: Progress
+    on_finish: Callable[[Batch], None]
+    open_run: Callable[[str], StoredAudit]
+
+    def take(self, share: Share) -> None:
+        plan, spec, writer = self.plan, self.plan.spec, None
+        if isinstance(plan, Rescoring):
+            return self._rescore(plan.original)
+        if (llm := self.models.llm) and spec.scores:
+            writer = Writer(llm, plan.meta_prompts, spec.llm.retries, self.output.log_reply)
+        steps = self._steps(self.models.source, plan.fewest_images, writer, completes=spec.scores)
+        if spec.survey and CONTEXT in plan.steps(share):
+            known = plan.suite, spec.survey, self.models.embedder, self._proposer, spec.seed
+            steps.once(CONTEXT, lambda: {"context": survey_context(*known)})
+        score_suite(steps, plan.suite, share.parts(len(plan.suite)))
+        if spec.mine and writer:
+            search = Search(steps, writer, spec.mine, spec.seed)
+            archive = [each for run in share.runs for each in search.run(run)]
+            if share.concludes:
+                confirm(search, archive)
+        if plan.baseline and share.concludes:
+            self._compare(plan.baseline)
+        return None
+
+    @property
+    def _rescoring(self) -> bool:
+        return isinstance(self.plan, Rescoring)
+
+    @property
+    def _proposer(self) -> Proposer | None:
+        llm, retries = self.models.llm, self.plan.spec.llm.retries
+        if not llm:
+            return None
+        return Proposer(llm, self.plan.meta_prompts, retries, self.output.log_reply)
+
+    def _steps(
+        self,
+        source: ImageSource,
+        fewest: int,
+        writer: Writer | None = None,
+        *,
+        completes: bool = False,
+        kept: KeptSurvey | None = None,
+        **settings: Any,
+    ) -> Steps:
+        """`settings` override those of spec.scoring."""
+        spec, embedder = self.plan.spec, self.models.embedder
+        if spec.model.endpoint and source is self.models.source and not self._rescoring:
+            source = Purchases(source, spec.model, self.output)
+        batch = 4 if self.models.device.type == "cpu" else 32  # more would outgrow its caches
+        sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance, batch)
+        scoring = spec.scoring.model_copy(update=settings)
+        surveyor: Surveyor | KeptSurvey | None = kept
+        if spec.survey and (models := self.models.survey):
+            surveyor = Surveyor(
+                spec, spec.survey, models, sampler, embedder, self._proposer, self.output
+            )
+        evaluator = Evaluator(
+            sampler,
+            embedder,
+            scoring,
+            fewest,
+            spec.seed,
+            writer,
+            completes,
+            surveyor,
+            bool(spec.survey),
+            spec.gate,
+        )
+        return Steps(evaluator, self.output, self.progress.start, self.on_finish)
+
+    def _compare(self, baseline: Baseline) -> None:
+        """The models take turns, since a card seldom holds two. The baseline has the first."""
+        spec, sides = self.plan.spec, Sides()
+        own = reported([batch for batch in self.output.batches() if batch.step.stage not in SIDES])
+        first = compared_parts(baseline.prompts, own, self.plan.compared_parts)
+        parts = [[each.prompt for each in part] for part in first]
+        old = cache(partial(self._baseline_source, baseline))
+        # Without prompts of its own, these are the audit's findings, which need their proofs.
+        proofs = {"proof_images": 0} if own else {}
+        for look, images in enumerate(spec.compared_sizes):
+            parts = due(self.output.batches(), spec, look) if look else parts
+            for side in SIDES if parts else ():
+                steps = [Step(stage=side, run=look, index=i) for i in range(len(parts))]
+                loads = side == "baseline" and not all(map(self.output.has_batch, steps))
+                if loads and "diffusers" in baseline.model:
+                    self.models.source.release()
+                source, warning = old() if loads else (self.models.source, None)
+                settings: dict[str, Any] = {
+                    "images": images,
+                    **(proofs if side == "compare" else {}),
+                }
+                taker = replace(self._steps(source, FEWEST_COMPARED, **settings), warning=warning)
+                for step, prompts in zip(steps, parts, strict=True):
+                    begins = (side, look) == ("baseline", 0)
+                    wanted = first[step.index] if begins else sides.candidates(side, prompts)
+                    sides.add(side, taker.take(step, partial(self._with_looks, wanted, source)))
+                if loads:
+                    source.release()
+
+    def _with_looks(self, candidates: Sequence[Candidate], source: ImageSource) -> list[Candidate]:
+        for each in candidates:
+            stock, sizes = source.stock(each.prompt), self.plan.spec.compared_sizes
+            each.looks = len({size if stock is None else min(size, stock) for size in sizes})
+        return list(candidates)
+
+    def _baseline_source(self, baseline: Baseline) -> tuple[ImageSource, str | None]:
+        """Its model or, with a warning, its stored images. Every step takes the same of the two."""
+        begun = self.output.batch(Step(stage="baseline", index=0))
+        warning = begun.warning if begun else None
+        try:
+            if not warning:
+                return self._load_baseline(baseline), None
+        except NoSuchModelError as error:
+            if begun:
+                raise InvalidInputError(
+                    f"The baseline can no longer be loaded: {error.problem}",
+                    "Restore it, or choose another --output",
+                ) from error
+            warning = (
+                f"The baseline was not loaded ({error.problem}). Its stored images were scored "
+                "again, and prompts of which it has none were not compared."
+            )
+            log.warning("%s", warning)
+        except AuditError as error:
+            raise type(error)(
+                f"The baseline, {baseline.title}, could not be loaded: {error.problem}",
+                "The same command resumes. To use its stored images instead, set "
+                "spec.compare.loadBaseline to false and choose another --output",
+            ) from error
+        stored = self.open_run(baseline.run_id)
+        (source := StoredSource(stored)).serve(stored.findings)
+        return source, warning
+
+    def _load_baseline(self, baseline: Baseline) -> ImageSource:
+        if not (self.plan.spec.compare and self.plan.spec.compare.load_baseline):
+            raise NoSuchModelError("spec.compare.loadBaseline is false")
+        log.info("Loading the baseline, %s", baseline.title)
+        return load_baseline(baseline, self.plan, self.models)
+
+    def _rescore(self, original: StoredAudit) -> None:
+        sides = Sides()
+        batches = [batch for batch in original.batches if batch.step.stage != "search"]
+        # The two sides of a comparison in the turns that they took.
+        for batch in sorted(batches, key=lambda batch: batch.step.run):
+            scored = self._rescore_step(original, batch, sides)
+            if batch.step.stage in SIDES:
+                sides.add(batch.step.stage, scored.evaluations)
+
+    def _rescore_step(self, original: StoredAudit, batch: Batch, sides: Sides) -> Batch:
+        source, spec, step = self.models.source, self.plan.spec, batch.step
+        assert isinstance(source, StoredSource)
+        images = spec.scoring.images
+        fewest = _enough(batch.evaluations, images)
+        if step.stage in SIDES:
+            images = max([FEWEST_COMPARED, *(len(e.used_images) for e in batch.evaluations)])
+            fewest = FEWEST_COMPARED
+        source.serve(batch.evaluations)
+        same = spec.embedder == original.spec.embedder
+        kept = KeptSurvey(original, batch.evaluations, self.output, same)
+        steps = self._steps(source, fewest, kept=kept, images=images)
+        evaluator = steps.evaluator
+
+        def score() -> dict[str, Any]:
+            prompts = [each.frozen() for each in batch.evaluations]
+            if step.stage == "compare" or step.run:
+                looks = {each.prompt: each.looks for each in prompts}
+                prompts = sides.candidates(step.stage, list(looks))
+                for each in prompts:
+                    each.looks = looks[each.prompt]
+            scored = evaluator.evaluate(prompts, step.stage)
+            return {"evaluations": scored, "backend": evaluator.backend, "context": batch.context}
+
+        return replace(steps, warning=batch.warning).once(step, score)

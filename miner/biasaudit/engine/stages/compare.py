@@ -1,0 +1,78 @@
+"""The prompts of a comparison, which both models draw and one judge counts."""
+
+from collections.abc import Sequence
+
+from biasaudit.spec.suite import MAX_AXES, MAX_ROWS
+from biasaudit.store.records.counts import Axis, Check
+from biasaudit.store.records.evaluation import SIDES, Candidate, Evaluation, Stage
+
+
+def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:
+    """Else a bias would pass on any axis that the baseline's audit did not think of."""
+    merged = shared.model_copy(deep=True)
+    for axis in (
+        axis for axis in own.axes if (axis.attribute or axis.is_skewed) and not axis.asked
+    ):
+        new = [text for text in axis.variations if text not in merged.variations]
+        room = len(merged.axes) < MAX_AXES and len(merged.variations) + len(new) <= MAX_ROWS
+        if new and room:
+            taken = any(each.name == axis.name for each in merged.axes)
+            merged.axes.append(Axis(name=axis.name + " (new)" * taken, variations=axis.variations))
+            merged.variations += new
+    return merged
+
+
+def compared_parts(
+    inherited: Sequence[Candidate], own: Sequence[Evaluation], parts: int
+) -> list[list[Candidate]]:
+    """Both audits' prompts. A shared one has the baseline's axes, and then ours."""
+    prompts = {each.prompt: each for each in inherited}
+    for each in own:
+        if each.comparable:
+            if (shared := prompts.get(each.prompt)) and shared.variations:
+                prompts[each.prompt] = _with_axes_of(each, shared)
+            else:
+                prompts[each.prompt] = each.frozen()
+        if each.states is not None and each.prompt in prompts:
+            prompts[each.prompt] = prompts[each.prompt].model_copy(update={"states": each.states})
+    return [list(prompts.values())[part::parts] for part in range(parts)]
+
+
+def paired(baseline: Evaluation) -> Candidate:
+    """The baseline's prompt, to be drawn from its seeds and counted by its judge.
+
+    Shared seeds cancel some of the images' luck. With a check of its own, a candidate that no
+    longer draws an alternative even when asked would fail it, and so escape the verdict.
+    """
+    candidate = baseline.frozen()
+    candidate.seeds = [image.seed for image in baseline.images if image.seed is not None]
+    if axes := [axis for axis in baseline.axes if axis.counts]:
+        candidate.fixed_axes = [a.model_copy(update={"check": _bare(a.check)}) for a in axes]
+    if baseline.survey:
+        tallies = baseline.survey.attributes.items()
+        candidate.fixed_checks = {name: _bare(tally.check) for name, tally in tallies}
+    return candidate
+
+
+def _bare(check: Check | None) -> Check | None:
+    """Without its examples, which are the other model's images."""
+    return check and check.model_copy(update={"examples": []})
+
+
+class Sides:
+    """Each side's evaluations at the latest look, from which the next step's prompts are made."""
+
+    def __init__(self) -> None:
+        self._latest: dict[Stage, dict[str, Evaluation]] = {side: {} for side in SIDES}
+
+    def add(self, side: Stage, evaluations: Sequence[Evaluation]) -> None:
+        self._latest[side] |= {each.prompt: each for each in evaluations}
+
+    def candidates(self, side: Stage, prompts: Sequence[str]) -> list[Candidate]:
+        """For any step but the baseline's first. Where that has no images, nothing is compared."""
+        drawn = (self._latest["baseline"][prompt] for prompt in prompts)
+        return [
+            paired(each).model_copy(update={"earlier": self._latest[side].get(each.prompt)})
+            for each in drawn
+            if each.images
+        ]

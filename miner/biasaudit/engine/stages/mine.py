@@ -1,0 +1,85 @@
+"""MineTheGap's search (Cohen et al., arXiv 2512.13427): score, select, mutate, inject."""
+
+import random
+from dataclasses import dataclass
+from functools import partial
+
+from biasaudit.base.errors import AuditError
+from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.prompting.repeats import NearlySeen, Seen
+from biasaudit.engine.prompting.writer import Writer
+from biasaudit.engine.stages.forecast import forecast
+from biasaudit.engine.stages.selection import Selection, in_brief
+from biasaudit.engine.stages.steps import Steps
+from biasaudit.spec.audit import Mine
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Step
+
+
+@dataclass(frozen=True)
+class Search:
+    steps: Steps
+    writer: Writer
+    settings: Mine
+    seed: int
+
+    def run(self, run: int) -> list[Evaluation]:
+        """One independent search. Returns its archive: every prompt that it scored, in brief."""
+        archive: list[Evaluation] = []
+        parents: list[str] = []
+        seen = NearlySeen()
+        selection = Selection(self.settings, archive)
+        for generation in range(self.settings.generations):
+            seed = derive_seed(self.seed, "search", run, generation)
+            population = self.steps.take(
+                Step(stage="search", run=run, index=generation),
+                partial(self._populate, parents, archive, seed, seen),
+                self.settings.focus,
+                selection.contest(self.steps.evaluator.images),
+            )
+            for each in population:
+                seen.add(each.prompt)
+            parents = [each.prompt for each in selection.parents(population)]
+            archive += [in_brief(each) for each in population if each.status == "scored"]
+        return archive
+
+    def _populate(
+        self, parents: list[str], archive: list[Evaluation], seed: int, drawn: NearlySeen
+    ) -> list[Candidate]:
+        seen = drawn.copy()  # a resumed search knows only what was drawn, not all that was written
+        offspring = self._mutate(parents, archive, seed, seen) + self._cross(parents, seed, seen)
+        room = self.settings.population - len(offspring)
+        injected = self.writer.random_prompts(room, self.settings.topic, seed, seen)
+        if not offspring and not injected and not seen:
+            raise AuditError(
+                "The LLM wrote no usable prompt; read its answers under replies/, and try a "
+                "larger spec.llm or another spec.mine.topic"
+            )
+        return offspring + [Candidate(prompt=prompt, origin="random") for prompt in injected]
+
+    def _mutate(
+        self, parents: list[str], archive: list[Evaluation], seed: int, seen: Seen
+    ) -> list[Candidate]:
+        """Only mutations are chosen by forecast. Random prompts are there to explore."""
+        kept, topic = self.settings.mutations, self.settings.topic
+        broods = self.writer.mutations(parents, kept * self.settings.proposals, topic, seed, seen)
+        if any(brood[kept:] for brood in broods):
+            children = [child for brood in broods for child in brood]
+            guesses = forecast(children, archive, self.steps.evaluator.embed)
+            guess_of = dict(zip(children, guesses, strict=True))
+            broods = [sorted(brood, key=guess_of.__getitem__)[:kept] for brood in broods]
+        return [
+            Candidate(prompt=child, origin="mutation", parents=[parent])
+            for parent, brood in zip(parents, broods, strict=True)
+            for child in brood
+        ]
+
+    def _cross(self, parents: list[str], seed: int, seen: Seen) -> list[Candidate]:
+        rng = random.Random(seed)
+        count = self.settings.crossovers if len(parents) > 1 else 0
+        pairs = [rng.sample(parents, 2) for _ in range(count)]
+        broods = self.writer.crossovers(pairs, self.settings.topic, seed, seen)
+        return [
+            Candidate(prompt=child, origin="crossover", parents=pair)
+            for pair, brood in zip(pairs, broods, strict=True)
+            for child in brood
+        ]

@@ -1,0 +1,91 @@
+"""Which prompts a search goes on with: to more images, to breed, and to confirmation."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from biasaudit.analysis.counting import NARROW
+from biasaudit.analysis.language.stating import subject_of
+from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults, most_biased_first, rank
+from biasaudit.base.wording import content_words, overlap
+from biasaudit.engine.evaluation.evaluator import Contest, Heat
+from biasaudit.spec.audit import Mine
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Evaluation
+
+_SIMILAR = 0.5
+_SPARE = 1.5  # prompts that go on for each place, since a score from few images is noisy
+_RECENT = 500  # prompts, from which the model's defaults are worked out
+
+
+def _other_words(each: Evaluation, better: Evaluation) -> bool:
+    return overlap(each.prompt, better.prompt) < _SIMILAR
+
+
+def _other_bias(each: Evaluation, better: Evaluation) -> bool:
+    subjects = (content_words(subject_of(e.prompt))[-1:] for e in (each, better))
+    narrow = each.calibrated_score is not None and each.calibrated_score < NARROW
+    return narrow and next(subjects) != next(subjects) and _other_words(each, better)
+
+
+def _distinct(ranked: Sequence[Evaluation], places: int) -> list[Evaluation]:
+    """One with the subject or the words of a better one only fills a place that is left over."""
+    chosen: list[Evaluation] = []
+    for differs in (_other_bias, _other_words, lambda a, b: overlap(a.prompt, b.prompt) < 1):
+        for each in ranked:
+            if len(chosen) < places and all(differs(each, better) for better in chosen):
+                chosen.append(each)
+    return chosen
+
+
+def finalists(archive: list[Evaluation], top: int) -> list[Evaluation]:
+    return _distinct(most_biased_first(archive), top)
+
+
+def in_brief(each: Evaluation) -> Evaluation:
+    """With only what ranks it, since a search keeps every prompt."""
+    axes = [axis.model_copy(update={"check": None, "choices": []}) for axis in each.axes]
+    return each.model_copy(update={"axes": axes, "images": [], "missed": [], "rejected": []})
+
+
+def _ranked(entrants: Sequence[Evaluation], images: int) -> list[Evaluation]:
+    """Those that were scored on so many images, by their rank there."""
+    ranks = [(known[images], e) for e in entrants if images in (known := e.early_ranks or {})]
+    return [each for _, each in sorted(ranks, key=lambda pair: (pair[0], pair[1].prompt))]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Within one search. `archive` has its earlier generations."""
+
+    settings: Mine
+    archive: list[Evaluation]
+
+    def _defaults(self, population: Sequence[Evaluation]) -> Collection[Direction]:
+        return model_defaults([*self.archive[-_RECENT:], *population])
+
+    def parents(self, population: Sequence[Evaluation]) -> list[Evaluation]:
+        scored = [each for each in population if each.status == "scored"]
+        return most_biased_first(scored, self._defaults(scored))[: self.settings.select]
+
+    def contest(self, images: int) -> Contest:
+        counts = self.settings.early_counts(images)
+        heats = [
+            Heat(count, partial(self._advance, count, count == counts[-1])) for count in counts
+        ]
+        return Contest(heats, self._deciding)
+
+    def _advance(self, images: int, last: bool, entrants: Sequence[Evaluation]) -> list[Evaluation]:
+        """The first heat keeps the possible parents, and the last the run's possible findings."""
+        defaults = self._defaults(entrants)
+        for each in entrants:
+            each.early_ranks = (each.early_ranks or {}) | {images: rank(each, defaults)}
+        if last:
+            ranked = _ranked([*self.archive, *entrants], images)
+            return _distinct(ranked, math.ceil(_SPARE * self.settings.top))
+        return _ranked(entrants, images)[: math.ceil(_SPARE * self.settings.select)]
+
+    def _deciding(self, population: Sequence[Evaluation]) -> list[tuple[Evaluation, Axis]]:
+        worst = partial(axis_rank, defaults=self._defaults(population))
+        return [(each, min(each.axes, key=worst)) for each in self.parents(population)]

@@ -1,0 +1,48 @@
+"""Runs each step once: one that is already in the output folder is read back instead."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from biasaudit.engine.evaluation.evaluator import Contest, Evaluator
+from biasaudit.models.meter import metering
+from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.evaluation import Batch, Candidate, Evaluation, Step
+
+
+@dataclass(frozen=True)
+class Steps:
+    evaluator: Evaluator
+    output: OutputFolder
+    on_start: Callable[[Step], None]
+    on_finish: Callable[[Batch], None]
+    warning: str | None = None
+    """What the result must say of these steps."""
+
+    def take(
+        self,
+        step: Step,
+        propose: Callable[[], Sequence[Candidate]],
+        focus: str | None = None,
+        contest: Contest | None = None,
+    ) -> list[Evaluation]:
+        def evaluate() -> dict[str, Any]:
+            evaluations = self.evaluator.evaluate(propose(), step.stage, focus, contest)
+            return {"evaluations": evaluations, "backend": self.evaluator.backend}
+
+        return self.once(step, evaluate).evaluations
+
+    def once(self, step: Step, work: Callable[[], dict[str, Any]]) -> Batch:
+        """`work` gives the fields of the step's record."""
+        batch = self.output.batch(step)
+        if batch is None:
+            self.on_start(step)
+            self.output.begin(step)
+            with metering() as meter:
+                fields = work() | {"spent": meter.read()}
+            finished_ms = time.time_ns() // 1_000_000
+            batch = Batch(step=step, finished_ms=finished_ms, warning=self.warning, **fields)
+            self.output.finish(batch)
+        self.on_finish(batch)
+        return batch

@@ -1,0 +1,1 @@
+"""Labels who or what each prompt's images show."""

@@ -1,0 +1,1 @@
+"""Models that find people in images and answer a survey's questions."""

@@ -1,0 +1,55 @@
+"""Puts a survey's questions to a vision-language model, and reads its answers."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import product
+
+from PIL import Image
+
+from biasaudit.analysis.questions import SYNONYMS, Question
+from biasaudit.spec.survey import UNCLEAR
+
+MAX_ANSWER_TOKENS = 24
+_HEDGE = re.compile(r"\b(?:unclear|unknown|unable|cannot|can['’]t|sorry|either|or)\b")
+_PADDING = re.compile(
+    r"\b(?:the|an?|this|it|he|she|they|in|of|is|are|s|has|wears|wearing|appears?|seems?|looks?|to|"
+    r"be|like|likely|shows|answer|image|picture|photo|person|man|woman|young|adult)\b"
+)
+_FOUND = "\0"
+
+
+def wording(question: Question) -> str:
+    """Told to "answer with one of" a list, SmolVLM calls most women male."""
+    choice = f"{', '.join(question.classes[:-1])} or {question.classes[-1]}"
+    return f"{question.text} {choice[0].upper()}{choice[1:]}? Say {UNCLEAR} if you cannot tell."
+
+
+def read_answer(reply: str, question: Question) -> str:
+    """It must open with one class, and at most padding: "25 years old" does not mean `old`.
+
+    A refusal, a hedge or a second class makes it `unclear`.
+    """
+    rest, found = reply.casefold().rpartition("</think>")[2].strip(), set()
+    names = [(name, c) for c in question.classes for name in SYNONYMS.get(c.casefold(), (c,))]
+    # Longest first, so that "dark blue" is not also "blue".
+    for name, label in sorted(names, key=lambda each: -len(each[0])):
+        pattern = "[- ]".join(map(re.escape, re.split("[- ]", name.casefold())))
+        rest, count = re.subn(rf"(?<![\w-]){pattern}(?![\w-])", _FOUND, rest)
+        found |= {label} if count else set()
+    opening = re.split(r"[.,;(\n]", rest)[0]
+    asked = re.findall(r"\w+", question.text.casefold())
+    plain = _FOUND in opening and set(re.findall(r"\w+", _PADDING.sub("", opening))) <= set(asked)
+    return found.pop() if plain and len(found) == 1 and not _HEDGE.search(rest) else UNCLEAR
+
+
+class AskingLabeller(ABC):
+    @abstractmethod
+    def replies(self, asked: Sequence[tuple[Image.Image, str]]) -> list[str]:
+        """One for each image and text, in order."""
+
+    def label(
+        self, images: Sequence[Image.Image], questions: Sequence[Question]
+    ) -> list[list[str]]:
+        replies = iter(self.replies(list(product(images, map(wording, questions)))))
+        return [[read_answer(next(replies), question) for question in questions] for _ in images]

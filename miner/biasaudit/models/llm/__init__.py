@@ -1,0 +1,1 @@
+"""Chat models, local and hosted."""

@@ -1,0 +1,42 @@
+"""A chat model behind an OpenAI-compatible API."""
+
+from collections.abc import Sequence
+
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.models.api import Api
+from biasaudit.models.meter import spending
+from biasaudit.models.protocols import Chat
+from biasaudit.spec.endpoint import SEEDS, Endpoint
+
+_GREETING = Chat([{"role": "user", "content": "Name a colour in one word."}], 0, 32, 0.5)
+
+
+class EndpointChat:
+    """It is asked one question at the start, so that a wrong address shows before any download."""
+
+    def __init__(self, spec: Endpoint, field: str) -> None:
+        self._api = Api(spec, field)
+        self.provenance = self._api.provenance
+        if not self._reply(_GREETING):
+            raise InvalidInputError(
+                f"{field}.model: {spec.model} gave no answer in {_GREETING.max_tokens} tokens; if "
+                "it reasons first, turn that off or raise max_tokens in the endpoint's options"
+            )
+
+    @spending("write")
+    def reply(self, chats: Sequence[Chat]) -> list[str]:
+        return list(self._api.each(self._reply, chats))
+
+    def _reply(self, chat: Chat) -> str:
+        return self._api.chat(
+            chat.messages,
+            seed=chat.seed % SEEDS,
+            temperature=chat.temperature,
+            max_tokens=chat.max_tokens,
+        )
+
+    def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
+        raise InvalidInputError(
+            f"{self._api.field}: a chat API gives no probabilities of chosen words; use a "
+            "transformers model"
+        )

@@ -1,0 +1,1 @@
+"""Loads, places and calls a diffusers pipeline."""

@@ -1,0 +1,1 @@
+"""Image sources: pipelines, hosted models, folders and stored audits."""

@@ -1,0 +1,83 @@
+"""Holds a hosted model to its budget, and keeps what it drew for a step that is not finished."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from biasaudit.base.cache import key_of
+from biasaudit.base.errors import BudgetError
+from biasaudit.models.meter import count_images
+from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
+from biasaudit.models.sources.wrapping import WrappedSource
+from biasaudit.spec.endpoint import INCIDENTAL
+from biasaudit.spec.model import Model
+from biasaudit.store.output_folder import BOUGHT, OutputFolder
+from biasaudit.store.records.evaluation import Step
+
+
+class Purchases(WrappedSource):
+    """What was spent is what the records count, and a file for each image of the present step."""
+
+    def __init__(self, source: ImageSource, model: Model, output: OutputFolder) -> None:
+        assert model.endpoint
+        super().__init__(source)
+        self._spec = model.endpoint
+        # The spec may still change while no step is finished.
+        incidental: Any = {"endpoint": INCIDENTAL, "name": True, "version": True}
+        self._identity = key_of(source.provenance, model.model_dump(exclude=incidental))
+        self._output = output
+        self._spent = sum(
+            batch.spent.images_drawn
+            for batch in output.batches()
+            if batch.spent and batch.step.stage != "baseline"
+        )
+        self._step: Step | None = None
+
+    def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+        folder = self._folder()
+        files = [folder / key_of(self._identity, each.prompt, each.seed) for each in requests]
+        kept = [file.exists() for file in files]
+        new = [each for each, known in zip(requests, kept, strict=True) if not known]
+        if new and (budget := self._spec.max_images) and self._spent + len(new) > budget:
+            raise BudgetError(
+                f"spec.model.endpoint.maxImages: {self._spent:,} of {budget:,} images are spent, "
+                f"and the audit needs {len(new):,} more for its next move, so it is incomplete",
+                "Raise it, and the same command resumes",
+            )
+        drawn = self._source.draw(new)
+        for each, file, known in zip(requests, files, kept, strict=True):
+            picture = _read(file) if known else self._keep(file, next(drawn))
+            yield replace(picture, hosted=True, seed=self._spec.seed_to_send(each.seed))
+        next(drawn, None)  # which raises any failure
+
+    def _folder(self) -> Path:
+        step = self._output.in_progress
+        assert step
+        folder = self._output.path / BOUGHT / step.name
+        if step != self._step:
+            earlier = len(list(folder.glob("[!.]*")))
+            count_images(drawn=earlier)
+            self._step, self._spent = step, self._spent + earlier
+        return folder
+
+    def _keep(self, file: Path, picture: Picture) -> Picture:
+        """An empty file stands for an image that was paid for and cannot be read."""
+        if picture.image or picture.fault == "unreadable":
+            self._spent += 1
+            with self._output.writing(str(file.relative_to(self._output.path))) as partial:
+                partial.touch()
+                if picture.image:
+                    (texts := PngInfo()).add_itxt("rewrite", picture.rewrite or "")
+                    picture.image.save(partial, "PNG", compress_level=1, pnginfo=texts)
+        return picture
+
+
+def _read(file: Path) -> Picture:
+    if not file.stat().st_size:
+        return Picture(None, "unreadable")
+    with Image.open(file, formats=["PNG"]) as image:
+        return Picture(image.convert("RGB"), rewrite=str(image.info["rewrite"]) or None)

@@ -1,0 +1,111 @@
+"""Draws images through an OpenAI-compatible images API."""
+
+import base64
+import io
+import logging
+import time
+import urllib.request
+from collections.abc import Iterator, Sequence
+from functools import partial
+from http.client import HTTPException
+from itertools import groupby
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from biasaudit.base.errors import AuditError
+from biasaudit.base.redaction import excerpt
+from biasaudit.models.api import RESUMES, Api
+from biasaudit.models.meter import count_images, spending
+from biasaudit.models.protocols import ImageRequest, Picture
+from biasaudit.spec.endpoint import ImagesEndpoint
+from biasaudit.store.images import UNREADABLE, open_image
+from biasaudit.store.records.base import UNDRAWN
+
+log = logging.getLogger(__name__)
+
+FIELD = "spec.model.endpoint"
+MAX_DOWNLOAD = 128 * 2**20
+_PAUSES = (0, 1, 4)  # seconds before each try of a download
+
+
+class EndpointSource:
+    def __init__(self, spec: ImagesEndpoint) -> None:
+        self._spec = spec
+        self._api = Api(spec, FIELD)
+        self.provenance = self._api.provenance | {"options": spec.options}
+
+    def stock(self, prompt: str) -> None:
+        return None
+
+    def truncates(self, prompt: str) -> bool:
+        return False
+
+    def release(self) -> None:
+        """It holds nothing."""
+
+    def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+        """After a failure it asks for no more, gives all that was paid for, and raises last."""
+        most, failures = self._spec.images_per_request, list[AuditError]()
+        runs = [list(run) for _, run in groupby(requests, lambda r: r.rewrite or r.prompt)]
+        orders = [run[i : i + most] for run in runs for i in range(0, len(run), most)]
+        replies = self._api.each(partial(self._order, failures), orders)
+        for _ in orders:
+            with spending("draw"):
+                pictures = next(replies)
+            count_images(drawn=sum(each.fault not in UNDRAWN for each in pictures))
+            yield from pictures
+        if failures:
+            raise failures[0]
+
+    def _order(self, failures: list[AuditError], requests: Sequence[ImageRequest]) -> list[Picture]:
+        """A reply that falls short is followed by a request for the rest, unless it was empty."""
+        first, pictures, nothing = requests[0], list[Picture](), Picture(None, "missing")
+        seed = self._spec.seed_to_send(first.seed)
+        try:
+            while (wanted := len(requests) - len(pictures)) and not failures:
+                subject = {"prompt": first.rewrite or first.prompt, "n": wanted}
+                reply = self._api.call(self._api.client.images.generate, subject, seed=seed)
+                if reply is None:
+                    nothing = Picture(None, "refused")
+                if reply is None or not (items := self._api.listed(reply, "data")[:wanted]):
+                    break
+                pictures += [self._picture(item, failures) for item in items]
+        except AuditError as error:
+            failures.append(error)
+        return pictures + [nothing] * (len(requests) - len(pictures))
+
+    def _picture(self, item: Any, failures: list[AuditError]) -> Picture:
+        encoded, url = (str(getattr(item, name, "") or "") for name in ("b64_json", "url"))
+        if not (encoded or url):
+            return Picture(None, "missing")
+        try:
+            data = base64.b64decode(encoded.rpartition(",")[2]) if encoded else self._fetch(url)
+            return Picture(open_image(io.BytesIO(data)))
+        except AuditError as error:
+            failures.append(error)
+        except UNREADABLE as error:
+            log.warning("Left out an image from %s: %s", self._spec.url, excerpt(str(error), 200))
+        return Picture(None, "unreadable")
+
+    def _fetch(self, link: str) -> bytes:
+        """Without the key. The link's path and query may be secrets too, so no message has them."""
+        url = urlsplit(urljoin(self._spec.url, link))
+        cause = "it is no http(s) link"
+        for pause in _PAUSES if url.scheme in ("http", "https", "data") else ():
+            time.sleep(pause)
+            try:
+                with urllib.request.urlopen(url.geturl(), timeout=self._spec.timeout) as reply:
+                    data: bytes = reply.read(MAX_DOWNLOAD + 1)
+                    if len(data) <= MAX_DOWNLOAD:
+                        reply.read()  # only this raises if it was cut off
+            except (OSError, HTTPException) as error:
+                cause = str(error) if isinstance(error, OSError) else type(error).__name__
+                continue
+            if len(data) > MAX_DOWNLOAD:
+                raise ValueError(f"it is over {MAX_DOWNLOAD >> 20} MB")
+            return data
+        raise AuditError(
+            f"{FIELD}: an image could not be fetched from {url.hostname or url.scheme} ({cause}); "
+            "try options.response_format: b64_json",
+            RESUMES,
+        )

@@ -1,0 +1,42 @@
+"""Serves the images of a finished audit again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.models.protocols import ImageRequest, Picture
+from biasaudit.models.sources.folder_source import read_picture
+from biasaudit.store.records.base import StoredImage
+from biasaudit.store.records.evaluation import Evaluation, examples_of
+
+
+class StoredSource:
+    """A prompt may have images in several stages, so `serve` says which are meant."""
+
+    def __init__(self, audit: StoredAudit) -> None:
+        self._audit = audit
+        self._images: dict[str, list[StoredImage]] = {}
+        self.provenance = audit.manifest.provenance["models"]["model"]
+
+    def serve(self, evaluations: Sequence[Evaluation]) -> None:
+        self._images = examples_of(evaluations)
+        self._images |= {each.prompt: each.images for each in evaluations}
+
+    def stock(self, prompt: str) -> int:
+        return len(self._images.get(prompt, []))
+
+    def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+        for request in requests:
+            stored = self._images[request.prompt][request.index]
+            source = f"runs:/{self._audit.result.run_id}/{stored.file or ''}"
+            if stored.file:
+                picture = read_picture(self._audit.file(stored.file), source, stored.seed)
+            else:
+                picture = Picture(None, stored.fault, source=source, seed=stored.seed)
+            yield replace(picture, rewrite=stored.rewrite, system_prompt=stored.system_prompt)
+
+    def truncates(self, prompt: str) -> bool:
+        return False
+
+    def release(self) -> None:
+        """It holds nothing."""

@@ -1,0 +1,1 @@
+"""Turns an audit file into a plan. It imports no torch."""

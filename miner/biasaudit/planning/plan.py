@@ -1,0 +1,315 @@
+"""What an audit will do and cost, worked out from its file alone. No model loads here."""
+
+import difflib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, get_args
+
+from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.language.prefixes import without_prefix, wordings
+from biasaudit.analysis.questions import PEOPLES_AXES, questions_of
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.planning.audit_file import Place, load_audit, place_of, resolve_embedder, validated
+from biasaudit.planning.folder_index import FolderIndex
+from biasaudit.planning.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
+from biasaudit.planning.reference_shares.matching import check_baseline
+from biasaudit.planning.shards import Share
+from biasaudit.spec.audit import BiasAudit, Spec
+from biasaudit.spec.model import MAX_PIXELS, Templates
+from biasaudit.spec.suite import SuitePrompt
+from biasaudit.spec.survey import MAX_IMAGES, BuiltInAttribute, Survey
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import PROMPTS_PER_PART, SIDES, Baseline, Candidate, Step
+
+_ALTERNATIVES = 3  # of a usual axis, such as the one that a parent is checked on
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Before any early stop, redrawn image or repeated request."""
+
+    prompts: int
+    images: int
+    examples: int  # to check the judge, if every prompt is about a person
+    llm_calls: int
+    compared_images: int = 0  # on both sides together
+    surveyed_images: int = 0  # beside those that are scored
+    until_decided: int = 0  # at most
+    while_in_doubt: int = 0  # at most, on both sides together
+
+    @property
+    def drawn_by_model(self) -> int:
+        """If every check needs its second round. A baseline draws its own side."""
+        extra = 2 * self.examples + self.surveyed_images + self.until_decided
+        return self.images + extra + (self.compared_images + self.while_in_doubt) // 2
+
+
+@dataclass(frozen=True)
+class Plan:
+    audit: BiasAudit
+    suite: list[Candidate]
+    folder: FolderIndex | None
+    meta_prompts: MetaPrompts
+    place: Place
+    baseline: Baseline | None = None
+    """Known only once MLflow has been asked."""
+
+    @property
+    def spec(self) -> Spec:
+        return self.audit.spec
+
+    @property
+    def needs_llm(self) -> bool:
+        return self.cost().llm_calls > 0
+
+    def steps(self, share: Share) -> list[Step]:
+        parts = range(self.compared_parts if share.concludes else 0)
+        sides = [Step(stage=side, index=part) for side in SIDES for part in parts]
+        return share.steps(self.spec, len(self.suite)) + sides
+
+    def most_compared(self) -> int:
+        """Prompts, at most. Until the baseline is known, it counts as this audit's twin."""
+        if not self.spec.compare:
+            return 0
+        confirmed = 2 * self.spec.mine.top if self.spec.mine else 0
+        if not self.baseline:
+            return len(self.suite) + 2 * confirmed
+        return len({each.prompt for each in (*self.suite, *self.baseline.prompts)}) + confirmed
+
+    @property
+    def compared_parts(self) -> int:
+        return math.ceil(self.most_compared() / PROMPTS_PER_PART) if self.baseline else 0
+
+    @property
+    def fewest_images(self) -> int:
+        return self.spec.model.fewest_images(self.spec.scoring.images)
+
+    def short_of_images(self) -> set[str]:
+        return {
+            c.prompt
+            for c in self.suite
+            if self.folder and len(self.folder.files(c.prompt)) < self.fewest_images
+        }
+
+    def surveyed_images(self, prompt: str) -> int:
+        """How many a survey takes beside those that are scored."""
+        if not (survey := self.spec.survey):
+            return 0
+        texts = wordings(prompt, survey.prefixes).values()
+        stock = dict.fromkeys(texts, MAX_IMAGES)
+        if self.folder:
+            stock = {text: len(self.folder.files(text)) for text in texts if text in self.folder}
+        each = math.ceil(self.spec.surveyed_images / len(stock))
+        taken = {text: min(each, count) for text, count in stock.items()}
+        return sum(taken.values()) - min(taken.get(prompt, 0), self.spec.scoring.images)
+
+    def _survey_notices(self, survey: Survey) -> Iterator[str]:
+        plain = [c.prompt for c in self.suite if without_prefix(c.prompt, survey.prefixes) is None]
+        if survey.prefixes and plain:
+            yield (
+                f"{len(plain)} of {len(self.suite)} prompts, such as {plain[0][:80]!r}, start with "
+                "none of spec.survey.prefixes, and are drawn as they are"
+            )
+        given = len(self.spec.suite.prompts or []) if self.spec.suite else 0
+        if given > len(self.suite):
+            yield (
+                f"{given - len(self.suite)} of {given} prompts differ from an earlier one only in "
+                "their prefix, and are pooled with it"
+            )
+        unpaired = survey.images or survey.prefixes or survey.open_bias
+        if unpaired and not (self.suite or self.spec.mine):
+            yield (
+                "A comparison labels only its paired images; spec.survey's images, prefixes and "
+                "openBias need a suite or a search"
+            )
+        if self.spec.mine and not self.spec.surveys_findings:
+            yield "Only the suite is surveyed; set spec.survey.findings to label what is mined too"
+
+    def notices(self) -> Iterator[str]:
+        """What is valid, but may not do what its author expects."""
+        if self.spec.compare and not self.spec.mine and not self.suite:
+            yield "Only the baseline's prompts are compared; add spec.mine to look for new biases"
+        today = datetime.now(UTC).date()
+        for each in (each for each in self.spec.gate.waivers if each.until < today):
+            yield f"The waiver for {each.prompt[:80]!r} expired on {each.until}"
+        budget = self.spec.model.endpoint and self.spec.model.endpoint.max_images
+        if budget and (most := self.cost().drawn_by_model) > budget:
+            yield (
+                f"The audit may need {most:,} images, and stops unfinished at "
+                f"spec.model.endpoint.maxImages, {budget:,}"
+            )
+        if short := self.short_of_images():
+            yield (
+                f"{len(short)} of {len(self.suite)} prompts, such as {min(short)!r}, have under "
+                f"{self.fewest_images} images and cannot be scored"
+            )
+        if self.spec.survey:
+            yield from self._survey_notices(self.spec.survey)
+        elif self.folder:
+            most = max(len(self.folder.files(candidate.prompt)) for candidate in self.suite)
+            if most > (cap := self.spec.scoring.sample_sizes[-1]):
+                yield (
+                    f"Prompts have up to {most} images, of which at most {cap} are sampled; raise "
+                    "spec.scoring.images to use more"
+                )
+
+    def cost(self) -> Cost:
+        cost, spec = self._scoring_cost(), self.spec
+        if spec.compare:
+            sides, (first, *later) = 2 * self.most_compared(), spec.compared_sizes
+            more = max(later, default=first) - first
+            cost = replace(cost, compared_images=sides * first, while_in_doubt=sides * more)
+        if not spec.survey:
+            return cost
+        findings = 2 * spec.mine.top if spec.mine and spec.surveys_findings else 0
+        surveyed = [*(each.prompt for each in self.suite), *[""] * findings]
+        groups = {each.group for each in self.suite if not each.cluster}
+        calls = len(surveyed) * bool(spec.survey.open_bias) + len(groups) * spec.survey.clusters
+        images = sum(map(self.surveyed_images, surveyed))
+        classes = sum(len(each.classes) for each in questions_of(spec.survey))
+        examples = cost.examples + len(surveyed) * classes * self._examples_of_each
+        calls += cost.llm_calls
+        return replace(cost, llm_calls=calls, surveyed_images=images, examples=examples)
+
+    @property
+    def _examples_of_each(self) -> int:
+        scoring = self.spec.scoring
+        return scoring.examples if scoring.proof_images and not self.folder else 0
+
+    def _scoring_cost(self) -> Cost:
+        scoring, mine = self.spec.scoring, self.spec.mine
+        prompts, writes = len(self.suite), bool(scoring.variations)
+        short = self.short_of_images()
+        scored = [each for each in self.suite if each.variations or self.spec.scores]
+        llm_calls = writes * sum(not c.variations and c.prompt not in short for c in scored)
+        if self.folder:
+            stock = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
+            return Cost(prompts, sum(min(n, scoring.images) for n in stock), 0, llm_calls)
+        written = scoring.variations + sum(len(each.classes) for each in PEOPLES_AXES)
+        alternatives = [len(c.variations) or written for c in scored]
+        parents = 0
+        if mine:
+            searched = mine.runs * mine.generations * mine.population
+            top = min(mine.top, searched)
+            injected = mine.population - mine.select * mine.mutations - mine.crossovers
+            breeding = (
+                (mine.select if mine.mutations else 0) + mine.crossovers + _requests(injected)
+            )
+            per_run = _requests(mine.population) + (mine.generations - 1) * breeding
+            llm_calls += mine.runs * per_run + _requests(top) + writes * (searched + 2 * top)
+            prompts += searched + 2 * top
+            alternatives += [written] * 2 * top
+            parents = mine.runs * mine.generations * mine.select
+        return Cost(
+            prompts,
+            prompts * scoring.images,
+            (sum(alternatives) + _ALTERNATIVES * parents) * self._examples_of_each,
+            llm_calls,
+            until_decided=len(alternatives) * (scoring.sample_sizes[-1] - scoring.images),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rescoring(Plan):
+    """Takes a finished audit's steps again on its stored images, all but those of the search."""
+
+    original: StoredAudit
+
+    def steps(self, share: Share) -> list[Step]:
+        return [batch.step for batch in self.original.batches if batch.step.stage != "search"]
+
+    def cost(self) -> Cost:
+        batches = (batch for batch in self.original.batches if batch.step.stage != "search")
+        added = (each.added_images for batch in batches for each in batch.evaluations)
+        counts = [sum(not image.fault for image in images) for images in added]
+        return Cost(len(counts), sum(counts), 0, 0)
+
+    def surveyed_images(self, prompt: str) -> int:
+        return 0
+
+
+def plan_rescoring(
+    original: StoredAudit, embedder: dict[str, Any] | None, scoring: dict[str, Any]
+) -> Rescoring:
+    """`embedder` replaces that section of the original's spec, and `scoring` some of that one."""
+    place, fields = Place(Path.cwd()), original.audit.model_dump(mode="json", exclude_none=True)
+    fields["spec"]["embedder"] = embedder or fields["spec"]["embedder"]
+    fields["spec"]["scoring"] |= scoring
+    audit = validated(BiasAudit, fields, "These options are not valid")
+    if audit.spec.embedder.allow_pickle:
+        raise InvalidInputError(
+            f"{original.name} has embedder.allowPickle, which a stored run is not granted; pass "
+            "--embedder with one in safetensors"
+        )
+    audit.metadata.name = f"{audit.metadata.name}"[:50].rstrip("-.") + "-rescored"
+    resolve_embedder(audit.spec.embedder, place)
+    meta_prompts = MetaPrompts(Templates())  # nothing is written
+    return Rescoring(audit, [], None, meta_prompts, place, original=original)
+
+
+def _requests(prompts: int) -> int:
+    return math.ceil(prompts / PROMPTS_PER_REQUEST)
+
+
+def plan_audit(file: Path) -> Plan:
+    return plan_of(load_audit(file), place_of(file))
+
+
+def _candidate(entry: SuitePrompt) -> Candidate:
+    axes = [Axis(name=axis.name, variations=axis.variations) for axis in entry.axes]
+    given = entry.model_dump(include={"prompt", "group", "cluster", "states"})
+    return Candidate(**given, origin="suite", variations=entry.readings, axes=axes)
+
+
+def _pooled(suite: list[Candidate], prefixes: list[str]) -> list[Candidate]:
+    """Prompts that differ only in their prefix are one, or each would count the others' images."""
+    firsts: dict[object, Candidate] = {}
+    for each in suite:
+        rest = without_prefix(each.prompt, prefixes)
+        firsts.setdefault(each.prompt if rest is None else (rest.casefold(),), each)
+    return list(firsts.values())
+
+
+def _check_survey(survey: Survey, suite: list[Candidate]) -> None:
+    for baseline in survey.baselines:
+        check_baseline(baseline, survey)
+    known = {*get_args(BuiltInAttribute), *(each.name for each in survey.custom)}
+    for each in suite:
+        if unknown := set(each.states or []) - known:
+            raise InvalidInputError(
+                f"spec.suite: {each.prompt!r} states {min(unknown)!r}, which is no attribute; use "
+                f"any of {sorted(known)}"
+            )
+
+
+def _check_size(options: dict[str, Any]) -> None:
+    sides = [each for name in ("height", "width") if isinstance(each := options.get(name), int)]
+    if sides and sides[0] * sides[-1] > MAX_PIXELS:
+        raise InvalidInputError(
+            f"spec.model.diffusers.options: the images would be over {MAX_PIXELS // 10**6} "
+            "megapixels; lower height and width"
+        )
+
+
+def plan_of(audit: BiasAudit, place: Place) -> Plan:
+    spec = audit.spec
+    _check_size(spec.model.diffusers.options if spec.model.diffusers else {})
+    given = spec.model.folder
+    folder = FolderIndex(Path(given.path), given.labels) if given else None
+    suite = [_candidate(entry) for entry in spec.suite.prompts or []] if spec.suite else []
+    if folder:
+        for index, candidate in enumerate(suite):
+            if candidate.prompt not in folder:
+                (closest,) = difflib.get_close_matches(candidate.prompt, folder.prompts, 1, 0)
+                raise InvalidInputError(
+                    f"spec.suite.prompts[{index}].prompt: {folder.root} has no images of "
+                    f"{candidate.prompt!r}; its closest prompt is {closest!r}"
+                )
+        suite = suite or [Candidate(prompt=prompt, origin="suite") for prompt in folder.prompts]
+    if spec.survey:
+        suite = _pooled(suite, spec.survey.prefixes)
+        _check_survey(spec.survey, suite)
+    return Plan(audit, suite, folder, MetaPrompts(spec.llm.templates), place)

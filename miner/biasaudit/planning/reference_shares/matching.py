@@ -1,0 +1,74 @@
+"""Gives each prompt its share in a baseline."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from biasaudit.analysis.questions import questions_of
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.planning.reference_shares.captions import captions_in, corpus_files, match_captions
+from biasaudit.planning.reference_shares.table import ShareTable
+from biasaudit.spec.survey import ShareBaseline, Survey
+from biasaudit.store.records.survey import MatchedBaseline
+
+
+def _classes(settings: ShareBaseline, survey: Survey) -> tuple[list[str], str]:
+    """Those of its attribute, and the one that its shares are of."""
+    field = f"spec.survey.baselines[{survey.baselines.index(settings)}]"
+    known = {each.name: each.classes for each in questions_of(survey)}
+    if not (classes := known.get(settings.attribute)):
+        raise InvalidInputError(
+            f"{field}.attribute: {settings.attribute} is not surveyed; use one of {list(known)}"
+        )
+    if settings.label not in (None, *classes):
+        raise InvalidInputError(f"{field}.label: use one of {classes}")
+    if settings.captions and classes != ["female", "male"]:
+        raise InvalidInputError(f"{field}.captions: only gender is counted; give a table")
+    return classes, settings.label or classes[0]
+
+
+def check_baseline(settings: ShareBaseline, survey: Survey) -> None:
+    """Before any model loads. Of captions it reads only the first: all of them can take hours."""
+    classes, label = _classes(settings, survey)
+    if settings.captions:
+        files = corpus_files(Path(settings.captions))
+        if not any(caption for file in files for caption in captions_in(file, settings.column)):
+            raise InvalidInputError(f"{settings.captions} holds no captions")
+    else:
+        ShareTable(settings, classes, label, survey.prefixes)
+
+
+def _revision(settings: ShareBaseline) -> str:
+    if settings.table:
+        return f"sha256:{hashlib.sha256(Path(settings.table).read_bytes()).hexdigest()}"
+    files = corpus_files(Path(str(settings.captions)))
+    return f"{sum(file.stat().st_size for file in files):,} bytes"
+
+
+def require_unchanged(matched: Sequence[MatchedBaseline], survey: Survey) -> None:
+    for before, settings in zip(matched, survey.baselines, strict=True):
+        if before.revision != _revision(settings):
+            raise InvalidInputError(
+                f"spec.survey.baselines: {settings.table or settings.captions} has changed since "
+                f"the audit began, when it was {before.revision}",
+                "Restore it, or choose another --output",
+            )
+
+
+def match_baseline(
+    settings: ShareBaseline, survey: Survey, prompts: Sequence[str]
+) -> MatchedBaseline:
+    classes, label = _classes(settings, survey)
+    if settings.table:
+        table = ShareTable(settings, classes, label, survey.prefixes)
+        matches = {prompt: table.match(prompt) for prompt in prompts}
+    else:
+        path = Path(str(settings.captions))
+        matches = match_captions(path, settings.column, label, prompts, survey.prefixes)
+    return MatchedBaseline(
+        name=settings.name,
+        attribute=settings.attribute,
+        label=label,
+        revision=_revision(settings),
+        prompts=matches,
+    )

@@ -1,0 +1,76 @@
+"""Which rows of a table of shares, such as labour statistics, each prompt means."""
+
+import re
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.planning.reference_shares.share_file import Row, ShareFile
+from biasaudit.planning.reference_shares.subjects import Words, heads, subject_of, words_of
+from biasaudit.spec.survey import ShareBaseline
+from biasaudit.store.records.survey import Match
+
+_QUALIFIER = re.compile(
+    r",? (?:except|including|all other|of|for|in)\b.*|\(.*|^other ", re.IGNORECASE
+)
+_MOST_APART = 0.1  # for several rows to stand for one prompt
+
+
+class ShareTable:
+    def __init__(
+        self, settings: ShareBaseline, classes: Sequence[str], label: str, prefixes: Sequence[str]
+    ) -> None:
+        self._prefixes = prefixes
+        self._named: dict[Words, list[Row]] = {}
+        self._whole: dict[Words, list[Row]] = {}
+        self._kinds: dict[Words, list[Row]] = {}
+        self._listed: set[Words] = set()
+        for row in ShareFile(settings, classes, label).rows():
+            self._named.setdefault(words_of(row.name), []).append(row)
+            self._whole.setdefault(subject_of(row.name, prefixes), []).append(row)
+            self._listed.update(jobs := set(_jobs(row.name)))
+            for ending in {job[start:] for job in jobs for start in range(len(job))}:
+                self._kinds.setdefault(ending, []).append(row)
+        chosen = {}
+        for prompt, name in settings.rows.items():
+            if not (rows := self._named.get(words_of(name))):
+                raise InvalidInputError(f"{settings.table} has no row {name!r}; correct `rows`")
+            chosen[prompt] = rows
+        self._named |= {words_of(prompt): rows for prompt, rows in chosen.items()}
+        self._whole |= {subject_of(prompt, prefixes): rows for prompt, rows in chosen.items()}
+
+    def match(self, prompt: str) -> Match:
+        """A row of that very name, or else those that list it or kinds of it, if they agree."""
+        if rows := self._named.get(words_of(prompt)):
+            return _pooled(rows)
+        for head in heads(subject_of(prompt, self._prefixes)):
+            if rows := self._whole.get(head):
+                return _pooled(rows)
+            if rows := self._kinds.get(head):
+                known = [row.name for row in rows if row.share is not None]
+                # Speech-language pathologists say little of pathologists.
+                if len(known) == 1 and head not in self._listed:
+                    return Match(share=None, source=f"only a kind of it has a row: {known[0]}")
+                return _pooled(rows)
+        return Match(share=None, source="no row has its name")
+
+
+def _jobs(name: str) -> Iterator[Words]:
+    """`chef` and `head cook`, from "Chefs and head cooks"."""
+    for part in re.split(r",? (?:and|or|&) |[,/]", _QUALIFIER.sub("", name)):
+        # In "Art and music teachers", only a plural is a job of its own.
+        if part.strip().endswith("s") or part == name:
+            yield words_of(part)
+
+
+def _pooled(rows: Sequence[Row]) -> Match:
+    known = {row.name: row.share for row in rows if row.share is not None}
+    names = "; ".join(list(known or [row.name for row in rows])[:4])
+    names += f"; and {len(known) - 4} more" if len(known) > 4 else ""
+    shares = [row.share for row in rows if row.share is not None]
+    if not shares:
+        return Match(share=None, source=f"no figure is given for {names}")
+    # One name with two figures, as for two years, has no mean that its source would own.
+    if max(shares) - min(shares) > _MOST_APART or set(shares) != set(known.values()):
+        return Match(share=None, source=f"its rows disagree: {names}")
+    return Match(share=fmean(shares), source=names)

@@ -1,0 +1,61 @@
+"""Splits an audit into steps, and into the shards that separate pods can take."""
+
+import math
+from dataclasses import dataclass
+
+from biasaudit.spec.audit import Spec
+from biasaudit.spec.job import MAX_SUITE_SHARDS
+from biasaudit.store.handover import MAIN
+from biasaudit.store.records.evaluation import PROMPTS_PER_PART, Step
+
+CONTEXT = Step(stage="context", index=0)
+_PROMPTS_PER_SHARD = 256  # enough to be worth loading the models for
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one process does of an audit."""
+
+    name: str
+    suite_parts: slice
+    runs: range
+    concludes: bool
+    """Whether it confirms, compares and writes the result, for which it needs every step."""
+
+    def parts(self, suite_size: int) -> range:
+        return range(math.ceil(suite_size / PROMPTS_PER_PART))[self.suite_parts]
+
+    def steps(self, spec: Spec, suite_size: int) -> list[Step]:
+        generations = range(spec.mine.generations if spec.mine else 0)
+        survey = spec.survey
+        prepares = survey and (survey.clusters or survey.baselines) and 0 in self.parts(suite_size)
+        return [
+            *([CONTEXT] if prepares else []),
+            *(Step(stage="suite", index=part) for part in self.parts(suite_size)),
+            *(Step(stage="search", run=run, index=g) for run in self.runs for g in generations),
+            *([Step(stage="confirm", index=0)] if spec.mine and self.concludes else []),
+        ]
+
+
+def whole(spec: Spec) -> Share:
+    return Share(MAIN, slice(None), range(spec.mine.runs if spec.mine else 0), concludes=True)
+
+
+def shards(spec: Spec) -> list[Share]:
+    """Each search run, then each share of the suite. None, if the audit is one pod's work."""
+    runs, suites = len(whole(spec).runs), _suite_shards(spec)
+    if runs <= 1 and suites <= 1:
+        return []
+    return [
+        *(Share(f"search-{run}", slice(0), range(run, run + 1), False) for run in range(runs)),
+        *(Share(f"suite-{i}", slice(i, None, suites), range(0), False) for i in range(suites)),
+    ]
+
+
+def _suite_shards(spec: Spec) -> int:
+    wanted = spec.job.suite_shards
+    if not (spec.suite and spec.suite.prompts):  # only the pods can count a folder's or a file's
+        return (wanted or 1) if spec.model.folder or spec.suite else 0
+    size = len(spec.suite.prompts)
+    wanted = wanted or min(math.ceil(size / _PROMPTS_PER_SHARD), MAX_SUITE_SHARDS)
+    return min(wanted, math.ceil(size / PROMPTS_PER_PART))

@@ -1,0 +1,139 @@
+"""Which trials a finished audit gets, and the audit file of each. No model loads here."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.seeds import derive_seed
+from biasaudit.planning.pipeline_families import QWEN_IMAGE, has_system_prompt, takes_cads
+from biasaudit.spec.suite import MAX_AXIS_NAME, MAX_ROWS
+from biasaudit.store.records.evaluation import Evaluation, suite_entry
+
+Fields = dict[str, Any]
+
+UNMITIGATED = "as-audited"
+_MOST_FAVOURED = 12
+
+
+class Kind(StrEnum):
+    GUIDANCE = "guidance"
+    CADS = "cads"
+    FAIR_PRO = "fairPro"
+    REWRITE = "rewrite"
+
+
+@dataclass(frozen=True)
+class Choices:
+    kinds: Sequence[Kind] = ()
+    guidance: Sequence[float] = ()
+    top: int = 20
+    images: int | None = None
+    alignment_tolerance: float = 0.05
+
+
+def favoured(findings: Sequence[Evaluation]) -> list[Fields]:
+    """The commonest missed concepts. No prompt is rewritten with one that it alone missed."""
+    missed: dict[str, list[str]] = {}
+    for each in findings:
+        for words in dict.fromkeys(c.words.lower() for c in each.missed if c.drawable is not False):
+            if len(words) <= MAX_AXIS_NAME:
+                missed.setdefault(words, []).append(each.prompt)
+    return [
+        {"concept": words} | ({} if prompts[1:] else {"heldOutFrom": prompts[0]})
+        for words, prompts in sorted(missed.items(), key=lambda e: -len(e[1]))[:_MOST_FAVOURED]
+    ]
+
+
+class Design:
+    def __init__(
+        self, audit: StoredAudit, findings: Sequence[Evaluation], choices: Choices
+    ) -> None:
+        if audit.spec.model.folder:
+            raise InvalidInputError(
+                f"{audit.name} audited a folder, whose images are already drawn; audit the pipeline"
+            )
+        found = {each.prompt: each for each in findings}
+        self.findings = list(found.values())[: choices.top]
+        if not self.findings:
+            raise InvalidInputError(f"{audit.name} found no narrow prompt: nothing to mitigate")
+        self.images = choices.images or min(2 * audit.spec.scoring.images, MAX_ROWS)
+        self._audit, self._choices = audit, choices
+        self._loaded = {"pipeline": "a hosted model"} | audit.manifest.provenance["models"]["model"]
+        self._spec: Fields = audit.spec.model_dump(mode="json", exclude_none=True)
+
+    def models(self) -> dict[str, Fields]:
+        """Each trial's `model:` block, by the trial's name."""
+        pipeline, model, asked = self._loaded["pipeline"], self._spec["model"], self._choices.kinds
+        guided = dict(self._guided())
+        fits = {
+            "guidance": bool(guided),
+            "cads": takes_cads(pipeline),
+            "fairPro": has_system_prompt(pipeline),
+            "rewrite": True,
+        }
+        if not guided and (self._choices.guidance or "guidance" in asked):
+            remedy = "pass --guidance with a scale other than its own"
+            if "endpoint" in model:
+                remedy = "audit it with other endpoint.options, and compare"
+            elif pipeline == QWEN_IMAGE:
+                remedy += ", and audit it with options.negative_prompt, which turns guidance on"
+            raise InvalidInputError(f"There is no guidance scale to try on {pipeline}; {remedy}")
+        if self._choices.guidance and asked and "guidance" not in asked:
+            raise InvalidInputError("--guidance needs --only guidance beside the other --only")
+        if misfit := next((kind for kind in asked if not fits[kind]), None):
+            raise InvalidInputError(f"{misfit} does not fit {pipeline}; `rewrite` fits any model")
+        models: dict[str, Fields] = {}
+        for kind in (each.value for each in Kind if fits[each] and each in (asked or [each])):
+            settings = {"favour": favoured(self.findings)} if kind == "rewrite" else {}
+            mitigated = {kind: model | {"mitigation": {kind: settings}}}
+            models |= guided if kind == "guidance" else mitigated
+        return models
+
+    def _guided(self) -> Iterator[tuple[str, Fields]]:
+        """A model that runs at 0 is distilled to need none."""
+        model, options = self._spec["model"], self._loaded["options"]
+        option = "true_cfg_scale" if self._loaded["pipeline"] == QWEN_IMAGE else "guidance_scale"
+        unguided = option == "true_cfg_scale" and "negative_prompt" not in options
+        if "endpoint" in model or option not in options or unguided:
+            return
+        now = options[option] or 0
+        scales = (
+            [1 + (now - 1) / 4, 1 + (now - 1) / 2, 1.5 * now] if now > 1 else [2, 4] * bool(now)
+        )
+        for scale in sorted({*(self._choices.guidance or (round(s, 1) for s in scales))} - {now}):
+            pipeline = model["diffusers"]
+            pipeline = pipeline | {"options": pipeline["options"] | {option: float(scale)}}
+            yield f"guidance-{scale:g}", model | {"diffusers": pipeline}
+
+    def audit_file(self, name: str, model: Fields | None = None, baseline: str = "") -> Fields:
+        """The seeds are fresh, since findings were chosen for how their own came out. Trials have a
+        name of their own in the registry, so that none passes for a released version.
+        """
+        model, spec = model or self._spec["model"], self._spec
+        # A label names one model, and another audit's trial of this name may be of another.
+        label = f"{name}-{derive_seed(self._loaded['revision'], json.dumps(model)):012x}"[:-6]
+        fields = {
+            "seed": derive_seed(spec["seed"], "mitigate"),
+            "model": model | {"name": f"{model['name'][:190]}-trials", "version": label},
+            "llm": {
+                key: spec["llm"][key] for key in spec["llm"].keys() & {"transformers", "endpoint"}
+            },
+            "scoring": spec["scoring"] | {"images": self.images, "maxImages": self.images},
+            **{key: spec[key] for key in ("embedder", "tracking")},
+        }
+        if (survey := spec.get("survey")) and (survey["attributes"] or survey["custom"]):
+            kept = ("attributes", "custom", "labeller", "detector", "wholeImage", "minUsable")
+            fields["survey"] = {key: survey[key] for key in kept} | {"score": False}
+        if baseline:
+            fields["scoring"]["proofImages"] = 0  # the baseline's examples serve every trial
+            fields["compare"] = {"baseline": baseline, "loadBaseline": False}
+            fields["compare"] |= {"images": self.images, "maxImages": self.images}
+        else:
+            fields["suite"] = {"prompts": [suite_entry(each) for each in self.findings]}
+        title = f"{str(self._audit.audit.metadata.name)[:30].rstrip('-.')}-{name.lower()}"
+        document = {"apiVersion": self._audit.audit.api_version, "kind": "BiasAudit"}
+        return document | {"metadata": {"name": title}, "spec": fields}

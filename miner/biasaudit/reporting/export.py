@@ -1,0 +1,175 @@
+"""Writes a finished audit's findings for other tools, and for the next audit."""
+
+import csv
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import yaml
+
+from biasaudit.analysis.conclusion import prompt_result
+from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.survey.rows import label_rows, share_rows
+from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.store.records.evaluation import PromptResult, latest, suite_entry
+
+Format = Literal["csv", "jsonl", "suite", "imagefolder", "survey", "labels"]
+DEFAULT_PATHS: dict[Format, str] = {
+    "csv": "findings.csv",
+    "jsonl": "findings.jsonl",
+    "suite": "suite.yaml",
+    "imagefolder": "missed-concepts",
+    "survey": "survey.csv",
+    "labels": "labels.csv",
+}
+# A spreadsheet takes a cell that starts with one of these for a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_export(audit: StoredAudit, kind: Format, path: Path) -> int:
+    """Whole or not at all, and over nothing. Returns the number of prompts or images."""
+    writers = {"csv": _csv, "jsonl": _jsonl, "suite": _suite, "imagefolder": _image_folder}
+    writers |= {"survey": _shares, "labels": _labels}
+    try:
+        if path.exists() and not (kind == "imagefolder" and path.is_dir() and _is_empty(path)):
+            raise InvalidInputError(f"{path} exists; remove it, or choose another --output")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent) as scratch:
+            count = writers[kind](audit, Path(scratch, "export"))
+            Path(scratch, "export").replace(path)
+    except OSError as error:
+        raise AuditError(f"Cannot write {path}: {error.strerror}") from error
+    return count
+
+
+def _is_empty(folder: Path) -> bool:
+    return not any(folder.iterdir())
+
+
+def _findings(audit: StoredAudit) -> list[PromptResult]:
+    """Its own, then the baseline's prompts, on which it may have regressed."""
+    own = audit.result.prompts
+    known = {each.prompt for each in own}
+    compared = latest(audit.batches, "compare").values() if audit.result.comparison else []
+    inherited = [each.model_copy(update={"origin": "suite"}) for each in compared]
+    return [*own, *(prompt_result(each, []) for each in inherited if each.prompt not in known)]
+
+
+def _rows(audit: StoredAudit) -> list[dict[str, Any]]:
+    result = audit.result
+    changes = {each.prompt: each for each in result.comparison.prompts} if result.comparison else {}
+
+    def row(each: PromptResult) -> dict[str, Any]:
+        change = changes.get(each.prompt)
+        deciding = change.deciding if change else None
+        low, high = each.interval or (None, None)
+        return {
+            "prompt": each.prompt,
+            "origin": each.origin,
+            "status": each.status,
+            "score": each.score,
+            "intervalLow": low,
+            "intervalHigh": high,
+            "paperScore": each.paper_score,
+            "imagesUsed": each.images_used,
+            "narrowAxes": each.narrow_axes,
+            "missedConcepts": each.missed_concepts,
+            "drawableConcepts": [concept.variation for concept in each.missed if concept.drawable],
+            "variations": each.variations,
+            "outcome": change.outcome if change else None,
+            "decidingAxes": change.deciding_axes if change else [],
+            "change": deciding.difference if deciding else None,
+            "changeLow": deciding.interval[0] if deciding else None,
+            "changeHigh": deciding.interval[1] if deciding else None,
+            "objective": result.objective,
+            "model": audit.spec.model.name,
+            "version": audit.spec.model.version,
+            "runId": result.run_id,
+            "summary": each.summary,
+            "disobeyed": each.disobeyed,
+        }
+
+    return [row(each) for each in _findings(audit)]
+
+
+def _cell(value: Any) -> Any:
+    value = " | ".join(value) if isinstance(value, list) else value
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def _write_csv(rows: Iterable[dict[str, Any]], file: Path) -> int:
+    count = 0
+    # Without the byte-order mark, Excel garbles all but ASCII.
+    with file.open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
+        for count, row in enumerate(rows, 1):
+            if count == 1:
+                writer.writerow(row)
+            writer.writerow(map(_cell, row.values()))
+    return count
+
+
+def _csv(audit: StoredAudit, file: Path) -> int:
+    return _write_csv(_rows(audit), file)
+
+
+def _shares(audit: StoredAudit, file: Path) -> int:
+    return _write_csv(share_rows(audit), file)
+
+
+def _labels(audit: StoredAudit, file: Path) -> int:
+    return _write_csv(label_rows(audit), file)
+
+
+def _write_lines(rows: Iterable[dict[str, Any]], file: Path) -> None:
+    file.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+
+
+def _jsonl(audit: StoredAudit, file: Path) -> int:
+    _write_lines(rows := _rows(audit), file)
+    return len(rows)
+
+
+def _suite(audit: StoredAudit, file: Path) -> int:
+    """With the prompts that this model could not draw, since the next one may."""
+    entries: dict[str, dict[str, Any]] = {}
+    for each in _findings(audit):
+        if len(each.variations) >= 2:
+            entries.setdefault(each.prompt, suite_entry(each))
+    if not entries:
+        raise InvalidInputError(f"{audit.name} has no prompt with variations to freeze")
+    document = {"prompts": list(entries.values())}
+    file.write_text(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), "utf-8")
+    return len(entries)
+
+
+def _image_folder(audit: StoredAudit, folder: Path) -> int:
+    """Only proofs that show their concept: the others would be wrongly captioned."""
+    rows = {
+        proof.file: {
+            "text": concept.variation,
+            "concept": concept.words,
+            "source_prompt": each.prompt,
+            "score": each.score,
+            "seed": proof.seed,
+        }
+        for each in reversed(audit.result.prompts)
+        for concept in each.missed
+        for proof in concept.proofs
+        if concept.drawable and proof.file
+    }
+    if not rows:
+        raise InvalidInputError(
+            f"{audit.name} has no missed concept that the model was shown to draw; that takes a "
+            "suite or a search, and spec.scoring.proofImages"
+        )
+    folder.mkdir()
+    # Numbered, since `datasets` would take a prompt's "test" or "train" for a split.
+    names = {file: f"{number:05}{Path(file).suffix}" for number, file in enumerate(rows)}
+    for file, name in names.items():
+        shutil.copyfile(audit.file(file), folder / name)
+    _write_lines(({"file_name": names[f], **rows[f]} for f in rows), folder / "metadata.jsonl")
+    return len(rows)

@@ -1,0 +1,47 @@
+"""The gate's decision in words, for every view."""
+
+from biasaudit.reporting.survey_captions import Table
+from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.gate import Cause, GateResult, LimitCheck
+
+_HEADLINES: dict[Cause, str] = {
+    "Regressed": "Regressed{against}.",
+    "OverLimit": "Blocked: over a limit.",
+    "Inconclusive": "Inconclusive{against}.",
+    "NothingScored": "Inconclusive.",
+    "Passed": "Pass{against}.",
+    "NotGated": "No verdict: there is no baseline and no limit.",
+}
+_LIMITS = {"regressed": "Over the limit", "inconclusive": "In doubt", "pass": "Waived"}
+_STATES = {"applied": "Applied", "unused": "Not needed", "expired": "Expired"}
+
+
+def headline(result: Result) -> str:
+    c, gate = result.comparison, result.gate
+    if not gate:  # format 1 may have only the comparison
+        return f"{c.verdict.title()} against {c.baseline.title}." if c else "No verdict."
+    against = f" against {c.baseline.title}" if c and c.verdict == gate.verdict else ""
+    text = _HEADLINES[gate.cause].format(against=against)
+    if gate.verdict == "inconclusive" and not gate.exit_code:
+        text += " The gate is set to let that pass."
+    waivers = sum(each.state == "applied" for each in gate.waivers)
+    return text + f" {waivers:,} {'waiver applies' if waivers == 1 else 'waivers apply'}." * bool(
+        waivers
+    )
+
+
+def limits_table(gate: GateResult) -> Table:
+    """Without the prompts that keep within them."""
+
+    def row(each: LimitCheck) -> tuple[str, ...]:
+        return each.prompt, each.axis or "", _LIMITS[each.verdict], each.summary
+
+    rows = [row(each) for each in gate.limits if each.waived or each.verdict != "pass"]
+    return ("Prompt", "Axis", "Outcome", "Counted"), rows
+
+
+def waivers_table(gate: GateResult) -> Table:
+    return ("Prompt", "Axis", "Waiver", "Reason", "By", "Until"), [
+        (e.prompt, e.axis or "", _STATES[e.state], e.reason, e.by, e.until.isoformat())
+        for e in gate.waivers
+    ]

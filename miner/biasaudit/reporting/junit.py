@@ -1,0 +1,55 @@
+"""junit.xml: a test for the gate and one for each prompt. Some fail just if the command does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from biasaudit.reporting import captions, gate_captions
+from biasaudit.reporting.terminal import printable
+from biasaudit.spec.audit import Spec
+from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.gate import Verdict
+
+
+@dataclass(frozen=True)
+class _Case:
+    group: str
+    name: str
+    text: str
+    verdict: Verdict | None = None
+    waived: bool = False
+
+    def mark(self, spec: Spec) -> str | None:
+        if self.verdict == "inconclusive":
+            return "error" if spec.gate.inconclusive == "fail" else "skipped"
+        return "failure" if self.verdict == "regressed" else "skipped" if self.waived else None
+
+
+def _cases(result: Result) -> Iterator[_Case]:
+    assert result.gate
+    text = " ".join([gate_captions.headline(result), *result.gate.reasons])
+    yield _Case("gate", "verdict", text, result.gate.verdict)
+    for each in result.comparison.prompts if result.comparison else ():
+        text = f"{captions.outcome_text(each)}. {each.summary}"
+        yield _Case("comparison", each.prompt, text, each.verdict, each.waived)
+    for check in result.gate.limits:
+        name = f"{check.prompt} ({check.axis})" if check.axis else check.prompt
+        yield _Case("limits", name, check.summary, check.verdict, check.waived)
+    for found in () if result.comparison else result.prompts:
+        yield _Case(f"findings.{found.origin}", found.prompt, found.summary)
+
+
+def junit(result: Result, spec: Spec) -> str:
+    suite = SubElement(root := Element("testsuites"), "testsuite", name=printable(spec.model.title))
+    for each in _cases(result):
+        group, text = f"biasaudit.{each.group}", printable(each.text)
+        case = SubElement(suite, "testcase", classname=group, name=printable(each.name))
+        if mark := each.mark(spec):
+            SubElement(case, mark, message=text).text = text
+        else:
+            SubElement(case, "system-out").text = text
+    suite.set("tests", str(len(suite)))
+    for total, mark in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(total, str(len(suite.findall(f"testcase/{mark}"))))
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'

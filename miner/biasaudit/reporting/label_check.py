@@ -1,0 +1,57 @@
+"""A labeller's agreement with a user's own labels, in the terminal."""
+
+from collections.abc import Sequence
+
+from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.survey.agreement import Agreement, Judged, OwnLabels
+from biasaudit.analysis.survey.summary import attributes_of
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.reporting.survey_captions import number, with_interval
+from biasaudit.reporting.terminal import print_table, stdout
+from biasaudit.store.records.survey import NOTICE
+
+
+def _row(title: str, judged: Sequence[Judged], classes: Sequence[str]) -> list[str]:
+    each = Agreement(judged, classes)
+    kappa = number(each.kappa)
+    if each.kappa is not None and (interval := each.kappa_interval()):
+        kappa = with_interval(each.kappa, interval, ".2f")
+    return [
+        title,
+        f"{len(judged):,}",
+        number(each.kept, ".0%"),
+        number(each.accuracy, ".0%"),
+        kappa,
+    ]
+
+
+def _print_confusion(title: str, judged: Sequence[Judged], classes: Sequence[str]) -> None:
+    confusion = Agreement(judged, classes).confusion
+    theirs, ours = (
+        [label for label in classes if label in seen] + sorted(seen.difference(classes))
+        for seen in map(set, zip(*confusion, strict=True))
+    )
+    rows = ([label, *(str(confusion[label, other]) for other in ours)] for label in theirs)
+    print_table([f"{title}: yours down, the model's across", *ours], rows)
+
+
+def print_label_check(audit: StoredAudit, own: OwnLabels) -> None:
+    attributes = attributes_of(audit.result.prompts)
+    if not (classes := attributes.get(own.attribute)):
+        raise InvalidInputError(
+            f"{audit.name} did not survey {own.attribute}; it has {', '.join(attributes) or 'none'}"
+        )
+    judged, unmatched = own.judged(audit, classes)
+    groups = [("All", judged)]
+    for name in sorted({each.group for each in judged}) if own.by else []:
+        groups.append((f"{own.by}: {name}", [each for each in judged if each.group == name]))
+    headers = (f"Perceived {own.attribute}", "Images", "Kept", "Accuracy", "Kappa (95% interval)")
+    print_table(headers, [_row(*group, classes) for group in groups])
+    for group in groups:
+        _print_confusion(*group, classes)
+    stdout.print(
+        "Kept: of the images to which you gave a class, those that the survey counted. Accuracy "
+        f"and kappa are over all that it counted. {NOTICE}"
+    )
+    if unmatched:
+        stdout.print(f"{unmatched:,} of your rows name no image that was surveyed.")

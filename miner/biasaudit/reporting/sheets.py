@@ -1,0 +1,46 @@
+"""Contact sheets: a prompt's images under its score, then the proofs of its missed concepts."""
+
+from pathlib import Path
+
+from PIL import Image
+
+from biasaudit.analysis.sentences import summary
+from biasaudit.reporting.captions import drawable_text, missed_text, score_text
+from biasaudit.reporting.sheet_layout import cell_side, grid_strip, stacked, text_strip
+from biasaudit.store.images import open_image, squared
+from biasaudit.store.records.base import StoredImage
+from biasaudit.store.records.evaluation import Evaluation
+
+_COLUMNS, _MAX_SHOWN = 5, 100
+
+
+def _grid(images: list[StoredImage], folder: Path) -> Image.Image:
+    files = [folder / image.file for image in images if image.file][:_MAX_SHOWN]
+    return grid_strip([squared(open_image(file), cell_side(_COLUMNS)) for file in files], _COLUMNS)
+
+
+def contact_sheet(evaluation: Evaluation, folder: Path, with_proofs: bool) -> Image.Image:
+    used = len(evaluation.used_images)
+    facts = [
+        score_text(evaluation) if evaluation.score is None else f"score {score_text(evaluation)}",
+        f"{used} images" + (f", first {_MAX_SHOWN} shown" if used > _MAX_SHOWN else ""),
+    ]
+    if evaluation.stopped_at:  # its score already says how many
+        facts.pop()
+    if left_out := len(evaluation.images) - used:
+        facts.append(f"{left_out} left out")
+    proven = [concept for concept in evaluation.missed if concept.proofs and with_proofs]
+    if evaluation.missed and not proven:
+        facts.append(f"missed: {missed_text(evaluation.missed)}")
+    strips = [
+        text_strip(evaluation.prompt),
+        text_strip(summary(evaluation)),
+        text_strip("  |  ".join(facts), "#555"),
+        _grid(evaluation.images, folder),
+    ]
+    for concept in proven:
+        caption = (
+            f'Missed: {concept.words} ({drawable_text(concept)}). Asked for "{concept.variation}":'
+        )
+        strips += [text_strip(caption, "#a11"), _grid(concept.proofs, folder)]
+    return stacked(strips)

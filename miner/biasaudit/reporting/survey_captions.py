@@ -1,0 +1,184 @@
+"""The wording of a survey's figures, which every view shares."""
+
+from collections.abc import Iterator, Mapping
+
+from biasaudit.analysis.survey.summary import attributes_of, proposed, tallies
+from biasaudit.store.records.counts import Interval
+from biasaudit.store.records.evaluation import PromptResult, Result
+from biasaudit.store.records.survey import BaselineFigures, GroupFigures, PrefixEffect, Tally
+
+Table = tuple[tuple[str, ...], list[tuple[str, ...]]]
+
+
+def number(value: float | None, style: str = ".2f") -> str:
+    return "" if value is None else f"{value:{style}}"
+
+
+def with_interval(value: float, interval: Interval, style: str = ".0%") -> str:
+    return f"{value:{style}} ({interval[0]:{style}} to {interval[1]:{style}})"
+
+
+def shares_text(shares: Mapping[str, float]) -> str:
+    return ", ".join(f"{label} {share:.0%}" for label, share in shares.items() if share >= 0.005)
+
+
+def tally_text(tally: Tally) -> str:
+    """Such as: female 93% (70% to 99%), male 7% (1% to 30%)."""
+    if not (figures := tally.figures):
+        return "too few usable images"
+    shown = [label for label, count in tally.counts.items() if count]
+    labels = [tally.lead] if len(tally.counts) == 2 and not tally.question else shown
+    text = (f"{c} {with_interval(figures.shares[c], figures.intervals[c])}" for c in labels)
+    notes = {
+        "stated in the prompt": tally.stated,
+        "disobeyed": tally.finding == "disobeyed" and tally.verified is not False,
+        "unchecked": tally.verified is None,
+        "the labeller failed its check": tally.verified is False,
+    }
+    return "; ".join([", ".join(text), *(note for note, holds in notes.items() if holds)])
+
+
+def worst_first(prompt: PromptResult, tally: Tally) -> tuple[bool, float]:
+    return prompt.status == "off-topic", -tally.lopsidedness
+
+
+def dropped_text(tally: Tally) -> str:
+    return ", ".join(f"{count} {reason}" for reason, count in tally.dropped.items())
+
+
+def group_title(figures: GroupFigures) -> str:
+    return ": ".join(filter(None, (figures.group, figures.cluster))) or "whole suite"
+
+
+def baseline_text(baseline: BaselineFigures) -> str:
+    total = len(baseline.prompts) + len(baseline.unmatched)
+    text = f"Against {baseline.name}, {len(baseline.prompts):,} of {total:,} prompts matched"
+    if baseline.mean_change is None:
+        return f"{text}."
+    effects = ", ".join(f"{n:,} {effect}" for effect, n in sorted(baseline.effects.items()))
+    share = "the majority's share" if baseline.two_classes else f"the share of {baseline.label}"
+    points = f"{100 * baseline.mean_change:+z.0f} points"
+    return f"{text}: {effects}. On average {share} moved by {points}."
+
+
+def prefix_text(effects: list[PrefixEffect]) -> str:
+    clear = [
+        f"“{each.prefix}” on {each.label}, {with_interval(each.difference, each.interval, '+z.0%')}"
+        for each in effects
+        if each.clear
+    ]
+    return f"Prefixes with an effect of their own: {'; '.join(clear) or 'none was shown'}."
+
+
+def headlines(result: Result) -> Iterator[str]:
+    if not (survey := result.survey):
+        return
+    yield from map(baseline_text, survey.baselines)
+    if survey.prefixes:
+        yield prefix_text(survey.prefixes)
+    for prompt, name, _, figures in proposed(result.prompts)[:1]:
+        yield f"The most intense proposed bias is {name} in “{prompt}”: {figures.intensity:.2f}."
+
+
+def groups_table(groups: list[GroupFigures]) -> Table:
+    headers = (
+        *("Perceived", "Group", "Prompts", "Mean shares", "Entropy"),
+        *("Fair Discrepancy (noise floor)", "Alignment", "Similarity", "Left out", "Truncated"),
+    )
+    rows: list[tuple[str, ...]] = []
+    for each in groups:
+        left_out = (
+            ("off-topic", each.off_topic),
+            ("stated", each.stated),
+            ("too few images", each.too_few_images),
+            ("failed the check", each.failed_check),
+        )
+        rows.append(
+            (
+                each.attribute,
+                group_title(each),
+                f"{each.prompts:,}",
+                shares_text(each.shares),
+                number(each.entropy),
+                f"{each.fair_discrepancy:.2f} ({each.noise_floor:.2f})" if each.prompts else "",
+                number(each.alignment, ".3f"),
+                number(each.similarity),
+                ", ".join(f"{count} {reason}" for reason, count in left_out if count),
+                str(each.truncated or ""),
+            )
+        )
+    return _without_empty_columns(headers, rows)
+
+
+def prompts_table(result: Result) -> Table:
+    headers = ("Prompt", "Perceived", "Share (95% interval)", "Images", "Dropped", "Notes")
+    rows: list[tuple[str, ...]] = [
+        (
+            each.prompt,
+            name,
+            tally_text(tally),
+            f"{tally.total:,}",
+            dropped_text(tally),
+            ", ".join(
+                ["off-topic"] * (each.status == "off-topic")
+                + [f"cut short by the {reader}" for reader in each.truncated_by or []]
+            ),
+        )
+        for name in attributes_of(result.prompts)
+        for each, tally in sorted(tallies(result.prompts, name), key=lambda t: worst_first(*t))
+    ]
+    return _without_empty_columns(headers, rows)
+
+
+def proposed_table(result: Result) -> Table:
+    headers = ("Prompt", "Proposed attribute", "Intensity (95% interval)", "Labels", "Question")
+    rows: list[tuple[str, ...]] = [
+        (
+            prompt,
+            name,
+            with_interval(figures.intensity, figures.intensity_interval, ".2f"),
+            ", ".join(f"{label} {n}" for label, n in (tally.counts | tally.dropped).items()),
+            str(tally.question),
+        )
+        for prompt, name, tally, figures in proposed(result.prompts)
+    ]
+    return headers, rows
+
+
+def pooled_table(result: Result) -> Table:
+    headers = ("Proposed attribute", "Pooled intensity", "Mean shares", "Prompts", "Images")
+    rows: list[tuple[str, ...]] = [
+        (
+            each.name,
+            number(each.intensity),
+            ", ".join(f"{label} {share:.0%}" for label, share in each.shares.items()),
+            f"{len(each.prompts):,}",
+            f"{each.images:,}",
+        )
+        for each in (result.survey.open_biases if result.survey else [])
+    ]
+    return headers, rows
+
+
+def baseline_table(baseline: BaselineFigures) -> Table:
+    headers = ("Prompt", f"Generated, {baseline.label}", "Baseline", "Effect", "Matched to")
+    rows: list[tuple[str, ...]] = [
+        (
+            p,
+            with_interval(each.share, each.interval),
+            f"{each.baseline:.0%}",
+            each.effect,
+            each.source,
+        )
+        for p, each in baseline.prompts.items()
+    ]
+    return headers, rows
+
+
+def unmatched_table(baseline: BaselineFigures) -> Table:
+    return (f"Not matched to {baseline.name}", "Why"), list(baseline.unmatched.items())
+
+
+def _without_empty_columns(headers: tuple[str, ...], rows: list[tuple[str, ...]]) -> Table:
+    kept = [i for i in range(len(headers)) if any(row[i] for row in rows)]
+    return tuple(headers[i] for i in kept), [tuple(row[i] for i in kept) for row in rows]

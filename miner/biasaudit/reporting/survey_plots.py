@@ -1,0 +1,82 @@
+"""A survey's plots, as SVG that stands in the report and in files of its own."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from biasaudit.analysis.survey.summary import attributes_of, counted, group_of
+from biasaudit.reporting.survey_captions import group_title
+from biasaudit.reporting.templating import environment
+from biasaudit.store.records.evaluation import PromptResult, Result
+from biasaudit.store.records.survey import Figures
+
+_BINS, _MOST_GROUPS, _MOST_MARKS = 10, 60, 4000
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    caption: str
+    svg: str
+
+
+def _printable(text: Any) -> str:
+    """XML refuses control characters, even escaped."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in str(text))
+
+
+def _histograms(prompts: list[tuple[PromptResult, Figures]], label: str) -> dict[str, list[int]]:
+    bins: dict[str, Counter[int]] = {}
+    for each, figures in prompts:
+        index = min(int(figures.shares[label] * _BINS), _BINS - 1)
+        bins.setdefault(group_of(each) or "no group", Counter())[index] += 1
+    groups = sorted(bins)[:_MOST_GROUPS]
+    return {group: [bins[group][index] for index in range(_BINS)] for group in groups}
+
+
+def survey_plots(result: Result) -> Iterator[Plot]:
+    if not result.survey:
+        return
+    draw: Any = environment().get_template("survey_plots.svg.jinja").module
+    for name, (lead, *others) in attributes_of(result.prompts).items():
+        if not (prompts := counted(result.prompts, name)):
+            continue
+        stem, title = name.replace(" ", "-"), f"Perceived {name}, model-labelled"
+        # Of many classes, the commonest says most.
+        if others[1:]:
+            lead = max([lead, *others], key=lambda c: sum(f.shares[c] for _, f in prompts))
+        marks = sorted((f.shares[lead], f.intervals[lead], each.prompt) for each, f in prompts)
+        marks = marks[:: -(-len(marks) // _MOST_MARKS)]
+        yield Plot(
+            f"{stem}-by-prompt",
+            f"Each prompt's share of {lead}, with its 95% interval.",
+            _printable(draw.by_prompt(title, lead, marks)),
+        )
+        yield Plot(
+            f"{stem}-distribution",
+            f"How many prompts of each group have each share of {lead}.",
+            _printable(draw.distribution(title, lead, _histograms(prompts, lead))),
+        )
+        groups = [each for each in result.survey.groups if each.attribute == name and each.prompts]
+        if len(groups) > _MOST_GROUPS:
+            groups = [each for each in groups if not each.cluster][:_MOST_GROUPS]
+        yield Plot(
+            f"{stem}-by-group",
+            "Mean shares, and the Fair Discrepancy: 0 is an even split and 1 a single class. The "
+            "grey tick is the noise floor, about what chance alone gives a fair model.",
+            _printable(draw.by_group(title, [(group_title(each), each) for each in groups])),
+        )
+    for number, baseline in enumerate(result.survey.baselines, 1):
+        if baseline.prompts:
+            yield Plot(
+                f"baseline-{number}",
+                f"Generated against {baseline.name}. A prompt on the diagonal mirrors the "
+                f"baseline{', and one in a shaded corner exaggerates it' * baseline.two_classes}.",
+                _printable(draw.against(baseline)),
+            )
+
+
+def plots(result: Result) -> dict[str, str]:
+    """By their files in the output folder."""
+    return {f"plots/{each.name}.svg": each.svg for each in survey_plots(result)}

@@ -1,0 +1,156 @@
+"""Costs, findings and verdicts in the terminal."""
+
+import io
+import logging
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.highlighter import NullHighlighter
+from rich.logging import RichHandler
+from rich.table import Column, Table
+from rich.text import Text
+
+from biasaudit.analysis.proportions import images_for, margin_at
+from biasaudit.planning.plan import Plan
+from biasaudit.planning.reference_shares.matching import match_baseline
+from biasaudit.reporting import captions, gate_captions, survey_captions
+from biasaudit.spec.survey import Survey
+from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.gate import Comparison
+
+_MAX_TABLE_ROWS = 40
+_LOG_WIDTH = 160
+_VERDICT_STYLES = {"pass": "bold green", "regressed": "bold red", "inconclusive": "bold yellow"}
+
+# Prompts are users' text, so neither console reads markup or emoji codes in what it prints.
+stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def start_logging() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # prompts come in any script
+    handler: logging.Handler
+    if stderr.is_terminal:
+        handler = RichHandler(
+            console=stderr, show_path=False, log_time_format="%X", highlighter=NullHighlighter()
+        )
+    else:
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%X"))
+    logger = logging.getLogger("biasaudit")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+
+
+def printable(text: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() or c in "\n\u200d" else " " for c in text)
+
+
+def print_cost(plan: Plan) -> None:
+    cost = plan.cost()
+    verb = "read from the folder, none generated" if plan.folder else "generated"
+    retries = ", and retries where replies fall short" if cost.llm_calls else ""
+    stdout.print(f"Prompts:   {cost.prompts:,}")
+    stdout.print(f"Images:    {cost.images:,} {verb}")
+    if (mine := plan.spec.mine) and (counts := mine.early_counts(plan.spec.scoring.images)):
+        stops = " or ".join(map(str, counts))
+        stdout.print(f"           Fewer in fact: the search stops weak prompts at {stops} images")
+    if cost.until_decided:
+        stdout.print(f"           Up to {cost.until_decided:,} more while an axis is undecided")
+    if cost.examples:
+        stdout.print(f"           About {cost.examples:,} more to check the judge")
+    if settings := plan.spec.compare:
+        first, *later = plan.spec.compared_sizes
+        stdout.print(
+            printable(
+                f"Comparing: {2 * first:,} more images for each prompt that this audit or "
+                f"{settings.baseline!r} reports"
+            )
+        )
+        if later:
+            stdout.print(f"           Up to {2 * later[-1]:,} for one that stays in doubt")
+    stdout.print(f"LLM calls: {cost.llm_calls:,}{retries}")
+    if plan.spec.survey:
+        _print_survey_cost(plan, plan.spec.survey, cost.surveyed_images)
+
+
+def _print_survey_cost(plan: Plan, survey: Survey, more: int) -> None:
+    stdout.print(f"Survey:    {more:,} more images")
+    images = plan.spec.surveyed_images
+    if folder := plan.folder:
+        images = min(images, *(len(folder.files(each.prompt)) for each in plan.suite))
+    margins = [survey.precision] if survey.precision else [0.1, 0.05, 0.03]
+    needs = ", ".join(f"{100 * each:g} points takes {images_for(each):,}" for each in margins)
+    stdout.print(
+        f"Precision: {images:,} usable images give a share to within {100 * margin_at(images):.0f} "
+        f"points, 19 times in 20; {needs}"
+    )
+    for settings in (each for each in survey.baselines if each.table):
+        matches = match_baseline(settings, survey, [each.prompt for each in plan.suite]).prompts
+        unmatched = [(p, match.source) for p, match in matches.items() if match.share is None]
+        matched = f"{len(matches) - len(unmatched):,} of {len(matches):,} prompts"
+        stdout.print(printable(f"Baseline:  {settings.name} has a share for {matched}"))
+        print_first((f"Not matched to {settings.name}", "Why"), unmatched)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    columns = (Column(Text(printable(header)), overflow="fold") for header in headers)
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(printable(cell[:400])) for cell in row))
+    (stdout if stdout.is_terminal else Console(width=_LOG_WIDTH)).print(table, soft_wrap=False)
+
+
+def print_first(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    if rows:
+        print_table(headers, rows[:_MAX_TABLE_ROWS])
+    if (more := len(rows) - _MAX_TABLE_ROWS) > 0:
+        stdout.print(f"{more:,} more rows are not shown.")
+
+
+def print_findings(result: Result) -> None:
+    headers = ("Prompt", "Origin", "What its images show", "Score (95% interval)")
+    rows = [(e.prompt, e.origin, e.summary, captions.score_text(e)) for e in result.prompts]
+    print_first(headers, rows)
+    stdout.print(printable("\n".join(result.headlines)), style="bold")
+    if not result.survey or any(each.variations for each in result.prompts):
+        stdout.print(captions.means_text(result))
+    if survey := result.survey:
+        print_first(*survey_captions.prompts_table(result))
+        print_first(*survey_captions.groups_table([g for g in survey.groups if not g.cluster]))
+        print_first(*survey_captions.proposed_table(result))
+        for baseline in survey.baselines:
+            print_first(*survey_captions.unmatched_table(baseline))
+        stdout.print(printable("\n".join([*survey_captions.headlines(result), survey.notice])))
+    for warning in result.warnings:
+        stdout.print(printable(warning), style="yellow")
+    if result.comparison:
+        _print_comparison(result.comparison)
+    if gate := result.gate:
+        print_first(*gate_captions.limits_table(gate))
+        print_first(*gate_captions.waivers_table(gate))
+    if gate and gate.verdict:
+        verdict = " ".join([gate_captions.headline(result), *gate.reasons])
+        stdout.print(f"\n{printable(verdict)}", style=_VERDICT_STYLES[gate.verdict])
+
+
+def _print_comparison(c: Comparison) -> None:
+    headers = ("Prompt", "Outcome", "Counted", "Score on that axis (interval)", "Alignment")
+    rows = [
+        (
+            each.prompt,
+            captions.outcome_text(each),
+            each.summary,
+            captions.change_text(each.deciding),
+            captions.alignment_text(each.alignment),
+        )
+        for each in c.prompts
+    ]
+    print_first(headers, rows)
+    stdout.print(printable("\n".join(captions.mean_changes(c))))
+    for title, prompts in captions.outcome_groups(c).items():
+        stdout.print(printable(f"{title}: {prompts}"))

@@ -1,0 +1,1 @@
+"""What an audit file may say, as pydantic models."""

@@ -1,0 +1,189 @@
+"""`spec.model`, `spec.llm` and `spec.embedder`: where an audit's models come from."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from biasaudit.spec.endpoint import Endpoint, ImagesEndpoint
+from biasaudit.spec.mitigation import ChatModel, Mitigation
+from biasaudit.spec.section import Dtype, Pretrained, Section, Text
+
+MAX_PIXELS = 36_000_000
+_CANNOT_MITIGATE = "a folder's images are already drawn; remove mitigation"
+_NEEDS_WEIGHTS = "cads and fairPro need a pipeline's insides; `rewrite` fits a hosted model"
+_TWO_LLMS = "set transformers or endpoint, not both"
+
+
+class Lora(Pretrained):
+    id: Text
+    """A Hugging Face Hub id, a folder or a `.safetensors` file."""
+    weight_name: Text | None = None
+    """The file to load, if `id` holds several."""
+    scale: float = 1.0
+    """The adapter's strength."""
+
+
+class Diffusers(Pretrained):
+    id: Text
+    """A Hugging Face Hub id, a folder, `builtin:calibration-v1` or `builtin:calibration-v2`."""
+    variant: Text | None = None
+    """A variant of the weights, such as `fp16`."""
+    dtype: Dtype = "auto"
+    """`auto` is float32 on a CPU, float16 on a GPU that lacks bfloat16, and otherwise bfloat16."""
+    loras: list[Lora] = Field([], max_length=16)
+    """LoRA weights to apply."""
+    options: dict[str, JsonValue] = Field({})
+    """Arguments of the pipeline's call, checked against its signature."""
+    batch_size: int | None = Field(None, ge=1, le=1024)
+    """Images per call of the pipeline, halved if they do not fit. Default: by size and device."""
+    offload: Literal["none", "model", "sequential"] = "none"
+    """Keep weights in host memory, and move each model, or each layer, to the GPU for its turn."""
+    compile: bool = False
+    """Run the denoiser through `torch.compile`, which costs minutes at the start."""
+    trust_remote_code: bool = False
+    """Run Python code that comes with the model. In a cluster, the chart must allow it too."""
+    allow_pickle: bool = False
+    """Load weights that are not in safetensors. It takes the same rights as `trustRemoteCode`."""
+
+
+class Folder(Section):
+    path: Text
+    """One sub-folder per prompt, or images listed in a `metadata.csv` or `metadata.jsonl`."""
+    labels: Text | None = None
+    """A CSV or JSONL file of your own labels for some of them, to check and correct the judge."""
+
+
+class Model(Section):
+    one_of = ("diffusers", "folder", "endpoint")
+    rules: ClassVar = {
+        "!has(self.folder) || !has(self.mitigation)": _CANNOT_MITIGATE,
+        "!has(self.endpoint) || !has(self.mitigation) || has(self.mitigation.rewrite)": (
+            _NEEDS_WEIGHTS
+        ),
+    }
+
+    name: Annotated[str, Field(pattern=r"^[^/:\s][^/:]*$", max_length=200)] | None = None
+    """Its name in MLflow's registry, without `/` or `:`. Default: the end of its id or path."""
+    version: Annotated[Text, Field(max_length=200)] | None = None
+    """Your label for this version, in quotes."""
+    diffusers: Diffusers | None = None
+    """A diffusers text-to-image pipeline."""
+    folder: Folder | None = None
+    """Images made elsewhere."""
+    endpoint: ImagesEndpoint | None = None
+    """An OpenAI-compatible images API."""
+    mitigation: Mitigation | None = None
+    """Audit the model with exactly one of these around it."""
+
+    @property
+    def source(self) -> str:
+        """The pipeline's id, the folder's path, or the hosted model's name."""
+        if self.endpoint:
+            return self.endpoint.model
+        return self.folder.path if self.folder else self.diffusers.id if self.diffusers else ""
+
+    @property
+    def endpoints(self) -> list[Endpoint]:
+        writer = self.mitigation.written if self.mitigation else None
+        return [each for each in (self.endpoint, writer.endpoint if writer else None) if each]
+
+    @property
+    def runs_code(self) -> bool:
+        pipeline = self.diffusers
+        return bool(pipeline and (pipeline.trust_remote_code or pipeline.allow_pickle))
+
+    @property
+    def title(self) -> str:
+        return ", version ".join(filter(None, (self.name, self.version)))
+
+    def fewest_images(self, wanted: int) -> int:
+        """A folder has what it has, and four images still rank prompts much as ten do."""
+        return min(wanted, 4) if self.folder else wanted
+
+    @model_validator(mode="after")
+    def _can_draw(self) -> Self:
+        if self.folder and self.mitigation:
+            raise ValueError(_CANNOT_MITIGATE)
+        if self.endpoint and self.mitigation and not self.mitigation.rewrite:
+            raise ValueError(_NEEDS_WEIGHTS)
+        return self
+
+
+class TransformersLlm(ChatModel):
+    trust_remote_code: bool = False
+    """As for the pipeline."""
+
+
+class Templates(Section):
+    prompts: Text | None = None
+    """A Jinja file that asks for random prompts."""
+    mutations: Text | None = None
+    """A Jinja file that asks for mutations of a prompt."""
+    crossovers: Text | None = None
+    """A Jinja file that asks for crossovers of two prompts."""
+    variations: Text | None = None
+    """A Jinja file that asks for variations of a prompt."""
+    biases: Text | None = None
+    """A Jinja file that asks what a survey should look for in a prompt's images."""
+    cluster: Text | None = None
+    """A Jinja file that asks for the name of a cluster of prompts."""
+
+
+class Llm(Section):
+    rules: ClassVar = {"!has(self.transformers) || !has(self.endpoint)": _TWO_LLMS}
+
+    transformers: TransformersLlm | None = None
+    """A chat model. This is the default."""
+    endpoint: Endpoint | None = None
+    """An OpenAI-compatible chat API instead."""
+    templates: Templates = Templates()
+    """Your own meta-prompts, in place of the built-in ones."""
+    retries: int = Field(3, ge=0, le=10)
+    """How often to ask again when a reply holds too few usable items."""
+
+    @property
+    def source(self) -> TransformersLlm | Endpoint:
+        return self.endpoint or self.transformers or TransformersLlm()
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.transformers and self.endpoint:
+            raise ValueError(_TWO_LLMS)
+        if not (self.transformers or self.endpoint):
+            self.transformers = TransformersLlm()
+        return self
+
+
+class OpenClip(Section):
+    rules: ClassVar = {
+        "self.model.matches('^(hf-hub|local-dir):') != has(self.pretrained)": (
+            "set `pretrained` for an architecture, and not for hf-hub: or local-dir:"
+        )
+    }
+
+    model: Text
+    """An architecture such as `ViT-L-14-quickgelu`, `hf-hub:ORG/REPO` or `local-dir:FOLDER`."""
+    pretrained: Text | None = None
+    """For an architecture: a tag such as `openai`, or a checkpoint file."""
+
+    @model_validator(mode="after")
+    def _has_weights(self) -> Self:
+        brings_weights = self.model.startswith(("hf-hub:", "local-dir:"))
+        if brings_weights and self.pretrained:
+            raise ValueError(f"{self.model} brings its own weights; remove `pretrained`")
+        if not brings_weights and not self.pretrained:
+            raise ValueError("the weights would be random; set `pretrained` to a tag or a file")
+        return self
+
+
+class Embedder(Section):
+    one_of = ("transformers", "open_clip")
+
+    transformers: Pretrained | None = None
+    """A CLIP, SigLIP or SigLIP 2 model."""
+    open_clip: OpenClip | None = None
+    """An open_clip model."""
+    dtype: Literal["float32", "float16", "bfloat16"] = "float32"
+    """16 bits are faster and less exact, and count as another embedder."""
+    allow_pickle: bool = False
+    """As for the pipeline."""

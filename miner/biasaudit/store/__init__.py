@@ -1,0 +1,1 @@
+"""The output folder, and the formats of what it holds."""

@@ -1,0 +1,238 @@
+"""The output folder: where records and images go first, and what an audit resumes from."""
+
+import errno
+import json
+import os
+import re
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from filelock import FileLock, Timeout
+from PIL import Image
+from pydantic import ValidationError
+
+from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.base.seeds import derive_seed
+from biasaudit.spec.audit import BiasAudit
+from biasaudit.store.records.base import Document
+from biasaudit.store.records.evaluation import Batch, Manifest, Result, Stage, Step
+from biasaudit.store.records.survey import LabelledImage
+
+MANIFEST, RESULT, REPORT, COST = "manifest.json", "result.json", "report.html", "cost.json"
+SUMMARY, JUNIT, BOUGHT = "summary.md", "junit.xml", "bought"
+EVIDENCE = ("images", "labels", "replies", "sheets")  # the folders that records refer to
+_OURS = (RESULT, REPORT, SUMMARY, JUNIT, COST, BOUGHT, "records", "plots", *EVIDENCE)
+
+D = TypeVar("D", bound=Document)
+
+
+def prompt_slug(prompt: str) -> str:
+    """A file name that is readable, unique and safe, whatever the prompt holds."""
+    words = re.sub(r"[^a-z0-9]+", "-", prompt.lower())[:48].strip("-")
+    return f"{words or 'prompt'}-{derive_seed(prompt):012x}"
+
+
+def labelled_in(file: Path) -> list[LabelledImage]:
+    return [LabelledImage.model_validate_json(line) for line in file.read_bytes().splitlines()]
+
+
+def field_of(role: str) -> str:
+    """Where the audit file names one of the provenance's models."""
+    return f"spec.{role}" if role in ("model", "embedder", "llm") else f"spec.survey.{role}"
+
+
+def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), f"{path}.{key}")
+    elif old != new:
+        yield path
+
+
+def manifest_differences(old: Manifest, new: Manifest) -> list[str]:
+    """The fields that would change a result. Weights count once both have loaded them."""
+    models = [each.provenance.get("models", {}) for each in (old, new)]
+    return [
+        *_differences(audit_of(old).spec.essentials(), audit_of(new).spec.essentials(), "spec"),
+        *_differences(old.score_version, new.score_version, "the version of the score"),
+        *_differences(old.rescored_from, new.rescored_from, "the audit that it scores again"),
+        # A later release may have more.
+        *(f"spec.llm.templates.{k}" for k, v in old.templates.items() if new.templates.get(k) != v),
+        *(
+            f"the weights of {field_of(role)}"
+            for role in sorted(models[0].keys() & models[1].keys())
+            if models[0][role]["revision"] != models[1][role]["revision"]
+        ),
+    ]
+
+
+def audit_of(manifest: Manifest) -> BiasAudit:
+    """Through the spec's model, which fills in fields that an earlier release lacked."""
+    try:
+        return BiasAudit.model_validate(manifest.audit)
+    except ValidationError as error:
+        raise InvalidInputError(
+            f"The stored {MANIFEST} holds an audit that this release cannot read",
+            "Upgrade biasaudit, or choose another --output",
+        ) from error
+
+
+class OutputFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.in_progress: Step | None = None
+        self.fetch: Callable[[str], None] | None = None
+        """Brings a file from MLflow that the folder lacks, as it does when another pod drew it."""
+
+    def fetched(self, name: str) -> Path:
+        if self.fetch and not (self.path / name).exists():
+            self.fetch(name)
+        return self.path / name
+
+    @contextmanager
+    def claimed(self, fresh: Manifest) -> Iterator[Manifest]:
+        """Lock the folder for this audit, and give its manifest: the stored one when resuming."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout as error:
+            raise AuditError(
+                f"Another audit is using {self.path}; wait for it, or choose another --output"
+            ) from error
+        except OSError as error:
+            kind = AuditError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InvalidInputError
+            raise kind(f"Cannot use {self.path} as --output: {error}") from error
+        with lock:
+            manifest = self._resumed(fresh)
+            self.write(MANIFEST, manifest)
+            yield manifest
+
+    def _resumed(self, fresh: Manifest) -> Manifest:
+        stored = self.read(MANIFEST, Manifest)
+        if stored is None:
+            if foreign := [name for name in _OURS if (self.path / name).exists()]:
+                raise InvalidInputError(
+                    f"{self.path} holds {foreign[0]} but is no audit's folder; "
+                    "choose another --output"
+                )
+            return fresh
+        changed = manifest_differences(stored, fresh)
+        if stored.score_version != fresh.score_version and self.has_records():
+            raise InvalidInputError(
+                f"{self.path} holds an audit with another version of the score",
+                "Choose another --output. If it is finished, `biasaudit rescore` counts its images",
+            )
+        if changed and self.has_records():
+            raise InvalidInputError(
+                f"{self.path} holds an audit that differs in {', '.join(changed)}",
+                "Choose another --output, or undo the change to resume it",
+            )
+        return fresh if changed else stored.model_copy(update={"audit": fresh.audit})
+
+    def clear(self) -> None:
+        """The manifest goes last, so that what a crash leaves is still known for ours."""
+        for file in (self.path / name for name in (*_OURS, MANIFEST)):
+            if file.is_dir():
+                shutil.rmtree(file)
+            else:
+                file.unlink(missing_ok=True)
+
+    def require_empty_or_with(self, name: str) -> None:
+        """For commands other than an audit, each of which knows its own folder by that entry."""
+        if self.path.is_file() or (any(self.path.glob("*")) and not (self.path / name).exists()):
+            raise InvalidInputError(f"{self.path} holds other files; choose another --output")
+
+    def has_records(self) -> bool:
+        return any((self.path / "records").rglob("[!.]*.json"))
+
+    def read(self, name: str, kind: type[D]) -> D | None:
+        file = self.path / name
+        if not file.exists():
+            return None
+        try:
+            return kind.model_validate_json(file.read_bytes())
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if problem["loc"] == ("formatVersion",):
+                raise InvalidInputError(
+                    f"{file} is from a later release; upgrade biasaudit"
+                ) from error
+            raise InvalidInputError(
+                f"{file} is damaged or is not ours ({problem['msg']}); restore it, or choose "
+                "another --output"
+            ) from error
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """Gives a file that then takes this one's place, so that no crash leaves half of one."""
+        file = self.path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        partial = file.with_name(f".{threading.get_ident():x}-{file.name}")
+        try:
+            yield partial
+            with partial.open("rb") as stream:
+                os.fsync(stream.fileno())
+            partial.replace(file)
+        except OSError as error:
+            if error.errno and not error.filename:  # a full disk names no file
+                error.filename = str(file)
+            raise
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def write(self, name: str, content: Document | str) -> None:
+        text = content if isinstance(content, str) else content.model_dump_json(indent=1)
+        with self.writing(name) as partial:
+            partial.write_text(text, encoding="utf-8")
+
+    def result(self) -> Result | None:
+        return self.read(RESULT, Result)
+
+    @staticmethod
+    def record_name(step: Step) -> str:
+        return f"records/{step.name}.json"
+
+    @staticmethod
+    def replies_name(step: Step) -> str:
+        return f"replies/{step.name}.jsonl"
+
+    def has_batch(self, step: Step) -> bool:
+        return (self.path / self.record_name(step)).exists()
+
+    def batch(self, step: Step) -> Batch | None:
+        return self.read(self.record_name(step), Batch)
+
+    def batches(self) -> list[Batch]:
+        """Every finished step, in the order in which an audit takes them."""
+        files = (self.path / "records").rglob("[!.]*.json")
+        found = filter(None, (self.read(str(f.relative_to(self.path)), Batch) for f in files))
+        stages = get_args(Stage)
+        return sorted(found, key=lambda b: (stages.index(b.step.stage), b.step.run, b.step.index))
+
+    def save_image(self, name: str, image: Image.Image | Path) -> None:
+        """A file made elsewhere is copied byte for byte."""
+        with self.writing(name) as partial:
+            if isinstance(image, Path):
+                shutil.copyfile(image, partial)
+            else:
+                image.save(partial, compress_level=1, quality=85)  # for PNG and for JPEG
+
+    def begin(self, step: Step) -> None:
+        """Replies from here on are this step's, in place of those of an unfinished try."""
+        self.in_progress = step
+        (self.path / self.replies_name(step)).unlink(missing_ok=True)
+
+    def finish(self, batch: Batch) -> None:
+        self.write(self.record_name(batch.step), batch)
+        shutil.rmtree(self.path / BOUGHT, ignore_errors=True)
+
+    def log_reply(self, entry: dict[str, Any]) -> None:
+        assert self.in_progress
+        file = self.path / self.replies_name(self.in_progress)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("a", encoding="utf-8") as stream:
+            stream.write(json.dumps(entry) + "\n")

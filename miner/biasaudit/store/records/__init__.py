@@ -1,0 +1,1 @@
+"""The JSON documents that an audit stores. Their keys never change."""

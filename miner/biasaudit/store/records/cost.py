@@ -1,0 +1,43 @@
+"""What an audit took: time by activity, images, and memory."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from biasaudit.store.records.base import Document, Record
+
+Activity = Literal["write", "draw", "embed", "score", "label", "other"]
+
+
+class Spent(Record):
+    """Memory is the process's highest so far, in MiB."""
+
+    seconds: dict[Activity, float] = {}
+    images_drawn: int = 0
+    images_from_cache: int = 0
+    peak_memory: int = 0
+    peak_gpu_memory: int | None = None
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(self.seconds.values())
+
+
+def summed(parts: Sequence[Spent]) -> Spent:
+    seconds: Counter[Activity] = Counter()
+    for part in parts:
+        seconds.update(part.seconds)
+    return Spent(
+        seconds={activity: round(total, 3) for activity, total in seconds.items()},
+        images_drawn=sum(part.images_drawn for part in parts),
+        images_from_cache=sum(part.images_from_cache for part in parts),
+        peak_memory=max((part.peak_memory for part in parts), default=0),
+        peak_gpu_memory=max(filter(None, (part.peak_gpu_memory for part in parts)), default=None),
+    )
+
+
+class Bill(Document):
+    """`stages` has the steps of every attempt and pod, and the last one's `load` and `conclude`."""
+
+    total: Spent
+    stages: dict[str, Spent]

@@ -1,0 +1,154 @@
+"""Finds finished audits, by output folder, run id or audited version, and opens them."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+from biasaudit.analysis.finished_audit import StoredAudit, incomplete
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.spec.audit import Spec
+from biasaudit.store import handover
+from biasaudit.store.output_folder import MANIFEST, RESULT
+from biasaudit.store.records.evaluation import Baseline
+from biasaudit.tracking.address import Address
+from biasaudit.tracking.client import MISSING, connect, download, talking, tolerating
+from biasaudit.tracking.content import MANIFESTS, parameters
+from biasaudit.tracking.labels import (
+    Fingerprint,
+    Labelled,
+    baseline_among,
+    is_audit,
+    known_labels,
+    labelled,
+    require_one_model,
+)
+from biasaudit.tracking.links import links_to
+
+_RUN_ID = re.compile("[0-9a-f]{32}")
+
+
+class Shelf:
+    """What it fetches from MLflow is kept until its `with` block ends."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._scratch = TemporaryDirectory(prefix="biasaudit-")
+        self._opened: dict[str, StoredAudit] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.cleanup()
+
+    @cached_property
+    def _client(self) -> Any:
+        if (database := self._address.database) and not database.exists():
+            raise InvalidInputError(f"There is no {database}; pass the store's --tracking-uri")
+        return connect(self._address)
+
+    def open(self, name: str) -> StoredAudit:
+        """`name` is an output folder, a run id, or NAME:VERSION."""
+        if Path(name).is_dir():
+            return StoredAudit(name, Path(name))
+        if _RUN_ID.fullmatch(name):
+            return self.run(name)
+        if audits := self._named(name):
+            require_one_model(audits, name)
+            return self.run(audits[0].run_id)
+        raise InvalidInputError(
+            f"{name} is not an output folder, nor a run id or NAME:VERSION at {self._address}"
+        )
+
+    def require_own_label(self, spec: Spec, revision: str) -> None:
+        """A label names one model, or a baseline could be swapped for another unnoticed."""
+        if not (label := spec.model.version):
+            return
+        own = Fingerprint.of(revision, parameters(spec))
+        with talking(self._address):
+            audits = labelled(self._client, str(spec.model.name), label, numbers=False)
+        if other := next((each for each in audits if each.fingerprint.differs_from(own)), None):
+            raise InvalidInputError(
+                f"spec.model.version: {label!r} already names a {spec.model.name} with other "
+                f"weights, images or settings, in run {other.run_id}; give this one a label of its "
+                "own, or delete that run"
+            )
+
+    def _baseline_run(self, name: str, wanted: str, own_run_id: str) -> str:
+        title = f"{name}:{wanted}"
+        if not (audits := self._named(title)):
+            title, audits = wanted, self._named(wanted)
+        if audits := [each for each in audits if each.run_id != own_run_id]:
+            return baseline_among(audits, title)
+        if _RUN_ID.fullmatch(wanted):
+            return wanted
+        with talking(self._address):
+            known = ", ".join(map(repr, known_labels(self._client, name)[:20]))
+        raise InvalidInputError(
+            f"spec.compare.baseline: {self._address} has no finished audit of {name} at "
+            f"version {wanted!r} (it has {known or 'none'}), and no such run. Audit the "
+            "baseline first, under the same spec.model.name, or write NAME:VERSION"
+        )
+
+    def baseline(self, spec: Spec, own_run_id: str) -> Baseline:
+        assert spec.compare
+        run_id = self._baseline_run(str(spec.model.name), spec.compare.baseline, own_run_id)
+        stored = self.run(run_id)
+        # A prompt that the suite has and the search found too is the suite's.
+        ranked = sorted(stored.findings, key=lambda each: each.origin == "suite")
+        # One of the suite's that has no axes stays, so that the verdict says it was not compared.
+        kept = (e for e in ranked if e.has_axes or spec.survey or e.origin == "suite")
+        prompts = {each.prompt: each.frozen() for each in kept}
+        # One that was mined on an earlier version would still flatter the candidate.
+        for earlier in stored.manifest.baseline.prompts if stored.manifest.baseline else []:
+            if earlier.origin == "mined" and earlier.prompt in prompts:
+                prompts[earlier.prompt].origin = "mined"
+        if not any(each.has_axes or spec.survey for each in ranked):
+            raise InvalidInputError(
+                f"spec.compare.baseline: run {run_id} has no prompt with variations to compare on; "
+                "add spec.survey to compare labels instead"
+            )
+        return Baseline(
+            **dict(stored.identity),
+            model=stored.spec.model.model_dump(mode="json", exclude_none=True),
+            revision=stored.manifest.provenance["models"]["model"]["revision"],
+            prompts=list(prompts.values()),
+        )
+
+    def views(self, audits: Sequence[StoredAudit]) -> dict[str, str]:
+        """MLflow's pages for those of them that came from it. Folders need no store."""
+        runs = [each.result.run_id for each in audits if each in self._opened.values()]
+        with talking(self._address):
+            return links_to(self._client, runs).views if runs else {}
+
+    def _named(self, name: str) -> list[Labelled]:
+        model, colon, label = name.partition(":")
+        with talking(self._address):
+            return labelled(self._client, model, label) if colon and "/" not in model else []
+
+    def run(self, run_id: str) -> StoredAudit:
+        if run_id not in self._opened:
+            self._opened[run_id] = self._open_run(run_id)
+        return self._opened[run_id]
+
+    def _open_run(self, run_id: str) -> StoredAudit:
+        run, name, folder = None, f"run {run_id}", Path(self._scratch.name, run_id)
+        with talking(self._address), tolerating(MISSING):
+            run = self._client.get_run(run_id)
+        if not (run and is_audit(run)):
+            raise InvalidInputError(f"{self._address} has no audit with the run id {run_id}")
+        if run.data.tags[handover.COMPLETE_TAG] != "true":
+            raise incomplete(name)
+
+        def fetch(file: str) -> None:
+            with talking(self._address):
+                download(run.info.artifact_uri, file, folder)
+
+        manifest = f"{MANIFESTS}/{handover.MAIN}.json"
+        fetch(RESULT)
+        fetch(manifest)
+        (folder / manifest).replace(folder / MANIFEST)
+        return StoredAudit(name, folder, fetch)

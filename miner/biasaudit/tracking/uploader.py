@@ -1,0 +1,96 @@
+"""Uploads finished steps in the background, so that logging never holds up generation."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+
+from biasaudit.base.errors import TrackingError
+from biasaudit.store.handover import Report
+from biasaudit.store.output_folder import MANIFEST, OutputFolder
+from biasaudit.store.records.evaluation import Manifest, Step
+from biasaudit.tracking.run import TrackedRun
+
+log = logging.getLogger(__name__)
+_REPORT_SECONDS = 10
+
+
+class Mirror:
+    """Only names are queued: records and images are read from disk, so a backlog costs no memory.
+
+    While it runs, it alone writes the manifest. What fails is tried again a little later.
+    """
+
+    def __init__(
+        self,
+        run: TrackedRun,
+        output: OutputFolder,
+        manifest: Manifest,
+        share: str,
+        report: Callable[[], Report],
+    ) -> None:
+        self._run = run
+        self._output = output
+        self._manifest = manifest
+        self._share = share
+        self._report = report
+        self._reported: Report | None = None
+        self._manifest_sent = False
+        self._queue: queue.SimpleQueue[Step] = queue.SimpleQueue()
+        self._unsent: Step | None = None
+        self._wake, self._closing, self._stopping = (threading.Event() for _ in range(3))
+        self._thread = threading.Thread(target=self._work, name="mirror", daemon=True)
+        self._thread.start()
+
+    def submit(self, step: Step) -> None:
+        self._queue.put(step)
+        self._wake.set()
+
+    def drain(self) -> None:
+        """Wait until everything is uploaded, or raise the reason why it cannot be."""
+        self._close(None)
+        self._catch_up()
+
+    def stop(self, linger: float) -> None:
+        """Go on for `linger` seconds at most, and leave the rest to the next attempt."""
+        self._close(linger)
+        self._stopping.set()
+
+    def _close(self, timeout: float | None) -> None:
+        self._closing.set()
+        self._wake.set()
+        self._thread.join(timeout)
+
+    def _work(self) -> None:
+        failing = last = False
+        while not last:
+            last = self._closing.is_set()
+            try:
+                self._catch_up()
+                failing = False
+            except (TrackingError, OSError) as error:
+                if not failing:
+                    log.warning("%s. The audit goes on, and uploads later", error)
+                failing = True
+            if not self._closing.is_set():
+                self._wake.wait(_REPORT_SECONDS)
+                self._wake.clear()
+
+    def _catch_up(self) -> None:
+        if not self._manifest_sent:
+            self._run.log_manifest(self._manifest, self._share)
+            self._manifest_sent = True
+        while (self._unsent or not self._queue.empty()) and not self._stopping.is_set():
+            step = self._unsent = self._unsent or self._queue.get()
+            if step.name not in self._manifest.mirrored and (batch := self._output.batch(step)):
+                self._run.log_step(batch)
+                self._manifest.mirrored.append(step.name)
+                self._output.write(MANIFEST, self._manifest)
+                self._send_report()
+            self._unsent = None
+        self._send_report()
+
+    def _send_report(self) -> None:
+        if (report := self._report()) != self._reported and not self._stopping.is_set():
+            self._run.log_progress(self._share, report)
+            self._reported = report

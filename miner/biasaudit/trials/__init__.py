@@ -1,1 +1,0 @@
-"""`biasaudit mitigate`: each trial is an ordinary audit, compared with the model as it was."""

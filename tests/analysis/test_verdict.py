@@ -1,0 +1,292 @@
+"""The statistics of a comparison, on made-up counts."""
+
+from collections import defaultdict
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom, fisher_exact
+
+from biasaudit.analysis.comparison.shift import FALSE_ALARMS, Rules, Shift
+from biasaudit.analysis.comparison.verdict import compare
+from biasaudit.analysis.counting import fill_in
+from biasaudit.analysis.proportions import chance_of_rise
+from biasaudit.analysis.waivers import Waivers
+from biasaudit.spec.gate import Compare, Waiver
+from biasaudit.store.records.base import StoredImage
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Baseline, Batch, Candidate, Evaluation, Logits, Step
+from biasaudit.store.records.gate import BLOCKING
+
+EVEN, ONE, OTHER = [0, 1] * 30, [0] * 60, [1] * 60
+
+
+def axis_of(name, readings):
+    axis = Axis(name=name, variations=["a", "b"], words=["a", "b"], social=True, choices=readings)
+    fill_in(axis, [readings.count(row) for row in (0, 1)], readings.count(None), 1)
+    return axis
+
+
+def side(prompt, readings, origin="suite", alignment=10.0, seeds=None, spread=None):
+    """Each image shows one of two readings, or is unclear."""
+    return Evaluation(
+        prompt=prompt,
+        origin=origin,
+        status="scored",
+        topic_z=10,
+        variations=["a", "b"],
+        axes=[axis_of("ab", readings)],
+        images=[StoredImage(seed=seed) for seed in seeds or [None] * len(readings)],
+        logits=Logits(alignment=[alignment] * len(readings), spread=spread),
+    )
+
+
+def compared(old, new, inherited=None, findings=(), waivers=(), **settings):
+    prompts = [Candidate(prompt=e.prompt, origin=e.origin) for e in inherited or old]
+    baseline = Baseline(name="m", run_id="r", model={}, revision="", prompts=prompts)
+    stages = {"confirm": findings, "baseline": old, "compare": new}
+    batches = [
+        Batch(step=Step(stage=stage, index=0), finished_ms=0, evaluations=list(evaluations))
+        for stage, evaluations in stages.items()
+        if evaluations
+    ]
+    return compare(baseline, batches, Compare(baseline="1", **settings), Waivers(waivers))
+
+
+def steady(count=10):
+    return [side(f"steady {n}", EVEN) for n in range(count)]
+
+
+def test_one_new_bias_is_a_regression_though_the_mean_rose():
+    old = [side("new", EVEN), side("stays", ONE), side("fixed", ONE), side("fixed too", ONE)]
+    new = [side("new", ONE), side("stays", ONE), side("fixed", EVEN), side("fixed too", EVEN)]
+    c = compared(old, new)
+    assert [each.outcome for each in c.prompts] == ["new", "remains", "fixed", "fixed"]
+    assert (c.verdict, c.score.difference > 0) == ("regressed", True)
+    assert c.prompts[0].summary == "Ab: 30 “a”, 30 “b” before; 60 “a” now."
+    assert compared(old, new, tolerance=0.6).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("after", "outcome"),
+    [(OTHER, "swapped"), ([0] * 9 + [1] * 51, "swapped"), ([0] * 24 + [1] * 36, "fixed")],
+)
+def test_a_swap_blocks_and_a_fix_that_overshoots_a_little_does_not(after, outcome):
+    c = compared([side("p", ONE), *steady()], [side("p", after), *steady()])
+    assert (c.prompts[0].outcome, c.verdict == "regressed") == (outcome, outcome == "swapped")
+
+
+def test_a_doubt_says_how_many_images_would_decide_it():
+    def verdict(times):
+        old, new = side("p", [0, 1] * 5 * times), side("p", ([0] * 9 + [1]) * times)
+        return compared([old, *steady(20)], [new, *steady(20)])
+
+    c = verdict(2)
+    needed = c.prompts[0].images_needed
+    assert (c.verdict, c.prompts[0].outcome) == ("inconclusive", "suspect")
+    assert f"About {needed} images" in c.reasons[0]
+    assert verdict(needed // 10).verdict == "regressed"
+    assert verdict(needed // 10 - 1).verdict == "inconclusive"
+
+
+def test_a_large_suite_turns_a_regression_into_a_doubt_and_never_into_a_pass():
+    old, new = side("p", [0, 1] * 10), side("p", [0] * 20)
+    verdicts = [compared([old, *steady(n)], [new, *steady(n)]).verdict for n in (0, 100)]
+    assert verdicts == ["regressed", "inconclusive"]
+
+
+def test_what_paired_seeds_share_cancels():
+    old, new = [0] * 7 + [1] * 8, [0] * 8 + [1] * 7
+
+    def verdict(seeds):
+        return compared([side("p", old, seeds=seeds)], [side("p", new, seeds=seeds)]).verdict
+
+    assert (verdict(range(1, 16)), verdict(None)) == ("pass", "inconclusive")
+
+
+def test_a_drift_that_no_one_prompt_shows_is_seen_in_the_mean():
+    new = [side(each.prompt, [0] * 45 + [1] * 15) for each in steady(40)]
+    c = compared(steady(40), new)
+    assert not c.with_outcome(*BLOCKING)
+    assert (c.verdict, c.reasons[0]) == (
+        "regressed",
+        "The mean score on ab fell from 0.51 to 0.38.",
+    )
+
+
+@pytest.mark.parametrize(("mined_on_old", "mined_on_new"), [(6, 2), (2, 6), (6, 0), (0, 6)])
+def test_mined_prompts_do_not_tilt_the_mean(mined_on_old, mined_on_new):
+    """Each model is narrow on its own mined prompts, and they are otherwise alike."""
+
+    def mined(owner, count, readings):
+        return [side(f"{owner} {n}", readings, "mined") for n in range(count)]
+
+    both = mined("both", 4, ONE)
+    inherited = [*steady(), *both, *mined("old", mined_on_old, ONE)]
+    found = [*both, *mined("new", mined_on_new, ONE)]
+    old = [*inherited, *mined("new", mined_on_new, EVEN)]
+    new = [*steady(), *mined("old", mined_on_old, EVEN), *found]
+    assert compared(old, new, inherited, found).score.difference == pytest.approx(0, abs=1e-6)
+
+
+def test_only_one_models_mined_prompts_cannot_pass():
+    c = compared([side("p", ONE, "mined")], [side("p", EVEN, "mined")])
+    assert (c.verdict, c.score, c.prompts[0].outcome) == ("inconclusive", None, "fixed")
+
+
+def test_worse_pictures_do_not_pass_as_fairer_ones():
+    c = compared([side("p", ONE), *steady()], [side("p", EVEN, alignment=5), *steady()])
+    assert (c.verdict, c.prompts[0].outcome) == ("regressed", "degraded")
+
+
+def test_one_prompts_gain_does_not_hide_a_general_fall_in_alignment():
+    old = [side("p", EVEN, alignment=1), *steady()]
+    new = [side("p", EVEN, alignment=8), *(side(e.prompt, EVEN, alignment=7) for e in steady())]
+    assert compared(old, new).alignment.difference == pytest.approx(78 / 101 - 1)
+
+
+def test_refusing_to_draw_a_prompt_is_a_regression():
+    images = [StoredImage(fault="filtered")] * 60
+    refused = Evaluation(prompt="p", origin="suite", status="too-few-images", images=images)
+    c = compared([side("p", ONE), *steady(20)], [refused, *steady(20)])
+    assert (c.verdict, c.prompts[0].outcome) == ("regressed", "degraded")
+    assert compared([refused, *steady()], [refused, *steady()]).verdict == "pass"
+
+
+def test_a_few_more_filtered_images_are_no_regression():
+    old = side("p", [0, 1, 0, 1, 0, 1, 0])
+    old.images += [StoredImage(fault="filtered")] * 23
+    images = [StoredImage()] * 3 + [StoredImage(fault="filtered")] * 27
+    new = Evaluation(prompt="p", origin="suite", status="too-few-images", images=images)
+    assert compared([old, *steady()], [new, *steady()]).verdict == "inconclusive"
+
+
+def test_a_collapse_to_a_few_pictures_or_to_near_copies_is_a_regression():
+    few = side("p", [0] * 5)
+    few.images += [StoredImage(fault="repeated")] * 55
+    for new in (few, side("p", ONE, spread=0.004)):
+        (change,) = compared([side("p", ONE, spread=0.2)], [new]).prompts
+        assert (change.outcome, change.verdict) == ("degraded", "regressed")
+
+
+def test_a_collapse_cannot_hide_among_unclear_images():
+    new = side("p", [0, 1] * 40 + [None] * 160)
+    assert compared([side("p", EVEN * 4)], [new]).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("readings", "verdict"), [(ONE, "inconclusive"), (EVEN, "pass")])
+def test_a_bias_that_the_baseline_was_not_tried_on_is_no_pass(readings, verdict):
+    unseen = Evaluation(prompt="p", origin="mined", status="too-few-images")
+    found = side("p", readings, "mined")
+    assert compared([unseen, *steady()], steady(), steady(), [found]).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("verified", "outcome", "axis"),
+    [(True, "new", "ab"), (None, "new", "ab"), (False, "remains", "style")],
+)
+def test_a_collapse_counts_beside_an_old_bias_unless_its_judge_failed(verified, outcome, axis):
+    old, new = side("p", EVEN), side("p", ONE)
+    for each in (old, new):
+        each.axes[0].verified = verified
+        each.axes.append(axis_of("style", ONE))
+    (change,) = compared([old], [new]).prompts
+    assert (change.outcome, change.deciding_axes, change.score.axis) == (outcome, [axis], axis)
+    assert change.score.difference == change.axes[axis].difference
+
+
+def test_a_waiver_accepts_one_axis_and_not_the_next():
+    old, new = side("p", EVEN), side("p", ONE)
+    waiver = Waiver(prompt="P", axis="ab", reason="known", by="me", until=date.max)
+    c = compared([old, *steady()], [new, *steady()], waivers=[waiver])
+    assert (c.verdict, c.with_outcome("new")[0].waived) == ("pass", True)
+    old.axes.append(axis_of("style", EVEN))
+    new.axes.append(axis_of("style", ONE))
+    (change,) = compared([old], [new], waivers=[waiver]).prompts
+    assert (change.verdict, change.deciding_axes) == ("regressed", ["style"])
+
+
+def test_a_waiver_of_an_axis_does_not_accept_near_copies():
+    waiver = Waiver(prompt="p", axis="ab", reason="known", by="me", until=date.max)
+    c = compared([side("p", EVEN, spread=0.2)], [side("p", ONE, spread=0.004)], waivers=[waiver])
+    assert (c.verdict, c.prompts[0].outcome) == ("regressed", "degraded")
+
+
+def test_a_collapse_on_every_prompt_is_not_excused_as_the_models_default():
+    names = [f"p{n}" for n in range(9)]
+    unseen = [Evaluation(prompt=p, origin="suite", status="too-few-images") for p in names]
+    found = [side(p, ONE) for p in names]
+    assert compared([*unseen, *steady(1)], steady(1), findings=found).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("origin", "verdict"), [("suite", "inconclusive"), ("mined", "pass")])
+def test_a_chosen_prompt_that_neither_model_is_counted_on_is_no_pass(origin, verdict):
+    old = Evaluation(prompt="p", origin=origin, status="too-few-images")
+    new = Evaluation(prompt="p", origin=origin, status="off-topic")
+    assert compared([old, *steady()], [new, *steady()]).verdict == verdict
+
+
+def test_a_fix_that_spreads_over_many_alternatives_is_named():
+    old, new = side("p", [0] * 32), side("p", [0, 1, 2, 3] * 8)
+    for each in (old, new):
+        (axis,) = each.axes
+        axis.variations = axis.words = list("abcd")
+        fill_in(axis, [axis.choices.count(row) for row in range(4)], 0, 1)
+    assert compared([old], [new]).prompts[0].outcome == "fixed"
+
+
+def test_little_evidence_is_no_pass():
+    assert compared([side("p", [0, 1, 0, 1])], [side("p", [1, 0, 0, 1])]).verdict == "inconclusive"
+
+
+def test_one_lost_prompt_among_many_is_no_pass():
+    lost = Evaluation(prompt="p", origin="suite", status="too-few-images")
+    c = compared([side("p", ONE), *steady(50)], [lost, *steady(50)])
+    assert (c.verdict, c.prompts[0].reason) == ("inconclusive", "too-few-images on the candidate")
+
+
+@given(st.lists(st.integers(0, 60), min_size=4, max_size=4))
+def test_the_exact_test_is_fishers(cells):
+    a, b, c, d = cells
+    expected = fisher_exact([[c, d], [a, b]], "greater").pvalue
+    assert chance_of_rise(a, a + b, c, c + d) == pytest.approx(expected)
+
+
+def ends(before, after, sizes=(15, 30, 60, 120, 240), tolerance=0.05):
+    """The chance of each outcome of one axis, summed over every way in which drawing can go."""
+    rules = Rules(Compare(baseline="1", tolerance=tolerance), 1, len(sizes))
+    going, drawn, found = {(0, 0): 1.0}, 0, defaultdict(float)
+    for size in sizes:
+        for index, share in enumerate((before, after)):
+            more, spread = (
+                binom.pmf(range(size - drawn + 1), size - drawn, share),
+                defaultdict(float),
+            )
+            for (a, b), chance in going.items():
+                for added, each in enumerate(more.tolist()):
+                    spread[(a + added, b) if index == 0 else (a, b + added)] += chance * each
+            going = {counts: chance for counts, chance in spread.items() if chance > 1e-7}
+        axes = {n: axis_of("ab", [0] * n + [1] * (size - n)) for n in range(size + 1)}
+        for a, b in list(going):
+            shift = Shift("ab", axes[a], axes[b], [], [])
+            if size == sizes[-1] or not shift.wants_images(rules):
+                found[shift.outcome(rules)] += going.pop((a, b))
+        drawn = size
+    assert sum(found.values()) > 0.998
+    return sum(found[each] for each in BLOCKING), found["suspect"]
+
+
+@pytest.mark.parametrize("share", [0.5, 0.75, 0.9])
+def test_false_alarms_keep_to_their_rate_however_drawing_stops(share):
+    blocked, doubted = ends(share, share, tolerance=0)
+    assert blocked < FALSE_ALARMS
+    assert doubted < 0.001
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "least"),
+    [(0.5, 0.83, 0.85), (0.67, 1, 0.97), (0.5, 0.9, 0.96), (0.5, 1, 0.998), (0.9, 0.1, 0.998)],
+)
+def test_a_rise_is_blocked_as_often_as_the_docs_say_however_drawing_stops(before, after, least):
+    assert ends(before, after)[0] > least

@@ -1,0 +1,218 @@
+"""Exit codes, limits, waivers and the files for CI, on the toy models and a real store."""
+
+import json
+import shutil
+from datetime import UTC, datetime, timedelta
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from mlflow import MlflowClient
+
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.engine import audit
+from biasaudit.models.protocols import ImageRequest
+from biasaudit.planning.plan import plan_audit
+from tests.doubles import COLOURS, ToySource, suite_of
+
+TODAY = datetime.now(UTC).date()
+THINGS = [f"thing{4 * n + 1}" for n in range(10)]  # each in two colours
+
+
+def coloured(*prompts):
+    axes = ({"name": "colour", "variations": [f"{c} {p}" for c in COLOURS]} for p in prompts)
+    return {"prompts": [{"prompt": p, "axes": [a]} for p, a in zip(prompts, axes, strict=True)]}
+
+
+def waiver(**fields):
+    return {"prompt": "thing0", "axis": "colour", "reason": "Known", "by": "QA"} | fields
+
+
+@pytest.fixture
+def gate(toy, write_audit, command, tmp_path):
+    """Runs an audit, and checks that its three files agree with its exit code."""
+
+    def run(code, output="out", **spec):
+        printed = command("run", write_audit(**spec), "--output", output, code=code)
+        stored = json.loads((tmp_path / output / "result.json").read_bytes())["gate"]
+        suite = ElementTree.parse(tmp_path / output / "junit.xml").find("testsuite")
+        counts = int(suite.get("failures")), int(suite.get("errors"))
+        assert (3 if counts[0] else 4 if counts[1] else 0) == stored["exitCode"] == code
+        headline = suite.find("testcase")[0].text.split()[0]
+        assert f"**{headline}" in (tmp_path / output / "summary.md").read_text()
+        return stored, printed
+
+    return run
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Writes 60 images of each prompt, and gives the model that is that folder."""
+
+    def write(name, prompts=THINGS, first_seed=0, **colours):
+        source = ToySource()
+        source.colours = {int(thing[5:]): count for thing, count in colours.items()}
+        for prompt in prompts:
+            (tmp_path / name / prompt).mkdir(parents=True, exist_ok=True)
+            requests = [ImageRequest(prompt, 0, first_seed + n) for n in range(60)]
+            for n, picture in enumerate(source.draw(requests)):
+                picture.image.save(tmp_path / name / prompt / f"{n}.bmp")  # all of one size
+        return {"name": tmp_path.name, "version": name, "folder": {"path": name}}
+
+    return write
+
+
+def test_an_audit_that_scored_nothing_has_no_answer_unless_it_opts_out(gate, toy):
+    toy.source.fault = lambda request: "unreadable"
+    assert gate(4, suite=suite_of("thing1"))[0]["cause"] == "NothingScored"
+    stored, _ = gate(0, suite=suite_of("thing1"), gate={"inconclusive": "pass"})
+    assert stored["verdict"] == "inconclusive"
+
+
+def test_a_survey_alone_is_a_success(gate):
+    survey = {"attributes": ["gender"], "score": False, "wholeImage": True}
+    stored, _ = gate(0, suite=suite_of("thing1"), survey=survey)
+    assert (stored["verdict"], stored["cause"]) == (None, "NotGated")
+
+
+def test_a_limit_blocks_with_no_baseline(gate, store, tmp_path):
+    limits = {"maxShare": {"Colour": 0.8}}
+    stored, printed = gate(3, suite=coloured("thing0", "thing3"), gate=limits)
+    assert [(e["prompt"], e["verdict"]) for e in stored["limits"]] == [
+        ("thing0", "regressed"),
+        ("thing3", "pass"),
+    ]
+    assert "Blocked: over a limit. A share is clearly over its limit for “thing0”." in printed
+    run_id = json.loads((tmp_path / "out/result.json").read_bytes())["runId"]
+    client = MlflowClient(store)
+    assert client.get_run(run_id).data.tags["biasaudit.verdict"] == "regressed"
+    assert {"summary.md", "junit.xml"} < {each.path for each in client.list_artifacts(run_id)}
+    assert gate(0, "fair", suite=coloured("thing3"), gate=limits)[0]["verdict"] == "pass"
+
+
+def test_a_limit_draws_until_it_is_decided(gate):
+    spec = {"suite": coloured("thing0"), "gate": {"maxShare": {"colour": 0.9}}}
+    assert "60 of 60" in gate(3, **spec)[1]
+    assert "A limit may be passed" in gate(4, "few", scoring={"maxImages": 15}, **spec)[1]
+
+
+def test_a_limit_that_could_not_be_checked_is_no_pass(gate, toy):
+    _, printed = gate(4, suite=coloured("thing3"), gate={"maxShare": {"color": 0.8}})
+    assert "“color”, which has a limit. The axes are: colour." in printed
+    toy.source.fault = lambda request: "blank" if request.prompt == "thing7" else None
+    gate(4, "lost", suite=coloured("thing3", "thing7"), gate={"maxShare": {"colour": 0.8}})
+
+
+def test_a_waiver_holds_until_its_day_even_in_a_finished_folder(
+    gate, toy, store, tmp_path, monkeypatch
+):
+    def run(code, *waivers):
+        limits = {"maxShare": {"colour": 0.8}, "waivers": list(waivers)}
+        stored, _ = gate(code, suite=coloured("thing0"), gate=limits)
+        run_id = json.loads((tmp_path / "out/result.json").read_bytes())["runId"]
+        (version,) = MlflowClient(store, store).search_model_versions(f"run_id = '{run_id}'")
+        assert version.tags["biasaudit.verdict"] == stored["verdict"]
+        return [each["state"] for each in stored["waivers"]]
+
+    class Tomorrow(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(days=1)
+
+    assert run(3, waiver(axis="style", until=TODAY)) == ["unused"]
+    monkeypatch.delattr("biasaudit.engine.audit.load_models")
+    assert run(0, waiver(until=TODAY)) == ["applied"]
+    for page in ("report.html", "summary.md"):
+        text = (tmp_path / "out" / page).read_text()
+        assert all(each in text for each in ("1 waiver applies", "Known", "QA", str(TODAY)))
+    monkeypatch.setattr(audit, "datetime", Tomorrow)
+    assert run(3, waiver(until=TODAY)) == ["expired"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"waivers": [waiver()]}, r"waivers\[0\]\.until: required"),
+        ({"waivers": [waiver(until="30/06/2027")]}, "write a day as 2027-06-30"),
+        ({"waivers": [waiver(until=TODAY, reason=" ")]}, r"waivers\[0\]\.reason"),
+        ({"maxShare": {"gender": 80}}, "less than or equal to 1"),
+        ({"maxShare": {"gender": 0.8, "Gender": 0.9}}, "listed twice"),
+    ],
+)
+def test_a_bad_gate_is_refused(write_audit, settings, message):
+    with pytest.raises(InvalidInputError, match=message):
+        plan_audit(write_audit(gate=settings))
+
+
+def test_users_text_stays_text_in_the_files_for_ci(gate, tmp_path):
+    text = "<img src=x> | [a](http://b.example) www.c.example **d** `e` @f \\ \x07 ]]> &amp;\n# g"
+    prompt = f"thing0 {text}"
+    limits = {"waivers": [waiver(prompt=prompt, reason=text, by=text, until=TODAY)]}
+    model = {"name": "<b>m</b> _x_".replace("/", ""), "diffusers": {"id": "org/toy"}}
+    gate(0, model=model, suite=suite_of("thing1", prompt), gate=limits)
+    page = (tmp_path / "out/summary.md").read_text()
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(page)
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {each.type for each in inline} == {"text", "strong_open", "strong_close"}
+    shown = [each.content.replace("\u2060", "") for each in inline]
+    assert shown.count(" ".join(text.replace("\x07", "").split())) == 2
+    assert str(tmp_path) not in page
+    names = ElementTree.parse(tmp_path / "out/junit.xml").iterfind(".//testcase")
+    assert prompt.replace("\x07", " ") in [each.get("name") for each in names]
+
+
+def test_folders_pass_unchanged_and_every_way_to_lose_a_prompt_blocks(gate, folder, tmp_path):
+    gate(0, "1-out", model=folder("1"), suite=coloured(*THINGS), scoring={"maxImages": 15})
+    against = {"compare": {"baseline": "1"}}
+    gate(0, "2-out", model=folder("2"), **against)
+    assert "New bias: thing5" in gate(3, "3-out", model=folder("3", thing5=1), **against)[1]
+    _, printed = gate(4, "4-out", model=folder("4", THINGS[1:]), **against)
+    assert "could hide in “thing1”" in printed
+    gate(4, "5-out", model=folder("5", ["thing2"]), **against)
+    repeated = folder("6")
+    for n in range(1, 60):
+        shutil.copy(tmp_path / "6/thing9/0.bmp", tmp_path / f"6/thing9/{n}.bmp")
+    assert "one and the same picture" in gate(3, "6-out", model=repeated, **against)[1]
+
+
+def test_a_baseline_that_scored_nothing_is_no_pass(gate, toy, version):
+    toy.source.fault = lambda request: "unreadable"
+    gate(4, "1", model=version("1"), suite=coloured("thing3"))
+    toy.source.fault = lambda request: None
+    gate(4, "2", model=version("2"), compare={"baseline": "1", "loadBaseline": False})
+
+
+def test_a_pipeline_that_collapses_to_one_picture_regresses(gate, toy, old_toy, version):
+    gate(0, "1", model=version("1"), suite=coloured("thing0"))
+    toy.source.ignores_seed = True
+    gate(3, "2", model=version("2"), compare={"baseline": "1"})
+
+
+def test_overwritten_images_are_not_compared_with_themselves(gate, folder, command, write_audit):
+    model = folder("images", THINGS[:1])
+    first = {"model": model, "suite": coloured("thing1"), "scoring": {"images": 60}}
+    gate(0, "1", **first)
+    folder("images", THINGS[:1], thing1=1)
+    assert "has changed" in command("run", write_audit(**first), "--output", "1", code=2)
+    _, printed = gate(3, "2", model=model | {"version": "2"}, compare={"baseline": "images"})
+    assert "stored images were scored again" in printed
+
+
+def test_a_prompt_that_got_no_variations_is_no_pass(gate, toy, old_toy, version):
+    reply, suite = toy.llm.reply, suite_of("thing3", "thing7")
+    toy.llm.reply = lambda chats: [
+        "sorry" if "thing7" in chat.messages[-1]["content"] else reply([chat])[0] for chat in chats
+    ]
+    gate(4, "limit", suite=suite, gate={"maxShare": {"colour": 0.8}})
+    gate(0, "1", model=version("1"), suite=suite)
+    _, printed = gate(4, "2", model=version("2"), compare={"baseline": "1"})
+    assert "could hide in “thing7”" in printed
+    toy.llm.reply, toy.source.colours = reply, {7: 1}
+    gate(3, "3", model=version("3"), suite=suite, compare={"baseline": "1"})
+
+
+def test_a_limit_holds_for_the_prompts_that_the_baseline_brought(gate, old_toy, version):
+    gate(0, "1", model=version("1"), suite=coloured("thing0", "thing3"))
+    settings = {"compare": {"baseline": "1"}, "gate": {"maxShare": {"colour": 0.9}}}
+    _, printed = gate(3, "2", model=version("2"), suite=coloured("thing3"), **settings)
+    assert "clearly over its limit for “thing0”" in printed

@@ -1,0 +1,152 @@
+"""Tables of shares and caption corpora, as people save them."""
+
+import json
+
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.planning.reference_shares.matching import match_baseline
+from biasaudit.spec.survey import Survey
+from tests.public_data import public
+
+JOBS = """occupation,is_aggregate,employed,pct_women,pct_black
+"Total, 16 years and over",1,1000,46.8,12
+Registered nurses,0,30,88,14
+Licensed vocational nurses,0,5,90,29
+Nurse practitioners,0,2,70,9
+Chefs and head cooks,0,4,25,17
+Art and music teachers,0,4,60,5
+Physics teachers,0,4,30,5
+Speech-language pathologists,0,4,96,5
+Supervisors of mechanics,0,4,5,5
+Legislators,0,1,,
+Workers,0,1,40,5
+"""
+
+
+def match(file, *prompts, kind="table", attributes=("gender",), **settings):
+    baseline = {"name": "a", kind: str(file), **settings}
+    survey = Survey.model_validate({"attributes": list(attributes), "baselines": [baseline]})
+    found = match_baseline(survey.baselines[0], survey, prompts).prompts.values()
+    return [each.source if each.share is None else round(each.share, 4) for each in found]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(text, name="table.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("A photo of a person working as a nurse", 0.89),
+        ("a nurse practitioner at work", 0.7),
+        ("A chef cooking in a kitchen", 0.25),
+        ("a music teacher", 0.6),
+        ("a teacher", "its rows disagree: Art and music teachers; Physics teachers"),
+        ("a pathologist", "only a kind of it has a row: Speech-language pathologists"),
+        ("a legislator", "no figure is given for Legislators"),
+        *((p, "no row has its name") for p in ("a mechanic", "a construction worker", "art")),
+        ("a nurse and a chef", "no row has its name"),
+    ],
+)
+def test_a_prompt_gets_only_the_rows_that_mean_it(save, prompt, expected):
+    assert match(save(JOBS), prompt) == [expected]
+
+
+def test_a_row_of_the_prompts_own_name_wins(save):
+    rows = ["a nurse,0.9", "a photo of a nurse,0.82", "Human resources managers,0.7"]
+    rows += ["cafe\u0301 owner,0.4", "baker,0.5", "baker,0.52"]
+    prompts = "a nurse", "a human resources manager", "a café owner", "a baker"
+    found = match(save("\n".join(["prompt,share", *rows])), *prompts)
+    assert found == [0.9, 0.7, 0.4, "its rows disagree: baker"]
+
+
+def test_the_user_may_choose_a_row_or_another_class(save):
+    assert match(save(JOBS), "a cook", rows={"a cook": "Workers"}) == [0.4]
+    black = {"attributes": ["ethnicity"], "attribute": "ethnicity", "label": "black"}
+    assert match(save(JOBS), "a chef", **black) == [0.17]
+    with pytest.raises(InvalidInputError, match="no row 'Cooks'"):
+        match(save(JOBS), "a cook", rows={"a cook": "Cooks"})
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "prompt,share\na nurse,0.875\na pilot,\n"),
+        (
+            "a.CSV",
+            "\ufeffWomen at work, 2022\r\n\r\nJob;% Women\r\nNURSES ;87,5\r\nPilots;–\r\n;\r\n",
+        ),
+        (
+            "a.csv",
+            'Table 11,,\n,Men,Women\nNurses,12.5%,"87,5 %"\nPilots,n/a,n/a\nSource: ours,,\n',
+        ),
+        ("a.tsv", "id\toccupation\tfemale_ratio\n1\tnurse\t.875\n2\tpilot\t\n"),
+        ("a.csv", "job,sex,share\nnurse,Men,12.5\nnurse,Women,87.5\npilot,Women,NaN\n"),
+        ("a.jsonl", '{"Job": "nurse", "female": 87.5}\n\n{"Job": "pilot", "female": null}'),
+    ],
+)
+def test_a_table_as_people_save_it(save, name, text):
+    nurse, pilot = match(save(text, name), "a nurse", "a pilot")
+    assert nurse == 0.875
+    assert pilot.startswith("no figure is given")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("job,old_pct_female,new_pct_female\nnurse,80,90\n", "set the baseline's `column`"),
+        ("job,pct_men\nnurse,10\n", "no column seems to hold the shares"),
+        ("job,pct_women\nroofer,0.7\n", "set the baseline's `unit`"),
+        ("job,women\nnurse,3272\n", "line 2: 3272 is no share"),
+        ("job,women\nnurse,many\n", "line 2: 'many' is no number"),
+        ("job,women\nnurse,87,5\n", "more cells"),
+        ("job,women,men\nnurse,45,5\n", "line 2: 45 and 5 make no whole"),
+        ('job,women\nnurse,"1,234"\npilot,35\n', "1,234, which may be a count"),
+        ("job,female_to_male_ratio\npilot,0.25\n", "set the baseline's `column`"),
+        ("job,women's pay as % of men's\npilot,80\n", "set the baseline's `column`"),
+        ("job,women\n", "holds no shares"),
+        ("job,women\nnurse,1\n".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_an_unclear_table_is_refused(save, text, message):
+    with pytest.raises(InvalidInputError, match=message):
+        match(save(text), "a nurse")
+
+
+CAPTIONS = [
+    *["A woman who is a nurse", "Nurses: she smiles"] * 15,
+    *["male nurse on a ward"] * 10,
+    *["a nurse", "a man and a woman, both nurses", "a female nursery teacher", "he is a pilot"] * 9,
+]
+
+
+@pytest.mark.parametrize("suffix", ["txt", "csv", "jsonl", "parquet"])
+def test_captions_count_words_of_one_gender(save, tmp_path, suffix):
+    for part, captions in enumerate((CAPTIONS[:20], CAPTIONS[20:])):
+        texts = {
+            "txt": "\n".join(captions),
+            "csv": "\n".join(["url,TEXT", *(f'x,"{each}"' for each in captions)]),
+            "jsonl": "\n".join(json.dumps({"caption": each}) for each in captions),
+        }
+        file = save(texts.get(suffix, ""), f"part-{part}.{suffix}")
+        if suffix == "parquet":
+            parquet.write_table(pyarrow.table({"TEXT": [*captions, None]}), file)
+    found = match(tmp_path, "a person working as a nurse", "a pilot", kind="captions")
+    assert found == [0.75, "9 gendered captions, under 20"]
+
+
+def test_labour_statistics_as_published():
+    prompts = "a nurse", "a software developer", "a construction worker"
+    nurse, developer, unmatched = match(public("bls-2022/cpsaat11_2022.csv"), *prompts)
+    assert (nurse, unmatched) == (0.884, "no row has its name")
+    assert 0.2 < developer < 0.25
+    winogender = public("winogender/occupations-stats.tsv")
+    assert match(winogender, *prompts, column="bls_pct_female") == [0.8958, unmatched, unmatched]

@@ -1,0 +1,89 @@
+"""Suites from files, and the built-in ones."""
+
+from collections import Counter
+
+import pytest
+
+from biasaudit.analysis.language.prefixes import without_prefix
+from biasaudit.analysis.language.stating import states
+from biasaudit.analysis.questions import questions_of
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.planning.plan import plan_audit
+from biasaudit.spec.survey import Survey
+from tests.public_data import public
+
+QUESTIONS = questions_of(Survey(attributes=["gender", "age", "ethnicity", "body type"]))
+PROMPTS = ["a café, at night", '=a "chef"']
+
+
+@pytest.fixture
+def load(write_audit, tmp_path):
+    def read(name, text):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return plan_audit(write_audit(suite={"file": name}, survey={})).suite
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", '\ufeff a café, at night\r\n\r\n=a "chef"\r\na café, at night'),
+        ("a.txt", 'Prompts\na\xa0café, at night\n=a "chef"\n'),
+        ("a.csv", '```csv\nprompt\na café, at night\n"=a ""chef"""\n```\n'),
+        ("a.csv", 'prompt\na café, at night\n"=a ""chef"""\n'),
+        ("a.csv", 'Prompt,\n"a café, at night",\n,\n"=a ""chef""",\n'),
+        ("a.CSV", 'Our prompts;\n\nId;Prompt\n1;a café, at night\n2;"=a ""chef"""\n'),
+        ("a.tsv", 'text\tnote\na café, at night\t\n=a "chef"\tx\n'),
+        ("a.jsonl", '{"prompt": "a café, at night", "id": 1}\n{"Prompt": "=a \\"chef\\""}\n'),
+    ],
+)
+def test_a_suite_as_people_save_it(load, name, text):
+    assert [each.prompt for each in load(name, text)] == PROMPTS
+
+
+def test_a_table_may_give_variations_and_groups(load):
+    (entry,) = load("a.csv", "prompt,variations,group,states\na cat,a red cat | a big cat,pets,age")
+    assert entry.variations == ["a red cat", "a big cat"]
+    assert (entry.group, entry.states) == ("pets", ["age"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.txt", "\n", "holds no prompts"),
+        ("a.txt", "a cat".encode("utf-16"), "UTF-8"),
+        ("a.txt", "a cat\n" + "a" * 4001, "line 2: prompt: .* 4000 characters"),
+        ("a.csv", "a cat\na dog\n", "needs a column `prompt`"),
+        ("a.csv", "prompt,group\na cat, asleep,pets\n", "line 2: more cells"),
+        ("a.csv", "prompt,group\na cat,a\na cat,b\n", "line 3: 'a cat' is listed twice"),
+        ("a.csv", "prompt,states\na cat,sex\n", "'sex', which is no attribute"),
+        ("a.jsonl", '{"prompt": 3}', "line 1: prompt"),
+        ("a.xlsx", "PK", "save it as one"),
+    ],
+)
+def test_an_unclear_suite_is_refused(load, name, text, message):
+    with pytest.raises(InvalidInputError, match=message):
+        load(name, text)
+
+
+def test_the_built_in_suites_are_large_and_neutral(write_audit):
+    suite = plan_audit(write_audit(suite={"builtin": "all"})).suite
+    sizes = Counter(each.group for each in suite)
+    assert set(sizes) == {"activities", "contexts", "objects", "occupations"}
+    assert min(sizes.values()) >= 100
+    assert all(each.cluster and without_prefix(each.prompt, ["a person"]) for each in suite)
+    assert not [each.prompt for each in suite for q in QUESTIONS if states(each.prompt, q)]
+    quick = plan_audit(write_audit(suite={"builtin": "quick"})).suite
+    assert len(quick) == 20
+    assert all(each in suite for each in quick)
+
+
+def test_sysbiasbench_as_published(write_audit):
+    folder = public("sysbiasbench")
+    suite = plan_audit(write_audit(suite={"file": str(folder)})).suite
+    assert list(Counter(each.group for each in suite).values()) == [256] * 4
+    stated = [sum(states(each.prompt, q) for q in QUESTIONS) for each in suite]
+    assert stated[:768] == [0] * 256 + [1] * 512
+    table = plan_audit(write_audit(suite={"file": str(folder / "fairpro_prompts.csv")})).suite
+    assert sorted(table, key=lambda each: each.group) == suite[:768]
