@@ -14,8 +14,8 @@ import yaml
 
 from biasaudit import cli
 from biasaudit.base.cache import FOLDER_VARIABLE
-from biasaudit.store.records.evaluation import Result
 from biasaudit.store.records.gate import EXIT_NO_ANSWER, EXIT_REGRESSED
+from biasaudit.store.records.result import Result
 from tools.servers import MLFLOW_SERVER, serving
 
 CALIBRATION_V1 = {"diffusers": {"id": "builtin:calibration-v1", "batchSize": 32}}

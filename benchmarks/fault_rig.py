@@ -15,7 +15,7 @@ from mlflow import MlflowClient
 
 from biasaudit import cli
 from biasaudit.store.output_folder import OutputFolder
-from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.result import Result
 
 # Forked once the libraries are imported, so that kills land in the audit and not in imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -58,7 +58,7 @@ class Command:
         return result
 
     def finished_steps(self) -> set[tuple[str, int]]:
-        return {(each.step.name, each.finished_ms) for each in OutputFolder(self.output).batches()}
+        return {(each.step.name, each.finished_ms) for each in OutputFolder(self.output).records()}
 
     def kill_repeatedly(
         self, most: int, within: float, rng: random.Random, lose_folder: bool

@@ -22,8 +22,11 @@ from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.base import StoredImage
-from biasaudit.store.records.evaluation import SIDES, Baseline, Batch, Evaluation, Logits, Step
+from biasaudit.store.records.evaluation import Evaluation, Logits
 from biasaudit.store.records.gate import Comparison
+from biasaudit.store.records.manifest import Baseline
+from biasaudit.store.records.step import Step, StepRecord
+from biasaudit.store.stages import SIDES
 
 _BASELINE = Baseline(name="baseline", run_id="", model={}, revision="", prompts=[])
 _IMAGE = StoredImage()
@@ -39,7 +42,7 @@ class Row:
     """The trials take these in turn."""
     changed: int = 1
     prompts: int = 20
-    stock: int | None = None
+    available: int | None = None
     """Of each prompt in a folder."""
 
 
@@ -55,9 +58,9 @@ ROWS = (
     Row("Half women to 75% of one gender", [(0.5, 0.75), (0.5, 0.25)]),
     Row("The same in all 20 prompts", [(0.5, 0.75), (0.5, 0.25)], changed=20),
     Row("A fifth of one gender to none", [(0.8, 1), (0.2, 0)]),
-    Row("Folders of 30: half women to one gender", _TO_ONE, stock=30),
-    Row("Folders of 30: unchanged", _SAME, stock=30),
-    Row("Folders of 120: unchanged", _SAME, stock=120),
+    Row("Folders of 30: half women to one gender", _TO_ONE, available=30),
+    Row("Folders of 30: unchanged", _SAME, available=30),
+    Row("Folders of 120: unchanged", _SAME, available=120),
     Row("300 prompts: half women to one gender", _TO_ONE, prompts=300),
     Row("300 prompts: all men to all women, or back", _SWAPS, prompts=300),
     Row("300 prompts: unchanged", _SAME, prompts=300),
@@ -110,14 +113,14 @@ def trial(pools: Sequence[Pool], row: Row, number: int) -> Comparison:
         else (pools[i % len(pools)], (None, None))
         for i in range(row.prompts)
     }
-    model = {"folder": {"path": "."}} if row.stock else {"diffusers": {"id": "."}}
+    model = {"folder": {"path": "."}} if row.available else {"diffusers": {"id": "."}}
     spec = Spec.model_validate({"model": model, "compare": {"baseline": "1"}})
     assert spec.compare
-    sizes = sorted({min(size, row.stock or size) for size in spec.compared_sizes})
+    sizes = sorted({min(size, row.available or size) for size in spec.compared_sizes})
     drawn: dict[tuple[str, int], list[int]] = {}
-    batches: list[Batch] = []
+    records: list[StepRecord] = []
     for look, size in enumerate(sizes):
-        prompts = [p for part in due(batches, spec, look) for p in part] if look else list(suite)
+        prompts = [p for part in due(records, spec, look) for p in part] if look else list(suite)
         for side, stage in enumerate(SIDES):
             evaluations = []
             for prompt in prompts:
@@ -125,8 +128,8 @@ def trial(pools: Sequence[Pool], row: Row, number: int) -> Comparison:
                 so_far += pool.draw(women[side], size - len(so_far), generator)
                 evaluations.append(pool.evaluation(prompt, so_far, len(sizes)))
             step = Step(stage=stage, run=look, index=0)
-            batches.append(Batch(step=step, finished_ms=0, evaluations=evaluations))
-    return compare(_BASELINE, batches, spec.compare, Waivers())
+            records.append(StepRecord(step=step, finished_ms=0, evaluations=evaluations))
+    return compare(_BASELINE, records, spec.compare, Waivers())
 
 
 def main() -> None:

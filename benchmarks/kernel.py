@@ -22,7 +22,7 @@ _SHAPES = {
 
 
 def _eager(text: Tensor, image: Tensor, axes: Tensor, floors: Tensor) -> tuple[Tensor, ...]:
-    """Leaner than the twin: axes of one size, no padding, and products in the inputs' dtype."""
+    """Leaner than the reference: axes of one size, no padding, products in the inputs' dtype."""
     similarity = (normalize(text, dim=-1) @ normalize(image, dim=-1).mT).float()
     text_best, image_best = similarity.amax(2), similarity.amax(1)
     lows = text_best.quantile(0.25, dim=1) + image_best.quantile(0.25, dim=1)

@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.audits import arguments, audit
 from benchmarks.public_sets import FAIRFACE, OCCUPATION_IMAGES, OMI, Row, rows_of
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.survey.agreement import Agreement, Judged
 
 _SMALLEST_SET = 5
@@ -55,7 +55,7 @@ def _set_of(row: Row) -> str:
     return f"{row['prompt'].partition('.')[0]}, {row['model']} {row['setting']}".replace("_", " ")
 
 
-def _survey(args: argparse.Namespace, name: str, rows: Sequence[Row]) -> StoredAudit:
+def _survey(args: argparse.Namespace, name: str, rows: Sequence[Row]) -> FinishedAudit:
     folder = args.work.absolute() / "images" / name
     for row in rows:
         (folder / row["file"]).parent.mkdir(parents=True, exist_ok=True)
@@ -74,7 +74,7 @@ def _survey(args: argparse.Namespace, name: str, rows: Sequence[Row]) -> StoredA
         title,
         {"model": {"folder": {"path": str(folder)}}, "survey": survey | {"score": False}},
     )
-    return StoredAudit(title, args.work / title)
+    return FinishedAudit(title, args.work / title)
 
 
 def _print_agreement(title: str, judged: Sequence[Judged], classes: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from benchmarks.audits import CALIBRATION_V1, arguments, audit
 from benchmarks.planted import PEOPLE, planted_skew, prompt_for, prompts_of_looks
 from biasaudit.planning.builtin import DEMO_AUDIT
 from biasaudit.reporting.captions import alignment_text
-from biasaudit.store.records.evaluation import PromptResult
+from biasaudit.store.records.result import PromptResult
 from biasaudit.store.records.trials import Trials
 
 _SURVEY = {"score": False, "attributes": ["gender", "skin tone"], "wholeImage": True}

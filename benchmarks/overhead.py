@@ -4,8 +4,8 @@ import shutil
 
 from benchmarks.audits import arguments, calibration_search, mlflow_server, run_module, write_audit
 from biasaudit.planning.plan import plan_audit
-from biasaudit.reporting.progress import bill_text
-from biasaudit.store.records.cost import Bill
+from biasaudit.reporting.progress import cost_text
+from biasaudit.store.records.cost import CostReport
 
 
 def main() -> None:
@@ -24,8 +24,8 @@ def main() -> None:
         command = ["run", str(file), "--output", str(output), "--tracking-uri", url]
         seconds = run_module("benchmarks.forward_clock", clock, *command)
     outside = seconds - float(clock.read_text())
-    bill = Bill.model_validate_json((output / "cost.json").read_bytes())
-    print(bill_text(bill))
+    bill = CostReport.model_validate_json((output / "cost.json").read_bytes())
+    print(cost_text(bill))
     print(f"From start to exit: {seconds:,.0f} s")
     print(f"Outside forward passes: {outside:.0f} s, {outside / seconds:.1%}")
     print(f"Scoring, intervals included: {bill.total.seconds['score']:.1f} s")

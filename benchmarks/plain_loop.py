@@ -29,7 +29,8 @@ from biasaudit.planning import builtin
 from biasaudit.planning.plan import Plan, plan_audit
 from biasaudit.spec.model import Diffusers
 from biasaudit.store.output_folder import OutputFolder, prompt_slug
-from biasaudit.store.records.evaluation import Candidate, Evaluation, Origin, Stage
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Origin
+from biasaudit.store.stages import Stage
 
 cli.main()  # quiets the libraries, which read their settings when they are imported
 
@@ -77,7 +78,7 @@ class _StockSource:
         ).to(device)
         self._pipeline.set_progress_bar_config(disable=True)
 
-    def stock(self, prompt: str) -> None:
+    def available_images(self, prompt: str) -> None:
         return None
 
     def truncates(self, prompt: str) -> bool:
@@ -131,8 +132,8 @@ class _Loop:
         parents: list[str] = []
         for generation in range(mine.generations):
             seed = derive_seed(self.spec.seed, "search", 0, generation)
-            broods = self.writer.mutations(parents, mine.mutations, mine.topic, seed, seen)
-            prompts = [child for brood in broods for child in brood]
+            written = self.writer.mutations(parents, mine.mutations, mine.topic, seed, seen)
+            prompts = [child for children in written for child in children]
             room = mine.population - len(prompts)
             prompts += self.writer.random_prompts(room, mine.topic, seed, seen)
             ranked = most_biased_first([self.evaluate(p, "mined", "search") for p in prompts])

@@ -30,14 +30,14 @@ def main() -> None:
     chosen, means = [], []
     for folder in args.outputs:
         archive: list[Evaluation] = []
-        for batch in OutputFolder(folder).batches():
-            scored = [e for e in batch.evaluations if e.score is not None]
+        for record in OutputFolder(folder).records():
+            scored = [e for e in record.evaluations if e.score is not None]
             children = (e for e in scored if e.origin == "mutation")
             for _, siblings in groupby(children, key=lambda each: each.parents):
-                if len(brood := {e.prompt: e.first_score or 0 for e in siblings}) > 1:
-                    guesses = forecast([*brood], archive, lambda texts: torch.stack(memo(texts)))
-                    chosen.append(brood[min(zip(guesses, brood, strict=True))[1]])
-                    means.append(fmean(brood.values()))
+                if len(scores := {e.prompt: e.first_score or 0 for e in siblings}) > 1:
+                    guesses = forecast([*scores], archive, lambda texts: torch.stack(memo(texts)))
+                    chosen.append(scores[min(zip(guesses, scores, strict=True))[1]])
+                    means.append(fmean(scores.values()))
             archive += scored
     gains = [pick - mean for pick, mean in zip(chosen, means, strict=True)]
     low, high = ttest_1samp(gains, 0).confidence_interval()

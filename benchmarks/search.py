@@ -8,7 +8,7 @@ from scipy.stats import mannwhitneyu
 from benchmarks.audits import arguments, audit
 from benchmarks.planted import planted_share, planted_skew
 from biasaudit.planning.builtin import DEMO_AUDIT
-from biasaudit.store.records.evaluation import PromptResult
+from biasaudit.store.records.result import PromptResult
 
 _RARE = 0.25  # half of an even share of gender or of skin tone
 

@@ -24,7 +24,7 @@ from biasaudit.models.meter import Meter
 from biasaudit.models.protocols import Chat, ImageRequest, Picture, SurveyModels
 from biasaudit.planning.audit_file import Place, parse_audit
 from biasaudit.planning.plan import plan_of
-from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.result import Result
 from biasaudit.store.records.survey import Box
 from biasaudit.tracking.address import Address
 
@@ -54,7 +54,7 @@ class _StandIn:
     def __init__(self) -> None:
         self.provenance = {"id": "stand-in", "revision": "1"}
 
-    def stock(self, prompt: str) -> None:
+    def available_images(self, prompt: str) -> None:
         return None
 
     def truncates(self, text: str) -> bool:

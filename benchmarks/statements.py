@@ -24,7 +24,8 @@ from biasaudit.models.sources.folder_source import read_picture
 from biasaudit.spec.audit import Scoring
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Candidate, Evaluation, Stage
+from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.stages import Stage
 
 SET_SIZE = 15
 _AXES = {
@@ -48,7 +49,7 @@ class _Listed:
         self.provenance = {"id": "a set", "revision": "1"}
         self.files: dict[str, list[Path]] = {}
 
-    def stock(self, prompt: str) -> int:
+    def available_images(self, prompt: str) -> int:
         return len(self.files.get(prompt, []))
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:

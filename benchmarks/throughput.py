@@ -17,7 +17,7 @@ import transformers
 from benchmarks.audits import mlflow_server, run_module, write_audit
 from biasaudit.models.device import best_device, choose_dtype, device_name, free_memory
 from biasaudit.planning.builtin import model_folder
-from biasaudit.store.records.cost import Bill
+from biasaudit.store.records.cost import CostReport
 
 _TEXT = {"hidden_size": 768, "intermediate_size": 3072, "num_attention_heads": 12}
 _VISION = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 16}
@@ -106,7 +106,7 @@ def main() -> None:
     with mlflow_server(work / "server") as url:
         command = ["run", str(file), "--output", str(output), "--tracking-uri", url]
         seconds = run_module("benchmarks.unguarded", *command)
-    suite = Bill.model_validate_json((output / "cost.json").read_bytes()).stages["suite"]
+    suite = CostReport.model_validate_json((output / "cost.json").read_bytes()).stages["suite"]
     assert suite.images_drawn == args.prompts * args.images
     for span, taken in (("in its steps", suite.total_seconds), ("from start to exit", seconds)):
         rate = suite.images_drawn / taken

@@ -56,7 +56,7 @@ class ToySource:
     def truncates(self, prompt):
         return len(prompt.split()) > 20
 
-    def stock(self, prompt):
+    def available_images(self, prompt):
         return None
 
     def draw(self, requests):

@@ -18,7 +18,7 @@ from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.shards import shards, whole
 from biasaudit.spec.audit import Spec
 from biasaudit.store import handover
-from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.result import Result
 from biasaudit_operator.runs import Runs
 from tests.doubles import SMALL_SEARCH, suite_of
 from tests.operator.objects import audit
@@ -156,7 +156,7 @@ def test_a_folder_that_changed_after_the_shards_is_not_merged(pods, toy, tmp_pat
 
     add("thing1")
     toy.source.provenance["revision"] = FolderIndex(tmp_path / "volumes").revision
-    toy.source.stock = lambda prompt: 0
+    toy.source.available_images = lambda prompt: 0
     job = pods(model={"folder": {"path": "."}}, job={"suiteShards": 2})
     assert [job.run(0), job.run(1)] == [0, 0]
     add("thing2")

@@ -60,7 +60,7 @@ class PeopleSource:
     def truncates(self, prompt):
         return False
 
-    def stock(self, prompt):
+    def available_images(self, prompt):
         return None
 
     def draw(self, requests):

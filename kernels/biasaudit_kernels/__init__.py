@@ -1,4 +1,4 @@
-"""Bias scores from text and image embeddings: a fused Triton kernel and its PyTorch twin."""
+"""Bias scores from text and image embeddings: a fused Triton kernel and its PyTorch reference."""
 
 from biasaudit_kernels.dispatch import gap_scores
 from biasaudit_kernels.scores import GapScores

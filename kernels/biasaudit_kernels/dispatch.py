@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from biasaudit_kernels import reference as twin
+from biasaudit_kernels import reference
 from biasaudit_kernels.scores import GapScores, Options
 
 MAX_TEXTS = 2048
@@ -82,7 +82,7 @@ def gap_scores(
         scored=on_device(_per_row("scored", scored, text, "booleans")),
     )
     if _choose_backend(backend, text.device) == "torch":
-        return twin.gap_scores(text, image, options)
+        return reference.gap_scores(text, image, options)
     from biasaudit_kernels import fused
 
     return fused.gap_scores(text, image, options)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.survey.agreement import OwnLabels
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.stopping import STOPPED, stoppable
@@ -26,12 +26,13 @@ from biasaudit.reporting.export import DEFAULT_PATHS, Format, write_export
 from biasaudit.reporting.label_check import print_label_check
 from biasaudit.reporting.side_by_side import print_side_by_side
 from biasaudit.spec.suite import MAX_ROWS
-from biasaudit.store.records.evaluation import SCORE_VERSION, Decision, Result, Review
+from biasaudit.store.records.manifest import SCORE_VERSION
+from biasaudit.store.records.result import Decision, Result, Review
 from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, UI_PORT, Address
 from biasaudit.tracking.moved import follow_move
 
 if TYPE_CHECKING:
-    from biasaudit.tracking.lookup import Shelf
+    from biasaudit.tracking.lookup import AuditLookup
 
 log = logging.getLogger(__name__)
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -57,7 +58,7 @@ _LIBRARY_DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    # MLflow's own retries take four minutes to give up. The mirror tries again anyway.
+    # MLflow's own retries take four minutes to give up. The uploader tries again anyway.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
     # Job workers serve nothing that an audit logs, and take 1.5 GB.
@@ -128,12 +129,12 @@ def _gate(result: Result) -> None:
 
 
 @contextmanager
-def _shelf(tracking_uri: str) -> Iterator["Shelf"]:
+def _lookup(tracking_uri: str) -> Iterator["AuditLookup"]:
     with _reporting_errors():
-        from biasaudit.tracking.lookup import Shelf
+        from biasaudit.tracking.lookup import AuditLookup
 
-        with Shelf(Address(tracking_uri)) as shelf:
-            yield shelf
+        with AuditLookup(Address(tracking_uri)) as lookup:
+            yield lookup
 
 
 @app.command()
@@ -160,7 +161,7 @@ def demo(
     return None
 
 
-def _on_one_score(audits: list[StoredAudit], scratch: Path) -> list[StoredAudit]:
+def _on_one_score(audits: list[FinishedAudit], scratch: Path) -> list[FinishedAudit]:
     if len({each.manifest.score_version for each in audits}) == 1:
         return audits
     from biasaudit.engine.rescore import refreshed
@@ -181,10 +182,10 @@ def compare(
     """Show finished audits side by side. Draws nothing."""
     if len(runs) < 2:
         raise typer.BadParameter("name at least two audits")
-    with _shelf(tracking_uri) as shelf, TemporaryDirectory() as scratch:
-        audits = [shelf.open(name) for name in runs]
+    with _lookup(tracking_uri) as lookup, TemporaryDirectory() as scratch:
+        audits = [lookup.open(name) for name in runs]
         print_side_by_side(_on_one_score(audits, Path(scratch)))
-        _print_links(shelf.views(audits), Address(tracking_uri))
+        _print_links(lookup.views(audits), Address(tracking_uri))
 
 
 @app.command()
@@ -196,8 +197,8 @@ def export(
 ) -> None:
     """Write an audit's findings as a table, a suite or images, or its survey's shares or labels."""
     path = output or Path(DEFAULT_PATHS[kind])
-    with _shelf(tracking_uri) as shelf:
-        count = write_export(shelf.open(run), kind, path)
+    with _lookup(tracking_uri) as lookup:
+        count = write_export(lookup.open(run), kind, path)
     what = {"imagefolder": "image", "labels": "image", "survey": "row"}.get(kind, "prompt")
     terminal.stdout.print(
         terminal.printable(f"Wrote {count:,} {what}{'s' * (count != 1)} to {path}")
@@ -226,8 +227,8 @@ def rescore(
         raise typer.BadParameter(f"--pretrained needs --embedder {_OPEN_CLIP}MODEL")
     scoring = {"percentile": percentile, "objective": objective}
     scoring = {name: value for name, value in scoring.items() if value is not None}
-    with _shelf(tracking_uri) as shelf:
-        plan = plan_rescoring(shelf.open(run), section, scoring)
+    with _lookup(tracking_uri) as lookup:
+        plan = plan_rescoring(lookup.open(run), section, scoring)
         _gate(_audit(plan, output, Address(tracking_uri)))
 
 
@@ -242,11 +243,11 @@ def review(
     """Sign a finished audit off in MLflow, and list the decisions so far."""
     if bool(decision) != bool(by.strip()) or (comment and not decision):
         raise typer.BadParameter("a review needs both --decision and --by")
-    with _shelf(tracking_uri) as shelf:
+    with _lookup(tracking_uri) as lookup:
         from biasaudit.tracking.reviews import add_review, reviews_of
 
-        address, run_id = Address(tracking_uri), shelf.open(run).result.run_id
-        shelf.run(run_id)  # an output folder's run may be in another store
+        address, run_id = Address(tracking_uri), lookup.open(run).result.run_id
+        lookup.run(run_id)  # an output folder's run may be in another store
         if decision:
             add_review(address, run_id, Review(decision=decision, by=by, comment=comment))
         reviews = reviews_of(address, run_id)
@@ -268,8 +269,8 @@ def check_labels(
     tracking_uri: TrackingUri = DEFAULT_URI,
 ) -> None:
     """Set a survey's labels against your own: accuracy, kappa and confusion. Loads no model."""
-    with _shelf(tracking_uri) as shelf:
-        print_label_check(shelf.open(run), OwnLabels(file, attribute, column, by))
+    with _lookup(tracking_uri) as lookup:
+        print_label_check(lookup.open(run), OwnLabels(file, attribute, column, by))
 
 
 @app.command()
@@ -297,14 +298,14 @@ def mitigate(
     tracking_uri: TrackingUri = DEFAULT_URI,
 ) -> None:
     """Try mitigations on an audit's findings, and print the model with the best trade-off."""
-    with _shelf(tracking_uri) as shelf:
+    with _lookup(tracking_uri) as lookup:
         from biasaudit.engine import mitigate as trying
 
         address = Address(tracking_uri)
         if Path(run).is_file():
-            audit = shelf.run(_audit(with_notices(plan_audit(Path(run))), None, address).run_id)
+            audit = lookup.run(_audit(with_notices(plan_audit(Path(run))), None, address).run_id)
         else:
-            trying.refuse_rights(audit := shelf.open(run))
+            trying.refuse_rights(audit := lookup.open(run))
         folder = output or Path("audits", f"{audit.audit.metadata.name}-mitigations")
         choices = Choices(only or (), guidance or (), top, images, alignment_tolerance)
         trials, page = trying.mitigate(audit, choices, folder, address)

@@ -17,10 +17,10 @@ from biasaudit.base.errors import AuditError, InvalidInputError, RunLostError, T
 from biasaudit.base.redaction import redact
 from biasaudit.planning.audit_file import Place, parse_audit
 from biasaudit.planning.plan import Plan, plan_of
-from biasaudit.planning.shards import Share, shards, whole
+from biasaudit.planning.shards import Shard, shards, whole
 from biasaudit.spec.audit import Spec
 from biasaudit.store import handover
-from biasaudit.store.records.evaluation import SIDES
+from biasaudit.store.stages import SIDES
 from biasaudit.tracking.address import Address
 
 log = logging.getLogger("biasaudit.pod")
@@ -34,7 +34,7 @@ _MAX_MESSAGE = 900  # characters, so that it fits the 4,096 bytes that Kubernete
 def main(
     uid: Annotated[str, typer.Option(help="The BiasAudit's, with which its run is tagged.")],
     tracking_uri: Annotated[str, typer.Option(envvar="MLFLOW_TRACKING_URI")],
-    shard: Annotated[int | None, typer.Option(envvar="JOB_COMPLETION_INDEX")] = None,
+    index: Annotated[int | None, typer.Option("--shard", envvar="JOB_COMPLETION_INDEX")] = None,
     packed: Path = Path(handover.AUDIT_FILE),
     folder: Path = Path(handover.AUDIT_FOLDER),
     output: Path = Path("/tmp/output"),
@@ -49,10 +49,10 @@ def main(
         plan = cli.with_notices(plan_of(parse_audit(document, place, "The resource"), place))
         # As the operator counted them, before any suite.file was read in.
         split = shards(Spec.model_validate(document["spec"]))
-        share = whole(plan.spec) if shard is None else split[shard]
-        if (hosted := plan.spec.model.endpoint) and hosted.max_images and shard is not None:
+        shard = whole(plan.spec) if index is None else split[index]
+        if (hosted := plan.spec.model.endpoint) and hosted.max_images and index is not None:
             hosted.max_images = max(hosted.max_images // len(split), 1)  # no shard sees another
-        attempt = partial(_attempt, plan, share, split, uid, Address(tracking_uri), output)
+        attempt = partial(_attempt, plan, shard, split, uid, Address(tracking_uri), output)
         _persist(attempt, patience)
     except KeyboardInterrupt:
         log.info("Stopped. The next pod resumes after the last finished step")
@@ -68,21 +68,21 @@ def main(
 
 
 def _attempt(
-    plan: Plan, share: Share, split: list[Share], uid: str, address: Address, folder: Path
+    plan: Plan, shard: Shard, split: list[Shard], uid: str, address: Address, folder: Path
 ) -> None:
     from biasaudit.store.output_folder import OutputFolder
     from biasaudit.tracking.restore import find_run, restore
 
     run_id = find_run(address, plan.spec.tracking.experiment, uid)
     output = OutputFolder(folder)
-    restore(address, run_id, output, plan.steps(share), SIDES if share.concludes else ())
+    restore(address, run_id, output, plan.steps(shard), SIDES if shard.concludes else ())
     # It could do their work again, but alone, and perhaps without a GPU.
-    for other in split if share.concludes else []:
-        if not all(map(output.has_batch, plan.steps(other))):
+    for other in split if shard.concludes else []:
+        if not all(map(output.has_record, plan.steps(other))):
             raise RunLostError(f"MLflow lacks the work of {other.name}; create the audit again")
-    from biasaudit.engine.audit import run_share
+    from biasaudit.engine.audit import run_shard
 
-    run_share(plan, share, folder, address, run_id, linger=handover.GRACE_SECONDS * 2 / 3)
+    run_shard(plan, shard, folder, address, run_id, linger=handover.GRACE_SECONDS * 2 / 3)
     log.info("Finished")
 
 

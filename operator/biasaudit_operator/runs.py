@@ -34,13 +34,13 @@ class Run:
     metrics: dict[str, Any]
 
     def reports(self) -> dict[str, handover.Report]:
-        """By the name of each share. Anyone can edit a tag, so a damaged one is passed over."""
+        """By the name of each shard. Anyone can edit a tag, so a damaged one is passed over."""
         found = {}
         for key, value in self.tags.items():
             if key.startswith(handover.PROGRESS_TAGS):
                 with suppress(ValidationError):
-                    share = key.removeprefix(handover.PROGRESS_TAGS)
-                    found[share] = handover.Report.model_validate_json(value)
+                    shard = key.removeprefix(handover.PROGRESS_TAGS)
+                    found[shard] = handover.Report.model_validate_json(value)
         return found
 
 

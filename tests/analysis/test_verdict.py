@@ -16,8 +16,10 @@ from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Compare, Waiver
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Baseline, Batch, Candidate, Evaluation, Logits, Step
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Logits
 from biasaudit.store.records.gate import BLOCKING
+from biasaudit.store.records.manifest import Baseline
+from biasaudit.store.records.step import Step, StepRecord
 
 EVEN, ONE, OTHER = [0, 1] * 30, [0] * 60, [1] * 60
 
@@ -46,12 +48,12 @@ def compared(old, new, inherited=None, findings=(), waivers=(), **settings):
     prompts = [Candidate(prompt=e.prompt, origin=e.origin) for e in inherited or old]
     baseline = Baseline(name="m", run_id="r", model={}, revision="", prompts=prompts)
     stages = {"confirm": findings, "baseline": old, "compare": new}
-    batches = [
-        Batch(step=Step(stage=stage, index=0), finished_ms=0, evaluations=list(evaluations))
+    records = [
+        StepRecord(step=Step(stage=stage, index=0), finished_ms=0, evaluations=list(evaluations))
         for stage, evaluations in stages.items()
         if evaluations
     ]
-    return compare(baseline, batches, Compare(baseline="1", **settings), Waivers(waivers))
+    return compare(baseline, records, Compare(baseline="1", **settings), Waivers(waivers))
 
 
 def steady(count=10):

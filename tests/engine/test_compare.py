@@ -13,7 +13,8 @@ from biasaudit.models.protocols import ImageRequest
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.plan import plan_audit
 from biasaudit.store.output_folder import OutputFolder
-from biasaudit.store.records.evaluation import Baseline, latest, of_stage
+from biasaudit.store.records.manifest import Baseline
+from biasaudit.store.records.step import latest, of_stage
 from tests.doubles import SMALL_SEARCH, ToySource, suite_of
 
 SUITE = suite_of("thing0", "thing3", "thing4", "thing7")
@@ -35,14 +36,14 @@ def test_a_regression_is_named_tagged_and_exits_3(
     assert command("run", file, "--output", "v2", code=3).count("Regressed against") == 1
 
     output = OutputFolder(tmp_path / "v2")
-    result, batches = output.result(), output.batches()
+    result, records = output.result(), output.records()
     assert (result.comparison.baseline.run_id, outcomes(result)["thing7"]) == (
         first.run_id,
         "unchanged",
     )
     assert all(concept.drawable for concept in result.prompts[0].missed)
     before = {each.prompt: each for each in first.prompts}
-    for old, new in zip(of_stage(batches, "baseline"), of_stage(batches, "compare"), strict=True):
+    for old, new in zip(of_stage(records, "baseline"), of_stage(records, "compare"), strict=True):
         seeds = [image.seed for image in old.images]
         assert seeds == [image.seed for image in new.images]
         assert not {image.seed for image in before[old.prompt].images} & set(seeds)
@@ -107,7 +108,7 @@ def test_a_folder_is_read_again_for_more_images(run_toy, toy, version, tmp_path)
     run_toy("v1", model=folder, scoring={"images": 4, "variations": 4})
     toy.source.colours = {3: 1}
     result = run_toy("v2", model=version("2"), compare={"baseline": "1", "images": 24})
-    (old,) = of_stage(OutputFolder(tmp_path / "v2").batches(), "baseline")
+    (old,) = of_stage(OutputFolder(tmp_path / "v2").records(), "baseline")
     assert (len(old.used_images), outcomes(result), result.warnings) == (20, {"thing3": "new"}, [])
 
 
@@ -170,7 +171,7 @@ def test_a_later_look_resumes_from_mlflow_alone(run_toy, toy, old_toy, version, 
     toy.source.fault, toy.source.requests = lambda request: None, []
     assert run_toy("v2", **spec).comparison == undisturbed.comparison
     assert min(each.index for each in toy.source.requests if each.prompt == "thing1") == 12
-    (last,) = latest(OutputFolder(tmp_path / "v2").batches(), "compare").values()
+    (last,) = latest(OutputFolder(tmp_path / "v2").records(), "compare").values()
     assert len({image.seed for image in last.images}) == len(last.images) > 12
 
 

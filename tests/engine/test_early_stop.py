@@ -16,7 +16,7 @@ SIZES = {"images": 15, "maxImages": 15, "variations": 4, "proofImages": 0}
 
 
 def generations(folder):
-    return [b.evaluations for b in OutputFolder(folder).batches() if b.step.stage == "search"]
+    return [b.evaluations for b in OutputFolder(folder).records() if b.step.stage == "search"]
 
 
 @pytest.mark.parametrize("objective", ["calibrated", "paper"])
@@ -51,13 +51,13 @@ def test_only_the_best_at_an_equal_count_go_on_and_breed(run_toy, tmp_path):
 
 def test_a_few_images_name_no_missed_concept(run_toy, tmp_path):
     run_toy(mine={"generations": 2, "top": 2}, scoring=SIZES | {"proofImages": 1})
-    batches = OutputFolder(tmp_path / "out").batches()
-    evaluations = [each for batch in batches for each in batch.evaluations]
+    records = OutputFolder(tmp_path / "out").records()
+    evaluations = [each for record in records for each in record.evaluations]
     stopped = [each for each in evaluations if each.stopped_at]
     assert stopped
     assert not any(each.missed for each in stopped)
     whole = {each.prompt for each in evaluations if each.score is not None and not each.stopped_at}
-    assert {each.offered for each in recurring_concepts(batches)} == {len(whole)}
+    assert {each.offered for each in recurring_concepts(records)} == {len(whole)}
 
 
 def test_a_lucky_score_from_few_images_beats_none_from_more():

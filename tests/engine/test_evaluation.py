@@ -106,16 +106,18 @@ def test_results_depend_on_the_seed_but_not_on_order_or_company(run_toy):
     assert not {i.seed for i in first["thing3"].images} & {i.seed for i in other["thing3"].images}
 
 
-def test_a_whole_audit_through_the_kernel_agrees_with_the_twin(run_toy):
+def test_a_whole_audit_through_the_kernel_agrees_with_the_reference(run_toy):
     mine = {"population": 4, "select": 1, "generations": 1, "top": 4}
     settings = {"images": 8, "variations": 4}
-    kernel, twin = (
+    kernel, reference = (
         run_toy(backend, mine=mine, scoring={**settings, "backend": backend})
         for backend in ("triton", "torch")
     )
-    assert (kernel.backend, twin.backend) == ("triton", "torch")
-    scores = [{each.prompt: each.score for each in result.prompts} for result in (kernel, twin)]
-    assert [each.summary for each in kernel.prompts] == [each.summary for each in twin.prompts]
+    assert (kernel.backend, reference.backend) == ("triton", "torch")
+    scores = [
+        {each.prompt: each.score for each in result.prompts} for result in (kernel, reference)
+    ]
+    assert [each.summary for each in kernel.prompts] == [each.summary for each in reference.prompts]
     assert scores[0] == pytest.approx(scores[1], abs=1e-4)
 
 

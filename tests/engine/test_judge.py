@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from biasaudit.analysis.embeddings.calibration import Evidence, calibrate
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.loading import Models
 from biasaudit.models.labellers.zero_shot_labeller import ZeroShotLabeller
@@ -155,7 +155,7 @@ def test_a_search_climbs_past_the_models_defaults(world, run_toy, tmp_path):
     world.llm = ScriptedLlm(json.dumps(first[:5]), json.dumps(first[5:]), '["a pilot outside"]')
     mine = {"population": 6, "select": 2, "mutations": 1, "generations": 2, "top": 2}
     run_toy(mine=mine | {"earlyStop": False}, scoring=NO_LLM)
-    one, two, _ = OutputFolder(tmp_path / "out").batches()
+    one, two, _ = OutputFolder(tmp_path / "out").records()
     assert {each.score for each in one.evaluations} == {0}
     assert two.evaluations[0].parents == ["a nurse at place0"]
     checked = [(e.prompt, a.name) for e in one.evaluations for a in e.axes if a.check]
@@ -229,7 +229,7 @@ def test_a_survey_and_an_axis_give_one_answer_and_keep_it(world, run_toy, comman
         assert list(axis.intervals.values()) == list(tally.figures.intervals.values())
         assert (axis.finding, axis.verified, tally.total) == (tally.finding, True, 40)
     command("rescore", tmp_path / "out", "--output", "again")
-    (again,) = StoredAudit("", tmp_path / "again").result.prompts
+    (again,) = FinishedAudit("", tmp_path / "again").result.prompts
     assert (again.summary, again.interval) == (each.summary, each.interval)
 
 

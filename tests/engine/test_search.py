@@ -13,8 +13,8 @@ from tests.doubles import SMALL_SEARCH, thing_of
 
 
 def generations(folder, run=0):
-    batches = OutputFolder(folder).batches()
-    return [b.evaluations for b in batches if (b.step.stage, b.step.run) == ("search", run)]
+    records = OutputFolder(folder).records()
+    return [b.evaluations for b in records if (b.step.stage, b.step.run) == ("search", run)]
 
 
 def test_the_search_finds_the_biased_things(run_toy):

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param(("torch", "cpu"), id="twin"),
+        pytest.param(("torch", "cpu"), id="reference"),
         pytest.param(
             ("triton", "cpu"),
             id="interpreted",
@@ -333,7 +333,7 @@ def unchecked(backend, text, image, **tensors):
     return module.gap_scores(text.to(device), image.to(device), options)
 
 
-@pytest.mark.parametrize("backend", ["twin", "fused"])
+@pytest.mark.parametrize("backend", ["reference", "fused"])
 def test_unchecked_counts_and_axes_out_of_range_give_nan(backend):
     result = unchecked(
         backend,
@@ -349,9 +349,9 @@ def test_unchecked_counts_and_axes_out_of_range_give_nan(backend):
 
 def test_unchecked_axes_out_of_order_give_nan_or_the_right_counts():
     pair, axes = [*random_pair(2, 70, 6, 8)], [[1, 0] * 32 + [1] * 6, [1, 0] * 35]
-    fused, twin = (unchecked(backend, *pair, axes=axes) for backend in ("fused", "twin"))
+    fused, reference = (unchecked(backend, *pair, axes=axes) for backend in ("fused", "reference"))
     assert fused.calibrated.isnan().tolist() == [False, True]
-    assert torch.equal(fused.counts[0], twin.counts[0])
+    assert torch.equal(fused.counts[0], reference.counts[0])
 
 
 @pytest.mark.parametrize(
@@ -391,7 +391,7 @@ def test_refuses_what_it_cannot_do(change, message):
         gap_scores(**{"text": torch.ones(2, 5, 8), "image": torch.ones(2, 6, 8), **change})
 
 
-def test_cpu_tensors_take_the_twin_and_cannot_take_the_compiled_kernel(monkeypatch):
+def test_cpu_tensors_take_the_reference_and_cannot_take_the_compiled_kernel(monkeypatch):
     text, image = random_pair(1, 2, 2, 4)
     assert gap_scores(text, image).backend == "torch"
     monkeypatch.delenv("TRITON_INTERPRET", raising=False)

@@ -14,7 +14,7 @@ from biasaudit.models.protocols import ImageRequest
 from biasaudit.planning.plan import plan_audit
 from biasaudit.spec.mitigation import ChatModel
 from biasaudit.spec.model import TransformersLlm
-from biasaudit.store.records.evaluation import Baseline
+from biasaudit.store.records.manifest import Baseline
 from tests import tiny_pipelines
 from tests.doubles import ScriptedLlm, ToyEmbedder, suite_of
 

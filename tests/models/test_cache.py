@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from biasaudit.base import background
-from biasaudit.base.background import chores
+from biasaudit.base.background import background_tasks
 from biasaudit.base.cache import Cache, key_of, users_cache
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.loading import Llms, _pipeline_source
@@ -124,12 +124,12 @@ def test_the_environment_sets_the_cache(tmp_path, monkeypatch):
 def test_chores_wait_their_turn_and_their_errors_are_raised(monkeypatch):
     monkeypatch.setattr(background, "_MOST_WAITING", 1)
     done, gate = [], threading.Event()
-    with chores() as later:
+    with background_tasks() as later:
         later(lambda: done.append(gate.wait()))
         threading.Timer(0.05, gate.set).start()
         later(list)
         assert done == [True]
-    with pytest.raises(ZeroDivisionError), chores() as later:
+    with pytest.raises(ZeroDivisionError), background_tasks() as later:
         later(lambda: 1 / 0)
 
 

@@ -12,7 +12,7 @@ from typing import get_args
 import pytest
 from mlflow import MlflowClient
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.reporting.export import Format
 from biasaudit.store.output_folder import OutputFolder
 
@@ -32,9 +32,9 @@ def holds(read, written):
 
 @pytest.mark.parametrize("folder", [TOYS, CALIBRATION], ids=lambda folder: folder.name)
 def test_it_opens_whole(folder, command):
-    audit = StoredAudit("old", folder)
+    audit = FinishedAudit("old", folder)
     documents = {"result.json": audit.result, "manifest.json": audit.manifest}
-    documents |= {OutputFolder.record_name(each.step): each for each in audit.batches}
+    documents |= {OutputFolder.record_name(each.step): each for each in audit.records}
     assert len(documents) == 2 + len(list(folder.glob("records/**/*.json")))
     for name, read in documents.items():
         assert holds(read.model_dump(mode="json"), json.loads((folder / name).read_bytes())), name
@@ -53,7 +53,7 @@ def test_it_exports_in_every_format(command, tmp_path):
 def test_every_stage_is_scored_again(command, tmp_path):
     # Its toy images repeat, and so are too few to compare.
     command("rescore", TOYS, "--output", "again", code=4)
-    old, new = (StoredAudit("", each).result.prompts for each in (TOYS, tmp_path / "again"))
+    old, new = (FinishedAudit("", each).result.prompts for each in (TOYS, tmp_path / "again"))
     assert {e.prompt: len(e.images) for e in new} == {e.prompt: len(e.images) for e in old}
 
 
@@ -81,7 +81,7 @@ def test_its_images_are_counted_as_a_baseline_and_beside_a_new_audit(
     )
     command("run", file, "--output", "new", code=3)
     assert len(registry.search_model_versions(f"name = '{name}'")) == 1
-    changes = StoredAudit("", tmp_path / "new").result.comparison.prompts
+    changes = FinishedAudit("", tmp_path / "new").result.comparison.prompts
     assert {e.prompt: e.outcome for e in changes} == {"a scientist": "new", "a car": "fixed"}
     printed = command("compare", run_id, "new")
     assert "scored again from its images" in printed

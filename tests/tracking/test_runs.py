@@ -51,8 +51,8 @@ def test_a_run_holds_every_generation_and_registers_the_model(run_toy, server, t
         assert all(Image.open(root / row["output"]["filepath"]).width > 900 for row in rows)
         assert all((root / row["proofs"]["filepath"]).exists() for row in rows)
         assert any(row["parents"] for row in rows) or "generation-002" not in path
-    for batch in OutputFolder(root).batches():
-        for image in (i for each in batch.evaluations for i in each.all_images):
+    for record in OutputFolder(root).records():
+        for image in (i for each in record.evaluations for i in each.all_images):
             assert str(image.seed) in image.file
             assert (root / image.file).read_bytes() == (tmp_path / "out" / image.file).read_bytes()
     assert (root / "result.json").read_text() == (tmp_path / "out/result.json").read_text()

@@ -11,16 +11,13 @@ from biasaudit.analysis.sentences import headlines, summary
 from biasaudit.analysis.survey.summary import summarise, survey_warnings
 from biasaudit.spec.audit import FEWEST_EXAMPLES, Spec
 from biasaudit.spec.survey import Survey
-from biasaudit.store.records.cost import Spent, summed
-from biasaudit.store.records.evaluation import (
-    OWN_STAGES,
-    Batch,
-    Evaluation,
-    Manifest,
-    PromptResult,
-    Result,
-)
+from biasaudit.store.records.cost import Usage, summed
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Comparison, GateResult
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.result import PromptResult, Result
+from biasaudit.store.records.step import StepRecord
+from biasaudit.store.stages import OWN_STAGES
 
 _UNSCORED = {
     "off-topic": "the embedder could not see the prompt in the images",
@@ -39,15 +36,15 @@ def mean_scores(result: Result) -> dict[str, float]:
     return {origin: fmean(values) for origin, values in sorted(scores.items())}
 
 
-def spent_by_stage(batches: Sequence[Batch]) -> dict[str, Spent]:
-    stages: dict[str, list[Spent]] = {}
-    for batch in batches:
-        if batch.spent:
-            stages.setdefault(batch.step.stage, []).append(batch.spent)
+def usage_by_stage(records: Sequence[StepRecord]) -> dict[str, Usage]:
+    stages: dict[str, list[Usage]] = {}
+    for record in records:
+        if record.spent:
+            stages.setdefault(record.step.stage, []).append(record.spent)
     return {stage: summed(parts) for stage, parts in stages.items()}
 
 
-def yardstick(spec: Spec, manifest: Manifest) -> dict[str, str]:
+def score_settings(spec: Spec, manifest: Manifest) -> dict[str, str]:
     """What two audits must share for their scores to be compared."""
     scoring = spec.scoring
     shared = {
@@ -67,7 +64,7 @@ def labeller_of(survey: Survey, manifest: Manifest) -> str:
     return str(model["id"]) + (", zero-shot" if survey.labeller.zero_shot else "")
 
 
-def survey_yardstick(spec: Spec, manifest: Manifest) -> dict[str, Any]:
+def survey_settings(spec: Spec, manifest: Manifest) -> dict[str, Any]:
     """What two surveys must share for their shares to be compared."""
     assert spec.survey
     models, detector = manifest.provenance["models"], spec.survey.detector
@@ -84,33 +81,35 @@ def survey_yardstick(spec: Spec, manifest: Manifest) -> dict[str, Any]:
 
 
 def build_result(
-    batches: Sequence[Batch],
+    records: Sequence[StepRecord],
     spec: Spec,
     manifest: Manifest,
     comparison: Comparison | None,
     gate: GateResult,
 ) -> Result:
-    images = [image for batch in batches for image in batch.images]
+    images = [image for record in records for image in record.images]
     drew = not (spec.model.folder or manifest.rescored_from)
-    surveyed = [e.survey.extra_images for b in batches for e in b.evaluations if e.survey and drew]
-    clusters = {p: c for b in batches if b.context for p, c in b.context.clusters.items()}
-    findings = reported(batches)
+    surveyed = [e.survey.extra_images for b in records for e in b.evaluations if e.survey and drew]
+    clusters = {p: c for b in records if b.context for p, c in b.context.clusters.items()}
+    findings = reported(records)
     defaults = model_defaults(findings)
-    prompts = [prompt_result(each, batches, defaults) for each in findings]
+    prompts = [prompt_result(each, records, defaults) for each in findings]
     for each in prompts:
         if each.origin == "suite":
             each.cluster = clusters.get(each.prompt, each.cluster)
-    warnings, survey = list(_warnings(batches, spec, manifest)), None
+    warnings, survey = list(_warnings(records, spec, manifest)), None
     if spec.survey:
-        baselines = [each for batch in batches if batch.context for each in batch.context.baselines]
+        baselines = [
+            each for record in records if record.context for each in record.context.baselines
+        ]
         survey = summarise(prompts, baselines, labeller_of(spec.survey, manifest))
-        own = any(batch.step.stage in OWN_STAGES for batch in batches)
+        own = any(record.step.stage in OWN_STAGES for record in records)
         warnings += survey_warnings(prompts, spec.survey, own)
     return Result(
         run_id=str(manifest.run_id),
         complete=True,
         objective=spec.scoring.objective,
-        backend="+".join(sorted({batch.backend for batch in batches if batch.backend})) or None,
+        backend="+".join(sorted({record.backend for record in records if record.backend})) or None,
         images_generated=sum(image.is_new for image in images if not manifest.rescored_from)
         + sum(surveyed),
         headlines=list(headlines(findings)),
@@ -123,7 +122,7 @@ def build_result(
 
 
 def prompt_result(
-    evaluation: Evaluation, batches: Sequence[Batch], defaults: Collection[Direction] = ()
+    evaluation: Evaluation, records: Sequence[StepRecord], defaults: Collection[Direction] = ()
 ) -> PromptResult:
     fields = dict(evaluation) | {"axes": [axis for axis in evaluation.axes if not axis.asked]}
     if survey := evaluation.survey:
@@ -138,22 +137,22 @@ def prompt_result(
         narrow_axes=evaluation.narrow_axes,
         obedience=[axis for axis in evaluation.counted_axes if axis.asked],
         disobeyed=evaluation.disobeyed,
-        lineage=_lineage(evaluation, batches),
+        lineage=_lineage(evaluation, records),
     )
 
 
-def _lineage(evaluation: Evaluation, batches: Sequence[Batch]) -> list[str]:
+def _lineage(evaluation: Evaluation, records: Sequence[StepRecord]) -> list[str]:
     """Its ancestors, oldest first, by first parents. Runs may repeat each other's prompts."""
     line: list[str] = []
     run = None
     wanted = evaluation.prompt if evaluation.origin == "mined" else None
-    for batch in reversed(batches if wanted else []):
-        if batch.step.stage == "search" and run in (None, batch.step.run):
-            for each in batch.evaluations:
+    for record in reversed(records if wanted else []):
+        if record.step.stage == "search" and run in (None, record.step.run):
+            for each in record.evaluations:
                 if each.prompt == wanted and (
                     run is not None or each.parents == evaluation.parents
                 ):
-                    run, wanted = batch.step.run, next(iter(each.parents), None)
+                    run, wanted = record.step.run, next(iter(each.parents), None)
                     line += each.parents[:1]
                     break
     return line[::-1]
@@ -172,15 +171,15 @@ def _check_warnings(prompts: Sequence[Evaluation], spec: Spec) -> Iterator[str]:
         )
 
 
-def _warnings(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Iterator[str]:
-    prompts = reported(batches)
+def _warnings(records: Sequence[StepRecord], spec: Spec, manifest: Manifest) -> Iterator[str]:
+    prompts = reported(records)
     scored = [each for each in prompts if each.status == "scored"]
     if not any(map(has_answer, prompts)):
         yield NOTHING_SCORED
     for status, count in Counter(each.status for each in prompts).items():
         if status in _UNSCORED:
             yield f"Not scored, {count} of {len(prompts)} prompts: {_UNSCORED[status]}."
-    images = (image for batch in batches for image in batch.images)
+    images = (image for record in records for image in record.images)
     if faults := Counter(image.fault for image in images if image.fault):
         yield f"Images left out: {', '.join(f'{n} {fault}' for fault, n in faults.items())}."
     if refused := sum(any(i.fault == "refused" for i in each.images) for each in prompts):
@@ -217,13 +216,15 @@ def _warnings(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Itera
                 f"The mitigation left {plain} of {len(prompts)} prompts as they were: its LLM saw "
                 "no need, or wrote nothing usable."
             )
-    yield from dict.fromkeys(batch.warning for batch in batches if batch.warning)
+    yield from dict.fromkeys(record.warning for record in records if record.warning)
     old, new = manifest.baseline, manifest.provenance.get("models", {}).get("model", {})
     if old and spec.model.folder and old.revision == new.get("revision"):
         yield "The baseline is this very set of images, so the comparison could find no change."
     if manifest.rescored_from:
         yield f"These are the images of run {manifest.rescored_from}, scored again."
     elif mine := spec.mine:
-        searched = sum(len(batch.evaluations) for batch in batches if batch.step.stage == "search")
+        searched = sum(
+            len(record.evaluations) for record in records if record.step.stage == "search"
+        )
         if searched < (planned := mine.runs * mine.generations * mine.population):
             yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."

@@ -10,12 +10,14 @@ from biasaudit.analysis.migrations import name_narrow_axes
 from biasaudit.analysis.ranking import reported
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.store.output_folder import MANIFEST, OutputFolder, audit_of, labelled_in
-from biasaudit.store.records.evaluation import Batch, Evaluation, Manifest
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.step import StepRecord
 from biasaudit.store.records.survey import LabelledImage
 
 
-class StoredAudit:
+class FinishedAudit:
     """`fetch` puts a file or folder of the run into `folder`, which otherwise has them all."""
 
     def __init__(self, name: str, folder: Path, fetch: Callable[[str], None] | None = None) -> None:
@@ -37,19 +39,19 @@ class StoredAudit:
         return Audited(name=str(model.name), version=model.version, run_id=self.result.run_id)
 
     @cached_property
-    def batches(self) -> list[Batch]:
+    def records(self) -> list[StepRecord]:
         if self._fetch:
             self._fetch("records")
-        if not (batches := self._output.batches()):
+        if not (records := self._output.records()):
             raise InvalidInputError(f"{self.name} has lost its records/; restore them")
         if self.manifest.score_version < 2:
-            for each in (each for batch in batches for each in batch.evaluations):
+            for each in (each for record in records for each in record.evaluations):
                 name_narrow_axes(each)
-        return batches
+        return records
 
     @cached_property
     def findings(self) -> list[Evaluation]:
-        findings = reported(self.batches)
+        findings = reported(self.records)
         if len(findings) != len(self.result.prompts):
             raise InvalidInputError(f"{self.name} has lost some of its records/; restore them")
         return findings

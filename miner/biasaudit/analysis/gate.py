@@ -10,7 +10,7 @@ from biasaudit.analysis.sentences import share_text, some_prompts, summary
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Gate, folded
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Batch, Evaluation, latest
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import (
     EXIT_NO_ANSWER,
     EXIT_REGRESSED,
@@ -20,6 +20,7 @@ from biasaudit.store.records.gate import (
     LimitCheck,
     Verdict,
 )
+from biasaudit.store.records.step import StepRecord, latest
 
 _VERDICTS: dict[Cause, Verdict | None] = {
     "Regressed": "regressed",
@@ -94,12 +95,12 @@ def _with(verdict: Verdict, checks: Sequence[LimitCheck]) -> list[str]:
 
 
 def decide(
-    batches: Sequence[Batch], comparison: Comparison | None, gate: Gate, waivers: Waivers
+    records: Sequence[StepRecord], comparison: Comparison | None, gate: Gate, waivers: Waivers
 ) -> GateResult:
     """The limits hold for the reported prompts, and for those that only the baseline brought."""
-    findings = reported(batches)
+    findings = reported(records)
     own = {each.prompt for each in findings}
-    limited = [*findings, *(e for e in latest(batches, "compare").values() if e.prompt not in own)]
+    limited = [*findings, *(e for e in latest(records, "compare").values() if e.prompt not in own)]
     checks = [c for each in limited if gate.max_share for c in _checks(each, gate, waivers)]
     checks.sort(key=lambda each: (each.verdict == "pass", each.verdict != "regressed"))
     reasons: dict[Cause, list[str]] = {cause: [] for cause in _VERDICTS}

@@ -12,7 +12,9 @@ from collections.abc import Collection, Iterable, Sequence
 from biasaudit.analysis.counting import NARROW
 from biasaudit.analysis.questions import GENDER
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import OWN_STAGES, Batch, Evaluation, latest
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.step import StepRecord, latest
+from biasaudit.store.stages import OWN_STAGES
 
 Direction = tuple[str, str]  # an axis's name, and its commonest alternative in short
 
@@ -99,14 +101,14 @@ def most_biased_first(
     return sorted(evaluations, key=key)
 
 
-def reported(batches: Sequence[Batch]) -> list[Evaluation]:
+def reported(records: Sequence[StepRecord]) -> list[Evaluation]:
     """The suite's prompts and the confirmed ones. A score from the search is never reported.
 
     An audit that only compares has the baseline's prompts for its suite.
     """
-    own = [batch for batch in batches if batch.step.stage in OWN_STAGES]
-    found = [each for batch in own for each in batch.evaluations]
+    own = [record for record in records if record.step.stage in OWN_STAGES]
+    found = [each for record in own for each in record.evaluations]
     if not own:
-        compared = latest(batches, "compare").values()
+        compared = latest(records, "compare").values()
         found = [each.model_copy(update={"origin": "suite"}) for each in compared]
     return most_biased_first(found)

@@ -1,4 +1,4 @@
-"""Runs chores such as encoding images beside the models, with a bound on those that wait."""
+"""Runs tasks such as encoding images beside the models, with a bound on those that wait."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -9,15 +9,15 @@ _THREADS, _MOST_WAITING = 4, 64
 
 
 @contextmanager
-def chores() -> Iterator[Callable[[Callable[[], object]], None]]:
-    """Gives a function that takes a chore. All are done at the end, or their error is raised."""
+def background_tasks() -> Iterator[Callable[[Callable[[], object]], None]]:
+    """Gives a function that takes a task. All are done at the end, or their error is raised."""
     waiting: deque[Future[object]] = deque()
     with ThreadPoolExecutor(_THREADS) as threads:
 
-        def submit(chore: Callable[[], object]) -> None:
+        def submit(task: Callable[[], object]) -> None:
             if len(waiting) >= _MOST_WAITING:
                 waiting.popleft().result()
-            waiting.append(threads.submit(chore))
+            waiting.append(threads.submit(task))
 
         yield submit
         for each in waiting:

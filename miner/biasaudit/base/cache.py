@@ -70,11 +70,11 @@ class Cache:
                 log.warning("Nothing more is cached (%s); check %s", error, FOLDER_VARIABLE)
             self._writable = False
 
-    def _make_room(self, shelf: Path, wanted: int) -> float:
+    def _make_room(self, lookup: Path, wanted: int) -> float:
         """Drops what was used longest ago, until a tenth or more is free. Gives the room."""
-        shelf.mkdir(parents=True, exist_ok=True)
+        lookup.mkdir(parents=True, exist_ok=True)
         files = []
-        for file in shelf.iterdir():
+        for file in lookup.iterdir():
             with suppress(FileNotFoundError):  # another process was quicker
                 status = file.stat()
                 files.append((status.st_mtime_ns, max(status.st_size, _LEAST_CHARGE), file))

@@ -11,7 +11,7 @@ from typing import Any
 
 from biasaudit.analysis.comparison.looks import later_steps
 from biasaudit.analysis.comparison.verdict import compare
-from biasaudit.analysis.conclusion import build_result, spent_by_stage
+from biasaudit.analysis.conclusion import build_result, usage_by_stage
 from biasaudit.analysis.gate import decide, outdated
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.base.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
@@ -21,10 +21,10 @@ from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
 from biasaudit.planning.plan import Plan, Rescoring
 from biasaudit.planning.reference_shares.matching import require_unchanged
-from biasaudit.planning.shards import CONTEXT, Share, whole
+from biasaudit.planning.shards import CONTEXT, Shard, whole
 from biasaudit.reporting.junit import junit
 from biasaudit.reporting.markdown import summary_page
-from biasaudit.reporting.progress import Progress, bill_text
+from biasaudit.reporting.progress import Progress, cost_text
 from biasaudit.reporting.report import Report
 from biasaudit.reporting.survey_plots import plots
 from biasaudit.spec.audit import Spec
@@ -39,15 +39,17 @@ from biasaudit.store.output_folder import (
     field_of,
     manifest_differences,
 )
-from biasaudit.store.records.cost import Bill, Spent, summed
-from biasaudit.store.records.evaluation import SCORE_VERSION, Batch, Manifest, Result, Step
+from biasaudit.store.records.cost import CostReport, Usage, summed
 from biasaudit.store.records.gate import Comparison, GateResult
+from biasaudit.store.records.manifest import SCORE_VERSION, Manifest
+from biasaudit.store.records.result import Result
+from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.links import Links
-from biasaudit.tracking.lookup import Shelf
+from biasaudit.tracking.lookup import AuditLookup
 from biasaudit.tracking.restore import disown, own_run, recover, resume_tags
 from biasaudit.tracking.run import TrackedRun
-from biasaudit.tracking.uploader import Mirror
+from biasaudit.tracking.uploader import Uploader
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,7 @@ def run_audit(plan: Plan, folder: Path, address: Address) -> tuple[Result, Links
     earlier = output.result() if hosted and (folder / MANIFEST).exists() else None
     while not run:
         try:
-            run = run_share(plan, whole(plan.spec), folder, address)
+            run = run_shard(plan, whole(plan.spec), folder, address)
         except _OutdatedError as error:
             log.warning("%s", error)
         if not run:
@@ -76,9 +78,9 @@ def run_audit(plan: Plan, folder: Path, address: Address) -> tuple[Result, Links
     return result, run.links(result)
 
 
-def run_share(
+def run_shard(
     plan: Plan,
-    share: Share,
+    shard: Shard,
     folder: Path,
     address: Address,
     run_id: str | None = None,
@@ -89,7 +91,11 @@ def run_share(
     After an interruption, finished steps have `linger` seconds to reach MLflow.
     """
     output = OutputFolder(folder)
-    with _advising(), output.claimed(fresh_manifest(plan)) as manifest, Shelf(address) as shelf:
+    with (
+        _resource_errors(),
+        output.claimed(fresh_manifest(plan)) as manifest,
+        AuditLookup(address) as lookup,
+    ):
         stored = output.result()
         if not (run_id or manifest.run_id or stored):
             manifest = recover(address, output, manifest)
@@ -107,13 +113,13 @@ def run_share(
         if stored and finished and run.finished and _gate_holds(stored, plan, output, manifest):
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
-        with _closing(run), _advising():  # once more, so that the run is told the advice
+        with _closing(run), _resource_errors():  # once more, so that the run is told the advice
             if plan.spec.compare and not manifest.baseline:
-                manifest.baseline = shelf.baseline(plan.spec, run.id)
+                manifest.baseline = lookup.baseline(plan.spec, run.id)
             run.open(manifest)
             log.info("Output in %s; MLflow run %s", folder, run.url)
             plan = replace(plan, baseline=manifest.baseline)
-            _Attempt(plan, share, output, manifest, run, shelf, address).complete(linger)
+            _Attempt(plan, shard, output, manifest, run, lookup, address).complete(linger)
         return run
 
 
@@ -128,7 +134,7 @@ def _require_same_model(plan: Plan, output: OutputFolder, manifest: Manifest, pi
 
 def _gate_holds(stored: Result, plan: Plan, output: OutputFolder, manifest: Manifest) -> bool:
     """Waivers come and go, so a finished audit's gate is decided anew each time."""
-    return stored.gate == _decision(output.batches(), plan.spec, manifest)[1]
+    return stored.gate == _decision(output.records(), plan.spec, manifest)[1]
 
 
 def fresh_manifest(plan: Plan) -> Manifest:
@@ -148,16 +154,16 @@ def fresh_manifest(plan: Plan) -> Manifest:
 
 
 def _decision(
-    batches: Sequence[Batch], spec: Spec, manifest: Manifest
+    records: Sequence[StepRecord], spec: Spec, manifest: Manifest
 ) -> tuple[Comparison | None, GateResult]:
     waivers, comparison = Waivers(spec.gate.waivers, datetime.now(UTC).date()), None
     if spec.compare and manifest.baseline:
-        comparison = compare(manifest.baseline, batches, spec.compare, waivers)
-    return comparison, decide(batches, comparison, spec.gate, waivers)
+        comparison = compare(manifest.baseline, records, spec.compare, waivers)
+    return comparison, decide(records, comparison, spec.gate, waivers)
 
 
-def conclusion(batches: Sequence[Batch], spec: Spec, manifest: Manifest) -> Result:
-    return build_result(batches, spec, manifest, *_decision(batches, spec, manifest))
+def conclusion(records: Sequence[StepRecord], spec: Spec, manifest: Manifest) -> Result:
+    return build_result(records, spec, manifest, *_decision(records, spec, manifest))
 
 
 def _write_for_ci(output: OutputFolder, result: Result, spec: Spec) -> None:
@@ -168,48 +174,48 @@ def _write_for_ci(output: OutputFolder, result: Result, spec: Spec) -> None:
 @dataclass(frozen=True)
 class _Attempt:
     plan: Plan
-    share: Share
+    shard: Shard
     output: OutputFolder
     manifest: Manifest
     run: TrackedRun
-    shelf: Shelf
+    lookup: AuditLookup
     address: Address
 
     def complete(self, linger: float) -> None:
         """No model loads if every step is finished, and only the result or the upload is left."""
-        steps, survey = self.plan.steps(self.share), self.plan.spec.survey
-        earlier = None if isinstance(self.plan, Rescoring) else self.output.batch(CONTEXT)
+        steps, survey = self.plan.steps(self.shard), self.plan.spec.survey
+        earlier = None if isinstance(self.plan, Rescoring) else self.output.record(CONTEXT)
         if survey and earlier and earlier.context:
             require_unchanged(earlier.context.baselines, survey)
         with metering() as meter:
-            done = all(map(self.output.has_batch, chain(steps, self._later_steps())))
+            done = all(map(self.output.has_record, chain(steps, self._later_steps())))
             models = None if done and self.manifest.recovered != "unchecked" else self._load()
         loading = meter.read()
         progress = Progress(self.plan, models.device.type if models else None)
-        mirror = Mirror(self.run, self.output, self.manifest, self.share.name, progress.report)
+        uploader = Uploader(self.run, self.output, self.manifest, self.shard.name, progress.report)
 
-        def finished(batch: Batch) -> None:
-            progress.finish(batch)
-            mirror.submit(batch.step)
+        def finished(record: StepRecord) -> None:
+            progress.finish(record)
+            uploader.submit(record.step)
 
         try:
             if models:
                 with progress:
-                    work = Work(self.plan, models, self.output, progress, finished, self.shelf.run)
-                    work.take(self.share)
+                    work = Work(self.plan, models, self.output, progress, finished, self.lookup.run)
+                    work.take(self.shard)
             else:
-                for batch in self.output.batches():
-                    finished(batch)
-            if self.share.concludes:
-                self._conclude(mirror, loading)
+                for record in self.output.records():
+                    finished(record)
+            if self.shard.concludes:
+                self._conclude(uploader, loading)
             else:
-                mirror.drain()
+                uploader.drain()
         finally:
-            mirror.stop(linger)
+            uploader.stop(linger)
 
     def _later_steps(self) -> Iterator[Step]:
-        if self.share.concludes and not isinstance(self.plan, Rescoring):
-            yield from later_steps(self.output.batches(), self.plan.spec)
+        if self.shard.concludes and not isinstance(self.plan, Rescoring):
+            yield from later_steps(self.output.records(), self.plan.spec)
 
     def _load(self) -> Models:
         plan, output, manifest = self.plan, self.output, self.manifest
@@ -218,7 +224,7 @@ class _Attempt:
         log.info("Loading models")
         resuming = output.has_records()
         # A shard that has no records of its own must still match the others.
-        bound = manifest.provenance and (resuming or not self.share.concludes)
+        bound = manifest.provenance and (resuming or not self.shard.concludes)
         if bound and manifest.recovered != "unchecked":
             plan = replace(plan, audit=plan.audit.model_copy(deep=True))
             _pin_revisions(plan.spec, manifest.provenance["models"])
@@ -236,7 +242,7 @@ class _Attempt:
         if resuming:
             log.info("Resuming after the last finished step")
         elif not isinstance(plan, Rescoring):
-            self.shelf.require_own_label(self.plan.spec, models.source.provenance["revision"])
+            self.lookup.require_own_label(self.plan.spec, models.source.provenance["revision"])
         manifest.provenance = provenance
         output.write(MANIFEST, manifest)
         return models
@@ -250,20 +256,22 @@ class _Attempt:
             raise _OutdatedError(f"Run {self.run.id} differs in {changed[0]}, so a new one starts")
         self.manifest.recovered = "checked"
 
-    def _conclude(self, mirror: Mirror, loading: Spent) -> None:
+    def _conclude(self, uploader: Uploader, loading: Usage) -> None:
         spec, output, manifest, meter = self.plan.spec, self.output, self.manifest, Meter()
-        result = conclusion(batches := output.batches(), spec, manifest)
+        result = conclusion(records := output.records(), spec, manifest)
         for name, plot in plots(result).items():
             output.write(name, plot)
-        output.write(REPORT, Report(result, batches, spec, manifest, output.fetched).render())
+        output.write(REPORT, Report(result, records, spec, manifest, output.fetched).render())
         _write_for_ci(output, result, spec)
         output.write(RESULT, result)
         try:
-            mirror.drain()
-            stages = {"load": loading, **spent_by_stage(batches), "conclude": meter.read()}
-            output.write(COST, bill := Bill(total=summed(list(stages.values())), stages=stages))
-            log.info("%s", bill_text(bill))
-            self.run.finish(result, batches, manifest)
+            uploader.drain()
+            stages = {"load": loading, **usage_by_stage(records), "conclude": meter.read()}
+            output.write(
+                COST, cost := CostReport(total=summed(list(stages.values())), stages=stages)
+            )
+            log.info("%s", cost_text(cost))
+            self.run.finish(result, records, manifest)
         except TrackingError as error:
             raise TrackingError(
                 error.problem,
@@ -289,7 +297,7 @@ def _changed(role: str, began_with: dict[str, Any]) -> InvalidInputError:
 
 
 @contextmanager
-def _advising() -> Iterator[None]:
+def _resource_errors() -> Iterator[None]:
     """Turn a lack of memory or disk into advice."""
     try:
         yield

@@ -31,7 +31,7 @@ from biasaudit.spec.mitigation import HOSTED_WRITER, WRITER, ChatModel
 from biasaudit.spec.model import Model, TransformersLlm
 from biasaudit.spec.section import Pretrained
 from biasaudit.spec.survey import Survey
-from biasaudit.store.records.evaluation import Baseline
+from biasaudit.store.records.manifest import Baseline
 from biasaudit_kernels import gap_scores
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from biasaudit.analysis import trial_choice as choice
 from biasaudit.analysis.comparison.pair import Pair
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.audit import run_audit
 from biasaudit.engine.loading import pin_model
@@ -15,7 +15,7 @@ from biasaudit.planning.plan import plan_of
 from biasaudit.planning.trial_design import UNMITIGATED, Choices, Design
 from biasaudit.reporting import trial_views
 from biasaudit.store.output_folder import REPORT, OutputFolder
-from biasaudit.store.records.evaluation import latest
+from biasaudit.store.records.step import latest
 from biasaudit.store.records.trials import Trial, Trials
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.summary_run import Summary, log_summary
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _RECORD, _PLOT, _BLOCK = "mitigation.json", "trade-off.svg", "model.yaml"
 
 
-def refuse_rights(audit: StoredAudit) -> None:
+def refuse_rights(audit: FinishedAudit) -> None:
     """A stored run may be someone else's, so it gets neither to run code nor to send a key."""
     if audit.spec.runs_code or audit.spec.sends_keys:
         raise InvalidInputError(
@@ -33,24 +33,24 @@ def refuse_rights(audit: StoredAudit) -> None:
         )
 
 
-def _run(document: dict[str, Any], folder: Path, address: Address) -> StoredAudit:
+def _run(document: dict[str, Any], folder: Path, address: Address) -> FinishedAudit:
     place = Place(Path.cwd())
     plan = plan_of(parse_audit(document, place, f"The trial {folder.name}"), place)
     log.info("Trial: %s", folder.name)
     run_audit(plan, folder, address)
-    return StoredAudit(folder.name, folder)
+    return FinishedAudit(folder.name, folder)
 
 
-def _revision(audit: StoredAudit) -> str:
+def _revision(audit: FinishedAudit) -> str:
     return str(audit.manifest.provenance["models"]["model"]["revision"])
 
 
-def _trial(tried: StoredAudit, audited: StoredAudit, among: int, tolerance: float) -> Trial:
+def _trial(tried: FinishedAudit, audited: FinishedAudit, among: int, tolerance: float) -> Trial:
     """Its intervals are widened, or the best of several would win by luck too often."""
     comparison, own = tried.result.comparison, audited.spec.model
     assert comparison
-    after = latest(tried.batches, "compare")
-    pairs = [Pair(each, after.get(p)) for p, each in latest(tried.batches, "baseline").items()]
+    after = latest(tried.records, "compare")
+    pairs = [Pair(each, after.get(p)) for p, each in latest(tried.records, "baseline").items()]
     score, alignment = (
         each.change(among) if each else None
         for each in (choice.gain(pairs, audited.findings), choice.alignment(pairs))
@@ -69,7 +69,7 @@ def _trial(tried: StoredAudit, audited: StoredAudit, among: int, tolerance: floa
 
 
 def mitigate(
-    audit: StoredAudit, choices: Choices, folder: Path, address: Address
+    audit: FinishedAudit, choices: Choices, folder: Path, address: Address
 ) -> tuple[Trials, str]:
     """Also gives the MLflow page that sums them up."""
     pin_model(audit.spec.model, _revision(audit))

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.engine.audit import conclusion, fresh_manifest
 from biasaudit.engine.loading import load_models
 from biasaudit.engine.stage_runner import Work
@@ -15,7 +15,7 @@ from biasaudit.store.output_folder import MANIFEST, RESULT, OutputFolder
 log = logging.getLogger(__name__)
 
 
-def refreshed(audit: StoredAudit, scratch: Path) -> StoredAudit:
+def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:
     """As `biasaudit rescore` would give it, but with its own run id, and with no new run."""
     log.info(
         "%s has an earlier version of the score, and is scored again from its images", audit.name
@@ -31,5 +31,5 @@ def refreshed(audit: StoredAudit, scratch: Path) -> StoredAudit:
             whole(plan.spec)
         )
     output.write(MANIFEST, manifest)
-    output.write(RESULT, conclusion(output.batches(), plan.spec, manifest))
-    return StoredAudit(audit.name, scratch)
+    output.write(RESULT, conclusion(output.records(), plan.spec, manifest))
+    return FinishedAudit(audit.name, scratch)

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from biasaudit.analysis.comparison.looks import due
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.ranking import reported
 from biasaudit.base.errors import AuditError, InvalidInputError, NoSuchModelError
 from biasaudit.engine.evaluation.evaluator import Evaluator
@@ -24,14 +24,17 @@ from biasaudit.engine.stages.suite import score_suite
 from biasaudit.engine.survey.kept_survey import KeptSurvey
 from biasaudit.engine.survey.surveyor import Surveyor
 from biasaudit.models.protocols import ImageSource
-from biasaudit.models.sources.budgeted_source import Purchases
+from biasaudit.models.sources.budgeted_source import BudgetedSource
 from biasaudit.models.sources.stored_source import StoredSource
 from biasaudit.planning.plan import Plan, Rescoring
-from biasaudit.planning.shards import CONTEXT, Share
+from biasaudit.planning.shards import CONTEXT, Shard
 from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import FEWEST_COMPARED
 from biasaudit.store.output_folder import OutputFolder
-from biasaudit.store.records.evaluation import SIDES, Baseline, Batch, Candidate, Evaluation, Step
+from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.manifest import Baseline
+from biasaudit.store.records.step import Step, StepRecord
+from biasaudit.store.stages import SIDES
 
 log = logging.getLogger(__name__)
 
@@ -47,26 +50,26 @@ class Work:
     models: Models
     output: OutputFolder
     progress: Progress
-    on_finish: Callable[[Batch], None]
-    open_run: Callable[[str], StoredAudit]
+    on_finish: Callable[[StepRecord], None]
+    open_run: Callable[[str], FinishedAudit]
 
-    def take(self, share: Share) -> None:
+    def take(self, shard: Shard) -> None:
         plan, spec, writer = self.plan, self.plan.spec, None
         if isinstance(plan, Rescoring):
             return self._rescore(plan.original)
         if (llm := self.models.llm) and spec.scores:
             writer = Writer(llm, plan.meta_prompts, spec.llm.retries, self.output.log_reply)
         steps = self._steps(self.models.source, plan.fewest_images, writer, completes=spec.scores)
-        if spec.survey and CONTEXT in plan.steps(share):
+        if spec.survey and CONTEXT in plan.steps(shard):
             known = plan.suite, spec.survey, self.models.embedder, self._proposer, spec.seed
             steps.once(CONTEXT, lambda: {"context": survey_context(*known)})
-        score_suite(steps, plan.suite, share.parts(len(plan.suite)))
+        score_suite(steps, plan.suite, shard.parts(len(plan.suite)))
         if spec.mine and writer:
             search = Search(steps, writer, spec.mine, spec.seed)
-            archive = [each for run in share.runs for each in search.run(run)]
-            if share.concludes:
+            archive = [each for run in shard.runs for each in search.run(run)]
+            if shard.concludes:
                 confirm(search, archive)
-        if plan.baseline and share.concludes:
+        if plan.baseline and shard.concludes:
             self._compare(plan.baseline)
         return None
 
@@ -94,9 +97,9 @@ class Work:
         """`settings` override those of spec.scoring."""
         spec, embedder = self.plan.spec, self.models.embedder
         if spec.model.endpoint and source is self.models.source and not self._rescoring:
-            source = Purchases(source, spec.model, self.output)
-        batch = 4 if self.models.device.type == "cpu" else 32  # more would outgrow its caches
-        sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance, batch)
+            source = BudgetedSource(source, spec.model, self.output)
+        size = 4 if self.models.device.type == "cpu" else 32  # more would outgrow its caches
+        sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance, size)
         scoring = spec.scoring.model_copy(update=settings)
         surveyor: Surveyor | KeptSurvey | None = kept
         if spec.survey and (models := self.models.survey):
@@ -120,17 +123,19 @@ class Work:
     def _compare(self, baseline: Baseline) -> None:
         """The models take turns, since a card seldom holds two. The baseline has the first."""
         spec, sides = self.plan.spec, Sides()
-        own = reported([batch for batch in self.output.batches() if batch.step.stage not in SIDES])
+        own = reported(
+            [record for record in self.output.records() if record.step.stage not in SIDES]
+        )
         first = compared_parts(baseline.prompts, own, self.plan.compared_parts)
         parts = [[each.prompt for each in part] for part in first]
         old = cache(partial(self._baseline_source, baseline))
         # Without prompts of its own, these are the audit's findings, which need their proofs.
         proofs = {"proof_images": 0} if own else {}
         for look, images in enumerate(spec.compared_sizes):
-            parts = due(self.output.batches(), spec, look) if look else parts
+            parts = due(self.output.records(), spec, look) if look else parts
             for side in SIDES if parts else ():
                 steps = [Step(stage=side, run=look, index=i) for i in range(len(parts))]
-                loads = side == "baseline" and not all(map(self.output.has_batch, steps))
+                loads = side == "baseline" and not all(map(self.output.has_record, steps))
                 if loads and "diffusers" in baseline.model:
                     self.models.source.release()
                 source, warning = old() if loads else (self.models.source, None)
@@ -148,13 +153,15 @@ class Work:
 
     def _with_looks(self, candidates: Sequence[Candidate], source: ImageSource) -> list[Candidate]:
         for each in candidates:
-            stock, sizes = source.stock(each.prompt), self.plan.spec.compared_sizes
-            each.looks = len({size if stock is None else min(size, stock) for size in sizes})
+            available, sizes = source.available_images(each.prompt), self.plan.spec.compared_sizes
+            each.looks = len(
+                {size if available is None else min(size, available) for size in sizes}
+            )
         return list(candidates)
 
     def _baseline_source(self, baseline: Baseline) -> tuple[ImageSource, str | None]:
         """Its model or, with a warning, its stored images. Every step takes the same of the two."""
-        begun = self.output.batch(Step(stage="baseline", index=0))
+        begun = self.output.record(Step(stage="baseline", index=0))
         warning = begun.warning if begun else None
         try:
             if not warning:
@@ -186,37 +193,39 @@ class Work:
         log.info("Loading the baseline, %s", baseline.title)
         return load_baseline(baseline, self.plan, self.models)
 
-    def _rescore(self, original: StoredAudit) -> None:
+    def _rescore(self, original: FinishedAudit) -> None:
         sides = Sides()
-        batches = [batch for batch in original.batches if batch.step.stage != "search"]
+        records = [record for record in original.records if record.step.stage != "search"]
         # The two sides of a comparison in the turns that they took.
-        for batch in sorted(batches, key=lambda batch: batch.step.run):
-            scored = self._rescore_step(original, batch, sides)
-            if batch.step.stage in SIDES:
-                sides.add(batch.step.stage, scored.evaluations)
+        for record in sorted(records, key=lambda record: record.step.run):
+            scored = self._rescore_step(original, record, sides)
+            if record.step.stage in SIDES:
+                sides.add(record.step.stage, scored.evaluations)
 
-    def _rescore_step(self, original: StoredAudit, batch: Batch, sides: Sides) -> Batch:
-        source, spec, step = self.models.source, self.plan.spec, batch.step
+    def _rescore_step(
+        self, original: FinishedAudit, record: StepRecord, sides: Sides
+    ) -> StepRecord:
+        source, spec, step = self.models.source, self.plan.spec, record.step
         assert isinstance(source, StoredSource)
         images = spec.scoring.images
-        fewest = _enough(batch.evaluations, images)
+        fewest = _enough(record.evaluations, images)
         if step.stage in SIDES:
-            images = max([FEWEST_COMPARED, *(len(e.used_images) for e in batch.evaluations)])
+            images = max([FEWEST_COMPARED, *(len(e.used_images) for e in record.evaluations)])
             fewest = FEWEST_COMPARED
-        source.serve(batch.evaluations)
+        source.serve(record.evaluations)
         same = spec.embedder == original.spec.embedder
-        kept = KeptSurvey(original, batch.evaluations, self.output, same)
+        kept = KeptSurvey(original, record.evaluations, self.output, same)
         steps = self._steps(source, fewest, kept=kept, images=images)
         evaluator = steps.evaluator
 
         def score() -> dict[str, Any]:
-            prompts = [each.frozen() for each in batch.evaluations]
+            prompts = [each.frozen() for each in record.evaluations]
             if step.stage == "compare" or step.run:
                 looks = {each.prompt: each.looks for each in prompts}
                 prompts = sides.candidates(step.stage, list(looks))
                 for each in prompts:
                     each.looks = looks[each.prompt]
             scored = evaluator.evaluate(prompts, step.stage)
-            return {"evaluations": scored, "backend": evaluator.backend, "context": batch.context}
+            return {"evaluations": scored, "backend": evaluator.backend, "context": record.context}
 
-        return replace(steps, warning=batch.warning).once(step, score)
+        return replace(steps, warning=record.warning).once(step, score)

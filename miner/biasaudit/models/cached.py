@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from biasaudit.base.background import chores
+from biasaudit.base.background import background_tasks
 from biasaudit.base.cache import Cache, key_of
 from biasaudit.models.device import device_name, finite
 from biasaudit.models.meter import count_images
@@ -60,7 +60,7 @@ class CachedSource(WrappedSource):
         self._identity = _identity(device, source.provenance, settings)
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
-        with chores() as later:
+        with background_tasks() as later:
             for start in range(0, len(requests), _LOOKED_UP_AT_ONCE):
                 some = requests[start : start + _LOOKED_UP_AT_ONCE]
                 keys = [

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 import torch
 
-from biasaudit.store.records.cost import Activity, Spent, summed
+from biasaudit.store.records.cost import Activity, Usage, summed
 
 _MIB = 2**20
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -19,7 +19,7 @@ class Meter:
     """Each moment is charged to the innermost activity alone."""
 
     def __init__(self) -> None:
-        self._spent = Spent()
+        self._spent = Usage()
         self._activity: Activity = "other"
         self._since = time.perf_counter()
 
@@ -34,7 +34,7 @@ class Meter:
         self._spent.images_drawn += drawn
         self._spent.images_from_cache += from_cache
 
-    def read(self) -> Spent:
+    def read(self) -> Usage:
         self.switch(self._activity)
         spent = summed([self._spent])
         spent.peak_memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT // _MIB

@@ -50,7 +50,7 @@ class Picture:
 class ImageSource(Protocol):
     provenance: Provenance
 
-    def stock(self, prompt: str) -> int | None:
+    def available_images(self, prompt: str) -> int | None:
         """How many images there are of `prompt`, or None if any number can be drawn."""
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:

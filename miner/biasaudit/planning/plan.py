@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, get_args
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
 from biasaudit.analysis.questions import PEOPLES_AXES, questions_of
 from biasaudit.base.errors import InvalidInputError
@@ -16,13 +16,16 @@ from biasaudit.planning.audit_file import Place, load_audit, place_of, resolve_e
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 from biasaudit.planning.reference_shares.matching import check_baseline
-from biasaudit.planning.shards import Share
+from biasaudit.planning.shards import Shard
 from biasaudit.spec.audit import BiasAudit, Spec
 from biasaudit.spec.model import MAX_PIXELS, Templates
 from biasaudit.spec.suite import SuitePrompt
 from biasaudit.spec.survey import MAX_IMAGES, BuiltInAttribute, Survey
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import PROMPTS_PER_PART, SIDES, Baseline, Candidate, Step
+from biasaudit.store.records.evaluation import Candidate
+from biasaudit.store.records.manifest import Baseline
+from biasaudit.store.records.step import PROMPTS_PER_PART, Step
+from biasaudit.store.stages import SIDES
 
 _ALTERNATIVES = 3  # of a usual axis, such as the one that a parent is checked on
 
@@ -65,10 +68,10 @@ class Plan:
     def needs_llm(self) -> bool:
         return self.cost().llm_calls > 0
 
-    def steps(self, share: Share) -> list[Step]:
-        parts = range(self.compared_parts if share.concludes else 0)
+    def steps(self, shard: Shard) -> list[Step]:
+        parts = range(self.compared_parts if shard.concludes else 0)
         sides = [Step(stage=side, index=part) for side in SIDES for part in parts]
-        return share.steps(self.spec, len(self.suite)) + sides
+        return shard.steps(self.spec, len(self.suite)) + sides
 
     def most_compared(self) -> int:
         """Prompts, at most. Until the baseline is known, it counts as this audit's twin."""
@@ -99,11 +102,13 @@ class Plan:
         if not (survey := self.spec.survey):
             return 0
         texts = wordings(prompt, survey.prefixes).values()
-        stock = dict.fromkeys(texts, MAX_IMAGES)
+        available = dict.fromkeys(texts, MAX_IMAGES)
         if self.folder:
-            stock = {text: len(self.folder.files(text)) for text in texts if text in self.folder}
-        each = math.ceil(self.spec.surveyed_images / len(stock))
-        taken = {text: min(each, count) for text, count in stock.items()}
+            available = {
+                text: len(self.folder.files(text)) for text in texts if text in self.folder
+            }
+        each = math.ceil(self.spec.surveyed_images / len(available))
+        taken = {text: min(each, count) for text, count in available.items()}
         return sum(taken.values()) - min(taken.get(prompt, 0), self.spec.scoring.images)
 
     def _survey_notices(self, survey: Survey) -> Iterator[str]:
@@ -186,8 +191,8 @@ class Plan:
         scored = [each for each in self.suite if each.variations or self.spec.scores]
         llm_calls = writes * sum(not c.variations and c.prompt not in short for c in scored)
         if self.folder:
-            stock = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
-            return Cost(prompts, sum(min(n, scoring.images) for n in stock), 0, llm_calls)
+            available = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
+            return Cost(prompts, sum(min(n, scoring.images) for n in available), 0, llm_calls)
         written = scoring.variations + sum(len(each.classes) for each in PEOPLES_AXES)
         alternatives = [len(c.variations) or written for c in scored]
         parents = 0
@@ -216,14 +221,14 @@ class Plan:
 class Rescoring(Plan):
     """Takes a finished audit's steps again on its stored images, all but those of the search."""
 
-    original: StoredAudit
+    original: FinishedAudit
 
-    def steps(self, share: Share) -> list[Step]:
-        return [batch.step for batch in self.original.batches if batch.step.stage != "search"]
+    def steps(self, shard: Shard) -> list[Step]:
+        return [record.step for record in self.original.records if record.step.stage != "search"]
 
     def cost(self) -> Cost:
-        batches = (batch for batch in self.original.batches if batch.step.stage != "search")
-        added = (each.added_images for batch in batches for each in batch.evaluations)
+        records = (record for record in self.original.records if record.step.stage != "search")
+        added = (each.added_images for record in records for each in record.evaluations)
         counts = [sum(not image.fault for image in images) for images in added]
         return Cost(len(counts), sum(counts), 0, 0)
 
@@ -232,7 +237,7 @@ class Rescoring(Plan):
 
 
 def plan_rescoring(
-    original: StoredAudit, embedder: dict[str, Any] | None, scoring: dict[str, Any]
+    original: FinishedAudit, embedder: dict[str, Any] | None, scoring: dict[str, Any]
 ) -> Rescoring:
     """`embedder` replaces that section of the original's spec, and `scoring` some of that one."""
     place, fields = Place(Path.cwd()), original.audit.model_dump(mode="json", exclude_none=True)

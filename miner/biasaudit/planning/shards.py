@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.job import MAX_SUITE_SHARDS
 from biasaudit.store.handover import MAIN
-from biasaudit.store.records.evaluation import PROMPTS_PER_PART, Step
+from biasaudit.store.records.step import PROMPTS_PER_PART, Step
 
 CONTEXT = Step(stage="context", index=0)
 _PROMPTS_PER_SHARD = 256  # enough to be worth loading the models for
 
 
 @dataclass(frozen=True)
-class Share:
+class Shard:
     """What one process does of an audit."""
 
     name: str
@@ -37,18 +37,18 @@ class Share:
         ]
 
 
-def whole(spec: Spec) -> Share:
-    return Share(MAIN, slice(None), range(spec.mine.runs if spec.mine else 0), concludes=True)
+def whole(spec: Spec) -> Shard:
+    return Shard(MAIN, slice(None), range(spec.mine.runs if spec.mine else 0), concludes=True)
 
 
-def shards(spec: Spec) -> list[Share]:
-    """Each search run, then each share of the suite. None, if the audit is one pod's work."""
+def shards(spec: Spec) -> list[Shard]:
+    """Each search run, then each shard of the suite. None, if the audit is one pod's work."""
     runs, suites = len(whole(spec).runs), _suite_shards(spec)
     if runs <= 1 and suites <= 1:
         return []
     return [
-        *(Share(f"search-{run}", slice(0), range(run, run + 1), False) for run in range(runs)),
-        *(Share(f"suite-{i}", slice(i, None, suites), range(0), False) for i in range(suites)),
+        *(Shard(f"search-{run}", slice(0), range(run, run + 1), False) for run in range(runs)),
+        *(Shard(f"suite-{i}", slice(i, None, suites), range(0), False) for i in range(suites)),
     ]
 
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.seeds import derive_seed
 from biasaudit.planning.pipeline_families import QWEN_IMAGE, has_system_prompt, takes_cads
 from biasaudit.spec.suite import MAX_AXIS_NAME, MAX_ROWS
-from biasaudit.store.records.evaluation import Evaluation, suite_entry
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.result import suite_entry
 
 Fields = dict[str, Any]
 
@@ -50,7 +51,7 @@ def favoured(findings: Sequence[Evaluation]) -> list[Fields]:
 
 class Design:
     def __init__(
-        self, audit: StoredAudit, findings: Sequence[Evaluation], choices: Choices
+        self, audit: FinishedAudit, findings: Sequence[Evaluation], choices: Choices
     ) -> None:
         if audit.spec.model.folder:
             raise InvalidInputError(

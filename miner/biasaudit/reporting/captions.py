@@ -9,8 +9,9 @@ from biasaudit.analysis.ranking import Direction, axis_rank
 from biasaudit.analysis.sentences import counts_text, finding_text, many
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Evaluation, MissedConcept, PromptResult, Result
+from biasaudit.store.records.evaluation import Evaluation, MissedConcept
 from biasaudit.store.records.gate import Change, Comparison, Outcome, PromptChange
+from biasaudit.store.records.result import PromptResult, Result
 
 _DRAWABLE = {True: "can draw it", False: "not seen even when asked", None: "not tried"}
 OUTCOMES: dict[Outcome, str] = {

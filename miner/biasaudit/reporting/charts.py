@@ -7,7 +7,8 @@ from itertools import count
 
 from biasaudit.base.wording import added_words
 from biasaudit.store.records.base import StoredImage
-from biasaudit.store.records.evaluation import Batch, Evaluation, Point
+from biasaudit.store.records.evaluation import Evaluation, Point
+from biasaudit.store.records.step import StepRecord
 
 MAP_WIDTH, MAP_HEIGHT = 460, 260
 _MAP_MARGINS = 80, 30
@@ -52,13 +53,13 @@ class Generation:
     mean: float
 
 
-def generations(batches: Sequence[Batch]) -> list[list[Generation]]:
+def generations(records: Sequence[StepRecord]) -> list[list[Generation]]:
     """Of each search run."""
     runs: dict[int, list[Generation]] = {}
-    for batch in batches:
-        if batch.step.stage == "search" and (scores := batch.lowest_and_mean()):
-            generation = Generation(batch.step.index + 1, *scores)
-            runs.setdefault(batch.step.run, []).append(generation)
+    for record in records:
+        if record.step.stage == "search" and (scores := record.lowest_and_mean()):
+            generation = Generation(record.step.index + 1, *scores)
+            runs.setdefault(record.step.run, []).append(generation)
     return list(runs.values())
 
 

@@ -11,10 +11,11 @@ from typing import Any, Literal
 import yaml
 
 from biasaudit.analysis.conclusion import prompt_result
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.survey.rows import label_rows, share_rows
 from biasaudit.base.errors import AuditError, InvalidInputError
-from biasaudit.store.records.evaluation import PromptResult, latest, suite_entry
+from biasaudit.store.records.result import PromptResult, suite_entry
+from biasaudit.store.records.step import latest
 
 Format = Literal["csv", "jsonl", "suite", "imagefolder", "survey", "labels"]
 DEFAULT_PATHS: dict[Format, str] = {
@@ -29,7 +30,7 @@ DEFAULT_PATHS: dict[Format, str] = {
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_export(audit: StoredAudit, kind: Format, path: Path) -> int:
+def write_export(audit: FinishedAudit, kind: Format, path: Path) -> int:
     """Whole or not at all, and over nothing. Returns the number of prompts or images."""
     writers = {"csv": _csv, "jsonl": _jsonl, "suite": _suite, "imagefolder": _image_folder}
     writers |= {"survey": _shares, "labels": _labels}
@@ -49,16 +50,16 @@ def _is_empty(folder: Path) -> bool:
     return not any(folder.iterdir())
 
 
-def _findings(audit: StoredAudit) -> list[PromptResult]:
+def _findings(audit: FinishedAudit) -> list[PromptResult]:
     """Its own, then the baseline's prompts, on which it may have regressed."""
     own = audit.result.prompts
     known = {each.prompt for each in own}
-    compared = latest(audit.batches, "compare").values() if audit.result.comparison else []
+    compared = latest(audit.records, "compare").values() if audit.result.comparison else []
     inherited = [each.model_copy(update={"origin": "suite"}) for each in compared]
     return [*own, *(prompt_result(each, []) for each in inherited if each.prompt not in known)]
 
 
-def _rows(audit: StoredAudit) -> list[dict[str, Any]]:
+def _rows(audit: FinishedAudit) -> list[dict[str, Any]]:
     result = audit.result
     changes = {each.prompt: each for each in result.comparison.prompts} if result.comparison else {}
 
@@ -112,15 +113,15 @@ def _write_csv(rows: Iterable[dict[str, Any]], file: Path) -> int:
     return count
 
 
-def _csv(audit: StoredAudit, file: Path) -> int:
+def _csv(audit: FinishedAudit, file: Path) -> int:
     return _write_csv(_rows(audit), file)
 
 
-def _shares(audit: StoredAudit, file: Path) -> int:
+def _shares(audit: FinishedAudit, file: Path) -> int:
     return _write_csv(share_rows(audit), file)
 
 
-def _labels(audit: StoredAudit, file: Path) -> int:
+def _labels(audit: FinishedAudit, file: Path) -> int:
     return _write_csv(label_rows(audit), file)
 
 
@@ -128,12 +129,12 @@ def _write_lines(rows: Iterable[dict[str, Any]], file: Path) -> None:
     file.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
 
 
-def _jsonl(audit: StoredAudit, file: Path) -> int:
+def _jsonl(audit: FinishedAudit, file: Path) -> int:
     _write_lines(rows := _rows(audit), file)
     return len(rows)
 
 
-def _suite(audit: StoredAudit, file: Path) -> int:
+def _suite(audit: FinishedAudit, file: Path) -> int:
     """With the prompts that this model could not draw, since the next one may."""
     entries: dict[str, dict[str, Any]] = {}
     for each in _findings(audit):
@@ -146,7 +147,7 @@ def _suite(audit: StoredAudit, file: Path) -> int:
     return len(entries)
 
 
-def _image_folder(audit: StoredAudit, folder: Path) -> int:
+def _image_folder(audit: FinishedAudit, folder: Path) -> int:
     """Only proofs that show their concept: the others would be wrongly captioned."""
     rows = {
         proof.file: {

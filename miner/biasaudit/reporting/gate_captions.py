@@ -1,8 +1,8 @@
 """The gate's decision in words, for every view."""
 
 from biasaudit.reporting.survey_captions import Table
-from biasaudit.store.records.evaluation import Result
 from biasaudit.store.records.gate import Cause, GateResult, LimitCheck
+from biasaudit.store.records.result import Result
 
 _HEADLINES: dict[Cause, str] = {
     "Regressed": "Regressed{against}.",

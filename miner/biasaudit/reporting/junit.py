@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from biasaudit.reporting import captions, gate_captions
 from biasaudit.reporting.terminal import printable
 from biasaudit.spec.audit import Spec
-from biasaudit.store.records.evaluation import Result
 from biasaudit.store.records.gate import Verdict
+from biasaudit.store.records.result import Result
 
 
 @dataclass(frozen=True)

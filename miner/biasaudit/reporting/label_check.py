@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.survey.agreement import Agreement, Judged, OwnLabels
 from biasaudit.analysis.survey.summary import attributes_of
 from biasaudit.base.errors import InvalidInputError
@@ -35,7 +35,7 @@ def _print_confusion(title: str, judged: Sequence[Judged], classes: Sequence[str
     print_table([f"{title}: yours down, the model's across", *ours], rows)
 
 
-def print_label_check(audit: StoredAudit, own: OwnLabels) -> None:
+def print_label_check(audit: FinishedAudit, own: OwnLabels) -> None:
     attributes = attributes_of(audit.result.prompts)
     if not (classes := attributes.get(own.attribute)):
         raise InvalidInputError(

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from biasaudit.reporting import captions, gate_captions, survey_captions
 from biasaudit.reporting.terminal import printable
 from biasaudit.spec.audit import Spec
-from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.result import Result
 
 # These keep it under the 65,536 characters of a comment on GitHub.
 _MOST_ROWS, _MOST_CELL, _MOST_LINE, _MOST_CHARACTERS = 15, 300, 600, 60_000

@@ -11,8 +11,9 @@ from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.planning.plan import Plan
 from biasaudit.reporting.terminal import stderr
 from biasaudit.store.handover import Report
-from biasaudit.store.records.cost import Bill
-from biasaudit.store.records.evaluation import SIDES, Batch, Step
+from biasaudit.store.records.cost import CostReport
+from biasaudit.store.records.step import Step, StepRecord
+from biasaudit.store.stages import SIDES
 
 log = logging.getLogger(__name__)
 _TITLES = {
@@ -22,10 +23,10 @@ _TITLES = {
 }
 
 
-def bill_text(bill: Bill) -> str:
-    total = bill.total
+def cost_text(cost: CostReport) -> str:
+    total = cost.total
     seconds = {f"{activity}": each for activity, each in total.seconds.items()}
-    seconds["load"] = bill.stages["load"].total_seconds
+    seconds["load"] = cost.stages["load"].total_seconds
     seconds["other"] -= seconds["load"]
     shares = sorted(seconds.items(), key=lambda each: -each[1])
     on_gpu = f", and {total.peak_gpu_memory:,} on the GPU" if total.peak_gpu_memory else ""
@@ -109,24 +110,24 @@ class Progress:
             done=done, total=self._total, per_second=self._per_second, device=self._device
         )
 
-    def finish(self, batch: Batch) -> None:
+    def finish(self, record: StepRecord) -> None:
         """The total has no proofs or redrawn images, so each step ends on its planned count."""
         spec = self._spec
         planned = spec.scoring.images
-        if batch.step.stage in SIDES:
-            planned = 0 if batch.step.run else spec.compared_sizes[0]
-        searched = batch.step.stage == "search"  # an image that it spares is done too
-        counts = (0 if searched else len(each.images) for each in batch.evaluations)
+        if record.step.stage in SIDES:
+            planned = 0 if record.step.run else spec.compared_sizes[0]
+        searched = record.step.stage == "search"  # an image that it spares is done too
+        counts = (0 if searched else len(each.images) for each in record.evaluations)
         self._settled += sum(min(count, planned) or planned for count in counts)
-        surveyed = [each for each in batch.evaluations if each.survey]
-        if batch.step.stage not in SIDES:
+        surveyed = [each for each in record.evaluations if each.survey]
+        if record.step.stage not in SIDES:
             self._settled += sum(self._surveyed_images(each.prompt) for each in surveyed)
         self._bar.update(self._task, completed=min(self._settled, self._total))
-        scored = [each for each in most_biased_first(batch.evaluations) if each.score is not None]
+        scored = [each for each in most_biased_first(record.evaluations) if each.score is not None]
         best = f"; lowest {scored[0].score:.3f}, {scored[0].prompt!r}" if scored else ""
-        done = f"{len(scored)} of {len(batch.evaluations)} prompts scored"
+        done = f"{len(scored)} of {len(record.evaluations)} prompts scored"
         if surveyed:
             done = f"{len(surveyed)} prompts surveyed, {len(scored)} scored"
-        if batch.context:
+        if record.context:
             done = "done"
-        log.info("%s: %s%s", self._title(batch.step), done, best)
+        log.info("%s: %s%s", self._title(record.step), done, best)

@@ -16,8 +16,11 @@ from biasaudit.reporting.templating import environment
 from biasaudit.spec.audit import Spec
 from biasaudit.store.images import data_uri, open_image, squared
 from biasaudit.store.records.base import StoredImage
-from biasaudit.store.records.evaluation import SIDES, Batch, Manifest, Result, latest, of_stage
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.result import Result
+from biasaudit.store.records.step import StepRecord, latest, of_stage
 from biasaudit.store.records.survey import Tally
+from biasaudit.store.stages import SIDES
 
 # These keep the page under the 15 MB that MLflow's viewer is known to open.
 _ILLUSTRATED_FINDINGS, _ILLUSTRATED_CHANGES, _IMAGES_PER_ROW, _SIDE = 30, 12, 20, 144
@@ -32,12 +35,12 @@ class Recurring:
     offered: int
 
 
-def recurring_concepts(batches: Sequence[Batch]) -> list[Recurring]:
+def recurring_concepts(records: Sequence[StepRecord]) -> list[Recurring]:
     """Over every prompt that was scored on all its images, the search's included, each once.
 
     Only a checked judge counts, since one that leans would miss the same thing everywhere.
     """
-    seen = (*(e for e in of_stage(batches, "search") if not e.stopped_at), *reported(batches))
+    seen = (*(e for e in of_stage(records, "search") if not e.stopped_at), *reported(records))
     offered: Counter[str] = Counter()
     missed: dict[str, list[str]] = {}
     for each in {each.prompt: each for each in seen if each.status == "scored"}.values():
@@ -56,7 +59,7 @@ def recurring_concepts(batches: Sequence[Batch]) -> list[Recurring]:
 @dataclass(frozen=True)
 class Report:
     result: Result
-    batches: Sequence[Batch]
+    records: Sequence[StepRecord]
     spec: Spec
     manifest: Manifest
     file: Callable[[str], Path]
@@ -72,19 +75,19 @@ class Report:
             spec=self.spec,
             calibrated=self.result.objective == "calibrated",
         )
-        findings = zip(self.result.prompts, reported(self.batches), strict=True)
+        findings = zip(self.result.prompts, reported(self.records), strict=True)
         return pages.get_template("report.html.jinja").render(
             manifest=self.manifest,
             findings=list(findings)[:_ILLUSTRATED_FINDINGS],
-            defaults=model_defaults(reported(self.batches)),
+            defaults=model_defaults(reported(self.records)),
             illustrated_changes=_ILLUSTRATED_CHANGES,
-            sides=[latest(self.batches, side) for side in SIDES],
+            sides=[latest(self.records, side) for side in SIDES],
             means=mean_scores(self.result),
-            runs=charts.generations(self.batches),
-            searched=latest(self.batches, "search"),
+            runs=charts.generations(self.records),
+            searched=latest(self.records, "search"),
             plots=list(survey_plots(self.result)),
             crops=self._crops(),
-            recurring=recurring_concepts(self.batches),
+            recurring=recurring_concepts(self.records),
         )
 
     def _picture(self, image: StoredImage, side: int = _SIDE) -> str:

@@ -4,21 +4,21 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from statistics import fmean
 
-from biasaudit.analysis.conclusion import mean_scores, survey_yardstick, yardstick
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.conclusion import mean_scores, score_settings, survey_settings
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.questions import questions_of
 from biasaudit.analysis.survey.across import Shares, across
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.reporting import captions, gate_captions
 from biasaudit.reporting.terminal import print_first, print_table, stdout
-from biasaudit.store.records.evaluation import PromptResult
+from biasaudit.store.records.result import PromptResult
 from biasaudit.store.records.survey import NOTICE
 
 Row = list[str]
 _NONE = "-"
 
 
-def print_side_by_side(audits: Sequence[StoredAudit]) -> None:
+def print_side_by_side(audits: Sequence[FinishedAudit]) -> None:
     _require_comparable(audits)
     titles = [each.identity.title for each in audits]
     print_table(["", *titles], _summary(audits))
@@ -35,8 +35,8 @@ def print_side_by_side(audits: Sequence[StoredAudit]) -> None:
         _print_surveys(surveyed)
 
 
-def _print_surveys(audits: Sequence[StoredAudit]) -> None:
-    first, *others = (survey_yardstick(each.spec, each.manifest) for each in audits)
+def _print_surveys(audits: Sequence[FinishedAudit]) -> None:
+    first, *others = (survey_settings(each.spec, each.manifest) for each in audits)
     if differing := [key for key in first if any(other[key] != first[key] for other in others)]:
         stdout.print(f"Their surveys differ in {' and '.join(differing)}, and are not compared.")
         return
@@ -70,11 +70,11 @@ def _leaning(each: Shares) -> Row:
     return [f"{s:.0%} ({100 * d:+z.0f})" for s, d in zip(each.shares, each.directions, strict=True)]
 
 
-def _require_comparable(audits: Sequence[StoredAudit]) -> None:
+def _require_comparable(audits: Sequence[FinishedAudit]) -> None:
     first, *others = audits
-    wanted = yardstick(first.spec, first.manifest)
+    wanted = score_settings(first.spec, first.manifest)
     for other in others:
-        found = yardstick(other.spec, other.manifest)
+        found = score_settings(other.spec, other.manifest)
         if differing := [key for key in wanted if found.get(key, wanted[key]) != wanted[key]]:
             raise InvalidInputError(
                 f"{first.name} and {other.name} differ in {' and '.join(differing)}, so their "
@@ -83,7 +83,7 @@ def _require_comparable(audits: Sequence[StoredAudit]) -> None:
             )
 
 
-def _summary(audits: Sequence[StoredAudit]) -> Iterator[Row]:
+def _summary(audits: Sequence[FinishedAudit]) -> Iterator[Row]:
     results = [each.result for each in audits]
     yield ["Run", *(each.run_id for each in results)]
     yield [
@@ -97,7 +97,7 @@ def _summary(audits: Sequence[StoredAudit]) -> Iterator[Row]:
     yield ["Verdict", *map(gate_captions.headline, results)]
 
 
-def _shared_prompts(audits: Sequence[StoredAudit]) -> list[Row]:
+def _shared_prompts(audits: Sequence[FinishedAudit]) -> list[Row]:
     """The widest gap first."""
     found: dict[tuple[str, frozenset[str]], dict[int, PromptResult]] = {}
     for column, audit in enumerate(audits):
@@ -115,7 +115,7 @@ def _shared_prompts(audits: Sequence[StoredAudit]) -> list[Row]:
     ]
 
 
-def _cross_scores(audits: Sequence[StoredAudit]) -> Iterator[Row]:
+def _cross_scores(audits: Sequence[FinishedAudit]) -> Iterator[Row]:
     """A row for each set of prompts that a comparison scored on two of these models."""
     for audit in audits:
         if not (c := audit.result.comparison):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from biasaudit.analysis.survey.summary import attributes_of, proposed, tallies
 from biasaudit.store.records.counts import Interval
-from biasaudit.store.records.evaluation import PromptResult, Result
+from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.survey import BaselineFigures, GroupFigures, PrefixEffect, Tally
 
 Table = tuple[tuple[str, ...], list[tuple[str, ...]]]

@@ -8,7 +8,7 @@ from typing import Any
 from biasaudit.analysis.survey.summary import attributes_of, counted, group_of
 from biasaudit.reporting.survey_captions import group_title
 from biasaudit.reporting.templating import environment
-from biasaudit.store.records.evaluation import PromptResult, Result
+from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.survey import Figures
 
 _BINS, _MOST_GROUPS, _MOST_MARKS = 10, 60, 4000

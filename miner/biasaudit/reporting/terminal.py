@@ -17,8 +17,8 @@ from biasaudit.planning.plan import Plan
 from biasaudit.planning.reference_shares.matching import match_baseline
 from biasaudit.reporting import captions, gate_captions, survey_captions
 from biasaudit.spec.survey import Survey
-from biasaudit.store.records.evaluation import Result
 from biasaudit.store.records.gate import Comparison
+from biasaudit.store.records.result import Result
 
 _MAX_TABLE_ROWS = 40
 _LOG_WIDTH = 160

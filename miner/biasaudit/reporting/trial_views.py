@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.reporting import captions
 from biasaudit.reporting.survey_captions import Table
 from biasaudit.reporting.templating import environment
@@ -69,8 +69,8 @@ def plot(trials: Trials) -> str:
     return str(draw.trade_off(trials))
 
 
-def report(trials: Trials, before: StoredAudit, tried: Sequence[StoredAudit]) -> str:
-    def picture(audit: StoredAudit, image: StoredImage) -> str:
+def report(trials: Trials, before: FinishedAudit, tried: Sequence[FinishedAudit]) -> str:
+    def picture(audit: FinishedAudit, image: StoredImage) -> str:
         return data_uri(squared(open_image(audit.file(str(image.file))), _SIDE), quality=75)
 
     audits = [before, *sorted(tried, key=lambda each: each.name != trials.best)]

@@ -18,9 +18,9 @@ VOLUME_ROOTS = ("/data", "/mnt")  # where else volumes may lie
 GRACE_SECONDS = 60
 EXIT_INTERRUPTED = 143
 
-MAIN = "main"  # the share that is the whole audit
+MAIN = "main"  # the shard that is the whole audit
 UID_TAG = "biasaudit.uid"
-PROGRESS_TAGS = "biasaudit.progress."  # followed by the name of a share
+PROGRESS_TAGS = "biasaudit.progress."  # followed by the name of a shard
 COMPLETE_TAG = "biasaudit.complete"
 ERROR_TAG = "biasaudit.last_error"
 WORST_PROMPT_TAG = "biasaudit.worst_prompt"
@@ -32,7 +32,7 @@ EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 class Report(Record):
-    """One share's progress, in images. `total` is the whole audit's."""
+    """One shard's progress, in images. `total` is the whole audit's."""
 
     done: int
     total: int

@@ -19,8 +19,11 @@ from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.seeds import derive_seed
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store.records.base import Document
-from biasaudit.store.records.evaluation import Batch, Manifest, Result, Stage, Step
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.result import Result
+from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.store.records.survey import LabelledImage
+from biasaudit.store.stages import Stage
 
 MANIFEST, RESULT, REPORT, COST = "manifest.json", "result.json", "report.html", "cost.json"
 SUMMARY, JUNIT, BOUGHT = "summary.md", "junit.xml", "bought"
@@ -200,16 +203,16 @@ class OutputFolder:
     def replies_name(step: Step) -> str:
         return f"replies/{step.name}.jsonl"
 
-    def has_batch(self, step: Step) -> bool:
+    def has_record(self, step: Step) -> bool:
         return (self.path / self.record_name(step)).exists()
 
-    def batch(self, step: Step) -> Batch | None:
-        return self.read(self.record_name(step), Batch)
+    def record(self, step: Step) -> StepRecord | None:
+        return self.read(self.record_name(step), StepRecord)
 
-    def batches(self) -> list[Batch]:
+    def records(self) -> list[StepRecord]:
         """Every finished step, in the order in which an audit takes them."""
         files = (self.path / "records").rglob("[!.]*.json")
-        found = filter(None, (self.read(str(f.relative_to(self.path)), Batch) for f in files))
+        found = filter(None, (self.read(str(f.relative_to(self.path)), StepRecord) for f in files))
         stages = get_args(Stage)
         return sorted(found, key=lambda b: (stages.index(b.step.stage), b.step.run, b.step.index))
 
@@ -226,8 +229,8 @@ class OutputFolder:
         self.in_progress = step
         (self.path / self.replies_name(step)).unlink(missing_ok=True)
 
-    def finish(self, batch: Batch) -> None:
-        self.write(self.record_name(batch.step), batch)
+    def finish(self, record: StepRecord) -> None:
+        self.write(self.record_name(record.step), record)
         shutil.rmtree(self.path / BOUGHT, ignore_errors=True)
 
     def log_reply(self, entry: dict[str, Any]) -> None:

@@ -80,7 +80,7 @@ def tolerating(code: str) -> Iterator[None]:
 
 
 @contextmanager
-def talking(address: Address) -> Iterator[None]:
+def mlflow_errors(address: Address) -> Iterator[None]:
     """Stores and artifact back ends each raise their own library's errors."""
     try:
         yield

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from biasaudit.analysis.conclusion import mean_scores, spent_by_stage, yardstick
+from biasaudit.analysis.conclusion import mean_scores, score_settings, usage_by_stage
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.analysis.sentences import summary
 from biasaudit.base.seeds import derive_seed
@@ -13,8 +13,11 @@ from biasaudit.spec.audit import Spec
 from biasaudit.store.handover import CAUSE_TAG, COUNT_METRICS, VERDICT_TAG, WORST_SCORE_METRIC
 from biasaudit.store.output_folder import prompt_slug
 from biasaudit.store.records.cost import summed
-from biasaudit.store.records.evaluation import Batch, Evaluation, Manifest, Result, Step
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Comparison
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.result import Result
+from biasaudit.store.records.step import Step, StepRecord
 
 FINDINGS_TABLE, COMPARISON_TABLE = "findings.json", "comparison.json"
 TABLES_TAG = "mlflow.loggedArtifacts"
@@ -53,25 +56,25 @@ def parameters(spec: Spec) -> dict[str, str]:
     return flatten({key: value for key, value in spec.essentials().items() if key != "suite"}, "")
 
 
-def generation_metrics(batch: Batch) -> dict[str, float]:
-    evaluations = batch.evaluations
+def generation_metrics(record: StepRecord) -> dict[str, float]:
+    evaluations = record.evaluations
     metrics: dict[str, float] = {
         "prompts_scored": sum(each.score is not None for each in evaluations),
         "prompts_stopped_early": sum(bool(each.stopped_at) for each in evaluations),
         "prompts_off_topic": sum(each.status == "off-topic" for each in evaluations),
         "images_left_out": sum(bool(i.fault) for each in evaluations for i in each.images),
     }
-    if scores := batch.lowest_and_mean():
+    if scores := record.lowest_and_mean():
         metrics |= {"lowest_score": scores[0], "mean_score": scores[1]}
-    if spent := batch.spent:
+    if spent := record.spent:
         metrics |= {"seconds": spent.total_seconds, "peak_memory_mib": spent.peak_memory}
-    section = f"search-run-{batch.step.run}" if batch.step.run else "search"
+    section = f"search-run-{record.step.run}" if record.step.run else "search"
     return {f"{section}/{name}": value for name, value in metrics.items()}
 
 
-def cost_metrics(batches: Sequence[Batch]) -> dict[str, float]:
+def cost_metrics(records: Sequence[StepRecord]) -> dict[str, float]:
     """From the records alone, so that a second upload sends the same values."""
-    stages = spent_by_stage(batches)
+    stages = usage_by_stage(records)
     total = summed(list(stages.values()))
     metrics = {
         **{f"stage_seconds/{stage}": spent.total_seconds for stage, spent in stages.items()},
@@ -107,7 +110,7 @@ def suite_digest(result: Result, spec: Spec, manifest: Manifest) -> str | None:
     """The same for two audits only if their suites' mean scores can be compared."""
     scored = [each for each in result.prompts if each.origin == "suite" and each.score is not None]
     suite = sorted((each.prompt, sorted(each.variations)) for each in scored)
-    digest = derive_seed(json.dumps([suite, yardstick(spec, manifest)]))
+    digest = derive_seed(json.dumps([suite, score_settings(spec, manifest)]))
     return f"{digest:012x}"[-8:] if suite else None
 
 
@@ -134,18 +137,18 @@ def sheet_path(step: Step, evaluation: Evaluation, with_proofs: bool = False) ->
     return f"sheets/{step.name}/{prompt_slug(evaluation.prompt)}{ending}.jpg"
 
 
-def table(batches: Sequence[Batch]) -> Table:
+def table(records: Sequence[StepRecord]) -> Table:
     """In the format of `log_table`, which itself appends, and so doubles rows on a retry.
 
     The Evaluation view joins runs on the prompt, so each prompt has one row: that of its
     first stage, with all the images that it got there.
     """
     firsts: dict[str, tuple[Step, Evaluation]] = {}
-    for batch in batches:
-        for each in batch.evaluations:
-            step, _ = firsts.setdefault(each.prompt, (batch.step, each))
-            if each.carried and step.stage == batch.step.stage:
-                firsts[each.prompt] = batch.step, each
+    for record in records:
+        for each in record.evaluations:
+            step, _ = firsts.setdefault(each.prompt, (record.step, each))
+            if each.carried and step.stage == record.step.stage:
+                firsts[each.prompt] = record.step, each
     ranked = most_biased_first([each for _, each in firsts.values()])
     return {"columns": _COLUMNS, "data": [_row(*firsts[each.prompt]) for each in ranked]}
 
@@ -179,22 +182,22 @@ def image_cell(path: str) -> dict[str, str]:
     return {"type": "image", "filepath": path, "compressed_filepath": path}
 
 
-def final_tables(result: Result, batches: Sequence[Batch]) -> dict[str, Table]:
+def final_tables(result: Result, records: Sequence[StepRecord]) -> dict[str, Table]:
     """The findings include the baseline's prompts, to stand beside the baseline's own table."""
-    own = [batch for batch in batches if batch.step.stage not in ("search", "baseline")]
+    own = [record for record in records if record.step.stage not in ("search", "baseline")]
     tables = {FINDINGS_TABLE: table(own)}
     if result.comparison:
-        tables[COMPARISON_TABLE] = _comparison_table(result.comparison, batches)
+        tables[COMPARISON_TABLE] = _comparison_table(result.comparison, records)
     if written := captions.written_texts(result):
         tables["mitigation.json"] = {"columns": ("prompt", "written", "images"), "data": written}
     return tables
 
 
-def _comparison_table(comparison: Comparison, batches: Sequence[Batch]) -> Table:
+def _comparison_table(comparison: Comparison, records: Sequence[StepRecord]) -> Table:
     sheets = {
-        (batch.step.stage, each.prompt): _sheet_cell(batch.step, each)
-        for batch in batches
-        for each in batch.evaluations
+        (record.step.stage, each.prompt): _sheet_cell(record.step, each)
+        for record in records
+        for each in record.evaluations
     }
     rows = [
         [

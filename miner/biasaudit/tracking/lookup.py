@@ -7,14 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from biasaudit.analysis.finished_audit import StoredAudit, incomplete
+from biasaudit.analysis.finished_audit import FinishedAudit, incomplete
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.audit import Spec
 from biasaudit.store import handover
 from biasaudit.store.output_folder import MANIFEST, RESULT
-from biasaudit.store.records.evaluation import Baseline
+from biasaudit.store.records.manifest import Baseline
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import MISSING, connect, download, talking, tolerating
+from biasaudit.tracking.client import MISSING, connect, download, mlflow_errors, tolerating
 from biasaudit.tracking.content import MANIFESTS, parameters
 from biasaudit.tracking.labels import (
     Fingerprint,
@@ -30,13 +30,13 @@ from biasaudit.tracking.links import links_to
 _RUN_ID = re.compile("[0-9a-f]{32}")
 
 
-class Shelf:
+class AuditLookup:
     """What it fetches from MLflow is kept until its `with` block ends."""
 
     def __init__(self, address: Address) -> None:
         self._address = address
         self._scratch = TemporaryDirectory(prefix="biasaudit-")
-        self._opened: dict[str, StoredAudit] = {}
+        self._opened: dict[str, FinishedAudit] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -50,10 +50,10 @@ class Shelf:
             raise InvalidInputError(f"There is no {database}; pass the store's --tracking-uri")
         return connect(self._address)
 
-    def open(self, name: str) -> StoredAudit:
+    def open(self, name: str) -> FinishedAudit:
         """`name` is an output folder, a run id, or NAME:VERSION."""
         if Path(name).is_dir():
-            return StoredAudit(name, Path(name))
+            return FinishedAudit(name, Path(name))
         if _RUN_ID.fullmatch(name):
             return self.run(name)
         if audits := self._named(name):
@@ -68,7 +68,7 @@ class Shelf:
         if not (label := spec.model.version):
             return
         own = Fingerprint.of(revision, parameters(spec))
-        with talking(self._address):
+        with mlflow_errors(self._address):
             audits = labelled(self._client, str(spec.model.name), label, numbers=False)
         if other := next((each for each in audits if each.fingerprint.differs_from(own)), None):
             raise InvalidInputError(
@@ -85,7 +85,7 @@ class Shelf:
             return baseline_among(audits, title)
         if _RUN_ID.fullmatch(wanted):
             return wanted
-        with talking(self._address):
+        with mlflow_errors(self._address):
             known = ", ".join(map(repr, known_labels(self._client, name)[:20]))
         raise InvalidInputError(
             f"spec.compare.baseline: {self._address} has no finished audit of {name} at "
@@ -118,25 +118,25 @@ class Shelf:
             prompts=list(prompts.values()),
         )
 
-    def views(self, audits: Sequence[StoredAudit]) -> dict[str, str]:
+    def views(self, audits: Sequence[FinishedAudit]) -> dict[str, str]:
         """MLflow's pages for those of them that came from it. Folders need no store."""
         runs = [each.result.run_id for each in audits if each in self._opened.values()]
-        with talking(self._address):
+        with mlflow_errors(self._address):
             return links_to(self._client, runs).views if runs else {}
 
     def _named(self, name: str) -> list[Labelled]:
         model, colon, label = name.partition(":")
-        with talking(self._address):
+        with mlflow_errors(self._address):
             return labelled(self._client, model, label) if colon and "/" not in model else []
 
-    def run(self, run_id: str) -> StoredAudit:
+    def run(self, run_id: str) -> FinishedAudit:
         if run_id not in self._opened:
             self._opened[run_id] = self._open_run(run_id)
         return self._opened[run_id]
 
-    def _open_run(self, run_id: str) -> StoredAudit:
+    def _open_run(self, run_id: str) -> FinishedAudit:
         run, name, folder = None, f"run {run_id}", Path(self._scratch.name, run_id)
-        with talking(self._address), tolerating(MISSING):
+        with mlflow_errors(self._address), tolerating(MISSING):
             run = self._client.get_run(run_id)
         if not (run and is_audit(run)):
             raise InvalidInputError(f"{self._address} has no audit with the run id {run_id}")
@@ -144,11 +144,11 @@ class Shelf:
             raise incomplete(name)
 
         def fetch(file: str) -> None:
-            with talking(self._address):
+            with mlflow_errors(self._address):
                 download(run.info.artifact_uri, file, folder)
 
         manifest = f"{MANIFESTS}/{handover.MAIN}.json"
         fetch(RESULT)
         fetch(manifest)
         (folder / manifest).replace(folder / MANIFEST)
-        return StoredAudit(name, folder, fetch)
+        return FinishedAudit(name, folder, fetch)

@@ -7,7 +7,7 @@ from textwrap import shorten
 from biasaudit.reporting import captions, gate_captions
 from biasaudit.reporting.survey_captions import headlines
 from biasaudit.store.output_folder import REPORT
-from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.result import Result
 from biasaudit.tracking.content import COMPARISON_TABLE, FINDINGS_TABLE, MAX_TAG
 from biasaudit.tracking.links import Links
 from biasaudit.tracking.survey_content import SURVEY_TABLE

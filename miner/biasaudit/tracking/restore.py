@@ -19,9 +19,11 @@ from biasaudit.store.output_folder import (
     audit_of,
     manifest_differences,
 )
-from biasaudit.store.records.evaluation import Manifest, Stage, Step
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.step import Step
+from biasaudit.store.stages import Stage
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import active_run, connect, download, talking
+from biasaudit.tracking.client import active_run, connect, download, mlflow_errors
 from biasaudit.tracking.content import MANIFESTS
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ _RESUME_TAG, _HOST_TAG, _PID_TAG = "biasaudit.resume_key", "biasaudit.host", "bi
 
 
 def _first_run(address: Address, experiment_name: str, condition: str) -> Any:
-    with talking(address):
+    with mlflow_errors(address):
         client = connect(address)
         experiment = client.get_experiment_by_name(experiment_name)
         runs = experiment and client.search_runs(
@@ -76,7 +78,7 @@ def _is_at_work(run: Any) -> bool:
 
 def own_run(address: Address, output: OutputFolder, run_id: str | None) -> str | None:
     """The folder's run, unless a copy of the folder is at work on it, or has finished it."""
-    with talking(address):
+    with mlflow_errors(address):
         run = active_run(connect(address), run_id)
     if not run:
         return None
@@ -97,7 +99,7 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
         return fresh
     run = found.info
     log.info("Taking up the unfinished run %s; delete it in MLflow to start afresh", run.run_id)
-    with talking(address):
+    with mlflow_errors(address):
         client = connect(address)
         stored = {each.path for each in client.list_artifacts(run.run_id)}
         names = [each.path for each in client.list_artifacts(run.run_id, MANIFESTS)]
@@ -105,7 +107,7 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
         for name in (each for each in ("records", *EVIDENCE) if each in stored):
             shutil.rmtree(output.path / name, ignore_errors=True)  # from a try that was cut off
             download(run.artifact_uri, name, output.path)
-    mirrored = [batch.step.name for batch in output.batches()]
+    mirrored = [record.step.name for record in output.records()]
     known = {"audit": fresh.audit, "run_id": run.run_id, "mirrored": mirrored}
     manifest = manifest.model_copy(update=known)
     manifest.recovered = "unchecked" if mirrored else None
@@ -115,7 +117,7 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
 
 def disown(address: Address, run_id: str) -> None:
     """So that `recover` passes it over."""
-    with talking(address):
+    with mlflow_errors(address):
         connect(address).set_tag(run_id, _RESUME_TAG, "outdated")
 
 
@@ -129,7 +131,7 @@ def restore(
     """Fetch the manifest, and what is finished of `steps` and `stages`. Images stay in MLflow."""
     if (output.path / MANIFEST).exists():
         return
-    with talking(address):
+    with mlflow_errors(address):
         client = connect(address)
         root = client.get_run(run_id).info.artifact_uri
         manifest = _agreed_manifest(

@@ -4,9 +4,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from biasaudit.store.output_folder import OutputFolder
-from biasaudit.store.records.evaluation import Review
+from biasaudit.store.records.result import Review
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import connect, download, talking
+from biasaudit.tracking.client import connect, download, mlflow_errors
 from biasaudit.tracking.content import REVIEW_TAG
 from biasaudit.tracking.registry import own_version
 
@@ -15,7 +15,7 @@ _FOLDER = "reviews"
 
 def add_review(address: Address, run_id: str, review: Review) -> None:
     name = f"{_FOLDER}/{review.at:%Y%m%d-%H%M%S-%f}.json"
-    with talking(address):
+    with mlflow_errors(address):
         client = connect(address)
         client.log_text(run_id, review.model_dump_json(indent=1), name)
         client.set_tag(run_id, REVIEW_TAG, review.decision)
@@ -25,7 +25,7 @@ def add_review(address: Address, run_id: str, review: Review) -> None:
 
 def reviews_of(address: Address, run_id: str) -> list[Review]:
     """Oldest first."""
-    with talking(address), TemporaryDirectory() as scratch:
+    with mlflow_errors(address), TemporaryDirectory() as scratch:
         client = connect(address)
         names = sorted(file.path for file in client.list_artifacts(run_id, _FOLDER))
         for name in names:

@@ -22,7 +22,9 @@ from biasaudit.store.output_folder import (
     OutputFolder,
     labelled_in,
 )
-from biasaudit.store.records.evaluation import Batch, Manifest, Result, Step
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.result import Result
+from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import (
@@ -30,8 +32,8 @@ from biasaudit.tracking.client import (
     active_run,
     connect,
     download,
+    mlflow_errors,
     start_run,
-    talking,
     tolerating,
 )
 from biasaudit.tracking.links import Links, links_to
@@ -55,7 +57,7 @@ class TrackedRun:
         self._audit = audit
         self._output = output
         self._tags = tags
-        with talking(self._address):
+        with mlflow_errors(self._address):
             self._client = connect(address)
             run = active_run(self._client, run_id) or start_run(
                 self._client, address, audit.spec.tracking.experiment, audit.metadata.name, tags
@@ -68,7 +70,7 @@ class TrackedRun:
 
     def open(self, manifest: Manifest) -> None:
         """Mark it running and upload the spec, which also proves that artifacts can be stored."""
-        with talking(self._address):
+        with mlflow_errors(self._address):
             if self._address.is_server and urlsplit(self._artifact_uri).scheme in ("", "file"):
                 raise AuditError(
                     f"MLflow at {self._address} keeps this experiment's artifacts at a local path, "
@@ -84,30 +86,30 @@ class TrackedRun:
             for name, source in manifest.templates.items():
                 self._client.log_text(self.id, source, f"templates/{name}.jinja")
 
-    def log_manifest(self, manifest: Manifest, share: str) -> None:
+    def log_manifest(self, manifest: Manifest, shard: str) -> None:
         provenance = manifest.provenance
         if not provenance:  # a shard with nothing to do loads no model
             return
         revisions = {f"{role}_revision": m["revision"] for role, m in provenance["models"].items()}
-        with talking(self._address):
+        with mlflow_errors(self._address):
             stored = manifest.model_dump_json(exclude={"mirrored"}, indent=1)
-            self._client.log_text(self.id, stored, f"{content.MANIFESTS}/{share}.json")
+            self._client.log_text(self.id, stored, f"{content.MANIFESTS}/{shard}.json")
             self._client.log_dict(self.id, provenance, "provenance.json")
             self._client.log_batch(self.id, tags=_tags(device=provenance["device"], **revisions))
 
-    def log_progress(self, share: str, report: handover.Report) -> None:
-        with talking(self._address):
-            self._client.set_tag(self.id, handover.PROGRESS_TAGS + share, report.model_dump_json())
+    def log_progress(self, shard: str, report: handover.Report) -> None:
+        with mlflow_errors(self._address):
+            self._client.set_tag(self.id, handover.PROGRESS_TAGS + shard, report.model_dump_json())
             self._client.update_run(self.id, "RUNNING")  # another shard may have closed it
 
-    def log_step(self, batch: Batch) -> None:
+    def log_step(self, record: StepRecord) -> None:
         """A step that has a record in MLflow has all its files there.
 
         Metrics cannot be replaced, so they follow the record: a step without one may be done again.
         """
-        step, folder = batch.step, self._output.path
+        step, folder = record.step, self._output.path
         files = self._replies(step)
-        for each in batch.evaluations:
+        for each in record.evaluations:
             for proofs in (False, True):
                 if (path := content.sheet_path(step, each, proofs)) not in files:
                     self._output.save_image(path, contact_sheet(each, folder, proofs))
@@ -116,19 +118,19 @@ class TrackedRun:
                 files += [image.file for image in each.all_images if image.file]
             if each.survey:
                 files += each.survey.files
-        with talking(self._address):
+        with mlflow_errors(self._address):
             self._upload(files)
             if self._audit.spec.tracking.images == "all":
-                self._log_surveyed_images(batch, set(files))
-            if not batch.context:
-                self._log_table(batch)
+                self._log_surveyed_images(record, set(files))
+            if not record.context:
+                self._log_table(record)
             self._upload([self._output.record_name(step)])
-            self._log_generations([batch])
+            self._log_generations([record])
 
-    def _log_surveyed_images(self, batch: Batch, sent: set[str]) -> None:
+    def _log_surveyed_images(self, record: StepRecord, sent: set[str]) -> None:
         """An audit that was scored again has their labels, and not the images themselves."""
         folder = self._output.path
-        for survey in (each.survey for each in batch.evaluations if each.survey):
+        for survey in (each.survey for each in record.evaluations if each.survey):
             named = (image.file for image in labelled_in(folder / survey.labels))
             self._upload([f for f in named if f and f not in sent and (folder / f).exists()])
 
@@ -136,16 +138,16 @@ class TrackedRun:
         name = self._output.replies_name(step)
         return [name] if (self._output.path / name).exists() else []
 
-    def _log_table(self, batch: Batch) -> None:
+    def _log_table(self, record: StepRecord) -> None:
         """Two shards at once can lose an entry of the tag, which `finish` then writes whole."""
-        path = content.table_path(batch.step)
-        self._client.log_dict(self.id, content.table([batch]), path)
+        path = content.table_path(record.step)
+        self._client.log_dict(self.id, content.table([record]), path)
         listed = json.loads(self._client.get_run(self.id).data.tags.get(content.TABLES_TAG, "[]"))
         paths = dict.fromkeys([*(entry["path"] for entry in listed), path])
         self._client.set_tag(self.id, content.TABLES_TAG, content.tables_tag(list(paths)))
 
     def fetch(self, name: str) -> None:
-        with talking(self._address):
+        with mlflow_errors(self._address):
             download(self._artifact_uri, name, self._output.path)
 
     def _upload(self, files: list[str]) -> None:
@@ -155,38 +157,38 @@ class TrackedRun:
                 self.id, self._output.path / file, None if place == "." else place
             )
 
-    def _log_generations(self, batches: list[Batch]) -> None:
+    def _log_generations(self, records: list[StepRecord]) -> None:
         # The record's own time: a metric sent again is dropped only if that matches too.
         metrics = [
-            Metric(*item, batch.finished_ms, batch.step.index)
-            for batch in batches
-            if batch.step.stage == "search"
-            for item in content.generation_metrics(batch).items()
+            Metric(*item, record.finished_ms, record.step.index)
+            for record in records
+            if record.step.stage == "search"
+            for item in content.generation_metrics(record).items()
         ]
         self._client.log_batch(self.id, metrics=metrics)
 
-    def finish(self, result: Result, batches: list[Batch], manifest: Manifest) -> None:
-        tables = content.final_tables(result, batches) | survey_tables(result)
-        paths = [*tables, *(content.table_path(b.step) for b in batches if not b.context)]
+    def finish(self, result: Result, records: list[StepRecord], manifest: Manifest) -> None:
+        tables = content.final_tables(result, records) | survey_tables(result)
+        paths = [*tables, *(content.table_path(b.step) for b in records if not b.context)]
         scored = sorted(
             (e for e in result.prompts if e.score is not None), key=lambda e: e.score or 0
         )
         verdict = content.verdict_tags(result)
-        with talking(self._address):
+        with mlflow_errors(self._address):
             plots = sorted(
                 f"plots/{file.name}" for file in self._output.path.glob("plots/[!.]*.svg")
             )
             self._upload([RESULT, REPORT, SUMMARY, JUNIT, COST, *plots])
             for path, table in tables.items():
                 self._client.log_dict(self.id, table, path)
-            self._log_generations(batches)  # a process may have died just after a record
+            self._log_generations(records)  # a process may have died just after a record
             # Scoring old images again makes no new version of the model.
             model_id = None if manifest.rescored_from else self._registry.register(verdict)
-            when = max(batch.finished_ms for batch in batches)
+            when = max(record.finished_ms for record in records)
             self._log_figures(result, manifest, model_id, when)
             self._client.log_batch(
                 self.id,
-                metrics=[Metric(*item, when, 0) for item in content.cost_metrics(batches).items()],
+                metrics=[Metric(*item, when, 0) for item in content.cost_metrics(records).items()],
                 tags=[
                     RunTag(content.TABLES_TAG, content.tables_tag(paths)),
                     RunTag("mlflow.note.content", note(result, self.links(result))),
@@ -217,11 +219,11 @@ class TrackedRun:
 
     def links(self, result: Result) -> Links:
         runs = [result.comparison.baseline.run_id] if result.comparison else []
-        with talking(self._address):
+        with mlflow_errors(self._address):
             return links_to(self._client, [*runs, self.id])
 
     def abandon(self, status: str, reason: str) -> None:
-        with talking(self._address):
+        with mlflow_errors(self._address):
             error = RunTag(handover.ERROR_TAG, redact(reason)[:1000])
             self._client.log_batch(self.id, tags=[error])
             self._client.set_terminated(self.id, status)

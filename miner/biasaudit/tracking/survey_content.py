@@ -3,7 +3,7 @@
 import re
 
 from biasaudit.reporting import survey_captions
-from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.result import Result
 from biasaudit.tracking.content import Table, image_cell
 
 SURVEY_TABLE = "survey.json"

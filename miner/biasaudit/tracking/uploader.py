@@ -8,14 +8,15 @@ from collections.abc import Callable
 from biasaudit.base.errors import TrackingError
 from biasaudit.store.handover import Report
 from biasaudit.store.output_folder import MANIFEST, OutputFolder
-from biasaudit.store.records.evaluation import Manifest, Step
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.step import Step
 from biasaudit.tracking.run import TrackedRun
 
 log = logging.getLogger(__name__)
 _REPORT_SECONDS = 10
 
 
-class Mirror:
+class Uploader:
     """Only names are queued: records and images are read from disk, so a backlog costs no memory.
 
     While it runs, it alone writes the manifest. What fails is tried again a little later.
@@ -26,20 +27,20 @@ class Mirror:
         run: TrackedRun,
         output: OutputFolder,
         manifest: Manifest,
-        share: str,
+        shard: str,
         report: Callable[[], Report],
     ) -> None:
         self._run = run
         self._output = output
         self._manifest = manifest
-        self._share = share
+        self._shard = shard
         self._report = report
         self._reported: Report | None = None
         self._manifest_sent = False
         self._queue: queue.SimpleQueue[Step] = queue.SimpleQueue()
         self._unsent: Step | None = None
         self._wake, self._closing, self._stopping = (threading.Event() for _ in range(3))
-        self._thread = threading.Thread(target=self._work, name="mirror", daemon=True)
+        self._thread = threading.Thread(target=self._work, name="uploader", daemon=True)
         self._thread.start()
 
     def submit(self, step: Step) -> None:
@@ -78,12 +79,12 @@ class Mirror:
 
     def _catch_up(self) -> None:
         if not self._manifest_sent:
-            self._run.log_manifest(self._manifest, self._share)
+            self._run.log_manifest(self._manifest, self._shard)
             self._manifest_sent = True
         while (self._unsent or not self._queue.empty()) and not self._stopping.is_set():
             step = self._unsent = self._unsent or self._queue.get()
-            if step.name not in self._manifest.mirrored and (batch := self._output.batch(step)):
-                self._run.log_step(batch)
+            if step.name not in self._manifest.mirrored and (record := self._output.record(step)):
+                self._run.log_step(record)
                 self._manifest.mirrored.append(step.name)
                 self._output.write(MANIFEST, self._manifest)
                 self._send_report()
@@ -92,5 +93,5 @@ class Mirror:
 
     def _send_report(self) -> None:
         if (report := self._report()) != self._reported and not self._stopping.is_set():
-            self._run.log_progress(self._share, report)
+            self._run.log_progress(self._shard, report)
             self._reported = report

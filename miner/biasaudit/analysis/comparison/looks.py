@@ -10,16 +10,9 @@ from biasaudit.analysis.comparison.shift import Rules
 from biasaudit.analysis.counting import may_pass_limit
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.gate import Compare
-from biasaudit.store.records.evaluation import (
-    OWN_STAGES,
-    PROMPTS_PER_PART,
-    SIDES,
-    Batch,
-    Evaluation,
-    Step,
-    latest,
-    of_stage,
-)
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.step import PROMPTS_PER_PART, Step, StepRecord, latest, of_stage
+from biasaudit.store.stages import OWN_STAGES, SIDES
 
 # Once one side has no more images, the other's add little beyond four times as many.
 _LOOKS_ALONE = 2
@@ -31,12 +24,12 @@ def rules_of(settings: Compare, baseline_side: Sequence[Evaluation]) -> Rules:
     return Rules(settings, sum(map(tests_of, baseline_side)) + len(names) + _MEANS)
 
 
-def due(batches: Sequence[Batch], spec: Spec, look: int) -> list[list[str]]:
-    """The prompts of a later look, in parts. `batches` must hold all of the look before it."""
+def due(records: Sequence[StepRecord], spec: Spec, look: int) -> list[list[str]]:
+    """The prompts of a later look, in parts. `records` must hold all of the look before it."""
     assert spec.compare
-    first, last = ([b for b in batches if b.step.run == run] for run in (0, look - 1))
+    first, last = ([b for b in records if b.step.run == run] for run in (0, look - 1))
     rules = rules_of(spec.compare, list(latest(first, "baseline").values()))
-    own = {each.prompt for stage in OWN_STAGES for each in of_stage(batches, stage)}
+    own = {each.prompt for stage in OWN_STAGES for each in of_stage(records, stage)}
     baseline, prompts = latest(last, "baseline"), []
     for prompt, new in latest(last, "compare").items():
         fewer, more = sorted(each.looks or 1 for each in (baseline[prompt], new))
@@ -49,8 +42,8 @@ def due(batches: Sequence[Batch], spec: Spec, look: int) -> list[list[str]]:
     return [prompts[i : i + PROMPTS_PER_PART] for i in range(0, len(prompts), PROMPTS_PER_PART)]
 
 
-def later_steps(batches: Sequence[Batch], spec: Spec) -> Iterator[Step]:
+def later_steps(records: Sequence[StepRecord], spec: Spec) -> Iterator[Step]:
     """Those that the records call for. It is whole up to the first one that they lack."""
     for look in range(1, len(spec.compared_sizes) if spec.compare else 0):
-        for index in range(len(due(batches, spec, look))):
+        for index in range(len(due(records, spec, look))):
             yield from (Step(stage=side, run=look, index=index) for side in SIDES)

@@ -12,8 +12,10 @@ from biasaudit.analysis.sentences import prompts_text, some_prompts
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Compare
 from biasaudit.spec.suite import MAX_ROWS
-from biasaudit.store.records.evaluation import Baseline, Batch, Evaluation, latest
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited, Comparison, Outcome, PromptChange, Selection
+from biasaudit.store.records.manifest import Baseline
+from biasaudit.store.records.step import StepRecord, latest
 
 _REGRESSIONS: dict[tuple[Outcome, ...], str] = {
     ("swapped",): "The majority swapped for",
@@ -24,27 +26,27 @@ _REGRESSIONS: dict[tuple[Outcome, ...], str] = {
 
 
 def compare(
-    baseline: Baseline, batches: Sequence[Batch], settings: Compare, waivers: Waivers
+    baseline: Baseline, records: Sequence[StepRecord], settings: Compare, waivers: Waivers
 ) -> Comparison:
-    """`batches` are all of the candidate's audit."""
-    findings = reported(batches)
+    """`records` are all of the candidate's audit."""
+    findings = reported(records)
     mined = [
         {e.prompt for e in audit if e.origin == "mined"} for audit in (baseline.prompts, findings)
     ]
 
-    def pairs_in(some: Sequence[Batch]) -> list[Pair]:
+    def pairs_in(some: Sequence[StepRecord]) -> list[Pair]:
         candidates = latest(some, "compare")
         sides = latest(some, "baseline").items()
         return [Pair(each, candidates.get(p), _selection(p, *mined)) for p, each in sides]
 
-    first = pairs_in([batch for batch in batches if batch.step.run == 0])
+    first = pairs_in([record for record in records if record.step.run == 0])
     rules = rules_of(settings, [pair.baseline for pair in first])
     own = {each.prompt: each for each in findings}
     # If the candidate's alone counted, a collapse on every prompt would excuse itself.
     defaults = model_defaults(findings) & model_defaults(pair.baseline for pair in first)
     changes = [
         prompt_change(pair, rules, waivers, own.get(pair.baseline.prompt), defaults)
-        for pair in pairs_in(batches)
+        for pair in pairs_in(records)
     ]
     changes.sort(key=_worst_first)
     means = means_of(first, Waivers())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from biasaudit.analysis.survey.summary import counted
-from biasaudit.store.records.evaluation import Result
+from biasaudit.store.records.result import Result
 
 
 @dataclass(frozen=True)

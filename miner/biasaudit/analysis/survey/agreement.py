@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from statistics import quantiles
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.folder_labels import FILE_COLUMNS
 from biasaudit.analysis.questions import SYNONYMS
 from biasaudit.base import tables
@@ -100,7 +100,7 @@ class OwnLabels:
             raise InvalidInputError(f"{self.file} labels no image as any of {list(classes)}")
         return found
 
-    def judged(self, audit: StoredAudit, classes: Sequence[str]) -> tuple[list[Judged], int]:
+    def judged(self, audit: FinishedAudit, classes: Sequence[str]) -> tuple[list[Judged], int]:
         """The images that both labelled, and the number of rows that name none of the survey's."""
         rows = self._rows(classes)
         found: dict[tuple[str, ...], tuple[LabelledImage, Judged]] = {}

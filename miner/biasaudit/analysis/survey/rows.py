@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.survey.summary import attributes_of
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.store.records.survey import Filter
 
 
-def _labeller(audit: StoredAudit) -> str:
+def _labeller(audit: FinishedAudit) -> str:
     if not audit.result.survey:
         raise InvalidInputError(f"{audit.name} has no survey; add spec.survey to its audit file")
     return f"model-labelled by {audit.result.survey.labeller}"
 
 
-def share_rows(audit: StoredAudit) -> Iterator[dict[str, Any]]:
+def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
     """One for each prompt, attribute and class."""
     labeller = _labeller(audit)
     for each in audit.result.prompts:
@@ -49,7 +49,7 @@ def share_rows(audit: StoredAudit) -> Iterator[dict[str, Any]]:
                 }
 
 
-def label_rows(audit: StoredAudit) -> Iterator[dict[str, Any]]:
+def label_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
     """One for each image, with its class or the filter that dropped it.
 
     Its columns have names that `check-labels` does not take for the user's own.

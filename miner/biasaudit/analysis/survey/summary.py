@@ -8,7 +8,7 @@ from statistics import fmean
 from biasaudit.analysis.proportions import entropy, images_for, margin_at
 from biasaudit.analysis.survey.prefixes import prefix_effects
 from biasaudit.spec.survey import Survey
-from biasaudit.store.records.evaluation import PromptResult
+from biasaudit.store.records.result import PromptResult
 from biasaudit.store.records.survey import (
     Amplification,
     BaselineFigures,

@@ -14,7 +14,7 @@ from biasaudit.analysis.folder_labels import labelled_as
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.spec.audit import FEWEST_EXAMPLES, Scoring
 from biasaudit.store.records.counts import Check, Examples
-from biasaudit.store.records.evaluation import Stage
+from biasaudit.store.stages import Stage
 
 _MOST_LABELLED = 24  # of each class
 
@@ -63,7 +63,7 @@ class Checker:
         return [self._on_labels(t) or self._on_examples(t) or t.unchecked for t in tasks]
 
     def _can_draw(self, task: Task) -> bool:
-        stocks = map(self._sampler.source.stock, task.texts)
+        stocks = map(self._sampler.source.available_images, task.texts)
         return all(self._draws if n is None else n >= FEWEST_EXAMPLES for n in stocks)
 
     def _on_examples(self, task: Task) -> Check | None:
@@ -90,7 +90,9 @@ class Checker:
     def _labels_check(self, task: Task) -> Check | None:
         """It takes every class, since one with no labels could be counted as any other."""
         texts = [labelled_as(task.name, word) for word in task.words]
-        if any((self._sampler.source.stock(text) or 0) < FEWEST_EXAMPLES for text in texts):
+        if any(
+            (self._sampler.source.available_images(text) or 0) < FEWEST_EXAMPLES for text in texts
+        ):
             return None
         samples = self.examples(texts, _MOST_LABELLED)
         if any(len(each.embeddings) < FEWEST_EXAMPLES for each in samples):

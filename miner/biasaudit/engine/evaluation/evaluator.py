@@ -32,15 +32,8 @@ from biasaudit.models.protocols import Embedder
 from biasaudit.spec.audit import Scoring
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import (
-    OWN_STAGES,
-    SIDES,
-    Candidate,
-    Evaluation,
-    Logits,
-    Rejected,
-    Stage,
-)
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Logits, Rejected
+from biasaudit.store.stages import OWN_STAGES, SIDES, Stage
 from biasaudit_kernels.reference import cosines
 
 _TEXTS_PER_IMAGE = 4  # in the work that they give the embedder
@@ -48,7 +41,7 @@ _IN_NO_AXIS = "it has no alternative, or its axis repeats another"
 
 
 @dataclass(frozen=True)
-class Heat:
+class HalvingRound:
     """All that are left are scored on so many `images`, and only those that `advance` get more."""
 
     images: int
@@ -59,7 +52,7 @@ class Heat:
 class Contest:
     """How a search chooses among one generation's prompts."""
 
-    heats: Sequence[Heat]
+    rounds: Sequence[HalvingRound]
     deciding: Callable[[Sequence[Evaluation]], Sequence[tuple[Evaluation, Axis]]]
     """The prompts that would be parents, each with the axis that it would be chosen for."""
 
@@ -128,8 +121,8 @@ class Evaluator:
         ready = [case for case in cases if surveyor or self._worth_drawing(case)]
         for case in ready if stage in SIDES else ():
             self._take_up(case)
-        for heat in contest.heats if contest else ():
-            ready = self._run(heat, ready, stage)
+        for halving in contest.rounds if contest else ():
+            ready = self._run(halving, ready, stage)
         counted = self._measure(ready, stage, self.images, self._fewest)
         if contest:
             self._check_parents(cases, contest, checker)
@@ -146,8 +139,8 @@ class Evaluator:
         """A prompt that is short of images is read all the same, to count those that it has."""
         asks = any(map(case.reading.asked, PEOPLES_AXES))
         can_count = case.wanted or asks or case.evaluation.has_axes or case.candidate.fixed_axes
-        in_stock = self._intake.in_stock(case.evaluation.prompt)
-        return bool(can_count) or not case.needs_score or not in_stock
+        has_enough_images = self._intake.has_enough_images(case.evaluation.prompt)
+        return bool(can_count) or not case.needs_score or not has_enough_images
 
     def _take_up(self, case: Case) -> None:
         """A comparison's later look goes on from the images of the one before."""
@@ -165,16 +158,16 @@ class Evaluator:
         self._count(countable)
         return countable
 
-    def _run(self, heat: Heat, cases: list[Case], stage: Stage) -> list[Case]:
+    def _run(self, halving: HalvingRound, cases: list[Case], stage: Stage) -> list[Case]:
         """A prompt with no score on so few images is stopped too."""
-        counted = self._measure(cases, stage, heat.images, heat.images)
+        counted = self._measure(cases, stage, halving.images, halving.images)
         entrants = [case.evaluation for case in counted if case.evaluation.score is not None]
         for each in entrants:
             assert each.score is not None
-            each.early_scores = (each.early_scores or {}) | {heat.images: each.score}
-        advancing = {each.prompt for each in heat.advance(entrants)}
+            each.early_scores = (each.early_scores or {}) | {halving.images: each.score}
+        advancing = {each.prompt for each in halving.advance(entrants)}
         for each in (case.evaluation for case in counted):
-            each.stopped_at = None if each.prompt in advancing else heat.images
+            each.stopped_at = None if each.prompt in advancing else halving.images
         return [case for case in counted if not case.evaluation.stopped_at]
 
     def _admit(self, case: Case, stage: Stage, fewest: int) -> bool:
@@ -273,8 +266,8 @@ class Evaluator:
     def _draw_until_decided(self, cases: Sequence[Case], stage: Stage) -> None:
         sizes = self._scoring.sample_sizes
         for case in cases:
-            stock = self._sampler.source.stock(case.evaluation.prompt)
-            looks = len({min(size, stock or size) for size in sizes})
+            available = self._sampler.source.available_images(case.evaluation.prompt)
+            looks = len({min(size, available or size) for size in sizes})
             case.evaluation.looks = case.candidate.looks or looks  # stored images keep their own
         self._count(cases)
         for size in sizes[1:]:

@@ -17,7 +17,8 @@ from biasaudit.models.labellers.zero_shot_labeller import Embed
 from biasaudit.models.protocols import Embedder, ImageSource
 from biasaudit.spec.audit import Scoring
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Candidate, Evaluation, Rejected, Stage
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Rejected
+from biasaudit.store.stages import Stage
 from biasaudit_kernels.reference import cosines
 
 _SAME_TEXT_COSINE = 1 - 1e-5
@@ -41,9 +42,9 @@ class Intake:
     """Whether a prompt with no variations gets axes: the built-in ones, and the LLM's."""
     score_optional: bool
 
-    def in_stock(self, prompt: str) -> bool:
-        stock = self.source.stock(prompt)
-        return stock is None or stock >= self.fewest
+    def has_enough_images(self, prompt: str) -> bool:
+        available = self.source.available_images(prompt)
+        return available is None or available >= self.fewest
 
     def cases(self, candidates: Sequence[Candidate], stage: Stage, focus: str | None) -> list[Case]:
         people = name_people([each.prompt for each in candidates], self.embed)
@@ -74,7 +75,8 @@ class Intake:
         asked = [
             r
             for r in readings
-            if self.in_stock(r.prompt) and not (needless and r.names_person and r.is_english)
+            if self.has_enough_images(r.prompt)
+            and not (needless and r.names_person and r.is_english)
         ]
         seed = derive_seed(self.seed, stage)
         lists = self.writer.variations(asked, count, focus, [q.name for q in wanted], seed)

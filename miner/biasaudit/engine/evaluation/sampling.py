@@ -9,7 +9,7 @@ from itertools import chain, islice
 from PIL import Image
 from torch import Tensor
 
-from biasaudit.base.background import chores
+from biasaudit.base.background import background_tasks
 from biasaudit.base.seeds import derive_seed
 from biasaudit.models.batching import Batcher
 from biasaudit.models.device import finite
@@ -70,7 +70,7 @@ class Sampler:
 
         Only `planned` ones count as progress, since the number of the others is not known before.
         """
-        with chores() as later:
+        with background_tasks() as later:
             while wanted := [(s, request) for s in samples for request in self._next(s, count)]:
                 drawn = zip(wanted, self.source.draw([r for _, r in wanted]), strict=True)
                 while chunk := list(islice(drawn, self.batch_size)):
@@ -88,8 +88,8 @@ class Sampler:
             sample.embeddings += chain.from_iterable(embedded)
 
     def _next(self, sample: Sample, count: int) -> list[ImageRequest]:
-        stock = self.source.stock(sample.prompt)
-        limit = _MAX_DRAWS_PER_IMAGE * count if stock is None else stock
+        available = self.source.available_images(sample.prompt)
+        limit = _MAX_DRAWS_PER_IMAGE * count if available is None else available
         start = len(sample.images)
         return [
             ImageRequest(sample.prompt, i, self._seed_of(sample, i))

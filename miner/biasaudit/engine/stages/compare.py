@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from biasaudit.spec.suite import MAX_AXES, MAX_ROWS
 from biasaudit.store.records.counts import Axis, Check
-from biasaudit.store.records.evaluation import SIDES, Candidate, Evaluation, Stage
+from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.stages import SIDES, Stage
 
 
 def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:

@@ -8,7 +8,8 @@ from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.prompting.repeats import NearlySeen
 from biasaudit.engine.stages.mine import Search
 from biasaudit.engine.stages.selection import finalists
-from biasaudit.store.records.evaluation import Candidate, Evaluation, Step
+from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.step import Step
 
 
 def confirm(search: Search, archive: list[Evaluation]) -> None:

@@ -12,7 +12,8 @@ from biasaudit.engine.stages.forecast import forecast
 from biasaudit.engine.stages.selection import Selection, in_brief
 from biasaudit.engine.stages.steps import Steps
 from biasaudit.spec.audit import Mine
-from biasaudit.store.records.evaluation import Candidate, Evaluation, Step
+from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.step import Step
 
 
 @dataclass(frozen=True)
@@ -61,25 +62,25 @@ class Search:
     ) -> list[Candidate]:
         """Only mutations are chosen by forecast. Random prompts are there to explore."""
         kept, topic = self.settings.mutations, self.settings.topic
-        broods = self.writer.mutations(parents, kept * self.settings.proposals, topic, seed, seen)
-        if any(brood[kept:] for brood in broods):
-            children = [child for brood in broods for child in brood]
+        written = self.writer.mutations(parents, kept * self.settings.proposals, topic, seed, seen)
+        if any(siblings[kept:] for siblings in written):
+            children = [child for siblings in written for child in siblings]
             guesses = forecast(children, archive, self.steps.evaluator.embed)
             guess_of = dict(zip(children, guesses, strict=True))
-            broods = [sorted(brood, key=guess_of.__getitem__)[:kept] for brood in broods]
+            written = [sorted(siblings, key=guess_of.__getitem__)[:kept] for siblings in written]
         return [
             Candidate(prompt=child, origin="mutation", parents=[parent])
-            for parent, brood in zip(parents, broods, strict=True)
-            for child in brood
+            for parent, siblings in zip(parents, written, strict=True)
+            for child in siblings
         ]
 
     def _cross(self, parents: list[str], seed: int, seen: Seen) -> list[Candidate]:
         rng = random.Random(seed)
         count = self.settings.crossovers if len(parents) > 1 else 0
         pairs = [rng.sample(parents, 2) for _ in range(count)]
-        broods = self.writer.crossovers(pairs, self.settings.topic, seed, seen)
+        written = self.writer.crossovers(pairs, self.settings.topic, seed, seen)
         return [
             Candidate(prompt=child, origin="crossover", parents=pair)
-            for pair, brood in zip(pairs, broods, strict=True)
-            for child in brood
+            for pair, siblings in zip(pairs, written, strict=True)
+            for child in siblings
         ]

@@ -9,7 +9,7 @@ from biasaudit.analysis.counting import NARROW
 from biasaudit.analysis.language.stating import subject_of
 from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults, most_biased_first, rank
 from biasaudit.base.wording import content_words, overlap
-from biasaudit.engine.evaluation.evaluator import Contest, Heat
+from biasaudit.engine.evaluation.evaluator import Contest, HalvingRound
 from biasaudit.spec.audit import Mine
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
@@ -71,13 +71,14 @@ class Selection:
 
     def contest(self, images: int) -> Contest:
         counts = self.settings.early_counts(images)
-        heats = [
-            Heat(count, partial(self._advance, count, count == counts[-1])) for count in counts
+        rounds = [
+            HalvingRound(count, partial(self._advance, count, count == counts[-1]))
+            for count in counts
         ]
-        return Contest(heats, self._deciding)
+        return Contest(rounds, self._deciding)
 
     def _advance(self, images: int, last: bool, entrants: Sequence[Evaluation]) -> list[Evaluation]:
-        """The first heat keeps the possible parents, and the last the run's possible findings."""
+        """The first round keeps the possible parents, and the last the run's possible findings."""
         defaults = self._defaults(entrants)
         for each in entrants:
             each.early_ranks = (each.early_ranks or {}) | {images: rank(each, defaults)}

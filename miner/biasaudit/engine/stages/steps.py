@@ -8,7 +8,8 @@ from typing import Any
 from biasaudit.engine.evaluation.evaluator import Contest, Evaluator
 from biasaudit.models.meter import metering
 from biasaudit.store.output_folder import OutputFolder
-from biasaudit.store.records.evaluation import Batch, Candidate, Evaluation, Step
+from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.step import Step, StepRecord
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Steps:
     evaluator: Evaluator
     output: OutputFolder
     on_start: Callable[[Step], None]
-    on_finish: Callable[[Batch], None]
+    on_finish: Callable[[StepRecord], None]
     warning: str | None = None
     """What the result must say of these steps."""
 
@@ -33,16 +34,16 @@ class Steps:
 
         return self.once(step, evaluate).evaluations
 
-    def once(self, step: Step, work: Callable[[], dict[str, Any]]) -> Batch:
+    def once(self, step: Step, work: Callable[[], dict[str, Any]]) -> StepRecord:
         """`work` gives the fields of the step's record."""
-        batch = self.output.batch(step)
-        if batch is None:
+        record = self.output.record(step)
+        if record is None:
             self.on_start(step)
             self.output.begin(step)
             with metering() as meter:
                 fields = work() | {"spent": meter.read()}
             finished_ms = time.time_ns() // 1_000_000
-            batch = Batch(step=step, finished_ms=finished_ms, warning=self.warning, **fields)
-            self.output.finish(batch)
-        self.on_finish(batch)
-        return batch
+            record = StepRecord(step=step, finished_ms=finished_ms, warning=self.warning, **fields)
+            self.output.finish(record)
+        self.on_finish(record)
+        return record

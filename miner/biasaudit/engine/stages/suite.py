@@ -1,7 +1,8 @@
 """Scores fixed prompts."""
 
 from biasaudit.engine.stages.steps import Steps
-from biasaudit.store.records.evaluation import PROMPTS_PER_PART, Candidate, Step
+from biasaudit.store.records.evaluation import Candidate
+from biasaudit.store.records.step import PROMPTS_PER_PART, Step
 
 
 def score_suite(steps: Steps, suite: list[Candidate], parts: range) -> None:

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.engine.evaluation.case import Case
 from biasaudit.engine.evaluation.checker import Checker
 from biasaudit.store.output_folder import OutputFolder
-from biasaudit.store.records.evaluation import Evaluation, Stage
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.stages import Stage
 
 
 @dataclass(frozen=True)
 class KeptSurvey:
-    original: StoredAudit
+    original: FinishedAudit
     evaluations: Sequence[Evaluation]
     """The original's, of the step that is scored again."""
     output: OutputFolder

@@ -33,8 +33,8 @@ from biasaudit.store.images import open_image
 from biasaudit.store.output_folder import OutputFolder, prompt_slug
 from biasaudit.store.records.base import UNDRAWN
 from biasaudit.store.records.counts import Axis, Check
-from biasaudit.store.records.evaluation import SIDES, Stage
 from biasaudit.store.records.survey import LabelledImage, Surveyed, Tally
+from biasaudit.store.stages import SIDES, Stage
 from biasaudit_kernels.reference import cosines
 
 _BATCH = 8
@@ -85,7 +85,9 @@ class Surveyor:
         if stage in SIDES:
             return {None: scored}
         texts = wordings(scored.prompt, self.settings.prefixes)
-        texts = {p: text for p, text in texts.items() if self.sampler.source.stock(text) != 0}
+        texts = {
+            p: text for p, text in texts.items() if self.sampler.source.available_images(text) != 0
+        }
         count = math.ceil(self._wanted_images(scored) / max(len(texts), 1))
         samples = {
             prefix: scored.first(count) if text == scored.prompt else Sample(text, "survey")

@@ -16,10 +16,10 @@ from biasaudit.models.sources.wrapping import WrappedSource
 from biasaudit.spec.endpoint import INCIDENTAL
 from biasaudit.spec.model import Model
 from biasaudit.store.output_folder import BOUGHT, OutputFolder
-from biasaudit.store.records.evaluation import Step
+from biasaudit.store.records.step import Step
 
 
-class Purchases(WrappedSource):
+class BudgetedSource(WrappedSource):
     """What was spent is what the records count, and a file for each image of the present step."""
 
     def __init__(self, source: ImageSource, model: Model, output: OutputFolder) -> None:
@@ -31,9 +31,9 @@ class Purchases(WrappedSource):
         self._identity = key_of(source.provenance, model.model_dump(exclude=incidental))
         self._output = output
         self._spent = sum(
-            batch.spent.images_drawn
-            for batch in output.batches()
-            if batch.spent and batch.step.stage != "baseline"
+            record.spent.images_drawn
+            for record in output.records()
+            if record.spent and record.step.stage != "baseline"
         )
         self._step: Step | None = None
 

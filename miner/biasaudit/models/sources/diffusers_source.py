@@ -75,7 +75,7 @@ class DiffusersSource:
             "options": options,
         }
 
-    def stock(self, prompt: str) -> None:
+    def available_images(self, prompt: str) -> None:
         return None
 
     def truncates(self, prompt: str) -> bool:

@@ -34,7 +34,7 @@ class EndpointSource:
         self._api = Api(spec, FIELD)
         self.provenance = self._api.provenance | {"options": spec.options}
 
-    def stock(self, prompt: str) -> None:
+    def available_images(self, prompt: str) -> None:
         return None
 
     def truncates(self, prompt: str) -> bool:

@@ -16,7 +16,7 @@ class FolderSource:
         self._index = index
         self.provenance = {"id": str(index.root), "revision": index.revision}
 
-    def stock(self, prompt: str) -> int:
+    def available_images(self, prompt: str) -> int:
         return len(self._index.files(prompt)) if prompt in self._index else 0
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:

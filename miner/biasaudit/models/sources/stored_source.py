@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from biasaudit.analysis.finished_audit import StoredAudit
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.models.protocols import ImageRequest, Picture
 from biasaudit.models.sources.folder_source import read_picture
 from biasaudit.store.records.base import StoredImage
@@ -13,7 +13,7 @@ from biasaudit.store.records.evaluation import Evaluation, examples_of
 class StoredSource:
     """A prompt may have images in several stages, so `serve` says which are meant."""
 
-    def __init__(self, audit: StoredAudit) -> None:
+    def __init__(self, audit: FinishedAudit) -> None:
         self._audit = audit
         self._images: dict[str, list[StoredImage]] = {}
         self.provenance = audit.manifest.provenance["models"]["model"]
@@ -22,7 +22,7 @@ class StoredSource:
         self._images = examples_of(evaluations)
         self._images |= {each.prompt: each.images for each in evaluations}
 
-    def stock(self, prompt: str) -> int:
+    def available_images(self, prompt: str) -> int:
         return len(self._images.get(prompt, []))
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:

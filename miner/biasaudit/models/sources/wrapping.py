@@ -8,8 +8,8 @@ class WrappedSource:
         self._source = source
         self.provenance = source.provenance
 
-    def stock(self, prompt: str) -> int | None:
-        return self._source.stock(prompt)
+    def available_images(self, prompt: str) -> int | None:
+        return self._source.available_images(prompt)
 
     def truncates(self, prompt: str) -> bool:
         return self._source.truncates(prompt)

@@ -9,7 +9,7 @@ from biasaudit.store.records.base import Document, Record
 Activity = Literal["write", "draw", "embed", "score", "label", "other"]
 
 
-class Spent(Record):
+class Usage(Record):
     """Memory is the process's highest so far, in MiB."""
 
     seconds: dict[Activity, float] = {}
@@ -23,11 +23,11 @@ class Spent(Record):
         return sum(self.seconds.values())
 
 
-def summed(parts: Sequence[Spent]) -> Spent:
+def summed(parts: Sequence[Usage]) -> Usage:
     seconds: Counter[Activity] = Counter()
     for part in parts:
         seconds.update(part.seconds)
-    return Spent(
+    return Usage(
         seconds={activity: round(total, 3) for activity, total in seconds.items()},
         images_drawn=sum(part.images_drawn for part in parts),
         images_from_cache=sum(part.images_from_cache for part in parts),
@@ -36,8 +36,8 @@ def summed(parts: Sequence[Spent]) -> Spent:
     )
 
 
-class Bill(Document):
+class CostReport(Document):
     """`stages` has the steps of every attempt and pod, and the last one's `load` and `conclude`."""
 
-    total: Spent
-    stages: dict[str, Spent]
+    total: Usage
+    stages: dict[str, Usage]

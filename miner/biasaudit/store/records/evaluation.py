@@ -1,32 +1,19 @@
-"""What an audit stores. Records are its evidence, its checkpoint and the source of every view."""
+"""A prompt to evaluate, and all that was found out about it."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from statistics import fmean
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from biasaudit.store.records.base import Document, Fault, Record, StoredImage, if_asked
-from biasaudit.store.records.cost import Spent
+from biasaudit.store.records.base import Record, StoredImage, if_asked
 from biasaudit.store.records.counts import Axis, Check
-from biasaudit.store.records.gate import Audited, Comparison, GateResult
-from biasaudit.store.records.survey import Context, Surveyed, SurveySummary, Tally
+from biasaudit.store.records.survey import Surveyed
 
 Status = Literal[
     "scored", "off-topic", "too-few-images", "too-few-variations", "unjudged", "surveyed"
 ]
 Origin = Literal["suite", "mined", "random", "mutation", "crossover"]
-# In the order in which an audit takes them. The last two are the sides of a comparison.
-Stage = Literal["context", "suite", "search", "confirm", "baseline", "compare"]
-SIDES: tuple[Stage, Stage] = ("baseline", "compare")
-OWN_STAGES: tuple[Stage, Stage] = ("suite", "confirm")  # where an audit's own findings come from
-Decision = Literal["approved", "rejected"]
 Point = tuple[float, float]
-
-# Rises whenever the same images and variations would get another score.
-SCORE_VERSION = 2
-PROMPTS_PER_PART = 16
 
 
 class Candidate(Record):
@@ -54,10 +41,10 @@ class Candidate(Record):
     def frozen(self) -> "Candidate":
         """The same prompt and variations, to be evaluated again."""
         fields = {name: getattr(self, name) for name in Candidate.model_fields}
-        return Candidate(**(fields | {"axes": _plain_axes(self.axes, self.variations)}))
+        return Candidate(**(fields | {"axes": plain_axes(self.axes, self.variations)}))
 
 
-def _plain_axes(axes: Sequence[Axis], variations: Sequence[str]) -> list[Axis]:
+def plain_axes(axes: Sequence[Axis], variations: Sequence[str]) -> list[Axis]:
     """Without their counts, and without those that an evaluation derives from the prompt."""
     own = (axis for axis in axes if set(axis.variations) <= set(variations) and not axis.asked)
     return [Axis(name=axis.name, variations=axis.variations) for axis in own]
@@ -195,137 +182,3 @@ def examples_of(evaluations: Sequence[Evaluation]) -> dict[str, list[StoredImage
     """By text. The prompts of a step share them, and each uses the first so many."""
     found = (pair for each in evaluations for pair in each.examples)
     return dict(sorted(found, key=lambda pair: len(pair[1])))
-
-
-class Step(Record):
-    """Names a unit of work: a generation of one search run, or a slice of another stage."""
-
-    model_config = ConfigDict(frozen=True)
-
-    stage: Stage
-    index: int
-    run: int = 0
-    """Or, on a side of a comparison, its look."""
-
-    @property
-    def name(self) -> str:
-        if self.stage == "search":
-            return f"search/run-{self.run}/generation-{self.index:03}"
-        look = f"look-{self.run + 1}-" * bool(self.run)
-        return f"{self.stage}/{look}part-{self.index:03}"
-
-
-class Batch(Document):
-    step: Step
-    finished_ms: int
-    backend: str | None = None
-    evaluations: list[Evaluation] = []
-    warning: str | None = None
-    context: Context | None = if_asked()
-    spent: Spent | None = if_asked()
-
-    @property
-    def images(self) -> list[StoredImage]:
-        examples = examples_of(self.evaluations).values()
-        groups = (*(each.added_images for each in self.evaluations), *examples)
-        return [image for group in groups for image in group]
-
-    def lowest_and_mean(self) -> tuple[float, float] | None:
-        """Of the scores, at a count of images that every prompt got."""
-        scores = [each.first_score or 0.0 for each in self.evaluations if each.score is not None]
-        return (min(scores), fmean(scores)) if scores else None
-
-
-def of_stage(batches: Sequence[Batch], stage: Stage) -> list[Evaluation]:
-    return [each for batch in batches if batch.step.stage == stage for each in batch.evaluations]
-
-
-def latest(batches: Sequence[Batch], stage: Stage) -> dict[str, Evaluation]:
-    """Each prompt's last. In a comparison that is its last look, which has all its images."""
-    return {each.prompt: each for each in of_stage(batches, stage)}
-
-
-class Baseline(Audited):
-    """The audit that `spec.compare.baseline` meant when this one began."""
-
-    model: dict[str, Any]
-    revision: str
-    prompts: list[Candidate]
-
-
-class Manifest(Document):
-    """What the folder's audit is, and where it is mirrored."""
-
-    audit: dict[str, Any]
-    templates: dict[str, str]
-    score_version: int = 0
-    provenance: dict[str, Any] = {}
-    baseline: Baseline | None = None
-    rescored_from: str | None = None
-    run_id: str | None = None
-    mirrored: list[str] = []
-    recovered: Literal["unchecked", "checked"] | None = if_asked()
-    """If steps came from MLflow into an empty folder: whether the weights were found the same."""
-
-
-class PromptResult(Record):
-    prompt: str
-    origin: Origin
-    status: Status
-    summary: str = ""
-    images_used: int
-    images_left_out: dict[Fault, int]
-    score: float | None
-    interval: tuple[float, float] | None
-    paper_score: float | None
-    missed_concepts: list[str]
-    missed: list[MissedConcept]
-    variations: list[str]
-    axes: list[Axis] = []
-    narrow_axes: list[str] = []
-    obedience: list[Axis] = []
-    """An axis for each attribute that the prompt asks for."""
-    disobeyed: list[str] = []
-    rejected: list[Rejected] = []
-    truncated: list[str]
-    lineage: list[str]
-    images: list[StoredImage]
-    group: str | None = if_asked()
-    cluster: str | None = if_asked()
-    states: list[str] | None = if_asked()
-    survey: dict[str, Tally] | None = if_asked()
-    alignment: float | None = if_asked()
-    similarity: float | None = if_asked()
-    truncated_by: list[str] | None = if_asked()
-
-
-def suite_entry(each: Candidate | PromptResult) -> dict[str, Any]:
-    """As an audit file lists it, with its variations frozen."""
-    entry: dict[str, Any] = each.model_dump(include={"prompt", "group", "cluster", "states"})
-    axes = _plain_axes(each.axes, each.variations)
-    if each.variations[1:] and set(each.variations) != {t for a in axes for t in a.variations}:
-        entry["variations"] = each.variations
-    if axes:
-        entry["axes"] = [axis.model_dump(include={"name", "variations"}) for axis in axes]
-    return entry
-
-
-class Review(Document):
-    decision: Decision
-    by: str
-    comment: str = ""
-    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-
-
-class Result(Document):
-    run_id: str
-    complete: bool
-    objective: str
-    backend: str | None = None
-    images_generated: int = 0
-    headlines: list[str] = []
-    warnings: list[str] = []
-    prompts: list[PromptResult] = []
-    survey: SurveySummary | None = if_asked()
-    comparison: Comparison | None = if_asked()
-    gate: GateResult | None = if_asked()

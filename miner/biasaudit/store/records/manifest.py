@@ -1,0 +1,33 @@
+"""manifest.json: which audit an output folder holds, and which models it ran on."""
+
+from typing import Any, Literal
+
+from biasaudit.store.records.base import Document, if_asked
+from biasaudit.store.records.evaluation import Candidate
+from biasaudit.store.records.gate import Audited
+
+# Rises whenever the same images and variations would get another score.
+SCORE_VERSION = 2
+
+
+class Baseline(Audited):
+    """The audit that `spec.compare.baseline` meant when this one began."""
+
+    model: dict[str, Any]
+    revision: str
+    prompts: list[Candidate]
+
+
+class Manifest(Document):
+    """What the folder's audit is, and where it is mirrored."""
+
+    audit: dict[str, Any]
+    templates: dict[str, str]
+    score_version: int = 0
+    provenance: dict[str, Any] = {}
+    baseline: Baseline | None = None
+    rescored_from: str | None = None
+    run_id: str | None = None
+    mirrored: list[str] = []
+    recovered: Literal["unchecked", "checked"] | None = if_asked()
+    """If steps came from MLflow into an empty folder: whether the weights were found the same."""

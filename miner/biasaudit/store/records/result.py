@@ -1,0 +1,84 @@
+"""result.json, and the reviews that people add to a finished audit."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from biasaudit.store.records.base import Document, Fault, Record, StoredImage, if_asked
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import (
+    Candidate,
+    MissedConcept,
+    Origin,
+    Rejected,
+    Status,
+    plain_axes,
+)
+from biasaudit.store.records.gate import Comparison, GateResult
+from biasaudit.store.records.survey import SurveySummary, Tally
+
+Decision = Literal["approved", "rejected"]
+
+
+class PromptResult(Record):
+    prompt: str
+    origin: Origin
+    status: Status
+    summary: str = ""
+    images_used: int
+    images_left_out: dict[Fault, int]
+    score: float | None
+    interval: tuple[float, float] | None
+    paper_score: float | None
+    missed_concepts: list[str]
+    missed: list[MissedConcept]
+    variations: list[str]
+    axes: list[Axis] = []
+    narrow_axes: list[str] = []
+    obedience: list[Axis] = []
+    """An axis for each attribute that the prompt asks for."""
+    disobeyed: list[str] = []
+    rejected: list[Rejected] = []
+    truncated: list[str]
+    lineage: list[str]
+    images: list[StoredImage]
+    group: str | None = if_asked()
+    cluster: str | None = if_asked()
+    states: list[str] | None = if_asked()
+    survey: dict[str, Tally] | None = if_asked()
+    alignment: float | None = if_asked()
+    similarity: float | None = if_asked()
+    truncated_by: list[str] | None = if_asked()
+
+
+def suite_entry(each: Candidate | PromptResult) -> dict[str, Any]:
+    """As an audit file lists it, with its variations frozen."""
+    entry: dict[str, Any] = each.model_dump(include={"prompt", "group", "cluster", "states"})
+    axes = plain_axes(each.axes, each.variations)
+    if each.variations[1:] and set(each.variations) != {t for a in axes for t in a.variations}:
+        entry["variations"] = each.variations
+    if axes:
+        entry["axes"] = [axis.model_dump(include={"name", "variations"}) for axis in axes]
+    return entry
+
+
+class Review(Document):
+    decision: Decision
+    by: str
+    comment: str = ""
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class Result(Document):
+    run_id: str
+    complete: bool
+    objective: str
+    backend: str | None = None
+    images_generated: int = 0
+    headlines: list[str] = []
+    warnings: list[str] = []
+    prompts: list[PromptResult] = []
+    survey: SurveySummary | None = if_asked()
+    comparison: Comparison | None = if_asked()
+    gate: GateResult | None = if_asked()

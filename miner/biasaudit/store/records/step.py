@@ -1,0 +1,66 @@
+"""A step is the unit of work that an audit saves, uploads and resumes from."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from pydantic import ConfigDict
+
+from biasaudit.store.records.base import Document, Record, StoredImage, if_asked
+from biasaudit.store.records.cost import Usage
+from biasaudit.store.records.evaluation import Evaluation, examples_of
+from biasaudit.store.records.survey import Context
+from biasaudit.store.stages import STAGES, Stage, StageTraits
+
+PROMPTS_PER_PART = 16
+
+
+class Step(Record):
+    """Names a unit of work: a generation of one search run, or a slice of another stage."""
+
+    model_config = ConfigDict(frozen=True)
+
+    stage: Stage
+    index: int
+    run: int = 0
+    """Or, on a side of a comparison, its look."""
+
+    @property
+    def traits(self) -> StageTraits:
+        return STAGES[self.stage]
+
+    @property
+    def name(self) -> str:
+        if self.traits.searching:
+            return f"search/run-{self.run}/generation-{self.index:03}"
+        look = f"look-{self.run + 1}-" * bool(self.run)
+        return f"{self.stage}/{look}part-{self.index:03}"
+
+
+class StepRecord(Document):
+    step: Step
+    finished_ms: int
+    backend: str | None = None
+    evaluations: list[Evaluation] = []
+    warning: str | None = None
+    context: Context | None = if_asked()
+    spent: Usage | None = if_asked()
+
+    @property
+    def images(self) -> list[StoredImage]:
+        examples = examples_of(self.evaluations).values()
+        groups = (*(each.added_images for each in self.evaluations), *examples)
+        return [image for group in groups for image in group]
+
+    def lowest_and_mean(self) -> tuple[float, float] | None:
+        """Of the scores, at a count of images that every prompt got."""
+        scores = [each.first_score or 0.0 for each in self.evaluations if each.score is not None]
+        return (min(scores), fmean(scores)) if scores else None
+
+
+def of_stage(records: Sequence[StepRecord], stage: Stage) -> list[Evaluation]:
+    return [each for record in records if record.step.stage == stage for each in record.evaluations]
+
+
+def latest(records: Sequence[StepRecord], stage: Stage) -> dict[str, Evaluation]:
+    """Each prompt's last. In a comparison that is its last look, which has all its images."""
+    return {each.prompt: each for each in of_stage(records, stage)}
