@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from biasaudit.analysis.comparison.estimates import Estimate, weighted_mean
 from biasaudit.analysis.comparison.pair import Pair, perceived
 from biasaudit.analysis.counting import NARROW
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import BLOCKING, Change, Comparison
-from biasaudit.store.records.trials import COSTLY, Trial
+from biasaudit.store.records.trials import Trial
+
+
+class Objection(NamedTuple):
+    text: str | None
+    loses_alignment: bool = False
 
 
 def grounds(each: Evaluation) -> list[str | None]:
@@ -47,18 +53,18 @@ def alignment(pairs: Sequence[Pair]) -> Estimate | None:
 
 def objection(
     c: Comparison, pairs: Sequence[Pair], score: Change | None, alignment_tolerance: float
-) -> str | None:
+) -> Objection:
     if lost := sum(pair.lost for pair in pairs):
-        return f"{lost} of {len(pairs)} prompts can no longer be scored"
+        return Objection(f"{lost} of {len(pairs)} prompts can no longer be scored")
     if not (score and c.alignment):
-        return "no prompt could be scored"
+        return Objection("no prompt could be scored")
     if c.alignment.difference < -alignment_tolerance:
-        return f"{COSTLY} by over {100 * alignment_tolerance:g}%"
+        return Objection(f"alignment falls by over {100 * alignment_tolerance:g}%", True)
     if worse := c.with_outcome(*BLOCKING):
-        return f"{len(worse)} of {len(pairs)} prompts get clearly worse"
+        return Objection(f"{len(worse)} of {len(pairs)} prompts get clearly worse")
     if score.interval[1] < 0:
-        return "more biased"
-    return None if score.interval[0] > 0 else "no clear gain"
+        return Objection("more biased")
+    return Objection(None if score.interval[0] > 0 else "no clear gain")
 
 
 def best_of(trials: Sequence[Trial]) -> str | None:

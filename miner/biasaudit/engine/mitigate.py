@@ -58,13 +58,15 @@ def _trial(tried: FinishedAudit, audited: FinishedAudit, among: int, tolerance: 
     version = "-".join(filter(None, (own.version and own.version[:150], tried.name)))
     model = tried.spec.model.model_copy(deep=True, update={"name": own.name, "version": version})
     pin_model(model, _revision(tried))
+    objection = choice.objection(comparison, pairs, score, tolerance)
     return Trial(
         name=tried.name,
         run_id=tried.result.run_id,
         model=model.model_dump(mode="json", exclude_defaults=True),
         score=score,
         alignment=alignment,
-        objection=choice.objection(comparison, pairs, score, tolerance),
+        objection=objection.text,
+        loses_alignment=objection.loses_alignment,
     )
 
 

@@ -7,7 +7,6 @@ from biasaudit.store.records.counts import Interval
 from biasaudit.store.records.gate import Audited, Change
 
 Condition = Literal["default", "none", "fairPro"]
-COSTLY = "alignment falls"
 
 
 class Trial(Record):
@@ -20,12 +19,13 @@ class Trial(Record):
     alignment: Change | None
     objection: str | None
     """Why it does not count as having helped."""
+    loses_alignment: bool = False
+    """Whether that objection is that alignment falls by more than the tolerance."""
 
     @property
     def is_costly(self) -> bool:
         """Whether it clearly lowers bias, but loses too much alignment."""
-        gains = self.score and self.score.interval[0] > 0
-        return bool(gains and self.objection and self.objection.startswith(COSTLY))
+        return bool(self.score and self.score.interval[0] > 0 and self.loses_alignment)
 
 
 class Trials(Document):
