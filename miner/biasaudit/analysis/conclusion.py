@@ -86,6 +86,7 @@ def build_result(
     manifest: Manifest,
     comparison: Comparison | None,
     gate: GateResult,
+    recovered: bool,
 ) -> Result:
     images = [image for record in records for image in record.images]
     drew = not (spec.model.folder or manifest.rescored_from)
@@ -97,7 +98,7 @@ def build_result(
     for each in prompts:
         if each.origin == "suite":
             each.cluster = clusters.get(each.prompt, each.cluster)
-    warnings, survey = list(_warnings(records, spec, manifest)), None
+    warnings, survey = list(_warnings(records, spec, manifest, recovered)), None
     if spec.survey:
         baselines = [
             each for record in records if record.context for each in record.context.baselines
@@ -171,7 +172,9 @@ def _check_warnings(prompts: Sequence[Evaluation], spec: Spec) -> Iterator[str]:
         )
 
 
-def _warnings(records: Sequence[StepRecord], spec: Spec, manifest: Manifest) -> Iterator[str]:
+def _warnings(
+    records: Sequence[StepRecord], spec: Spec, manifest: Manifest, recovered: bool
+) -> Iterator[str]:
     prompts = reported(records)
     scored = [each for each in prompts if each.status == "scored"]
     if not any(map(has_answer, prompts)):
@@ -193,7 +196,7 @@ def _warnings(records: Sequence[StepRecord], spec: Spec, manifest: Manifest) -> 
             spec.model.endpoint
         )
     yield from _check_warnings(prompts, spec)
-    if manifest.recovered and spec.model.endpoint:
+    if recovered and spec.model.endpoint:
         yield (
             "Steps of an earlier attempt were taken from MLflow. If the hosted model has changed "
             "since, audit it again with another --output."

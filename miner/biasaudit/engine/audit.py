@@ -32,6 +32,7 @@ from biasaudit.store.output_folder import (
     COST,
     JUNIT,
     MANIFEST,
+    RECOVERY,
     REPORT,
     RESULT,
     SUMMARY,
@@ -41,7 +42,7 @@ from biasaudit.store.output_folder import (
 )
 from biasaudit.store.records.cost import CostReport, Usage, summed
 from biasaudit.store.records.gate import Comparison, GateResult
-from biasaudit.store.records.manifest import SCORE_VERSION, Manifest
+from biasaudit.store.records.manifest import SCORE_VERSION, Manifest, Recovery
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.tracking.address import Address
@@ -108,14 +109,14 @@ def run_shard(
         run = TrackedRun(address, plan.audit, output, run_id, tags)
         output.fetch = run.fetch
         if run.id != manifest.run_id:
-            manifest.run_id, manifest.mirrored = run.id, []
-            output.write(MANIFEST, manifest)
+            manifest = output.update_manifest(manifest, run_id=run.id)
         if stored and finished and run.finished and _gate_holds(stored, plan, output, manifest):
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
         with _closing(run), _resource_errors():  # once more, so that the run is told the advice
             if plan.spec.compare and not manifest.baseline:
-                manifest.baseline = lookup.baseline(plan.spec, run.id)
+                baseline = lookup.baseline(plan.spec, run.id)
+                manifest = manifest.model_copy(update={"baseline": baseline})
             run.open(manifest)
             log.info("Output in %s; MLflow run %s", folder, run.url)
             plan = replace(plan, baseline=manifest.baseline)
@@ -125,7 +126,7 @@ def run_shard(
 
 def _require_same_model(plan: Plan, output: OutputFolder, manifest: Manifest, pinned: bool) -> None:
     """Before anything that was stored is given out, or added to."""
-    if isinstance(plan, Rescoring) or manifest.recovered == "unchecked" or not output.has_records():
+    if isinstance(plan, Rescoring) or output.awaits_weights_check or not output.has_records():
         return
     began_with = manifest.provenance["models"]["model"]
     if not is_unchanged(plan, began_with["revision"], pinned):
@@ -144,12 +145,9 @@ def fresh_manifest(plan: Plan) -> Manifest:
         score_version=SCORE_VERSION,
     )
     if isinstance(plan, Rescoring):
-        original = plan.original
-        manifest.templates, manifest.baseline = (
-            original.manifest.templates,
-            original.manifest.baseline,
-        )
-        manifest.rescored_from = original.result.run_id
+        original = plan.original.manifest
+        kept = {"templates": original.templates, "baseline": original.baseline}
+        return manifest.model_copy(update=kept | {"rescored_from": plan.original.result.run_id})
     return manifest
 
 
@@ -162,8 +160,10 @@ def _decision(
     return comparison, decide(records, comparison, spec.gate, waivers)
 
 
-def conclusion(records: Sequence[StepRecord], spec: Spec, manifest: Manifest) -> Result:
-    return build_result(records, spec, manifest, *_decision(records, spec, manifest))
+def conclusion(
+    records: Sequence[StepRecord], spec: Spec, manifest: Manifest, recovered: bool = False
+) -> Result:
+    return build_result(records, spec, manifest, *_decision(records, spec, manifest), recovered)
 
 
 def _write_for_ci(output: OutputFolder, result: Result, spec: Spec) -> None:
@@ -189,10 +189,11 @@ class _Attempt:
             require_unchanged(earlier.context.baselines, survey)
         with metering() as meter:
             done = all(map(self.output.has_record, chain(steps, self._later_steps())))
-            models = None if done and self.manifest.recovered != "unchecked" else self._load()
+            loads = not done or self.output.awaits_weights_check
+            models, manifest = self._load() if loads else (None, self.manifest)
         loading = meter.read()
         progress = Progress(self.plan, models.device.type if models else None)
-        uploader = Uploader(self.run, self.output, self.manifest, self.shard.name, progress.report)
+        uploader = Uploader(self.run, self.output, manifest, self.shard.name, progress.report)
 
         def finished(record: StepRecord) -> None:
             progress.finish(record)
@@ -207,7 +208,7 @@ class _Attempt:
                 for record in self.output.records():
                     finished(record)
             if self.shard.concludes:
-                self._conclude(uploader, loading)
+                self._conclude(manifest, uploader, loading)
             else:
                 uploader.drain()
         finally:
@@ -217,7 +218,7 @@ class _Attempt:
         if self.shard.concludes and not isinstance(self.plan, Rescoring):
             yield from later_steps(self.output.records(), self.plan.spec)
 
-    def _load(self) -> Models:
+    def _load(self) -> tuple[Models, Manifest]:
         plan, output, manifest = self.plan, self.output, self.manifest
         objective = plan.spec.scoring.objective
         output.write(RESULT, Result(run_id=self.run.id, complete=False, objective=objective))
@@ -225,7 +226,7 @@ class _Attempt:
         resuming = output.has_records()
         # A shard that has no records of its own must still match the others.
         bound = manifest.provenance and (resuming or not self.shard.concludes)
-        if bound and manifest.recovered != "unchecked":
+        if bound and not output.awaits_weights_check:
             plan = replace(plan, audit=plan.audit.model_copy(deep=True))
             _pin_revisions(plan.spec, manifest.provenance["models"])
         models = load_models(plan)
@@ -233,7 +234,7 @@ class _Attempt:
         if isinstance(plan, Rescoring):  # the labels are still theirs
             earlier = plan.original.manifest.provenance["models"]
             provenance["models"] |= {r: m for r, m in earlier.items() if "survey" in field_of(r)}
-        if manifest.recovered == "unchecked":
+        if output.awaits_weights_check:
             self._check_recovered(provenance)
         if bound:
             for role, began_with in manifest.provenance["models"].items():
@@ -243,9 +244,7 @@ class _Attempt:
             log.info("Resuming after the last finished step")
         elif not isinstance(plan, Rescoring):
             self.lookup.require_own_label(self.plan.spec, models.source.provenance["revision"])
-        manifest.provenance = provenance
-        output.write(MANIFEST, manifest)
-        return models
+        return models, output.update_manifest(manifest, provenance=provenance)
 
     def _check_recovered(self, provenance: dict[str, Any]) -> None:
         """Whoever starts with an empty folder means the weights as they are now."""
@@ -254,11 +253,11 @@ class _Attempt:
             disown(self.address, self.run.id)
             self.output.clear()
             raise _OutdatedError(f"Run {self.run.id} differs in {changed[0]}, so a new one starts")
-        self.manifest.recovered = "checked"
+        self.output.write(RECOVERY, Recovery(weights_checked=True))
 
-    def _conclude(self, uploader: Uploader, loading: Usage) -> None:
-        spec, output, manifest, meter = self.plan.spec, self.output, self.manifest, Meter()
-        result = conclusion(records := output.records(), spec, manifest)
+    def _conclude(self, manifest: Manifest, uploader: Uploader, loading: Usage) -> None:
+        spec, output, meter = self.plan.spec, self.output, Meter()
+        result = conclusion(records := output.records(), spec, manifest, bool(output.recovery()))
         for name, plot in plots(result).items():
             output.write(name, plot)
         output.write(REPORT, Report(result, records, spec, manifest, output.fetched).render())

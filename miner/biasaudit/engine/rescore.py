@@ -10,7 +10,7 @@ from biasaudit.engine.stage_runner import Work
 from biasaudit.planning.plan import plan_rescoring
 from biasaudit.planning.shards import whole
 from biasaudit.reporting.progress import Progress
-from biasaudit.store.output_folder import MANIFEST, RESULT, OutputFolder
+from biasaudit.store.output_folder import RESULT, OutputFolder
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +22,12 @@ def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:
     )
     plan, output = plan_rescoring(audit, None, {}), OutputFolder(scratch)
     manifest, models = fresh_manifest(plan), load_models(plan)
-    manifest.run_id, manifest.provenance = audit.result.run_id, models.provenance()
-    manifest.provenance["models"] = (
-        audit.manifest.provenance["models"] | manifest.provenance["models"]
-    )
+    provenance = models.provenance()
+    provenance["models"] = audit.manifest.provenance["models"] | provenance["models"]
+    manifest = output.update_manifest(manifest, run_id=audit.result.run_id, provenance=provenance)
     with Progress(plan, models.device.type) as progress:
         Work(plan, models, output, progress, progress.finish, lambda _: audit).take(
             whole(plan.spec)
         )
-    output.write(MANIFEST, manifest)
     output.write(RESULT, conclusion(output.records(), plan.spec, manifest))
     return FinishedAudit(audit.name, scratch)

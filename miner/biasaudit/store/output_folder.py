@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -19,7 +19,7 @@ from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.seeds import derive_seed
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store.records.base import Document
-from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.manifest import Manifest, Recovery
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.store.records.survey import LabelledImage
@@ -27,8 +27,21 @@ from biasaudit.store.stages import Stage
 
 MANIFEST, RESULT, REPORT, COST = "manifest.json", "result.json", "report.html", "cost.json"
 SUMMARY, JUNIT, BOUGHT = "summary.md", "junit.xml", "bought"
+UPLOADED, RECOVERY = "uploaded.log", "recovery.json"
 EVIDENCE = ("images", "labels", "replies", "sheets")  # the folders that records refer to
-_OURS = (RESULT, REPORT, SUMMARY, JUNIT, COST, BOUGHT, "records", "plots", *EVIDENCE)
+_OURS = (
+    RESULT,
+    REPORT,
+    SUMMARY,
+    JUNIT,
+    COST,
+    BOUGHT,
+    UPLOADED,
+    RECOVERY,
+    "records",
+    "plots",
+    *EVIDENCE,
+)
 
 D = TypeVar("D", bound=Document)
 
@@ -134,7 +147,36 @@ class OutputFolder:
                 f"{self.path} holds an audit that differs in {', '.join(changed)}",
                 "Choose another --output, or undo the change to resume it",
             )
-        return fresh if changed else stored.model_copy(update={"audit": fresh.audit})
+        if changed:
+            (self.path / RECOVERY).unlink(missing_ok=True)
+            return fresh
+        if stored.mirrored:
+            self.mark_uploaded(str(stored.run_id), stored.mirrored)
+        if stored.recovered:
+            self.write(RECOVERY, Recovery(weights_checked=stored.recovered == "checked"))
+        return stored.model_copy(update={"audit": fresh.audit, "mirrored": None, "recovered": None})
+
+    def update_manifest(self, manifest: Manifest, **fields: Any) -> Manifest:
+        """Store and return a copy of the manifest with these fields."""
+        self.write(MANIFEST, updated := manifest.model_copy(update=fields))
+        return updated
+
+    def recovery(self) -> Recovery | None:
+        return self.read(RECOVERY, Recovery)
+
+    @property
+    def awaits_weights_check(self) -> bool:
+        return bool((recovery := self.recovery()) and not recovery.weights_checked)
+
+    def uploaded(self, run_id: str) -> set[str]:
+        """Return the names of the steps that this run has. A line that a crash cut is ignored."""
+        file = self.path / UPLOADED
+        lines = file.read_text("utf-8", "replace").split("\n")[:-1] if file.exists() else []
+        return {line.removeprefix(f"{run_id} ") for line in lines if line.startswith(run_id)}
+
+    def mark_uploaded(self, run_id: str, steps: Iterable[str]) -> None:
+        with (self.path / UPLOADED).open("a", encoding="utf-8") as stream:
+            stream.writelines(f"{run_id} {step}\n" for step in steps)
 
     def clear(self) -> None:
         """The manifest goes last, so that what a crash leaves is still known for ours."""

@@ -15,11 +15,12 @@ from biasaudit.store.handover import UID_TAG
 from biasaudit.store.output_folder import (
     EVIDENCE,
     MANIFEST,
+    RECOVERY,
     OutputFolder,
     audit_of,
     manifest_differences,
 )
-from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.manifest import Manifest, Recovery
 from biasaudit.store.records.step import Step
 from biasaudit.store.stages import Stage
 from biasaudit.tracking.address import Address
@@ -107,12 +108,10 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
         for name in (each for each in ("records", *EVIDENCE) if each in stored):
             shutil.rmtree(output.path / name, ignore_errors=True)  # from a try that was cut off
             download(run.artifact_uri, name, output.path)
-    mirrored = [record.step.name for record in output.records()]
-    known = {"audit": fresh.audit, "run_id": run.run_id, "mirrored": mirrored}
-    manifest = manifest.model_copy(update=known)
-    manifest.recovered = "unchecked" if mirrored else None
-    output.write(MANIFEST, manifest)
-    return manifest
+    if steps := [record.step.name for record in output.records()]:
+        output.mark_uploaded(run.run_id, steps)
+        output.write(RECOVERY, Recovery(weights_checked=False))
+    return output.update_manifest(manifest, audit=fresh.audit, run_id=run.run_id, recovered=None)
 
 
 def disown(address: Address, run_id: str) -> None:
@@ -149,9 +148,9 @@ def restore(
         ]
         for name in finished:
             download(root, name, output.path)
-    manifest.run_id = run_id
-    manifest.mirrored = [name.removeprefix("records/").removesuffix(".json") for name in finished]
-    output.write(MANIFEST, manifest)
+    names = (name.removeprefix("records/").removesuffix(".json") for name in finished)
+    output.mark_uploaded(run_id, names)
+    output.update_manifest(manifest, run_id=run_id)
 
 
 def _agreed_manifest(root: str, names: list[str]) -> Manifest | None:

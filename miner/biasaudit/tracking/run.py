@@ -92,7 +92,7 @@ class TrackedRun:
             return
         revisions = {f"{role}_revision": m["revision"] for role, m in provenance["models"].items()}
         with mlflow_errors(self._address):
-            stored = manifest.model_dump_json(exclude={"mirrored"}, indent=1)
+            stored = manifest.model_dump_json(indent=1)
             self._client.log_text(self.id, stored, f"{content.MANIFESTS}/{shard}.json")
             self._client.log_dict(self.id, provenance, "provenance.json")
             self._client.log_batch(self.id, tags=_tags(device=provenance["device"], **revisions))

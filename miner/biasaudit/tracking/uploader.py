@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from biasaudit.base.errors import TrackingError
 from biasaudit.store.handover import Report
-from biasaudit.store.output_folder import MANIFEST, OutputFolder
+from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.step import Step
 from biasaudit.tracking.run import TrackedRun
@@ -19,7 +19,7 @@ _REPORT_SECONDS = 10
 class Uploader:
     """Only names are queued: records and images are read from disk, so a backlog costs no memory.
 
-    While it runs, it alone writes the manifest. What fails is tried again a little later.
+    What fails is tried again a little later.
     """
 
     def __init__(
@@ -34,6 +34,7 @@ class Uploader:
         self._output = output
         self._manifest = manifest
         self._shard = shard
+        self._uploaded = output.uploaded(run.id)
         self._report = report
         self._reported: Report | None = None
         self._manifest_sent = False
@@ -83,10 +84,10 @@ class Uploader:
             self._manifest_sent = True
         while (self._unsent or not self._queue.empty()) and not self._stopping.is_set():
             step = self._unsent = self._unsent or self._queue.get()
-            if step.name not in self._manifest.mirrored and (record := self._output.record(step)):
+            if step.name not in self._uploaded and (record := self._output.record(step)):
                 self._run.log_step(record)
-                self._manifest.mirrored.append(step.name)
-                self._output.write(MANIFEST, self._manifest)
+                self._uploaded.add(step.name)
+                self._output.mark_uploaded(self._run.id, [step.name])
                 self._send_report()
             self._unsent = None
         self._send_report()

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import ConfigDict
+
 from biasaudit.store.records.base import Document, if_asked
 from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.records.gate import Audited
@@ -19,7 +21,9 @@ class Baseline(Audited):
 
 
 class Manifest(Document):
-    """What the folder's audit is, and where it is mirrored."""
+    """What the audit is, which models it ran on, and which MLflow run it belongs to."""
+
+    model_config = ConfigDict(frozen=True)
 
     audit: dict[str, Any]
     templates: dict[str, str]
@@ -28,6 +32,13 @@ class Manifest(Document):
     baseline: Baseline | None = None
     rescored_from: str | None = None
     run_id: str | None = None
-    mirrored: list[str] = []
+    mirrored: list[str] | None = if_asked()
     recovered: Literal["unchecked", "checked"] | None = if_asked()
-    """If steps came from MLflow into an empty folder: whether the weights were found the same."""
+    """Only earlier releases wrote these two. Resuming moves them to files of their own."""
+
+
+class Recovery(Document):
+    """Exists if finished steps were downloaded from MLflow into an empty folder."""
+
+    weights_checked: bool
+    """Whether the models have since been loaded, and had the weights that those steps used."""
