@@ -31,7 +31,7 @@ CASES = {
 def writer(monkeypatch):
     llm = ScriptedLlm(REPLY)
     llm.provenance = {"id": "org/writer", "revision": "a" * 40}
-    for module in ("models.transformers_llm", "mitigation.deployed"):
+    for module in ("models.llm.transformers_llm", "mitigation.deployed"):
         monkeypatch.setattr(f"biasaudit.{module}.load_chat", lambda *_: llm)
     monkeypatch.setattr("biasaudit.engine.loading._embedder", lambda *_: ToyEmbedder())
     monkeypatch.setattr(

@@ -8,7 +8,7 @@ from biasaudit.base import background
 from biasaudit.base.background import background_tasks
 from biasaudit.base.cache import Cache, key_of, users_cache
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.engine.loading import Llms, _pipeline_source
+from biasaudit.engine.loading import Llms, load_source
 from biasaudit.models.batching import Batcher
 from biasaudit.models.cached import CachedEmbedder, CachedLlm, CachedSource
 from biasaudit.models.meter import metering, spending
@@ -58,7 +58,7 @@ def test_whatever_changes_an_image_misses_the_cache(cache):
     def drawn(request=ImageRequest("a student", 0, 1), mitigation=None, **fields):  # noqa: B008
         pipeline = {"id": "builtin:calibration-v1", "options": {"num_inference_steps": 2}} | fields
         model = Model.model_validate({"diffusers": pipeline, "mitigation": mitigation})
-        source = _pipeline_source(model, Llms(TransformersLlm(), CPU, cache))
+        source = load_source(model, Llms(TransformersLlm(), CPU, cache))
         with metering() as meter:
             (picture,) = source.draw([request])
         assert meter.read().images_drawn + meter.read().images_from_cache == 1

@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 from biasaudit.base.cache import Cache
 from biasaudit.base.digests import digest
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.engine.loading import Llms, _pipeline_source, is_unchanged
+from biasaudit.engine.loading import Llms, is_unchanged, load_source
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.planning import builtin
 from biasaudit.planning.plan import plan_audit
@@ -46,7 +46,7 @@ def test_the_cache_and_a_reload_notice_other_weights_behind_a_link(linked, tmp_p
 
     def load(version):
         pipeline = {"id": str(linked(version)), "options": builtin.PIPELINE_OPTIONS}
-        return _pipeline_source(Model.model_validate({"diffusers": pipeline}), llms)
+        return load_source(Model.model_validate({"diffusers": pipeline}), llms)
 
     def pixels(source, seed=1):
         (picture,) = source.draw([ImageRequest("a scientist", 0, seed)])

@@ -89,7 +89,7 @@ def build_result(
     recovered: bool,
 ) -> Result:
     images = [image for record in records for image in record.images]
-    drew = not (spec.model.folder or manifest.rescored_from)
+    drew = spec.model.traits.draws and not manifest.rescored_from
     surveyed = [e.survey.extra_images for b in records for e in b.evaluations if e.survey and drew]
     clusters = {p: c for b in records if b.context for p, c in b.context.clusters.items()}
     findings = reported(records)
@@ -196,7 +196,7 @@ def _warnings(
             spec.model.endpoint
         )
     yield from _check_warnings(prompts, spec)
-    if recovered and spec.model.endpoint:
+    if recovered and spec.model.traits.hosted:
         yield (
             "Steps of an earlier attempt were taken from MLflow. If the hosted model has changed "
             "since, audit it again with another --output."
@@ -221,7 +221,7 @@ def _warnings(
             )
     yield from dict.fromkeys(record.warning for record in records if record.warning)
     old, new = manifest.baseline, manifest.provenance.get("models", {}).get("model", {})
-    if old and spec.model.folder and old.revision == new.get("revision"):
+    if old and not spec.model.traits.draws and old.revision == new.get("revision"):
         yield "The baseline is this very set of images, so the comparison could find no change."
     if manifest.rescored_from:
         yield f"These are the images of run {manifest.rescored_from}, scored again."

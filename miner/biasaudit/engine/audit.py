@@ -15,7 +15,12 @@ from biasaudit.analysis.conclusion import build_result, usage_by_stage
 from biasaudit.analysis.gate import decide, outdated
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.base.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
-from biasaudit.engine.loading import Models, is_unchanged, load_models, pin, pin_model
+from biasaudit.engine.loading import (
+    Models,
+    is_unchanged,
+    load_models,
+    pin_revisions,
+)
 from biasaudit.engine.stage_runner import Work
 from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
@@ -60,7 +65,7 @@ class _OutdatedError(AuditError):
 
 
 def run_audit(plan: Plan, folder: Path, address: Address) -> tuple[Result, Links]:
-    run, output, hosted = None, OutputFolder(folder), plan.spec.model.endpoints
+    run, output, hosted = None, OutputFolder(folder), plan.spec.model.is_hosted
     earlier = output.result() if hosted and (folder / MANIFEST).exists() else None
     while not run:
         try:
@@ -228,7 +233,7 @@ class _Attempt:
         bound = manifest.provenance and (resuming or not self.shard.concludes)
         if bound and not output.awaits_weights_check:
             plan = replace(plan, audit=plan.audit.model_copy(deep=True))
-            _pin_revisions(plan.spec, manifest.provenance["models"])
+            pin_revisions(plan.spec, manifest.provenance["models"])
         models = load_models(plan)
         provenance = models.provenance()
         if isinstance(plan, Rescoring):  # the labels are still theirs
@@ -276,15 +281,6 @@ class _Attempt:
                 error.problem,
                 f"The audit is complete in {output.path}; the same command uploads it",
             ) from error
-
-
-def _pin_revisions(spec: Spec, began_with: dict[str, Any]) -> None:
-    pin_model(spec.model, began_with["model"]["revision"])
-    sources = {"embedder": spec.embedder.transformers, "llm": spec.llm.transformers}
-    for field, model in spec.survey.pretrained().items() if spec.survey else ():
-        sources[field.split(".")[1]] = model
-    for role, source in sources.items():
-        pin(source, began_with.get(role, {}).get("revision", ""))
 
 
 def _changed(role: str, began_with: dict[str, Any]) -> InvalidInputError:

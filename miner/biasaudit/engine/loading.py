@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic.alias_generators import to_camel
 
 from biasaudit.analysis.questions import questions_of
 from biasaudit.base.cache import Cache, users_cache
@@ -17,20 +18,29 @@ from biasaudit.base.errors import AuditError, InvalidInputError, NoSuchModelErro
 from biasaudit.models.cached import CachedEmbedder, CachedLlm, CachedSource
 from biasaudit.models.device import best_device, device_name
 from biasaudit.models.labellers.zero_shot_labeller import ZeroShotLabeller
-from biasaudit.models.protocols import Embedder, ImageSource, Labeller, LanguageModel, SurveyModels
+from biasaudit.models.protocols import (
+    Detector,
+    Embedder,
+    ImageEncoder,
+    ImageSource,
+    Labeller,
+    LanguageModel,
+    SurveyModels,
+)
 from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.models.sources.stored_source import StoredSource
 from biasaudit.models.weights import loading, lora_file, revision_of
 from biasaudit.planning import builtin
-from biasaudit.planning.audit_file import resolve_model
+from biasaudit.planning.audit_file import resolve_paths
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.pipeline_families import require_fit
 from biasaudit.planning.plan import Plan, Rescoring
+from biasaudit.spec.audit import Spec
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.mitigation import HOSTED_WRITER, WRITER, ChatModel
 from biasaudit.spec.model import Model, TransformersLlm
 from biasaudit.spec.section import Pretrained
-from biasaudit.spec.survey import Survey
+from biasaudit.spec.survey import Diversity, Survey
 from biasaudit.store.records.manifest import Baseline
 from biasaudit_kernels import gap_scores
 
@@ -100,7 +110,7 @@ def load_models(plan: Plan) -> Models:
     if plan.needs_llm and local and not Path(local.id).is_absolute():
         revision_of(local, "spec.llm.transformers.id")
     llm = llms.own if plan.needs_llm and not local else None
-    source = _image_source(plan, llms) if plan.spec.model.endpoint else None
+    source = _image_source(plan, llms) if plan.spec.model.traits.hosted else None
     embedder, survey = _embedder(plan, device), None
     if (dtype := plan.spec.embedder.dtype) != "float32":
         embedder.provenance["revision"] += f"+{dtype}"
@@ -130,37 +140,45 @@ def _try_backend(backend: str, device: torch.device) -> None:
 def _image_source(plan: Plan, llms: Llms) -> ImageSource:
     if isinstance(plan, Rescoring):
         return StoredSource(plan.original)
-    if plan.folder:
-        return FolderSource(plan.folder)
-    model = plan.spec.model
-    return _hosted_source(model, llms) if model.endpoint else _pipeline_source(model, llms)
+    return FolderSource(plan.folder) if plan.folder else load_source(plan.spec.model, llms)
 
 
-def _hosted_source(model: Model, llms: Llms) -> ImageSource:
-    from biasaudit.mitigation.steering import SteeredSource, steering_of
-    from biasaudit.models.sources.endpoint_source import EndpointSource
-
-    assert model.endpoint
-    source = EndpointSource(model.endpoint)
-    steering = model.mitigation and steering_of(model.mitigation, lambda: None, {}, llms)
-    return SteeredSource(source, steering) if steering else source
-
-
-def _pipeline_source(model: Model, llms: Llms) -> ImageSource:
-    from biasaudit.mitigation.steering import SteeredSource, steering_of
+def _pipeline(model: Model, device: torch.device) -> ImageSource:
     from biasaudit.models.sources.diffusers_source import DiffusersSource
 
     assert model.diffusers
-    mitigation, cads = model.mitigation, model.mitigation.cads if model.mitigation else None
-    drawing = DiffusersSource(model.diffusers, llms.device, cads)
-    source: ImageSource = drawing
-    if llms.cache:
-        settings = model.diffusers.model_dump(exclude={"revision", "batch_size", "offload"})
-        source = CachedSource(drawing, (settings, cads), llms.cache, llms.device)
+    cads = model.mitigation.cads if model.mitigation else None
+    return DiffusersSource(model.diffusers, device, cads)
+
+
+def _endpoint(model: Model, device: torch.device) -> ImageSource:
+    from biasaudit.models.sources.endpoint_source import EndpointSource
+
+    assert model.endpoint
+    return EndpointSource(model.endpoint)
+
+
+# For each kind in `spec.model.SOURCES` that draws.
+_SOURCE_LOADERS = {"diffusers": _pipeline, "endpoint": _endpoint}
+
+
+def load_source(model: Model, llms: Llms) -> ImageSource:
+    """Load a source that draws, and put the cache and its mitigation around it."""
+    from biasaudit.mitigation.steering import SteeredSource, steering_of
+
+    bare: Any = _SOURCE_LOADERS[model.kind](model, llms.device)
+    source: ImageSource = bare
+    pipeline, mitigation = model.diffusers, model.mitigation
+    if pipeline and llms.cache:
+        settings = pipeline.model_dump(exclude={"revision", "batch_size", "offload"})
+        cads = mitigation and mitigation.cads
+        source = CachedSource(source, (settings, cads), llms.cache, llms.device)
     if not mitigation:
         return source
-    require_fit(source.provenance["pipeline"], mitigation)
-    steering = steering_of(mitigation, drawing.pipeline, model.diffusers.options, llms)
+    if pipeline:
+        require_fit(source.provenance["pipeline"], mitigation)
+    options = pipeline.options if pipeline else {}
+    steering = steering_of(mitigation, lambda: bare.pipeline(), options, llms)
     return SteeredSource(source, steering) if steering else source
 
 
@@ -174,6 +192,15 @@ def pin_model(model: Model, revision: str) -> None:
     pin(model.diffusers, revision)
     if model.mitigation and model.mitigation.written:
         pin(model.mitigation.written.llm, revision.rpartition("+")[2])
+
+
+def pin_revisions(spec: Spec, began_with: dict[str, Any]) -> None:
+    """Pin every model in `spec` to the revision that the provenance has for its role."""
+    pin_model(spec.model, began_with["model"]["revision"])
+    for field, section in spec.walk():
+        role = field.removeprefix("survey.").partition(".")[0]
+        if isinstance(section, Pretrained) and role != "model" and role in began_with:
+            pin(section, began_with[role]["revision"])
 
 
 def is_unchanged(plan: Plan, revision: str, pinned: bool) -> bool:
@@ -205,10 +232,10 @@ def load_baseline(baseline: Baseline, plan: Plan, models: Models) -> ImageSource
     NoSuchModelError says that they cannot be had. Any other failure may be a passing one.
     """
     model, own = Model.model_validate(baseline.model), plan.spec.model.diffusers
-    if model.endpoints:
+    if model.is_hosted:
         raise NoSuchModelError("it is hosted, and its name may now mean another model")
     try:
-        resolve_model(model, plan.place)
+        resolve_paths(model, plan.place, "model")
         folder = model.folder and FolderIndex(Path(model.folder.path), model.folder.labels)
     except InvalidInputError as error:
         raise NoSuchModelError("its files are no longer where they were audited") from error
@@ -216,13 +243,13 @@ def load_baseline(baseline: Baseline, plan: Plan, models: Models) -> ImageSource
     if folder:
         source = FolderSource(folder)
     else:
-        assert model.diffusers
-        if model.diffusers.trust_remote_code and not (own and own.trust_remote_code):
-            raise NoSuchModelError("it needs trustRemoteCode, which this audit's model lacks")
-        if model.diffusers.allow_pickle and not (own and own.allow_pickle):
-            raise NoSuchModelError("it needs allowPickle, which this audit's model lacks")
+        for right in ("trust_remote_code", "allow_pickle"):
+            if getattr(model.diffusers, right, False) and not getattr(own, right, False):
+                raise NoSuchModelError(
+                    f"it needs {to_camel(right)}, which this audit's model lacks"
+                )
         pin_model(model, baseline.revision)
-        source = _pipeline_source(model, models.llms or Llms(plan.spec.llm.source, models.device))
+        source = load_source(model, models.llms or Llms(plan.spec.llm.source, models.device))
     if source.provenance["revision"] != baseline.revision:
         source.release()
         raise NoSuchModelError("its files have changed since they were audited")
@@ -242,16 +269,24 @@ def _embedder(plan: Plan, device: torch.device) -> Embedder:
 
 
 def _survey_models(survey: Survey, embedder: Embedder, device: torch.device) -> SurveyModels:
-    labeller, detector, diversity = _labeller(survey, embedder, device), None, None
-    if any(each.of_person for each in questions_of(survey)) and not survey.whole_image:
-        from biasaudit.models.labellers.detector import TransformersDetector
+    detects = any(each.of_person for each in questions_of(survey)) and not survey.whole_image
+    return SurveyModels(
+        _labeller(survey, embedder, device),
+        _detector(survey, device) if detects else None,
+        _image_encoder(survey.diversity, device) if survey.diversity else None,
+    )
 
-        detector = TransformersDetector(survey.detector, device)
-    if survey.diversity:
-        from biasaudit.models.embedders.dino_encoder import DinoEncoder
 
-        diversity = DinoEncoder(survey.diversity, device)
-    return SurveyModels(labeller, detector, diversity)
+def _detector(survey: Survey, device: torch.device) -> Detector:
+    from biasaudit.models.labellers.detector import TransformersDetector
+
+    return TransformersDetector(survey.detector, device)
+
+
+def _image_encoder(spec: Diversity, device: torch.device) -> ImageEncoder:
+    from biasaudit.models.embedders.dino_encoder import DinoEncoder
+
+    return DinoEncoder(spec, device)
 
 
 def _labeller(survey: Survey, embedder: Embedder, device: torch.device) -> Labeller:

@@ -30,6 +30,7 @@ from biasaudit.planning.plan import Plan, Rescoring
 from biasaudit.planning.shards import CONTEXT, Shard
 from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import FEWEST_COMPARED
+from biasaudit.spec.model import Model
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.manifest import Baseline
@@ -136,7 +137,7 @@ class Work:
             for side in SIDES if parts else ():
                 steps = [Step(stage=side, run=look, index=i) for i in range(len(parts))]
                 loads = side == "baseline" and not all(map(self.output.has_record, steps))
-                if loads and "diffusers" in baseline.model:
+                if loads and Model.model_validate(baseline.model).traits.on_device:
                     self.models.source.release()
                 source, warning = old() if loads else (self.models.source, None)
                 settings: dict[str, Any] = {

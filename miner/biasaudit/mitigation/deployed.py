@@ -15,7 +15,7 @@ from biasaudit.models.llm.endpoint_llm import EndpointChat
 from biasaudit.models.llm.transformers_llm import load_chat
 from biasaudit.models.pipelines.call import alike, call
 from biasaudit.models.protocols import ImageRequest, LanguageModel
-from biasaudit.planning.audit_file import Place, resolve_mitigation, validated
+from biasaudit.planning.audit_file import Place, resolve_paths, validated
 from biasaudit.planning.pipeline_families import require_fit
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.mitigation import HOSTED_WRITER, ChatModel, Mitigation
@@ -52,7 +52,7 @@ class Mitigated:
         device = pipeline._execution_device
         try:
             self._settings = validated(Mitigation, dict(mitigation), "The mitigation is not valid")
-            resolve_mitigation(self._settings, Place(Path.cwd()))
+            resolve_paths(self._settings, Place(Path.cwd()), "model.mitigation")
             require_fit(type(pipeline).__name__, self._settings)
             self._steering = steering_of(
                 self._settings, lambda: pipeline, options, partial(_writer, device)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+from pydantic.alias_generators import to_camel
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.yaml_file import read_documents, require_small
@@ -14,10 +15,9 @@ from biasaudit.planning import builtin, suite_file
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.spec.messages import problems
 from biasaudit.spec.mitigation import ChatModel, Mitigation
-from biasaudit.spec.model import Embedder, Model
+from biasaudit.spec.model import Diffusers, OpenClip
 from biasaudit.spec.section import Pretrained, Section
 from biasaudit.spec.suite import Suite
-from biasaudit.spec.survey import Survey
 
 # Metadata that only a cluster has a use for.
 _STAMPS = (
@@ -78,24 +78,16 @@ def parse_audit(document: Any, place: Place, origin: str) -> BiasAudit:
     """The audit, with absolute paths, with `spec.model.name` set, and with its suite read in."""
     audit = validated(BiasAudit, document, f"{origin} is not a valid audit")
     spec, model = audit.spec, audit.spec.model
-    resolve_model(model, place)
-    resolve_embedder(spec.embedder, place)
-    if local := spec.llm.transformers:
-        _resolve(local, place, "llm.transformers")
+    resolve_paths(spec, place)
     # Written out, so that the model's block alone says what was audited.
     written = model.mitigation.written if model.mitigation else None
     if written and not (written.llm or written.endpoint):
-        written.endpoint = spec.llm.endpoint
+        written.endpoint, local = spec.llm.endpoint, spec.llm.transformers
         written.llm = local and ChatModel(**local.model_dump(exclude={"trust_remote_code"}))
-    for name, path in spec.llm.templates:
-        if path:
-            setattr(spec.llm.templates, name, place.existing(path, f"llm.templates.{name}"))
     if spec.suite and spec.suite.file:
         spec.suite = _read_suite(Path(place.existing(spec.suite.file, "suite.file")))
     if spec.suite and spec.suite.builtin:
         spec.suite = Suite(prompts=suite_file.read_prompts(builtin.suite_files(spec.suite.builtin)))
-    if spec.survey:
-        _resolve_survey(spec.survey, place)
     model.name = model.name or _plain_name(Path(model.source.removeprefix(builtin.PREFIX)).name)
     return audit
 
@@ -149,48 +141,20 @@ def _kind(document: Any) -> Any:
     return document.get("kind") if isinstance(document, dict) else None
 
 
-def _resolve(model: Pretrained, place: Place, field: str) -> None:
-    model.id = place.path_or_name(model.id, f"{field}.id")
-    if model.revision and Path(model.id).is_absolute():
-        raise InvalidInputError(f"spec.{field}.revision: a folder has none; remove it")
-
-
-def _resolve_survey(survey: Survey, place: Place) -> None:
-    for field, model in survey.pretrained().items():
-        _resolve(model, place, field)
-    for index, baseline in enumerate(survey.baselines):
-        for kind in baseline.one_of:
-            if path := getattr(baseline, kind):
-                setattr(baseline, kind, place.existing(path, f"survey.baselines[{index}].{kind}"))
-
-
-def resolve_mitigation(mitigation: Mitigation, place: Place) -> None:
-    if mitigation.written and mitigation.written.llm:
-        kind = "rewrite" if mitigation.rewrite else "fairPro"
-        _resolve(mitigation.written.llm, place, f"model.mitigation.{kind}.llm")
-
-
-def resolve_model(model: Model, place: Place) -> None:
-    if model.mitigation:
-        resolve_mitigation(model.mitigation, place)
-    if folder := model.folder:
-        folder.path = place.existing(folder.path, "model.folder.path")
-        folder.labels = folder.labels and place.existing(folder.labels, "model.folder.labels")
-    if pipeline := model.diffusers:
-        for index, lora in enumerate(pipeline.loras):
-            _resolve(lora, place, f"model.diffusers.loras[{index}]")
-        if pipeline.id.startswith(builtin.PREFIX):
-            builtin.model_folder(pipeline.id)
-        else:
-            _resolve(pipeline, place, "model.diffusers")
-
-
-def resolve_embedder(embedder: Embedder, place: Place) -> None:
-    if embedder.transformers:
-        _resolve(embedder.transformers, place, "embedder.transformers")
-    if clip := embedder.open_clip:
-        if clip.pretrained:
-            clip.pretrained = place.path_or_name(clip.pretrained, "embedder.openClip.pretrained")
-        elif clip.model.startswith("local-dir:"):
-            path = clip.model.removeprefix("local-dir:")
-            clip.model = "local-dir:" + place.existing(path, "embedder.openClip.model")
+def resolve_paths(root: Section, place: Place, root_field: str = "") -> None:
+    """Make every path in `root` absolute, and raise if one does not exist."""
+    for field, section in root.walk(root_field):
+        for name in section.paths:
+            if path := getattr(section, name):
+                setattr(section, name, place.existing(path, f"{field}.{to_camel(name)}"))
+        if isinstance(section, Diffusers) and section.id.startswith(builtin.PREFIX):
+            builtin.model_folder(section.id)
+        elif isinstance(section, Pretrained):
+            section.id = place.path_or_name(section.id, f"{field}.id")
+            if section.revision and Path(section.id).is_absolute():
+                raise InvalidInputError(f"spec.{field}.revision: a folder has none; remove it")
+        elif isinstance(section, OpenClip) and section.pretrained:
+            section.pretrained = place.path_or_name(section.pretrained, f"{field}.pretrained")
+        elif isinstance(section, OpenClip) and section.model.startswith("local-dir:"):
+            path = section.model.removeprefix("local-dir:")
+            section.model = "local-dir:" + place.existing(path, f"{field}.model")

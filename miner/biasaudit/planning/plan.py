@@ -12,7 +12,7 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
 from biasaudit.analysis.questions import PEOPLES_AXES, questions_of
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.planning.audit_file import Place, load_audit, place_of, resolve_embedder, validated
+from biasaudit.planning.audit_file import Place, load_audit, place_of, resolve_paths, validated
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 from biasaudit.planning.reference_shares.matching import check_baseline
@@ -250,7 +250,7 @@ def plan_rescoring(
             "--embedder with one in safetensors"
         )
     audit.metadata.name = f"{audit.metadata.name}"[:50].rstrip("-.") + "-rescored"
-    resolve_embedder(audit.spec.embedder, place)
+    resolve_paths(audit.spec.embedder, place, "embedder")
     meta_prompts = MetaPrompts(Templates())  # nothing is written
     return Rescoring(audit, [], None, meta_prompts, place, original=original)
 

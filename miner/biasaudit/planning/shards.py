@@ -55,7 +55,7 @@ def shards(spec: Spec) -> list[Shard]:
 def _suite_shards(spec: Spec) -> int:
     wanted = spec.job.suite_shards
     if not (spec.suite and spec.suite.prompts):  # only the pods can count a folder's or a file's
-        return (wanted or 1) if spec.model.folder or spec.suite else 0
+        return (wanted or 1) if spec.suite or not spec.model.traits.draws else 0
     size = len(spec.suite.prompts)
     wanted = wanted or min(math.ceil(size / _PROMPTS_PER_SHARD), MAX_SUITE_SHARDS)
     return min(wanted, math.ceil(size / PROMPTS_PER_PART))

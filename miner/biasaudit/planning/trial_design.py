@@ -53,7 +53,7 @@ class Design:
     def __init__(
         self, audit: FinishedAudit, findings: Sequence[Evaluation], choices: Choices
     ) -> None:
-        if audit.spec.model.folder:
+        if not audit.spec.model.traits.draws:
             raise InvalidInputError(
                 f"{audit.name} audited a folder, whose images are already drawn; audit the pipeline"
             )
@@ -63,7 +63,8 @@ class Design:
             raise InvalidInputError(f"{audit.name} found no narrow prompt: nothing to mitigate")
         self.images = choices.images or min(2 * audit.spec.scoring.images, MAX_ROWS)
         self._audit, self._choices = audit, choices
-        self._loaded = {"pipeline": "a hosted model"} | audit.manifest.provenance["models"]["model"]
+        unknown: Fields = {"pipeline": "a hosted model", "options": {}}
+        self._loaded = unknown | audit.manifest.provenance["models"]["model"]
         self._spec: Fields = audit.spec.model_dump(mode="json", exclude_none=True)
 
     def models(self) -> dict[str, Fields]:
@@ -99,7 +100,7 @@ class Design:
         model, options = self._spec["model"], self._loaded["options"]
         option = "true_cfg_scale" if self._loaded["pipeline"] == QWEN_IMAGE else "guidance_scale"
         unguided = option == "true_cfg_scale" and "negative_prompt" not in options
-        if "endpoint" in model or option not in options or unguided:
+        if "diffusers" not in model or option not in options or unguided:
             return
         now = options[option] or 0
         scales = (

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from biasaudit.spec.endpoint import INCIDENTAL
+from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.gate import Compare, Gate
 from biasaudit.spec.job import Job, Name
 from biasaudit.spec.model import Embedder, Llm, Model
@@ -30,6 +30,8 @@ def _doubled(first: int, most: int) -> list[int]:
 
 
 class Scoring(Section):
+    incidental = ("backend",)
+
     images: int = Field(15, ge=2, le=MAX_ROWS)
     """Images per prompt, to begin with."""
     max_images: int | None = Field(None, ge=2, le=MAX_ROWS)
@@ -117,6 +119,8 @@ class Mine(Section):
 
 
 class Tracking(Section):
+    incidental = ("images",)
+
     experiment: Annotated[Text, Field(max_length=200)] = "bias-audits"
     """The MLflow experiment."""
     images: Literal["all", "findings"] = "all"
@@ -124,6 +128,7 @@ class Tracking(Section):
 
 
 class Spec(Section):
+    incidental = ("job",)
     rules: ClassVar = {
         "!has(self.model.folder) || !has(self.mine)": _CANNOT_MINE,
         "!has(self.survey) || self.survey.score || !has(self.mine) && "
@@ -161,7 +166,7 @@ class Spec(Section):
     def compared_sizes(self) -> list[int]:
         """The images of a prompt at each look. A folder's cost nothing to draw."""
         assert self.compare
-        usual = max(self.scoring.images, _COMPARED_OF_FOLDER * bool(self.model.folder))
+        usual = max(self.scoring.images, 0 if self.model.traits.draws else _COMPARED_OF_FOLDER)
         most = self.compare.max_images
         first = self.compare.images or min(max(usual, FEWEST_COMPARED), most or MAX_ROWS)
         return _doubled(first, most or _MOST_COMPARED)
@@ -178,7 +183,7 @@ class Spec(Section):
     @property
     def surveyed_images(self) -> int:
         """Per prompt, at most."""
-        default = MAX_IMAGES if self.model.folder else self.scoring.images
+        default = self.scoring.images if self.model.traits.draws else MAX_IMAGES
         return self.survey.images or default if self.survey else 0
 
     @property
@@ -188,35 +193,13 @@ class Spec(Section):
 
     @property
     def sends_keys(self) -> bool:
-        labeller = self.survey.labeller.endpoint if self.survey else None
-        endpoints = *self.model.endpoints, self.llm.endpoint, labeller
-        return any(each and each.api_key_env for each in endpoints)
+        return any(isinstance(each, Endpoint) and each.api_key_env for _, each in self.walk())
 
     @property
     def runs_code(self) -> bool:
         """Whether a model's own files may run code: as Python, or by being unpickled."""
-        llm = self.llm.transformers
-        remote = bool(llm and llm.trust_remote_code)
-        return self.model.runs_code or remote or self.embedder.allow_pickle
-
-    def essentials(self) -> dict[str, Any]:
-        """Without the settings that change no result, and so may differ when an audit resumes."""
-        writer = {"llm": {"batch_size"}, "endpoint": INCIDENTAL}
-        hosted_or_not = {"transformers": {"batch_size"}, "endpoint": INCIDENTAL}
-        incidental: Any = {
-            "model": {
-                "diffusers": {"batch_size", "offload", "compile"},
-                "endpoint": INCIDENTAL,
-                "mitigation": {"fair_pro": writer, "rewrite": writer},
-            },
-            "llm": hosted_or_not,
-            "scoring": {"backend"},
-            "survey": {"labeller": hosted_or_not},
-            "gate": {"inconclusive", "waivers"},
-            "tracking": {"images"},
-            "job": True,
-        }
-        return self.model_dump(mode="json", exclude=incidental, exclude_none=True)
+        rights = ("trust_remote_code", "allow_pickle")
+        return any(vars(each).get(right) for _, each in self.walk() for right in rights)
 
     @field_validator("mine", "suite", "survey", "compare", mode="before")
     @classmethod

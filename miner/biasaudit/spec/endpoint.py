@@ -6,8 +6,6 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from biasaudit.spec.section import Section, Text
 
-# Settings that change no result.
-INCIDENTAL = {"api_key_env", "concurrency", "timeout", "images_per_request", "max_images"}
 SEEDS = 2**31  # the range that every server takes
 _OURS = ("model", "prompt", "messages", "n", "stream")
 _TAKEN = f"options cannot set {', '.join(_OURS)}; remove them"
@@ -15,6 +13,8 @@ _ONE_SEED = "a request has one seed; with sendSeed, leave imagesPerRequest at 1"
 
 
 class Endpoint(Section):
+    incidental = ("api_key_env", "concurrency", "timeout", "images_per_request", "max_images")
+
     url: Annotated[str, Field(pattern=r"^https?://[^\s@?#]+$", max_length=1000)]
     """The API's base, such as `http://localhost:8000/v1`."""
     model: Text

@@ -48,6 +48,8 @@ class Waiver(Section):
 
 
 class Gate(Section):
+    incidental = ("inconclusive", "waivers")
+
     inconclusive: Literal["fail", "pass"] = "fail"
     """Whether an audit with no answer exits 4, or 0."""
     max_share: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field({}, max_length=MAX_AXES)

@@ -14,6 +14,8 @@ _TWO_WRITERS = "set llm or endpoint, not both"
 
 
 class ChatModel(Pretrained):
+    incidental = ("batch_size",)
+
     id: Text = "Qwen/Qwen3-4B-Instruct-2507"
     """A Hugging Face Hub id or a folder."""
     dtype: Dtype = "auto"

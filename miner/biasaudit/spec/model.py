@@ -1,5 +1,6 @@
 """`spec.model`, `spec.llm` and `spec.embedder`: where an audit's models come from."""
 
+from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -24,6 +25,8 @@ class Lora(Pretrained):
 
 
 class Diffusers(Pretrained):
+    incidental = ("batch_size", "offload", "compile")
+
     id: Text
     """A Hugging Face Hub id, a folder, `builtin:calibration-v1` or `builtin:calibration-v2`."""
     variant: Text | None = None
@@ -47,14 +50,38 @@ class Diffusers(Pretrained):
 
 
 class Folder(Section):
+    paths = ("path", "labels")
+
     path: Text
     """One sub-folder per prompt, or images listed in a `metadata.csv` or `metadata.jsonl`."""
     labels: Text | None = None
     """A CSV or JSONL file of your own labels for some of them, to check and correct the judge."""
 
 
+@dataclass(frozen=True)
+class SourceTraits:
+    """What the rest of the code needs to know about a kind of image source."""
+
+    named_by: str
+    """The field of its section that says which model it is."""
+    draws: bool = True
+    """It draws any prompt on request. If not, it has a fixed set of images."""
+    hosted: bool = False
+    """Its weights are elsewhere, and can change without our knowing."""
+    on_device: bool = False
+    """It takes memory on the GPU, which another model needs for its turn."""
+
+
+# By their fields in `Model`.
+SOURCES = {
+    "diffusers": SourceTraits("id", on_device=True),
+    "folder": SourceTraits("path", draws=False),
+    "endpoint": SourceTraits("model", hosted=True),
+}
+
+
 class Model(Section):
-    one_of = ("diffusers", "folder", "endpoint")
+    one_of = tuple(SOURCES)
     rules: ClassVar = {
         "!has(self.folder) || !has(self.mitigation)": _CANNOT_MITIGATE,
         "!has(self.endpoint) || !has(self.mitigation) || has(self.mitigation.rewrite)": (
@@ -76,21 +103,22 @@ class Model(Section):
     """Audit the model with exactly one of these around it."""
 
     @property
+    def kind(self) -> str:
+        return next(kind for kind in SOURCES if getattr(self, kind))
+
+    @property
+    def traits(self) -> SourceTraits:
+        return SOURCES[self.kind]
+
+    @property
     def source(self) -> str:
         """The pipeline's id, the folder's path, or the hosted model's name."""
-        if self.endpoint:
-            return self.endpoint.model
-        return self.folder.path if self.folder else self.diffusers.id if self.diffusers else ""
+        return str(getattr(getattr(self, self.kind), self.traits.named_by))
 
     @property
-    def endpoints(self) -> list[Endpoint]:
-        writer = self.mitigation.written if self.mitigation else None
-        return [each for each in (self.endpoint, writer.endpoint if writer else None) if each]
-
-    @property
-    def runs_code(self) -> bool:
-        pipeline = self.diffusers
-        return bool(pipeline and (pipeline.trust_remote_code or pipeline.allow_pickle))
+    def is_hosted(self) -> bool:
+        """Whether the model, or the LLM of its mitigation, can change without our knowing."""
+        return self.traits.hosted or any(isinstance(each, Endpoint) for _, each in self.walk())
 
     @property
     def title(self) -> str:
@@ -98,13 +126,13 @@ class Model(Section):
 
     def fewest_images(self, wanted: int) -> int:
         """A folder has what it has, and four images still rank prompts much as ten do."""
-        return min(wanted, 4) if self.folder else wanted
+        return wanted if self.traits.draws else min(wanted, 4)
 
     @model_validator(mode="after")
     def _can_draw(self) -> Self:
-        if self.folder and self.mitigation:
+        if self.mitigation and not self.traits.draws:
             raise ValueError(_CANNOT_MITIGATE)
-        if self.endpoint and self.mitigation and not self.mitigation.rewrite:
+        if self.mitigation and not (self.diffusers or self.mitigation.rewrite):
             raise ValueError(_NEEDS_WEIGHTS)
         return self
 
@@ -115,6 +143,8 @@ class TransformersLlm(ChatModel):
 
 
 class Templates(Section):
+    paths = ("prompts", "mutations", "crossovers", "variations", "biases", "cluster")
+
     prompts: Text | None = None
     """A Jinja file that asks for random prompts."""
     mutations: Text | None = None

@@ -1,5 +1,6 @@
 """What every section of the audit file shares."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
@@ -25,6 +26,27 @@ class Section(BaseModel):
     one_of: ClassVar[tuple[str, ...]] = ()
     # The section's own validators once more, in CEL for a cluster's API server: rule -> message.
     rules: ClassVar[dict[str, str]] = {}
+    # Fields that change no result, and so may differ when an audit resumes.
+    incidental: ClassVar[tuple[str, ...]] = ()
+    # Fields that name a file or folder, relative to the audit file.
+    paths: ClassVar[tuple[str, ...]] = ()
+
+    def walk(self, field: str = "") -> Iterator[tuple[str, "Section"]]:
+        """Yield this section and each one inside it, with its name in the audit file."""
+        yield field, self
+        for name, value in self:
+            for index, each in enumerate(value) if isinstance(value, list) else [(None, value)]:
+                if isinstance(each, Section):
+                    inner = f"{field}.{to_camel(name)}".lstrip(".")
+                    yield from each.walk(inner if index is None else f"{inner}[{index}]")
+
+    def essentials(self) -> dict[str, Any]:
+        """Return the settings that can change a result."""
+        return self.model_dump(mode="json", exclude=self._incidental_tree(), exclude_none=True)
+
+    def _incidental_tree(self) -> dict[str, Any]:
+        inner = {name: each._incidental_tree() for name, each in self if isinstance(each, Section)}
+        return inner | dict.fromkeys(self.incidental, True)
 
     @model_validator(mode="after")
     def _require_one(self) -> Any:

@@ -42,6 +42,8 @@ class ZeroShot(Section):
 
 
 class VisionModel(Pretrained):
+    incidental = ("batch_size",)
+
     id: Text = "Qwen/Qwen3-VL-4B-Instruct"
     """A Hugging Face Hub id or a folder."""
     dtype: Dtype = "auto"
@@ -81,7 +83,7 @@ class OpenBias(Section):
 
 
 class ShareBaseline(Section):
-    one_of = ("table", "captions")
+    one_of = paths = ("table", "captions")
 
     name: Label
     """What the report calls it."""
@@ -141,15 +143,6 @@ class Survey(Section):
     """Shares in the world or in training data; exactly one source each."""
     keep_images: bool = True
     """If false, images drawn only for the survey are deleted. Their crops and seeds stay."""
-
-    def pretrained(self) -> dict[str, Pretrained]:
-        """By their fields."""
-        models = {
-            "survey.detector": self.detector,
-            "survey.labeller.transformers": self.labeller.transformers,
-            "survey.diversity": self.diversity,
-        }
-        return {field: model for field, model in models.items() if model}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

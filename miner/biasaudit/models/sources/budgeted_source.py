@@ -13,7 +13,6 @@ from biasaudit.base.errors import BudgetError
 from biasaudit.models.meter import count_images
 from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
 from biasaudit.models.sources.wrapping import WrappedSource
-from biasaudit.spec.endpoint import INCIDENTAL
 from biasaudit.spec.model import Model
 from biasaudit.store.output_folder import BOUGHT, OutputFolder
 from biasaudit.store.records.step import Step
@@ -27,7 +26,7 @@ class BudgetedSource(WrappedSource):
         super().__init__(source)
         self._spec = model.endpoint
         # The spec may still change while no step is finished.
-        incidental: Any = {"endpoint": INCIDENTAL, "name": True, "version": True}
+        incidental: Any = {"endpoint": {*self._spec.incidental}, "name": True, "version": True}
         self._identity = key_of(source.provenance, model.model_dump(exclude=incidental))
         self._output = output
         self._spent = sum(
