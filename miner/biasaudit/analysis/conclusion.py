@@ -17,7 +17,6 @@ from biasaudit.store.records.gate import Comparison, GateResult
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.step import StepRecord
-from biasaudit.store.stages import OWN_STAGES
 
 _UNSCORED = {
     "off-topic": "the embedder could not see the prompt in the images",
@@ -104,7 +103,7 @@ def build_result(
             each for record in records if record.context for each in record.context.baselines
         ]
         survey = summarise(prompts, baselines, labeller_of(spec.survey, manifest))
-        own = any(record.step.stage in OWN_STAGES for record in records)
+        own = any(record.step.traits.reported for record in records)
         warnings += survey_warnings(prompts, spec.survey, own)
     return Result(
         run_id=str(manifest.run_id),
@@ -148,7 +147,7 @@ def _lineage(evaluation: Evaluation, records: Sequence[StepRecord]) -> list[str]
     run = None
     wanted = evaluation.prompt if evaluation.origin == "mined" else None
     for record in reversed(records if wanted else []):
-        if record.step.stage == "search" and run in (None, record.step.run):
+        if record.step.traits.searching and run in (None, record.step.run):
             for each in record.evaluations:
                 if each.prompt == wanted and (
                     run is not None or each.parents == evaluation.parents
@@ -227,7 +226,7 @@ def _warnings(
         yield f"These are the images of run {manifest.rescored_from}, scored again."
     elif mine := spec.mine:
         searched = sum(
-            len(record.evaluations) for record in records if record.step.stage == "search"
+            len(record.evaluations) for record in records if record.step.traits.searching
         )
         if searched < (planned := mine.runs * mine.generations * mine.population):
             yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."

@@ -14,7 +14,6 @@ from biasaudit.analysis.questions import GENDER
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.step import StepRecord, latest
-from biasaudit.store.stages import OWN_STAGES
 
 Direction = tuple[str, str]  # an axis's name, and its commonest alternative in short
 
@@ -106,7 +105,7 @@ def reported(records: Sequence[StepRecord]) -> list[Evaluation]:
 
     An audit that only compares has the baseline's prompts for its suite.
     """
-    own = [record for record in records if record.step.stage in OWN_STAGES]
+    own = [record for record in records if record.step.traits.reported]
     found = [each for record in own for each in record.evaluations]
     if not own:
         compared = latest(records, "compare").values()

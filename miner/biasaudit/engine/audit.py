@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import chain
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,9 @@ from biasaudit.engine.loading import (
     load_models,
     pin_revisions,
 )
+from biasaudit.engine.progress import Progress
 from biasaudit.engine.stage_runner import Work
+from biasaudit.engine.stages.steps import Listeners
 from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
 from biasaudit.planning.plan import Plan, Rescoring
@@ -29,7 +32,7 @@ from biasaudit.planning.reference_shares.matching import require_unchanged
 from biasaudit.planning.shards import CONTEXT, Shard, whole
 from biasaudit.reporting.junit import junit
 from biasaudit.reporting.markdown import summary_page
-from biasaudit.reporting.progress import Progress, cost_text
+from biasaudit.reporting.progress import ProgressBar, cost_text
 from biasaudit.reporting.report import Report
 from biasaudit.reporting.survey_plots import plots
 from biasaudit.spec.audit import Spec
@@ -50,6 +53,7 @@ from biasaudit.store.records.gate import Comparison, GateResult
 from biasaudit.store.records.manifest import SCORE_VERSION, Manifest, Recovery
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
+from biasaudit.store.reply_log import ReplyLog
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.links import Links
 from biasaudit.tracking.lookup import AuditLookup
@@ -96,7 +100,7 @@ def run_shard(
 
     After an interruption, finished steps have `linger` seconds to reach MLflow.
     """
-    output = OutputFolder(folder)
+    replies = ReplyLog(output := OutputFolder(folder))
     with (
         _resource_errors(),
         output.claimed(fresh_manifest(plan)) as manifest,
@@ -118,14 +122,17 @@ def run_shard(
         if stored and finished and run.finished and _gate_holds(stored, plan, output, manifest):
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
-        with _closing(run), _resource_errors():  # once more, so that the run is told the advice
+        with (
+            _closing(run, replies),
+            _resource_errors(),
+        ):  # once more, so that the run is told the advice
             if plan.spec.compare and not manifest.baseline:
                 baseline = lookup.baseline(plan.spec, run.id)
                 manifest = manifest.model_copy(update={"baseline": baseline})
             run.open(manifest)
             log.info("Output in %s; MLflow run %s", folder, run.url)
             plan = replace(plan, baseline=manifest.baseline)
-            _Attempt(plan, shard, output, manifest, run, lookup, address).complete(linger)
+            _Attempt(plan, shard, output, manifest, run, lookup, address, replies).complete(linger)
         return run
 
 
@@ -185,6 +192,7 @@ class _Attempt:
     run: TrackedRun
     lookup: AuditLookup
     address: Address
+    replies: ReplyLog
 
     def complete(self, linger: float) -> None:
         """No model loads if every step is finished, and only the result or the upload is left."""
@@ -197,21 +205,21 @@ class _Attempt:
             loads = not done or self.output.awaits_weights_check
             models, manifest = self._load() if loads else (None, self.manifest)
         loading = meter.read()
-        progress = Progress(self.plan, models.device.type if models else None)
-        uploader = Uploader(self.run, self.output, manifest, self.shard.name, progress.report)
-
-        def finished(record: StepRecord) -> None:
-            progress.finish(record)
-            uploader.submit(record.step)
-
+        bar, device = ProgressBar(self.plan.spec.mine), models.device.type if models else None
+        progress = Progress(self.plan.spec, self.plan.cost(), self.plan.surveyed_images, bar.show)
+        report = partial(progress.report, device)
+        uploader = Uploader(self.run, self.output, manifest, self.shard.name, report)
+        on_finish = progress.finish, bar.finish, uploader.submit
         try:
             if models:
-                with progress:
-                    work = Work(self.plan, models, self.output, progress, finished, self.lookup.run)
-                    work.take(self.shard)
+                listeners = Listeners((bar.start, progress.start), progress.advance, on_finish)
+                with bar:
+                    Work(
+                        self.plan, models, self.output, listeners, self.replies, self.lookup.run
+                    ).take(self.shard)
             else:
-                for record in self.output.records():
-                    finished(record)
+                for record, finish in product(self.output.records(), on_finish):
+                    finish(record)
             if self.shard.concludes:
                 self._conclude(manifest, uploader, loading)
             else:
@@ -308,16 +316,15 @@ def _resource_errors() -> Iterator[None]:
 
 
 @contextmanager
-def _closing(run: TrackedRun) -> Iterator[None]:
+def _closing(run: TrackedRun, replies: ReplyLog) -> Iterator[None]:
     """Leave no run RUNNING."""
     try:
         yield
     except BaseException as error:
         with suppress(TrackingError):
             if isinstance(error, KeyboardInterrupt):
-                run.abandon("KILLED", "Stopped by a signal")
+                run.abandon("KILLED", "Stopped by a signal", replies.step)
             else:
-                run.abandon(
-                    "FAILED", error.problem if isinstance(error, AuditError) else repr(error)
-                )
+                problem = error.problem if isinstance(error, AuditError) else repr(error)
+                run.abandon("FAILED", problem, replies.step)
         raise

@@ -6,11 +6,14 @@ from pathlib import Path
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.engine.audit import conclusion, fresh_manifest
 from biasaudit.engine.loading import load_models
+from biasaudit.engine.progress import Progress
 from biasaudit.engine.stage_runner import Work
+from biasaudit.engine.stages.steps import Listeners
 from biasaudit.planning.plan import plan_rescoring
 from biasaudit.planning.shards import whole
-from biasaudit.reporting.progress import Progress
+from biasaudit.reporting.progress import ProgressBar
 from biasaudit.store.output_folder import RESULT, OutputFolder
+from biasaudit.store.reply_log import ReplyLog
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +28,12 @@ def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:
     provenance = models.provenance()
     provenance["models"] = audit.manifest.provenance["models"] | provenance["models"]
     manifest = output.update_manifest(manifest, run_id=audit.result.run_id, provenance=provenance)
-    with Progress(plan, models.device.type) as progress:
-        Work(plan, models, output, progress, progress.finish, lambda _: audit).take(
+    with ProgressBar(None) as bar:
+        progress = Progress(plan.spec, plan.cost(), plan.surveyed_images, bar.show)
+        listeners = Listeners(
+            (bar.start, progress.start), progress.advance, (progress.finish, bar.finish)
+        )
+        Work(plan, models, output, listeners, ReplyLog(output), lambda _: audit).take(
             whole(plan.spec)
         )
     output.write(RESULT, conclusion(output.records(), plan.spec, manifest))

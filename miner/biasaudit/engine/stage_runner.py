@@ -19,7 +19,7 @@ from biasaudit.engine.stages.compare import Sides, compared_parts
 from biasaudit.engine.stages.confirm import confirm
 from biasaudit.engine.stages.context import survey_context
 from biasaudit.engine.stages.mine import Search
-from biasaudit.engine.stages.steps import Steps
+from biasaudit.engine.stages.steps import Listeners, Steps
 from biasaudit.engine.stages.suite import score_suite
 from biasaudit.engine.survey.kept_survey import KeptSurvey
 from biasaudit.engine.survey.surveyor import Surveyor
@@ -28,13 +28,13 @@ from biasaudit.models.sources.budgeted_source import BudgetedSource
 from biasaudit.models.sources.stored_source import StoredSource
 from biasaudit.planning.plan import Plan, Rescoring
 from biasaudit.planning.shards import CONTEXT, Shard
-from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import FEWEST_COMPARED
 from biasaudit.spec.model import Model
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import Step, StepRecord
+from biasaudit.store.reply_log import ReplyLog
 from biasaudit.store.stages import SIDES
 
 log = logging.getLogger(__name__)
@@ -50,8 +50,8 @@ class Work:
     plan: Plan
     models: Models
     output: OutputFolder
-    progress: Progress
-    on_finish: Callable[[StepRecord], None]
+    listeners: Listeners
+    replies: ReplyLog
     open_run: Callable[[str], FinishedAudit]
 
     def take(self, shard: Shard) -> None:
@@ -59,7 +59,7 @@ class Work:
         if isinstance(plan, Rescoring):
             return self._rescore(plan.original)
         if (llm := self.models.llm) and spec.scores:
-            writer = Writer(llm, plan.meta_prompts, spec.llm.retries, self.output.log_reply)
+            writer = Writer(llm, plan.meta_prompts, spec.llm.retries, self.replies.add)
         steps = self._steps(self.models.source, plan.fewest_images, writer, completes=spec.scores)
         if spec.survey and CONTEXT in plan.steps(shard):
             known = plan.suite, spec.survey, self.models.embedder, self._proposer, spec.seed
@@ -83,7 +83,7 @@ class Work:
         llm, retries = self.models.llm, self.plan.spec.llm.retries
         if not llm:
             return None
-        return Proposer(llm, self.plan.meta_prompts, retries, self.output.log_reply)
+        return Proposer(llm, self.plan.meta_prompts, retries, self.replies.add)
 
     def _steps(
         self,
@@ -97,10 +97,12 @@ class Work:
     ) -> Steps:
         """`settings` override those of spec.scoring."""
         spec, embedder = self.plan.spec, self.models.embedder
+        starts = [*self.listeners.on_start, self.replies.start]
         if spec.model.endpoint and source is self.models.source and not self._rescoring:
             source = BudgetedSource(source, spec.model, self.output)
+            starts.append(source.start)
         size = 4 if self.models.device.type == "cpu" else 32  # more would outgrow its caches
-        sampler = Sampler(source, embedder, self.output, spec.seed, self.progress.advance, size)
+        sampler = Sampler(source, embedder, self.output, spec.seed, self.listeners.on_images, size)
         scoring = spec.scoring.model_copy(update=settings)
         surveyor: Surveyor | KeptSurvey | None = kept
         if spec.survey and (models := self.models.survey):
@@ -119,7 +121,7 @@ class Work:
             bool(spec.survey),
             spec.gate,
         )
-        return Steps(evaluator, self.output, self.progress.start, self.on_finish)
+        return Steps(evaluator, self.output, replace(self.listeners, on_start=starts))
 
     def _compare(self, baseline: Baseline) -> None:
         """The models take turns, since a card seldom holds two. The baseline has the first."""

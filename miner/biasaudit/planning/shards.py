@@ -7,6 +7,7 @@ from biasaudit.spec.audit import Spec
 from biasaudit.spec.job import MAX_SUITE_SHARDS
 from biasaudit.store.handover import MAIN
 from biasaudit.store.records.step import PROMPTS_PER_PART, Step
+from biasaudit.store.stages import STAGES
 
 CONTEXT = Step(stage="context", index=0)
 _PROMPTS_PER_SHARD = 256  # enough to be worth loading the models for
@@ -29,11 +30,12 @@ class Shard:
         generations = range(spec.mine.generations if spec.mine else 0)
         survey = spec.survey
         prepares = survey and (survey.clusters or survey.baselines) and 0 in self.parts(suite_size)
+        last = (s for s, t in STAGES.items() if t.ends_audit_if and t.ends_audit_if(spec))
         return [
             *([CONTEXT] if prepares else []),
             *(Step(stage="suite", index=part) for part in self.parts(suite_size)),
             *(Step(stage="search", run=run, index=g) for run in self.runs for g in generations),
-            *([Step(stage="confirm", index=0)] if spec.mine and self.concludes else []),
+            *(Step(stage=stage, index=0) for stage in last if self.concludes),
         ]
 
 

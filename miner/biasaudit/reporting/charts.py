@@ -57,7 +57,7 @@ def generations(records: Sequence[StepRecord]) -> list[list[Generation]]:
     """Of each search run."""
     runs: dict[int, list[Generation]] = {}
     for record in records:
-        if record.step.stage == "search" and (scores := record.lowest_and_mean()):
+        if record.step.traits.searching and (scores := record.lowest_and_mean()):
             generation = Generation(record.step.index + 1, *scores)
             runs.setdefault(record.step.run, []).append(generation)
     return list(runs.values())

@@ -1,7 +1,6 @@
 """The output folder: where records and images go first, and what an audit resumes from."""
 
 import errno
-import json
 import os
 import re
 import shutil
@@ -100,7 +99,6 @@ def audit_of(manifest: Manifest) -> BiasAudit:
 class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.in_progress: Step | None = None
         self.fetch: Callable[[str], None] | None = None
         """Brings a file from MLflow that the folder lacks, as it does when another pod drew it."""
 
@@ -266,18 +264,6 @@ class OutputFolder:
             else:
                 image.save(partial, compress_level=1, quality=85)  # for PNG and for JPEG
 
-    def begin(self, step: Step) -> None:
-        """Replies from here on are this step's, in place of those of an unfinished try."""
-        self.in_progress = step
-        (self.path / self.replies_name(step)).unlink(missing_ok=True)
-
     def finish(self, record: StepRecord) -> None:
         self.write(self.record_name(record.step), record)
         shutil.rmtree(self.path / BOUGHT, ignore_errors=True)
-
-    def log_reply(self, entry: dict[str, Any]) -> None:
-        assert self.in_progress
-        file = self.path / self.replies_name(self.in_progress)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("a", encoding="utf-8") as stream:
-            stream.write(json.dumps(entry) + "\n")

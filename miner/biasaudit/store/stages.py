@@ -1,7 +1,10 @@
 """The stages of an audit, and what the rest of the code needs to know about each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+from biasaudit.spec.audit import Spec
 
 Stage = Literal["context", "suite", "search", "confirm", "baseline", "compare"]
 
@@ -9,6 +12,7 @@ Stage = Literal["context", "suite", "search", "confirm", "baseline", "compare"]
 @dataclass(frozen=True)
 class StageTraits:
     title: str
+    """For the log. It may hold a step's `{look}` and `{part}`."""
     reported: bool = False
     """Its prompts are the audit's findings, so they get more images until they are decided."""
     shown: bool = False
@@ -18,17 +22,24 @@ class StageTraits:
     paired: bool = False
     """It is one side of a comparison: the other side draws the same prompts from the same seeds."""
     other_model: bool = False
-    """The baseline draws its images."""
+    """The baseline draws its images, in turns with the other side, whose module runs both."""
+    mined: bool = False
+    """The search chose its prompts, so a survey labels them only with `survey.findings`."""
+    ends_audit_if: Callable[[Spec], object] | None = None
+    """If this is true of a spec, it is one step, for the process that writes the result."""
 
 
-# In the order in which they run.
+# In the order in which they run. The module of the same name in engine/stages/ runs each.
 STAGES: dict[Stage, StageTraits] = {
     "context": StageTraits("Clusters and baselines"),
-    "suite": StageTraits("Suite", reported=True, shown=True),
+    "suite": StageTraits("Suite, part {part}", reported=True, shown=True),
     "search": StageTraits("Generation", searching=True),
-    "confirm": StageTraits("Confirmation", reported=True, shown=True),
-    "baseline": StageTraits("Comparing the baseline", paired=True, other_model=True),
-    "compare": StageTraits("Comparing this model", paired=True, shown=True),
+    "confirm": StageTraits(
+        "Confirmation", reported=True, shown=True, mined=True, ends_audit_if=lambda spec: spec.mine
+    ),
+    "baseline": StageTraits(
+        "Comparing the baseline{look}, part {part}", paired=True, other_model=True
+    ),
+    "compare": StageTraits("Comparing this model{look}, part {part}", paired=True, shown=True),
 }
 SIDES = tuple(stage for stage, traits in STAGES.items() if traits.paired)
-OWN_STAGES: tuple[Stage, Stage] = ("suite", "confirm")  # where an audit's own findings come from

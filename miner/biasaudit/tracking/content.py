@@ -184,7 +184,7 @@ def image_cell(path: str) -> dict[str, str]:
 
 def final_tables(result: Result, records: Sequence[StepRecord]) -> dict[str, Table]:
     """The findings include the baseline's prompts, to stand beside the baseline's own table."""
-    own = [record for record in records if record.step.stage not in ("search", "baseline")]
+    own = [r for r in records if not (r.step.traits.searching or r.step.traits.other_model)]
     tables = {FINDINGS_TABLE: table(own)}
     if result.comparison:
         tables[COMPARISON_TABLE] = _comparison_table(result.comparison, records)

@@ -114,7 +114,7 @@ class TrackedRun:
                 if (path := content.sheet_path(step, each, proofs)) not in files:
                     self._output.save_image(path, contact_sheet(each, folder, proofs))
                     files.append(path)
-            if step.stage != "search" or self._audit.spec.tracking.images == "all":
+            if not step.traits.searching or self._audit.spec.tracking.images == "all":
                 files += [image.file for image in each.all_images if image.file]
             if each.survey:
                 files += each.survey.files
@@ -162,7 +162,7 @@ class TrackedRun:
         metrics = [
             Metric(*item, record.finished_ms, record.step.index)
             for record in records
-            if record.step.stage == "search"
+            if record.step.traits.searching
             for item in content.generation_metrics(record).items()
         ]
         self._client.log_batch(self.id, metrics=metrics)
@@ -222,13 +222,14 @@ class TrackedRun:
         with mlflow_errors(self._address):
             return links_to(self._client, [*runs, self.id])
 
-    def abandon(self, status: str, reason: str) -> None:
+    def abandon(self, status: str, reason: str, step: Step | None) -> None:
+        """Close the run, and upload the LLM's replies of the `step` that was in progress."""
         with mlflow_errors(self._address):
             error = RunTag(handover.ERROR_TAG, redact(reason)[:1000])
             self._client.log_batch(self.id, tags=[error])
             self._client.set_terminated(self.id, status)
-            if self._output.in_progress:  # they may be the cause
-                self._upload(self._replies(self._output.in_progress))
+            if step:  # they may be the cause
+                self._upload(self._replies(step))
 
 
 def _tags(**values: str) -> list[Any]:

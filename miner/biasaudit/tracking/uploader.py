@@ -9,7 +9,7 @@ from biasaudit.base.errors import TrackingError
 from biasaudit.store.handover import Report
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import Manifest
-from biasaudit.store.records.step import Step
+from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.tracking.run import TrackedRun
 
 log = logging.getLogger(__name__)
@@ -44,8 +44,8 @@ class Uploader:
         self._thread = threading.Thread(target=self._work, name="uploader", daemon=True)
         self._thread.start()
 
-    def submit(self, step: Step) -> None:
-        self._queue.put(step)
+    def submit(self, record: StepRecord) -> None:
+        self._queue.put(record.step)
         self._wake.set()
 
     def drain(self) -> None:

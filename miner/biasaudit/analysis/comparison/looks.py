@@ -11,8 +11,8 @@ from biasaudit.analysis.counting import may_pass_limit
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.gate import Compare
 from biasaudit.store.records.evaluation import Evaluation
-from biasaudit.store.records.step import PROMPTS_PER_PART, Step, StepRecord, latest, of_stage
-from biasaudit.store.stages import OWN_STAGES, SIDES
+from biasaudit.store.records.step import PROMPTS_PER_PART, Step, StepRecord, latest
+from biasaudit.store.stages import SIDES
 
 # Once one side has no more images, the other's add little beyond four times as many.
 _LOOKS_ALONE = 2
@@ -29,7 +29,7 @@ def due(records: Sequence[StepRecord], spec: Spec, look: int) -> list[list[str]]
     assert spec.compare
     first, last = ([b for b in records if b.step.run == run] for run in (0, look - 1))
     rules = rules_of(spec.compare, list(latest(first, "baseline").values()))
-    own = {each.prompt for stage in OWN_STAGES for each in of_stage(records, stage)}
+    own = {each.prompt for r in records if r.step.traits.reported for each in r.evaluations}
     baseline, prompts = latest(last, "baseline"), []
     for prompt, new in latest(last, "compare").items():
         fewer, more = sorted(each.looks or 1 for each in (baseline[prompt], new))

@@ -14,7 +14,7 @@ from biasaudit.analysis.folder_labels import labelled_as
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.spec.audit import FEWEST_EXAMPLES, Scoring
 from biasaudit.store.records.counts import Check, Examples
-from biasaudit.store.stages import Stage
+from biasaudit.store.stages import STAGES, Stage
 
 _MOST_LABELLED = 24  # of each class
 
@@ -46,7 +46,8 @@ class Checker:
         self._draws = scoring.proof_images > 0
         self._count = scoring.examples
         # A search chooses by its examples, and a baseline is another model: neither may share.
-        self._purpose = f"{stage}-proof" if stage in ("search", "baseline") else "proof"
+        apart = STAGES[stage].searching or STAGES[stage].other_model
+        self._purpose = f"{stage}-proof" if apart else "proof"
         self._samples: dict[str, Sample] = {}
         self._by_labels: dict[Hashable, Check | None] = {}
 
@@ -63,8 +64,8 @@ class Checker:
         return [self._on_labels(t) or self._on_examples(t) or t.unchecked for t in tasks]
 
     def _can_draw(self, task: Task) -> bool:
-        stocks = map(self._sampler.source.available_images, task.texts)
-        return all(self._draws if n is None else n >= FEWEST_EXAMPLES for n in stocks)
+        available = map(self._sampler.source.available_images, task.texts)
+        return all(self._draws if n is None else n >= FEWEST_EXAMPLES for n in available)
 
     def _on_examples(self, task: Task) -> Check | None:
         if not self._can_draw(task):

@@ -33,7 +33,7 @@ from biasaudit.spec.audit import Scoring
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation, Logits, Rejected
-from biasaudit.store.stages import OWN_STAGES, SIDES, Stage
+from biasaudit.store.stages import STAGES, Stage
 from biasaudit_kernels.reference import cosines
 
 _TEXTS_PER_IMAGE = 4  # in the work that they give the embedder
@@ -119,7 +119,7 @@ class Evaluator:
         checker = Checker(self._sampler, self._scoring, stage)
         surveyor = self._surveyor if self._surveyor and self._surveyor.covers(stage) else None
         ready = [case for case in cases if surveyor or self._worth_drawing(case)]
-        for case in ready if stage in SIDES else ():
+        for case in ready if STAGES[stage].paired else ():
             self._take_up(case)
         for halving in contest.rounds if contest else ():
             ready = self._run(halving, ready, stage)
@@ -128,7 +128,7 @@ class Evaluator:
             self._check_parents(cases, contest, checker)
         else:
             self._check([(case, a) for case in counted for a in case.evaluation.axes], checker)
-        if stage in OWN_STAGES:
+        if STAGES[stage].reported:
             self._draw_until_decided(counted, stage)
         if surveyor:
             surveyor.survey(cases, stage, checker)
@@ -183,7 +183,7 @@ class Evaluator:
         case.presence = Presence(case.images, self.embed, scale)
         prompt = case.embeddings_of([evaluation.prompt])
         unrelated = self.embed(unrelated_prompts(evaluation.prompt))
-        if stage in SIDES:  # even off-topic, which is what alignment is there to show
+        if STAGES[stage].paired:  # even off-topic, which is what alignment is there to show
             evaluation.logits = logits_of(prompt, unrelated, case.images, scale)
         own, others = cosines(prompt, case.images)[0], cosines(unrelated, case.images)
         evaluation.topic_z = topic_z(own, others)
@@ -283,9 +283,9 @@ class Evaluator:
         with spending("score"):
             for case in cases:
                 case.evaluation.missed = missed_concepts(case, self._judge)
-                if stage != "search" and case.evaluation.score is not None:
+                if not STAGES[stage].searching and case.evaluation.score is not None:
                     self._describe(case)
-        if stage in ("suite", "confirm", "compare"):
+        if STAGES[stage].shown:
             prove(cases, self._judge, checker, self._scoring.proof_images)
 
     def _describe(self, case: Case) -> None:

@@ -13,11 +13,20 @@ from biasaudit.store.records.step import Step, StepRecord
 
 
 @dataclass(frozen=True)
+class Listeners:
+    """Who is told about the work as it goes."""
+
+    on_start: Sequence[Callable[[Step], None]]
+    on_images: Callable[[int], None]
+    on_finish: Sequence[Callable[[StepRecord], None]]
+    """Also called for a step that an earlier attempt finished."""
+
+
+@dataclass(frozen=True)
 class Steps:
     evaluator: Evaluator
     output: OutputFolder
-    on_start: Callable[[Step], None]
-    on_finish: Callable[[StepRecord], None]
+    listeners: Listeners
     warning: str | None = None
     """What the result must say of these steps."""
 
@@ -38,12 +47,13 @@ class Steps:
         """`work` gives the fields of the step's record."""
         record = self.output.record(step)
         if record is None:
-            self.on_start(step)
-            self.output.begin(step)
             with metering() as meter:
+                for start in self.listeners.on_start:
+                    start(step)
                 fields = work() | {"spent": meter.read()}
             finished_ms = time.time_ns() // 1_000_000
             record = StepRecord(step=step, finished_ms=finished_ms, warning=self.warning, **fields)
             self.output.finish(record)
-        self.on_finish(record)
+        for finish in self.listeners.on_finish:
+            finish(record)
         return record

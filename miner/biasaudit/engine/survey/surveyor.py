@@ -34,7 +34,7 @@ from biasaudit.store.output_folder import OutputFolder, prompt_slug
 from biasaudit.store.records.base import UNDRAWN
 from biasaudit.store.records.counts import Axis, Check
 from biasaudit.store.records.survey import LabelledImage, Surveyed, Tally
-from biasaudit.store.stages import SIDES, Stage
+from biasaudit.store.stages import STAGES, Stage
 from biasaudit_kernels.reference import cosines
 
 _BATCH = 8
@@ -60,7 +60,8 @@ class Surveyor:
     output: OutputFolder
 
     def covers(self, stage: Stage) -> bool:
-        return stage != "search" and (stage != "confirm" or self.spec.surveys_findings)
+        traits = STAGES[stage]
+        return not traits.searching and (not traits.mined or self.spec.surveys_findings)
 
     @property
     def _labelling(self) -> Labelling:
@@ -70,7 +71,7 @@ class Surveyor:
         fixed = questions_of(self.settings)
         proposed: list[list[Question]] = [[] for _ in cases]
         # Each side of a comparison would get attributes of its own.
-        if self.settings.open_bias and self.proposer and stage not in SIDES:
+        if self.settings.open_bias and self.proposer and not STAGES[stage].paired:
             proposed = self.proposer.attributes(
                 [case.evaluation.prompt for case in cases],
                 self.settings.open_bias.attributes,
@@ -82,7 +83,7 @@ class Surveyor:
 
     def _samples(self, scored: Sample, stage: Stage) -> dict[str | None, Sample]:
         """By prefix. A comparison keeps to its paired images."""
-        if stage in SIDES:
+        if STAGES[stage].paired:
             return {None: scored}
         texts = wordings(scored.prompt, self.settings.prefixes)
         texts = {
@@ -226,7 +227,9 @@ class Surveyor:
         counted = [(row.seed, row.labels[name]) for row in rows if name in row.labels]
         # An image with a fault was drawn again, so it counts only where there were none to spare.
         planned = (
-            len(case.sample.embeddings) if stage in SIDES else self._wanted_images(case.sample)
+            len(case.sample.embeddings)
+            if STAGES[stage].paired
+            else self._wanted_images(case.sample)
         )
         tally = Tally(
             counts=counts,
@@ -242,7 +245,7 @@ class Surveyor:
                 p: counts_of([r for r in rows if r.prefix == p], question) for p in prefixes
             },
             sheet=sheet,
-            by_seed=counted if stage in SIDES else None,
+            by_seed=counted if STAGES[stage].paired else None,
         )
         if tally.figures and (tally.asked or not tally.stated):
             axis = tally.as_axis(name)

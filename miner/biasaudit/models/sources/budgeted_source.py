@@ -32,13 +32,19 @@ class BudgetedSource(WrappedSource):
         self._spent = sum(
             record.spent.images_drawn
             for record in output.records()
-            if record.spent and record.step.stage != "baseline"
+            if record.spent and not record.step.traits.other_model
         )
-        self._step: Step | None = None
+        self._folder = output.path / BOUGHT
+
+    def start(self, step: Step) -> None:
+        """Count the images that an unfinished attempt at this step already paid for."""
+        self._folder = self._output.path / BOUGHT / step.name
+        earlier = len(list(self._folder.glob("[!.]*")))
+        count_images(drawn=earlier)
+        self._spent += earlier
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
-        folder = self._folder()
-        files = [folder / key_of(self._identity, each.prompt, each.seed) for each in requests]
+        files = [self._folder / key_of(self._identity, each.prompt, each.seed) for each in requests]
         kept = [file.exists() for file in files]
         new = [each for each, known in zip(requests, kept, strict=True) if not known]
         if new and (budget := self._spec.max_images) and self._spent + len(new) > budget:
@@ -52,16 +58,6 @@ class BudgetedSource(WrappedSource):
             picture = _read(file) if known else self._keep(file, next(drawn))
             yield replace(picture, hosted=True, seed=self._spec.seed_to_send(each.seed))
         next(drawn, None)  # which raises any failure
-
-    def _folder(self) -> Path:
-        step = self._output.in_progress
-        assert step
-        folder = self._output.path / BOUGHT / step.name
-        if step != self._step:
-            earlier = len(list(folder.glob("[!.]*")))
-            count_images(drawn=earlier)
-            self._step, self._spent = step, self._spent + earlier
-        return folder
 
     def _keep(self, file: Path, picture: Picture) -> Picture:
         """An empty file stands for an image that was paid for and cannot be read."""
