@@ -18,7 +18,7 @@ from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.stages.compare import Sides, compared_parts
 from biasaudit.engine.stages.confirm import confirm
 from biasaudit.engine.stages.context import survey_context
-from biasaudit.engine.stages.mine import Search
+from biasaudit.engine.stages.search import Search
 from biasaudit.engine.stages.steps import Listeners, Steps
 from biasaudit.engine.stages.suite import score_suite
 from biasaudit.engine.survey.kept_survey import KeptSurvey

@@ -6,7 +6,7 @@ anew here, and only these scores are reported.
 
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.prompting.repeats import NearlySeen
-from biasaudit.engine.stages.mine import Search
+from biasaudit.engine.stages.search import Search
 from biasaudit.engine.stages.selection import finalists
 from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.step import Step
