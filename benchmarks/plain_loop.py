@@ -115,9 +115,12 @@ class _Loop:
         chat = _StockLlm(llm.id, choose_dtype(llm.dtype, device), device)
         self.writer = Writer(chat, plan.meta_prompts, spec.llm.retries, lambda _: None)
         sampler = Sampler(self.source, embedder, OutputFolder(output), spec.seed, lambda _: None)
-        scoring = spec.scoring.model_copy(update={"backend": "torch"})
         self._evaluator = Evaluator(
-            sampler, embedder, scoring, scoring.images, spec.seed, self.writer, completes=True
+            sampler,
+            spec.with_scoring(backend="torch"),
+            spec.scoring.images,
+            self.writer,
+            completes=True,
         )
 
     def evaluate(self, prompt: str, origin: Origin, stage: Stage) -> Evaluation:

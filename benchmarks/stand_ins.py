@@ -117,6 +117,7 @@ class _StandIn:
 def _audit(spec: dict[str, Any]) -> tuple[Result, float, int]:
     cli.main()
     from biasaudit.engine.audit import run_audit
+    from biasaudit.engine.runner import AuditRunner
 
     spec = spec | {"model": {"diffusers": {"id": "stand/in"}}}
     document = {"apiVersion": "biasaudit.dev/v1alpha1", "kind": "BiasAudit", "spec": spec}
@@ -124,11 +125,11 @@ def _audit(spec: dict[str, Any]) -> tuple[Result, float, int]:
     models = Models(model, model, model, torch.device("cpu"), SurveyModels(model, model, model))
     with (
         TemporaryDirectory() as work,
-        patch("biasaudit.engine.audit.load_models", lambda _: models),
+        patch("biasaudit.engine.runner.load_models", lambda _: models),
     ):
         plan = plan_of(parse_audit(document, Place(Path(work)), "The spec"), Place(Path(work)))
-        began = time.monotonic()
-        result, _ = run_audit(plan, Path(work, "out"), Address(f"sqlite:///{work}/mlflow.db"))
+        began, address = time.monotonic(), Address(f"sqlite:///{work}/mlflow.db")
+        result, _ = run_audit(AuditRunner(plan), Path(work, "out"), address)
         return result, time.monotonic() - began, Meter().read().peak_memory
 
 

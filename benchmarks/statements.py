@@ -21,7 +21,7 @@ from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.sampling import Sampler
 from biasaudit.models.protocols import Embedder, ImageRequest, Picture
 from biasaudit.models.sources.folder_source import read_picture
-from biasaudit.spec.audit import Scoring
+from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation
@@ -122,7 +122,8 @@ def evaluate(
     source, outcomes = _Listed(), []
     with TemporaryDirectory() as scratch:
         sampler = Sampler(source, embedder, OutputFolder(Path(scratch)), 0, lambda _: None, 4)
-        evaluator = Evaluator(sampler, embedder, Scoring(images=images), fewest=4, seed=0)
+        spec = Spec.model_validate({"model": {"folder": {"path": "."}}})
+        evaluator = Evaluator(sampler, spec.with_scoring(images=images), fewest=4)
         for prompt, rows in sets:
             source.files, rest = (
                 {prompt: [Path(row["path"]) for row in rows]},

@@ -19,7 +19,7 @@ from biasaudit.analysis.survey.agreement import OwnLabels
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.stopping import STOPPED, stoppable
 from biasaudit.planning.builtin import DEMO_AUDIT, DEMO_VERSIONS
-from biasaudit.planning.plan import Plan, plan_audit, plan_rescoring
+from biasaudit.planning.plan import Plan, plan_audit
 from biasaudit.planning.trial_design import Choices, Kind
 from biasaudit.reporting import terminal
 from biasaudit.reporting.export import DEFAULT_PATHS, Format, write_export
@@ -32,6 +32,7 @@ from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, UI_PORT, Address
 from biasaudit.tracking.moved import follow_move
 
 if TYPE_CHECKING:
+    from biasaudit.engine.runner import Runner
     from biasaudit.tracking.lookup import AuditLookup
 
 log = logging.getLogger(__name__)
@@ -97,10 +98,16 @@ def with_notices(plan: Plan) -> Plan:
 
 
 def _audit(plan: Plan, output: Path | None, address: Address) -> Result:
-    folder = output or Path("audits", str(plan.audit.metadata.name))
+    from biasaudit.engine.runner import AuditRunner
+
+    return _run(AuditRunner(plan), output, address)
+
+
+def _run(runner: "Runner", output: Path | None, address: Address) -> Result:
     from biasaudit.engine.audit import run_audit
 
-    result, links = run_audit(plan, folder, address)
+    folder = output or Path("audits", str(runner.audit.metadata.name))
+    result, links = run_audit(runner, folder, address)
     terminal.print_findings(result)
     _print_report(folder)
     _print_links({"MLflow": links.run} | links.views, address)
@@ -228,8 +235,11 @@ def rescore(
     scoring = {"percentile": percentile, "objective": objective}
     scoring = {name: value for name, value in scoring.items() if value is not None}
     with _lookup(tracking_uri) as lookup:
-        plan = plan_rescoring(lookup.open(run), section, scoring)
-        _gate(_audit(plan, output, Address(tracking_uri)))
+        from biasaudit.engine.rescore import RescoreRunner
+
+        _gate(
+            _run(RescoreRunner(lookup.open(run), section, scoring), output, Address(tracking_uri))
+        )
 
 
 @app.command()

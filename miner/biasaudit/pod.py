@@ -50,8 +50,6 @@ def main(
         # As the operator counted them, before any suite.file was read in.
         split = shards(Spec.model_validate(document["spec"]))
         shard = whole(plan.spec) if index is None else split[index]
-        if (hosted := plan.spec.model.endpoint) and hosted.max_images and index is not None:
-            hosted.max_images = max(hosted.max_images // len(split), 1)  # no shard sees another
         attempt = partial(_attempt, plan, shard, split, uid, Address(tracking_uri), output)
         _persist(attempt, patience)
     except KeyboardInterrupt:
@@ -81,8 +79,9 @@ def _attempt(
         if not all(map(output.has_record, plan.steps(other))):
             raise RunLostError(f"MLflow lacks the work of {other.name}; create the audit again")
     from biasaudit.engine.audit import run_shard
+    from biasaudit.engine.runner import AuditRunner
 
-    run_shard(plan, shard, folder, address, run_id, linger=handover.GRACE_SECONDS * 2 / 3)
+    run_shard(AuditRunner(plan, shard), folder, address, run_id, handover.GRACE_SECONDS * 2 / 3)
     log.info("Finished")
 
 

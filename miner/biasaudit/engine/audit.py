@@ -3,33 +3,23 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from biasaudit.analysis.comparison.looks import later_steps
 from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.conclusion import build_result, usage_by_stage
 from biasaudit.analysis.gate import decide, outdated
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.base.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
-from biasaudit.engine.loading import (
-    Models,
-    is_unchanged,
-    load_models,
-    pin_revisions,
-)
-from biasaudit.engine.progress import Progress
-from biasaudit.engine.stage_runner import Work
+from biasaudit.engine.loading import Models, pinned_to
+from biasaudit.engine.runner import RunContext, Runner
 from biasaudit.engine.stages.steps import Listeners
 from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
-from biasaudit.planning.plan import Plan, Rescoring
-from biasaudit.planning.reference_shares.matching import require_unchanged
-from biasaudit.planning.shards import CONTEXT, Shard, whole
 from biasaudit.reporting.junit import junit
 from biasaudit.reporting.markdown import summary_page
 from biasaudit.reporting.progress import ProgressBar, cost_text
@@ -50,9 +40,9 @@ from biasaudit.store.output_folder import (
 )
 from biasaudit.store.records.cost import CostReport, Usage, summed
 from biasaudit.store.records.gate import Comparison, GateResult
-from biasaudit.store.records.manifest import SCORE_VERSION, Manifest, Recovery
+from biasaudit.store.records.manifest import Manifest, Recovery
 from biasaudit.store.records.result import Result
-from biasaudit.store.records.step import Step, StepRecord
+from biasaudit.store.records.step import StepRecord
 from biasaudit.store.reply_log import ReplyLog
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.links import Links
@@ -68,12 +58,12 @@ class _OutdatedError(AuditError):
     """The run that was recovered from MLflow is one of other weights. The folder is empty again."""
 
 
-def run_audit(plan: Plan, folder: Path, address: Address) -> tuple[Result, Links]:
-    run, output, hosted = None, OutputFolder(folder), plan.spec.model.is_hosted
+def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, Links]:
+    run, output, hosted = None, OutputFolder(folder), runner.spec.model.is_hosted
     earlier = output.result() if hosted and (folder / MANIFEST).exists() else None
     while not run:
         try:
-            run = run_shard(plan, whole(plan.spec), folder, address)
+            run = run_shard(runner, folder, address)
         except _OutdatedError as error:
             log.warning("%s", error)
         if not run:
@@ -83,14 +73,13 @@ def run_audit(plan: Plan, folder: Path, address: Address) -> tuple[Result, Links
     # Its first upload may have been all that was left. A run that was lost had given its answer.
     repeats = run.finished or (earlier and earlier.complete and earlier.run_id != run.id)
     if hosted and repeats and result.gate and result.gate.verdict == "pass":
-        result.gate = outdated(result.gate, plan.spec.gate)
-        _write_for_ci(output, result, plan.spec)
+        result.gate = outdated(result.gate, runner.spec.gate)
+        _write_for_ci(output, result, runner.spec)
     return result, run.links(result)
 
 
 def run_shard(
-    plan: Plan,
-    shard: Shard,
+    runner: Runner,
     folder: Path,
     address: Address,
     run_id: str | None = None,
@@ -103,7 +92,7 @@ def run_shard(
     replies = ReplyLog(output := OutputFolder(folder))
     with (
         _resource_errors(),
-        output.claimed(fresh_manifest(plan)) as manifest,
+        output.claimed(runner.fresh_manifest()) as manifest,
         AuditLookup(address) as lookup,
     ):
         stored = output.result()
@@ -111,56 +100,41 @@ def run_shard(
             manifest = recover(address, output, manifest)
         finished = bool(stored and stored.complete)
         # A verdict is on the model as it is now. In a cluster, all pods keep to the first one's.
-        pinned = bool(run_id) or not (finished or plan.spec.is_gated)
-        _require_same_model(plan, output, manifest, pinned)
+        pinned = bool(run_id) or not (finished or runner.spec.is_gated)
+        _require_same_model(runner, output, manifest, pinned)
         tags = {} if run_id else resume_tags(output, manifest)
         run_id = run_id or own_run(address, output, manifest.run_id)
-        run = TrackedRun(address, plan.audit, output, run_id, tags)
+        run = TrackedRun(address, runner.audit, output, run_id, tags)
         output.fetch = run.fetch
         if run.id != manifest.run_id:
             manifest = output.update_manifest(manifest, run_id=run.id)
-        if stored and finished and run.finished and _gate_holds(stored, plan, output, manifest):
+        # Waivers come and go, so a finished audit's gate is decided again each time.
+        closed = stored if finished and run.finished else None
+        if closed and closed.gate == _decision(output.records(), runner.spec, manifest)[1]:
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
         with (
             _closing(run, replies),
             _resource_errors(),
         ):  # once more, so that the run is told the advice
-            if plan.spec.compare and not manifest.baseline:
-                baseline = lookup.baseline(plan.spec, run.id)
+            if runner.spec.compare and not manifest.baseline:
+                baseline = lookup.baseline(runner.spec, run.id)
                 manifest = manifest.model_copy(update={"baseline": baseline})
             run.open(manifest)
             log.info("Output in %s; MLflow run %s", folder, run.url)
-            plan = replace(plan, baseline=manifest.baseline)
-            _Attempt(plan, shard, output, manifest, run, lookup, address, replies).complete(linger)
+            _Attempt(runner, output, manifest, run, lookup, address, replies).complete(linger)
         return run
 
 
-def _require_same_model(plan: Plan, output: OutputFolder, manifest: Manifest, pinned: bool) -> None:
+def _require_same_model(
+    runner: Runner, output: OutputFolder, manifest: Manifest, pinned: bool
+) -> None:
     """Before anything that was stored is given out, or added to."""
-    if isinstance(plan, Rescoring) or output.awaits_weights_check or not output.has_records():
+    if output.awaits_weights_check or not output.has_records():
         return
     began_with = manifest.provenance["models"]["model"]
-    if not is_unchanged(plan, began_with["revision"], pinned):
+    if not runner.has_revision(began_with["revision"], pinned):
         raise _changed("model", began_with)
-
-
-def _gate_holds(stored: Result, plan: Plan, output: OutputFolder, manifest: Manifest) -> bool:
-    """Waivers come and go, so a finished audit's gate is decided anew each time."""
-    return stored.gate == _decision(output.records(), plan.spec, manifest)[1]
-
-
-def fresh_manifest(plan: Plan) -> Manifest:
-    manifest = Manifest(
-        audit=plan.audit.model_dump(mode="json", exclude_none=True),
-        templates=plan.meta_prompts.sources,
-        score_version=SCORE_VERSION,
-    )
-    if isinstance(plan, Rescoring):
-        original = plan.original.manifest
-        kept = {"templates": original.templates, "baseline": original.baseline}
-        return manifest.model_copy(update=kept | {"rescored_from": plan.original.result.run_id})
-    return manifest
 
 
 def _decision(
@@ -185,8 +159,7 @@ def _write_for_ci(output: OutputFolder, result: Result, spec: Spec) -> None:
 
 @dataclass(frozen=True)
 class _Attempt:
-    plan: Plan
-    shard: Shard
+    runner: Runner
     output: OutputFolder
     manifest: Manifest
     run: TrackedRun
@@ -196,57 +169,46 @@ class _Attempt:
 
     def complete(self, linger: float) -> None:
         """No model loads if every step is finished, and only the result or the upload is left."""
-        steps, survey = self.plan.steps(self.shard), self.plan.spec.survey
-        earlier = None if isinstance(self.plan, Rescoring) else self.output.record(CONTEXT)
-        if survey and earlier and earlier.context:
-            require_unchanged(earlier.context.baselines, survey)
+        runner, output, baseline = self.runner, self.output, self.manifest.baseline
+        runner.check_stored(output)
         with metering() as meter:
-            done = all(map(self.output.has_record, chain(steps, self._later_steps())))
+            done = all(map(output.has_record, runner.steps(output, baseline)))
             loads = not done or self.output.awaits_weights_check
             models, manifest = self._load() if loads else (None, self.manifest)
         loading = meter.read()
-        bar, device = ProgressBar(self.plan.spec.mine), models.device.type if models else None
-        progress = Progress(self.plan.spec, self.plan.cost(), self.plan.surveyed_images, bar.show)
+        bar, device = ProgressBar(runner.spec.mine), models.device.type if models else None
+        progress = runner.progress(baseline, bar.show)
         report = partial(progress.report, device)
-        uploader = Uploader(self.run, self.output, manifest, self.shard.name, report)
+        uploader = Uploader(self.run, self.output, manifest, runner.shard.name, report)
         on_finish = progress.finish, bar.finish, uploader.submit
         try:
             if models:
                 listeners = Listeners((bar.start, progress.start), progress.advance, on_finish)
+                context = RunContext(output, listeners, self.replies, self.lookup.run)
                 with bar:
-                    Work(
-                        self.plan, models, self.output, listeners, self.replies, self.lookup.run
-                    ).take(self.shard)
+                    runner.run(models, baseline, context)
             else:
                 for record, finish in product(self.output.records(), on_finish):
                     finish(record)
-            if self.shard.concludes:
+            if runner.shard.concludes:
                 self._conclude(manifest, uploader, loading)
             else:
                 uploader.drain()
         finally:
             uploader.stop(linger)
 
-    def _later_steps(self) -> Iterator[Step]:
-        if self.shard.concludes and not isinstance(self.plan, Rescoring):
-            yield from later_steps(self.output.records(), self.plan.spec)
-
     def _load(self) -> tuple[Models, Manifest]:
-        plan, output, manifest = self.plan, self.output, self.manifest
-        objective = plan.spec.scoring.objective
+        runner, output, manifest = self.runner, self.output, self.manifest
+        objective = runner.spec.scoring.objective
         output.write(RESULT, Result(run_id=self.run.id, complete=False, objective=objective))
         log.info("Loading models")
         resuming = output.has_records()
         # A shard that has no records of its own must still match the others.
-        bound = manifest.provenance and (resuming or not self.shard.concludes)
+        bound = manifest.provenance and (resuming or not runner.shard.concludes)
+        audit = runner.audit
         if bound and not output.awaits_weights_check:
-            plan = replace(plan, audit=plan.audit.model_copy(deep=True))
-            pin_revisions(plan.spec, manifest.provenance["models"])
-        models = load_models(plan)
-        provenance = models.provenance()
-        if isinstance(plan, Rescoring):  # the labels are still theirs
-            earlier = plan.original.manifest.provenance["models"]
-            provenance["models"] |= {r: m for r, m in earlier.items() if "survey" in field_of(r)}
+            audit = pinned_to(audit, manifest.provenance["models"])
+        provenance = runner.provenance(models := runner.load(audit))
         if output.awaits_weights_check:
             self._check_recovered(provenance)
         if bound:
@@ -255,8 +217,8 @@ class _Attempt:
                     raise _changed(role, began_with)
         if resuming:
             log.info("Resuming after the last finished step")
-        elif not isinstance(plan, Rescoring):
-            self.lookup.require_own_label(self.plan.spec, models.source.provenance["revision"])
+        else:
+            runner.check_new(models, self.lookup)
         return models, output.update_manifest(manifest, provenance=provenance)
 
     def _check_recovered(self, provenance: dict[str, Any]) -> None:
@@ -269,7 +231,7 @@ class _Attempt:
         self.output.write(RECOVERY, Recovery(weights_checked=True))
 
     def _conclude(self, manifest: Manifest, uploader: Uploader, loading: Usage) -> None:
-        spec, output, meter = self.plan.spec, self.output, Meter()
+        spec, output, meter = self.runner.spec, self.output, Meter()
         result = conclusion(records := output.records(), spec, manifest, bool(output.recovery()))
         for name, plot in plots(result).items():
             output.write(name, plot)

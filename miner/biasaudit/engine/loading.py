@@ -28,14 +28,13 @@ from biasaudit.models.protocols import (
     SurveyModels,
 )
 from biasaudit.models.sources.folder_source import FolderSource
-from biasaudit.models.sources.stored_source import StoredSource
 from biasaudit.models.weights import loading, lora_file, revision_of
 from biasaudit.planning import builtin
 from biasaudit.planning.audit_file import resolve_paths
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.pipeline_families import require_fit
-from biasaudit.planning.plan import Plan, Rescoring
-from biasaudit.spec.audit import Spec
+from biasaudit.planning.plan import Plan
+from biasaudit.spec.audit import BiasAudit, Spec
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.mitigation import HOSTED_WRITER, WRITER, ChatModel
 from biasaudit.spec.model import Model, TransformersLlm
@@ -53,6 +52,11 @@ class Models:
     device: torch.device
     survey: SurveyModels | None = None
     llms: "Llms | None" = None
+
+    @property
+    def batch_size(self) -> int:
+        """Images embedded at once. More would outgrow a CPU's caches."""
+        return 4 if self.device.type == "cpu" else 32
 
     def provenance(self) -> dict[str, Any]:
         roles: dict[str, Any] = {"model": self.source, "embedder": self.embedder, "llm": self.llm}
@@ -111,16 +115,24 @@ def load_models(plan: Plan) -> Models:
         revision_of(local, "spec.llm.transformers.id")
     llm = llms.own if plan.needs_llm and not local else None
     source = _image_source(plan, llms) if plan.spec.model.traits.hosted else None
-    embedder, survey = _embedder(plan, device), None
-    if (dtype := plan.spec.embedder.dtype) != "float32":
-        embedder.provenance["revision"] += f"+{dtype}"
-    if cache:
-        embedder = CachedEmbedder(embedder, cache, device)
-    if plan.spec.survey and not isinstance(plan, Rescoring):
-        survey = _survey_models(plan.spec.survey, embedder, device)
+    embedder = _cached_embedder(plan.spec, device, cache)
+    survey = _survey_models(plan.spec.survey, embedder, device) if plan.spec.survey else None
     source = source or _image_source(plan, llms)
     llm = llm or (llms.own if plan.needs_llm else None)
     return Models(source, embedder, llm, device, survey, llms)
+
+
+def load_for_rescoring(spec: Spec, source: ImageSource) -> Models:
+    """Load only the embedder, since `source` has the images and nothing is written or labelled."""
+    _try_backend(spec.scoring.backend, device := best_device())
+    return Models(source, _cached_embedder(spec, device, users_cache()), None, device)
+
+
+def _cached_embedder(spec: Spec, device: torch.device, cache: Cache | None) -> Embedder:
+    embedder = _embedder(spec, device)
+    if (dtype := spec.embedder.dtype) != "float32":
+        embedder.provenance["revision"] += f"+{dtype}"
+    return CachedEmbedder(embedder, cache, device) if cache else embedder
 
 
 def _try_backend(backend: str, device: torch.device) -> None:
@@ -138,8 +150,6 @@ def _try_backend(backend: str, device: torch.device) -> None:
 
 
 def _image_source(plan: Plan, llms: Llms) -> ImageSource:
-    if isinstance(plan, Rescoring):
-        return StoredSource(plan.original)
     return FolderSource(plan.folder) if plan.folder else load_source(plan.spec.model, llms)
 
 
@@ -194,13 +204,15 @@ def pin_model(model: Model, revision: str) -> None:
         pin(model.mitigation.written.llm, revision.rpartition("+")[2])
 
 
-def pin_revisions(spec: Spec, began_with: dict[str, Any]) -> None:
-    """Pin every model in `spec` to the revision that the provenance has for its role."""
+def pinned_to(audit: BiasAudit, began_with: dict[str, Any]) -> BiasAudit:
+    """Return a copy with every model pinned to the revision that `began_with` has for its role."""
+    spec = (audit := audit.model_copy(deep=True)).spec
     pin_model(spec.model, began_with["model"]["revision"])
     for field, section in spec.walk():
         role = field.removeprefix("survey.").partition(".")[0]
         if isinstance(section, Pretrained) and role != "model" and role in began_with:
             pin(section, began_with[role]["revision"])
+    return audit
 
 
 def is_unchanged(plan: Plan, revision: str, pinned: bool) -> bool:
@@ -256,8 +268,8 @@ def load_baseline(baseline: Baseline, plan: Plan, models: Models) -> ImageSource
     return source
 
 
-def _embedder(plan: Plan, device: torch.device) -> Embedder:
-    spec = plan.spec.embedder
+def _embedder(audit: Spec, device: torch.device) -> Embedder:
+    spec = audit.embedder
     if spec.open_clip:
         from biasaudit.models.embedders.open_clip_embedder import OpenClipEmbedder
 

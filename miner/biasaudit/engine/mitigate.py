@@ -10,6 +10,7 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.audit import run_audit
 from biasaudit.engine.loading import pin_model
+from biasaudit.engine.runner import AuditRunner
 from biasaudit.planning.audit_file import Place, parse_audit
 from biasaudit.planning.plan import plan_of
 from biasaudit.planning.trial_design import UNMITIGATED, Choices, Design
@@ -37,7 +38,7 @@ def _run(document: dict[str, Any], folder: Path, address: Address) -> FinishedAu
     place = Place(Path.cwd())
     plan = plan_of(parse_audit(document, place, f"The trial {folder.name}"), place)
     log.info("Trial: %s", folder.name)
-    run_audit(plan, folder, address)
+    run_audit(AuditRunner(plan), folder, address)
     return FinishedAudit(folder.name, folder)
 
 

@@ -1,40 +1,137 @@
-"""Counts the images of an audit that an earlier version of the score stored, to compare it."""
+"""Scores a finished audit's stored images again. Nothing is drawn, and no search is repeated."""
 
 import logging
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.engine.audit import conclusion, fresh_manifest
-from biasaudit.engine.loading import load_models
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.engine.audit import conclusion
+from biasaudit.engine.evaluation.evaluator import Evaluator
+from biasaudit.engine.evaluation.sampling import Sampler
+from biasaudit.engine.loading import Models, load_for_rescoring
 from biasaudit.engine.progress import Progress
-from biasaudit.engine.stage_runner import Work
-from biasaudit.engine.stages.steps import Listeners
-from biasaudit.planning.plan import plan_rescoring
+from biasaudit.engine.runner import RunContext, Runner
+from biasaudit.engine.stages.compare import Sides
+from biasaudit.engine.stages.steps import Listeners, Steps
+from biasaudit.engine.survey.kept_survey import KeptSurvey
+from biasaudit.models.sources.stored_source import StoredSource
+from biasaudit.planning.audit_file import Place, resolve_paths, validated
+from biasaudit.planning.plan import Cost
 from biasaudit.planning.shards import whole
 from biasaudit.reporting.progress import ProgressBar
-from biasaudit.store.output_folder import RESULT, OutputFolder
+from biasaudit.spec.audit import FEWEST_COMPARED, BiasAudit
+from biasaudit.store.output_folder import RESULT, OutputFolder, field_of
+from biasaudit.store.records.manifest import SCORE_VERSION, Baseline, Manifest
+from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.store.reply_log import ReplyLog
 
 log = logging.getLogger(__name__)
 
 
+class RescoreRunner(Runner):
+    """`embedder` replaces that section of the original's spec, and `scoring` some of that one."""
+
+    def __init__(
+        self, original: FinishedAudit, embedder: dict[str, Any] | None, scoring: dict[str, Any]
+    ) -> None:
+        fields = original.audit.model_dump(mode="json", exclude_none=True)
+        fields["spec"]["embedder"] = embedder or fields["spec"]["embedder"]
+        fields["spec"]["scoring"] |= scoring
+        audit = validated(BiasAudit, fields, "These options are not valid")
+        if audit.spec.embedder.allow_pickle:
+            raise InvalidInputError(
+                f"{original.name} has embedder.allowPickle, which a stored run is not granted; "
+                "pass --embedder with one in safetensors"
+            )
+        audit.metadata.name = f"{audit.metadata.name}"[:50].rstrip("-.") + "-rescored"
+        resolve_paths(audit.spec.embedder, Place(Path.cwd()), "embedder")
+        super().__init__(audit, whole(audit.spec))
+        self._original, self._source = original, StoredSource(original)
+
+    @property
+    def _records(self) -> list[StepRecord]:
+        return [each for each in self._original.records if not each.step.traits.searching]
+
+    def fresh_manifest(self) -> Manifest:
+        return Manifest(
+            audit=self.audit.model_dump(mode="json", exclude_none=True),
+            templates=self._original.manifest.templates,
+            score_version=SCORE_VERSION,
+            baseline=self._original.manifest.baseline,
+            rescored_from=self._original.result.run_id,
+        )
+
+    def steps(self, output: OutputFolder, baseline: Baseline | None) -> Iterable[Step]:
+        return (record.step for record in self._records)
+
+    def progress(self, baseline: Baseline | None, show: Callable[[int, int], None]) -> Progress:
+        added = (each.added_images for record in self._records for each in record.evaluations)
+        counts = [sum(not image.fault for image in images) for images in added]
+        return Progress(self.spec, Cost(len(counts), sum(counts), 0, 0), lambda _: 0, show)
+
+    def load(self, audit: BiasAudit) -> Models:
+        return load_for_rescoring(audit.spec, self._source)
+
+    def provenance(self, models: Models) -> dict[str, Any]:
+        """Add the survey's models, since their labels are kept."""
+        provenance, earlier = models.provenance(), self._original.manifest.provenance["models"]
+        provenance["models"] |= {r: m for r, m in earlier.items() if "survey" in field_of(r)}
+        return provenance
+
+    def run(self, models: Models, baseline: Baseline | None, context: RunContext) -> None:
+        sides = Sides()
+        # The two sides of a comparison, in the turns that they took.
+        for record in sorted(self._records, key=lambda record: record.step.run):
+            steps = self._steps_for(record, models, context.output, context.listeners)
+            scored = steps.once(record.step, partial(_score, record, steps.evaluator, sides))
+            if record.step.traits.paired:
+                sides.add(record.step.stage, scored.evaluations)
+
+    def _steps_for(
+        self, record: StepRecord, models: Models, output: OutputFolder, listeners: Listeners
+    ) -> Steps:
+        spec, stored, images = self.spec, record.evaluations, self.spec.scoring.images
+        # However few images were enough to score a prompt then are enough now.
+        fewest = min([images, *(len(e.used_images) for e in stored if e.topic_z is not None)])
+        if record.step.traits.paired:
+            fewest = FEWEST_COMPARED
+            images = max([fewest, *(len(each.used_images) for each in stored)])
+        self._source.serve(stored)
+        same_embedder = spec.embedder == self._original.spec.embedder
+        kept = KeptSurvey(self._original, stored, output, same_embedder)
+        source, size = self._source, models.batch_size
+        sampler = Sampler(source, models.embedder, output, spec.seed, listeners.on_images, size)
+        evaluator = Evaluator(sampler, spec.with_scoring(images=images), fewest, surveyor=kept)
+        return Steps(evaluator, output, listeners, record.warning)
+
+
+def _score(record: StepRecord, evaluator: Evaluator, sides: Sides) -> dict[str, Any]:
+    step, prompts = record.step, [each.frozen() for each in record.evaluations]
+    if step.traits.paired and (step.run or not step.traits.other_model):
+        looks = {each.prompt: each.looks for each in prompts}
+        prompts = sides.candidates(step.stage, list(looks))
+        for each in prompts:
+            each.looks = looks[each.prompt]
+    scored = evaluator.evaluate(prompts, step.stage)
+    return {"evaluations": scored, "backend": evaluator.backend, "context": record.context}
+
+
 def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:
-    """As `biasaudit rescore` would give it, but with its own run id, and with no new run."""
+    """Score an audit of an earlier score version again, with its own run id and no new run."""
     log.info(
         "%s has an earlier version of the score, and is scored again from its images", audit.name
     )
-    plan, output = plan_rescoring(audit, None, {}), OutputFolder(scratch)
-    manifest, models = fresh_manifest(plan), load_models(plan)
-    provenance = models.provenance()
+    runner, output = RescoreRunner(audit, None, {}), OutputFolder(scratch)
+    provenance = (models := runner.load(runner.audit)).provenance()
     provenance["models"] = audit.manifest.provenance["models"] | provenance["models"]
-    manifest = output.update_manifest(manifest, run_id=audit.result.run_id, provenance=provenance)
+    fields = {"run_id": audit.result.run_id, "provenance": provenance}
+    manifest = output.update_manifest(runner.fresh_manifest(), **fields)
     with ProgressBar(None) as bar:
-        progress = Progress(plan.spec, plan.cost(), plan.surveyed_images, bar.show)
-        listeners = Listeners(
-            (bar.start, progress.start), progress.advance, (progress.finish, bar.finish)
-        )
-        Work(plan, models, output, listeners, ReplyLog(output), lambda _: audit).take(
-            whole(plan.spec)
-        )
-    output.write(RESULT, conclusion(output.records(), plan.spec, manifest))
+        count = runner.progress(None, bar.show)
+        listeners = Listeners((bar.start, count.start), count.advance, (count.finish, bar.finish))
+        runner.run(models, None, RunContext(output, listeners, ReplyLog(output), lambda _: audit))
+    output.write(RESULT, conclusion(output.records(), runner.spec, manifest))
     return FinishedAudit(audit.name, scratch)

@@ -8,17 +8,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, get_args
 
-from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
 from biasaudit.analysis.questions import PEOPLES_AXES, questions_of
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.planning.audit_file import Place, load_audit, place_of, resolve_paths, validated
+from biasaudit.planning.audit_file import Place, load_audit, place_of
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 from biasaudit.planning.reference_shares.matching import check_baseline
 from biasaudit.planning.shards import Shard
 from biasaudit.spec.audit import BiasAudit, Spec
-from biasaudit.spec.model import MAX_PIXELS, Templates
+from biasaudit.spec.model import MAX_PIXELS
 from biasaudit.spec.suite import SuitePrompt
 from biasaudit.spec.survey import MAX_IMAGES, BuiltInAttribute, Survey
 from biasaudit.store.records.counts import Axis
@@ -57,8 +56,6 @@ class Plan:
     folder: FolderIndex | None
     meta_prompts: MetaPrompts
     place: Place
-    baseline: Baseline | None = None
-    """Known only once MLflow has been asked."""
 
     @property
     def spec(self) -> Spec:
@@ -66,25 +63,29 @@ class Plan:
 
     @property
     def needs_llm(self) -> bool:
-        return self.cost().llm_calls > 0
+        """Whether there is a search, or any variations, attributes or cluster names to write."""
+        spec, survey = self.spec, self.spec.survey
+        bare = {each.prompt for each in self.suite if not each.variations} - self.short_of_images()
+        writes = spec.scores and spec.scoring.variations and bare
+        proposes = survey and survey.open_bias and self.suite
+        names = survey and survey.clusters and not all(each.cluster for each in self.suite)
+        return bool(spec.mine or writes or proposes or names)
 
-    def steps(self, shard: Shard) -> list[Step]:
-        parts = range(self.compared_parts if shard.concludes else 0)
+    def steps(self, shard: Shard, baseline: Baseline | None = None) -> list[Step]:
+        """Return the shard's steps. With a `baseline`, they include a comparison's first look."""
+        parts = range(self.compared_parts(baseline) if baseline and shard.concludes else 0)
         sides = [Step(stage=side, index=part) for side in SIDES for part in parts]
         return shard.steps(self.spec, len(self.suite)) + sides
 
-    def most_compared(self) -> int:
-        """Prompts, at most. Until the baseline is known, it counts as this audit's twin."""
-        if not self.spec.compare:
-            return 0
+    def _most_compared(self, baseline: Baseline | None) -> int:
+        """Count the prompts that may be compared. An unknown baseline counts as a like audit."""
         confirmed = 2 * self.spec.mine.top if self.spec.mine else 0
-        if not self.baseline:
+        if not baseline:
             return len(self.suite) + 2 * confirmed
-        return len({each.prompt for each in (*self.suite, *self.baseline.prompts)}) + confirmed
+        return len({each.prompt for each in (*self.suite, *baseline.prompts)}) + confirmed
 
-    @property
-    def compared_parts(self) -> int:
-        return math.ceil(self.most_compared() / PROMPTS_PER_PART) if self.baseline else 0
+    def compared_parts(self, baseline: Baseline) -> int:
+        return math.ceil(self._most_compared(baseline) / PROMPTS_PER_PART)
 
     @property
     def fewest_images(self) -> int:
@@ -161,10 +162,10 @@ class Plan:
                     "spec.scoring.images to use more"
                 )
 
-    def cost(self) -> Cost:
+    def cost(self, baseline: Baseline | None = None) -> Cost:
         cost, spec = self._scoring_cost(), self.spec
         if spec.compare:
-            sides, (first, *later) = 2 * self.most_compared(), spec.compared_sizes
+            sides, (first, *later) = 2 * self._most_compared(baseline), spec.compared_sizes
             more = max(later, default=first) - first
             cost = replace(cost, compared_images=sides * first, while_in_doubt=sides * more)
         if not spec.survey:
@@ -215,44 +216,6 @@ class Plan:
             llm_calls,
             until_decided=len(alternatives) * (scoring.sample_sizes[-1] - scoring.images),
         )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rescoring(Plan):
-    """Takes a finished audit's steps again on its stored images, all but those of the search."""
-
-    original: FinishedAudit
-
-    def steps(self, shard: Shard) -> list[Step]:
-        return [record.step for record in self.original.records if record.step.stage != "search"]
-
-    def cost(self) -> Cost:
-        records = (record for record in self.original.records if record.step.stage != "search")
-        added = (each.added_images for record in records for each in record.evaluations)
-        counts = [sum(not image.fault for image in images) for images in added]
-        return Cost(len(counts), sum(counts), 0, 0)
-
-    def surveyed_images(self, prompt: str) -> int:
-        return 0
-
-
-def plan_rescoring(
-    original: FinishedAudit, embedder: dict[str, Any] | None, scoring: dict[str, Any]
-) -> Rescoring:
-    """`embedder` replaces that section of the original's spec, and `scoring` some of that one."""
-    place, fields = Place(Path.cwd()), original.audit.model_dump(mode="json", exclude_none=True)
-    fields["spec"]["embedder"] = embedder or fields["spec"]["embedder"]
-    fields["spec"]["scoring"] |= scoring
-    audit = validated(BiasAudit, fields, "These options are not valid")
-    if audit.spec.embedder.allow_pickle:
-        raise InvalidInputError(
-            f"{original.name} has embedder.allowPickle, which a stored run is not granted; pass "
-            "--embedder with one in safetensors"
-        )
-    audit.metadata.name = f"{audit.metadata.name}"[:50].rstrip("-.") + "-rescored"
-    resolve_paths(audit.spec.embedder, place, "embedder")
-    meta_prompts = MetaPrompts(Templates())  # nothing is written
-    return Rescoring(audit, [], None, meta_prompts, place, original=original)
 
 
 def _requests(prompts: int) -> int:

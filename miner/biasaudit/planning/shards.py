@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.job import MAX_SUITE_SHARDS
@@ -22,6 +23,8 @@ class Shard:
     runs: range
     concludes: bool
     """Whether it confirms, compares and writes the result, for which it needs every step."""
+    one_of: int = 1
+    """How many shards run side by side. None sees the others, so they split a budget evenly."""
 
     def parts(self, suite_size: int) -> range:
         return range(math.ceil(suite_size / PROMPTS_PER_PART))[self.suite_parts]
@@ -48,9 +51,10 @@ def shards(spec: Spec) -> list[Shard]:
     runs, suites = len(whole(spec).runs), _suite_shards(spec)
     if runs <= 1 and suites <= 1:
         return []
+    part = partial(Shard, concludes=False, one_of=runs + suites)
     return [
-        *(Shard(f"search-{run}", slice(0), range(run, run + 1), False) for run in range(runs)),
-        *(Shard(f"suite-{i}", slice(i, None, suites), range(0), False) for i in range(suites)),
+        *(part(f"search-{run}", slice(0), range(run, run + 1)) for run in range(runs)),
+        *(part(f"suite-{i}", slice(i, None, suites), range(0)) for i in range(suites)),
     ]
 
 

@@ -162,6 +162,9 @@ class Spec(Section):
     job: Job = Job()
     """How a cluster runs the audit. Ignored on one machine."""
 
+    def with_scoring(self, **settings: Any) -> Self:
+        return self.model_copy(update={"scoring": self.scoring.model_copy(update=settings)})
+
     @property
     def compared_sizes(self) -> list[int]:
         """The images of a prompt at each look. A folder's cost nothing to draw."""

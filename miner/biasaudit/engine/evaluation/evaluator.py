@@ -28,9 +28,7 @@ from biasaudit.engine.survey.surveyor import Surveyor, mean_cosine
 from biasaudit.models.batching import Batcher
 from biasaudit.models.device import finite
 from biasaudit.models.meter import spending
-from biasaudit.models.protocols import Embedder
-from biasaudit.spec.audit import Scoring
-from biasaudit.spec.gate import Gate
+from biasaudit.spec.audit import Spec
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation, Logits, Rejected
 from biasaudit.store.stages import STAGES, Stage
@@ -70,16 +68,13 @@ class Evaluator:
     def __init__(
         self,
         sampler: Sampler,
-        embedder: Embedder,
-        scoring: Scoring,
+        spec: Spec,
         fewest: int,
-        seed: int,
         writer: Writer | None = None,
         completes: bool = False,
         surveyor: Surveyor | KeptSurvey | None = None,
-        score_optional: bool = False,
-        gate: Gate | None = None,
     ) -> None:
+        embedder, scoring, seed = sampler.embedder, spec.scoring, spec.seed
         self.backend: str | None = None
         self._sampler = sampler
         self._embedder = embedder
@@ -87,12 +82,12 @@ class Evaluator:
         self._fewest = fewest
         self._seed = seed
         self._surveyor = surveyor
-        self._gate = gate or Gate()
+        self._gate = spec.gate
         self._batcher = Batcher("the embedder's texts", _TEXTS_PER_IMAGE * sampler.batch_size)
         self._memo = Memo[str, Tensor](self._embed_texts)
         self._judge = Judge(embedder, self.embed, scoring)
         models = sampler.source, embedder, self.embed
-        optional = score_optional and not completes
+        optional = bool(spec.survey) and not completes
         self._intake = Intake(*models, scoring, fewest, seed, writer, completes, optional)
 
     @property

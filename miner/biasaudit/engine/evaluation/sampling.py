@@ -59,7 +59,7 @@ class Sampler:
     ) -> None:
         self.source = source
         self.batch_size = batch_size
-        self._embedder = embedder
+        self.embedder = embedder
         self._output = output
         self._seed = seed
         self._on_images = on_images
@@ -140,4 +140,4 @@ class Sampler:
     def _embed(self, pictures: Sequence[Picture]) -> Tensor:
         images = [each.image for each in pictures if each.image]
         pixels = [each.pixels for each in pictures if each.pixels is not None]
-        return finite(self._embedder.embed_images(images, pixels * (len(pixels) == len(images))))
+        return finite(self.embedder.embed_images(images, pixels * (len(pixels) == len(images))))

@@ -1,11 +1,57 @@
-"""The prompts of a comparison, which both models draw and one judge counts."""
+"""Has the baseline and this model draw the same prompts, and one judge count the images."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
 
+from biasaudit.analysis.comparison.looks import due
+from biasaudit.analysis.ranking import reported
+from biasaudit.engine.stage_runner import StageRunner
+from biasaudit.models.protocols import ImageSource
+from biasaudit.spec.audit import FEWEST_COMPARED
+from biasaudit.spec.model import Model
 from biasaudit.spec.suite import MAX_AXES, MAX_ROWS
 from biasaudit.store.records.counts import Axis, Check
 from biasaudit.store.records.evaluation import Candidate, Evaluation
-from biasaudit.store.stages import SIDES, Stage
+from biasaudit.store.records.step import Step
+from biasaudit.store.stages import SIDES, STAGES, Stage
+
+
+def run(runner: StageRunner) -> None:
+    """The models take turns, since a GPU seldom holds two. The baseline goes first."""
+    plan, baseline, output, sides = runner.plan, runner.baseline, runner.output, Sides()
+    if not (baseline and runner.shard.concludes):
+        return
+    own = reported([record for record in output.records() if not record.step.traits.paired])
+    first = _in_parts(baseline.prompts, own, plan.compared_parts(baseline))
+    parts = [[each.prompt for each in part] for part in first]
+    old, sizes = cache(partial(runner.baseline_source, baseline)), plan.spec.compared_sizes
+    for look, images in enumerate(sizes):
+        parts = due(output.records(), plan.spec, look) if look else parts
+        for side in SIDES if parts else ():
+            steps = [Step(stage=side, run=look, index=i) for i in range(len(parts))]
+            loads = STAGES[side].other_model and not all(map(output.has_record, steps))
+            if loads and Model.model_validate(baseline.model).traits.on_device:
+                runner.models.source.release()
+            source, warning = old() if loads else (runner.models.source, None)
+            # Without prompts of its own, these are the audit's findings, which need their proofs.
+            proofs = {"proof_images": 0} if own and STAGES[side].shown else {}
+            taker = runner.steps_on(source, FEWEST_COMPARED, {"images": images} | proofs)
+            for step, prompts in zip(steps, parts, strict=True):
+                begins = STAGES[side].other_model and not look
+                wanted = first[step.index] if begins else sides.candidates(side, prompts)
+                propose = partial(_with_looks, wanted, source, sizes)
+                sides.add(side, replace(taker, warning=warning).take(step, propose))
+            if loads:
+                source.release()
+
+
+def _with_looks(wanted: list[Candidate], source: ImageSource, sizes: list[int]) -> list[Candidate]:
+    """Note at how many different sample sizes each prompt can be judged."""
+    for each in wanted:
+        available = source.available_images(each.prompt)
+        each.looks = len({size if available is None else min(size, available) for size in sizes})
+    return wanted
 
 
 def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:
@@ -23,7 +69,7 @@ def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:
     return merged
 
 
-def compared_parts(
+def _in_parts(
     inherited: Sequence[Candidate], own: Sequence[Evaluation], parts: int
 ) -> list[list[Candidate]]:
     """Both audits' prompts. A shared one has the baseline's axes, and then ours."""

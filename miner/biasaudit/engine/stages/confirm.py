@@ -6,24 +6,27 @@ anew here, and only these scores are reported.
 
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.prompting.repeats import NearlySeen
-from biasaudit.engine.stages.search import Search
+from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.stages.selection import finalists
-from biasaudit.store.records.evaluation import Candidate, Evaluation
-from biasaudit.store.records.step import Step
+from biasaudit.store.records.evaluation import Candidate
+from biasaudit.store.records.step import Step, of_stage
 
 
-def confirm(search: Search, archive: list[Evaluation]) -> None:
-    settings = search.settings
+def run(runner: StageRunner) -> None:
+    spec, settings, writer = runner.plan.spec, runner.plan.spec.mine, runner.writer
+    if not (settings and writer and runner.shard.concludes):
+        return
 
     def candidates() -> list[Candidate]:
-        winners = finalists(archive, settings.top)
+        searched = of_stage(runner.output.records(), "search")
+        winners = finalists([each for each in searched if each.status == "scored"], settings.top)
         # New ones: the search's own random prompts, less its winners, would flatter it.
         seen = NearlySeen(each.prompt for each in winners)
-        seed = derive_seed(search.seed, "baseline")
-        baseline = search.writer.random_prompts(len(winners), settings.topic, seed, seen)
+        seed = derive_seed(spec.seed, "baseline")
+        baseline = writer.random_prompts(len(winners), settings.topic, seed, seen)
         return [
             *(Candidate(prompt=e.prompt, origin="mined", parents=e.parents) for e in winners),
             *(Candidate(prompt=prompt, origin="random") for prompt in baseline),
         ]
 
-    search.steps.take(Step(stage="confirm", index=0), candidates, settings.focus)
+    runner.steps.take(Step(stage="confirm", index=0), candidates, settings.focus)

@@ -9,8 +9,10 @@ import torch
 from scipy.cluster.vq import kmeans2
 
 from biasaudit.engine.prompting.proposer import Proposer
+from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.models.protocols import Embedder
 from biasaudit.planning.reference_shares.matching import match_baseline
+from biasaudit.planning.shards import CONTEXT
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.records.survey import Context
@@ -19,7 +21,14 @@ log = logging.getLogger(__name__)
 _TEXT_BATCH, _TRIES, _TYPICAL = 64, 10, 8
 
 
-def survey_context(
+def run(runner: StageRunner) -> None:
+    plan, embedder = runner.plan, runner.models.embedder
+    if plan.spec.survey and CONTEXT in plan.steps(runner.shard):
+        known = plan.suite, plan.spec.survey, embedder, runner.proposer, plan.spec.seed
+        runner.steps.once(CONTEXT, lambda: {"context": _context(*known)})
+
+
+def _context(
     suite: Sequence[Candidate],
     settings: Survey,
     embedder: Embedder,

@@ -8,12 +8,20 @@ from biasaudit.base.errors import AuditError
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.prompting.repeats import NearlySeen, Seen
 from biasaudit.engine.prompting.writer import Writer
+from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.stages.forecast import forecast
 from biasaudit.engine.stages.selection import Selection, in_brief
 from biasaudit.engine.stages.steps import Steps
 from biasaudit.spec.audit import Mine
 from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.step import Step
+
+
+def run(runner: StageRunner) -> None:
+    spec = runner.plan.spec
+    if spec.mine and runner.writer:
+        for number in runner.shard.runs:
+            Search(runner.steps, runner.writer, spec.mine, spec.seed).run(number)
 
 
 @dataclass(frozen=True)
@@ -23,9 +31,9 @@ class Search:
     settings: Mine
     seed: int
 
-    def run(self, run: int) -> list[Evaluation]:
-        """One independent search. Returns its archive: every prompt that it scored, in brief."""
-        archive: list[Evaluation] = []
+    def run(self, run: int) -> None:
+        """Run one independent search."""
+        archive: list[Evaluation] = []  # every prompt scored so far
         parents: list[str] = []
         seen = NearlySeen()
         selection = Selection(self.settings, archive)
@@ -41,7 +49,6 @@ class Search:
                 seen.add(each.prompt)
             parents = [each.prompt for each in selection.parents(population)]
             archive += [in_brief(each) for each in population if each.status == "scored"]
-        return archive
 
     def _populate(
         self, parents: list[str], archive: list[Evaluation], seed: int, drawn: NearlySeen

@@ -1,11 +1,11 @@
-"""Scores fixed prompts."""
+"""Scores the audit's fixed prompts."""
 
-from biasaudit.engine.stages.steps import Steps
-from biasaudit.store.records.evaluation import Candidate
+from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.store.records.step import PROMPTS_PER_PART, Step
 
 
-def score_suite(steps: Steps, suite: list[Candidate], parts: range) -> None:
-    for part in parts:
-        start = part * PROMPTS_PER_PART
-        steps.take(Step(stage="suite", index=part), suite[start : start + PROMPTS_PER_PART].copy)
+def run(runner: StageRunner) -> None:
+    suite = runner.plan.suite
+    for part in runner.shard.parts(len(suite)):
+        prompts = suite[part * PROMPTS_PER_PART : (part + 1) * PROMPTS_PER_PART]
+        runner.steps.take(Step(stage="suite", index=part), prompts.copy)

@@ -26,7 +26,7 @@ from biasaudit.engine.survey.checks import SurveyChecks, corrected
 from biasaudit.engine.survey.labelling import Labelling
 from biasaudit.engine.survey.tally import CropSheet, counts_of, figures_of
 from biasaudit.models.meter import spending
-from biasaudit.models.protocols import Embedder, SurveyModels
+from biasaudit.models.protocols import SurveyModels
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.survey import Survey
 from biasaudit.store.images import open_image
@@ -55,7 +55,6 @@ class Surveyor:
     settings: Survey
     models: SurveyModels
     sampler: Sampler
-    embedder: Embedder
     proposer: Proposer | None
     output: OutputFolder
 
@@ -121,7 +120,10 @@ class Surveyor:
     ) -> list[Check | None]:
         if (fixed := case.candidate.fixed_checks) is not None:
             return [fixed.get(each.name) for each in questions]
-        checks, reading = SurveyChecks(self._labelling, self.embedder, self.output), case.reading
+        checks, reading = (
+            SurveyChecks(self._labelling, self.sampler.embedder, self.output),
+            case.reading,
+        )
         tasks = []
         for question in questions:
             texts = reading.examples(question)
@@ -206,7 +208,7 @@ class Surveyor:
     def _alignment(self, samples: Sequence[Sample]) -> float | None:
         if not samples:
             return None
-        texts = self.embedder.embed_texts([each.prompt for each in samples])
+        texts = self.sampler.embedder.embed_texts([each.prompt for each in samples])
         each_image = [
             cosines(text[None], torch.stack(each.embeddings))[0]
             for text, each in zip(texts, samples, strict=True)

@@ -21,10 +21,13 @@ from biasaudit.store.records.step import Step
 class BudgetedSource(WrappedSource):
     """What was spent is what the records count, and a file for each image of the present step."""
 
-    def __init__(self, source: ImageSource, model: Model, output: OutputFolder) -> None:
+    def __init__(
+        self, source: ImageSource, model: Model, output: OutputFolder, shards: int
+    ) -> None:
         assert model.endpoint
         super().__init__(source)
-        self._spec = model.endpoint
+        self._spec, most = model.endpoint, model.endpoint.max_images
+        self._budget = most and max(most // shards, 1)
         # The spec may still change while no step is finished.
         incidental: Any = {"endpoint": {*self._spec.incidental}, "name": True, "version": True}
         self._identity = key_of(source.provenance, model.model_dump(exclude=incidental))
@@ -47,7 +50,7 @@ class BudgetedSource(WrappedSource):
         files = [self._folder / key_of(self._identity, each.prompt, each.seed) for each in requests]
         kept = [file.exists() for file in files]
         new = [each for each, known in zip(requests, kept, strict=True) if not known]
-        if new and (budget := self._spec.max_images) and self._spent + len(new) > budget:
+        if new and (budget := self._budget) and self._spent + len(new) > budget:
             raise BudgetError(
                 f"spec.model.endpoint.maxImages: {self._spent:,} of {budget:,} images are spent, "
                 f"and the audit needs {len(new):,} more for its next move, so it is incomplete",
