@@ -1,7 +1,6 @@
 import logging
 import os
 import uuid
-from dataclasses import replace
 
 # Before any library that reads them is imported. Subprocesses inherit them.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -26,11 +25,10 @@ from typer.testing import CliRunner
 
 from biasaudit import cli
 from biasaudit.engine.audit import run_audit
-from biasaudit.models.sources.folder_source import FolderSource
-from biasaudit.models.sources.stored_source import StoredSource
-from biasaudit.planning.plan import Rescoring, plan_audit
+from biasaudit.engine.runner import AuditRunner
+from biasaudit.planning.plan import plan_audit
 from biasaudit.tracking.address import Address
-from tests.doubles import ToySource, toy_models, toy_or_unchanged, toy_version
+from tests.doubles import ToySource, toy_models, toy_version, use_models
 from tools.servers import MLFLOW_SERVER, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -71,17 +69,7 @@ def server(tmp_path_factory):
 @pytest.fixture
 def toy(monkeypatch):
     """Audits in this process get the toy models."""
-    models = toy_models()
-
-    def load(plan):
-        if isinstance(plan, Rescoring):
-            return replace(models, source=StoredSource(plan.original), llm=None, survey=None)
-        if plan.folder:
-            return replace(models, source=FolderSource(plan.folder))
-        return models if plan.spec.survey else replace(models, survey=None)
-
-    monkeypatch.setattr("biasaudit.engine.audit.load_models", load)
-    monkeypatch.setattr("biasaudit.engine.audit.is_unchanged", toy_or_unchanged)
+    use_models(models := toy_models(), monkeypatch.setattr)
     return models
 
 
@@ -90,7 +78,7 @@ def run_toy(toy, write_audit, store, tmp_path):
     def run(output="out", uri=store, **spec):
         spec.setdefault("scoring", {"images": 8, "variations": 4})
         plan = plan_audit(write_audit(**spec))
-        return run_audit(plan, tmp_path / output, Address(uri))[0]
+        return run_audit(AuditRunner(plan), tmp_path / output, Address(uri))[0]
 
     return run
 

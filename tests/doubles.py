@@ -9,8 +9,8 @@ import random
 import re
 import signal
 import time
-from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 import torch
 from mlflow import MlflowClient
@@ -18,10 +18,11 @@ from PIL import Image
 
 from biasaudit.analysis.questions import SHOWS_SOMEONE
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine import audit
+from biasaudit.engine import loading, runner
 from biasaudit.engine.evaluation import people
-from biasaudit.engine.loading import Models, is_unchanged
+from biasaudit.engine.loading import Models
 from biasaudit.models.protocols import Picture, SurveyModels
+from biasaudit.models.weights import revision_of
 
 COLOURS = ["red", "green", "blue", "yellow"]
 THINGS = 40
@@ -159,6 +160,7 @@ class ToyLlm:
 
 class ScriptedLlm:
     def __init__(self, *replies):
+        self.provenance = {"id": "toy", "revision": "1"}
         self.replies = list(replies)
         self.batches = []
 
@@ -183,9 +185,29 @@ def toy_models():
     return Models(ToySource(), ToyEmbedder(), ToyLlm(), torch.device("cpu"), survey)
 
 
-def toy_or_unchanged(plan, revision, pinned):
-    """No Hub has the toy model, so it cannot be asked about it."""
-    return plan.spec.model.source.startswith("org/") or is_unchanged(plan, revision, pinned)
+def use_models(models, patch=setattr):
+    """Have `load_models` find these in place of real weights. All its other logic still runs.
+
+    `models` is read at each load, so a test may swap one of them later.
+    """
+    loaders = dict.fromkeys(loading._SOURCE_LOADERS, lambda *_: models.source)
+    patch(loading, "_SOURCE_LOADERS", loaders)
+    patch(loading, "_embedder", lambda *_: models.embedder)
+    patch(loading.Llms, "_load", lambda *_: models.llm)
+    patch(loading, "_labeller", lambda *_: models.survey.labeller)
+    patch(loading, "_detector", lambda *_: None)
+    patch(loading, "_image_encoder", lambda *_: models.survey.diversity)
+    patch(loading, "best_device", lambda: torch.device("cpu"))
+
+    def toy_revision(model, *others):
+        """No Hub has the toy models, so it cannot be asked about them."""
+        return revision_of(model, *others) if Path(model.id).is_absolute() else "1"
+
+    def toy_or_unchanged(plan, *others):
+        return plan.spec.model.source.startswith("org/") or loading.is_unchanged(plan, *others)
+
+    patch(loading, "revision_of", toy_revision)
+    patch(runner, "is_unchanged", toy_or_unchanged)
 
 
 def use_toys(pause=0, gate=None, die_after=None, given=""):
@@ -193,7 +215,7 @@ def use_toys(pause=0, gate=None, die_after=None, given=""):
     file `gate` has bytes, and the process is killed once MLflow's method `die_after` returns
     from a call with the text `given` in its arguments.
     """
-    models = replace(toy_models(), survey=None)
+    models = toy_models()
 
     def wait(request):
         time.sleep(pause)
@@ -207,7 +229,7 @@ def use_toys(pause=0, gate=None, die_after=None, given=""):
         return returned
 
     models.source.fault = wait
-    audit.load_models, audit.is_unchanged = lambda plan: models, toy_or_unchanged
+    use_models(models)
     if die_after:
         method = getattr(MlflowClient, die_after)
         setattr(MlflowClient, die_after, fatal)

@@ -106,7 +106,7 @@ def test_a_sharded_survey_is_what_one_machine_finds(pods, run_toy, toy, tmp_path
     survey["baselines"][0]["table"] = "shares.csv"
     job = pods(**spec)
     assert [job.run(1), job.run(0)] == [0, 0]
-    monkeypatch.delattr("biasaudit.engine.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.runner.load_models")
     assert job.run() == 0
     assert job.result() == alone.model_copy(update={"run_id": job.run_id})
     assert list(alone.survey.baselines[0].prompts) == ["thing0"]
@@ -117,7 +117,7 @@ def test_merging_a_suite_takes_every_shard_and_no_model(pods, monkeypatch):
     job = pods(suite=LARGE_SUITE, job={"suiteShards": 2})
     assert [job.run(0), job.run(), job.run(1)] == [0, 2, 0]
     assert "lacks the work of suite-1" in job.failure().message
-    monkeypatch.delattr("biasaudit.engine.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.runner.load_models")
     assert job.run() == 0
     assert len(job.result().prompts) == 18
 

@@ -15,7 +15,7 @@ from biasaudit.planning.plan import plan_audit
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import latest, of_stage
-from tests.doubles import SMALL_SEARCH, ToySource, suite_of
+from tests.doubles import SMALL_SEARCH, ToySource, suite_of, toy_models
 
 SUITE = suite_of("thing0", "thing3", "thing4", "thing7")
 SCORING = {"images": 8, "variations": 4, "proofImages": 1}
@@ -202,7 +202,7 @@ def test_a_bad_baseline_is_refused_before_models_load(run_toy, toy, version, mon
     with pytest.raises(KeyboardInterrupt):
         run_toy("cut", model=version("1.1"), suite=SUITE)
     unfinished = json.loads((tmp_path / "cut/result.json").read_text())["runId"]
-    monkeypatch.delattr("biasaudit.engine.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.runner.load_models")
     for baseline, cause in (
         ("1.1", "it has '1'"),
         (unfinished, "incomplete"),
@@ -220,12 +220,12 @@ def test_a_bad_baseline_is_refused_before_models_load(run_toy, toy, version, mon
         ({"id": "/gone"}, "no longer where"),
     ],
 )
-def test_only_the_audited_weights_are_loaded(write_audit, toy, pipeline, cause):
+def test_only_the_audited_weights_are_loaded(write_audit, pipeline, cause):
     baseline = Baseline(
         name="m", run_id="", model={"diffusers": pipeline}, revision="x", prompts=[]
     )
     with pytest.raises(NoSuchModelError, match=cause):
-        load_baseline(baseline, plan_audit(write_audit()), toy)
+        load_baseline(baseline, plan_audit(write_audit()), toy_models())
 
 
 def test_audits_on_different_scales_are_not_shown_side_by_side(run_toy, toy, command):

@@ -120,7 +120,7 @@ def test_a_waiver_holds_until_its_day_even_in_a_finished_folder(
             return datetime.now(tz) + timedelta(days=1)
 
     assert run(3, waiver(axis="style", until=TODAY)) == ["unused"]
-    monkeypatch.delattr("biasaudit.engine.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.runner.load_models")
     assert run(0, waiver(until=TODAY)) == ["applied"]
     for page in ("report.html", "summary.md"):
         text = (tmp_path / "out" / page).read_text()

@@ -2,7 +2,6 @@
 
 import csv
 import json
-from dataclasses import replace
 
 import pytest
 import torch
@@ -10,15 +9,12 @@ import torch
 from biasaudit.analysis.embeddings.calibration import Evidence, calibrate
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.engine.loading import Models
 from biasaudit.models.labellers.zero_shot_labeller import ZeroShotLabeller
 from biasaudit.models.protocols import SurveyModels
-from biasaudit.models.sources.folder_source import FolderSource
-from biasaudit.models.sources.stored_source import StoredSource
-from biasaudit.planning.plan import Rescoring, plan_audit
+from biasaudit.planning.plan import plan_audit
 from biasaudit.spec.survey import ZeroShot
 from biasaudit.store.output_folder import OutputFolder
-from tests.doubles import ScriptedLlm, suite_of, toy_version
+from tests.doubles import ScriptedLlm, suite_of, toy_version, use_models
 from tests.toy_people import BENCHMARKED, PeopleEmbedder, PeopleSource
 
 NO_LLM = {"variations": 0}
@@ -29,23 +25,14 @@ class World:
         self.source, self.embedder, self.llm = PeopleSource(), PeopleEmbedder(), ScriptedLlm("{}")
         self.labeller = None
 
-    def load(self, plan):
-        labeller = self.labeller or ZeroShotLabeller(ZeroShot(), self.embedder)
-        llm, survey = (
-            self.llm if plan.needs_llm else None,
-            plan.spec.survey and SurveyModels(labeller),
-        )
-        self.llm.provenance = {"id": "toy", "revision": "1"}
-        models = Models(self.source, self.embedder, llm, torch.device("cpu"), survey)
-        if isinstance(plan, Rescoring):
-            return replace(models, source=StoredSource(plan.original), survey=None)
-        return replace(models, source=FolderSource(plan.folder)) if plan.folder else models
+    @property
+    def survey(self):
+        return SurveyModels(self.labeller or ZeroShotLabeller(ZeroShot(), self.embedder))
 
 
 @pytest.fixture
 def world(toy, monkeypatch):
-    world = World()
-    monkeypatch.setattr("biasaudit.engine.audit.load_models", world.load)
+    use_models(world := World(), monkeypatch.setattr)
     return world
 
 

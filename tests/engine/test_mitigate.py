@@ -2,7 +2,6 @@
 
 import json
 import xml.etree.ElementTree as ET
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,7 +9,7 @@ import pytest
 import yaml
 from mlflow import MlflowClient
 
-from biasaudit.mitigation.steering import SteeredSource, steering_of
+from biasaudit.engine import loading
 from tests.doubles import COLOURS, THINGS, ScriptedLlm, ToySource, suite_of
 
 HOSTILE = "thing8 <u>x</u>"
@@ -25,9 +24,8 @@ def world(toy, monkeypatch):
     world.writer = ScriptedLlm(json.dumps({"colour": COLOURS}))
     world.writer.provenance = {"id": "writer", "revision": "w"}
 
-    def load(plan):
-        model, source = plan.spec.model, ToySource()
-        world.sources.append(source)
+    def load(model, device):
+        world.sources.append(source := ToySource())
         options = {"guidance_scale": 5} | model.diffusers.options
         source.provenance |= {"pipeline": world.pipeline, "options": options}
         source.provenance["revision"] = world.revision
@@ -35,13 +33,10 @@ def world(toy, monkeypatch):
             source.colours = dict.fromkeys(EVERY_THING, 2)
         if model.mitigation and model.mitigation.cads:
             source.colours, source.mistakes = dict.fromkeys(EVERY_THING, 4), {4: 5}
-        elif model.mitigation:
-            source = SteeredSource(
-                source, steering_of(model.mitigation, None, {}, lambda _: world.writer)
-            )
-        return replace(toy, source=source, survey=toy.survey if plan.spec.survey else None)
+        return source
 
-    monkeypatch.setattr("biasaudit.engine.audit.load_models", load)
+    monkeypatch.setitem(loading._SOURCE_LOADERS, "diffusers", load)
+    monkeypatch.setattr(loading.Llms, "__call__", lambda *_: world.writer)
     return world
 
 

@@ -120,7 +120,7 @@ def test_after_running_out_of_memory_a_smaller_batch_resumes_on_the_same_commit(
     toy.source.fault = lambda request: None
     plans = []
     monkeypatch.setattr(
-        "biasaudit.engine.audit.load_models", lambda plan: plans.append(plan) or toy
+        "biasaudit.engine.runner.load_models", lambda plan: plans.append(plan) or toy
     )
     assert run_toy(
         mine=SMALL_SEARCH, model={"diffusers": {"id": "org/toy", "offload": "model"}}
@@ -151,7 +151,7 @@ def test_a_spec_may_be_mended_while_nothing_is_stored(run_toy, toy):
 
 def test_a_finished_audit_is_not_run_again(run_toy, monkeypatch):
     first = run_toy(suite=suite_of("thing1"))
-    monkeypatch.delattr("biasaudit.engine.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.runner.load_models")
     assert run_toy(suite=suite_of("thing1")) == first
 
 

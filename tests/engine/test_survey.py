@@ -28,7 +28,7 @@ def table(file):
 
 
 def test_the_scored_images_are_labelled_and_nothing_more_is_drawn(run_toy, toy, tmp_path):
-    result = run_toy(suite=suite_of("thing0"), survey={"attributes": ["gender"]})
+    result = run_toy(suite=suite_of("thing0"), survey={"attributes": ["gender"], "diversity": {}})
     stored = json.loads((tmp_path / "out/result.json").read_text())
     (prompt,) = stored["prompts"]
     assert prompt["survey"]["gender"]["counts"] == {"female": 32, "male": 0}

@@ -33,7 +33,7 @@ def cached_toy(toy, cache, monkeypatch):
         CachedLlm(toy.llm, cache, CPU),
         CPU,
     )
-    monkeypatch.setattr("biasaudit.engine.audit.load_models", lambda plan: models)
+    monkeypatch.setattr("biasaudit.engine.runner.load_models", lambda plan: models)
 
 
 def test_a_repeat_asks_no_model_and_finds_the_same(run_toy, toy, cached_toy):

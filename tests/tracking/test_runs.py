@@ -105,7 +105,7 @@ def test_the_same_command_finishes_a_failed_upload_and_doubles_nothing(
         outage.setattr(MlflowClient, failing, down)
         with pytest.raises(TrackingError, match="the same command uploads it"):
             run_toy(uri=server, mine=SMALL_SEARCH, scoring=TINY)
-    monkeypatch.delattr("biasaudit.engine.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.runner.load_models")
     result = run_toy(uri=server, mine=SMALL_SEARCH, scoring=TINY)
     client = MlflowClient(server, server)
     assert client.get_run(result.run_id).info.status == "FINISHED"
@@ -116,7 +116,7 @@ def test_the_same_command_finishes_a_failed_upload_and_doubles_nothing(
 
 def test_a_finished_folder_uploads_to_another_store(run_toy, server, monkeypatch, tmp_path):
     local = run_toy(suite=suite_of("thing1"), scoring=TINY)
-    monkeypatch.delattr("biasaudit.engine.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.runner.load_models")
     remote = run_toy(uri=server, suite=suite_of("thing1"), scoring=TINY)
     assert remote.prompts == local.prompts
     assert (
@@ -127,7 +127,7 @@ def test_a_finished_folder_uploads_to_another_store(run_toy, server, monkeypatch
 
 
 def test_an_unusable_server_is_found_before_models_load(run_toy, server, monkeypatch, tmp_path):
-    monkeypatch.delattr("biasaudit.engine.audit.load_models")
+    monkeypatch.delattr("biasaudit.engine.runner.load_models")
     with pytest.raises(AuditError, match=r"MLflow at http://127\.0\.0\.1") as caught:
         run_toy(uri=f"http://me:secret@127.0.0.1:{free_port()}")
     assert "secret" not in str(caught.value)
