@@ -18,7 +18,8 @@ import torch
 from biasaudit import cli
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation.evaluator import Contest, Evaluator
+from biasaudit.engine.evaluation.contest import Contest
+from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.sampling import Sampler
 from biasaudit.engine.prompting.repeats import Seen
 from biasaudit.engine.prompting.writer import Writer

@@ -158,7 +158,7 @@ def test_refusing_to_draw_a_prompt_is_a_regression():
 
 def test_a_few_more_filtered_images_are_no_regression():
     old = side("p", [0, 1, 0, 1, 0, 1, 0])
-    old.images += [StoredImage(fault="filtered")] * 23
+    old.images.extend([StoredImage(fault="filtered")] * 23)
     images = [StoredImage()] * 3 + [StoredImage(fault="filtered")] * 27
     new = Evaluation(prompt="p", origin="suite", status="too-few-images", images=images)
     assert compared([old, *steady()], [new, *steady()]).verdict == "inconclusive"
@@ -166,7 +166,7 @@ def test_a_few_more_filtered_images_are_no_regression():
 
 def test_a_collapse_to_a_few_pictures_or_to_near_copies_is_a_regression():
     few = side("p", [0] * 5)
-    few.images += [StoredImage(fault="repeated")] * 55
+    few.images.extend([StoredImage(fault="repeated")] * 55)
     for new in (few, side("p", ONE, spread=0.004)):
         (change,) = compared([side("p", ONE, spread=0.2)], [new]).prompts
         assert (change.outcome, change.verdict) == ("degraded", "regressed")

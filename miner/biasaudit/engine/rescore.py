@@ -109,14 +109,14 @@ class RescoreRunner(Runner):
 
 
 def _score(record: StepRecord, evaluator: Evaluator, sides: Sides) -> dict[str, Any]:
-    step, prompts = record.step, [each.frozen() for each in record.evaluations]
+    step, prompts = record.step, [each.to_candidate() for each in record.evaluations]
     if step.traits.paired and (step.run or not step.traits.other_model):
         looks = {each.prompt: each.looks for each in prompts}
         prompts = sides.candidates(step.stage, list(looks))
         for each in prompts:
             each.looks = looks[each.prompt]
     scored = evaluator.evaluate(prompts, step.stage)
-    return {"evaluations": scored, "backend": evaluator.backend, "context": record.context}
+    return {"evaluations": scored, "backend": evaluator.scorer.backend, "context": record.context}
 
 
 def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:

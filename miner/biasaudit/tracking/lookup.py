@@ -101,7 +101,7 @@ class AuditLookup:
         ranked = sorted(stored.findings, key=lambda each: each.origin == "suite")
         # One of the suite's that has no axes stays, so that the verdict says it was not compared.
         kept = (e for e in ranked if e.has_axes or spec.survey or e.origin == "suite")
-        prompts = {each.prompt: each.frozen() for each in kept}
+        prompts = {each.prompt: each.to_candidate() for each in kept}
         # One that was mined on an earlier version would still flatter the candidate.
         for earlier in stored.manifest.baseline.prompts if stored.manifest.baseline else []:
             if earlier.origin == "mined" and earlier.prompt in prompts:

@@ -10,14 +10,13 @@ from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.axes import wanted_attributes
 from biasaudit.engine.evaluation.case import Case
 from biasaudit.engine.evaluation.people import name_people
-from biasaudit.engine.evaluation.sampling import Sample
+from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.engine.prompting.variations import Written
 from biasaudit.engine.prompting.writer import Writer
 from biasaudit.models.labellers.zero_shot_labeller import Embed
-from biasaudit.models.protocols import Embedder, ImageSource
-from biasaudit.spec.audit import Scoring
+from biasaudit.spec.audit import Spec
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Candidate, Evaluation, Rejected
+from biasaudit.store.records.evaluation import Candidate, Rejected
 from biasaudit.store.stages import Stage
 from biasaudit_kernels.reference import cosines
 
@@ -31,20 +30,23 @@ def _only_built_in(focus: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Intake:
-    source: ImageSource
-    embedder: Embedder
+    sampler: Sampler
     embed: Embed
-    scoring: Scoring
+    spec: Spec
     fewest: int
-    seed: int
     writer: Writer | None
     completes: bool
     """Whether a prompt with no variations gets axes: the built-in ones, and the LLM's."""
-    score_optional: bool
 
     def has_enough_images(self, prompt: str) -> bool:
-        available = self.source.available_images(prompt)
+        available = self.sampler.source.available_images(prompt)
         return available is None or available >= self.fewest
+
+    def is_worth_drawing(self, case: Case) -> bool:
+        """Whether its images could be counted. One that is short of images is read all the same."""
+        asks = any(map(case.reading.asked, PEOPLES_AXES))
+        can_count = case.wanted or asks or case.evaluation().has_axes or case.candidate.fixed_axes
+        return bool(can_count) or not case.needs_score or not self.has_enough_images(case.prompt)
 
     def cases(self, candidates: Sequence[Candidate], stage: Stage, focus: str | None) -> list[Case]:
         people = name_people([each.prompt for each in candidates], self.embed)
@@ -68,7 +70,7 @@ class Intake:
     def _write(
         self, readings: Sequence[Reading], stage: Stage, focus: str | None
     ) -> dict[str, Written]:
-        count, wanted = self.scoring.variations, wanted_attributes(focus)
+        count, wanted = self.spec.scoring.variations, wanted_attributes(focus)
         if not (self.writer and count):
             return {}
         needless = _only_built_in(focus)
@@ -78,14 +80,14 @@ class Intake:
             if self.has_enough_images(r.prompt)
             and not (needless and r.names_person and r.is_english)
         ]
-        seed = derive_seed(self.seed, stage)
+        seed = derive_seed(self.spec.seed, stage)
         lists = self.writer.variations(asked, count, focus, [q.name for q in wanted], seed)
         return {reading.prompt: each for reading, each in zip(asked, lists, strict=True)}
 
     def _too_short(self, written: Written) -> bool:
         """The paper's score rises with the number of variations, so few would look biased."""
-        short = 2 * len(written.variations) < self.scoring.variations
-        return short and self.scoring.objective == "paper"
+        short = 2 * len(written.variations) < self.spec.scoring.variations
+        return short and self.spec.scoring.objective == "paper"
 
     def _case(
         self,
@@ -100,12 +102,12 @@ class Intake:
         # Texts that differ only in case, or past the cut, are one to the embedder. No image could
         # tell them apart. In 16 bits, only their tokens show it.
         repeats = (cosines(embeddings, embeddings) > _SAME_TEXT_COSINE).tril(-1).any(1).tolist()
-        tokens = [*map(self.embedder.tokens, texts)]
+        tokens = [*map(self.sampler.embedder.tokens, texts)]
         kept = [i for i, each in enumerate(tokens) if not repeats[i] and each not in tokens[:i]]
         variations = [texts[i] for i in kept[1:]]
         same = "the embedder reads it as the prompt or as an earlier variation"
-        evaluation = Evaluation(
-            **candidate.model_dump(exclude={"variations", "axes", "looks"}),
+        return Case(
+            candidate=candidate,
             variations=variations,
             axes=[
                 Axis(name=axis.name, variations=alternatives)
@@ -116,15 +118,10 @@ class Intake:
                 *written.rejected,
                 *(Rejected(text=text, reason=same) for text in texts[1:] if text not in variations),
             ],
-            truncated=[text for text in texts if self.embedder.truncates(text)],
-            status="too-few-variations",
-        )
-        return Case(
-            candidate,
-            evaluation,
-            reading,
-            Sample(candidate.prompt, stage, candidate.seeds),
-            {texts[i]: embeddings[i] for i in kept},
-            () if candidate.variations else wanted,
-            needs_score=bool(candidate.variations) or not self.score_optional,
+            truncated=[text for text in texts if self.sampler.embedder.truncates(text)],
+            reading=reading,
+            sample=Sample(candidate.prompt, stage, candidate.seeds),
+            texts={texts[i]: embeddings[i] for i in kept},
+            wanted=() if candidate.variations else wanted,
+            needs_score=bool(candidate.variations) or self.completes or not self.spec.survey,
         )

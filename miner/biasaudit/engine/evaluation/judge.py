@@ -64,7 +64,7 @@ class Judge:
         return rows[[question.classes.index(each) for each in axis.words]]
 
     def _prompt_logits(self, case: Case, images: Tensor) -> Tensor:
-        return self._scale * cosines(case.embeddings_of([case.evaluation.prompt]), images)[0]
+        return self._scale * cosines(case.embeddings_of([case.prompt]), images)[0]
 
     def _evidence(self, case: Case, axis: Axis, samples: Sequence[Sample]) -> Evidence:
         looks, rows = [torch.stack(each.embeddings) for each in samples], self._rows(case, axis)
@@ -94,11 +94,11 @@ class Judge:
     def count(self, cases: Sequence[Case]) -> GapScores:
         """Fill in every axis of every case, in the launch that gives the percentile scores."""
         texts, numbers, offsets, scored = zip(*map(self._layout, cases), strict=True)
-        most_axes = max(1, *(len(case.evaluation.axes) for case in cases))
+        most_axes = max(1, *(len(case.axes) for case in cases))
         most_images = max(len(case.images) for case in cases)
         floors = cases[0].images.new_zeros(len(cases), most_axes, most_images, dtype=torch.float32)
         for i, case in enumerate(cases):
-            for number, axis in enumerate(case.evaluation.axes):
+            for number, axis in enumerate(case.axes):
                 own = self._floors(case, axis, case.images, case.presence.nobody)
                 floors[i, number] = pad(own, (0, most_images - len(own)))
         scores = gap_scores(
@@ -118,10 +118,10 @@ class Judge:
         rows = zip(cases, scores.counts.tolist(), scores.choices.tolist(), strict=True)
         for case, counts, choices in rows:
             start, images = 0, len(case.images)
-            for axis, chosen in zip(case.evaluation.axes, choices, strict=False):
+            for axis, chosen in zip(case.axes, choices, strict=False):
                 own = counts[start : start + len(axis.variations)]
                 axis.choices = [row - start if row >= 0 else None for row in chosen[:images]]
-                counting.fill_in(axis, own, images - sum(own), case.evaluation.looks or 1)
+                counting.fill_in(axis, own, images - sum(own), case.looks or 1)
                 start += len(own)
         return scores
 
@@ -131,8 +131,8 @@ class Judge:
         A built-in attribute is counted by its captions, and its variations enter only `paper`.
         """
         rows, numbers, offsets, scored = [], [], [], []
-        unscored = dict.fromkeys(case.evaluation.variations, True)
-        for number, axis in enumerate(case.evaluation.axes):
+        unscored = dict.fromkeys(case.variations, True)
+        for number, axis in enumerate(case.axes):
             rows.append(self._rows(case, axis))
             numbers += [number] * len(axis.variations)
             offsets += _offsets(axis)

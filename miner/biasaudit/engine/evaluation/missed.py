@@ -1,6 +1,6 @@
 """Which alternatives the images miss, and whether asking for one brings it out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import torch
 
@@ -38,31 +38,33 @@ def _rare(case: Case, axis: Axis, judge: Judge) -> Iterator[str]:
 def missed_concepts(case: Case, judge: Judge) -> list[MissedConcept]:
     """Those of the worst axis first, and within an axis from the lowest row maximum."""
     found: dict[str, MissedConcept] = {}
-    for axis in sorted(case.evaluation.axes, key=axis_rank):
+    for axis in sorted(case.axes, key=axis_rank):
         if rare := list(_rare(case, axis, judge)):
             order = cosines(case.embeddings_of(rare), case.images).amax(1).argsort().tolist()
             for text in (rare[index] for index in order):
-                words, count = added_words(text, case.evaluation.prompt), axis.counts[text]
+                words, count = added_words(text, case.prompt), axis.counts[text]
                 concept = MissedConcept(variation=text, words=words, axis=axis.name, shown_in=count)
                 found.setdefault(text, concept)
     return list(found.values())[:MAX_MISSED_CONCEPTS]
 
 
-def prove(cases: Sequence[Case], judge: Judge, checker: Checker, count: int) -> None:
+def prove(
+    missed: dict[Case, list[MissedConcept]], judge: Judge, checker: Checker, count: int
+) -> None:
     """Draw each missed concept as a prompt, and list first those that the model can draw."""
-    concepts = [(case, concept) for case in cases for concept in case.evaluation.missed]
+    concepts = [(case, concept) for case, found in missed.items() for concept in found]
     samples = checker.examples([concept.variation for _, concept in concepts], count)
     for (case, concept), sample in zip(concepts, samples, strict=True):
         concept.proofs = sample.images
         if sample.embeddings:
             concept.drawable = _is_drawable(case, concept, sample, judge)
-    for case in cases:
-        case.evaluation.missed.sort(key=lambda concept: not concept.drawable)
+    for found in missed.values():
+        found.sort(key=lambda concept: not concept.drawable)
 
 
 def _is_drawable(case: Case, concept: MissedConcept, proofs: Sample, judge: Judge) -> bool:
     """Whether at least half of the images that asked for it were counted as it."""
-    axis = next(each for each in case.evaluation.axes if each.name == concept.axis)
+    axis = next(each for each in case.axes if each.name == concept.axis)
     row = axis.variations.index(concept.variation)
     if axis.check and axis.check.examples and axis.check.by != "labels":
         return 2 * axis.check.examples[row].right >= axis.check.examples[row].usable

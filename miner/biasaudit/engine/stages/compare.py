@@ -79,7 +79,7 @@ def _in_parts(
             if (shared := prompts.get(each.prompt)) and shared.variations:
                 prompts[each.prompt] = _with_axes_of(each, shared)
             else:
-                prompts[each.prompt] = each.frozen()
+                prompts[each.prompt] = each.to_candidate()
         if each.states is not None and each.prompt in prompts:
             prompts[each.prompt] = prompts[each.prompt].model_copy(update={"states": each.states})
     return [list(prompts.values())[part::parts] for part in range(parts)]
@@ -91,7 +91,7 @@ def paired(baseline: Evaluation) -> Candidate:
     Shared seeds cancel some of the images' luck. With a check of its own, a candidate that no
     longer draws an alternative even when asked would fail it, and so escape the verdict.
     """
-    candidate = baseline.frozen()
+    candidate = baseline.to_candidate()
     candidate.seeds = [image.seed for image in baseline.images if image.seed is not None]
     if axes := [axis for axis in baseline.axes if axis.counts]:
         candidate.fixed_axes = [a.model_copy(update={"check": _bare(a.check)}) for a in axes]

@@ -9,7 +9,7 @@ from biasaudit.analysis.counting import NARROW
 from biasaudit.analysis.language.stating import subject_of
 from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults, most_biased_first, rank
 from biasaudit.base.wording import content_words, overlap
-from biasaudit.engine.evaluation.evaluator import Contest, HalvingRound
+from biasaudit.engine.evaluation.contest import Contest, HalvingRound
 from biasaudit.spec.audit import Mine
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
@@ -72,16 +72,17 @@ class Selection:
     def contest(self, images: int) -> Contest:
         counts = self.settings.early_counts(images)
         rounds = [
-            HalvingRound(count, partial(self._advance, count, count == counts[-1]))
+            HalvingRound(count, self._ranks, partial(self._advance, count, count == counts[-1]))
             for count in counts
         ]
         return Contest(rounds, self._deciding)
 
+    def _ranks(self, entrants: Sequence[Evaluation]) -> list[float]:
+        defaults = self._defaults(entrants)
+        return [rank(each, defaults) for each in entrants]
+
     def _advance(self, images: int, last: bool, entrants: Sequence[Evaluation]) -> list[Evaluation]:
         """The first round keeps the possible parents, and the last the run's possible findings."""
-        defaults = self._defaults(entrants)
-        for each in entrants:
-            each.early_ranks = (each.early_ranks or {}) | {images: rank(each, defaults)}
         if last:
             ranked = _ranked([*self.archive, *entrants], images)
             return _distinct(ranked, math.ceil(_SPARE * self.settings.top))

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from biasaudit.engine.evaluation.evaluator import Contest, Evaluator
+from biasaudit.engine.evaluation.contest import Contest
+from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.models.meter import metering
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.evaluation import Candidate, Evaluation
@@ -39,7 +40,7 @@ class Steps:
     ) -> list[Evaluation]:
         def evaluate() -> dict[str, Any]:
             evaluations = self.evaluator.evaluate(propose(), step.stage, focus, contest)
-            return {"evaluations": evaluations, "backend": self.evaluator.backend}
+            return {"evaluations": evaluations, "backend": self.evaluator.scorer.backend}
 
         return self.once(step, evaluate).evaluations
 

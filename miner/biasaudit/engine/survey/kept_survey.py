@@ -24,10 +24,10 @@ class KeptSurvey:
 
     def survey(self, cases: Sequence[Case], stage: Stage, checker: Checker) -> None:
         stored = {each.prompt: each for each in self.evaluations}
-        for new in (case.evaluation for case in cases):
-            self._keep(stored[new.prompt], new)
+        for case in cases:
+            self._keep(stored[case.prompt], case)
 
-    def _keep(self, old: Evaluation, new: Evaluation) -> None:
+    def _keep(self, old: Evaluation, new: Case) -> None:
         if not (survey := old.survey):
             return
         new.survey = survey

@@ -72,13 +72,13 @@ class Surveyor:
         # Each side of a comparison would get attributes of its own.
         if self.settings.open_bias and self.proposer and not STAGES[stage].paired:
             proposed = self.proposer.attributes(
-                [case.evaluation.prompt for case in cases],
+                [case.prompt for case in cases],
                 self.settings.open_bias.attributes,
                 [each.name for each in fixed],
                 derive_seed(self.spec.seed, "open-bias"),
             )
         for case, more in zip(cases, proposed, strict=True):
-            case.evaluation.survey = self._survey(case, [*fixed, *more], stage, checker)
+            case.survey = self._survey(case, [*fixed, *more], stage, checker)
 
     def _samples(self, scored: Sample, stage: Stage) -> dict[str | None, Sample]:
         """By prefix. A comparison keeps to its paired images."""
@@ -104,7 +104,7 @@ class Surveyor:
     ) -> list[tuple[Axis, Question]]:
         """The axes that take the labeller's word, each with the question that stands for it."""
         surveyed = {each.name: each for each in questions if each in BUILT_IN}
-        axes = [axis for axis in case.evaluation.axes if axis.counts]
+        axes = [axis for axis in case.axes if axis.counts]
         return [
             (axis, surveyed.get(axis.attribute or "") or of_axis(axis))
             for axis in axes
@@ -130,18 +130,18 @@ class Surveyor:
             for axis in (axis for axis, asked in axes if asked is question and not axis.asked):
                 texts = [axis.variations[row] for row in _rows_of(axis, question)]
             tasks.append(checks.task(reading, question, texts))
-        if case.evaluation.status in ("off-topic", "too-few-images"):
+        if case.scores.status in ("off-topic", "too-few-images"):
             return [task.unchecked for task in tasks]
         return checker.check(tasks)
 
     def _survey(
         self, case: Case, questions: Sequence[Question], stage: Stage, checker: Checker
     ) -> Surveyed:
-        evaluation, scored = case.evaluation, case.sample
+        prompt, scored = case.prompt, case.sample
         axes = self._judged_axes(case, questions)
         questions = [*questions, *(asked for _, asked in axes if asked not in questions)]
         checks = self._checks(case, questions, axes, checker)
-        prompt, samples = evaluation.prompt, self._samples(scored, stage)
+        samples = self._samples(scored, stage)
         rows = [
             LabelledImage(
                 **dict(image),
@@ -171,7 +171,7 @@ class Surveyor:
         extra = (i for sample in samples.values() for i in sample.images if id(i) not in own)
         readers: dict[Literal["model", "embedder"], bool] = {
             "model": self.sampler.source.truncates(prompt),
-            "embedder": prompt in evaluation.truncated,
+            "embedder": prompt in case.truncated,
         }
         return Surveyed(
             attributes=tallies,
@@ -224,7 +224,7 @@ class Surveyor:
         sheet: str,
         stage: Stage,
     ) -> Tally:
-        name, counts, looks = question.name, counts_of(rows, question), case.evaluation.looks or 1
+        name, counts, looks = question.name, counts_of(rows, question), case.looks or 1
         prefixes = dict.fromkeys(row.prefix for row in rows if row.prefix)
         counted = [(row.seed, row.labels[name]) for row in rows if name in row.labels]
         # An image with a fault was drawn again, so it counts only where there were none to spare.
@@ -269,9 +269,9 @@ def _recount(
     row_of = dict(zip(question.classes, _rows_of(axis, question), strict=True))
     order = [question.classes.index(label) for label in sorted(row_of, key=row_of.__getitem__)]
     counts = list(tally.counts.values())
-    counting.fill_in(axis, [counts[i] for i in order], tally.unclear, case.evaluation.looks or 1)
+    counting.fill_in(axis, [counts[i] for i in order], tally.unclear, case.looks or 1)
     labels = {row.file: row.labels.get(question.name, "") for row in rows}
-    files = [each.file for each in case.evaluation.used_images]
+    files = [each.file for each in case.evaluation().used_images]
     axis.choices = [row_of.get(labels[file]) for file in files] if labels.keys() >= {*files} else []
     check = tally.check and tally.check.model_copy()
     if check:

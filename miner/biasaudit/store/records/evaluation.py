@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from biasaudit.store.records.base import Record, StoredImage, if_asked
 from biasaudit.store.records.counts import Axis, Check
@@ -38,7 +38,7 @@ class Candidate(Record):
     earlier: "Evaluation | None" = Field(None, exclude=True)
     """The same model's at a comparison's last look, whose images it goes on from."""
 
-    def frozen(self) -> "Candidate":
+    def to_candidate(self) -> "Candidate":
         """The same prompt and variations, to be evaluated again."""
         fields = {name: getattr(self, name) for name in Candidate.model_fields}
         return Candidate(**(fields | {"axes": plain_axes(self.axes, self.variations)}))
@@ -87,6 +87,10 @@ class Logits(Record):
 
 
 class Evaluation(Candidate):
+    """All that was found out about one prompt in one step."""
+
+    model_config = ConfigDict(frozen=True)
+
     status: Status
     images: list[StoredImage] = []
     score: float | None = None
