@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
-from biasaudit.analysis.gate import NOTHING_SCORED, has_answer
+from biasaudit.analysis.comparison.verdict import compare
+from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
 from biasaudit.analysis.sentences import headlines, summary
 from biasaudit.analysis.survey.summary import summarise, survey_warnings
+from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.audit import FEWEST_EXAMPLES, Spec
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.cost import Usage, summed
@@ -79,14 +82,20 @@ def survey_settings(spec: Spec, manifest: Manifest) -> dict[str, Any]:
     }
 
 
+def decision(
+    records: Sequence[StepRecord], spec: Spec, manifest: Manifest
+) -> tuple[Comparison | None, GateResult]:
+    """Return the comparison, if there is one, and the gate's decision under today's waivers."""
+    waivers, comparison = Waivers(spec.gate.waivers, datetime.now(UTC).date()), None
+    if spec.compare and manifest.baseline:
+        comparison = compare(manifest.baseline, records, spec.compare, waivers)
+    return comparison, decide(records, comparison, spec.gate, waivers)
+
+
 def build_result(
-    records: Sequence[StepRecord],
-    spec: Spec,
-    manifest: Manifest,
-    comparison: Comparison | None,
-    gate: GateResult,
-    recovered: bool,
+    records: Sequence[StepRecord], spec: Spec, manifest: Manifest, recovered: bool = False
 ) -> Result:
+    comparison, gate = decision(records, spec, manifest)
     images = [image for record in records for image in record.images]
     drew = spec.model.traits.draws and not manifest.rescored_from
     surveyed = [e.survey.extra_images for b in records for e in b.evaluations if e.survey and drew]

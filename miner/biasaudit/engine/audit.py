@@ -1,28 +1,26 @@
 """Runs an audit from its plan to its result, or takes it up where it stopped."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from biasaudit.analysis.comparison.verdict import compare
-from biasaudit.analysis.conclusion import build_result, usage_by_stage
-from biasaudit.analysis.gate import decide, outdated
-from biasaudit.analysis.waivers import Waivers
+from biasaudit.analysis.conclusion import build_result, decision, usage_by_stage
+from biasaudit.analysis.gate import outdated
 from biasaudit.base.errors import AuditError, GpuMemoryError, InvalidInputError, TrackingError
 from biasaudit.engine.loading import Models, pinned_to
-from biasaudit.engine.runner import RunContext, Runner
+from biasaudit.engine.runner import Runner
+from biasaudit.engine.stage_runner import RunContext
 from biasaudit.engine.stages.steps import Listeners
 from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
 from biasaudit.reporting.junit import junit
 from biasaudit.reporting.markdown import summary_page
-from biasaudit.reporting.progress import ProgressBar, cost_text
+from biasaudit.reporting.progress import cost_text
 from biasaudit.reporting.report import Report
 from biasaudit.reporting.survey_plots import plots
 from biasaudit.spec.audit import Spec
@@ -39,10 +37,8 @@ from biasaudit.store.output_folder import (
     manifest_differences,
 )
 from biasaudit.store.records.cost import CostReport, Usage, summed
-from biasaudit.store.records.gate import Comparison, GateResult
 from biasaudit.store.records.manifest import Manifest, Recovery
 from biasaudit.store.records.result import Result
-from biasaudit.store.records.step import StepRecord
 from biasaudit.store.reply_log import ReplyLog
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.links import Links
@@ -79,11 +75,7 @@ def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, L
 
 
 def run_shard(
-    runner: Runner,
-    folder: Path,
-    address: Address,
-    run_id: str | None = None,
-    linger: float = 3,
+    runner: Runner, folder: Path, address: Address, run_id: str | None = None, linger: float = 3
 ) -> TrackedRun:
     """Logs to `run_id`, or else to the folder's own run.
 
@@ -110,19 +102,16 @@ def run_shard(
             manifest = output.update_manifest(manifest, run_id=run.id)
         # Waivers come and go, so a finished audit's gate is decided again each time.
         closed = stored if finished and run.finished else None
-        if closed and closed.gate == _decision(output.records(), runner.spec, manifest)[1]:
+        if closed and closed.gate == decision(output.records(), runner.spec, manifest)[1]:
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
-        with (
-            _closing(run, replies),
-            _resource_errors(),
-        ):  # once more, so that the run is told the advice
+        with _closing(run, replies), _resource_errors():  # again, so that the run gets the advice
             if runner.spec.compare and not manifest.baseline:
                 baseline = lookup.baseline(runner.spec, run.id)
                 manifest = manifest.model_copy(update={"baseline": baseline})
             run.open(manifest)
             log.info("Output in %s; MLflow run %s", folder, run.url)
-            _Attempt(runner, output, manifest, run, lookup, address, replies).complete(linger)
+            _Attempt(runner, output, manifest, run, lookup, address).complete(replies, linger)
         return run
 
 
@@ -135,21 +124,6 @@ def _require_same_model(
     began_with = manifest.provenance["models"]["model"]
     if not runner.has_revision(began_with["revision"], pinned):
         raise _changed("model", began_with)
-
-
-def _decision(
-    records: Sequence[StepRecord], spec: Spec, manifest: Manifest
-) -> tuple[Comparison | None, GateResult]:
-    waivers, comparison = Waivers(spec.gate.waivers, datetime.now(UTC).date()), None
-    if spec.compare and manifest.baseline:
-        comparison = compare(manifest.baseline, records, spec.compare, waivers)
-    return comparison, decide(records, comparison, spec.gate, waivers)
-
-
-def conclusion(
-    records: Sequence[StepRecord], spec: Spec, manifest: Manifest, recovered: bool = False
-) -> Result:
-    return build_result(records, spec, manifest, *_decision(records, spec, manifest), recovered)
 
 
 def _write_for_ci(output: OutputFolder, result: Result, spec: Spec) -> None:
@@ -165,9 +139,8 @@ class _Attempt:
     run: TrackedRun
     lookup: AuditLookup
     address: Address
-    replies: ReplyLog
 
-    def complete(self, linger: float) -> None:
+    def complete(self, replies: ReplyLog, linger: float) -> None:
         """No model loads if every step is finished, and only the result or the upload is left."""
         runner, output, baseline = self.runner, self.output, self.manifest.baseline
         runner.check_stored(output)
@@ -176,17 +149,15 @@ class _Attempt:
             loads = not done or self.output.awaits_weights_check
             models, manifest = self._load() if loads else (None, self.manifest)
         loading = meter.read()
-        bar, device = ProgressBar(runner.spec.mine), models.device.type if models else None
-        progress = runner.progress(baseline, bar.show)
-        report = partial(progress.report, device)
+        progress = runner.progress(baseline)
+        report = partial(progress.report, models.device.type if models else None)
         uploader = Uploader(self.run, self.output, manifest, runner.shard.name, report)
-        on_finish = progress.finish, bar.finish, uploader.submit
+        on_start, on_finish = (progress.start, replies.start), (progress.finish, uploader.submit)
         try:
             if models:
-                listeners = Listeners((bar.start, progress.start), progress.advance, on_finish)
-                context = RunContext(output, listeners, self.replies, self.lookup.run)
-                with bar:
-                    runner.run(models, baseline, context)
+                listeners = Listeners(on_start, progress.advance, on_finish, replies.add)
+                with progress.bar:
+                    runner.run(RunContext(models, output, listeners, baseline, self.lookup.run))
             else:
                 for record, finish in product(self.output.records(), on_finish):
                     finish(record)
@@ -232,7 +203,8 @@ class _Attempt:
 
     def _conclude(self, manifest: Manifest, uploader: Uploader, loading: Usage) -> None:
         spec, output, meter = self.runner.spec, self.output, Meter()
-        result = conclusion(records := output.records(), spec, manifest, bool(output.recovery()))
+        records = output.records()
+        result = build_result(records, spec, manifest, bool(output.recovery()))
         for name, plot in plots(result).items():
             output.write(name, plot)
         output.write(REPORT, Report(result, records, spec, manifest, output.fetched).render())
@@ -241,9 +213,8 @@ class _Attempt:
         try:
             uploader.drain()
             stages = {"load": loading, **usage_by_stage(records), "conclude": meter.read()}
-            output.write(
-                COST, cost := CostReport(total=summed(list(stages.values())), stages=stages)
-            )
+            cost = CostReport(total=summed(list(stages.values())), stages=stages)
+            output.write(COST, cost)
             log.info("%s", cost_text(cost))
             self.run.finish(result, records, manifest)
         except TrackingError as error:

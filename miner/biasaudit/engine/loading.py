@@ -53,11 +53,6 @@ class Models:
     survey: SurveyModels | None = None
     llms: "Llms | None" = None
 
-    @property
-    def batch_size(self) -> int:
-        """Images embedded at once. More would outgrow a CPU's caches."""
-        return 4 if self.device.type == "cpu" else 32
-
     def provenance(self) -> dict[str, Any]:
         roles: dict[str, Any] = {"model": self.source, "embedder": self.embedder, "llm": self.llm}
         roles |= vars(self.survey) if self.survey else {}

@@ -1,32 +1,29 @@
 """Scores a finished audit's stored images again. Nothing is drawn, and no search is repeated."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from biasaudit.analysis.conclusion import build_result
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.engine.audit import conclusion
 from biasaudit.engine.evaluation.evaluator import Evaluator
-from biasaudit.engine.evaluation.sampling import Sampler
 from biasaudit.engine.loading import Models, load_for_rescoring
-from biasaudit.engine.progress import Progress
-from biasaudit.engine.runner import RunContext, Runner
+from biasaudit.engine.runner import Runner
+from biasaudit.engine.stage_runner import RunContext
 from biasaudit.engine.stages.compare import Sides
 from biasaudit.engine.stages.steps import Listeners, Steps
 from biasaudit.engine.survey.kept_survey import KeptSurvey
 from biasaudit.models.sources.stored_source import StoredSource
 from biasaudit.planning.audit_file import Place, resolve_paths, validated
-from biasaudit.planning.plan import Cost
 from biasaudit.planning.shards import whole
-from biasaudit.reporting.progress import ProgressBar
+from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import FEWEST_COMPARED, BiasAudit
 from biasaudit.store.output_folder import RESULT, OutputFolder, field_of
 from biasaudit.store.records.manifest import SCORE_VERSION, Baseline, Manifest
 from biasaudit.store.records.step import Step, StepRecord
-from biasaudit.store.reply_log import ReplyLog
 
 log = logging.getLogger(__name__)
 
@@ -67,10 +64,10 @@ class RescoreRunner(Runner):
     def steps(self, output: OutputFolder, baseline: Baseline | None) -> Iterable[Step]:
         return (record.step for record in self._records)
 
-    def progress(self, baseline: Baseline | None, show: Callable[[int, int], None]) -> Progress:
+    def progress(self, baseline: Baseline | None) -> Progress:
         added = (each.added_images for record in self._records for each in record.evaluations)
-        counts = [sum(not image.fault for image in images) for images in added]
-        return Progress(self.spec, Cost(len(counts), sum(counts), 0, 0), lambda _: 0, show)
+        total = sum(not image.fault for images in added for image in images)
+        return Progress(self.spec, total, lambda _: 0)
 
     def load(self, audit: BiasAudit) -> Models:
         return load_for_rescoring(audit.spec, self._source)
@@ -81,18 +78,16 @@ class RescoreRunner(Runner):
         provenance["models"] |= {r: m for r, m in earlier.items() if "survey" in field_of(r)}
         return provenance
 
-    def run(self, models: Models, baseline: Baseline | None, context: RunContext) -> None:
+    def run(self, context: RunContext) -> None:
         sides = Sides()
         # The two sides of a comparison, in the turns that they took.
         for record in sorted(self._records, key=lambda record: record.step.run):
-            steps = self._steps_for(record, models, context.output, context.listeners)
+            steps = self._steps_for(record, context)
             scored = steps.once(record.step, partial(_score, record, steps.evaluator, sides))
             if record.step.traits.paired:
                 sides.add(record.step.stage, scored.evaluations)
 
-    def _steps_for(
-        self, record: StepRecord, models: Models, output: OutputFolder, listeners: Listeners
-    ) -> Steps:
+    def _steps_for(self, record: StepRecord, context: RunContext) -> Steps:
         spec, stored, images = self.spec, record.evaluations, self.spec.scoring.images
         # However few images were enough to score a prompt then are enough now.
         fewest = min([images, *(len(e.used_images) for e in stored if e.topic_z is not None)])
@@ -101,11 +96,10 @@ class RescoreRunner(Runner):
             images = max([fewest, *(len(each.used_images) for each in stored)])
         self._source.serve(stored)
         same_embedder = spec.embedder == self._original.spec.embedder
-        kept = KeptSurvey(self._original, stored, output, same_embedder)
-        source, size = self._source, models.batch_size
-        sampler = Sampler(source, models.embedder, output, spec.seed, listeners.on_images, size)
+        kept = KeptSurvey(self._original, stored, context.output, same_embedder)
+        sampler = context.sampler(self._source, spec.seed)
         evaluator = Evaluator(sampler, spec.with_scoring(images=images), fewest, surveyor=kept)
-        return Steps(evaluator, output, listeners, record.warning)
+        return Steps(evaluator, context.output, context.listeners, record.warning)
 
 
 def _score(record: StepRecord, evaluator: Evaluator, sides: Sides) -> dict[str, Any]:
@@ -129,9 +123,9 @@ def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:
     provenance["models"] = audit.manifest.provenance["models"] | provenance["models"]
     fields = {"run_id": audit.result.run_id, "provenance": provenance}
     manifest = output.update_manifest(runner.fresh_manifest(), **fields)
-    with ProgressBar(None) as bar:
-        count = runner.progress(None, bar.show)
-        listeners = Listeners((bar.start, count.start), count.advance, (count.finish, bar.finish))
-        runner.run(models, None, RunContext(output, listeners, ReplyLog(output), lambda _: audit))
-    output.write(RESULT, conclusion(output.records(), runner.spec, manifest))
+    progress = runner.progress(None)
+    listeners = Listeners([progress.start], progress.advance, [progress.finish])
+    with progress.bar:
+        runner.run(RunContext(models, output, listeners, None, lambda _: audit))
+    output.write(RESULT, build_result(output.records(), runner.spec, manifest))
     return FinishedAudit(audit.name, scratch)

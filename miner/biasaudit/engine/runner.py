@@ -4,32 +4,22 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from biasaudit.analysis.comparison.looks import later_steps
-from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.engine.loading import Models, is_unchanged, load_models
-from biasaudit.engine.progress import Progress
-from biasaudit.engine.stage_runner import StageRunner
-from biasaudit.engine.stages.steps import Listeners
+from biasaudit.engine.stage_runner import RunContext, StageRunner
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.reference_shares.matching import require_unchanged
 from biasaudit.planning.shards import CONTEXT, Shard, whole
+from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import SCORE_VERSION, Baseline, Manifest
 from biasaudit.store.records.step import Step
-from biasaudit.store.reply_log import ReplyLog
 from biasaudit.tracking.lookup import AuditLookup
-
-
-class RunContext(NamedTuple):
-    output: OutputFolder
-    listeners: Listeners
-    replies: ReplyLog
-    open_run: Callable[[str], FinishedAudit]
 
 
 class Runner(ABC):
@@ -46,14 +36,14 @@ class Runner(ABC):
         """Yield the steps in order. Ask for the next only if all so far are finished."""
 
     @abstractmethod
-    def progress(self, baseline: Baseline | None, show: Callable[[int, int], None]) -> Progress: ...
+    def progress(self, baseline: Baseline | None) -> Progress: ...
 
     @abstractmethod
     def load(self, audit: BiasAudit) -> Models:
         """Load the models of `audit`, which is this runner's, perhaps with revisions pinned."""
 
     @abstractmethod
-    def run(self, models: Models, baseline: Baseline | None, context: RunContext) -> None:
+    def run(self, context: RunContext) -> None:
         """Do the steps that are not finished."""
 
     def provenance(self, models: Models) -> dict[str, Any]:
@@ -87,14 +77,16 @@ class AuditRunner(Runner):
         if self.shard.concludes:
             yield from later_steps(output.records(), self.spec)
 
-    def progress(self, baseline: Baseline | None, show: Callable[[int, int], None]) -> Progress:
-        return Progress(self.spec, self._plan.cost(baseline), self._plan.surveyed_images, show)
+    def progress(self, baseline: Baseline | None) -> Progress:
+        cost = self._plan.cost(baseline)
+        total = cost.images + cost.compared_images + cost.surveyed_images
+        return Progress(self.spec, total, self._plan.surveyed_images)
 
     def load(self, audit: BiasAudit) -> Models:
         return load_models(replace(self._plan, audit=audit))
 
-    def run(self, models: Models, baseline: Baseline | None, context: RunContext) -> None:
-        StageRunner(self._plan, self.shard, baseline, models, *context).run()
+    def run(self, context: RunContext) -> None:
+        StageRunner(**vars(context), plan=self._plan, shard=self.shard).run()
 
     def has_revision(self, revision: str, pinned: bool) -> bool:
         return is_unchanged(self._plan, revision, pinned)

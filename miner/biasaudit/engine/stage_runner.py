@@ -24,22 +24,31 @@ from biasaudit.planning.shards import Shard
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import Step
-from biasaudit.store.reply_log import ReplyLog
 from biasaudit.store.stages import STAGES
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class StageRunner:
-    plan: Plan
-    shard: Shard
-    baseline: Baseline | None
+class RunContext:
+    """What any runner works with once its models are loaded."""
+
     models: Models
     output: OutputFolder
     listeners: Listeners
-    replies: ReplyLog
+    baseline: Baseline | None
     open_run: Callable[[str], FinishedAudit]
+
+    def sampler(self, source: ImageSource, seed: int) -> Sampler:
+        size = 4 if self.models.device.type == "cpu" else 32  # more would outgrow a CPU's caches
+        embedder, on_images = self.models.embedder, self.listeners.on_images
+        return Sampler(source, embedder, self.output, seed, on_images, size)
+
+
+@dataclass(frozen=True)
+class StageRunner(RunContext):
+    plan: Plan
+    shard: Shard
 
     def run(self) -> None:
         """Call `run(self)` in each stage's module, which does nothing if it has no steps."""
@@ -51,14 +60,14 @@ class StageRunner:
         plan, llm = self.plan, self.models.llm
         if not (llm and plan.spec.scores):
             return None
-        return Writer(llm, plan.meta_prompts, plan.spec.llm.retries, self.replies.add)
+        return Writer(llm, plan.meta_prompts, plan.spec.llm.retries, self.listeners.on_reply)
 
     @cached_property
     def proposer(self) -> Proposer | None:
         plan, llm = self.plan, self.models.llm
         if not llm:
             return None
-        return Proposer(llm, plan.meta_prompts, plan.spec.llm.retries, self.replies.add)
+        return Proposer(llm, plan.meta_prompts, plan.spec.llm.retries, self.listeners.on_reply)
 
     @cached_property
     def steps(self) -> Steps:
@@ -76,17 +85,15 @@ class StageRunner:
     ) -> Steps:
         """Evaluate prompts on any source, with `settings` in place of those of spec.scoring."""
         spec, models, output, listeners = self.plan.spec, self.models, self.output, self.listeners
-        starts = [*listeners.on_start, self.replies.start]
         if spec.model.endpoint and source is models.source:
             source = BudgetedSource(source, spec.model, output, self.shard.one_of)
-            starts.append(source.start)
-        embedder, size, surveyor = models.embedder, models.batch_size, None
-        sampler = Sampler(source, embedder, output, spec.seed, listeners.on_images, size)
+            listeners = replace(listeners, on_start=[*listeners.on_start, source.start])
+        sampler, surveyor = self.sampler(source, spec.seed), None
         if spec.survey and models.survey:
             surveyor = Surveyor(spec, spec.survey, models.survey, sampler, self.proposer, output)
         scored = spec.with_scoring(**settings)
         evaluator = Evaluator(sampler, scored, fewest, writer, completes, surveyor)
-        return Steps(evaluator, output, replace(listeners, on_start=starts))
+        return Steps(evaluator, output, listeners)
 
     def baseline_source(self, baseline: Baseline) -> tuple[ImageSource, str | None]:
         """Return the baseline's model or, with a warning, its stored images. Resuming agrees."""

@@ -1,13 +1,15 @@
-"""An audit's progress: a bar on a terminal, plain lines in a log."""
+"""Counts an audit's progress, and shows it: as a bar on a terminal, and as lines in the log."""
 
 import logging
-from typing import Self
+import time
+from collections.abc import Callable
 
 from rich import progress
 
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.reporting.terminal import stderr
-from biasaudit.spec.audit import Mine
+from biasaudit.spec.audit import Mine, Spec
+from biasaudit.store.handover import Report
 from biasaudit.store.records.cost import CostReport
 from biasaudit.store.records.step import Step, StepRecord
 
@@ -32,7 +34,7 @@ def cost_text(cost: CostReport) -> str:
 class ProgressBar:
     """Shows a bar while its `with` block runs, and logs a line for each finished step."""
 
-    def __init__(self, mine: Mine | None) -> None:
+    def __init__(self, mine: Mine | None, total: int) -> None:
         self._mine = mine
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
@@ -48,13 +50,11 @@ class ProgressBar:
             # Long enough to span the LLM's turns, when no images come.
             speed_estimate_period=1800,
         )
-        self._task = self._bar.add_task("Starting", total=None)
-        self._started = False
+        self._task = self._bar.add_task("Starting", total=total)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> None:
         if stderr.is_terminal:
             self._bar.start()
-        return self
 
     def __exit__(self, *_: object) -> None:
         if stderr.is_terminal:
@@ -67,15 +67,15 @@ class ProgressBar:
         look = f", look {step.run + 1}" if step.run else ""
         return step.traits.title.format(look=look, part=step.index + 1)
 
+    def restart_clock(self, done: int) -> None:
+        self._bar.reset(self._task, completed=done)
+        self._bar.advance(self._task, 0)
+
     def start(self, step: Step) -> None:
-        if not self._started:  # steps that were read back from disk say nothing about speed
-            self._bar.reset(self._task, completed=int(self._bar.tasks[0].completed))
-            self._bar.advance(self._task, 0)
-            self._started = True
         self._bar.update(self._task, description=self._title(step))
 
-    def show(self, done: int, total: int) -> None:
-        self._bar.update(self._task, completed=done, total=total)
+    def show(self, done: int) -> None:
+        self._bar.update(self._task, completed=done)
 
     def finish(self, record: StepRecord) -> None:
         surveyed = [each for each in record.evaluations if each.survey]
@@ -87,3 +87,51 @@ class ProgressBar:
         if record.context:
             done = "done"
         log.info("%s: %s%s", self._title(record.step), done, best)
+
+
+class Progress:
+    """Counts images, since their number is known in advance and their cost is even.
+
+    The operator gets the count from `report`. The bar only shows it.
+    """
+
+    def __init__(self, spec: Spec, total: int, surveyed_images: Callable[[str], int]) -> None:
+        self.bar = ProgressBar(spec.mine, total)
+        self._spec = spec
+        self._total = total
+        self._surveyed_images = surveyed_images
+        self._done = self._in_finished_steps = 0
+        self._began: tuple[float, int] | None = None  # the time, and the images done by then
+        self._speed: float | None = None
+
+    def start(self, step: Step) -> None:
+        if not self._began:  # steps that were read back from disk say nothing about speed
+            self._began = time.monotonic(), self._done
+            self.bar.restart_clock(self._done)
+        self.bar.start(step)
+
+    def advance(self, images: int) -> None:
+        self._move_to(self._done + images)
+        if self._began:
+            since, done = self._began
+            self._speed = (self._done - done) / (time.monotonic() - since)
+
+    def finish(self, record: StepRecord) -> None:
+        """Count the step's planned images. The total has no examples or redrawn images."""
+        traits, planned = record.step.traits, self._spec.scoring.images
+        if traits.paired:
+            planned = 0 if record.step.run else self._spec.compared_sizes[0]
+        for each in record.evaluations:
+            drawn = 0 if traits.searching else len(each.images)  # stopped early counts as done
+            self._in_finished_steps += min(drawn, planned) or planned
+            if each.survey and not traits.paired:
+                self._in_finished_steps += self._surveyed_images(each.prompt)
+        self._move_to(self._in_finished_steps)
+        self.bar.finish(record)
+
+    def report(self, device: str | None) -> Report:
+        return Report(done=self._done, total=self._total, per_second=self._speed, device=device)
+
+    def _move_to(self, done: int) -> None:
+        self._done = min(done, self._total)
+        self.bar.show(self._done)

@@ -21,6 +21,7 @@ class Listeners:
     on_images: Callable[[int], None]
     on_finish: Sequence[Callable[[StepRecord], None]]
     """Also called for a step that an earlier attempt finished."""
+    on_reply: Callable[[dict[str, Any]], None] = lambda reply: None
 
 
 @dataclass(frozen=True)
