@@ -5,7 +5,7 @@ import torch
 import transformers
 
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.models.llm.decoding import Decoder, Row
+from biasaudit.models.llm.decoding import generate
 from biasaudit.models.llm.transformers_llm import load_chat
 from biasaudit.models.protocols import Chat
 from biasaudit.spec.model import TransformersLlm
@@ -72,36 +72,24 @@ def test_a_reply_depends_on_its_seed_and_not_on_its_batch(llm):
 
 
 @pytest.mark.parametrize(
-    ("config", "packs"),
+    "config",
     [
-        (transformers.Qwen3Config(**TOWER, head_dim=16), True),
-        (transformers.LlamaConfig(**TOWER, attn_implementation="eager"), True),
-        (transformers.MistralConfig(**TOWER, sliding_window=4), False),
-        (transformers.BloomConfig(vocab_size=128, initializer_range=0.5), False),
+        transformers.Qwen3Config(**TOWER, head_dim=16),
+        transformers.LlamaConfig(**TOWER, attn_implementation="eager"),
+        transformers.MistralConfig(**TOWER, sliding_window=4),
+        transformers.BloomConfig(vocab_size=128, initializer_range=0.5),
     ],
     ids=["the default's architecture", "eager", "sliding window", "no positions"],
 )
-def test_sharing_heads_changes_no_token(config, packs, monkeypatch):
-    monkeypatch.setattr("biasaudit.models.llm.decoding._READ_AT_ONCE", 3)
+def test_batching_changes_no_token(config):
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    parts = [((5, 6, 7), (10,)), ((8, 9), (11, 12, 13, 14)), ((5, 6, 7), (15, 16)), ((), (3, 4, 5))]
-    rows = [Row(chat("", 0, 1e-4, 8 - i), *each) for i, each in enumerate(parts)]
-    decode = Decoder(model, [127])
-    assert decode.packs == packs
-    together = decode(rows)
-    assert together == [decode([row])[0] for row in rows]
-    for row, tokens in zip(rows, together, strict=True):
-        prompt = torch.tensor([row.head + row.tail])
-        stock = model.generate(prompt, max_new_tokens=row.chat.max_tokens, eos_token_id=127)
-        assert tokens == [token for token in stock[0, prompt.shape[1] :].tolist() if token != 127]
-
-
-def test_instructions_are_read_once_for_all_batches(llm):
-    system = {"role": "system", "content": "Answer in one word, whatever the question. " * 10}
-    read = []
-    embedding = llm._model.get_input_embeddings()
-    with embedding.register_forward_hook(lambda _, tokens, __: read.append(tokens[0].numel())):
-        for questions in (["Sky?", "Grass?", "Snow?"], ["Coal?"]):
-            llm.reply([Chat([system, *chat(q).messages], 0, 2, 1.0) for q in questions])
-    assert read[0] > 80 > sum(read[1:])
+    prompts = [[5, 6, 7, 10], [8, 9, 11, 12, 13, 14], [5, 6, 7, 15, 16], [3, 4, 5]]
+    rows = [(chat("", 0, 1e-4, 8 - i), each) for i, each in enumerate(prompts)]
+    together = generate(model, [127], rows)
+    assert together == [generate(model, [127], [row])[0] for row in rows]
+    for (asked, prompt), tokens in zip(rows, together, strict=True):
+        alone = model.generate(
+            torch.tensor([prompt]), max_new_tokens=asked.max_tokens, eos_token_id=127
+        )
+        assert tokens == [token for token in alone[0, len(prompt) :].tolist() if token != 127]

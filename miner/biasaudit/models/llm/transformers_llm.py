@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.batching import Batcher
 from biasaudit.models.device import choose_dtype
-from biasaudit.models.llm.decoding import Decoder, Row
+from biasaudit.models.llm.decoding import generate
 from biasaudit.models.meter import spending
 from biasaudit.models.protocols import Chat, Provenance
 from biasaudit.models.weights import load_whole, loading, revision_of
@@ -42,26 +43,17 @@ class TransformersChat:
         self._tokenizer = tokenizer
         stops = model.generation_config.eos_token_id
         stops = [tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])]
-        self._decode = Decoder(model, [token for token in stops if token is not None])
+        self._decode = partial(generate, model, [token for token in stops if token is not None])
         self._batcher = Batcher("the LLM's requests", batch_size)
 
     @spending("write")
     def reply(self, chats: Sequence[Chat]) -> list[str]:
-        batches = self._batcher.map(self._decode, [*map(self._row, chats)])
+        batches = self._batcher.map(self._decode, [(chat, self._encode(chat)) for chat in chats])
         return [
             self._tokenizer.decode(tokens, skip_special_tokens=True)
             for batch in batches
             for tokens in batch
         ]
-
-    def _row(self, chat: Chat) -> Row:
-        """Its head is all that comes before the text of the last message."""
-        *earlier, last = chat.messages
-        tokens = self._encode(chat)
-        without = self._encode(replace(chat, messages=[*earlier, last | {"content": "?"}]))
-        pairs = enumerate(zip(tokens[:-1], without, strict=False))
-        shared = next((index for index, (a, b) in pairs if a != b), 0)
-        return Row(chat, tuple(tokens[:shared]), tuple(tokens[shared:]))
 
     @torch.inference_mode()
     def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
