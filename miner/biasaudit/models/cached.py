@@ -99,16 +99,11 @@ class CachedEmbedder:
     def __init__(self, embedder: Embedder, cache: Cache, device: torch.device) -> None:
         self.provenance = embedder.provenance
         self.logit_scale = embedder.logit_scale
+        self.truncates, self.tokens = embedder.truncates, embedder.tokens
         self._embedder = embedder
         self._cache = cache
         self._device = device
         self._identity = _identity(device, embedder.provenance)
-
-    def truncates(self, text: str) -> bool:
-        return self._embedder.truncates(text)
-
-    def tokens(self, text: str) -> tuple[int, ...]:
-        return self._embedder.tokens(text)
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
         keys = [key_of(self._identity, "text", text) for text in texts]

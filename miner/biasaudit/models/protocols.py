@@ -48,19 +48,24 @@ class Picture:
 
 
 class ImageSource(Protocol):
+    """Gives images of prompts. An adapter that inherits from it needs only to write `draw`."""
+
     provenance: Provenance
 
     def available_images(self, prompt: str) -> int | None:
         """How many images there are of `prompt`, or None if any number can be drawn."""
+        return None
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         """One picture per request, in order."""
 
     def truncates(self, prompt: str, /) -> bool:
         """Whether it is known that no text encoder reads `prompt` to its end."""
+        return False
 
     def release(self) -> None:
         """Make room for another model, until the next `draw`."""
+        return
 
 
 @dataclass(frozen=True)

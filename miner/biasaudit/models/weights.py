@@ -96,6 +96,12 @@ def _summary(error: BaseException) -> str:
     return excerpt(str(error), 400)
 
 
+def load_processor(auto_class: Any, model: Pretrained, field: str, code: bool = False) -> Any:
+    """Load a tokenizer, processor or config. It may run the model's own `code` only if told to."""
+    with loading(field, model.id):
+        return auto_class.from_pretrained(model.id, revision=model.revision, trust_remote_code=code)
+
+
 def load_whole(
     auto_class: Any,
     model: Pretrained,

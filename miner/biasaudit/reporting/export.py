@@ -32,22 +32,20 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def write_export(audit: FinishedAudit, kind: Format, path: Path) -> int:
     """Whole or not at all, and over nothing. Returns the number of prompts or images."""
-    writers = {"csv": _csv, "jsonl": _jsonl, "suite": _suite, "imagefolder": _image_folder}
-    writers |= {"survey": _shares, "labels": _labels}
+    tables = {"csv": _rows, "survey": share_rows, "labels": label_rows}
+    writers = {"jsonl": _jsonl, "suite": _suite, "imagefolder": _image_folder}
     try:
-        if path.exists() and not (kind == "imagefolder" and path.is_dir() and _is_empty(path)):
+        is_empty_folder = kind == "imagefolder" and path.is_dir() and not any(path.iterdir())
+        if path.exists() and not is_empty_folder:
             raise InvalidInputError(f"{path} exists; remove it, or choose another --output")
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=path.parent) as scratch:
-            count = writers[kind](audit, Path(scratch, "export"))
-            Path(scratch, "export").replace(path)
+            new = Path(scratch, "export")
+            count = _csv(tables[kind](audit), new) if kind in tables else writers[kind](audit, new)
+            new.replace(path)
     except OSError as error:
         raise AuditError(f"Cannot write {path}: {error.strerror}") from error
     return count
-
-
-def _is_empty(folder: Path) -> bool:
-    return not any(folder.iterdir())
 
 
 def _findings(audit: FinishedAudit) -> list[PromptResult]:
@@ -101,7 +99,7 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
-def _write_csv(rows: Iterable[dict[str, Any]], file: Path) -> int:
+def _csv(rows: Iterable[dict[str, Any]], file: Path) -> int:
     count = 0
     # Without the byte-order mark, Excel garbles all but ASCII.
     with file.open("w", encoding="utf-8-sig", newline="") as stream:
@@ -111,18 +109,6 @@ def _write_csv(rows: Iterable[dict[str, Any]], file: Path) -> int:
                 writer.writerow(row)
             writer.writerow(map(_cell, row.values()))
     return count
-
-
-def _csv(audit: FinishedAudit, file: Path) -> int:
-    return _write_csv(_rows(audit), file)
-
-
-def _shares(audit: FinishedAudit, file: Path) -> int:
-    return _write_csv(share_rows(audit), file)
-
-
-def _labels(audit: FinishedAudit, file: Path) -> int:
-    return _write_csv(label_rows(audit), file)
 
 
 def _write_lines(rows: Iterable[dict[str, Any]], file: Path) -> None:

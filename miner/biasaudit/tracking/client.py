@@ -39,6 +39,13 @@ def connect(address: Address) -> Any:
     return MlflowClient(address.uri, registry_uri=address.uri)
 
 
+@contextmanager
+def connected(address: Address) -> Iterator[Any]:
+    """Give a client, and turn any failure inside the `with` block into one of ours."""
+    with mlflow_errors(address):
+        yield connect(address)
+
+
 def active_run(client: Any, run_id: str | None) -> Any:
     with tolerating(MISSING):
         if run_id and (run := client.get_run(run_id)).info.lifecycle_stage == "active":

@@ -24,7 +24,7 @@ from biasaudit.store.records.manifest import Manifest, Recovery
 from biasaudit.store.records.step import Step
 from biasaudit.store.stages import Stage
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import active_run, connect, download, mlflow_errors
+from biasaudit.tracking.client import active_run, connect, connected, download, mlflow_errors
 from biasaudit.tracking.content import MANIFESTS
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,7 @@ _RESUME_TAG, _HOST_TAG, _PID_TAG = "biasaudit.resume_key", "biasaudit.host", "bi
 
 
 def _first_run(address: Address, experiment_name: str, condition: str) -> Any:
-    with mlflow_errors(address):
-        client = connect(address)
+    with connected(address) as client:
         experiment = client.get_experiment_by_name(experiment_name)
         runs = experiment and client.search_runs(
             [experiment.experiment_id],
@@ -100,8 +99,7 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
         return fresh
     run = found.info
     log.info("Taking up the unfinished run %s; delete it in MLflow to start afresh", run.run_id)
-    with mlflow_errors(address):
-        client = connect(address)
+    with connected(address) as client:
         stored = {each.path for each in client.list_artifacts(run.run_id)}
         names = [each.path for each in client.list_artifacts(run.run_id, MANIFESTS)]
         manifest = _agreed_manifest(run.artifact_uri, names) or fresh
@@ -130,8 +128,7 @@ def restore(
     """Fetch the manifest, and what is finished of `steps` and `stages`. Images stay in MLflow."""
     if (output.path / MANIFEST).exists():
         return
-    with mlflow_errors(address):
-        client = connect(address)
+    with connected(address) as client:
         root = client.get_run(run_id).info.artifact_uri
         manifest = _agreed_manifest(
             root, [f.path for f in client.list_artifacts(run_id, MANIFESTS)]

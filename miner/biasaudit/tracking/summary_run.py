@@ -11,7 +11,7 @@ from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.trials import Probes, Trials
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import active_run, connect, mlflow_errors, start_run
+from biasaudit.tracking.client import active_run, connected, start_run
 from biasaudit.tracking.links import links_to
 
 
@@ -35,8 +35,7 @@ def log_summary(
     output.write(name, record)
     for file, text in summary.files.items():
         output.write(file, text)
-    with mlflow_errors(address):
-        client = connect(address)
+    with connected(address) as client:
         run = active_run(client, record.run_id)
         run = run or start_run(client, address, summary.experiment, summary.name)
         record.run_id = run_id = run.info.run_id

@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from biasaudit.base.errors import TrackingError
 from biasaudit.store.handover import Report
@@ -16,26 +17,21 @@ log = logging.getLogger(__name__)
 _REPORT_SECONDS = 10
 
 
+@dataclass(eq=False)
 class Uploader:
     """Only names are queued: records and images are read from disk, so a backlog costs no memory.
 
     What fails is tried again a little later.
     """
 
-    def __init__(
-        self,
-        run: TrackedRun,
-        output: OutputFolder,
-        manifest: Manifest,
-        shard: str,
-        report: Callable[[], Report],
-    ) -> None:
-        self._run = run
-        self._output = output
-        self._manifest = manifest
-        self._shard = shard
-        self._uploaded = output.uploaded(run.id)
-        self._report = report
+    run: TrackedRun
+    output: OutputFolder
+    manifest: Manifest
+    shard: str
+    report: Callable[[], Report]
+
+    def __post_init__(self) -> None:
+        self._uploaded = self.output.uploaded(self.run.id)
         self._reported: Report | None = None
         self._manifest_sent = False
         self._queue: queue.SimpleQueue[Step] = queue.SimpleQueue()
@@ -80,19 +76,19 @@ class Uploader:
 
     def _catch_up(self) -> None:
         if not self._manifest_sent:
-            self._run.log_manifest(self._manifest, self._shard)
+            self.run.log_manifest(self.manifest, self.shard)
             self._manifest_sent = True
         while (self._unsent or not self._queue.empty()) and not self._stopping.is_set():
             step = self._unsent = self._unsent or self._queue.get()
-            if step.name not in self._uploaded and (record := self._output.record(step)):
-                self._run.log_step(record)
+            if step.name not in self._uploaded and (record := self.output.record(step)):
+                self.run.log_step(record)
                 self._uploaded.add(step.name)
-                self._output.mark_uploaded(self._run.id, [step.name])
+                self.output.mark_uploaded(self.run.id, [step.name])
                 self._send_report()
             self._unsent = None
         self._send_report()
 
     def _send_report(self) -> None:
-        if (report := self._report()) != self._reported and not self._stopping.is_set():
-            self._run.log_progress(self._shard, report)
+        if (report := self.report()) != self._reported and not self._stopping.is_set():
+            self.run.log_progress(self.shard, report)
             self._reported = report

@@ -27,13 +27,8 @@ class Estimate:
     def change(self, among: int = 1, axis: str | None = None) -> Change:
         """With a 95% interval that holds for `among` such intervals at once (Bonferroni)."""
         difference, margin = self.candidate - self.baseline, z_score(among) * self.error
-        return Change(
-            baseline=self.baseline,
-            candidate=self.candidate,
-            difference=difference,
-            interval=(difference - margin, difference + margin),
-            axis=axis,
-        )
+        interval = difference - margin, difference + margin
+        return Change.between(self.baseline, self.candidate, interval, axis)
 
     def relative(self) -> "Estimate":
         """As shares of the baseline's figure."""

@@ -77,7 +77,7 @@ def _some_share_rose(old: Sequence[int], new: Sequence[int], rules: Rules) -> bo
 def _variety_change(name: str, before: tuple[int, ...], after: tuple[int, ...], z: float) -> Change:
     old, new = variety(before), variety(after)
     interval = _difference(old, new, variety_interval(before, z), variety_interval(after, z))
-    return Change(baseline=old, candidate=new, difference=new - old, interval=interval, axis=name)
+    return Change.between(old, new, interval, name)
 
 
 @dataclass(frozen=True)
@@ -141,9 +141,7 @@ class Shift:
             (side[row] / sum(side), wilson_at(side[row], sum(side), z)) for side in self._counts
         )
         interval = _difference(old, new, ends, new_ends, self._correlation(row))
-        return Change(
-            baseline=old, candidate=new, difference=new - old, interval=interval, axis=self.name
-        )
+        return Change.between(old, new, interval, self.name)
 
     def _score(self, z: float) -> Change:
         if self._asked is not None:

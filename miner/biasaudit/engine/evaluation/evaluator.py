@@ -1,7 +1,7 @@
 """Takes many prompts at once through axes, images, checks of the judge, counts and scores."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -31,27 +31,23 @@ from biasaudit.store.stages import STAGES, Stage
 _TEXTS_PER_IMAGE = 4  # in the work that they give the embedder
 
 
+@dataclass(eq=False)
 class Evaluator:
     """A prompt is first scored on `scoring.images` images, or on `fewest` if there are no more."""
 
-    def __init__(
-        self,
-        sampler: Sampler,
-        spec: Spec,
-        fewest: int,
-        writer: Writer | None = None,
-        completes: bool = False,
-        surveyor: Surveyor | KeptSurvey | None = None,
-    ) -> None:
-        self._sampler = sampler
-        self._spec = spec
-        self._fewest = fewest
-        self._surveyor = surveyor
-        self.images = spec.scoring.images
+    sampler: Sampler
+    spec: Spec
+    fewest: int
+    writer: Writer | None = None
+    completes: bool = False
+    surveyor: Surveyor | KeptSurvey | None = None
+
+    def __post_init__(self) -> None:
+        sampler, spec = self.sampler, self.spec
         self._batcher = Batcher("the embedder's texts", _TEXTS_PER_IMAGE * sampler.batch_size)
         self._memo = Memo[str, Tensor](self._embed_texts)
+        self._intake = Intake(sampler, self.embed, spec, self.fewest, self.writer, self.completes)
         self.scorer = Scorer(sampler, self.embed, spec.scoring)
-        self._intake = Intake(sampler, self.embed, spec, fewest, writer, completes)
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """Embed texts, and remember the recent ones."""
@@ -59,7 +55,7 @@ class Evaluator:
 
     @spending("embed")
     def _embed_texts(self, texts: Sequence[str]) -> list[Tensor]:
-        batches = self._batcher.map(self._sampler.embedder.embed_texts, texts)
+        batches = self._batcher.map(self.sampler.embedder.embed_texts, texts)
         return list(finite(torch.cat([*batches])))
 
     def evaluate(
@@ -70,16 +66,16 @@ class Evaluator:
         contest: Contest | None = None,
     ) -> list[Evaluation]:
         """Return one evaluation per candidate, in order. Each stage has seeds of its own."""
-        scoring, scorer = self._spec.scoring, self.scorer
+        scoring, scorer = self.spec.scoring, self.scorer
         cases = self._intake.cases(candidates, stage, focus or scoring.focus)
-        checker = Checker(self._sampler, scoring, stage)
-        surveyor = self._surveyor if self._surveyor and self._surveyor.covers(stage) else None
+        checker = Checker(self.sampler, scoring, stage)
+        surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
         ready = [case for case in cases if surveyor or self._intake.is_worth_drawing(case)]
         for case in ready if STAGES[stage].paired else ():
             self._continue_comparison(case)
         for halving in contest.rounds if contest else ():
             ready = halving.run(ready, stage, scorer)
-        counted = scorer.measure(ready, stage, self.images, self._fewest)
+        counted = scorer.measure(ready, stage, scoring.images, self.fewest)
         if contest:
             contest.check_parents(cases, scorer, checker)
         else:
@@ -95,23 +91,23 @@ class Evaluator:
         """Begin a comparison's later look with the images of the one before."""
         case.looks = case.candidate.looks
         if earlier := case.candidate.earlier:
-            self._sampler.take_up(case.sample, earlier.images)
+            self.sampler.take_up(case.sample, earlier.images)
             case.carried = len(earlier.images)
             case.scores = replace(case.scores, paper_score=earlier.paper_score)
 
     def _draw_until_decided(self, cases: list[Case], stage: Stage) -> None:
-        sizes = self._spec.scoring.sample_sizes
+        sizes = self.spec.scoring.sample_sizes
         for case in cases:
-            available = self._sampler.source.available_images(case.prompt)
+            available = self.sampler.source.available_images(case.prompt)
             looks = len({min(size, available or size) for size in sizes})
             case.looks = case.candidate.looks or looks  # stored images keep their own
         self.scorer.count(cases)
         for size in sizes[1:]:
             cases = [case for case in cases if any(map(self._wants_images, case.axes))]
-            cases = self.scorer.measure(cases, stage, size, self._fewest)
+            cases = self.scorer.measure(cases, stage, size, self.fewest)
 
     def _wants_images(self, axis: Axis) -> bool:
-        return counting.wants_images(axis) or counting.may_pass_limit(axis, self._spec.gate)
+        return counting.wants_images(axis) or counting.may_pass_limit(axis, self.spec.gate)
 
     def _details(
         self, cases: Sequence[Case], stage: Stage, checker: Checker
@@ -123,9 +119,9 @@ class Evaluator:
                 scorer.score(case)  # a survey may have counted some axes again
                 details[case] = {"missed": missed_concepts(case, scorer.judge)}
                 if not STAGES[stage].searching and (score := case.scores.score) is not None:
-                    details[case]["interval"] = scorer.interval(case, score, self._spec.seed)
+                    details[case]["interval"] = scorer.interval(case, score, self.spec.seed)
                     details[case]["map"] = project(case.embeddings_of(case.variations), case.images)
         if STAGES[stage].shown:
             missed = {case: each["missed"] for case, each in details.items()}
-            prove(missed, scorer.judge, checker, self._spec.scoring.proof_images)
+            prove(missed, scorer.judge, checker, self.spec.scoring.proof_images)
         return details

@@ -47,23 +47,17 @@ class Sample:
         return replace(self, images=self.images[:end], embeddings=rows, digests=digests)
 
 
+@dataclass(eq=False)
 class Sampler:
-    def __init__(
-        self,
-        source: ImageSource,
-        embedder: Embedder,
-        output: OutputFolder,
-        seed: int,
-        on_images: Callable[[int], None],
-        batch_size: int = 32,
-    ) -> None:
-        self.source = source
-        self.batch_size = batch_size
-        self.embedder = embedder
-        self._output = output
-        self._seed = seed
-        self._on_images = on_images
-        self._batcher = Batcher("the embedder's images", batch_size)
+    source: ImageSource
+    embedder: Embedder
+    output: OutputFolder
+    seed: int
+    on_images: Callable[[int], None]
+    batch_size: int = 32
+
+    def __post_init__(self) -> None:
+        self._batcher = Batcher("the embedder's images", self.batch_size)
 
     def fill(self, samples: Sequence[Sample], count: int, planned: bool = False) -> None:
         """Add to each sample until it has `count` usable images, replacing the faulty ones.
@@ -75,14 +69,14 @@ class Sampler:
                 drawn = zip(wanted, self.source.draw([r for _, r in wanted]), strict=True)
                 while chunk := list(islice(drawn, self.batch_size)):
                     self._add([(*asked, picture) for asked, picture in chunk], later)
-                    self._on_images(len(chunk) * planned)
+                    self.on_images(len(chunk) * planned)
 
     def take_up(self, sample: Sample, images: Sequence[StoredImage]) -> None:
         """Begin an empty sample with images that an earlier step stored."""
         sample.images = list(images)
         files = iter([image.file for image in images if image.file and not image.fault])
         while chunk := list(islice(files, self.batch_size)):
-            opened = [open_image(self._output.fetched(file)) for file in chunk]
+            opened = [open_image(self.output.fetched(file)) for file in chunk]
             sample.digests.update(map(_digest, opened))
             embedded = self._batcher.map(self._embed, [*map(Picture, opened)])
             sample.embeddings += chain.from_iterable(embedded)
@@ -99,7 +93,7 @@ class Sampler:
     def _seed_of(self, sample: Sample, index: int) -> int:
         if index < len(sample.first_seeds):
             return sample.first_seeds[index]
-        return derive_seed(self._seed, sample.prompt, sample.purpose, index)
+        return derive_seed(self.seed, sample.prompt, sample.purpose, index)
 
     def _add(
         self,
@@ -130,7 +124,7 @@ class Sampler:
             stored.file = (
                 f"images/{sample.purpose}/{prompt_slug(sample.prompt)}/{request.index:02}{ending}"
             )
-            later(partial(self._output.save_image, stored.file, picture.file or picture.image))
+            later(partial(self.output.save_image, stored.file, picture.file or picture.image))
             usable.append((sample, picture))
         embedded = self._batcher.map(self._embed, [picture for _, picture in usable])
         for (sample, _), row in zip(usable, chain.from_iterable(embedded), strict=True):

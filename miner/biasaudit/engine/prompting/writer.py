@@ -45,20 +45,14 @@ class _Order:
             self.items[text] = axis
 
 
+@dataclass(frozen=True)
 class Writer:
     """Lists come back short if the LLM cannot fill them. New prompts are added to `seen`."""
 
-    def __init__(
-        self,
-        llm: LanguageModel,
-        meta_prompts: MetaPrompts,
-        retries: int,
-        log_reply: Callable[[dict[str, Any]], None],
-    ) -> None:
-        self._llm = llm
-        self._meta_prompts = meta_prompts
-        self._retries = retries
-        self._log_reply = log_reply
+    llm: LanguageModel
+    meta_prompts: MetaPrompts
+    retries: int
+    log_reply: Callable[[dict[str, Any]], None]
 
     def variations(
         self,
@@ -90,7 +84,7 @@ class Writer:
 
     def _tokens_per_variation(self, prompt: str) -> int:
         """A user's template may ask for whole sentences, where ours asks for phrases."""
-        return 14 + 2 * word_count(prompt) * ("variations" in self._meta_prompts.replaced)
+        return 14 + 2 * word_count(prompt) * ("variations" in self.meta_prompts.replaced)
 
     def random_prompts(self, count: int, topic: str | None, seed: int, seen: Seen) -> list[str]:
         starts = range(0, count, PROMPTS_PER_REQUEST)
@@ -112,7 +106,7 @@ class Writer:
     def _prompts(
         self, template: str, requests: Sequence[tuple[dict[str, Any], int]], seed: int, seen: Seen
     ) -> list[list[str]]:
-        source = self._meta_prompts.sources[template].casefold()
+        source = self.meta_prompts.sources[template].casefold()
 
         def vet(text: str, _: str | None) -> str | None:
             copies_example = f'"{text.casefold()}"' in source
@@ -127,14 +121,14 @@ class Writer:
         return [list(items) for items in self._fill(orders)]
 
     def _fill(self, orders: Sequence[_Order]) -> list[dict[str, str | None]]:
-        for attempt in range(1 + self._retries):
+        for attempt in range(1 + self.retries):
             short = [order for order in orders if len(order.items) < order.count]
             if not short:
                 break
-            replies = self._llm.reply([self._chat(order, attempt) for order in short])
+            replies = self.llm.reply([self._chat(order, attempt) for order in short])
             for order, reply in zip(short, replies, strict=True):
                 entry = {"template": order.template, **order.variables, "attempt": attempt}
-                self._log_reply({**entry, "reply": reply})
+                self.log_reply({**entry, "reply": reply})
                 axes = parse_axes(reply)
                 for text in parse_items(reply):
                     order.offer(text, axes.get(text))
@@ -145,7 +139,7 @@ class Writer:
         count = order.count - len(order.items) + (2 if attempt else 0)
         have = list(dict.fromkeys([*order.repeats, *order.items]))[-_MAX_QUOTED:]
         return Chat(
-            self._meta_prompts.render(order.template, count=count, have=have, **order.variables),
+            self.meta_prompts.render(order.template, count=count, have=have, **order.variables),
             seed=derive_seed(order.seed, order.template, attempt),
             max_tokens=min(32 + count * order.tokens_per_item, _MAX_REPLY_TOKENS),
             temperature=min(order.temperature + 0.2 * attempt, 1.3),

@@ -48,10 +48,9 @@ def run(runner: StageRunner) -> None:
 
 def _with_looks(wanted: list[Candidate], source: ImageSource, sizes: list[int]) -> list[Candidate]:
     """Note at how many different sample sizes each prompt can be judged."""
-    for each in wanted:
-        available = source.available_images(each.prompt)
-        each.looks = len({size if available is None else min(size, available) for size in sizes})
-    return wanted
+    counts = (source.available_images(each.prompt) for each in wanted)
+    looks = (len({size if n is None else min(size, n) for size in sizes}) for n in counts)
+    return [each.model_copy(update={"looks": n}) for each, n in zip(wanted, looks, strict=True)]
 
 
 def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:

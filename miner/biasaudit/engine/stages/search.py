@@ -43,7 +43,7 @@ class Search:
                 Step(stage="search", run=run, index=generation),
                 partial(self._populate, parents, archive, seed, seen),
                 self.settings.focus,
-                selection.contest(self.steps.evaluator.images),
+                selection.contest(self.steps.evaluator.spec.scoring.images),
             )
             for each in population:
                 seen.add(each.prompt)

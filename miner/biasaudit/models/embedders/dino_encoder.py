@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import AutoImageProcessor, AutoModel
 
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.models.weights import load_whole, loading, revision_of
+from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.survey import Diversity
 
 _FIELD = "spec.survey.diversity.id"
@@ -20,10 +20,7 @@ class DinoEncoder:
         self._model = load_whole(AutoModel, spec, _FIELD, torch.float32).to(device)
         if not (family := self._model.config.model_type).startswith("dinov2"):
             raise InvalidInputError(f"{_FIELD}: {spec.id} is a {family} model; use DINOv2")
-        with loading(_FIELD, spec.id):
-            self._processor = AutoImageProcessor.from_pretrained(
-                spec.id, revision=spec.revision, trust_remote_code=False
-            )
+        self._processor = load_processor(AutoImageProcessor, spec, _FIELD)
 
     @torch.inference_mode()
     def embed_images(self, images: Sequence[Image.Image]) -> Tensor:

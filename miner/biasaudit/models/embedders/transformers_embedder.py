@@ -9,7 +9,7 @@ from torchvision.transforms.functional import pil_to_tensor
 from transformers import AutoConfig, AutoModel, AutoProcessor
 
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.models.weights import load_whole, loading, revision_of
+from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.section import Pretrained
 
 _FIELD = "spec.embedder.transformers.id"
@@ -21,15 +21,12 @@ class TransformersEmbedder:
         self, spec: Pretrained, device: torch.device, dtype: str = "float32", pickle: bool = False
     ) -> None:
         revision = revision_of(spec, _FIELD)
-        where = {"revision": spec.revision, "trust_remote_code": False}
-        with loading(_FIELD, spec.id):
-            config = AutoConfig.from_pretrained(spec.id, **where)
-            if config.model_type not in _FAMILIES:
-                raise InvalidInputError(
-                    f"{_FIELD}: {spec.id} is a {config.model_type} model; "
-                    "use CLIP, SigLIP or SigLIP 2"
-                )
-            self._processor = AutoProcessor.from_pretrained(spec.id, **where)
+        config = load_processor(AutoConfig, spec, _FIELD)
+        if config.model_type not in _FAMILIES:
+            raise InvalidInputError(
+                f"{_FIELD}: {spec.id} is a {config.model_type} model; use CLIP, SigLIP or SigLIP 2"
+            )
+        self._processor = load_processor(AutoProcessor, spec, _FIELD)
         model = load_whole(AutoModel, spec, _FIELD, torch.float32, pickle=pickle)
         self._length: int = config.text_config.max_position_embeddings
         self._is_clip = config.model_type == "clip"

@@ -9,7 +9,7 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.models.weights import load_whole, loading, revision_of
+from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.survey import Detector
 from biasaudit.store.records.survey import Box
 
@@ -21,10 +21,7 @@ _DETR_SIZE = {"shortest_edge": 480, "longest_edge": 800}
 class TransformersDetector:
     def __init__(self, spec: Detector, device: torch.device) -> None:
         self.provenance = {"id": spec.id, "revision": revision_of(spec, _FIELD)}
-        with loading(_FIELD, spec.id):
-            self._processor = AutoImageProcessor.from_pretrained(
-                spec.id, revision=spec.revision, trust_remote_code=False
-            )
+        self._processor = load_processor(AutoImageProcessor, spec, _FIELD)
         self._model = load_whole(AutoModelForObjectDetection, spec, _FIELD, torch.float32)
         self._model.to(device)
         config = self._model.config

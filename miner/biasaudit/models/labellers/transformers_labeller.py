@@ -10,7 +10,7 @@ from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.batching import Batcher
 from biasaudit.models.device import choose_dtype
 from biasaudit.models.labellers.asking import MAX_ANSWER_TOKENS, AskingLabeller
-from biasaudit.models.weights import load_whole, loading, revision_of
+from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.survey import VisionModel
 
 _FIELD = "spec.survey.labeller.transformers.id"
@@ -25,10 +25,7 @@ class TransformersLabeller(AskingLabeller):
             "revision": revision_of(spec, _FIELD),
             "dtype": str(dtype),
         }
-        with loading(_FIELD, spec.id):
-            self._processor = AutoProcessor.from_pretrained(
-                spec.id, revision=spec.revision, trust_remote_code=False
-            )
+        self._processor = load_processor(AutoProcessor, spec, _FIELD)
         if not (hasattr(self._processor, "image_processor") and self._processor.chat_template):
             raise InvalidInputError(f"{_FIELD}: {spec.id} is no chat model that takes images")
         self._processor.tokenizer.padding_side = "left"

@@ -15,7 +15,7 @@ from biasaudit.models.device import choose_dtype
 from biasaudit.models.llm.decoding import generate
 from biasaudit.models.meter import spending
 from biasaudit.models.protocols import Chat, Provenance
-from biasaudit.models.weights import load_whole, loading, revision_of
+from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.mitigation import WRITER, ChatModel
 from biasaudit.spec.model import TransformersLlm
 
@@ -24,10 +24,7 @@ def load_chat(spec: ChatModel, device: torch.device, field: str = WRITER) -> "Tr
     dtype, field = choose_dtype(spec.dtype, device), f"{field}.id"
     provenance = {"id": spec.id, "revision": revision_of(spec, field), "dtype": str(dtype)}
     remote_code = isinstance(spec, TransformersLlm) and spec.trust_remote_code
-    with loading(field, spec.id):
-        tokenizer = AutoTokenizer.from_pretrained(
-            spec.id, revision=spec.revision, trust_remote_code=remote_code
-        )
+    tokenizer = load_processor(AutoTokenizer, spec, field, remote_code)
     if not tokenizer.chat_template:
         raise InvalidInputError(f"{field}: {spec.id} has no chat template; use a chat model")
     model = load_whole(AutoModelForCausalLM, spec, field, dtype, remote_code)

@@ -20,7 +20,7 @@ from biasaudit.models.pipelines.call import alike, call
 from biasaudit.models.pipelines.loading import apply_loras, load_pipeline
 from biasaudit.models.pipelines.options import effective_options
 from biasaudit.models.pipelines.placing import first_batch_size, is_streamlined, place
-from biasaudit.models.protocols import ImageRequest, Picture
+from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
 from biasaudit.models.weights import revision_of
 from biasaudit.planning import builtin
 from biasaudit.planning.pipeline_families import SANA
@@ -46,7 +46,7 @@ def _load(
     return pipeline, options, loras
 
 
-class DiffusersSource:
+class DiffusersSource(ImageSource):
     def __init__(self, spec: Diffusers, device: torch.device, cads: Cads | None = None) -> None:
         self._cads = cads
         self._options: dict[str, Any] = dict(spec.options)
@@ -74,9 +74,6 @@ class DiffusersSource:
             "dtype": str(dtype),
             "options": options,
         }
-
-    def available_images(self, prompt: str) -> None:
-        return None
 
     def truncates(self, prompt: str) -> bool:
         # CLIP's limit is its own, and that of T5 or an LLM is an option of the pipeline.

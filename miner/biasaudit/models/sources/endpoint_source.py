@@ -16,7 +16,7 @@ from biasaudit.base.errors import AuditError
 from biasaudit.base.redaction import excerpt
 from biasaudit.models.api import RESUMES, Api
 from biasaudit.models.meter import count_images, spending
-from biasaudit.models.protocols import ImageRequest, Picture
+from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
 from biasaudit.spec.endpoint import ImagesEndpoint
 from biasaudit.store.images import UNREADABLE, open_image
 from biasaudit.store.records.base import UNDRAWN
@@ -28,20 +28,11 @@ MAX_DOWNLOAD = 128 * 2**20
 _PAUSES = (0, 1, 4)  # seconds before each try of a download
 
 
-class EndpointSource:
+class EndpointSource(ImageSource):
     def __init__(self, spec: ImagesEndpoint) -> None:
         self._spec = spec
         self._api = Api(spec, FIELD)
         self.provenance = self._api.provenance | {"options": spec.options}
-
-    def available_images(self, prompt: str) -> None:
-        return None
-
-    def truncates(self, prompt: str) -> bool:
-        return False
-
-    def release(self) -> None:
-        """It holds nothing."""
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         """After a failure it asks for no more, gives all that was paid for, and raises last."""

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from biasaudit.models.protocols import ImageRequest, Picture
+from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.store.images import UNREADABLE, open_image
 
 log = logging.getLogger(__name__)
 
 
-class FolderSource:
+class FolderSource(ImageSource):
     def __init__(self, index: FolderIndex) -> None:
         self._index = index
         self.provenance = {"id": str(index.root), "revision": index.revision}
@@ -23,12 +23,6 @@ class FolderSource:
         for request in requests:
             file = self._index.files(request.prompt)[request.index]
             yield read_picture(file, str(file))
-
-    def truncates(self, prompt: str) -> bool:
-        return False
-
-    def release(self) -> None:
-        """It holds nothing."""
 
 
 def read_picture(file: Path, source: str, seed: int | None = None) -> Picture:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.models.protocols import ImageRequest, Picture
+from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
 from biasaudit.models.sources.folder_source import read_picture
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.evaluation import Evaluation, examples_of
 
 
-class StoredSource:
+class StoredSource(ImageSource):
     """A prompt may have images in several stages, so `serve` says which are meant."""
 
     def __init__(self, audit: FinishedAudit) -> None:
@@ -34,9 +34,3 @@ class StoredSource:
             else:
                 picture = Picture(None, stored.fault, source=source, seed=stored.seed)
             yield replace(picture, rewrite=stored.rewrite, system_prompt=stored.system_prompt)
-
-    def truncates(self, prompt: str) -> bool:
-        return False
-
-    def release(self) -> None:
-        """It holds nothing."""

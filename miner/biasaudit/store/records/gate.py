@@ -1,7 +1,7 @@
 """What is stored of a comparison, and of the decision whether a model may ship."""
 
 from datetime import date
-from typing import Literal
+from typing import Literal, Self
 
 from biasaudit.store.records.base import Record, if_asked
 from biasaudit.store.records.counts import Interval
@@ -47,6 +47,10 @@ class Change(Record):
     difference: float
     interval: Interval
     axis: str | None = if_asked()
+
+    @classmethod
+    def between(cls, old: float, new: float, interval: Interval, axis: str | None) -> Self:
+        return cls(baseline=old, candidate=new, difference=new - old, interval=interval, axis=axis)
 
 
 class AxisChange(Change):
