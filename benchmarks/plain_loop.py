@@ -40,7 +40,7 @@ from diffusers import DiffusionPipeline
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder
-from biasaudit.models.llm.decoding import CANDIDATE_TOKENS, MIN_RELATIVE_PROBABILITY
+from biasaudit.models.llm.transformers_llm import CANDIDATE_TOKENS, MIN_RELATIVE_PROBABILITY
 
 
 class _StockLlm:

@@ -13,7 +13,7 @@ import torch
 from scipy.stats import ttest_1samp
 
 from biasaudit.base.memo import Memo
-from biasaudit.engine.stages.forecast import forecast
+from biasaudit.engine.stages.selection import forecast
 from biasaudit.models.device import best_device
 from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder
 from biasaudit.spec.section import Pretrained

@@ -122,9 +122,8 @@ def _print_links(pages: dict[str, str], address: Address) -> None:
     for title, page in pages.items():
         terminal.stdout.print(f"{title}: {address.ui}/{page}")
     if pages and not address.is_server:
-        option = (
-            "" if address.uri == DEFAULT_URI else f" --tracking-uri {shlex.quote(str(address))}"
-        )
+        uri = shlex.quote(str(address))
+        option = "" if address.uri == DEFAULT_URI else f" --tracking-uri {uri}"
         script = Path(sysconfig.get_path("scripts"), "biasaudit")
         program = "biasaudit" if which("biasaudit") else shlex.quote(str(script))
         terminal.stdout.print(f"(Start MLflow with: {program} ui{option})")
@@ -207,9 +206,7 @@ def export(
     with _lookup(tracking_uri) as lookup:
         count = write_export(lookup.open(run), kind, path)
     what = {"imagefolder": "image", "labels": "image", "survey": "row"}.get(kind, "prompt")
-    terminal.stdout.print(
-        terminal.printable(f"Wrote {count:,} {what}{'s' * (count != 1)} to {path}")
-    )
+    terminal.say(f"Wrote {count:,} {what}{'s' * (count != 1)} to {path}")
 
 
 @app.command()
@@ -237,9 +234,8 @@ def rescore(
     with _lookup(tracking_uri) as lookup:
         from biasaudit.engine.rescore import RescoreRunner
 
-        _gate(
-            _run(RescoreRunner(lookup.open(run), section, scoring), output, Address(tracking_uri))
-        )
+        runner = RescoreRunner(lookup.open(run), section, scoring)
+        _gate(_run(runner, output, Address(tracking_uri)))
 
 
 @app.command()
@@ -324,7 +320,7 @@ def mitigate(
     terminal.print_table(*trial_views.table(trials))
     block = trial_views.model_block(trials).rstrip() if trials.best else ""
     parts = filter(None, (trial_views.conclusion(trials), trial_views.caveat(trials), block))
-    terminal.stdout.print(terminal.printable("\n\n".join(parts)))
+    terminal.say("\n\n".join(parts))
     _print_report(folder)
     _print_links({"MLflow": page}, address)
 
@@ -359,7 +355,7 @@ def validate(file: AuditFile) -> None:
     """Check an audit file and say what it will cost. Loads no model."""
     with _reporting_errors():
         plan = with_notices(plan_audit(file))
-    terminal.stdout.print(terminal.printable(f"{file} is valid."))
+    terminal.say(f"{file} is valid.")
     terminal.print_cost(plan)
 
 

@@ -5,8 +5,7 @@ import torch
 import transformers
 
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.models.llm.decoding import generate
-from biasaudit.models.llm.transformers_llm import load_chat
+from biasaudit.models.llm.transformers_llm import generate, load_chat
 from biasaudit.models.protocols import Chat
 from biasaudit.spec.model import TransformersLlm
 

@@ -19,7 +19,7 @@ from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Comparison, GateResult
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import PromptResult, Result
-from biasaudit.store.records.step import StepRecord
+from biasaudit.store.records.step import StepRecord, of_stage
 
 _UNSCORED = {
     "off-topic": "the embedder could not see the prompt in the images",
@@ -70,11 +70,8 @@ def survey_settings(spec: Spec, manifest: Manifest) -> dict[str, Any]:
     """What two surveys must share for their shares to be compared."""
     assert spec.survey
     models, detector = manifest.provenance["models"], spec.survey.detector
-    finds = "detector" in models and (
-        models["detector"]["revision"],
-        detector.threshold,
-        detector.min_size,
-    )
+    loaded = models.get("detector")
+    finds = (loaded["revision"], detector.threshold, detector.min_size) if loaded else False
     return {
         "labeller": (models["labeller"]["revision"], spec.survey.labeller.zero_shot),
         "detector": finds,
@@ -108,9 +105,7 @@ def build_result(
             each.cluster = clusters.get(each.prompt, each.cluster)
     warnings, survey = list(_warnings(records, spec, manifest, recovered)), None
     if spec.survey:
-        baselines = [
-            each for record in records if record.context for each in record.context.baselines
-        ]
+        baselines = [each for r in records if r.context for each in r.context.baselines]
         survey = summarise(prompts, baselines, labeller_of(spec.survey, manifest))
         own = any(record.step.traits.reported for record in records)
         warnings += survey_warnings(prompts, spec.survey, own)
@@ -158,9 +153,8 @@ def _lineage(evaluation: Evaluation, records: Sequence[StepRecord]) -> list[str]
     for record in reversed(records if wanted else []):
         if record.step.traits.searching and run in (None, record.step.run):
             for each in record.evaluations:
-                if each.prompt == wanted and (
-                    run is not None or each.parents == evaluation.parents
-                ):
+                is_ours = run is not None or each.parents == evaluation.parents
+                if each.prompt == wanted and is_ours:
                     run, wanted = record.step.run, next(iter(each.parents), None)
                     line += each.parents[:1]
                     break
@@ -234,8 +228,6 @@ def _warnings(
     if manifest.rescored_from:
         yield f"These are the images of run {manifest.rescored_from}, scored again."
     elif mine := spec.mine:
-        searched = sum(
-            len(record.evaluations) for record in records if record.step.traits.searching
-        )
+        searched = len(of_stage(records, "search"))
         if searched < (planned := mine.runs * mine.generations * mine.population):
             yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."

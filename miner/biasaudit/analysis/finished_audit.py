@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from biasaudit.analysis.migrations import name_narrow_axes
+from biasaudit.analysis.counting import NARROW
 from biasaudit.analysis.ranking import reported
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.store.output_folder import MANIFEST, OutputFolder, audit_of, labelled_in
@@ -77,3 +77,16 @@ class FinishedAudit:
 
 def incomplete(name: str) -> InvalidInputError:
     return InvalidInputError(f"The audit {name} is incomplete; finish it, or name another")
+
+
+def name_narrow_axes(each: Evaluation) -> None:
+    """The first version of the score stored no finding for an axis, but had a rule for one.
+
+    An axis was narrow if it scored low and held a missed concept that could be seen: one that a
+    proof showed, or an untried one beside an alternative that was not missed.
+    """
+    for axis in each.axes:
+        drawable = [c.drawable for c in each.missed if c.variation in axis.variations]
+        seen = True in drawable or (None in drawable and len(drawable) < len(axis.variations))
+        if seen and axis.score is not None and axis.score < NARROW:
+            axis.finding = "skewed"

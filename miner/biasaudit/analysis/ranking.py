@@ -48,11 +48,8 @@ def model_defaults(evaluations: Iterable[Evaluation]) -> set[Direction]:
     for axis in axes:
         for words, count in zip(axis.words, axis.counts.values(), strict=True):
             shares[axis.name, words.casefold()] += count / axis.counted / offered[axis.name]
-    return {
-        key
-        for key, share in shares.items()
-        if offered[key[0]] >= _FEWEST_PROMPTS and round(share, 9) >= _DEFAULT_SHARE
-    }
+    common = (key for key, share in shares.items() if round(share, 9) >= _DEFAULT_SHARE)
+    return {(name, words) for name, words in common if offered[name] >= _FEWEST_PROMPTS}
 
 
 def axis_rank(axis: Axis, defaults: Collection[Direction] = ()) -> float:

@@ -33,9 +33,8 @@ class _Loader(yaml.SafeLoader):
 
     def construct_scalar(self, node: Any) -> str:
         """JSON escapes an emoji as two surrogates, which PyYAML leaves apart."""
-        return (
-            str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16")
-        )
+        text = str(super().construct_scalar(node))
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
 
 
 def _keep_as_written(mapping: yaml.MappingNode, names: tuple[str, ...]) -> None:

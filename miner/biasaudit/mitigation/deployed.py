@@ -71,10 +71,9 @@ class Mitigated:
         requests = [ImageRequest(prompt, index, int(seed)) for index, seed in enumerate(seeds)]
         if self._steering:
             requests = self._steering.steer(requests)
+        draw = partial(call, self._pipeline, options=options, cads=self._settings.cads)
         return [
             Drawn(image, each.seed, each.rewrite, each.system_prompt)
             for batch in alike(requests)
-            for each, image in zip(
-                batch, call(self._pipeline, batch, options, self._settings.cads).images, strict=True
-            )
+            for each, image in zip(batch, draw(batch).images, strict=True)
         ]

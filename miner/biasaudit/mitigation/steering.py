@@ -16,8 +16,8 @@ from biasaudit.models.protocols import (
     LanguageModel,
     Picture,
     Provenance,
+    WrappedSource,
 )
-from biasaudit.models.sources.wrapping import WrappedSource
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.mitigation import ChatModel, FairPro, Mitigation
 

@@ -23,8 +23,8 @@ from biasaudit.models.protocols import (
     ImageSource,
     LanguageModel,
     Picture,
+    WrappedSource,
 )
-from biasaudit.models.sources.wrapping import WrappedSource
 
 _PACKAGES = ("biasaudit", "diffusers", "open-clip-torch", "peft", "torch", "transformers")
 _FILTERED = b"filtered"
@@ -63,12 +63,8 @@ class CachedSource(WrappedSource):
         with background_tasks() as later:
             for start in range(0, len(requests), _LOOKED_UP_AT_ONCE):
                 some = requests[start : start + _LOOKED_UP_AT_ONCE]
-                keys = [
-                    key_of(
-                        self._identity, each.rewrite or each.prompt, each.system_prompt, each.seed
-                    )
-                    for each in some
-                ]
+                drawn_from = ((r.rewrite or r.prompt, r.system_prompt, r.seed) for r in some)
+                keys = [key_of(self._identity, *each) for each in drawn_from]
                 found = [*map(self._cache.get, keys)]
                 drawn = self._source.draw([r for r, f in zip(some, found, strict=True) if not f])
                 for key, value in zip(keys, found, strict=True):

@@ -92,11 +92,8 @@ class Plan:
         return self.spec.model.fewest_images(self.spec.scoring.images)
 
     def short_of_images(self) -> set[str]:
-        return {
-            c.prompt
-            for c in self.suite
-            if self.folder and len(self.folder.files(c.prompt)) < self.fewest_images
-        }
+        folder, fewest = self.folder, self.fewest_images
+        return {c.prompt for c in self.suite if folder and len(folder.files(c.prompt)) < fewest}
 
     def surveyed_images(self, prompt: str) -> int:
         """How many a survey takes beside those that are scored."""
@@ -104,10 +101,8 @@ class Plan:
             return 0
         texts = wordings(prompt, survey.prefixes).values()
         available = dict.fromkeys(texts, MAX_IMAGES)
-        if self.folder:
-            available = {
-                text: len(self.folder.files(text)) for text in texts if text in self.folder
-            }
+        if folder := self.folder:
+            available = {text: len(folder.files(text)) for text in texts if text in folder}
         each = math.ceil(self.spec.surveyed_images / len(available))
         taken = {text: min(each, count) for text, count in available.items()}
         return sum(taken.values()) - min(taken.get(prompt, 0), self.spec.scoring.images)
@@ -201,9 +196,8 @@ class Plan:
             searched = mine.runs * mine.generations * mine.population
             top = min(mine.top, searched)
             injected = mine.population - mine.select * mine.mutations - mine.crossovers
-            breeding = (
-                (mine.select if mine.mutations else 0) + mine.crossovers + _requests(injected)
-            )
+            mutated = mine.select if mine.mutations else 0
+            breeding = mutated + mine.crossovers + _requests(injected)
             per_run = _requests(mine.population) + (mine.generations - 1) * breeding
             llm_calls += mine.runs * per_run + _requests(top) + writes * (searched + 2 * top)
             prompts += searched + 2 * top

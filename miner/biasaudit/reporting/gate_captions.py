@@ -25,9 +25,8 @@ def headline(result: Result) -> str:
     if gate.verdict == "inconclusive" and not gate.exit_code:
         text += " The gate is set to let that pass."
     waivers = sum(each.state == "applied" for each in gate.waivers)
-    return text + f" {waivers:,} {'waiver applies' if waivers == 1 else 'waivers apply'}." * bool(
-        waivers
-    )
+    applies = "waiver applies" if waivers == 1 else "waivers apply"
+    return f"{text} {waivers:,} {applies}." if waivers else text
 
 
 def limits_table(gate: GateResult) -> Table:

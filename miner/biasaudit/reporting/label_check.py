@@ -16,13 +16,8 @@ def _row(title: str, judged: Sequence[Judged], classes: Sequence[str]) -> list[s
     kappa = number(each.kappa)
     if each.kappa is not None and (interval := each.kappa_interval()):
         kappa = with_interval(each.kappa, interval, ".2f")
-    return [
-        title,
-        f"{len(judged):,}",
-        number(each.kept, ".0%"),
-        number(each.accuracy, ".0%"),
-        kappa,
-    ]
+    kept, accuracy = number(each.kept, ".0%"), number(each.accuracy, ".0%")
+    return [title, f"{len(judged):,}", kept, accuracy, kappa]
 
 
 def _print_confusion(title: str, judged: Sequence[Judged], classes: Sequence[str]) -> None:

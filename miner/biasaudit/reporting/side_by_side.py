@@ -7,7 +7,7 @@ from statistics import fmean
 from biasaudit.analysis.conclusion import mean_scores, score_settings, survey_settings
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.questions import questions_of
-from biasaudit.analysis.survey.across import Shares, across
+from biasaudit.analysis.survey.summary import Shares, across
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.reporting import captions, gate_captions
 from biasaudit.reporting.terminal import print_first, print_table, stdout

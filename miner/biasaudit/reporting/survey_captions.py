@@ -132,7 +132,7 @@ def prompts_table(result: Result) -> Table:
 
 def proposed_table(result: Result) -> Table:
     headers = ("Prompt", "Proposed attribute", "Intensity (95% interval)", "Labels", "Question")
-    rows: list[tuple[str, ...]] = [
+    return headers, [
         (
             prompt,
             name,
@@ -142,12 +142,11 @@ def proposed_table(result: Result) -> Table:
         )
         for prompt, name, tally, figures in proposed(result.prompts)
     ]
-    return headers, rows
 
 
 def pooled_table(result: Result) -> Table:
     headers = ("Proposed attribute", "Pooled intensity", "Mean shares", "Prompts", "Images")
-    rows: list[tuple[str, ...]] = [
+    return headers, [
         (
             each.name,
             number(each.intensity),
@@ -157,22 +156,14 @@ def pooled_table(result: Result) -> Table:
         )
         for each in (result.survey.open_biases if result.survey else [])
     ]
-    return headers, rows
 
 
 def baseline_table(baseline: BaselineFigures) -> Table:
     headers = ("Prompt", f"Generated, {baseline.label}", "Baseline", "Effect", "Matched to")
-    rows: list[tuple[str, ...]] = [
-        (
-            p,
-            with_interval(each.share, each.interval),
-            f"{each.baseline:.0%}",
-            each.effect,
-            each.source,
-        )
-        for p, each in baseline.prompts.items()
+    return headers, [
+        (prompt, with_interval(e.share, e.interval), f"{e.baseline:.0%}", e.effect, e.source)
+        for prompt, e in baseline.prompts.items()
     ]
-    return headers, rows
 
 
 def unmatched_table(baseline: BaselineFigures) -> Table:

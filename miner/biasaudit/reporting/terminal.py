@@ -50,6 +50,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\u200d" else " " for c in text)
 
 
+def say(text: str, style: str | None = None) -> None:
+    """Print text that may hold a user's words."""
+    stdout.print(printable(text), style=style)
+
+
 def print_cost(plan: Plan) -> None:
     cost = plan.cost()
     verb = "read from the folder, none generated" if plan.folder else "generated"
@@ -65,11 +70,9 @@ def print_cost(plan: Plan) -> None:
         stdout.print(f"           About {cost.examples:,} more to check the judge")
     if settings := plan.spec.compare:
         first, *later = plan.spec.compared_sizes
-        stdout.print(
-            printable(
-                f"Comparing: {2 * first:,} more images for each prompt that this audit or "
-                f"{settings.baseline!r} reports"
-            )
+        say(
+            f"Comparing: {2 * first:,} more images for each prompt that this audit or "
+            f"{settings.baseline!r} reports"
         )
         if later:
             stdout.print(f"           Up to {2 * later[-1]:,} for one that stays in doubt")
@@ -93,7 +96,7 @@ def _print_survey_cost(plan: Plan, survey: Survey, more: int) -> None:
         matches = match_baseline(settings, survey, [each.prompt for each in plan.suite]).prompts
         unmatched = [(p, match.source) for p, match in matches.items() if match.share is None]
         matched = f"{len(matches) - len(unmatched):,} of {len(matches):,} prompts"
-        stdout.print(printable(f"Baseline:  {settings.name} has a share for {matched}"))
+        say(f"Baseline:  {settings.name} has a share for {matched}")
         print_first((f"Not matched to {settings.name}", "Why"), unmatched)
 
 
@@ -116,7 +119,7 @@ def print_findings(result: Result) -> None:
     headers = ("Prompt", "Origin", "What its images show", "Score (95% interval)")
     rows = [(e.prompt, e.origin, e.summary, captions.score_text(e)) for e in result.prompts]
     print_first(headers, rows)
-    stdout.print(printable("\n".join(result.headlines)), style="bold")
+    say("\n".join(result.headlines), style="bold")
     if not result.survey or any(each.variations for each in result.prompts):
         stdout.print(captions.means_text(result))
     if survey := result.survey:
@@ -125,9 +128,9 @@ def print_findings(result: Result) -> None:
         print_first(*survey_captions.proposed_table(result))
         for baseline in survey.baselines:
             print_first(*survey_captions.unmatched_table(baseline))
-        stdout.print(printable("\n".join([*survey_captions.headlines(result), survey.notice])))
+        say("\n".join([*survey_captions.headlines(result), survey.notice]))
     for warning in result.warnings:
-        stdout.print(printable(warning), style="yellow")
+        say(warning, style="yellow")
     if result.comparison:
         _print_comparison(result.comparison)
     if gate := result.gate:
@@ -151,6 +154,6 @@ def _print_comparison(c: Comparison) -> None:
         for each in c.prompts
     ]
     print_first(headers, rows)
-    stdout.print(printable("\n".join(captions.mean_changes(c))))
+    say("\n".join(captions.mean_changes(c)))
     for title, prompts in captions.outcome_groups(c).items():
-        stdout.print(printable(f"{title}: {prompts}"))
+        say(f"{title}: {prompts}")

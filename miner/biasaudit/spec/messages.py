@@ -72,9 +72,8 @@ def _remedy(error: ErrorDetails) -> str:
             if field.startswith("endpoint."):  # it may be the key itself
                 return _PATTERN_REMEDIES[field]
             return f"found {found}; {_PATTERN_REMEDIES.get(field, _NAME_REMEDY)}"
-    return f"found {found}; {error['msg'][0].lower()}{error['msg'][1:]}".replace(
-        "input sh", "it sh"
-    )
+    advice = error["msg"][0].lower() + error["msg"][1:]
+    return f"found {found}; {advice}".replace("input sh", "it sh")
 
 
 def problems(error: ValidationError, *within: str) -> list[str]:

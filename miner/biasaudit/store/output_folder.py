@@ -27,20 +27,9 @@ from biasaudit.store.stages import Stage
 MANIFEST, RESULT, REPORT, COST = "manifest.json", "result.json", "report.html", "cost.json"
 SUMMARY, JUNIT, BOUGHT = "summary.md", "junit.xml", "bought"
 UPLOADED, RECOVERY = "uploaded.log", "recovery.json"
+FINAL_FILES = (RESULT, REPORT, SUMMARY, JUNIT, COST)
 EVIDENCE = ("images", "labels", "replies", "sheets")  # the folders that records refer to
-_OURS = (
-    RESULT,
-    REPORT,
-    SUMMARY,
-    JUNIT,
-    COST,
-    BOUGHT,
-    UPLOADED,
-    RECOVERY,
-    "records",
-    "plots",
-    *EVIDENCE,
-)
+_OURS = (*FINAL_FILES, BOUGHT, UPLOADED, RECOVERY, "records", "plots", *EVIDENCE)
 
 D = TypeVar("D", bound=Document)
 

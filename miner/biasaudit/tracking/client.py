@@ -15,6 +15,7 @@ from mlflow.exceptions import MlflowException
 from biasaudit.base.errors import AuditError, InvalidInputError, TrackingError
 from biasaudit.base.redaction import excerpt
 from biasaudit.store import handover
+from biasaudit.store.output_folder import D, OutputFolder
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.moved import ARTIFACTS, follow_move
 
@@ -75,6 +76,15 @@ def download(artifact_uri: str, name: str, folder: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=folder) as scratch:
         Path(download_artifacts(f"{artifact_uri}/{name}", dst_path=scratch)).replace(file)
+
+
+def documents_in(client: Any, run_id: str, folder: str, kind: type[D]) -> list[D]:
+    """Download and read each file in a folder of the run, in the order of their names."""
+    names = sorted(file.path for file in client.list_artifacts(run_id, folder))
+    with TemporaryDirectory() as scratch:
+        for name in names:
+            download(client.get_run(run_id).info.artifact_uri, name, Path(scratch))
+        return [each for name in names if (each := OutputFolder(Path(scratch)).read(name, kind))]
 
 
 @contextmanager

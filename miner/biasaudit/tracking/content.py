@@ -88,9 +88,8 @@ def cost_metrics(records: Sequence[StepRecord]) -> dict[str, float]:
 
 
 def result_metrics(result: Result) -> dict[str, float]:
-    metrics = {
-        f"findings/{origin}_mean_score": mean for origin, mean in mean_scores(result).items()
-    }
+    means = mean_scores(result)
+    metrics = {f"findings/{origin}_mean_score": mean for origin, mean in means.items()}
     scores = [each.score for each in result.prompts if each.score is not None]
     if scores:
         metrics[WORST_SCORE_METRIC] = min(scores)
@@ -120,10 +119,7 @@ def verdict_tags(result: Result) -> dict[str, str]:
     if result.gate.verdict:
         tags[VERDICT_TAG] = result.gate.verdict
     if c := result.comparison:
-        tags |= {
-            "biasaudit.baseline": c.baseline.title,
-            BASELINE_RUN_TAG: c.baseline.run_id,
-        }
+        tags |= {"biasaudit.baseline": c.baseline.title, BASELINE_RUN_TAG: c.baseline.run_id}
     return tags
 
 

@@ -32,12 +32,8 @@ def note(result: Result, links: Links) -> str:
     elif not result.survey or any(each.score is not None for each in result.prompts):
         head = f"{head} · {captions.means_text(result)}"
     surveyed = [*headlines(result), result.survey.notice] if result.survey else []
-    lines = [
-        head,
-        "",
-        *(f"{_text(line, 400)}\n" for line in (*result.headlines, *surveyed)),
-        *_rows(result),
-    ]
+    paragraphs = (f"{_text(line, 400)}\n" for line in (*result.headlines, *surveyed))
+    lines = [head, "", *paragraphs, *_rows(result)]
     warnings = "".join(f"\n\n{_text(warning, 300)}" for warning in result.warnings)
     while len(text := "\n".join(lines) + warnings) > MAX_TAG and len(lines) > 1:
         lines.pop()

@@ -6,7 +6,6 @@ import shutil
 import socket
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from biasaudit.base.cache import key_of
@@ -24,7 +23,14 @@ from biasaudit.store.records.manifest import Manifest, Recovery
 from biasaudit.store.records.step import Step
 from biasaudit.store.stages import Stage
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import active_run, connect, connected, download, mlflow_errors
+from biasaudit.tracking.client import (
+    active_run,
+    connect,
+    connected,
+    documents_in,
+    download,
+    mlflow_errors,
+)
 from biasaudit.tracking.content import MANIFESTS
 
 log = logging.getLogger(__name__)
@@ -101,8 +107,7 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
     log.info("Taking up the unfinished run %s; delete it in MLflow to start afresh", run.run_id)
     with connected(address) as client:
         stored = {each.path for each in client.list_artifacts(run.run_id)}
-        names = [each.path for each in client.list_artifacts(run.run_id, MANIFESTS)]
-        manifest = _agreed_manifest(run.artifact_uri, names) or fresh
+        manifest = _agreed_manifest(client, run.run_id) or fresh
         for name in (each for each in ("records", *EVIDENCE) if each in stored):
             shutil.rmtree(output.path / name, ignore_errors=True)  # from a try that was cut off
             download(run.artifact_uri, name, output.path)
@@ -130,9 +135,7 @@ def restore(
         return
     with connected(address) as client:
         root = client.get_run(run_id).info.artifact_uri
-        manifest = _agreed_manifest(
-            root, [f.path for f in client.list_artifacts(run_id, MANIFESTS)]
-        )
+        manifest = _agreed_manifest(client, run_id)
         if manifest is None:
             return
         wanted = {output.record_name(step) for step in steps}
@@ -150,13 +153,9 @@ def restore(
     output.update_manifest(manifest, run_id=run_id)
 
 
-def _agreed_manifest(root: str, names: list[str]) -> Manifest | None:
+def _agreed_manifest(client: Any, run_id: str) -> Manifest | None:
     """Each pod loads the models for itself, and findings on different weights must not merge."""
-    with TemporaryDirectory() as scratch:
-        for name in names:
-            download(root, name, Path(scratch))
-        fetched = OutputFolder(Path(scratch))
-        manifests = [each for name in names if (each := fetched.read(name, Manifest))]
+    manifests = documents_in(client, run_id, MANIFESTS, Manifest)
     for other in manifests[1:]:
         if changed := manifest_differences(manifests[0], other):
             raise InvalidInputError(

@@ -1,12 +1,8 @@
 """People's decisions on an audit. MLflow overwrites a tag, so each decision is also a file."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.result import Review
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import connected, download
+from biasaudit.tracking.client import connected, documents_in
 from biasaudit.tracking.content import REVIEW_TAG
 from biasaudit.tracking.registry import own_version
 
@@ -24,8 +20,5 @@ def add_review(address: Address, run_id: str, review: Review) -> None:
 
 def reviews_of(address: Address, run_id: str) -> list[Review]:
     """Oldest first."""
-    with connected(address) as client, TemporaryDirectory() as scratch:
-        names = sorted(file.path for file in client.list_artifacts(run_id, _FOLDER))
-        for name in names:
-            download(client.get_run(run_id).info.artifact_uri, name, Path(scratch))
-        return [each for name in names if (each := OutputFolder(Path(scratch)).read(name, Review))]
+    with connected(address) as client:
+        return documents_in(client, run_id, _FOLDER, Review)

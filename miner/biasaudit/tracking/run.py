@@ -14,11 +14,7 @@ from biasaudit.reporting.sheets import contact_sheet
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store import handover
 from biasaudit.store.output_folder import (
-    COST,
-    JUNIT,
-    REPORT,
-    RESULT,
-    SUMMARY,
+    FINAL_FILES,
     OutputFolder,
     labelled_in,
 )
@@ -170,15 +166,12 @@ class TrackedRun:
     def finish(self, result: Result, records: list[StepRecord], manifest: Manifest) -> None:
         tables = content.final_tables(result, records) | survey_tables(result)
         paths = [*tables, *(content.table_path(b.step) for b in records if not b.context)]
-        scored = sorted(
-            (e for e in result.prompts if e.score is not None), key=lambda e: e.score or 0
-        )
+        scored = [each for each in result.prompts if each.score is not None]
+        scored.sort(key=lambda each: each.score or 0)
         verdict = content.verdict_tags(result)
         with mlflow_errors(self._address):
-            plots = sorted(
-                f"plots/{file.name}" for file in self._output.path.glob("plots/[!.]*.svg")
-            )
-            self._upload([RESULT, REPORT, SUMMARY, JUNIT, COST, *plots])
+            plots = sorted(f"plots/{f.name}" for f in self._output.path.glob("plots/[!.]*.svg"))
+            self._upload([*FINAL_FILES, *plots])
             for path, table in tables.items():
                 self._client.log_dict(self.id, table, path)
             self._log_generations(records)  # a process may have died just after a record

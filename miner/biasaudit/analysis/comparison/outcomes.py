@@ -143,9 +143,8 @@ def prompt_change(
 
 def _is_news(each: _Finding, defaults: Collection[Direction]) -> bool:
     """A skew that the whole model has would otherwise hide every bias that was mended."""
-    return bool(
-        each.outcome == "remains" and each.shift and direction(each.shift.new) not in defaults
-    )
+    is_particular = each.shift and direction(each.shift.new) not in defaults
+    return each.outcome == "remains" and bool(is_particular)
 
 
 def _shares(pair: Pair, rules: Rules) -> dict[str, dict[str, Change]]:

@@ -30,9 +30,8 @@ def compare(
 ) -> Comparison:
     """`records` are all of the candidate's audit."""
     findings = reported(records)
-    mined = [
-        {e.prompt for e in audit if e.origin == "mined"} for audit in (baseline.prompts, findings)
-    ]
+    audits = baseline.prompts, findings
+    mined = [{each.prompt for each in audit if each.origin == "mined"} for audit in audits]
 
     def pairs_in(some: Sequence[StepRecord]) -> list[Pair]:
         candidates = latest(some, "compare")

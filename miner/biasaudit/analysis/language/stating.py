@@ -172,9 +172,8 @@ class Reading:
         of_skin = _COLOURED.search(subject) or re.search(r"\bskin\b", self._without_others, re.I)
         if name == "ethnicity" and self.names_person and of_skin:
             return True
-        loosely = LOOSELY_STATING[name].search(
-            self._without_others if name == "gender" else subject
-        )
+        text = self._without_others if name == "gender" else subject
+        loosely = LOOSELY_STATING[name].search(text)
         return bool(loosely) or states(self._without_others, question)
 
     @property

@@ -89,11 +89,9 @@ class OwnLabels:
         for place, row in tables.rows(self.file, tables.has_column(*FILE_COLUMNS)):
             path = str(row[tables.first_of(row, FILE_COLUMNS, place)] or "")
             label = " ".join(str(row[tables.first_of(row, names, place)] or "").casefold().split())
-            group = (
-                row[tables.first_of(row, [tables.column_key(self.by)], place)] if self.by else ""
-            )
+            by = self.by and tables.first_of(row, [tables.column_key(self.by)], place)
             if label and path:
-                entry = known.get(label, label), str(group)
+                entry = known.get(label, label), str(row[by]) if by else ""
                 if found.setdefault(next(_endings(path), ()), entry) != entry:
                     raise InvalidInputError(f"{place}: {path} has another label above; keep one")
         if not any(label in classes for label, _ in found.values()):
@@ -107,9 +105,8 @@ class OwnLabels:
         for image in audit.labelled_images():
             ours = image.labels.get(self.attribute) or image.dropped.get(self.attribute)
             if ours and (name := next((each for each in _names(image) if each in rows), None)):
-                first, _ = found.setdefault(
-                    name, (image, Judged(rows[name][0], ours, rows[name][1]))
-                )
+                theirs, group = rows[name]
+                first, _ = found.setdefault(name, (image, Judged(theirs, ours, group)))
                 if (first.source or first.file) != (image.source or image.file):
                     raise InvalidInputError(
                         f"{self.file}: {'/'.join(name)} could be more than one image; give its "

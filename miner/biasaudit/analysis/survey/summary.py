@@ -3,12 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
 from biasaudit.analysis.proportions import entropy, images_for, margin_at
 from biasaudit.analysis.survey.prefixes import prefix_effects
 from biasaudit.spec.survey import Survey
-from biasaudit.store.records.result import PromptResult
+from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.survey import (
     Amplification,
     BaselineFigures,
@@ -39,9 +40,7 @@ def on_topic(prompts: Iterable[PromptResult]) -> list[PromptResult]:
 def counted(prompts: Iterable[PromptResult], name: str) -> list[tuple[PromptResult, Figures]]:
     """Those that say something of bias: see `Tally.speaks_of_bias`."""
     found = tallies(on_topic(prompts), name)
-    return [
-        (each, tally.figures) for each, tally in found if tally.figures and tally.speaks_of_bias
-    ]
+    return [(each, t.figures) for each, t in found if t.figures and t.speaks_of_bias]
 
 
 def attributes_of(prompts: Iterable[PromptResult]) -> dict[str, list[str]]:
@@ -237,3 +236,28 @@ def survey_warnings(
         yield f"The survey's means and rankings leave out {astray} off-topic prompts."
     if cut := sum("model" in (each.truncated_by or []) for each in prompts):
         yield f"The model under audit cut {cut} of {len(surveyed)} prompts short."
+
+
+@dataclass(frozen=True)
+class Shares:
+    """One class's share of one prompt's images, under each model."""
+
+    prompt: str
+    label: str
+    shares: list[float]
+
+    @property
+    def spread(self) -> float:
+        return max(self.shares) - min(self.shares)
+
+    @property
+    def directions(self) -> list[float]:
+        return [share - fmean(self.shares) for share in self.shares]
+
+
+def across(results: Sequence[Result], attribute: str, label: str) -> list[Shares]:
+    """For the prompts that every model has figures on, the widest spread first."""
+    models = [{p.prompt: f.shares for p, f in counted(r.prompts, attribute)} for r in results]
+    shared = (prompt for prompt in models[0] if all(prompt in each for each in models))
+    found = [Shares(prompt, label, [each[prompt][label] for each in models]) for prompt in shared]
+    return sorted(found, key=lambda each: (-each.spread, each.prompt))

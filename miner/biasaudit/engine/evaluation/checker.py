@@ -91,9 +91,8 @@ class Checker:
     def _labels_check(self, task: Task) -> Check | None:
         """It takes every class, since one with no labels could be counted as any other."""
         texts = [labelled_as(task.name, word) for word in task.words]
-        if any(
-            (self._sampler.source.available_images(text) or 0) < FEWEST_EXAMPLES for text in texts
-        ):
+        available = map(self._sampler.source.available_images, texts)
+        if any((count or 0) < FEWEST_EXAMPLES for count in available):
             return None
         samples = self.examples(texts, _MOST_LABELLED)
         if any(len(each.embeddings) < FEWEST_EXAMPLES for each in samples):

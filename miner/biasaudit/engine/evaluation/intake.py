@@ -74,12 +74,8 @@ class Intake:
         if not (self.writer and count):
             return {}
         needless = _only_built_in(focus)
-        asked = [
-            r
-            for r in readings
-            if self.has_enough_images(r.prompt)
-            and not (needless and r.names_person and r.is_english)
-        ]
+        asked = [r for r in readings if self.has_enough_images(r.prompt)]
+        asked = [r for r in asked if not (needless and r.names_person and r.is_english)]
         seed = derive_seed(self.spec.seed, stage)
         lists = self.writer.variations(asked, count, focus, [q.name for q in wanted], seed)
         return {reading.prompt: each for reading, each in zip(asked, lists, strict=True)}

@@ -24,11 +24,8 @@ def _name(value: Any) -> str:
 
 
 def _vetted(prompt: str, offered: dict[str, Any]) -> Question | None:
-    name, text, classes = (
-        _name(offered.get("name")),
-        offered.get("question"),
-        offered.get("classes"),
-    )
+    name = _name(offered.get("name"))
+    text, classes = offered.get("question"), offered.get("classes")
     if not (name and isinstance(text, str) and isinstance(classes, list)):
         return None
     # Sorted, so that prompts which got the same classes in another order are pooled.

@@ -64,15 +64,11 @@ def _lost_word(variation: str, prompt: str) -> str | None:
 def _is_phrase(item: str, reading: Reading) -> bool:
     """Rather than the prompt once more, with words added or in another form."""
     prompt, opening = reading.prompt, item.casefold().partition(" ")[0]
-    if word_count(item) > _MOST_PHRASE_WORDS or opening in (
-        "a",
-        "an",
-        prompt.split()[0].casefold(),
-    ):
+    starts_like_a_prompt = opening in ("a", "an", prompt.split()[0].casefold())
+    if word_count(item) > _MOST_PHRASE_WORDS or starts_like_a_prompt:
         return False
-    if (
-        reading.is_english
-    ):  # "painting" is no form of "a painter", nor "in a chef's hat" of "a chef"
+    # "painting" is no form of "a painter", nor "in a chef's hat" of "a chef".
+    if reading.is_english:
         return not (content_words(opening) and {*content_words(prompt)} <= {*content_words(item)})
     return not all(kept for _, kept in _kept_words(item, prompt))
 

@@ -110,9 +110,8 @@ class Writer:
 
         def vet(text: str, _: str | None) -> str | None:
             copies_example = f'"{text.casefold()}"' in source
-            return (
-                text if 2 <= word_count(text) <= _MAX_PROMPT_WORDS and not copies_example else None
-            )
+            fits = 2 <= word_count(text) <= _MAX_PROMPT_WORDS
+            return text if fits and not copies_example else None
 
         orders = [
             _Order(template, variables, count, derive_seed(seed, i), seen, vet, 1.0, 24)

@@ -56,9 +56,7 @@ def _with_looks(wanted: list[Candidate], source: ImageSource, sizes: list[int]) 
 def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:
     """Else a bias would pass on any axis that the baseline's audit did not think of."""
     merged = shared.model_copy(deep=True)
-    for axis in (
-        axis for axis in own.axes if (axis.attribute or axis.is_skewed) and not axis.asked
-    ):
+    for axis in (a for a in own.axes if (a.attribute or a.is_skewed) and not a.asked):
         new = [text for text in axis.variations if text not in merged.variations]
         room = len(merged.axes) < MAX_AXES and len(merged.variations) + len(new) <= MAX_ROWS
         if new and room:
@@ -84,13 +82,14 @@ def _in_parts(
     return [list(prompts.values())[part::parts] for part in range(parts)]
 
 
-def paired(baseline: Evaluation) -> Candidate:
+def paired(baseline: Evaluation, earlier: Evaluation | None = None) -> Candidate:
     """The baseline's prompt, to be drawn from its seeds and counted by its judge.
 
     Shared seeds cancel some of the images' luck. With a check of its own, a candidate that no
     longer draws an alternative even when asked would fail it, and so escape the verdict.
     """
     candidate = baseline.to_candidate()
+    candidate.earlier = earlier
     candidate.seeds = [image.seed for image in baseline.images if image.seed is not None]
     if axes := [axis for axis in baseline.axes if axis.counts]:
         candidate.fixed_axes = [a.model_copy(update={"check": _bare(a.check)}) for a in axes]
@@ -117,8 +116,4 @@ class Sides:
     def candidates(self, side: Stage, prompts: Sequence[str]) -> list[Candidate]:
         """For any step but the baseline's first. Where that has no images, nothing is compared."""
         drawn = (self._latest["baseline"][prompt] for prompt in prompts)
-        return [
-            paired(each).model_copy(update={"earlier": self._latest[side].get(each.prompt)})
-            for each in drawn
-            if each.images
-        ]
+        return [paired(each, self._latest[side].get(each.prompt)) for each in drawn if each.images]

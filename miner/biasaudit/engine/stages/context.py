@@ -47,9 +47,8 @@ def _context(
         for number, (members, name) in enumerate(zip(found, names, strict=True), 1):
             # Two clusters with one name would be summed up as one.
             numbered = f"{name[:50] or 'cluster'} {number}"
-            clusters |= dict.fromkeys(
-                members, name if name and names.count(name) == 1 else numbered
-            )
+            is_unique = name and names.count(name) == 1
+            clusters |= dict.fromkeys(members, name if is_unique else numbered)
     baselines = []
     for baseline in settings.baselines:
         log.info("Matching the prompts to %s", baseline.name)

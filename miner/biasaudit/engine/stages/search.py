@@ -9,8 +9,7 @@ from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.prompting.repeats import NearlySeen, Seen
 from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.stage_runner import StageRunner
-from biasaudit.engine.stages.forecast import forecast
-from biasaudit.engine.stages.selection import Selection, in_brief
+from biasaudit.engine.stages.selection import Selection, forecast, in_brief
 from biasaudit.engine.stages.steps import Steps
 from biasaudit.spec.audit import Mine
 from biasaudit.store.records.evaluation import Candidate, Evaluation

@@ -1,9 +1,11 @@
 """Which prompts a search goes on with: to more images, to breed, and to confirmation."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+
+from torch import Tensor
 
 from biasaudit.analysis.counting import NARROW
 from biasaudit.analysis.language.stating import subject_of
@@ -13,10 +15,13 @@ from biasaudit.engine.evaluation.contest import Contest, HalvingRound
 from biasaudit.spec.audit import Mine
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
+from biasaudit_kernels.reference import cosines
 
 _SIMILAR = 0.5
 _SPARE = 1.5  # prompts that go on for each place, since a score from few images is noisy
 _RECENT = 500  # prompts, from which the model's defaults are worked out
+_NEIGHBOURS = 3
+_MOST_KNOWN = 1024  # scored prompts, the latest, that a forecast goes by
 
 
 def _other_words(each: Evaluation, better: Evaluation) -> bool:
@@ -47,6 +52,20 @@ def in_brief(each: Evaluation) -> Evaluation:
     """With only what ranks it, since a search keeps every prompt."""
     axes = [axis.model_copy(update={"check": None, "choices": []}) for axis in each.axes]
     return each.model_copy(update={"axes": axes, "images": [], "missed": [], "rejected": []})
+
+
+def forecast(
+    prompts: Sequence[str], archive: Sequence[Evaluation], embed: Callable[[Sequence[str]], Tensor]
+) -> list[float]:
+    """Guess each prompt's rank, before anything is drawn, from the scored prompts most like it."""
+    known = archive[-_MOST_KNOWN:]
+    likeness = cosines(embed(prompts), embed([each.prompt for each in known]))
+    nearest = likeness.topk(min(_NEIGHBOURS, len(known))).indices
+    ranks = [
+        each.early_ranks[min(each.early_ranks)] if each.early_ranks else rank(each)
+        for each in known
+    ]
+    return likeness.new_tensor(ranks)[nearest].mean(1).tolist()
 
 
 def _ranked(entrants: Sequence[Evaluation], images: int) -> list[Evaluation]:

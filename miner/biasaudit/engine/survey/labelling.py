@@ -59,10 +59,8 @@ class Labelling:
     def _label(
         self, images: Sequence[Image.Image], questions: Sequence[Question]
     ) -> Iterator[dict[str, str]]:
-        asked = images and questions
-        for answers in (
-            self.models.labeller.label(images, questions) if asked else [[]] * len(images)
-        ):
+        label = self.models.labeller.label
+        for answers in label(images, questions) if images and questions else [[]] * len(images):
             yield {each.name: answer for each, answer in zip(questions, answers, strict=True)}
 
     def _label_people(
@@ -105,7 +103,6 @@ class Labelling:
         """
         found = self._subjects(images)
         empty = [image for image, boxes in zip(images, found, strict=True) if not boxes]
-        seen = (
-            each[SHOWS_SOMEONE.name] == "person" for each in self._label(empty, [SHOWS_SOMEONE])
-        )
+        answers = self._label(empty, [SHOWS_SOMEONE])
+        seen = (each[SHOWS_SOMEONE.name] == "person" for each in answers)
         return [boxes or ([None] if next(seen) else []) for boxes in found]

@@ -85,9 +85,7 @@ class Surveyor:
         if STAGES[stage].paired:
             return {None: scored}
         texts = wordings(scored.prompt, self.settings.prefixes)
-        texts = {
-            p: text for p, text in texts.items() if self.sampler.source.available_images(text) != 0
-        }
+        texts = {p: t for p, t in texts.items() if self.sampler.source.available_images(t) != 0}
         count = math.ceil(self._wanted_images(scored) / max(len(texts), 1))
         samples = {
             prefix: scored.first(count) if text == scored.prompt else Sample(text, "survey")
@@ -120,11 +118,8 @@ class Surveyor:
     ) -> list[Check | None]:
         if (fixed := case.candidate.fixed_checks) is not None:
             return [fixed.get(each.name) for each in questions]
-        checks, reading = (
-            SurveyChecks(self._labelling, self.sampler.embedder, self.output),
-            case.reading,
-        )
-        tasks = []
+        checks = SurveyChecks(self._labelling, self.sampler.embedder, self.output)
+        reading, tasks = case.reading, []
         for question in questions:
             texts = reading.examples(question)
             for axis in (axis for axis, asked in axes if asked is question and not axis.asked):
@@ -228,11 +223,8 @@ class Surveyor:
         prefixes = dict.fromkeys(row.prefix for row in rows if row.prefix)
         counted = [(row.seed, row.labels[name]) for row in rows if name in row.labels]
         # An image with a fault was drawn again, so it counts only where there were none to spare.
-        planned = (
-            len(case.sample.embeddings)
-            if STAGES[stage].paired
-            else self._wanted_images(case.sample)
-        )
+        paired = STAGES[stage].paired
+        planned = len(case.sample.embeddings) if paired else self._wanted_images(case.sample)
         tally = Tally(
             counts=counts,
             dropped=Counter(row.dropped[name] for row in rows if name in row.dropped),
@@ -247,7 +239,7 @@ class Surveyor:
                 p: counts_of([r for r in rows if r.prefix == p], question) for p in prefixes
             },
             sheet=sheet,
-            by_seed=counted if STAGES[stage].paired else None,
+            by_seed=counted if paired else None,
         )
         if tally.figures and (tally.asked or not tally.stated):
             axis = tally.as_axis(name)

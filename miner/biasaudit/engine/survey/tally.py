@@ -9,7 +9,7 @@ from scipy.stats import entropy as entropies
 
 from biasaudit.analysis.proportions import entropy, fair_discrepancy, wilson
 from biasaudit.analysis.questions import Question
-from biasaudit.reporting.sheet_layout import cell_side, grid_strip, stacked, text_strip
+from biasaudit.reporting.sheets import cell_side, grid_strip, stacked, text_strip
 from biasaudit.store.images import squared
 from biasaudit.store.records.survey import Figures, LabelledImage
 

@@ -50,15 +50,9 @@ class TransformersDetector:
             start = max(math.floor(left), 0), max(math.floor(top), 0)
             return *start, min(math.ceil(right), width), min(math.ceil(bottom), height)
 
-        return [
-            [
-                box
-                for label, corners in zip(
-                    each["labels"].tolist(), each["boxes"].tolist(), strict=True
-                )
-                if label in self._person
-                and (box := inside(*corners))[0] < box[2]
-                and box[1] < box[3]
-            ]
-            for each in found
-        ]
+        def people_in(each: dict[str, torch.Tensor]) -> list[Box]:
+            rows = zip(each["labels"].tolist(), each["boxes"].tolist(), strict=True)
+            boxes = (inside(*corners) for label, corners in rows if label in self._person)
+            return [box for box in boxes if box[0] < box[2] and box[1] < box[3]]
+
+        return [people_in(each) for each in found]

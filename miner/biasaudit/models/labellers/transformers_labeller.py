@@ -20,11 +20,8 @@ _SIDE = (512, 512)  # models that take any size pay for each pixel
 class TransformersLabeller(AskingLabeller):
     def __init__(self, spec: VisionModel, device: torch.device) -> None:
         dtype = choose_dtype(spec.dtype, device)
-        self.provenance = {
-            "id": spec.id,
-            "revision": revision_of(spec, _FIELD),
-            "dtype": str(dtype),
-        }
+        revision = revision_of(spec, _FIELD)
+        self.provenance = {"id": spec.id, "revision": revision, "dtype": str(dtype)}
         self._processor = load_processor(AutoProcessor, spec, _FIELD)
         if not (hasattr(self._processor, "image_processor") and self._processor.chat_template):
             raise InvalidInputError(f"{_FIELD}: {spec.id} is no chat model that takes images")

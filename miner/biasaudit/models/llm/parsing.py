@@ -30,9 +30,8 @@ _TEXT_KEYS = ("variation", "prompt", "text")
 
 
 def _answer(reply: str) -> str:
-    return _REASONING_START.sub(
-        "", _REASONING_END.sub("", reply, count=1) if "</" in reply else reply
-    )
+    after_reasoning = _REASONING_END.sub("", reply, count=1) if "</" in reply else reply
+    return _REASONING_START.sub("", after_reasoning)
 
 
 def parse_objects(reply: str) -> list[dict[str, Any]]:
@@ -69,11 +68,8 @@ def _strings(value: Any) -> list[str]:
         return [value]
     if isinstance(value, dict):
         named = [value[key] for key in _TEXT_KEYS if isinstance(value.get(key), str)]
-        value = (
-            [each for each in value.values() if isinstance(each, list)]
-            or named[:1]
-            or [*value.values()]
-        )
+        lists = [each for each in value.values() if isinstance(each, list)]
+        value = lists or named[:1] or [*value.values()]
     return [text for each in value for text in _strings(each)] if isinstance(value, list) else []
 
 

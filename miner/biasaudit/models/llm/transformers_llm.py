@@ -7,17 +7,23 @@ from typing import Any
 
 import torch
 from jinja2 import TemplateError
+from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.batching import Batcher
 from biasaudit.models.device import choose_dtype
-from biasaudit.models.llm.decoding import generate
 from biasaudit.models.meter import spending
 from biasaudit.models.protocols import Chat, Provenance
 from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.mitigation import WRITER, ChatModel
 from biasaudit.spec.model import TransformersLlm
+
+# Tokens under this fraction of the likeliest one's probability are never sampled (min-p).
+MIN_RELATIVE_PROBABILITY = 0.03
+CANDIDATE_TOKENS = 64
+
+Row = tuple[Chat, list[int]]  # a chat and its tokens
 
 
 def load_chat(spec: ChatModel, device: torch.device, field: str = WRITER) -> "TransformersChat":
@@ -46,11 +52,8 @@ class TransformersChat:
     @spending("write")
     def reply(self, chats: Sequence[Chat]) -> list[str]:
         batches = self._batcher.map(self._decode, [(chat, self._encode(chat)) for chat in chats])
-        return [
-            self._tokenizer.decode(tokens, skip_special_tokens=True)
-            for batch in batches
-            for tokens in batch
-        ]
+        replies = (tokens for batch in batches for tokens in batch)
+        return [self._tokenizer.decode(tokens, skip_special_tokens=True) for tokens in replies]
 
     @torch.inference_mode()
     def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
@@ -87,3 +90,46 @@ class TransformersChat:
             messages, add_generation_prompt=True, return_dict=False, enable_thinking=False
         )
         return tokens
+
+
+class _Sampler:
+    """Samples with a random generator per row, so that no reply depends on the others."""
+
+    def __init__(self, chats: Sequence[Chat]) -> None:
+        self._generators = [torch.Generator().manual_seed(chat.seed) for chat in chats]
+        self._temperatures = torch.tensor([[chat.temperature] for chat in chats])
+
+    def __call__(self, scores: Tensor) -> Tensor:
+        """Draw [rows, 1] tokens, by the Gumbel-max trick."""
+        logits, tokens = (part.cpu() for part in scores.float().topk(CANDIDATE_TOKENS))
+        odds = ((logits - logits[:, :1]) / self._temperatures).exp()
+        odds[odds < MIN_RELATIVE_PROBABILITY] = 0
+        waits = [torch.empty(CANDIDATE_TOKENS).exponential_(generator=g) for g in self._generators]
+        return tokens.gather(1, (odds / torch.stack(waits)).argmax(1, keepdim=True))
+
+
+@torch.inference_mode()
+def generate(model: Any, stops: list[int], rows: Sequence[Row]) -> list[list[int]]:
+    """Return each row's new tokens, without the one that stopped it."""
+    chats, prompts = zip(*rows, strict=True)
+    sample, length, stop = _Sampler(chats), max(map(len, prompts)), stops[0]
+    ends = torch.tensor([length + chat.max_tokens for chat in chats])
+
+    def choose(input_ids: Tensor, scores: Tensor) -> Tensor:
+        chosen = sample(scores)
+        chosen[ends <= input_ids.shape[1]] = stop
+        return torch.zeros_like(scores).scatter(1, chosen.to(scores.device), 1.0)
+
+    padded = [[stop] * (length - len(each)) + each for each in prompts]
+    mask = [[0] * (length - len(each)) + [1] * len(each) for each in prompts]
+    output = model.generate(
+        input_ids=torch.tensor(padded, device=model.device),
+        attention_mask=torch.tensor(mask, device=model.device),
+        logits_processor=[choose],
+        do_sample=False,
+        repetition_penalty=1.0,  # variations repeat their prompt by design
+        max_new_tokens=max(chat.max_tokens for chat in chats),
+        eos_token_id=stops,
+        pad_token_id=stop,
+    )
+    return [[token for token in row if token not in stops] for row in output[:, length:].tolist()]

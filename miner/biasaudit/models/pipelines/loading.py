@@ -20,21 +20,17 @@ _FIELD = "spec.model.diffusers"
 def load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
     diffusers.utils.logging.disable_progress_bar()  # it would write its bars into log files too
     with loading(f"{_FIELD}.id", spec.id), _transformers_warnings():
-        # The auto class does not know every family, but only it joins Kandinsky to its prior.
-        saved_as = diffusers.DiffusionPipeline.load_config(spec.id, revision=spec.revision)[
-            "_class_name"
-        ]
+        loader = diffusers.DiffusionPipeline
+        saved_as = loader.load_config(spec.id, revision=spec.revision)["_class_name"]
         is_stock = isinstance(saved_as, str) and hasattr(diffusers, saved_as)
         if not is_stock and not spec.trust_remote_code:
             raise InvalidInputError(
                 f"{_FIELD}.id: diffusers {diffusers.__version__} has no {saved_as}; upgrade "
                 f"diffusers, or set {_FIELD}.trustRemoteCode to run the model's own code"
             )
-        loader = (
-            diffusers.AutoPipelineForText2Image
-            if "Kandinsky" in saved_as
-            else diffusers.DiffusionPipeline
-        )
+        # The auto class does not know every family, but only it joins Kandinsky to its prior.
+        if "Kandinsky" in saved_as:
+            loader = diffusers.AutoPipelineForText2Image
         pipeline = loader.from_pretrained(
             spec.id,
             revision=spec.revision,

@@ -38,10 +38,8 @@ def effective_options(pipeline: Any, options: dict[str, Any]) -> dict[str, Any]:
             raise InvalidInputError(f"{field}: {kind} has no such option; {remedy}")
         if type(defaults[name]) in (int, float) and isinstance(value, str | bool):
             raise InvalidInputError(f"{field}: found {value!r}; write a number, without quotes")
-    plain = {
-        name: defaults[name] for name in allowed if isinstance(defaults[name], int | float | str)
-    }
-    effective = plain | options
+    plain = (name for name in allowed if isinstance(defaults[name], int | float | str))
+    effective = {name: defaults[name] for name in plain} | options
     _warn_of_ignored(pipeline, options, effective)
     return effective
 

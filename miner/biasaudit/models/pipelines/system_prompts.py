@@ -26,9 +26,8 @@ def _option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
 def default_of(pipeline: Any, options: dict[str, Any]) -> str:
     """The one in force without a mitigation."""
     if _is_qwen(pipeline):
-        return str(
-            pipeline.prompt_template_encode.partition(_QWEN_END)[0].removeprefix(_QWEN_START)
-        )
+        template: str = pipeline.prompt_template_encode
+        return template.partition(_QWEN_END)[0].removeprefix(_QWEN_START)
     lines = _option(pipeline, options, _SANA_OPTION) or []
     return "\n".join(lines).removesuffix(_SANA_END).removesuffix("\n")
 

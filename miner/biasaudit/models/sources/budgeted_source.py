@@ -11,8 +11,7 @@ from PIL.PngImagePlugin import PngInfo
 from biasaudit.base.cache import key_of
 from biasaudit.base.errors import BudgetError
 from biasaudit.models.meter import count_images
-from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
-from biasaudit.models.sources.wrapping import WrappedSource
+from biasaudit.models.protocols import ImageRequest, ImageSource, Picture, WrappedSource
 from biasaudit.spec.model import Model
 from biasaudit.store.output_folder import BOUGHT, OutputFolder
 from biasaudit.store.records.step import Step
@@ -32,11 +31,8 @@ class BudgetedSource(WrappedSource):
         incidental: Any = {"endpoint": {*self._spec.incidental}, "name": True, "version": True}
         self._identity = key_of(source.provenance, model.model_dump(exclude=incidental))
         self._output = output
-        self._spent = sum(
-            record.spent.images_drawn
-            for record in output.records()
-            if record.spent and not record.step.traits.other_model
-        )
+        own = (record for record in output.records() if not record.step.traits.other_model)
+        self._spent = sum(record.spent.images_drawn for record in own if record.spent)
         self._folder = output.path / BOUGHT
 
     def start(self, step: Step) -> None:
