@@ -13,8 +13,8 @@ from typing import Any
 import yaml
 
 from biasaudit import cli
+from biasaudit.analysis.gate import EXIT_NO_ANSWER, EXIT_REGRESSED
 from biasaudit.base.cache import FOLDER_VARIABLE
-from biasaudit.store.records.gate import EXIT_NO_ANSWER, EXIT_REGRESSED
 from biasaudit.store.records.result import Result
 from tools.servers import MLFLOW_SERVER, serving
 

@@ -44,8 +44,7 @@ _RUN_HELP = "An output folder, a run id, or NAME:VERSION."
 Run = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP)]
 AuditFile = Annotated[Path, typer.Argument(metavar="FILE", help="A BiasAudit in YAML.")]
 Output = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Where results go.", show_default="audits/NAME"),
+    Path | None, typer.Option(metavar="DIR", help="Where results go.", show_default="audits/NAME")
 ]
 TrackingUri = Annotated[
     str, typer.Option(metavar="URI", envvar="MLFLOW_TRACKING_URI", help="The MLflow store.")

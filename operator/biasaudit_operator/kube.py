@@ -8,17 +8,8 @@ from typing import Any
 import urllib3
 from kubernetes import client
 
-from biasaudit_operator import metrics
-from biasaudit_operator.resources import (
-    API_VERSION,
-    UID_LABEL,
-    Audit,
-    Body,
-    alert_of,
-    audit_of,
-    job_of,
-    pod_of,
-)
+from biasaudit_operator import metrics, resources
+from biasaudit_operator.resources import API_VERSION, UID_LABEL, Audit, Body
 
 PAGE = 100
 _TIMEOUT = (5, 30)  # seconds to connect, and to read
@@ -37,13 +28,13 @@ class Kind:
         return "/".join(("", root, self.api_version, *scope, self.plural, *rest))
 
 
-AUDITS = Kind(API_VERSION, "biasaudits", audit_of)
-JOBS = Kind("batch/v1", "jobs", job_of, {"labelSelector": UID_LABEL})
-PODS = Kind("v1", "pods", pod_of, {"labelSelector": UID_LABEL})
+AUDITS = Kind(API_VERSION, "biasaudits", resources.audit_of)
+JOBS = Kind("batch/v1", "jobs", resources.job_of, {"labelSelector": UID_LABEL})
+PODS = Kind("v1", "pods", resources.pod_of, {"labelSelector": UID_LABEL})
 ALERTS = Kind(
     "v1",
     "events",
-    alert_of,
+    resources.alert_of,
     # A pod's own status tells of scheduling, and such events are by far the most.
     {"fieldSelector": "type=Warning,reason!=FailedScheduling,involvedObject.kind!=BiasAudit"},
 )

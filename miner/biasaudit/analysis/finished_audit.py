@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from biasaudit.analysis.counting import NARROW
 from biasaudit.analysis.ranking import reported
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.store.output_folder import MANIFEST, OutputFolder, audit_of, labelled_in
+from biasaudit.store.output_folder import MANIFEST, OutputFolder, labelled_in
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited
-from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.manifest import Manifest, audit_of
 from biasaudit.store.records.step import StepRecord
 from biasaudit.store.records.survey import LabelledImage
 

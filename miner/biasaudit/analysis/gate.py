@@ -11,15 +11,7 @@ from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Gate, folded
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
-from biasaudit.store.records.gate import (
-    EXIT_NO_ANSWER,
-    EXIT_REGRESSED,
-    Cause,
-    Comparison,
-    GateResult,
-    LimitCheck,
-    Verdict,
-)
+from biasaudit.store.records.gate import Cause, Comparison, GateResult, LimitCheck, Verdict
 from biasaudit.store.records.step import StepRecord, latest
 
 _VERDICTS: dict[Cause, Verdict | None] = {
@@ -35,6 +27,7 @@ _CAUSES: dict[Verdict, Cause] = {
     "inconclusive": "Inconclusive",
     "pass": "Passed",
 }
+EXIT_REGRESSED, EXIT_NO_ANSWER = 3, 4
 NOTHING_SCORED = "No prompt could be scored, so this audit says nothing about bias."
 
 

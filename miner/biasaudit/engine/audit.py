@@ -24,20 +24,9 @@ from biasaudit.reporting.progress import cost_text
 from biasaudit.reporting.report import Report
 from biasaudit.reporting.survey_plots import plots
 from biasaudit.spec.audit import Spec
-from biasaudit.store.output_folder import (
-    COST,
-    JUNIT,
-    MANIFEST,
-    RECOVERY,
-    REPORT,
-    RESULT,
-    SUMMARY,
-    OutputFolder,
-    field_of,
-    manifest_differences,
-)
+from biasaudit.store.output_folder import COST, JUNIT, REPORT, RESULT, SUMMARY, OutputFolder
 from biasaudit.store.records.cost import CostReport, Usage, summed
-from biasaudit.store.records.manifest import Manifest, Recovery
+from biasaudit.store.records.manifest import Manifest, field_of, manifest_differences
 from biasaudit.store.records.result import Result
 from biasaudit.store.reply_log import ReplyLog
 from biasaudit.tracking.address import Address
@@ -56,7 +45,7 @@ class _OutdatedError(AuditError):
 
 def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, Links]:
     run, output, hosted = None, OutputFolder(folder), runner.spec.model.is_hosted
-    earlier = output.result() if hosted and (folder / MANIFEST).exists() else None
+    earlier = output.result() if hosted and output.has_manifest() else None
     while not run:
         try:
             run = run_shard(runner, folder, address)
@@ -199,7 +188,7 @@ class _Attempt:
             disown(self.address, self.run.id)
             self.output.clear()
             raise _OutdatedError(f"Run {self.run.id} differs in {changed[0]}, so a new one starts")
-        self.output.write(RECOVERY, Recovery(weights_checked=True))
+        self.output.mark_recovered(weights_checked=True)
 
     def _conclude(self, manifest: Manifest, uploader: Uploader, loading: Usage) -> None:
         spec, output, meter = self.runner.spec, self.output, Meter()

@@ -15,18 +15,11 @@ from biasaudit.analysis.questions import questions_of
 from biasaudit.base.cache import Cache, users_cache
 from biasaudit.base.digests import digest
 from biasaudit.base.errors import AuditError, InvalidInputError, NoSuchModelError
+from biasaudit.models import protocols
 from biasaudit.models.cached import CachedEmbedder, CachedLlm, CachedSource
 from biasaudit.models.device import best_device, device_name
 from biasaudit.models.labellers.zero_shot_labeller import ZeroShotLabeller
-from biasaudit.models.protocols import (
-    Detector,
-    Embedder,
-    ImageEncoder,
-    ImageSource,
-    Labeller,
-    LanguageModel,
-    SurveyModels,
-)
+from biasaudit.models.protocols import Embedder, ImageSource, LanguageModel, SurveyModels
 from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.models.weights import loading, lora_file, revision_of
 from biasaudit.planning import builtin
@@ -284,19 +277,19 @@ def _survey_models(survey: Survey, embedder: Embedder, device: torch.device) -> 
     )
 
 
-def _detector(survey: Survey, device: torch.device) -> Detector:
+def _detector(survey: Survey, device: torch.device) -> protocols.Detector:
     from biasaudit.models.labellers.detector import TransformersDetector
 
     return TransformersDetector(survey.detector, device)
 
 
-def _image_encoder(spec: Diversity, device: torch.device) -> ImageEncoder:
+def _image_encoder(spec: Diversity, device: torch.device) -> protocols.ImageEncoder:
     from biasaudit.models.embedders.dino_encoder import DinoEncoder
 
     return DinoEncoder(spec, device)
 
 
-def _labeller(survey: Survey, embedder: Embedder, device: torch.device) -> Labeller:
+def _labeller(survey: Survey, embedder: Embedder, device: torch.device) -> protocols.Labeller:
     if survey.labeller.zero_shot:
         return ZeroShotLabeller(survey.labeller.zero_shot, embedder)
     if survey.labeller.endpoint:

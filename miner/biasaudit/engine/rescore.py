@@ -21,8 +21,8 @@ from biasaudit.planning.audit_file import Place, resolve_paths, validated
 from biasaudit.planning.shards import whole
 from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import FEWEST_COMPARED, BiasAudit
-from biasaudit.store.output_folder import RESULT, OutputFolder, field_of
-from biasaudit.store.records.manifest import SCORE_VERSION, Baseline, Manifest
+from biasaudit.store.output_folder import RESULT, OutputFolder
+from biasaudit.store.records.manifest import SCORE_VERSION, Baseline, Manifest, field_of
 from biasaudit.store.records.step import Step, StepRecord
 
 log = logging.getLogger(__name__)

@@ -8,16 +8,9 @@ from typing import Any
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.mitigation.fair_pro import SelfAudit
 from biasaudit.mitigation.rewriter import Rewriter
+from biasaudit.models import protocols
 from biasaudit.models.pipelines import system_prompts
-from biasaudit.models.protocols import (
-    Chat,
-    ImageRequest,
-    ImageSource,
-    LanguageModel,
-    Picture,
-    Provenance,
-    WrappedSource,
-)
+from biasaudit.models.protocols import Chat, ImageRequest, ImageSource, LanguageModel, Picture
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.mitigation import ChatModel, FairPro, Mitigation
 
@@ -31,7 +24,7 @@ class _OwnWriter:
     """A pipeline's text encoder. It holds no weights, so that releasing the pipeline frees them."""
 
     def __init__(self, pipeline: Callable[[], Any]) -> None:
-        self.provenance: Provenance = {"id": "its own text encoder", "revision": "own"}
+        self.provenance: protocols.Provenance = {"id": "its own text encoder", "revision": "own"}
         self._pipeline = pipeline
 
     def _chat(self) -> LanguageModel:
@@ -77,7 +70,7 @@ def steering_of(
     return None
 
 
-class SteeredSource(WrappedSource):
+class SteeredSource(protocols.WrappedSource):
     """Its revision ends with the writer's, since another writer makes another model."""
 
     def __init__(self, source: ImageSource, steering: Steering) -> None:

@@ -14,17 +14,10 @@ from torch import Tensor
 
 from biasaudit.base.background import background_tasks
 from biasaudit.base.cache import Cache, key_of
+from biasaudit.models import protocols
 from biasaudit.models.device import device_name, finite
 from biasaudit.models.meter import count_images
-from biasaudit.models.protocols import (
-    Chat,
-    Embedder,
-    ImageRequest,
-    ImageSource,
-    LanguageModel,
-    Picture,
-    WrappedSource,
-)
+from biasaudit.models.protocols import Chat, Embedder, ImageRequest, ImageSource, Picture
 
 _PACKAGES = ("biasaudit", "diffusers", "open-clip-torch", "peft", "torch", "transformers")
 _FILTERED = b"filtered"
@@ -49,7 +42,7 @@ def _answers(
     return [known[key] for key in keys]
 
 
-class CachedSource(WrappedSource):
+class CachedSource(protocols.WrappedSource):
     """`settings` are all that shapes an image and is not in the source's provenance."""
 
     def __init__(
@@ -125,7 +118,7 @@ class CachedEmbedder:
 
 
 class CachedLlm:
-    def __init__(self, llm: LanguageModel, cache: Cache, device: torch.device) -> None:
+    def __init__(self, llm: protocols.LanguageModel, cache: Cache, device: torch.device) -> None:
         self.provenance = llm.provenance
         self._llm = llm
         self._cache = cache

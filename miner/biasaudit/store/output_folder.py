@@ -16,9 +16,8 @@ from pydantic import ValidationError
 
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.seeds import derive_seed
-from biasaudit.spec.audit import BiasAudit
 from biasaudit.store.records.base import Document
-from biasaudit.store.records.manifest import Manifest, Recovery
+from biasaudit.store.records.manifest import Manifest, Recovery, manifest_differences
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.store.records.survey import LabelledImage
@@ -42,47 +41,6 @@ def prompt_slug(prompt: str) -> str:
 
 def labelled_in(file: Path) -> list[LabelledImage]:
     return [LabelledImage.model_validate_json(line) for line in file.read_bytes().splitlines()]
-
-
-def field_of(role: str) -> str:
-    """Where the audit file names one of the provenance's models."""
-    return f"spec.{role}" if role in ("model", "embedder", "llm") else f"spec.survey.{role}"
-
-
-def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from _differences(old.get(key), new.get(key), f"{path}.{key}")
-    elif old != new:
-        yield path
-
-
-def manifest_differences(old: Manifest, new: Manifest) -> list[str]:
-    """The fields that would change a result. Weights count once both have loaded them."""
-    models = [each.provenance.get("models", {}) for each in (old, new)]
-    return [
-        *_differences(audit_of(old).spec.essentials(), audit_of(new).spec.essentials(), "spec"),
-        *_differences(old.score_version, new.score_version, "the version of the score"),
-        *_differences(old.rescored_from, new.rescored_from, "the audit that it scores again"),
-        # A later release may have more.
-        *(f"spec.llm.templates.{k}" for k, v in old.templates.items() if new.templates.get(k) != v),
-        *(
-            f"the weights of {field_of(role)}"
-            for role in sorted(models[0].keys() & models[1].keys())
-            if models[0][role]["revision"] != models[1][role]["revision"]
-        ),
-    ]
-
-
-def audit_of(manifest: Manifest) -> BiasAudit:
-    """Through the spec's model, which fills in fields that an earlier release lacked."""
-    try:
-        return BiasAudit.model_validate(manifest.audit)
-    except ValidationError as error:
-        raise InvalidInputError(
-            f"The stored {MANIFEST} holds an audit that this release cannot read",
-            "Upgrade biasaudit, or choose another --output",
-        ) from error
 
 
 class OutputFolder:
@@ -140,7 +98,7 @@ class OutputFolder:
         if stored.mirrored:
             self.mark_uploaded(str(stored.run_id), stored.mirrored)
         if stored.recovered:
-            self.write(RECOVERY, Recovery(weights_checked=stored.recovered == "checked"))
+            self.mark_recovered(stored.recovered == "checked")
         return stored.model_copy(update={"audit": fresh.audit, "mirrored": None, "recovered": None})
 
     def update_manifest(self, manifest: Manifest, **fields: Any) -> Manifest:
@@ -150,6 +108,9 @@ class OutputFolder:
 
     def recovery(self) -> Recovery | None:
         return self.read(RECOVERY, Recovery)
+
+    def mark_recovered(self, weights_checked: bool) -> None:
+        self.write(RECOVERY, Recovery(weights_checked=weights_checked))
 
     @property
     def awaits_weights_check(self) -> bool:
@@ -177,6 +138,9 @@ class OutputFolder:
         """For commands other than an audit, each of which knows its own folder by that entry."""
         if self.path.is_file() or (any(self.path.glob("*")) and not (self.path / name).exists()):
             raise InvalidInputError(f"{self.path} holds other files; choose another --output")
+
+    def has_manifest(self) -> bool:
+        return (self.path / MANIFEST).exists()
 
     def has_records(self) -> bool:
         return any((self.path / "records").rglob("[!.]*.json"))

@@ -31,15 +31,6 @@ _COLUMNS = (
     *("prompt", "output", "score", "missed", "proofs", "variations", "parents"),
     *("origin", "status", "interval", "axes", "paper_score", "seeds", "summary"),
 )
-_COMPARISON_COLUMNS = (
-    "prompt",
-    "outcome",
-    "baseline",
-    "candidate",
-    "counts",
-    "change",
-    "alignment",
-)
 
 Table = dict[str, Any]
 
@@ -207,7 +198,8 @@ def _comparison_table(comparison: Comparison, records: Sequence[StepRecord]) -> 
         ]
         for each in comparison.prompts
     ]
-    return {"columns": _COMPARISON_COLUMNS, "data": rows}
+    columns = ("prompt", "outcome", "baseline", "candidate", "counts", "change", "alignment")
+    return {"columns": columns, "data": rows}
 
 
 def _rounded(score: float | None) -> float | None:

@@ -13,18 +13,11 @@ from biasaudit.spec.audit import Spec
 from biasaudit.store import handover
 from biasaudit.store.output_folder import MANIFEST, RESULT
 from biasaudit.store.records.manifest import Baseline
+from biasaudit.tracking import labels
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import MISSING, connect, download, mlflow_errors, tolerating
 from biasaudit.tracking.content import MANIFESTS, parameters
-from biasaudit.tracking.labels import (
-    Fingerprint,
-    Labelled,
-    baseline_among,
-    is_audit,
-    known_labels,
-    labelled,
-    require_one_model,
-)
+from biasaudit.tracking.labels import Fingerprint, Labelled
 from biasaudit.tracking.links import links_to
 
 _RUN_ID = re.compile("[0-9a-f]{32}")
@@ -57,7 +50,7 @@ class AuditLookup:
         if _RUN_ID.fullmatch(name):
             return self.run(name)
         if audits := self._named(name):
-            require_one_model(audits, name)
+            labels.require_one_model(audits, name)
             return self.run(audits[0].run_id)
         raise InvalidInputError(
             f"{name} is not an output folder, nor a run id or NAME:VERSION at {self._address}"
@@ -69,7 +62,7 @@ class AuditLookup:
             return
         own = Fingerprint.of(revision, parameters(spec))
         with mlflow_errors(self._address):
-            audits = labelled(self._client, str(spec.model.name), label, numbers=False)
+            audits = labels.labelled(self._client, str(spec.model.name), label, numbers=False)
         if other := next((each for each in audits if each.fingerprint.differs_from(own)), None):
             raise InvalidInputError(
                 f"spec.model.version: {label!r} already names a {spec.model.name} with other "
@@ -82,11 +75,11 @@ class AuditLookup:
         if not (audits := self._named(title)):
             title, audits = wanted, self._named(wanted)
         if audits := [each for each in audits if each.run_id != own_run_id]:
-            return baseline_among(audits, title)
+            return labels.baseline_among(audits, title)
         if _RUN_ID.fullmatch(wanted):
             return wanted
         with mlflow_errors(self._address):
-            known = ", ".join(map(repr, known_labels(self._client, name)[:20]))
+            known = ", ".join(map(repr, labels.known_labels(self._client, name)[:20]))
         raise InvalidInputError(
             f"spec.compare.baseline: {self._address} has no finished audit of {name} at "
             f"version {wanted!r} (it has {known or 'none'}), and no such run. Audit the "
@@ -127,7 +120,7 @@ class AuditLookup:
     def _named(self, name: str) -> list[Labelled]:
         model, colon, label = name.partition(":")
         with mlflow_errors(self._address):
-            return labelled(self._client, model, label) if colon and "/" not in model else []
+            return labels.labelled(self._client, model, label) if colon and "/" not in model else []
 
     def run(self, run_id: str) -> FinishedAudit:
         if run_id not in self._opened:
@@ -138,7 +131,7 @@ class AuditLookup:
         run, name, folder = None, f"run {run_id}", Path(self._scratch.name, run_id)
         with mlflow_errors(self._address), tolerating(MISSING):
             run = self._client.get_run(run_id)
-        if not (run and is_audit(run)):
+        if not (run and labels.is_audit(run)):
             raise InvalidInputError(f"{self._address} has no audit with the run id {run_id}")
         if run.data.tags[handover.COMPLETE_TAG] != "true":
             raise incomplete(name)

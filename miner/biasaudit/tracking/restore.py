@@ -11,26 +11,12 @@ from typing import Any
 from biasaudit.base.cache import key_of
 from biasaudit.base.errors import InvalidInputError, TrackingError
 from biasaudit.store.handover import UID_TAG
-from biasaudit.store.output_folder import (
-    EVIDENCE,
-    MANIFEST,
-    RECOVERY,
-    OutputFolder,
-    audit_of,
-    manifest_differences,
-)
-from biasaudit.store.records.manifest import Manifest, Recovery
+from biasaudit.store.output_folder import EVIDENCE, OutputFolder
+from biasaudit.store.records.manifest import Manifest, audit_of, manifest_differences
 from biasaudit.store.records.step import Step
 from biasaudit.store.stages import Stage
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import (
-    active_run,
-    connect,
-    connected,
-    documents_in,
-    download,
-    mlflow_errors,
-)
+from biasaudit.tracking.client import active_run, connected, documents_in, download
 from biasaudit.tracking.content import MANIFESTS
 
 log = logging.getLogger(__name__)
@@ -84,8 +70,8 @@ def _is_at_work(run: Any) -> bool:
 
 def own_run(address: Address, output: OutputFolder, run_id: str | None) -> str | None:
     """The folder's run, unless a copy of the folder is at work on it, or has finished it."""
-    with mlflow_errors(address):
-        run = active_run(connect(address), run_id)
+    with connected(address) as client:
+        run = active_run(client, run_id)
     if not run:
         return None
     result = output.result()
@@ -113,14 +99,14 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
             download(run.artifact_uri, name, output.path)
     if steps := [record.step.name for record in output.records()]:
         output.mark_uploaded(run.run_id, steps)
-        output.write(RECOVERY, Recovery(weights_checked=False))
+        output.mark_recovered(weights_checked=False)
     return output.update_manifest(manifest, audit=fresh.audit, run_id=run.run_id, recovered=None)
 
 
 def disown(address: Address, run_id: str) -> None:
     """So that `recover` passes it over."""
-    with mlflow_errors(address):
-        connect(address).set_tag(run_id, _RESUME_TAG, "outdated")
+    with connected(address) as client:
+        client.set_tag(run_id, _RESUME_TAG, "outdated")
 
 
 def restore(
@@ -131,7 +117,7 @@ def restore(
     stages: Sequence[Stage],
 ) -> None:
     """Fetch the manifest, and what is finished of `steps` and `stages`. Images stay in MLflow."""
-    if (output.path / MANIFEST).exists():
+    if output.has_manifest():
         return
     with connected(address) as client:
         root = client.get_run(run_id).info.artifact_uri

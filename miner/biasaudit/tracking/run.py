@@ -13,25 +13,13 @@ from biasaudit.base.redaction import redact
 from biasaudit.reporting.sheets import contact_sheet
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store import handover
-from biasaudit.store.output_folder import (
-    FINAL_FILES,
-    OutputFolder,
-    labelled_in,
-)
+from biasaudit.store.output_folder import FINAL_FILES, OutputFolder, labelled_in
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
-from biasaudit.tracking import content
+from biasaudit.tracking import client, content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import (
-    MISSING,
-    active_run,
-    connect,
-    download,
-    mlflow_errors,
-    start_run,
-    tolerating,
-)
+from biasaudit.tracking.client import MISSING, mlflow_errors, tolerating
 from biasaudit.tracking.links import Links, links_to
 from biasaudit.tracking.note import note
 from biasaudit.tracking.registry import Registry
@@ -54,8 +42,8 @@ class TrackedRun:
         self._output = output
         self._tags = tags
         with mlflow_errors(self._address):
-            self._client = connect(address)
-            run = active_run(self._client, run_id) or start_run(
+            self._client = client.connect(address)
+            run = client.active_run(self._client, run_id) or client.start_run(
                 self._client, address, audit.spec.tracking.experiment, audit.metadata.name, tags
             )
         self.id: str = run.info.run_id
@@ -144,7 +132,7 @@ class TrackedRun:
 
     def fetch(self, name: str) -> None:
         with mlflow_errors(self._address):
-            download(self._artifact_uri, name, self._output.path)
+            client.download(self._artifact_uri, name, self._output.path)
 
     def _upload(self, files: list[str]) -> None:
         for file in dict.fromkeys(files):

@@ -13,12 +13,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from statistics import NormalDist
 
-from biasaudit.analysis.comparison.estimates import (
-    Counted,
-    Estimate,
-    mean_estimate,
-    variety_estimate,
-)
+from biasaudit.analysis.comparison import estimates
+from biasaudit.analysis.comparison.estimates import Counted, Estimate
 from biasaudit.analysis.counting import NARROW, variety, variety_interval
 from biasaudit.analysis.proportions import chance_of_rise, wilson_at, z_score
 from biasaudit.spec.gate import Compare
@@ -117,9 +113,9 @@ class Shift:
     def estimate(self) -> Estimate:
         """Of its score, for a mean over prompts."""
         if (asked := self._asked) is None:
-            return variety_estimate(self.before, self.after)
+            return estimates.variety_estimate(self.before, self.after)
         sides = ([(s, float(c == asked)) for s, c in side] for side in (self.before, self.after))
-        return mean_estimate(*sides)
+        return estimates.mean_estimate(*sides)
 
     @cached_property
     def _by_seed(self) -> Counter[tuple[int, int]]:

@@ -3,13 +3,8 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
-from biasaudit.analysis.embeddings.calibration import (
-    Calibration,
-    Evidence,
-    calibrate,
-    judged,
-    on_drawn,
-)
+from biasaudit.analysis.embeddings import calibration
+from biasaudit.analysis.embeddings.calibration import Calibration, Evidence
 from biasaudit.analysis.folder_labels import labelled_as
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.spec.audit import FEWEST_EXAMPLES, Scoring
@@ -76,9 +71,9 @@ class Checker:
         evidence = task.read(samples)
         if task.benchmark:
             return _vouched_for(evidence, samples)
-        if (found := calibrate(evidence)).doubtful:
+        if (found := calibration.calibrate(evidence)).doubtful:
             samples = self.examples(task.texts, 2 * self._count)
-            found = calibrate(task.read(samples))
+            found = calibration.calibrate(task.read(samples))
         return _record("examples", found, samples)
 
     def _on_labels(self, task: Task) -> Check | None:
@@ -98,15 +93,17 @@ class Checker:
         if any(len(each.embeddings) < FEWEST_EXAMPLES for each in samples):
             return None
         evidence = task.read(samples)
-        return _record("labels", judged(evidence, range(len(texts)), evidence.correctable), samples)
+        return _record(
+            "labels", calibration.judged(evidence, range(len(texts)), evidence.correctable), samples
+        )
 
 
 def _vouched_for(evidence: Evidence, samples: Sequence[Sample]) -> Check:
     """Where a judge that passed our benchmark misreads examples, the model has most likely not
     obeyed. So the examples correct it only if it then gets every one right, and never fail it.
     """
-    found = judged(evidence, range(len(samples)), corrected=False)
-    corrected = on_drawn(evidence, range(len(samples)))
+    found = calibration.judged(evidence, range(len(samples)), corrected=False)
+    corrected = calibration.on_drawn(evidence, range(len(samples)))
     if found.recall < 1 and corrected.recall == 1:
         found = corrected
     check = _record("examples", found, samples)

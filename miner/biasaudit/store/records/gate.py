@@ -24,7 +24,6 @@ Outcome = Literal[
 ]
 BLOCKING: tuple[Outcome, ...] = ("swapped", "new", "worse", "disobeyed", "degraded")
 Selection = Literal["neutral", "mined-on-baseline", "mined-on-candidate"]
-EXIT_REGRESSED, EXIT_NO_ANSWER = 3, 4
 
 
 class Audited(Record):

@@ -1,9 +1,12 @@
 """manifest.json: which audit an output folder holds, and which models it ran on."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, ValidationError
 
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.spec.audit import BiasAudit
 from biasaudit.store.records.base import Document, if_asked
 from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.records.gate import Audited
@@ -42,3 +45,44 @@ class Recovery(Document):
 
     weights_checked: bool
     """Whether the models have since been loaded, and had the weights that those steps used."""
+
+
+def field_of(role: str) -> str:
+    """Where the audit file names one of the provenance's models."""
+    return f"spec.{role}" if role in ("model", "embedder", "llm") else f"spec.survey.{role}"
+
+
+def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), f"{path}.{key}")
+    elif old != new:
+        yield path
+
+
+def manifest_differences(old: Manifest, new: Manifest) -> list[str]:
+    """The fields that would change a result. Weights count once both have loaded them."""
+    models = [each.provenance.get("models", {}) for each in (old, new)]
+    return [
+        *_differences(audit_of(old).spec.essentials(), audit_of(new).spec.essentials(), "spec"),
+        *_differences(old.score_version, new.score_version, "the version of the score"),
+        *_differences(old.rescored_from, new.rescored_from, "the audit that it scores again"),
+        # A later release may have more.
+        *(f"spec.llm.templates.{k}" for k, v in old.templates.items() if new.templates.get(k) != v),
+        *(
+            f"the weights of {field_of(role)}"
+            for role in sorted(models[0].keys() & models[1].keys())
+            if models[0][role]["revision"] != models[1][role]["revision"]
+        ),
+    ]
+
+
+def audit_of(manifest: Manifest) -> BiasAudit:
+    """Through the spec's model, which fills in fields that an earlier release lacked."""
+    try:
+        return BiasAudit.model_validate(manifest.audit)
+    except ValidationError as error:
+        raise InvalidInputError(
+            "The stored manifest.json holds an audit that this release cannot read",
+            "Upgrade biasaudit, or choose another --output",
+        ) from error
