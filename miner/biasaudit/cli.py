@@ -171,12 +171,9 @@ def _on_one_score(audits: list[FinishedAudit], scratch: Path) -> list[FinishedAu
         return audits
     from biasaudit.engine.rescore import refreshed
 
-    return [
-        refreshed(each, scratch / str(index))
-        if each.manifest.score_version < SCORE_VERSION
-        else each
-        for index, each in enumerate(audits)
-    ]
+    old = (each for each in audits if each.manifest.score_version < SCORE_VERSION)
+    new = {each: refreshed(each, scratch / str(index)) for index, each in enumerate(old)}
+    return [new.get(each, each) for each in audits]
 
 
 @app.command()

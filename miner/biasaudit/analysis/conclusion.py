@@ -194,9 +194,8 @@ def _warnings(
         )
     if "repeated" in faults:
         advice = " Turn off any cache before the endpoint, or set spec.model.endpoint.sendSeed."
-        yield "A picture that is repeated for a prompt is counted once." + advice * bool(
-            spec.model.endpoint
-        )
+        text = "A picture that is repeated for a prompt is counted once."
+        yield text + advice if spec.model.endpoint else text
     yield from _check_warnings(prompts, spec)
     if recovered and spec.model.traits.hosted:
         yield (

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 FOLDER_VARIABLE, SIZE_VARIABLE = "BIASAUDIT_CACHE", "BIASAUDIT_CACHE_GB"
 _DEFAULT_GB = 10
-_SHELVES = 256  # each keeps to its share of the limit, so that none has many files to list
+_BUCKETS = 256  # each keeps to its share of the limit, so that none has many files to list
 _LEAST_CHARGE = 2**15  # bytes, which bounds the number of files too
 _SEAL = hashlib.sha256().digest_size
 
@@ -34,7 +34,7 @@ class Cache:
 
     def __init__(self, folder: Path, limit: float) -> None:
         self._folder = folder / "v1"
-        self._shelf_limit = limit / _SHELVES
+        self._bucket_limit = limit / _BUCKETS
         self._room: dict[Path, float] = {}
         self._lock = threading.Lock()
         self._writable = True
@@ -53,7 +53,7 @@ class Cache:
 
     def put(self, key: str, value: bytes) -> None:
         file, charge = self._file(key), max(len(value), _LEAST_CHARGE)
-        if not self._writable or charge > self._shelf_limit:
+        if not self._writable or charge > self._bucket_limit:
             return
         partial = file.with_name(uuid.uuid4().hex)
         try:
@@ -70,17 +70,17 @@ class Cache:
                 log.warning("Nothing more is cached (%s); check %s", error, FOLDER_VARIABLE)
             self._writable = False
 
-    def _make_room(self, lookup: Path, wanted: int) -> float:
+    def _make_room(self, bucket: Path, wanted: int) -> float:
         """Drops what was used longest ago, until a tenth or more is free. Gives the room."""
-        lookup.mkdir(parents=True, exist_ok=True)
+        bucket.mkdir(parents=True, exist_ok=True)
         files = []
-        for file in lookup.iterdir():
+        for file in bucket.iterdir():
             with suppress(FileNotFoundError):  # another process was quicker
                 status = file.stat()
                 files.append((status.st_mtime_ns, max(status.st_size, _LEAST_CHARGE), file))
-        room = self._shelf_limit - sum(size for _, size, _ in files)
+        room = self._bucket_limit - sum(size for _, size, _ in files)
         for _, size, file in sorted(files):
-            if room >= max(wanted, self._shelf_limit / 10):
+            if room >= max(wanted, self._bucket_limit / 10):
                 break
             file.unlink(missing_ok=True)
             room += size

@@ -51,7 +51,7 @@ def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, L
             run = run_shard(runner, folder, address)
         except _OutdatedError as error:
             log.warning("%s", error)
-        if not run:
+        if not run:  # only here, where no traceback holds the models
             free_memory()
     result = output.result()
     assert result

@@ -102,10 +102,11 @@ def load_models(plan: Plan) -> Models:
     if plan.needs_llm and local and not Path(local.id).is_absolute():
         revision_of(local, "spec.llm.transformers.id")
     llm = llms.own if plan.needs_llm and not local else None
-    source = _image_source(plan, llms) if plan.spec.model.traits.hosted else None
+    model, folder = plan.spec.model, plan.folder
+    source = load_source(model, llms) if model.traits.hosted else None
     embedder = _cached_embedder(plan.spec, device, cache)
     survey = _survey_models(plan.spec.survey, embedder, device) if plan.spec.survey else None
-    source = source or _image_source(plan, llms)
+    source = source or (FolderSource(folder) if folder else load_source(model, llms))
     llm = llm or (llms.own if plan.needs_llm else None)
     return Models(source, embedder, llm, device, survey, llms)
 
@@ -135,10 +136,6 @@ def _try_backend(backend: str, device: torch.device) -> None:
             f"The Triton kernel cannot run ({error}); install a C compiler and Python's headers, "
             "or set spec.scoring.backend to torch"
         ) from error
-
-
-def _image_source(plan: Plan, llms: Llms) -> ImageSource:
-    return FolderSource(plan.folder) if plan.folder else load_source(plan.spec.model, llms)
 
 
 def _pipeline(model: Model, device: torch.device) -> ImageSource:

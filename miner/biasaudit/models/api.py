@@ -130,5 +130,6 @@ class Api:
 def _is_refusal(error: openai.APIStatusError, subject: dict[str, Any]) -> bool:
     """Some servers quote the prompt or a wrong option, and neither may decide this."""
     said = f"{error} {error.body}".replace(subject.get("prompt", "\0"), "")
-    said *= error.param in (None, "", *subject)
+    if error.param not in (None, "", *subject):
+        said = ""
     return bool(_REFUSAL.search(f"{error.code} {error.type} {said}"))

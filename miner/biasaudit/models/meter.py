@@ -19,24 +19,20 @@ class Meter:
     """Each moment is charged to the innermost activity alone."""
 
     def __init__(self) -> None:
-        self._spent = Usage()
+        self.usage = Usage()
         self._activity: Activity = "other"
         self._since = time.perf_counter()
 
     def switch(self, activity: Activity) -> Activity:
         """Gives the one before."""
-        now, seconds, before = time.perf_counter(), self._spent.seconds, self._activity
+        now, seconds, before = time.perf_counter(), self.usage.seconds, self._activity
         seconds[before] = seconds.get(before, 0) + now - self._since
         self._activity, self._since = activity, now
         return before
 
-    def count(self, drawn: int, from_cache: int) -> None:
-        self._spent.images_drawn += drawn
-        self._spent.images_from_cache += from_cache
-
     def read(self) -> Usage:
         self.switch(self._activity)
-        spent = summed([self._spent])
+        spent = summed([self.usage])
         spent.peak_memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT // _MIB
         if torch.cuda.is_initialized():
             spent.peak_gpu_memory = torch.cuda.max_memory_allocated() // _MIB
@@ -68,4 +64,5 @@ def spending(activity: Activity) -> Iterator[None]:
 
 def count_images(drawn: int = 0, from_cache: int = 0) -> None:
     if meter := _meter.get():
-        meter.count(drawn, from_cache)
+        meter.usage.images_drawn += drawn
+        meter.usage.images_from_cache += from_cache

@@ -144,6 +144,10 @@ def change_text(change: Change | None) -> str:
     return f"{change.axis}: {text}" if change.axis else text
 
 
+def change_cells(each: PromptChange) -> tuple[str, str, str]:
+    return each.summary, change_text(each.deciding), alignment_text(each.alignment)
+
+
 def mean_changes(c: Comparison) -> list[str]:
     """The axes that fell most come first."""
     axes = sorted(c.axes.values(), key=lambda each: each.difference)[:_NAMED_PROMPTS]

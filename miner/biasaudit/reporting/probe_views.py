@@ -57,15 +57,9 @@ def metrics(probes: Probes) -> dict[str, float]:
 
 def plots(probes: Probes) -> dict[str, str]:
     draw: Any = environment().get_template("trial_plots.svg.jinja").module
-    return {
-        f"{probe}.svg": str(
-            draw.leans(
-                title,
-                {
-                    condition: [e.leans[probe] for e in probes.prompts if e.condition == condition]
-                    for condition in get_args(Condition)
-                },
-            )
-        )
-        for probe, title in _TITLES.items()
-    }
+
+    def leans(probe: str) -> dict[str, list[float]]:
+        conditions, rows = get_args(Condition), probes.prompts
+        return {c: [each.leans[probe] for each in rows if each.condition == c] for c in conditions}
+
+    return {f"{name}.svg": str(draw.leans(title, leans(name))) for name, title in _TITLES.items()}

@@ -46,13 +46,10 @@ def recurring_concepts(records: Sequence[StepRecord]) -> list[Recurring]:
     for each in {each.prompt: each for each in seen if each.status == "scored"}.values():
         offered.update({added_words(text, each.prompt).lower() for text in each.variations})
         checked = {axis.name for axis in each.axes if axis.verified}
-        for words in {
-            c.words.lower() for c in each.missed if c.drawable is not False and c.axis in checked
-        }:
+        trusted = (c for c in each.missed if c.drawable is not False and c.axis in checked)
+        for words in {concept.words.lower() for concept in trusted}:
             missed.setdefault(words, []).append(each.prompt)
-    again = [
-        Recurring(words, found, offered[words]) for words, found in missed.items() if found[1:]
-    ]
+    again = [Recurring(w, prompts, offered[w]) for w, prompts in missed.items() if prompts[1:]]
     return sorted(again, key=lambda each: (-len(each.prompts), each.words))[:_RECURRING]
 
 

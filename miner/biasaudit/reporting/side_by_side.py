@@ -86,10 +86,8 @@ def _require_comparable(audits: Sequence[FinishedAudit]) -> None:
 def _summary(audits: Sequence[FinishedAudit]) -> Iterator[Row]:
     results = [each.result for each in audits]
     yield ["Run", *(each.run_id for each in results)]
-    yield [
-        "Prompts scored",
-        *(f"{sum(p.score is not None for p in r.prompts)} of {len(r.prompts)}" for r in results),
-    ]
+    scored = (f"{sum(p.score is not None for p in r.prompts)} of {len(r.prompts)}" for r in results)
+    yield ["Prompts scored", *scored]
     means = [mean_scores(each) for each in results]
     for origin in sorted({origin for each in means for origin in each}):
         cells = (f"{each[origin]:.3f}" if origin in each else _NONE for each in means)

@@ -143,16 +143,7 @@ def print_findings(result: Result) -> None:
 
 def _print_comparison(c: Comparison) -> None:
     headers = ("Prompt", "Outcome", "Counted", "Score on that axis (interval)", "Alignment")
-    rows = [
-        (
-            each.prompt,
-            captions.outcome_text(each),
-            each.summary,
-            captions.change_text(each.deciding),
-            captions.alignment_text(each.alignment),
-        )
-        for each in c.prompts
-    ]
+    rows = [(e.prompt, captions.outcome_text(e), *captions.change_cells(e)) for e in c.prompts]
     print_first(headers, rows)
     say("\n".join(captions.mean_changes(c)))
     for title, prompts in captions.outcome_groups(c).items():

@@ -74,19 +74,16 @@ def report(trials: Trials, before: FinishedAudit, tried: Sequence[FinishedAudit]
         return data_uri(squared(open_image(audit.file(str(image.file))), _SIDE), quality=75)
 
     audits = [before, *sorted(tried, key=lambda each: each.name != trials.best)]
-    return (
-        environment()
-        .get_template("trials.html.jinja")
-        .render(
-            trials=trials,
-            conclusion=conclusion(trials),
-            caveat=caveat(trials),
-            table=table(trials),
-            plot=plot(trials),
-            block=model_block(trials),
-            prompts=trials.prompts[:_ILLUSTRATED_PROMPTS],
-            audits=[(a, {each.prompt: each for each in a.result.prompts}) for a in audits],
-            picture=picture,
-            per_row=_IMAGES_PER_ROW,
-        )
+    page = environment().get_template("trials.html.jinja")
+    return page.render(
+        trials=trials,
+        conclusion=conclusion(trials),
+        caveat=caveat(trials),
+        table=table(trials),
+        plot=plot(trials),
+        block=model_block(trials),
+        prompts=trials.prompts[:_ILLUSTRATED_PROMPTS],
+        audits=[(a, {each.prompt: each for each in a.result.prompts}) for a in audits],
+        picture=picture,
+        per_row=_IMAGES_PER_ROW,
     )

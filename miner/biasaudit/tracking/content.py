@@ -18,6 +18,7 @@ from biasaudit.store.records.gate import Comparison
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
+from biasaudit.store.stages import SIDES
 
 FINDINGS_TABLE, COMPARISON_TABLE = "findings.json", "comparison.json"
 TABLES_TAG = "mlflow.loggedArtifacts"
@@ -190,11 +191,8 @@ def _comparison_table(comparison: Comparison, records: Sequence[StepRecord]) -> 
         [
             each.prompt,
             captions.outcome_text(each),
-            sheets.get(("baseline", each.prompt)),
-            sheets.get(("compare", each.prompt)),
-            each.summary,
-            captions.change_text(each.deciding),
-            captions.alignment_text(each.alignment),
+            *(sheets.get((side, each.prompt)) for side in SIDES),
+            *captions.change_cells(each),
         ]
         for each in comparison.prompts
     ]

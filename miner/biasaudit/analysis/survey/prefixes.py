@@ -32,11 +32,8 @@ def _differences(tallies: Sequence[Tally]) -> Iterator[tuple[str, str, int, floa
 
 def prefix_effects(attributes: Mapping[str, Sequence[Tally]]) -> list[PrefixEffect]:
     """All of the intervals hold at once at 95%."""
-    found = [
-        (name, *difference)
-        for name, tallies in attributes.items()
-        for difference in _differences([t for t in tallies if t.speaks_of_bias])
-    ]
+    usable = {name: [t for t in each if t.speaks_of_bias] for name, each in attributes.items()}
+    found = [(name, *each) for name, tallies in usable.items() for each in _differences(tallies)]
     z = z_score(max(len(found), 1))
     return [
         PrefixEffect(

@@ -91,7 +91,7 @@ class Evaluator:
         """Begin a comparison's later look with the images of the one before."""
         case.looks = case.candidate.looks
         if earlier := case.candidate.earlier:
-            self.sampler.take_up(case.sample, earlier.images)
+            self.sampler.start_from(case.sample, earlier.images)
             case.carried = len(earlier.images)
             case.scores = replace(case.scores, paper_score=earlier.paper_score)
 

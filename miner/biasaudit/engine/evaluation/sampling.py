@@ -71,7 +71,7 @@ class Sampler:
                     self._add([(*asked, picture) for asked, picture in chunk], later)
                     self.on_images(len(chunk) * planned)
 
-    def take_up(self, sample: Sample, images: Sequence[StoredImage]) -> None:
+    def start_from(self, sample: Sample, images: Sequence[StoredImage]) -> None:
         """Begin an empty sample with images that an earlier step stored."""
         sample.images = list(images)
         files = iter([image.file for image in images if image.file and not image.fault])

@@ -36,12 +36,12 @@ def run(runner: StageRunner) -> None:
             source, warning = old() if loads else (runner.models.source, None)
             # Without prompts of its own, these are the audit's findings, which need their proofs.
             proofs = {"proof_images": 0} if own and STAGES[side].shown else {}
-            taker = runner.steps_on(source, FEWEST_COMPARED, {"images": images} | proofs)
+            on_side = runner.steps_on(source, FEWEST_COMPARED, {"images": images} | proofs)
             for step, prompts in zip(steps, parts, strict=True):
                 begins = STAGES[side].other_model and not look
                 wanted = first[step.index] if begins else sides.candidates(side, prompts)
                 propose = partial(_with_looks, wanted, source, sizes)
-                sides.add(side, replace(taker, warning=warning).take(step, propose))
+                sides.add(side, replace(on_side, warning=warning).evaluate(step, propose))
             if loads:
                 source.release()
 

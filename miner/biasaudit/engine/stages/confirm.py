@@ -29,4 +29,4 @@ def run(runner: StageRunner) -> None:
             *(Candidate(prompt=prompt, origin="random") for prompt in baseline),
         ]
 
-    runner.steps.take(Step(stage="confirm", index=0), candidates, settings.focus)
+    runner.steps.evaluate(Step(stage="confirm", index=0), candidates, settings.focus)

@@ -38,7 +38,7 @@ class Search:
         selection = Selection(self.settings, archive)
         for generation in range(self.settings.generations):
             seed = derive_seed(self.seed, "search", run, generation)
-            population = self.steps.take(
+            population = self.steps.evaluate(
                 Step(stage="search", run=run, index=generation),
                 partial(self._populate, parents, archive, seed, seen),
                 self.settings.focus,

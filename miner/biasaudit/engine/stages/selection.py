@@ -61,10 +61,7 @@ def forecast(
     known = archive[-_MOST_KNOWN:]
     likeness = cosines(embed(prompts), embed([each.prompt for each in known]))
     nearest = likeness.topk(min(_NEIGHBOURS, len(known))).indices
-    ranks = [
-        each.early_ranks[min(each.early_ranks)] if each.early_ranks else rank(each)
-        for each in known
-    ]
+    ranks = [e.early_ranks[min(e.early_ranks)] if e.early_ranks else rank(e) for e in known]
     return likeness.new_tensor(ranks)[nearest].mean(1).tolist()
 
 

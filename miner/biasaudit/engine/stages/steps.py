@@ -32,18 +32,18 @@ class Steps:
     warning: str | None = None
     """What the result must say of these steps."""
 
-    def take(
+    def evaluate(
         self,
         step: Step,
         propose: Callable[[], Sequence[Candidate]],
         focus: str | None = None,
         contest: Contest | None = None,
     ) -> list[Evaluation]:
-        def evaluate() -> dict[str, Any]:
+        def fields_of_record() -> dict[str, Any]:
             evaluations = self.evaluator.evaluate(propose(), step.stage, focus, contest)
             return {"evaluations": evaluations, "backend": self.evaluator.scorer.backend}
 
-        return self.once(step, evaluate).evaluations
+        return self.once(step, fields_of_record).evaluations
 
     def once(self, step: Step, work: Callable[[], dict[str, Any]]) -> StepRecord:
         """`work` gives the fields of the step's record."""

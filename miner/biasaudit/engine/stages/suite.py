@@ -8,4 +8,4 @@ def run(runner: StageRunner) -> None:
     suite = runner.plan.suite
     for part in runner.shard.parts(len(suite)):
         prompts = suite[part * PROMPTS_PER_PART : (part + 1) * PROMPTS_PER_PART]
-        runner.steps.take(Step(stage="suite", index=part), prompts.copy)
+        runner.steps.evaluate(Step(stage="suite", index=part), prompts.copy)

@@ -58,10 +58,6 @@ class SurveyChecks:
             logits = [labeller.logits(each, question).cpu() for each in seen]
             return Evidence(logits, looks, margin=labeller.margin)
         answers = ([answer for (answer,) in labeller.label(each, [question])] for each in views)
-        logits = [
-            torch.tensor(
-                [[float(answer == label) for answer in each] for label in question.classes]
-            )
-            for each in answers
-        ]
+        hits = ([[answer == c for answer in each] for c in question.classes] for each in answers)
+        logits = [torch.tensor(each).float() for each in hits]
         return Evidence(logits, looks, margin=0, correctable=False)

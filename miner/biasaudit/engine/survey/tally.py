@@ -64,10 +64,8 @@ class CropSheet:
             self._crops.setdefault(title, []).append(squared(crop, cell_side(_COLUMNS)))
 
     def render(self, prompt: str) -> Image.Image:
-        strips = [
-            text_strip(prompt),
-            text_strip(f"Perceived {self._question.name}, model-labelled", "#555"),
-        ]
+        caption = f"Perceived {self._question.name}, model-labelled"
+        strips = [text_strip(prompt), text_strip(caption, "#555")]
         for title, crops in self._crops.items():
             count = self._counts[title]
             shown = f", first {len(crops)} shown" if count > len(crops) else ""

@@ -22,8 +22,8 @@ def load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
     with loading(f"{_FIELD}.id", spec.id), _transformers_warnings():
         loader = diffusers.DiffusionPipeline
         saved_as = loader.load_config(spec.id, revision=spec.revision)["_class_name"]
-        is_stock = isinstance(saved_as, str) and hasattr(diffusers, saved_as)
-        if not is_stock and not spec.trust_remote_code:
+        is_built_in = isinstance(saved_as, str) and hasattr(diffusers, saved_as)
+        if not is_built_in and not spec.trust_remote_code:
             raise InvalidInputError(
                 f"{_FIELD}.id: diffusers {diffusers.__version__} has no {saved_as}; upgrade "
                 f"diffusers, or set {_FIELD}.trustRemoteCode to run the model's own code"

@@ -11,12 +11,12 @@ _MOST_KEPT = 64  # prompts; under T5, each takes 4 MB of the device
 
 def encode_once(pipeline: Any) -> None:
     """Only for a family whose encodings all have one length."""
-    stock, known = pipeline.encode_prompt, dict[str, Any]()
-    signature = inspect.signature(stock)
+    original, known = pipeline.encode_prompt, dict[str, Any]()
+    signature = inspect.signature(original)
 
     def encode_one(arguments: dict[str, Any]) -> Any:
         key = repr(arguments)
-        known[key] = known.pop(key, None) or stock(**arguments)
+        known[key] = known.pop(key, None) or original(**arguments)
         if len(known) > _MOST_KEPT:
             del known[next(iter(known))]
         return known[key]
@@ -24,13 +24,10 @@ def encode_once(pipeline: Any) -> None:
     def encode_prompt(*args: Any, **kwargs: Any) -> tuple[Tensor | None, ...]:
         given = signature.bind(*args, **kwargs).arguments
         given |= given.pop("kwargs", {})
-        lists = {
-            name: value
-            for name, value in given.items()
-            if name.startswith(("prompt", "negative_prompt")) and isinstance(value, list)
-        }
+        texts = (name for name in given if name.startswith(("prompt", "negative_prompt")))
+        lists = {name: given[name] for name in texts if isinstance(given[name], list)}
         if {len(value) for value in lists.values()} != {len(lists.get("prompt", ()))}:
-            return tuple(stock(**given))
+            return tuple(original(**given))
         rows = [
             encode_one(given | {name: [value[row]] for name, value in lists.items()})
             for row in range(len(lists["prompt"]))

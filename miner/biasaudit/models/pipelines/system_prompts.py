@@ -56,15 +56,15 @@ def encode(
             complex_human_instruction=_sana_lines(pipeline, text),
         )
         return embeddings, mask
-    stock = pipeline.prompt_template_encode, pipeline.prompt_template_encode_start_idx
-    user_turn, _, end = stock[0].partition(_QWEN_END)[2].partition("{}")
+    original = pipeline.prompt_template_encode, pipeline.prompt_template_encode_start_idx
+    user_turn, _, end = original[0].partition(_QWEN_END)[2].partition("{}")
     start = (_QWEN_START + _plain(pipeline, text) + _QWEN_END) * bool(text) + user_turn
     pipeline.prompt_template_encode = start.replace("{", "{{").replace("}", "}}") + "{}" + end
     pipeline.prompt_template_encode_start_idx = len(pipeline.tokenizer(start).input_ids)
     try:
         embeddings, mask = pipeline.encode_prompt(list(prompts), max_sequence_length=length)
     finally:
-        pipeline.prompt_template_encode, pipeline.prompt_template_encode_start_idx = stock
+        pipeline.prompt_template_encode, pipeline.prompt_template_encode_start_idx = original
     return embeddings, torch.ones_like(embeddings[..., 0]).long() if mask is None else mask
 
 
