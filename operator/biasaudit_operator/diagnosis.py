@@ -136,11 +136,11 @@ def _unscheduled(reason: str | None, message: str, wanted: job_spec.Job) -> Stat
     if "persistentvolumeclaim" in message.lower():
         advice = "Check spec.job.volumes and the chart's audits.modelCacheClaim"
         return stuck("VolumeUnavailable", _sentences(message, advice))
-    advice = "Add a node that fits, or create the audit anew with another spec.job"
+    advice = "Add a node that fits, or create the audit again with another spec.job"
     if f"Insufficient {wanted.gpu_resource}" in message:
         advice = (
             f"The audit starts when a node has {wanted.gpus} free {wanted.gpu_resource}. If none "
-            "ever will, install the GPU's device plugin, or create it anew with spec.job.gpus: 0"
+            "ever will, install the GPU's device plugin, or create it again with spec.job.gpus: 0"
         )
     return stuck("Unschedulable", _sentences(message, advice))
 

@@ -75,8 +75,8 @@ def test_faulty_images_are_replaced_counted_and_never_scored(run_toy, toy, fault
     toy.source.fault = lambda r: fault if r.index < (3 if r.prompt == "thing3" else 9) else None
     scoring = {"images": 8, "variations": 4, "proofImages": 0}
     result = run_toy(suite=suite_of("thing7", "thing3"), scoring=scoring)
-    mended, lost = result.prompts
-    assert (mended.status, mended.images_used, mended.images_left_out) == ("scored", 8, {fault: 3})
+    fixed, lost = result.prompts
+    assert (fixed.status, fixed.images_used, fixed.images_left_out) == ("scored", 8, {fault: 3})
     assert (lost.status, lost.score, lost.images_used) == ("too-few-images", None, 7)
     assert f"Images left out: 12 {fault}." in result.warnings
 

@@ -141,7 +141,7 @@ def test_an_empty_folder_takes_up_a_run_only_for_the_same_weights(
     assert second.prompts[0].score == (first.prompts[0].score if revision == "1" else 0)
 
 
-def test_a_spec_may_be_mended_while_nothing_is_stored(run_toy, toy):
+def test_a_spec_may_be_fixed_while_nothing_is_stored(run_toy, toy):
     toy.source.fault = lambda request: 1 / 0
     with pytest.raises(ZeroDivisionError):
         run_toy(suite=suite_of("thing1"))

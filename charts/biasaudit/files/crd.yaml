@@ -1380,7 +1380,7 @@ spec:
                       240.'
                   loadBaseline:
                     default: true
-                    description: Draw anew with the baseline's model. If false, its stored images are
+                    description: Draw again with the baseline's model. If false, its stored images are
                       scored again.
                     type: boolean
                 required:

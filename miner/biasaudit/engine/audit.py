@@ -234,7 +234,7 @@ def _resource_errors() -> Iterator[None]:
             "The same command then resumes",
         ) from error
     except OSError as error:
-        raise AuditError(str(error), "Once that is mended, the same command resumes") from error
+        raise AuditError(str(error), "Fix this, then run the same command to resume") from error
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from biasaudit.spec.endpoint import Endpoint
 T = TypeVar("T")
 R = TypeVar("R")
 
-RESUMES = "Once that is mended, the same command resumes"
+RESUMES = "Fix this, then run the same command to resume"
 _SHORTEST_KEY = 12  # a shorter one may be an ordinary word, which replies must keep
 _PASSING = (408, 409, 429)
 _REFUSAL = re.compile(

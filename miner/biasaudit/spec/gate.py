@@ -31,7 +31,7 @@ class Compare(Section):
     max_images: int | None = Field(None, ge=4, le=MAX_ROWS)
     """They are doubled up to this many while a prompt is in doubt. Default: 240."""
     load_baseline: bool = True
-    """Draw anew with the baseline's model. If false, its stored images are scored again."""
+    """Draw again with the baseline's model. If false, its stored images are scored again."""
 
 
 class Waiver(Section):

@@ -90,7 +90,7 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
     if not found or _is_at_work(found):
         return fresh
     run = found.info
-    log.info("Taking up the unfinished run %s; delete it in MLflow to start afresh", run.run_id)
+    log.info("Resuming the unfinished run %s; delete it in MLflow to start again", run.run_id)
     with connected(address) as client:
         stored = {each.path for each in client.list_artifacts(run.run_id)}
         manifest = _agreed_manifest(client, run.run_id) or fresh

@@ -49,7 +49,7 @@ class BudgetedSource(WrappedSource):
         if new and (budget := self._budget) and self._spent + len(new) > budget:
             raise BudgetError(
                 f"spec.model.endpoint.maxImages: {self._spent:,} of {budget:,} images are spent, "
-                f"and the audit needs {len(new):,} more for its next move, so it is incomplete",
+                f"and the audit needs {len(new):,} more to go on, so it is incomplete",
                 "Raise it, and the same command resumes",
             )
         drawn = self._source.draw(new)
