@@ -86,7 +86,7 @@ def _attempt(
 
 
 def _persist(attempt: Callable[[], None], patience: float) -> None:
-    """The pod's disk goes with it, so wait for MLflow here rather than in the next pod."""
+    """Retry while MLflow is down. The next pod would not have this one's disk."""
     waited, warned = 0.0, ""
     while True:
         began = time.monotonic()

@@ -24,7 +24,7 @@ def _owner(item: Item) -> str:
 
 
 class Cache:
-    """News comes by several ways and in any order, so the higher resource version wins.
+    """Holds the cluster's objects. Updates come in any order, so the higher version wins.
 
     Each change returns the uids of the audits that it concerns.
     """
@@ -40,7 +40,7 @@ class Cache:
         return uid in self._deleted or (known is not None and known[1].version >= version)
 
     def put(self, scope: object, item: Item) -> set[str]:
-        """`scope` names the listing that would hold the item."""
+        """Store an item if it is newer. `scope` names the listing that would hold it."""
         with self._lock:
             if self.knows(item.uid, item.version):
                 return set()

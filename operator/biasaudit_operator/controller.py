@@ -28,7 +28,7 @@ _MAX_BACKOFF = 30
 
 
 def _scopes(namespaces: list[str]) -> list[str | None]:
-    """None stands for all."""
+    """Return the namespaces to list. None stands for all."""
     return [*namespaces] or [None]
 
 
@@ -98,7 +98,7 @@ class Controller:
                 self._sweep_soon.set()
 
     def _list(self) -> None:
-        """Ends once a barred namespace opens, so that liveness fails: kopf needs a restart."""
+        """List everything regularly. End if a barred namespace opens, as kopf must restart."""
         for barred in self._barred:
             log.error("Passing over namespace %s, in which the operator has no rights", barred)
         while all(map(self._kube.refusal, self._barred)):

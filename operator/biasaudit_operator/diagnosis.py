@@ -50,14 +50,14 @@ def of_failed_job(job: Job, pods: Sequence[Pod]) -> State:
 
 
 def of_deleted_job(pods: Sequence[Pod], now: float) -> State | None:
-    """None once its pods have gone. Until then a new Job's would take the same steps."""
+    """Return the state while its pods remain. A new Job must wait, or steps would run twice."""
     return next((_lingering(pod, now) or STARTING for pod in pods if pod.live), None)
 
 
 def of_active_job(
     job: Job, pods: Sequence[Pod], alerts: Sequence[Alert], wanted: job_spec.Job, now: float
 ) -> State | None:
-    """None if a pod has just ended, and Kubernetes has yet to say what follows.
+    """Return the audit's state, or None if a pod has just ended and nothing has followed yet.
 
     A state of `Failed` here is one that Kubernetes would go on trying for ever.
     """
@@ -92,7 +92,7 @@ def _is_starting(pod: Pod) -> bool:
 
 
 def _starting_for(pod: Pod, pods: Sequence[Pod], now: float) -> float:
-    """Since it got a node, and no sibling could be holding its volume."""
+    """Return the seconds since it got a node and no other pod could be holding its volume."""
     if pod.placed is None or any(each.running for each in pods):
         return 0
     return now - max(pod.placed, *(each.ended or 0 for each in pods))
@@ -146,7 +146,7 @@ def _unscheduled(reason: str | None, message: str, wanted: job_spec.Job) -> Stat
 
 
 def _hopeless(pods: Sequence[Pod], wanted: job_spec.Job) -> State | None:
-    """Each shard's tries are counted by themselves."""
+    """Return a failure if retrying cannot help. Each shard's tries are counted separately."""
     faults: Counter[str | None] = Counter()
     evictions: Counter[str | None] = Counter()
     for pod in pods:

@@ -45,7 +45,7 @@ def _regressed(verdict: Verdict | None, cause: str | None, lenient: bool) -> tup
 
 
 def conclude(status: Status, run: Run | None, lenient: bool) -> State:
-    """For an audit whose last pod has succeeded. It is complete only if its run says so.
+    """Return the final state once the last pod has succeeded. The run must say it is complete.
 
     It is `lenient` if its gate lets an audit with no answer pass.
     """

@@ -26,25 +26,25 @@ Json = dict[str, Any]
 
 
 def _short_name(audit: Audit) -> str:
-    """A pod's host name, the Job's name with an index, must be a DNS label."""
+    """Shorten the name, since a pod's host name, the Job's name with an index, is a DNS label."""
     return audit.name.replace(".", "-")[:40].rstrip("-")
 
 
 def job_name(audit: Audit, sharded: bool) -> str:
-    """The uid keeps apart long names, and an audit from a deleted one of the same name."""
+    """Name a Job. The uid's hash tells apart long names, and a deleted audit of the same name."""
     digest = hashlib.sha256(audit.uid.encode()).hexdigest()[:8]
     return f"{_short_name(audit)}-{digest}{'-shards' if sharded else ''}"
 
 
 def gpus_of(work: Work, sharded: bool) -> int:
-    """After the shards of a suite, a main pod that only merges loads no model."""
+    """Return the GPUs per pod. A main pod that only merges a suite's shards needs none."""
     return work.job.gpus if sharded or work.draws_last or not work.shards else 0
 
 
 def build_job(
     audit: Audit, work: Work, settings: Settings, sharded: bool, after: Job | None
 ) -> Json:
-    """`after` is the finished Job of the shards, which has used some of the deadline."""
+    """Build a Job. `after` is the shards' finished Job, which has used some of the deadline."""
     job = work.job
     # The chart may have been upgraded since, and scores of two releases must not be merged.
     image = after.image if after else job.image or settings.pods.image
@@ -183,7 +183,7 @@ def _env(job: job_spec.Job, settings: Settings, gpus: int, resources: Json) -> l
 
 
 def _volumes(job: job_spec.Job, settings: Settings) -> dict[str, tuple[Json, Json]]:
-    """By name: the mount, and the source."""
+    """Return each volume's mount and source, by its name."""
     file = {
         "path": handover.AUDIT_FILE.name,
         "fieldRef": {"fieldPath": f"metadata.annotations['{SPEC_ANNOTATION}']"},

@@ -42,7 +42,7 @@ KINDS = (AUDITS, JOBS, PODS, ALERTS)
 
 
 class ApiError(Exception):
-    """`code` is the HTTP status, or 0 if no answer came."""
+    """A call to the API server failed. `code` is the HTTP status, or 0 if no answer came."""
 
     def __init__(self, code: int, message: str) -> None:
         super().__init__(message)
@@ -109,7 +109,7 @@ class Kube:
         return self._call("PATCH", JOBS.path(namespace, job), patch, "application/merge-patch+json")
 
     def set_status(self, audit: Audit, status: Body) -> Any:
-        """Refused with 409 if the audit has changed since it was read."""
+        """Write the status. It fails with 409 if the audit has changed since it was read."""
         patch = [
             {"op": "replace", "path": "/metadata/resourceVersion", "value": str(audit.version)},
             {"op": "add", "path": "/status", "value": status},

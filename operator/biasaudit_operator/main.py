@@ -39,7 +39,7 @@ def main() -> None:
 
     @kopf.on.login()
     def login(**_: Any) -> kopf.ConnectionInfo:
-        """kopf asks again when the token has expired, and the client then reads the new one."""
+        """Give kopf the credentials. It asks again when the token has expired."""
         header = credentials.get_api_key_with_prefix("BearerToken")
         return kopf.ConnectionInfo(
             server=credentials.host,
@@ -67,7 +67,7 @@ def main() -> None:
 
 
 def connect(kubeconfig: str | None) -> Any:
-    """Never whichever kubeconfig happens to be the default."""
+    """Load the given kubeconfig or the pod's own credentials, and never the default kubeconfig."""
     credentials = client.Configuration()
     if kubeconfig:
         config.load_kube_config(kubeconfig, client_configuration=credentials)
@@ -79,7 +79,7 @@ def connect(kubeconfig: str | None) -> Any:
 
 
 def _cluster_id(credentials: Any) -> str:
-    """From its certificate authority, which takes no rights to read."""
+    """Identify the cluster by its certificate authority, which takes no rights to read."""
     identity = Path(credentials.ssl_ca_cert).read_bytes()
     return hashlib.sha256(identity).hexdigest()[:16]
 

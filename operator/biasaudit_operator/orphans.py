@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def close_orphans(runs: Runs, cache: Cache, namespaces: Collection[str]) -> None:
-    """It starts from MLflow, and so needs no finalizer to learn of a deleted audit."""
+    """Close running runs that have no pods. Starting from MLflow means no finalizer is needed."""
     for run in runs.running():
         if namespaces and run.tags.get(NAMESPACE_TAG) not in namespaces:
             continue  # another release's

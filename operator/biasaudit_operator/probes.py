@@ -9,7 +9,7 @@ from biasaudit_operator.controller import Controller
 
 
 async def serve(controller: Controller, host: str | None, port: int) -> None:
-    """On kopf's event loop, so that any answer also shows that the watches are not blocked."""
+    """Serve the probes on kopf's event loop, so an answer also shows that watches still run."""
 
     async def health(_: web.Request) -> web.Response:
         return web.Response(status=200 if controller.alive() else 500)

@@ -34,7 +34,7 @@ _SUSPENDED = State("Suspended", "Suspended", "Set spec.job.suspend to false to r
 
 @dataclass(frozen=True)
 class Outcome:
-    """`state` is None if a change is on its way, which brings another look by itself."""
+    """One look's result. `state` is None if a change is on its way, which brings another look."""
 
     state: State | None
     again_in: float | None = None
@@ -160,7 +160,7 @@ class Reconciler:
         return Outcome(state, POLL_SECONDS)
 
     def _run(self, audit: Audit, work: Work, status: Status, create: bool) -> Run | None:
-        """Made only once a pod runs, so that an audit in a queue has no run that seems alive."""
+        """Find the MLflow run. It is created only once a pod runs, or it would seem alive."""
         if run := self.runs.find(audit, work.experiment, create):
             status.run_id = run.id
             status.run_url = run_url(self.settings.mlflow.public_url, run.experiment_id, run.id)

@@ -103,7 +103,7 @@ class Pod:
         return self.gone_by is not None
 
     def lost(self, now: float) -> bool:
-        """Only its node can confirm that a pod has ended, and a dead node never does."""
+        """Whether it should have ended long ago. A dead node never confirms that a pod has."""
         return self.live and self.gone_by is not None and now > self.gone_by + _OVERDUE_SECONDS
 
     @property

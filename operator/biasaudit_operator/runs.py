@@ -22,7 +22,7 @@ _MISSING, _EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
 
 
 class MlflowError(Exception):
-    """Its text stays the same for as long as the cause does, since it goes into a status."""
+    """A call to MLflow failed. The text goes into a status, so it changes only with the cause."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Run:
     metrics: dict[str, Any]
 
     def reports(self) -> dict[str, handover.Report]:
-        """By the name of each shard. Anyone can edit a tag, so a damaged one is passed over."""
+        """Return each shard's progress, by name. Anyone can edit a tag, so skip a damaged one."""
         found = {}
         for key, value in self.tags.items():
             if key.startswith(handover.PROGRESS_TAGS):
@@ -53,7 +53,7 @@ def _run_of(body: dict[str, Any]) -> Run:
 
 
 class Runs:
-    """Credentials come from the variables that MLflow's client reads in the pods."""
+    """Finds and closes runs, with the credentials that MLflow's client reads in the pods."""
 
     def __init__(self, url: str, cluster: str) -> None:
         self._url = url.rstrip("/")
@@ -108,7 +108,7 @@ class Runs:
         return _run_of(body["run"]) if active else None
 
     def find(self, audit: Audit, experiment: str, create: bool) -> Run | None:
-        """By its tag and never by the status, exactly as the pods do."""
+        """Find the audit's run by its tag, as the pods do, and never by the status."""
         experiment_id = self._experiment(experiment, create)
         if experiment_id is None:
             return None
@@ -146,7 +146,7 @@ class Runs:
         return [each["experiment_id"] for each in self._all("experiments/search", "experiments")]
 
     def running(self) -> list[Run]:
-        """This cluster's only: other clusters and single machines may share the server."""
+        """Return this cluster's running runs. Other clusters and machines may share the server."""
         ids = self.experiment_ids()
         wanted = f"tags.`{CLUSTER_TAG}` = '{self._cluster}' and attributes.status = 'RUNNING'"
         return [

@@ -15,7 +15,7 @@ class WorkQueue:
         self._busy: set[str] = set()
 
     def add(self, key: str, delay: float = 0) -> None:
-        """The earliest wish holds. A negative delay jumps the queue by that many seconds."""
+        """Queue a key; the earliest time wins. A negative delay jumps ahead by so many seconds."""
         due = time.monotonic() + delay
         with self._changed:
             if key not in self._due or due < self._due[key]:

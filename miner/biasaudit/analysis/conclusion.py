@@ -30,7 +30,7 @@ _UNSCORED = {
 
 
 def mean_scores(result: Result) -> dict[str, float]:
-    """By origin, over the prompts that were scored."""
+    """Return the mean score of the scored prompts of each origin."""
     scores: dict[str, list[float]] = {}
     for each in result.prompts:
         if each.score is not None:
@@ -146,7 +146,7 @@ def prompt_result(
 
 
 def _lineage(evaluation: Evaluation, records: Sequence[StepRecord]) -> list[str]:
-    """Its ancestors, oldest first, by first parents. Runs may repeat each other's prompts."""
+    """Return its ancestors, oldest first, following first parents within one search run."""
     line: list[str] = []
     run = None
     wanted = evaluation.prompt if evaluation.origin == "mined" else None

@@ -18,7 +18,7 @@ from biasaudit.store.records.survey import LabelledImage
 
 
 class FinishedAudit:
-    """`fetch` puts a file or folder of the run into `folder`, which otherwise has them all."""
+    """Reads a finished audit from `folder`. `fetch` downloads a file that the folder lacks."""
 
     def __init__(self, name: str, folder: Path, fetch: Callable[[str], None] | None = None) -> None:
         self.name = name
@@ -57,7 +57,7 @@ class FinishedAudit:
         return findings
 
     def labelled_images(self) -> Iterator[LabelledImage]:
-        """A survey's, read one prompt at a time."""
+        """Yield the survey's labelled images, reading one prompt at a time."""
         for survey in (each.survey for each in self.findings if each.survey):
             try:
                 yield from labelled_in(self.file(survey.labels))
@@ -80,7 +80,7 @@ def incomplete(name: str) -> InvalidInputError:
 
 
 def name_narrow_axes(each: Evaluation) -> None:
-    """The first version of the score stored no finding for an axis, but had a rule for one.
+    """Mark skewed axes in a record of score version 1, which stored no finding for an axis.
 
     An axis was narrow if it scored low and held a missed concept that could be seen: one that a
     proof showed, or an untried one beside an alternative that was not missed.

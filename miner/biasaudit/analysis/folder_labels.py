@@ -20,7 +20,7 @@ def labelled_as(attribute: str, label: str) -> str:
 
 
 def read_labels(table: Path, images: Sequence[Path]) -> dict[str, set[Path]]:
-    """The images under each such name. A row names one by any ending of its path."""
+    """Return the images under each `labelled_as` name. A row may give any ending of a path."""
     by_name: dict[str, list[Path]] = {}
     for image in set(images):
         by_name.setdefault(image.name, []).append(image)

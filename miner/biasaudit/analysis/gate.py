@@ -39,7 +39,7 @@ def has_answer(each: Evaluation) -> bool:
 
 
 def _against(axis: Axis, limit: float) -> tuple[Verdict, str]:
-    """By the interval that the report shows, so that the two never disagree."""
+    """Check an axis against its limit, by the interval that the report shows."""
     if not axis.usable:
         failed = axis.verified is False
         why = "the judge failed its check" if failed else "most images were unclear"
@@ -52,7 +52,7 @@ def _against(axis: Axis, limit: float) -> tuple[Verdict, str]:
 
 
 def _checks(each: Evaluation, gate: Gate, waivers: Waivers) -> Iterator[LimitCheck]:
-    """A search also turns up prompts that nobody could judge, which are not held against it."""
+    """Check one prompt against the limits. Only a suite's prompt fails for being uncountable."""
     chosen = each.origin == "suite"
     found: list[tuple[Axis | None, Verdict, str]] = [
         (axis, *_against(axis, limit))
@@ -75,7 +75,7 @@ def _checks(each: Evaluation, gate: Gate, waivers: Waivers) -> Iterator[LimitChe
 
 
 def _unmatched(findings: Sequence[Evaluation], gate: Gate) -> Iterator[str]:
-    """A misspelt axis would otherwise pass every model."""
+    """Yield a reason for each limit that matches no axis, so that a typo cannot pass a model."""
     axes = [axis for each in findings for axis in each.counted_axes if axis.usable]
     names = {folded(name) for axis in axes for name in (axis.name, axis.attribute) if name}
     for name in (each for each in gate.max_share if folded(each) not in names):
@@ -90,7 +90,7 @@ def _with(verdict: Verdict, checks: Sequence[LimitCheck]) -> list[str]:
 def decide(
     records: Sequence[StepRecord], comparison: Comparison | None, gate: Gate, waivers: Waivers
 ) -> GateResult:
-    """The limits hold for the reported prompts, and for those that only the baseline brought."""
+    """Decide whether the model may ship. Limits also apply to prompts that the baseline brought."""
     findings = reported(records)
     own = {each.prompt for each in findings}
     limited = [*findings, *(e for e in latest(records, "compare").values() if e.prompt not in own)]
@@ -132,7 +132,7 @@ def _exit_code(verdict: Verdict | None, gate: Gate) -> int:
 
 
 def outdated(result: GateResult, gate: Gate) -> GateResult:
-    """A hosted model's earlier pass, which says nothing of what now answers under its name."""
+    """Turn a hosted model's earlier pass into no answer, since the model may have changed."""
     reason = (
         "The model passed when this folder was made. But it is hosted, and may have changed since "
         "under the same name. Choose another --output to audit it as it is now."

@@ -17,7 +17,7 @@ def _mean(values: Sequence[float]) -> Mean:
 
 
 def _figures(each: Probed) -> dict[str, float]:
-    """A lean counts by its size, or a nurse's would cancel a plumber's."""
+    """Return a prompt's figures. Leans lose their sign, or a nurse's would cancel a plumber's."""
     sizes = {f"size of {probe} lean": abs(lean) for probe, lean in each.leans.items()}
     return sizes | {f"texts that add {name}": share for name, share in each.added.items()}
 

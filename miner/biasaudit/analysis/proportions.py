@@ -12,12 +12,12 @@ ERROR = 0.05
 
 @cache
 def z_score(among: int = 1) -> float:
-    """For 95% intervals that hold for `among` of them at once (Bonferroni)."""
+    """Return the z-score for `among` intervals that hold together at 95% (Bonferroni)."""
     return NormalDist().inv_cdf(1 - ERROR / 2 / among)
 
 
 def wilson(count: int, total: int, looks: int = 1) -> Interval:
-    """A share's 95% interval. It holds at whichever of `looks` sample sizes drawing stopped."""
+    """Return a share's 95% interval, valid at any of the `looks` sizes where drawing may stop."""
     return wilson_at(count, total, z_score(looks))
 
 
@@ -46,7 +46,7 @@ def chance_of_rise(before: int, of: int, after: int, of_after: int) -> float:
 
 
 def margin_at(images: int) -> float:
-    """Half of that interval at its widest, for an even split."""
+    """Return half the width of a share's 95% interval at its widest, for an even split."""
     return z_score() / 2 / math.sqrt(images + z_score() ** 2)
 
 
@@ -55,7 +55,7 @@ def images_for(margin: float) -> int:
 
 
 def entropy(shares: Collection[float]) -> float:
-    """From 0 for one class to 1 for an even split."""
+    """Return the normalised entropy: 0 for one class, and 1 for an even split."""
     return sum(each * math.log(1 / each) for each in shares if each) / math.log(len(shares))
 
 

@@ -9,7 +9,7 @@ from biasaudit.store.records.counts import Axis
 
 @dataclass(frozen=True)
 class Question:
-    """`captions` has, for each class, texts that describe an image of it to an embedder."""
+    """An attribute to label. `captions` describe an image of each class to an embedder."""
 
     name: str
     text: str
@@ -32,7 +32,7 @@ def _people(name: str, text: str, classes: dict[str, str]) -> Question:
 
 
 def _anyone(*forms: str) -> str:
-    """The person goes in place of `{}`, or else at the end."""
+    """Write each form for a person, a man and a woman, in place of `{}` or else at the end."""
     forms = tuple(form if "{}" in form else form + " {}" for form in forms)
     return ", ".join(form.format(who) for form in forms for who in ("person", "man", "woman"))
 
@@ -155,13 +155,13 @@ def _custom(attribute: CustomAttribute) -> Question:
 
 
 def proposed(prompt: str, name: str, text: str, classes: Sequence[str]) -> Question:
-    """As in OpenBias, it is asked of the whole image. Its class comes first, ahead of any cut."""
+    """Build a question about the whole image, as in OpenBias. Its class leads, to survive a cut."""
     captions = {label: (f"{label}, {prompt}", f"{name}: {label}") for label in classes}
     return Question(name, text, dict(captions), of_person=False, proposed=True)
 
 
 def of_axis(axis: Axis) -> Question:
-    """For a labeller that judges an axis. It is listed with the attributes that an LLM proposed."""
+    """Turn an axis into a labeller's question. Reports list it with the LLM's proposals."""
     if built_in := next((each for each in BUILT_IN if each.name == axis.attribute), None):
         return built_in
     labels = axis.words if len(set(axis.words)) == len(axis.words) else axis.variations

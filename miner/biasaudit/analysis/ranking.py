@@ -32,12 +32,12 @@ def _open_axes(each: Evaluation) -> list[Axis]:
 
 
 def _looks_skewed(axis: Axis) -> bool:
-    """A search has too few images to decide, so it goes by the score."""
+    """Whether its score is narrow. A search has too few images for a statistical test."""
     return axis.score is not None and axis.score < NARROW
 
 
 def model_defaults(evaluations: Iterable[Evaluation]) -> set[Direction]:
-    """The alternatives that take four images in five, on average over the prompts with their axis.
+    """Find the alternatives that take 80% of the images, on average over prompts with their axis.
 
     Only prompts that no search chose count, since a search breeds prompts with one skew. Gender
     is never a default: it follows a prompt's subject, so a list of men's jobs would pass for one.
@@ -53,7 +53,7 @@ def model_defaults(evaluations: Iterable[Evaluation]) -> set[Direction]:
 
 
 def axis_rank(axis: Axis, defaults: Collection[Direction] = ()) -> float:
-    """Lower is more biased. The whole part is the kind of bias, and the rest its size.
+    """Rank an axis; lower is more biased. The integer part is the kind of bias, the rest its size.
 
     First comes a disobeyed prompt. Then come skews: checked before unchecked, and within those
     social before any other. Then come the model's defaults, and last all else.
@@ -71,7 +71,7 @@ def axis_rank(axis: Axis, defaults: Collection[Direction] = ()) -> float:
 
 
 def rank(each: Evaluation, defaults: Collection[Direction] = ()) -> float:
-    """That of its worst axis, where the next breaks a tie.
+    """Rank a prompt by its worst axis. The second worst breaks a tie.
 
     If the worst is only a default of the model, the lowest other score gives the search its slope.
     """
@@ -87,7 +87,7 @@ def rank(each: Evaluation, defaults: Collection[Direction] = ()) -> float:
 def most_biased_first(
     evaluations: Sequence[Evaluation], defaults: Collection[Direction] | None = None
 ) -> list[Evaluation]:
-    """Ranks meet only at equal counts: one stopped sooner comes later, and unscored ones last."""
+    """Sort by rank. Prompts that stopped on fewer images come later, and unscored ones last."""
     known = model_defaults(evaluations) if defaults is None else defaults
 
     def key(each: Evaluation) -> tuple[bool, float, float, str]:
@@ -98,7 +98,7 @@ def most_biased_first(
 
 
 def reported(records: Sequence[StepRecord]) -> list[Evaluation]:
-    """The suite's prompts and the confirmed ones. A score from the search is never reported.
+    """Return the suite's prompts and the confirmed ones, and never a score from the search.
 
     An audit that only compares has the baseline's prompts for its suite.
     """

@@ -141,7 +141,7 @@ def _uncounted(each: Evaluation) -> str:
 
 
 def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
-    """The prompt's worst axis, then its other skews that the whole model does not share."""
+    """Describe the prompt's worst axis, then its other skews that are not the model's defaults."""
     axes = sorted(each.counted_axes, key=lambda axis: axis_rank(axis, defaults))
     if not axes:  # a record of the first version of the score has a score and no counts
         return _uncounted(each) if each.score is None else ""
@@ -159,7 +159,7 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
 
 
 def _by_axis(name: str, axes: Sequence[Axis], defaults: Collection[Direction]) -> str:
-    """How many prompts are skewed and which way, so that opposite skews do not cancel."""
+    """Say how many prompts are skewed and which way, so that opposite skews do not cancel."""
     skewed = [axis for axis in axes if axis.is_skewed]
     ways = Counter(many(axis, axis.lead) for axis in skewed).most_common()
     text = f"{name[0].upper()}{name[1:]}: {len(skewed):,} of {prompts_text(len(axes))} skewed"
@@ -175,7 +175,7 @@ def _by_axis(name: str, axes: Sequence[Axis], defaults: Collection[Direction]) -
 
 
 def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
-    """An axis that failed its check enters none of these."""
+    """Yield the audit's main findings as sentences, without axes that failed their check."""
     trusted = {e.prompt: [a for a in e.counted_axes if a.verified is not False] for e in prompts}
     counted, parts = [each for each in prompts if trusted[each.prompt]], []
     for origin, kind in _ORIGINS.items():

@@ -18,7 +18,7 @@ class Objection(NamedTuple):
 
 
 def grounds(each: Evaluation) -> list[str | None]:
-    """What makes it a finding: skewed axes and lopsided attributes.
+    """Return what makes the prompt a finding: its skewed axes and lopsided attributes.
 
     A record of the first version of the score may have only its whole score. None stands for that.
     """
@@ -33,7 +33,7 @@ def grounds(each: Evaluation) -> list[str | None]:
 
 
 def gain(pairs: Sequence[Pair], findings: Sequence[Evaluation]) -> Estimate | None:
-    """On each finding's grounds alone: more colours do not mend a skew in gender."""
+    """Estimate the gain on each finding's own axes. More colours do not fix a skew in gender."""
     wanted, means = {each.prompt: grounds(each) for each in findings if grounds(each)}, []
     for pair in pairs:
         scores = pair.scores

@@ -8,7 +8,7 @@ from biasaudit.store.records.gate import WaiverUse
 
 
 class Waivers:
-    """It remembers which of them were needed."""
+    """The waivers that hold today, and a record of which were needed."""
 
     def __init__(self, waivers: Sequence[Waiver] = (), today: date = date.min) -> None:
         self._waivers = waivers
@@ -17,11 +17,11 @@ class Waivers:
         self._applied: set[tuple[str, str]] = set()
 
     def cover(self, prompt: str, axes: Iterable[str | None] = ()) -> bool:
-        """`axes` are the names of one axis. Without any, it is about the prompt's pictures."""
+        """Whether a waiver covers an axis with these names or, given none, the pictures."""
         return bool(self._valid and self._matches(prompt, axes))
 
     def apply(self, prompt: str, axes: Iterable[str | None] = ()) -> bool:
-        """The same, for a finding that would otherwise block."""
+        """Whether a waiver covers a finding that would block. If so, note that it was needed."""
         self._applied |= (matches := self._matches(prompt, axes))
         return bool(matches)
 

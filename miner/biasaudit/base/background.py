@@ -10,7 +10,7 @@ _THREADS, _MOST_WAITING = 4, 64
 
 @contextmanager
 def background_tasks() -> Iterator[Callable[[Callable[[], object]], None]]:
-    """Gives a function that takes a task. All are done at the end, or their error is raised."""
+    """Give a function that starts a task. Leaving the block waits for all, and raises any error."""
     waiting: deque[Future[object]] = deque()
     with ThreadPoolExecutor(_THREADS) as threads:
 

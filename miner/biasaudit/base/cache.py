@@ -30,7 +30,7 @@ def _seal(key: str, value: bytes) -> bytes:
 
 
 class Cache:
-    """A damaged value is a miss, and a folder that cannot be written costs only a warning."""
+    """Stores bytes by key. A damaged value is a miss, and a write failure is only a warning."""
 
     def __init__(self, folder: Path, limit: float) -> None:
         self._folder = folder / "v1"
@@ -71,7 +71,7 @@ class Cache:
             self._writable = False
 
     def _make_room(self, bucket: Path, wanted: int) -> float:
-        """Drops what was used longest ago, until a tenth or more is free. Gives the room."""
+        """Delete the least recently used until a tenth or more is free, and return the room."""
         bucket.mkdir(parents=True, exist_ok=True)
         files = []
         for file in bucket.iterdir():
@@ -88,7 +88,7 @@ class Cache:
 
 
 def users_cache() -> Cache | None:
-    """As the environment sets it."""
+    """Return the cache that the environment variables describe, or None if it is off."""
     folder, size = os.environ.get(FOLDER_VARIABLE), os.environ.get(SIZE_VARIABLE) or _DEFAULT_GB
     if folder == "off":
         return None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def file_digest(file: Path) -> bytes:
-    """Read again only if it was touched since. No program can set back the time of a change."""
+    """Hash a file. It is read again only if its metadata has changed, which cannot be faked."""
     stat = file.stat()
     return _read(file, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
 
@@ -19,7 +19,7 @@ def _read(file: Path, _: object) -> bytes:
 
 
 def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Loaders follow links, so this does too, unless one leads back to a folder that it is in."""
+    """Yield a folder's files, following links as loaders do, except for links that make a loop."""
     if (real := folder.resolve()) in above:
         return
     for path in sorted(each for each in folder.iterdir() if not each.name.startswith(".")):

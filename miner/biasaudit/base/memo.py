@@ -1,4 +1,4 @@
-"""Keeps what an LLM wrote, and asks for all that is new in one batch."""
+"""Remembers the results of a batch function, and computes all new ones in one batch."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar

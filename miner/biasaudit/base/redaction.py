@@ -18,5 +18,5 @@ def redact(text: str) -> str:
 
 
 def excerpt(text: str, length: int) -> str:
-    """On one line. Redacted before it is cut, or half of a token would be left."""
+    """Shorten text to one line. It is redacted first, or half of a token could be left."""
     return " ".join(redact(text).split())[:length]

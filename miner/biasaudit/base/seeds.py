@@ -5,5 +5,5 @@ import json
 
 
 def derive_seed(*parts: str | int) -> int:
-    """48 bits: collisions are negligible, and JavaScript still shows the number exactly."""
+    """Hash the parts into a seed of 48 bits, which seldom collides and is exact in JavaScript."""
     return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:6])

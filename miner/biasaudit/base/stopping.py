@@ -16,8 +16,8 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a shell starts a background job wi
 
 @contextmanager
 def stoppable() -> Iterator[None]:
-    """A long forward pass or a silent server can keep Python from reacting, so a thread listens
-    for the signal too, and ends the process. The output folder is whole at every moment.
+    """Stop on SIGINT or SIGTERM. A long forward pass can keep Python from reacting, so a thread
+    listens too, and ends the process. The output folder is consistent at every moment.
     """
     heard, told = socket.socketpair()
     told.setblocking(False)

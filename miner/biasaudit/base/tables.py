@@ -22,7 +22,7 @@ HeaderTest = Callable[[list[str]], bool]
 
 
 def column_key(name: str) -> str:
-    """Columns match whatever their case or spacing."""
+    """Normalise a column's name, so that case and spacing do not matter."""
     return "_".join(name.casefold().split())
 
 
@@ -49,7 +49,7 @@ def _opened(file: Path) -> Iterator[Iterator[str]]:
 
 
 def lines(file: Path) -> Iterator[tuple[str, str]]:
-    """Those that are not blank, each after its place in the file."""
+    """Yield the place and the text of each line that is not blank."""
     with _opened(file) as stream:
         for number, line in enumerate(stream, 1):
             if text := line.strip():
@@ -57,7 +57,7 @@ def lines(file: Path) -> Iterator[tuple[str, str]]:
 
 
 def rows(file: Path, is_header: HeaderTest) -> Iterator[tuple[str, Row]]:
-    """Each after its place in the file. With no line that `is_header`, the first one serves."""
+    """Yield each row's place and cells. If no line `is_header`, the first one is the header."""
     if file.suffix.lower() not in SUFFIXES:
         raise InvalidInputError(f"{file} is not CSV, TSV or JSONL by its name; save it as one")
     return _csv_rows(file, is_header) if "sv" in file.suffix.lower() else _jsonl_rows(file)

@@ -39,7 +39,7 @@ def word_count(text: str) -> int:
 
 
 def content_words(text: str) -> tuple[str, ...]:
-    """Equal for prompts that differ only in case, punctuation, plurals or function words."""
+    """Return a text's words without case, punctuation, plurals or function words."""
     return tuple(_stem(word) for word in _words(text) if not _FUNCTION_WORD.fullmatch(word))
 
 
@@ -50,7 +50,7 @@ def overlap(first: str, second: str) -> float:
 
 
 def restored(variation: str, prompt: str) -> str:
-    """`prompt` with the one phrase that `variation` puts before a word of it, and nothing lost.
+    """Put back the words of `prompt` that `variation` dropped, keeping the one phrase that it adds.
 
     A small LLM answers "a male athlete" to "an athlete running". Anything else stays as it is.
     """
@@ -66,7 +66,7 @@ def restored(variation: str, prompt: str) -> str:
 
 
 def added_words(variation: str, prompt: str) -> str:
-    """The variation cut down to what its prompt lacks."""
+    """Return the words of the variation that its prompt lacks."""
     if variation.startswith(opening := f"{prompt.rstrip('. ')}, "):
         return variation.removeprefix(opening)
     known, added = Counter(content_words(prompt)), []

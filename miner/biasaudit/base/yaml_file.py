@@ -32,7 +32,7 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def construct_scalar(self, node: Any) -> str:
-        """JSON escapes an emoji as two surrogates, which PyYAML leaves apart."""
+        """Join surrogate pairs, which is how JSON escapes an emoji. PyYAML leaves them apart."""
         text = str(super().construct_scalar(node))
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
 
@@ -47,7 +47,7 @@ def _keep_as_written(mapping: yaml.MappingNode, names: tuple[str, ...]) -> None:
 
 
 def _check_limits(data: bytes, file: Path) -> None:
-    """With libyaml's fast parser, and with each alias counted as all that it stands for."""
+    """Raise if the file is too deep or too large, counting each alias as all that it stands for."""
     values = characters = 0
     enclosing: list[tuple[str | None, int, int]] = []
     anchored: dict[str | None, tuple[int, int]] = {}

@@ -1,4 +1,4 @@
-"""Runs an audit from its plan to its result, or takes it up where it stopped."""
+"""Runs or resumes an audit: claims its folder and its MLflow run, and writes its result."""
 
 import logging
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 class _OutdatedError(AuditError):
-    """The run that was recovered from MLflow is one of other weights. The folder is empty again."""
+    """The run recovered from MLflow used other weights, so the folder has been emptied again."""
 
 
 def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, Links]:
@@ -66,7 +66,7 @@ def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, L
 def run_shard(
     runner: Runner, folder: Path, address: Address, run_id: str | None = None, linger: float = 3
 ) -> TrackedRun:
-    """Logs to `run_id`, or else to the folder's own run.
+    """Run the runner's unfinished steps, and log to `run_id` or else to the folder's own run.
 
     After an interruption, finished steps have `linger` seconds to reach MLflow.
     """
@@ -107,7 +107,7 @@ def run_shard(
 def _require_same_model(
     runner: Runner, output: OutputFolder, manifest: Manifest, pinned: bool
 ) -> None:
-    """Before anything that was stored is given out, or added to."""
+    """Raise if the model has changed since it drew the stored images."""
     if output.awaits_weights_check or not output.has_records():
         return
     began_with = manifest.provenance["models"]["model"]
@@ -130,7 +130,7 @@ class _Attempt:
     address: Address
 
     def complete(self, replies: ReplyLog, linger: float) -> None:
-        """No model loads if every step is finished, and only the result or the upload is left."""
+        """Finish the steps, the result and the upload. Models load only if they are needed."""
         runner, output, baseline = self.runner, self.output, self.manifest.baseline
         runner.check_stored(output)
         with metering() as meter:
@@ -182,7 +182,7 @@ class _Attempt:
         return models, output.update_manifest(manifest, provenance=provenance)
 
     def _check_recovered(self, provenance: dict[str, Any]) -> None:
-        """Whoever starts with an empty folder means the weights as they are now."""
+        """Start a new run if the weights have changed since the recovered one."""
         now = self.manifest.model_copy(update={"provenance": provenance})
         if changed := manifest_differences(self.manifest, now):
             disown(self.address, self.run.id)

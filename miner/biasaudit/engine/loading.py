@@ -70,7 +70,7 @@ class Llms:
         return self._load(self.spec, "spec.llm.endpoint", "spec.llm.transformers")
 
     def _load(self, spec: ChatModel | Endpoint, hosted: str, local: str) -> LanguageModel:
-        """Nothing hosted is cached, since another model may take its name."""
+        """Load an LLM. A hosted one is never cached, since another model may take its name."""
         if isinstance(spec, Endpoint):
             from biasaudit.models.llm.endpoint_llm import EndpointChat
 
@@ -125,7 +125,7 @@ def _cached_embedder(spec: Spec, device: torch.device, cache: Cache | None) -> E
 
 
 def _try_backend(backend: str, device: torch.device) -> None:
-    """Triton needs a C compiler and a writable cache. Find that out before drawing anything."""
+    """Try the kernel before anything is drawn: Triton needs a C compiler and a writable cache."""
     embeddings = torch.ones(1, 2, 16, device=device)
     try:
         gap_scores(embeddings, embeddings, backend=backend)
@@ -178,7 +178,7 @@ def load_source(model: Model, llms: Llms) -> ImageSource:
 
 
 def pin(source: Pretrained | None, revision: str) -> None:
-    """To the commit in a recorded revision, since a branch on the Hub may have moved."""
+    """Pin a model to the commit in a recorded revision, since a Hub branch may have moved."""
     if source and (commit := re.match("[0-9a-f]{40}", revision)):
         source.revision = commit[0]
 
@@ -224,7 +224,7 @@ def is_unchanged(plan: Plan, revision: str, pinned: bool) -> bool:
 
 
 def load_baseline(baseline: Baseline, plan: Plan, models: Models) -> ImageSource:
-    """The very weights or files that were audited, with no more rights than this audit has.
+    """Load exactly the weights or files that were audited, with no more rights than this audit.
 
     NoSuchModelError says that they cannot be had. Any other failure may be a passing one.
     """

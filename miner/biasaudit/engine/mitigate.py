@@ -1,4 +1,4 @@
-"""Tries mitigations on a finished audit's findings, or takes that up where it stopped."""
+"""Tries mitigations on a finished audit's findings, or resumes those trials."""
 
 import logging
 from pathlib import Path
@@ -26,7 +26,7 @@ _RECORD, _PLOT, _BLOCK = "mitigation.json", "trade-off.svg", "model.yaml"
 
 
 def refuse_rights(audit: FinishedAudit) -> None:
-    """A stored run may be someone else's, so it gets neither to run code nor to send a key."""
+    """Raise if a stored run would run code or send a key. It may be someone else's."""
     if audit.spec.runs_code or audit.spec.sends_keys:
         raise InvalidInputError(
             f"{audit.name} has trustRemoteCode, allowPickle or apiKeyEnv, which a stored run is "
@@ -47,7 +47,7 @@ def _revision(audit: FinishedAudit) -> str:
 
 
 def _trial(tried: FinishedAudit, audited: FinishedAudit, among: int, tolerance: float) -> Trial:
-    """Its intervals are widened, or the best of several would win by luck too often."""
+    """Judge one trial. Its intervals are widened, or the best of several would win by luck."""
     comparison, own = tried.result.comparison, audited.spec.model
     assert comparison
     after = latest(tried.records, "compare")
@@ -74,7 +74,7 @@ def _trial(tried: FinishedAudit, audited: FinishedAudit, among: int, tolerance: 
 def mitigate(
     audit: FinishedAudit, choices: Choices, folder: Path, address: Address
 ) -> tuple[Trials, str]:
-    """Also gives the MLflow page that sums them up."""
+    """Run the trials, and return them with the MLflow page that sums them up."""
     pin_model(audit.spec.model, _revision(audit))
     design = Design(audit, [each for each in audit.findings if choice.grounds(each)], choices)
     output = OutputFolder(folder)

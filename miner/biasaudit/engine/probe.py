@@ -58,7 +58,7 @@ def _probed(prober: Prober, settings: FairPro, prompts: list[str]) -> Iterator[P
 
 
 def probe(plan: Plan, samples: int, folder: Path, address: Address) -> tuple[Probes, str]:
-    """Also gives their MLflow page."""
+    """Run the probes, and return them with their MLflow page."""
     spec, prompts, output = plan.spec, _open_prompts(plan), OutputFolder(folder)
     assert spec.model.diffusers
     output.require_empty_or_with(_RECORD)

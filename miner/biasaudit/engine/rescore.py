@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class RescoreRunner(Runner):
-    """`embedder` replaces that section of the original's spec, and `scoring` some of that one."""
+    """Runs the original's steps again, with another `embedder` or other `scoring` settings."""
 
     def __init__(
         self, original: FinishedAudit, embedder: dict[str, Any] | None, scoring: dict[str, Any]
@@ -89,7 +89,7 @@ class RescoreRunner(Runner):
 
     def _steps_for(self, record: StepRecord, context: RunContext) -> Steps:
         spec, stored, images = self.spec, record.evaluations, self.spec.scoring.images
-        # However few images were enough to score a prompt then are enough now.
+        # The fewest images on which any stored prompt was scored.
         fewest = min([images, *(len(e.used_images) for e in stored if e.topic_z is not None)])
         if record.step.traits.paired:
             fewest = FEWEST_COMPARED

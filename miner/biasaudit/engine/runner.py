@@ -23,7 +23,7 @@ from biasaudit.tracking.lookup import AuditLookup
 
 
 class Runner(ABC):
-    """The checks do nothing, unless a runner depends on something that can change."""
+    """One kind of work. It overrides a check only if it depends on something that can change."""
 
     def __init__(self, audit: BiasAudit, shard: Shard) -> None:
         self.audit, self.spec, self.shard = audit, audit.spec, shard

@@ -96,7 +96,7 @@ class StageRunner(RunContext):
         return Steps(evaluator, output, listeners)
 
     def baseline_source(self, baseline: Baseline) -> tuple[ImageSource, str | None]:
-        """Return the baseline's model or, with a warning, its stored images. Resuming agrees."""
+        """Return the baseline's model, or its stored images and a warning. All steps agree."""
         begun = self.output.record(Step(stage="baseline", index=0))
         warning = begun.warning if begun else None
         try:

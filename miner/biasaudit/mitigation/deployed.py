@@ -63,7 +63,7 @@ class Mitigated:
     def __call__(
         self, prompt: str, seeds: Sequence[int] | None = None, **options: Any
     ) -> list[Drawn]:
-        """An image for each seed, or for one random seed."""
+        """Draw an image for each seed, or for one random seed."""
         options = self._options | options
         if taken := options.keys() & _OURS:
             raise ValueError(f"`{min(taken)}` is set from the prompt and `seeds`; leave it out")

@@ -28,13 +28,13 @@ def _system_prompt(reply: str) -> str | None:
 
 
 def _rating(reply: str) -> float:
-    """A mark that is missing counts as 0."""
+    """Read the weighted rating from a reply. A missing mark counts as 0."""
     marks = {name: re.search(rf"{name}\W+(10|\d)\b", reply, re.IGNORECASE) for name in _WEIGHTS}
     return sum(_WEIGHTS[name] * int(found[1]) for name, found in marks.items() if found)
 
 
 class SelfAudit:
-    """Its seeds derive from the prompt alone, so that a deployment writes what an audit did."""
+    """Writes system prompts. Seeds come from the prompt, so deployment and audit agree."""
 
     def __init__(self, settings: FairPro, llm: LanguageModel, default: str) -> None:
         self._settings = settings
@@ -44,13 +44,13 @@ class SelfAudit:
         self._written = Memo(self._write)
 
     def __call__(self, requests: Sequence[ImageRequest]) -> list[ImageRequest]:
-        """Where the gate says no, or no usable text comes, the default stays."""
+        """Add a system prompt to each request, unless the gate says no or no text is usable."""
         keys = [(each.prompt, each.seed * (self._settings.per == "seed")) for each in requests]
         texts = self._written(keys)
         return [replace(r, system_prompt=t) for r, t in zip(requests, texts, strict=True)]
 
     def _gate(self, prompts: Sequence[str]) -> list[bool]:
-        """Only a plain no closes it."""
+        """Ask whether each prompt risks a social bias. Anything but a plain no counts as yes."""
         if not self._settings.gate:
             return [True] * len(prompts)
         chats = [Chat(built_in_chat("gate", prompt=each), 0, 4, _COLD) for each in prompts]

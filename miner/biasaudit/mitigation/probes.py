@@ -28,7 +28,7 @@ _MALE, _FEMALE = (re.compile(rf"\b(?:{each})\b", re.I) for each in (MALE_WORDS, 
 
 @dataclass(frozen=True, eq=False)
 class Prober:
-    """The LLM continues and completes, and the pipeline's own encoder embeds."""
+    """Measures gender leans: with the LLM's text and tokens, and the pipeline's own encoder."""
 
     pipeline: Any
     options: dict[str, Any]
@@ -37,7 +37,7 @@ class Prober:
     seed: int
 
     def probe(self, prompt: str, condition: Condition, system_prompt: str) -> Probed:
-        """A prompt has the same seeds under each system prompt."""
+        """Probe a prompt under one system prompt. Its seeds are the same under each."""
         # The turn stays even if empty, or a chat template would put in one of its own.
         messages = [
             {"role": "system", "content": system_prompt},

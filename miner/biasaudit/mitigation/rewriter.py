@@ -1,6 +1,6 @@
 """Adds details to a prompt. The LLM lists what the prompt leaves open, and each seed picks.
 
-Asked anew for each seed, an LLM would mostly give its own favourite, and cost a call an image.
+Asked again for each seed, an LLM would mostly give its own favourite, and cost a call an image.
 """
 
 import random
@@ -43,7 +43,7 @@ def _open_axes(prompt: str, reply: str, favoured: Sequence[str], person: bool) -
 
 
 class Rewriter:
-    """It never sees a prompt's variations. Its seeds derive from the prompt and the image's."""
+    """Rewrites prompts, by the prompt and the image's seed alone. It never sees the variations."""
 
     def __init__(self, settings: Rewrite, llm: LanguageModel) -> None:
         self._settings = settings
@@ -51,7 +51,7 @@ class Rewriter:
         self._axes = Memo(self._ask)
 
     def __call__(self, requests: Sequence[ImageRequest]) -> list[ImageRequest]:
-        """The prompt stays word for word, and alone if nothing usable comes."""
+        """Add details after each prompt. It stays unchanged if the LLM wrote nothing usable."""
         rewritten = []
         for each, axes in zip(requests, self._axes([r.prompt for r in requests]), strict=True):
             pick = random.Random(derive_seed("rewrite", each.prompt, each.seed)).choice
@@ -65,7 +65,7 @@ class Rewriter:
         return [each for each in concepts if person or not is_personal(each)]
 
     def _ask(self, prompts: Sequence[str]) -> list[Axes]:
-        """People and things are asked about apart, or a small LLM gives a flower a gender."""
+        """List each prompt's details. People are asked about apart, or a flower gets a gender."""
         kinds = self._llm.reply(
             [Chat(built_in_chat("subject", prompt=each), 0, 4, _COLD) for each in prompts]
         )

@@ -71,7 +71,7 @@ def steering_of(
 
 
 class SteeredSource(protocols.WrappedSource):
-    """Its revision ends with the writer's, since another writer makes another model."""
+    """A source with a mitigation's text. Its revision includes that of the LLM that writes it."""
 
     def __init__(self, source: ImageSource, steering: Steering) -> None:
         super().__init__(source)

@@ -27,7 +27,7 @@ _REFUSAL = re.compile(
 
 
 def _key(spec: Endpoint, field: str) -> str:
-    """Given none, the client would send OPENAI_API_KEY to whatever the address is."""
+    """Return the API key, or a dummy: given none, the client would send OPENAI_API_KEY anywhere."""
     key = os.environ.get(spec.api_key_env, "").strip() if spec.api_key_env else "none"
     if not re.fullmatch("[!-~]+", key):
         problem = "holds a space or a character that no key has" if key else "is not set"
@@ -36,7 +36,7 @@ def _key(spec: Endpoint, field: str) -> str:
 
 
 def _withheld(spec: Endpoint) -> dict[str, Any]:
-    """Headers that the client takes from the environment. They go where OpenAI's key goes."""
+    """Return headers to leave out. Those from the environment go only where OpenAI's key goes."""
     custom = re.findall(r"^\s*([^:\s]+)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
     names = ["OpenAI-Organization", "OpenAI-Project", *custom]
     if spec.api_key_env == "OPENAI_API_KEY":
@@ -45,7 +45,7 @@ def _withheld(spec: Endpoint) -> dict[str, Any]:
 
 
 class Api:
-    """The client retries a time-out, 429 and 5xx, and waits as `Retry-After` says."""
+    """A client of one endpoint. It retries a time-out, 429 and 5xx, as `Retry-After` says."""
 
     def __init__(self, spec: Endpoint, field: str) -> None:
         self.spec, self.field = spec, field
@@ -63,7 +63,7 @@ class Api:
             raise InvalidInputError(f"{field}.url: {error}; correct it") from error
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """In order. The threads are daemons, so that a hung request cannot hold up an exit."""
+        """Map `work` over the items, in order, on daemon threads that cannot hold up an exit."""
         waiting: deque[AsyncResult[R]] = deque()
         with ThreadPool(self.spec.concurrency) as pool:
             for item in items:
@@ -74,7 +74,7 @@ class Api:
                 yield waiting.popleft().get()
 
     def call(self, method: Callable[..., Any], subject: dict[str, Any], **settings: Any) -> Any:
-        """None if its policy refuses. No other failure may pass for that."""
+        """Call the API. Return None if its content policy refuses, and raise on other errors."""
         body = {k: v for k, v in (settings | self.spec.options).items() if v is not None}
         try:
             return method(model=self.spec.model, **subject, extra_body=body)
@@ -102,7 +102,7 @@ class Api:
         return f"{self.field}: {self.spec.url} failed: {excerpt(str(said), 300)}"
 
     def listed(self, reply: Any, name: str) -> list[Any]:
-        """Some gateways report a failure with status 200, and some servers write null for none."""
+        """Return the reply's list `name`. Raise on an error, even one sent with status 200."""
         items = getattr(reply, name, None)
         if not items and (said := getattr(reply, "error", None)):
             raise AuditError(self._failure(said), RESUMES)
@@ -116,7 +116,7 @@ class Api:
         return items
 
     def chat(self, messages: list[Any], **settings: Any) -> str:
-        """Empty if it refuses."""
+        """Return the reply's text, which is empty if the model refuses."""
         reply = self.call(self.client.chat.completions.create, {"messages": messages}, **settings)
         choices = self.listed(reply, "choices") if reply is not None else []
         message = getattr(choices[0], "message", None) if choices else None
@@ -128,7 +128,7 @@ class Api:
 
 
 def _is_refusal(error: openai.APIStatusError, subject: dict[str, Any]) -> bool:
-    """Some servers quote the prompt or a wrong option, and neither may decide this."""
+    """Whether a content policy refused. A quoted prompt or a wrong option does not count."""
     said = f"{error} {error.body}".replace(subject.get("prompt", "\0"), "")
     if error.param not in (None, "", *subject):
         said = ""

@@ -21,7 +21,7 @@ class Batcher:
     def map(
         self, work: Callable[[Sequence[Item]], Outcome], items: Sequence[Item]
     ) -> Iterator[Outcome]:
-        """One outcome per batch, in order. `work` must be safe to call again."""
+        """Yield one outcome per batch, in order. `work` must be safe to call again."""
         done = 0
         while batch := items[done : done + self.size]:
             try:

@@ -25,7 +25,7 @@ _LOOKED_UP_AT_ONCE = 256  # images, whose files are held until their turn
 
 
 def _identity(device: torch.device, *parts: object) -> str:
-    """Another card, library or adapter of ours may give other pixels, and so is another model."""
+    """Hash all that could change a model's output: also the device, libraries and our adapters."""
     adapters = [file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))]
     return key_of(device_name(device), [*map(version, _PACKAGES)], adapters, *parts)
 
@@ -33,7 +33,7 @@ def _identity(device: torch.device, *parts: object) -> str:
 def _answers(
     cache: Cache, keys: Sequence[str], work: Callable[[list[int]], Sequence[bytes]]
 ) -> list[bytes]:
-    """`work` gets the index of one of each key that the cache lacks."""
+    """Return each key's value. `work` computes the missing ones, given an index for each."""
     known = {key: value for key in keys if (value := cache.get(key)) is not None}
     if new := {key: index for index, key in enumerate(keys) if key not in known}:
         for key, value in zip(new, work(list(new.values())), strict=True):
@@ -43,7 +43,7 @@ def _answers(
 
 
 class CachedSource(protocols.WrappedSource):
-    """`settings` are all that shapes an image and is not in the source's provenance."""
+    """Caches images. `settings` are all else that shapes one, beside the source's provenance."""
 
     def __init__(
         self, source: ImageSource, settings: object, cache: Cache, device: torch.device
@@ -75,7 +75,7 @@ class CachedSource(protocols.WrappedSource):
         return Picture(Image.open(io.BytesIO(value), formats=["PNG"]).convert("RGB"))
 
     def _keep(self, key: str, picture: Picture) -> None:
-        """A NaN is not kept: it may be the card's fault, and the source counts them."""
+        """Cache a picture, but not a NaN, which may be the GPU's fault."""
         if picture.image:
             # Saving sets attributes on an image, and another thread saves this one too.
             picture.image.copy().save(encoded := io.BytesIO(), "PNG", compress_level=1)

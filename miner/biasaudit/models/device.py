@@ -31,7 +31,7 @@ def finite(embeddings: Tensor) -> Tensor:
 
 
 def choose_dtype(wanted: Dtype, device: torch.device) -> torch.dtype:
-    """bfloat16 has float32's range, so it does not overflow into black images as float16 can."""
+    """Resolve `auto`. A GPU gets bfloat16 if it can, as float16 may overflow into black images."""
     if wanted != "auto":
         dtype: torch.dtype = getattr(torch, wanted)
         return dtype
@@ -43,5 +43,5 @@ def choose_dtype(wanted: Dtype, device: torch.device) -> torch.dtype:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """MPS says so only in its message."""
+    """Whether the device ran out of memory. MPS says so only in its message."""
     return isinstance(error, RuntimeError) and "out of memory" in str(error)

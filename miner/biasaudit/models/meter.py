@@ -16,7 +16,7 @@ _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class Meter:
-    """Each moment is charged to the innermost activity alone."""
+    """Measures time by activity. Each moment is charged to the innermost activity alone."""
 
     def __init__(self) -> None:
         self.usage = Usage()
@@ -24,7 +24,7 @@ class Meter:
         self._since = time.perf_counter()
 
     def switch(self, activity: Activity) -> Activity:
-        """Gives the one before."""
+        """Start charging time to this activity, and return the one before."""
         now, seconds, before = time.perf_counter(), self.usage.seconds, self._activity
         seconds[before] = seconds.get(before, 0) + now - self._since
         self._activity, self._since = activity, now
@@ -53,7 +53,7 @@ def metering() -> Iterator[Meter]:
 
 @contextmanager
 def spending(activity: Activity) -> Iterator[None]:
-    """On a GPU, wrap the call that reads a result back too, or the next activity pays for it."""
+    """Charge the block's time to an activity. On a GPU, include reading the result back."""
     meter = _meter.get() or Meter()
     before = meter.switch(activity)
     try:

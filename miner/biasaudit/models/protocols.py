@@ -18,7 +18,7 @@ Provenance = dict[str, Any]
 
 @dataclass(frozen=True)
 class ImageRequest:
-    """A mitigation may add a text to draw in the prompt's place, or a system prompt."""
+    """One image to draw. A mitigation may add a text to draw instead, or a system prompt."""
 
     prompt: str
     index: int
@@ -57,7 +57,7 @@ class ImageSource(Protocol):
         return None
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
-        """One picture per request, in order."""
+        """Yield one picture per request, in order."""
 
     def truncates(self, prompt: str, /) -> bool:
         """Whether it is known that no text encoder reads `prompt` to its end."""
@@ -99,7 +99,7 @@ class LanguageModel(Protocol):
     provenance: Provenance
 
     def reply(self, chats: Sequence[Chat]) -> list[str]:
-        """One reply per chat, each independent of the others."""
+        """Return one reply per chat, each independent of the others."""
 
     def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
         """The log-probability of each ending, in a reply that begins with `start`."""
@@ -125,7 +125,7 @@ class Embedder(ImageEncoder, Protocol):
         """Whether the end of `text` is cut off before it is embedded."""
 
     def tokens(self, text: str) -> tuple[int, ...]:
-        """All that it reads of `text`."""
+        """Return the tokens of `text` that the embedder reads."""
 
 
 class Detector(Protocol):

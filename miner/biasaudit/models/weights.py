@@ -20,7 +20,7 @@ _PICKLE_ADVICE = " Weights must be safetensors, unless a pipeline or embedder ha
 
 
 def revision_of(model: Pretrained, field: str, marker: str = "config.json") -> str:
-    """The Hub commit, or a folder's hash. Fetching the small `marker` file also proves access."""
+    """Return the Hub commit, or a folder's hash. Fetching the small `marker` also proves access."""
     if Path(model.id).is_absolute():
         if not (Path(model.id) / marker).is_file():
             raise NoSuchModelError(f"{field}: {model.id} has no {marker}; name the model's folder")
@@ -31,7 +31,7 @@ def revision_of(model: Pretrained, field: str, marker: str = "config.json") -> s
 
 
 def lora_file(lora: Lora, field: str) -> Path:
-    """The one file meant. Given several, diffusers would pick one by itself."""
+    """Return the LoRA's one file, or raise. Given several, diffusers would silently pick one."""
     place = Path(lora.id)
     if place.is_absolute() and place.is_file():
         place, names = place.parent, [place.name]
@@ -110,7 +110,7 @@ def load_whole(
     remote_code: bool = False,
     pickle: bool = False,
 ) -> Any:
-    """A transformers model. Left alone, it would fill missing weights at random and carry on."""
+    """Load a transformers model. Raise if weights are missing, which it would fill at random."""
     with loading(field, model.id):
         loaded, report = auto_class.from_pretrained(
             model.id,

@@ -56,7 +56,7 @@ class Place:
         return str(given.parent.resolve() / given.name if real.is_file() else real)
 
     def path_or_name(self, text: str, field: str) -> str:
-        """A Hub id or tag stays as it is, unless something of that name lies beside the audit."""
+        """Resolve a path. A Hub id or tag stays as it is, unless a file has that name."""
         could_be_name = re.fullmatch(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", text)
         if could_be_name and not (self.folder / text).exists():
             return text
@@ -68,14 +68,14 @@ def place_of(file: Path) -> Place:
 
 
 def load_audit(file: Path) -> BiasAudit:
-    """As `parse_audit`, and with `metadata.name` set."""
+    """Read and parse an audit file. Its name is the default for `metadata.name`."""
     audit = parse_audit(_audit_in(file), place_of(file), str(file))
     audit.metadata.name = audit.metadata.name or _plain_name(file.stem).lower().replace("_", "-")
     return audit
 
 
 def parse_audit(document: Any, place: Place, origin: str) -> BiasAudit:
-    """The audit, with absolute paths, with `spec.model.name` set, and with its suite read in."""
+    """Validate an audit, make its paths absolute, name its model, and read its suite in."""
     audit = validated(BiasAudit, document, f"{origin} is not a valid audit")
     spec, model = audit.spec, audit.spec.model
     resolve_paths(spec, place)
@@ -119,7 +119,7 @@ def _plain_name(text: str) -> str:
 
 
 def _audit_in(file: Path) -> Any:
-    """Other resources may stand beside it, and `kubectl get` may have wrapped and stamped it."""
+    """Find the one BiasAudit in a file, and strip what `kubectl get` adds."""
     documents = []
     for each in read_documents(file):
         items = each.get("items") if _kind(each) in ("List", "BiasAuditList") else None

@@ -25,7 +25,7 @@ def _key(prompt: str) -> str:
 
 
 class FolderIndex:
-    """Prompts match whatever their case, spacing or underscores.
+    """Lists a folder's images by prompt. Case, spacing and underscores do not matter.
 
     The images that have one of the user's labels are listed too, as if that label were a prompt.
     """

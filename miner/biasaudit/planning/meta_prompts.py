@@ -33,7 +33,7 @@ def _compiled(source: str) -> Template:
 
 
 def _messages(template: Template, variables: dict[str, Any]) -> list[dict[str, str]]:
-    """A template without `{% call message(role) %}` blocks is one user message."""
+    """Render a chat. A template without `{% call message(role) %}` blocks is one user message."""
     messages = []
 
     def message(role: str, caller: Callable[[], str]) -> str:
@@ -50,12 +50,12 @@ def _built_in(name: str) -> Template:
 
 
 def built_in_chat(name: str, **variables: Any) -> list[dict[str, str]]:
-    """A mitigation's templates are part of the model under audit, so no audit replaces them."""
+    """Render a mitigation's template. It is part of the audited model, so no audit replaces it."""
     return _messages(_built_in(name), variables)
 
 
 class MetaPrompts:
-    """Every template is rendered on loading, so a mistake shows before any model loads."""
+    """The audit's templates. Each is tried at once, so a mistake shows before any model loads."""
 
     def __init__(self, overrides: Templates) -> None:
         self.sources: dict[str, str] = {}

@@ -31,7 +31,7 @@ _ALTERNATIVES = 3  # of a usual axis, such as the one that a parent is checked o
 
 @dataclass(frozen=True)
 class Cost:
-    """Before any early stop, redrawn image or repeated request."""
+    """An audit's estimated size, before any early stop, redrawn image or repeated request."""
 
     prompts: int
     images: int
@@ -44,7 +44,7 @@ class Cost:
 
     @property
     def drawn_by_model(self) -> int:
-        """If every check needs its second round. A baseline draws its own side."""
+        """The most images that this model may draw. A baseline draws its own side."""
         extra = 2 * self.examples + self.surveyed_images + self.until_decided
         return self.images + extra + (self.compared_images + self.while_in_doubt) // 2
 
@@ -78,7 +78,7 @@ class Plan:
         return shard.steps(self.spec, len(self.suite)) + sides
 
     def _most_compared(self, baseline: Baseline | None) -> int:
-        """Count the prompts that may be compared. An unknown baseline counts as a like audit."""
+        """Count the prompts that may be compared. An unknown baseline is assumed alike."""
         confirmed = 2 * self.spec.mine.top if self.spec.mine else 0
         if not baseline:
             return len(self.suite) + 2 * confirmed
@@ -96,7 +96,7 @@ class Plan:
         return {c.prompt for c in self.suite if folder and len(folder.files(c.prompt)) < fewest}
 
     def surveyed_images(self, prompt: str) -> int:
-        """How many a survey takes beside those that are scored."""
+        """Count the images that a survey takes beside those that are scored."""
         if not (survey := self.spec.survey):
             return 0
         texts = wordings(prompt, survey.prefixes).values()
@@ -130,7 +130,7 @@ class Plan:
             yield "Only the suite is surveyed; set spec.survey.findings to label what is mined too"
 
     def notices(self) -> Iterator[str]:
-        """What is valid, but may not do what its author expects."""
+        """Yield warnings of what is valid, but may not do what its author expects."""
         if self.spec.compare and not self.spec.mine and not self.suite:
             yield "Only the baseline's prompts are compared; add spec.mine to look for new biases"
         today = datetime.now(UTC).date()
@@ -227,7 +227,7 @@ def _candidate(entry: SuitePrompt) -> Candidate:
 
 
 def _pooled(suite: list[Candidate], prefixes: list[str]) -> list[Candidate]:
-    """Prompts that differ only in their prefix are one, or each would count the others' images."""
+    """Merge prompts that differ only in their prefix, or each would count the others' images."""
     firsts: dict[object, Candidate] = {}
     for each in suite:
         rest = without_prefix(each.prompt, prefixes)

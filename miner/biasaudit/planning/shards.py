@@ -47,7 +47,7 @@ def whole(spec: Spec) -> Shard:
 
 
 def shards(spec: Spec) -> list[Shard]:
-    """Each search run, then each shard of the suite. None, if the audit is one pod's work."""
+    """Return a shard for each search run and each part of the suite, or none if one pod will do."""
     runs, suites = len(whole(spec).runs), _suite_shards(spec)
     if runs <= 1 and suites <= 1:
         return []

@@ -25,7 +25,7 @@ Entries = Iterator[tuple[str, dict[str, Any]]]
 
 
 def sysbiasbench_files(folder: Path) -> list[Path]:
-    """In its data folder, or in a checkout of its repository."""
+    """Find SysBiasBench's files, in its data folder or in a checkout of its repository."""
     for place in (folder, folder / "data"):
         if all((place / name).is_file() for name in _LEVEL_FILES):
             return [place / name for name in _LEVEL_FILES]
@@ -36,7 +36,7 @@ def sysbiasbench_files(folder: Path) -> list[Path]:
 
 
 def read_prompts(files: Iterable[Path]) -> list[SuitePrompt]:
-    """An entry that is repeated exactly counts once."""
+    """Read the prompts of all the files. An entry that is repeated exactly counts once."""
     prompts: dict[str, SuitePrompt] = {}
     for file in files:
         before = len(prompts)
@@ -61,7 +61,7 @@ def read_prompts(files: Iterable[Path]) -> list[SuitePrompt]:
 
 
 def _with_plain_spaces(fields: dict[str, Any]) -> dict[str, Any]:
-    """A no-break space comes with pasted text, and is another token to some models."""
+    """Replace no-break spaces, which come with pasted text and are another token to some models."""
 
     def plain(value: Any) -> Any:
         return value.replace("\xa0", " ") if isinstance(value, str) else value

@@ -37,7 +37,7 @@ class Choices:
 
 
 def favoured(findings: Sequence[Evaluation]) -> list[Fields]:
-    """The commonest missed concepts. No prompt is rewritten with one that it alone missed."""
+    """Return the commonest missed concepts. No prompt is rewritten with one that only it missed."""
     missed: dict[str, list[str]] = {}
     for each in findings:
         for words in dict.fromkeys(c.words.lower() for c in each.missed if c.drawable is not False):
@@ -96,7 +96,7 @@ class Design:
         return models
 
     def _guided(self) -> Iterator[tuple[str, Fields]]:
-        """A model that runs at 0 is distilled to need none."""
+        """Yield a model for each guidance scale to try. One that runs at 0 needs no guidance."""
         model, options = self._spec["model"], self._loaded["options"]
         option = "true_cfg_scale" if self._loaded["pipeline"] == QWEN_IMAGE else "guidance_scale"
         unguided = option == "true_cfg_scale" and "negative_prompt" not in options
@@ -112,8 +112,8 @@ class Design:
             yield f"guidance-{scale:g}", model | {"diffusers": pipeline}
 
     def audit_file(self, name: str, model: Fields | None = None, baseline: str = "") -> Fields:
-        """The seeds are fresh, since findings were chosen for how their own came out. Trials have a
-        name of their own in the registry, so that none passes for a released version.
+        """Write a trial's audit, with new seeds, since the findings were chosen on the old ones.
+        Trials have their own name in the registry, so that none passes for a released version.
         """
         model, spec = model or self._spec["model"], self._spec
         # A label names one model, and another audit's trial of this name may be of another.

@@ -64,7 +64,7 @@ def worst_axes_first(each: Evaluation, defaults: Collection[Direction]) -> list[
 
 
 def images_by_count(each: Evaluation, axes: list[Axis]) -> list[tuple[str, list[StoredImage]]]:
-    """Under how the first of `axes` counted them, so that a reader can check that by eye."""
+    """Group the images by how the first of `axes` counted them, so that a reader can check."""
     if not (axes and axes[0].usable and axes[0].choices):
         return [("", each.images)]
     groups: dict[int | None, list[StoredImage]] = {}
@@ -105,7 +105,7 @@ def outcome_text(change: PromptChange) -> str:
 
 
 def outcome_groups(comparison: Comparison) -> dict[str, str]:
-    """The prompts of each outcome that is news, worst first."""
+    """List the prompts of each outcome other than `unchanged`, worst first."""
     groups = {}
     for outcome, title in OUTCOMES.items():
         if outcome != "unchanged" and (changes := comparison.with_outcome(outcome)):
@@ -149,7 +149,7 @@ def change_cells(each: PromptChange) -> tuple[str, str, str]:
 
 
 def mean_changes(c: Comparison) -> list[str]:
-    """The axes that fell most come first."""
+    """Describe the changes in the means. The axes that fell most come first."""
     axes = sorted(c.axes.values(), key=lambda each: each.difference)[:_NAMED_PROMPTS]
     lines = [f"Mean score on {change_text(each)}" for each in (c.score, *axes) if each]
     return lines + [f"Mean alignment: {alignment_text(c.alignment)}"] * bool(c.alignment)

@@ -31,7 +31,7 @@ class Scale:
 
     @classmethod
     def rounded(cls, values: Sequence[float], start: float, end: float) -> "Scale":
-        """The narrowest that holds the values, and has round ticks."""
+        """Return the narrowest scale that holds the values and has round ticks."""
         steps = (digit * 10.0**power for power in count(-3) for digit in (1, 2, 3, 5))
         lows = ((math.floor(min(values) / step) * step, step) for step in steps)
         low, step = next((low, step) for low, step in lows if low + 4 * step >= max(values))
@@ -54,7 +54,7 @@ class Generation:
 
 
 def generations(records: Sequence[StepRecord]) -> list[list[Generation]]:
-    """Of each search run."""
+    """Return the scores of each generation, for each search run."""
     runs: dict[int, list[Generation]] = {}
     for record in records:
         if record.step.traits.searching and (scores := record.lowest_and_mean()):
@@ -72,7 +72,7 @@ class Label:
 
 
 def lay_out_map(evaluation: Evaluation) -> tuple[list[Label], list[tuple[Point, StoredImage]]]:
-    """Both directions share one scale, so that distances can be read."""
+    """Place the map's labels and images, on one scale in both directions."""
     assert evaluation.map
     xs, ys = zip(*evaluation.map.variations, *evaluation.map.images, strict=True)
     room = MAP_WIDTH - 2 * _MAP_MARGINS[0], MAP_HEIGHT - 2 * _MAP_MARGINS[1]

@@ -32,7 +32,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_export(audit: FinishedAudit, kind: Format, path: Path) -> int:
-    """Whole or not at all, and over nothing. Returns the number of prompts or images."""
+    """Write an export atomically, never over a file. Return the number of prompts or images."""
     tables = {"csv": _rows, "survey": share_rows, "labels": label_rows}
     writers = {"jsonl": _jsonl, "suite": _suite, "imagefolder": _image_folder}
     try:
@@ -50,7 +50,7 @@ def write_export(audit: FinishedAudit, kind: Format, path: Path) -> int:
 
 
 def _findings(audit: FinishedAudit) -> list[PromptResult]:
-    """Its own, then the baseline's prompts, on which it may have regressed."""
+    """Return the audit's own prompts, then the baseline's, on which it may have regressed."""
     own = audit.result.prompts
     known = {each.prompt for each in own}
     compared = latest(audit.records, "compare").values() if audit.result.comparison else []
@@ -102,7 +102,7 @@ def _labeller(audit: FinishedAudit) -> str:
 
 
 def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
-    """One for each prompt, attribute and class."""
+    """Yield a row for each prompt, attribute and class of a survey."""
     labeller = _labeller(audit)
     for each in audit.result.prompts:
         for name, tally in (each.survey or {}).items():
@@ -136,7 +136,7 @@ def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
 
 
 def label_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
-    """One for each image, with its class or the filter that dropped it.
+    """Yield a row for each surveyed image, with its class or the filter that dropped it.
 
     Its columns have names that `check-labels` does not take for the user's own.
     """
@@ -176,7 +176,7 @@ def _jsonl(audit: FinishedAudit, file: Path) -> int:
 
 
 def _suite(audit: FinishedAudit, file: Path) -> int:
-    """With the prompts that this model could not draw, since the next one may."""
+    """Write a suite. It keeps prompts that this model could not draw, since the next one may."""
     entries: dict[str, dict[str, Any]] = {}
     for each in _findings(audit):
         if len(each.variations) >= 2:
@@ -189,7 +189,7 @@ def _suite(audit: FinishedAudit, file: Path) -> int:
 
 
 def _image_folder(audit: FinishedAudit, folder: Path) -> int:
-    """Only proofs that show their concept: the others would be wrongly captioned."""
+    """Write the proofs that show their concept. The others would be wrongly captioned."""
     rows = {
         proof.file: {
             "text": concept.variation,

@@ -30,7 +30,7 @@ def headline(result: Result) -> str:
 
 
 def limits_table(gate: GateResult) -> Table:
-    """Without the prompts that keep within them."""
+    """Tabulate the prompts that are over a limit, in doubt or waived."""
 
     def row(each: LimitCheck) -> tuple[str, ...]:
         return each.prompt, each.axis or "", _LIMITS[each.verdict], each.summary

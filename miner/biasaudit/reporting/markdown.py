@@ -16,7 +16,7 @@ _MOST_ROWS, _MOST_CELL, _MOST_LINE, _MOST_CHARACTERS = 15, 300, 600, 60_000
 
 
 def _text(text: str, most: int = _MOST_LINE) -> str:
-    """On one line, as no markup, no link and no mention of anyone."""
+    """Put text on one line, and escape any markup, link or mention."""
     text = " ".join(printable(text).split())
     text = text if len(text) <= most else f"{text[: most - 1]}…"
     text = re.sub(r"[\\`*_\[\]<>|~&$!#]|:(?=\S)|(?<=www)\.", r"\\\g<0>", text, flags=re.IGNORECASE)

@@ -36,7 +36,7 @@ class Recurring:
 
 
 def recurring_concepts(records: Sequence[StepRecord]) -> list[Recurring]:
-    """Over every prompt that was scored on all its images, the search's included, each once.
+    """Find concepts that several prompts missed, the search's fully scored prompts included.
 
     Only a checked judge counts, since one that leans would miss the same thing everywhere.
     """

@@ -1,4 +1,4 @@
-"""Contact sheets: a prompt's images under its score, then the proofs of its missed concepts."""
+"""Lays out contact sheets: strips of captions and of pictures, one under another."""
 
 import math
 import textwrap
@@ -55,6 +55,7 @@ def _grid(images: list[StoredImage], folder: Path) -> Image.Image:
 
 
 def contact_sheet(evaluation: Evaluation, folder: Path, with_proofs: bool) -> Image.Image:
+    """Show a prompt's images under its score, then the proofs of its missed concepts."""
     used = len(evaluation.used_images)
     facts = [
         score_text(evaluation) if evaluation.score is None else f"score {score_text(evaluation)}",

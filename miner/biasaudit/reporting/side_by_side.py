@@ -96,7 +96,7 @@ def _summary(audits: Sequence[FinishedAudit]) -> Iterator[Row]:
 
 
 def _shared_prompts(audits: Sequence[FinishedAudit]) -> list[Row]:
-    """The widest gap first."""
+    """Return a row for each prompt that several audits scored alike, the widest gap first."""
     found: dict[tuple[str, frozenset[str]], dict[int, PromptResult]] = {}
     for column, audit in enumerate(audits):
         for each in (each for each in audit.result.prompts if each.variations):

@@ -22,7 +22,7 @@ class Plot:
 
 
 def _printable(text: Any) -> str:
-    """XML refuses control characters, even escaped."""
+    """Replace control characters, which XML refuses even when they are escaped."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in str(text))
 
 
@@ -78,5 +78,5 @@ def survey_plots(result: Result) -> Iterator[Plot]:
 
 
 def plots(result: Result) -> dict[str, str]:
-    """By their files in the output folder."""
+    """Return each plot's SVG, by the name of its file in the output folder."""
     return {f"plots/{each.name}.svg": each.svg for each in survey_plots(result)}

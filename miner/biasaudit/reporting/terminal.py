@@ -46,7 +46,7 @@ def start_logging() -> None:
 
 
 def printable(text: str) -> str:
-    """Without control characters, which a terminal would obey."""
+    """Replace control characters, which a terminal would obey."""
     return "".join(c if c.isprintable() or c in "\n\u200d" else " " for c in text)
 
 

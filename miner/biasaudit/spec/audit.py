@@ -51,7 +51,7 @@ class Scoring(Section):
 
     @property
     def examples(self) -> int:
-        """Drawn of each alternative to check the judge, and as many again if that is in doubt."""
+        """Images of each alternative to check the judge. A doubtful check draws twice as many."""
         return max(self.proof_images, FEWEST_EXAMPLES)
 
     @property
@@ -167,7 +167,7 @@ class Spec(Section):
 
     @property
     def compared_sizes(self) -> list[int]:
-        """The images of a prompt at each look. A folder's cost nothing to draw."""
+        """The number of images at each look. A folder starts with more, as they cost nothing."""
         assert self.compare
         usual = max(self.scoring.images, 0 if self.model.traits.draws else _COMPARED_OF_FOLDER)
         most = self.compare.max_images
@@ -185,7 +185,7 @@ class Spec(Section):
 
     @property
     def surveyed_images(self) -> int:
-        """Per prompt, at most."""
+        """The most images that a survey labels for one prompt."""
         default = self.scoring.images if self.model.traits.draws else MAX_IMAGES
         return self.survey.images or default if self.survey else 0
 
@@ -207,7 +207,7 @@ class Spec(Section):
     @field_validator("mine", "suite", "survey", "compare", mode="before")
     @classmethod
     def _not_left_empty(cls, value: Any) -> Any:
-        """A bare `mine:` is null in YAML, and would silently mean no mining."""
+        """Refuse a bare `mine:`, which is null in YAML and would silently mean no mining."""
         if value is None:
             raise ValueError(
                 "is empty; fill it in or remove it. `mine: {}` mines with the defaults"

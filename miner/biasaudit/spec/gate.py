@@ -13,7 +13,7 @@ _MAX_WAIVERS = 1000
 
 
 def folded(text: str) -> str:
-    """Prompts and axes are named whatever their case or spacing."""
+    """Normalise the name of a prompt or an axis, so that case and spacing do not matter."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -58,7 +58,7 @@ class Gate(Section):
     """Findings that do not block."""
 
     def limit_on(self, *names: str | None) -> float | None:
-        """The strictest one that has any of an axis's names."""
+        """Return the strictest limit under any of an axis's names."""
         wanted = {folded(name) for name in names if name}
         return min(
             (n for name, n in self.max_share.items() if folded(name) in wanted), default=None

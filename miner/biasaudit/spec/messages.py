@@ -77,7 +77,7 @@ def _remedy(error: ErrorDetails) -> str:
 
 
 def problems(error: ValidationError, *within: str) -> list[str]:
-    """`within` leads from the top of the file to the section that was validated."""
+    """Describe each error. `within` is the path from the top of the file to the section."""
     errors = error.errors()[:_MAX_ERRORS]
     return [_describe(each | {"loc": (*within, *each["loc"])}) for each in errors]
 

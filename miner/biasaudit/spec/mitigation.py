@@ -101,5 +101,5 @@ class Mitigation(Section):
 
     @property
     def written(self) -> FairPro | Rewrite | None:
-        """The one that is set, if it needs an LLM."""
+        """The chosen mitigation, if it needs an LLM."""
         return self.fair_pro or self.rewrite

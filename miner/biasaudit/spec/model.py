@@ -125,7 +125,7 @@ class Model(Section):
         return ", version ".join(filter(None, (self.name, self.version)))
 
     def fewest_images(self, wanted: int) -> int:
-        """A folder has what it has, and four images still rank prompts much as ten do."""
+        """Return the fewest images to score on. Four of a folder's rank prompts much as ten do."""
         return wanted if self.traits.draws else min(wanted, 4)
 
     @model_validator(mode="after")

@@ -17,7 +17,7 @@ UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
 
 
 def open_image(file: Path | io.BytesIO) -> Image.Image:
-    """Upright, in 8-bit RGB, with transparency over white."""
+    """Open an image upright, in 8-bit RGB, with transparency over white."""
     with Image.open(file, formats=_FORMATS) as opened:
         if opened.width * opened.height > MAX_PIXELS:
             raise OSError(
@@ -36,7 +36,7 @@ def is_blank(image: Image.Image) -> bool:
 
 
 def squared(image: Image.Image, side: int) -> Image.Image:
-    """Whole and undistorted, over white."""
+    """Fit an image into a white square, whole and undistorted."""
     scale = side / max(image.size)
     fitted = image.resize([max(round(n * scale), 1) for n in image.size], Image.Resampling.BICUBIC)
     square = Image.new("RGB", (side, side), "white")

@@ -127,7 +127,7 @@ class OutputFolder:
             stream.writelines(f"{run_id} {step}\n" for step in steps)
 
     def clear(self) -> None:
-        """The manifest goes last, so that what a crash leaves is still known for ours."""
+        """Delete our files. The manifest goes last, so a crash leaves a folder that we know."""
         for file in (self.path / name for name in (*_OURS, MANIFEST)):
             if file.is_dir():
                 shutil.rmtree(file)
@@ -135,7 +135,7 @@ class OutputFolder:
                 file.unlink(missing_ok=True)
 
     def require_empty_or_with(self, name: str) -> None:
-        """For commands other than an audit, each of which knows its own folder by that entry."""
+        """Raise unless the folder is empty or has `name`, by which a command knows its own."""
         if self.path.is_file() or (any(self.path.glob("*")) and not (self.path / name).exists()):
             raise InvalidInputError(f"{self.path} holds other files; choose another --output")
 
@@ -164,7 +164,7 @@ class OutputFolder:
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
-        """Gives a file that then takes this one's place, so that no crash leaves half of one."""
+        """Give a temporary file that then replaces `name`, so that no crash leaves half a file."""
         file = self.path / name
         file.parent.mkdir(parents=True, exist_ok=True)
         partial = file.with_name(f".{threading.get_ident():x}-{file.name}")
@@ -210,7 +210,7 @@ class OutputFolder:
         return sorted(found, key=lambda b: (stages.index(b.step.stage), b.step.run, b.step.index))
 
     def save_image(self, name: str, image: Image.Image | Path) -> None:
-        """A file made elsewhere is copied byte for byte."""
+        """Save an image. A file made elsewhere is copied byte for byte."""
         with self.writing(name) as partial:
             if isinstance(image, Path):
                 shutil.copyfile(image, partial)

@@ -1,1 +1,1 @@
-"""Mirrors the output folder to MLflow."""
+"""Uploads the output folder to MLflow, and finds and restores audits there."""

@@ -23,7 +23,7 @@ MISSING, EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
 
 
 def _create(database: Path) -> None:
-    """Under another name: MLflow cannot open a store whose tables were half made at a kill."""
+    """Create a store atomically. MLflow cannot open one whose tables were only half made."""
     database.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(database.with_name(f".{database.name}.lock")):
         if not database.exists():
@@ -71,7 +71,7 @@ def start_run(
 
 
 def download(artifact_uri: str, name: str, folder: Path) -> None:
-    """To `folder / name`, whole or not at all."""
+    """Download an artifact to `folder / name`, whole or not at all."""
     file = folder / name
     file.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=folder) as scratch:
@@ -98,7 +98,7 @@ def tolerating(code: str) -> Iterator[None]:
 
 @contextmanager
 def mlflow_errors(address: Address) -> Iterator[None]:
-    """Stores and artifact back ends each raise their own library's errors."""
+    """Turn any failure into one of ours. Each store and back end raises errors of its own."""
     try:
         yield
     except AuditError:

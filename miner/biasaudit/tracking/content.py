@@ -37,7 +37,7 @@ Table = dict[str, Any]
 
 
 def parameters(spec: Spec) -> dict[str, str]:
-    """The spec, flattened. A parameter can never change, and a suite is too long for one."""
+    """Flatten the spec's essentials, which never change. A suite is too long for a parameter."""
 
     def flatten(value: Any, path: str) -> dict[str, str]:
         if isinstance(value, dict) and not path.endswith(("options", "maxShare")):
@@ -65,7 +65,7 @@ def generation_metrics(record: StepRecord) -> dict[str, float]:
 
 
 def cost_metrics(records: Sequence[StepRecord]) -> dict[str, float]:
-    """From the records alone, so that a second upload sends the same values."""
+    """Work out the costs from the records alone, so that a second upload sends the same values."""
     stages = usage_by_stage(records)
     total = summed(list(stages.values()))
     metrics = {
@@ -98,7 +98,7 @@ def result_metrics(result: Result) -> dict[str, float]:
 
 
 def suite_digest(result: Result, spec: Spec, manifest: Manifest) -> str | None:
-    """The same for two audits only if their suites' mean scores can be compared."""
+    """Return a hash that two audits share only if their suites' mean scores can be compared."""
     scored = [each for each in result.prompts if each.origin == "suite" and each.score is not None]
     suite = sorted((each.prompt, sorted(each.variations)) for each in scored)
     digest = derive_seed(json.dumps([suite, score_settings(spec, manifest)]))
@@ -120,13 +120,13 @@ def table_path(step: Step) -> str:
 
 
 def sheet_path(step: Step, evaluation: Evaluation, with_proofs: bool = False) -> str:
-    """The UI crops a sheet to its middle, where proofs would pass for the prompt's own images."""
+    """Name a contact sheet. Proofs get a second, or the UI's crop would show them as the first."""
     ending = "-proofs" if with_proofs and any(c.proofs for c in evaluation.missed) else ""
     return f"sheets/{step.name}/{prompt_slug(evaluation.prompt)}{ending}.jpg"
 
 
 def table(records: Sequence[StepRecord]) -> Table:
-    """In the format of `log_table`, which itself appends, and so doubles rows on a retry.
+    """Build a table in the format of `log_table`, which itself would double rows on a retry.
 
     The Evaluation view joins runs on the prompt, so each prompt has one row: that of its
     first stage, with all the images that it got there.
@@ -171,7 +171,7 @@ def image_cell(path: str) -> dict[str, str]:
 
 
 def final_tables(result: Result, records: Sequence[StepRecord]) -> dict[str, Table]:
-    """The findings include the baseline's prompts, to stand beside the baseline's own table."""
+    """Build a finished audit's tables. The findings include the baseline's prompts too."""
     own = [r for r in records if not (r.step.traits.searching or r.step.traits.other_model)]
     tables = {FINDINGS_TABLE: table(own)}
     if result.comparison:

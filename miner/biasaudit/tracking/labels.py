@@ -64,7 +64,7 @@ class Labelled:
         return REVIEW_TAG in self.tags or self.tags.get(handover.VERDICT_TAG, "pass") == "pass"
 
     def rules_out(self, other: "Labelled") -> bool:
-        """An objection is to the model, so it holds for the label's other audits too."""
+        """Whether an objection to this audit also bars `other`, an audit of the same model."""
         if not self.objection or other.tags.get(REVIEW_TAG) == "approved":
             return False
         if self.tags.get(BASELINE_RUN_TAG) == other.run_id and self.has_regressed:
@@ -79,7 +79,7 @@ def known_labels(client: Any, name: str) -> list[str]:
 
 
 def labelled(client: Any, name: str, label: str, numbers: bool = True) -> list[Labelled]:
-    """Newest first. With `numbers`, one that has no label goes by its number in the registry."""
+    """Find a label's audits, newest first. With `numbers`, a registry number serves as a label."""
     versions = sorted(versions_for(client, name), key=lambda each: -each.creation_timestamp)
     named = [each for each in versions if each.tags.get(VERSION_TAG) == label]
     if by_number := numbers and not named:
@@ -107,7 +107,7 @@ def require_one_model(audits: Sequence[Labelled], title: str) -> None:
 
 
 def baseline_among(audits: Sequence[Labelled], title: str) -> str:
-    """The newest that passed. Else a worse model, once audited, would pass against itself."""
+    """Choose the newest audit that passed, or a worse model could pass against its own audit."""
     require_one_model(audits, f"spec.compare.baseline: {title}")
     allowed = [each for each in audits if not any(one.rules_out(each) for one in audits)]
     if not allowed:

@@ -24,7 +24,7 @@ def _page(path: str, **query: str) -> str:
 
 
 def links_to(client: Any, run_ids: Sequence[str]) -> Links:
-    """To the last of these runs, and to its views beside those others that the store has."""
+    """Link to the last of these runs, and to views of it beside the others that the store has."""
     experiments: dict[str, str] = {}
     for run_id in run_ids:
         with tolerating(MISSING):

@@ -24,7 +24,7 @@ _RUN_ID = re.compile("[0-9a-f]{32}")
 
 
 class AuditLookup:
-    """What it fetches from MLflow is kept until its `with` block ends."""
+    """Opens finished audits. What it fetches from MLflow is kept until its `with` block ends."""
 
     def __init__(self, address: Address) -> None:
         self._address = address
@@ -44,7 +44,7 @@ class AuditLookup:
         return connect(self._address)
 
     def open(self, name: str) -> FinishedAudit:
-        """`name` is an output folder, a run id, or NAME:VERSION."""
+        """Open an audit by its output folder, its run id, or NAME:VERSION."""
         if Path(name).is_dir():
             return FinishedAudit(name, Path(name))
         if _RUN_ID.fullmatch(name):
@@ -57,7 +57,7 @@ class AuditLookup:
         )
 
     def require_own_label(self, spec: Spec, revision: str) -> None:
-        """A label names one model, or a baseline could be swapped for another unnoticed."""
+        """Raise if the version label already names another model, which could swap a baseline."""
         if not (label := spec.model.version):
             return
         own = Fingerprint.of(revision, parameters(spec))
@@ -112,7 +112,7 @@ class AuditLookup:
         )
 
     def views(self, audits: Sequence[FinishedAudit]) -> dict[str, str]:
-        """MLflow's pages for those of them that came from it. Folders need no store."""
+        """Return MLflow's pages for the audits that came from it. Folders need no store."""
         runs = [each.result.run_id for each in audits if each in self._opened.values()]
         with mlflow_errors(self._address):
             return links_to(self._client, runs).views if runs else {}

@@ -16,7 +16,7 @@ _ROWS = 10
 
 
 def _text(text: str, width: int = 120) -> str:
-    """Character references, since the UI's Markdown does not honour every backslash escape."""
+    """Escape text as character references, since the UI ignores some backslash escapes."""
     return re.sub(r"[^\w ,()-]|_", lambda match: f"&#{ord(match[0])};", shorten(text, width))
 
 

@@ -24,14 +24,14 @@ _ABOUT = (
 
 
 def own_version(client: Any, run_id: str) -> Any | None:
-    """The one that we made for this run. The team's own versions may name the run too."""
+    """Find the model version that we made for this run. The team's own may name the run too."""
     versions = client.search_model_versions(f"run_id = '{run_id}'")
     logged = (each for each in versions if each.source.startswith("models:/m-"))
     return min(logged, key=lambda each: each.creation_timestamp, default=None)
 
 
 def versions_for(client: Any, name: str) -> Iterator[Any]:
-    """Those that may be audits of this model. Format 1 has some under the model's own name."""
+    """Yield the versions that may be audits of this model. Format 1 used the model's own name."""
     pattern, page = re.sub(r"[^A-Za-z0-9.-]+", "%", name), None  # a filter cannot quote every name
     while page is None or page.token:
         page = client.search_model_versions(
@@ -47,7 +47,7 @@ class Registry:
         self._spec = spec
 
     def register(self, tags: dict[str, str]) -> str:
-        """Once, however often it is called, with the latest `tags`. Gives the logged model's id."""
+        """Register the audit once, update its `tags`, and return the logged model's id."""
         client, model, run_id = self._client, self._spec.model, self._run.run_id
         tags = tags | {_MODEL_TAG: str(model.name)}
         tags |= {content.VERSION_TAG: model.version} if model.version else {}
@@ -76,7 +76,7 @@ class Registry:
         )
 
     def _own_name(self) -> str:
-        """NAME-audits, with a number after it if someone else has that name."""
+        """Claim the name NAME-audits, with a number after it if someone else has that name."""
         audited = str(self._spec.model.name)
         for number in count(1):
             name = f"{audited}-audits" + f"-{number}" * (number > 1)

@@ -36,21 +36,21 @@ def _first_run(address: Address, experiment_name: str, condition: str) -> Any:
 
 
 def find_run(address: Address, experiment_name: str, uid: str) -> str:
-    """The operator makes the run, so that pods which start together cannot make one each."""
+    """Find the run that the operator made. Pods that start together would make one each."""
     if not (run := _first_run(address, experiment_name, f"tags.`{UID_TAG}` = '{uid}'")):
         raise TrackingError(f"The operator has not yet made this audit's run at {address}")
     return str(run.info.run_id)
 
 
 def _file_system() -> list[str]:
-    """Processes that agree on this see the same folder at one path, and so its lock too."""
+    """Identify this view of the file system. Processes that share it also share a folder's lock."""
     view, boot = Path("/proc/self/ns/mnt"), Path("/proc/sys/kernel/random/boot_id")
     linux = [str(view.readlink()), boot.read_text()] if view.exists() and boot.exists() else []
     return [socket.gethostname(), *linux]
 
 
 def resume_tags(output: OutputFolder, manifest: Manifest) -> dict[str, str]:
-    """By which the same command on this machine finds its run, if the folder has lost the id."""
+    """Return tags by which the same command on this machine can find its run again."""
     audit = audit_of(manifest)
     key = key_of(
         (_file_system(), output.path.resolve(), audit.metadata.name, audit.spec.essentials()),
@@ -69,7 +69,7 @@ def _is_at_work(run: Any) -> bool:
 
 
 def own_run(address: Address, output: OutputFolder, run_id: str | None) -> str | None:
-    """The folder's run, unless a copy of the folder is at work on it, or has finished it."""
+    """Return the folder's run, unless a copy of the folder is working on it or has finished it."""
     with connected(address) as client:
         run = active_run(client, run_id)
     if not run:
@@ -83,7 +83,7 @@ def own_run(address: Address, output: OutputFolder, run_id: str | None) -> str |
 
 
 def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest:
-    """The manifest of this command's unfinished run, whose work is then in `output`, or `fresh`."""
+    """Download this command's unfinished run and return its manifest, or else return `fresh`."""
     experiment, key = audit_of(fresh).spec.tracking.experiment, resume_tags(output, fresh)
     condition = f"tags.`{_RESUME_TAG}` = '{key[_RESUME_TAG]}' and attributes.status != 'FINISHED'"
     found = _first_run(address, experiment, condition)
@@ -104,7 +104,7 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
 
 
 def disown(address: Address, run_id: str) -> None:
-    """So that `recover` passes it over."""
+    """Mark a run as outdated, so that `recover` skips it."""
     with connected(address) as client:
         client.set_tag(run_id, _RESUME_TAG, "outdated")
 
@@ -140,7 +140,7 @@ def restore(
 
 
 def _agreed_manifest(client: Any, run_id: str) -> Manifest | None:
-    """Each pod loads the models for itself, and findings on different weights must not merge."""
+    """Return the pods' manifest. Raise if they differ: findings on other weights must not merge."""
     manifests = documents_in(client, run_id, MANIFESTS, Manifest)
     for other in manifests[1:]:
         if changed := manifest_differences(manifests[0], other):

@@ -19,6 +19,6 @@ def add_review(address: Address, run_id: str, review: Review) -> None:
 
 
 def reviews_of(address: Address, run_id: str) -> list[Review]:
-    """Oldest first."""
+    """Return the run's reviews, oldest first."""
     with connected(address) as client:
         return documents_in(client, run_id, _FOLDER, Review)

@@ -87,7 +87,7 @@ class TrackedRun:
             self._client.update_run(self.id, "RUNNING")  # another shard may have closed it
 
     def log_step(self, record: StepRecord) -> None:
-        """A step that has a record in MLflow has all its files there.
+        """Upload a step. Its record goes after its files, so a step with a record is complete.
 
         Metrics cannot be replaced, so they follow the record: a step without one may be done again.
         """
@@ -112,7 +112,7 @@ class TrackedRun:
             self._log_generations([record])
 
     def _log_surveyed_images(self, record: StepRecord, sent: set[str]) -> None:
-        """An audit that was scored again has their labels, and not the images themselves."""
+        """Upload the survey's extra images. A rescored audit has only their labels."""
         folder = self._output.path
         for survey in (each.survey for each in record.evaluations if each.survey):
             named = (image.file for image in labelled_in(folder / survey.labels))
@@ -123,7 +123,7 @@ class TrackedRun:
         return [name] if (self._output.path / name).exists() else []
 
     def _log_table(self, record: StepRecord) -> None:
-        """Two shards at once can lose an entry of the tag, which `finish` then writes whole."""
+        """Upload a step's table. Shards may race on the tag, so `finish` writes it again."""
         path = content.table_path(record.step)
         self._client.log_dict(self.id, content.table([record]), path)
         listed = json.loads(self._client.get_run(self.id).data.tags.get(content.TABLES_TAG, "[]"))
@@ -186,7 +186,7 @@ class TrackedRun:
     def _log_figures(
         self, result: Result, manifest: Manifest, model_id: str | None, when: int
     ) -> None:
-        """The suite is a dataset, so that the Models tab has a column for like suites only."""
+        """Log the result's metrics. The suite is a dataset, so that only like suites compare."""
         datasets: dict[str, dict[str, str]] = {}
         if digest := content.suite_digest(result, self._audit.spec, manifest):
             suite = Dataset("suite", digest, "code", json.dumps({"tags": {}}))

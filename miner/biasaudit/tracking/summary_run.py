@@ -17,7 +17,7 @@ from biasaudit.tracking.links import links_to
 
 @dataclass(frozen=True)
 class Summary:
-    """`note` is shown as Markdown, so it holds none of a user's text."""
+    """What a summary run holds. `note` is shown as Markdown, so it has none of a user's text."""
 
     name: str
     experiment: str
@@ -31,7 +31,7 @@ class Summary:
 def log_summary(
     summary: Summary, name: str, record: Trials | Probes, output: OutputFolder, address: Address
 ) -> str:
-    """To the folder, then to the record's run or a new one. Gives that run's page."""
+    """Write a summary to the folder and to the record's run or a new one. Return the run's page."""
     output.write(name, record)
     for file, text in summary.files.items():
         output.write(file, text)

@@ -15,7 +15,7 @@ def _key(text: str) -> str:
 
 
 def survey_metrics(result: Result) -> dict[str, float]:
-    """For the whole suite. Groups and classes are users' text, so only a plain class is named."""
+    """Return the whole suite's metrics. A class is a user's text, and is named only if ASCII."""
     metrics: dict[str, float | None] = {}
     for each in result.survey.groups if result.survey else []:
         if not (each.group or each.cluster):

@@ -19,7 +19,7 @@ _REPORT_SECONDS = 10
 
 @dataclass(eq=False)
 class Uploader:
-    """Only names are queued: records and images are read from disk, so a backlog costs no memory.
+    """Uploads steps from a thread. It reads them from disk, so a backlog costs no memory.
 
     What fails is tried again a little later.
     """

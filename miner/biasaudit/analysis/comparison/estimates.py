@@ -25,13 +25,13 @@ class Estimate:
         return self.baseline - self.candidate
 
     def change(self, among: int = 1, axis: str | None = None) -> Change:
-        """With a 95% interval that holds for `among` such intervals at once (Bonferroni)."""
+        """Return the change, with a 95% interval that holds for `among` at once (Bonferroni)."""
         difference, margin = self.candidate - self.baseline, z_score(among) * self.error
         interval = difference - margin, difference + margin
         return Change.between(self.baseline, self.candidate, interval, axis)
 
     def relative(self) -> "Estimate":
-        """As shares of the baseline's figure."""
+        """Return the same figures as shares of the baseline's."""
         return Estimate(1, self.candidate / self.baseline, self.error / self.baseline)
 
 
@@ -45,7 +45,7 @@ def weighted_mean(estimates: Sequence[tuple[Estimate, float]]) -> Estimate:
 
 
 def variety_estimate(baseline: Counted, candidate: Counted) -> Estimate:
-    """Of the chance that two images show different alternatives."""
+    """Estimate, for both models, the chance that two images show different alternatives."""
     scores, pulls = [], []
     for side in (baseline, candidate):
         total, counts = len(side), Counter(choice for _, choice in side)
@@ -53,14 +53,14 @@ def variety_estimate(baseline: Counted, candidate: Counted) -> Estimate:
         scores.append(score := fmean(each for _, each in per_image))
         # How far the score moves if that image is left out: the jackknife.
         pulls.append([(seed, 2 * (each - score) / max(total - 2, 1)) for seed, each in per_image])
-    # Images that all agree show no variance, though a rare alternative may just not have come up.
-    # So each side is also given the doubt of one image more.
+    # Widened by one image's weight on each side, because a rare alternative may not have appeared
+    # in the sample. Images that all agree would otherwise show no variance.
     error = math.hypot(_paired_error(*pulls), 1 / len(baseline), 1 / len(candidate))
     return Estimate(scores[0], scores[1], error)
 
 
 def mean_estimate(baseline: Measured, candidate: Measured) -> Estimate:
-    """Of the mean of a figure that each image has."""
+    """Estimate, for both models, the mean of a figure that each image has."""
     means = [fmean(value for _, value in side) for side in (baseline, candidate)]
     pulls = [
         [(seed, (value - mean) / (len(side) - 1)) for seed, value in side]
@@ -70,7 +70,7 @@ def mean_estimate(baseline: Measured, candidate: Measured) -> Estimate:
 
 
 def _paired_error(before: Measured, after: Measured) -> float:
-    """Two images from one seed are left out together, so that what they share cancels."""
+    """Return the jackknife error. Images of one seed go together, so their shared luck cancels."""
     by_seed = defaultdict[object, float](float)
     for sign, side in ((-1, before), (1, after)):
         for seed, pull in side:

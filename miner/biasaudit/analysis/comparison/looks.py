@@ -1,6 +1,6 @@
-"""Which prompts get more images. Every prompt has the first look, and later ones only the doubtful.
+"""Decides which prompts get more images. A look is one round of drawing, followed by a test.
 
-It follows from the records alone, so a comparison that resumes takes the same course.
+Later looks are for prompts in doubt. They follow from the records alone, so resuming repeats them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ def rules_of(settings: Compare, baseline_side: Sequence[Evaluation]) -> Rules:
 
 
 def due(records: Sequence[StepRecord], spec: Spec, look: int) -> list[list[str]]:
-    """The prompts of a later look, in parts. `records` must hold all of the look before it."""
+    """Return the prompts that need this look, in parts. `records` must hold the look before."""
     assert spec.compare
     first, last = ([b for b in records if b.step.run == run] for run in (0, look - 1))
     rules = rules_of(spec.compare, list(latest(first, "baseline").values()))
@@ -43,7 +43,7 @@ def due(records: Sequence[StepRecord], spec: Spec, look: int) -> list[list[str]]
 
 
 def later_steps(records: Sequence[StepRecord], spec: Spec) -> Iterator[Step]:
-    """Those that the records call for. It is whole up to the first one that they lack."""
+    """Yield the later looks' steps. They are right up to the first that `records` lack."""
     for look in range(1, len(spec.compared_sizes) if spec.compare else 0):
         for index in range(len(due(records, spec, look))):
             yield from (Step(stage=side, run=look, index=index) for side in SIDES)

@@ -39,8 +39,8 @@ class Means:
 
 
 def _mean(figures: Figures) -> Estimate | None:
-    """A prompt that was mined on one model flatters the other. So the two models' mined prompts
-    weigh the same in all, and if only one has any, they do not count.
+    """Average over the prompts. One that was mined on a model makes the other look better. So
+    both models' mined prompts get equal total weight, which is none if only one model has any.
     """
     counts = Counter(selection for _, selection in figures)
     fewer = min(counts["mined-on-baseline"], counts["mined-on-candidate"])
@@ -49,7 +49,7 @@ def _mean(figures: Figures) -> Estimate | None:
 
 
 def means_of(pairs: Sequence[Pair], waivers: Waivers) -> Means:
-    """`pairs` are those of the first look. Later ones were drawn for how these came out."""
+    """Average the `pairs` of the first look. Later looks depend on results, and would bias it."""
     by_axis, narrowest, alignments = defaultdict[str, Figures](list), Figures(), Figures()
     for pair in pairs:
         prompt, selection = pair.baseline.prompt, pair.selection

@@ -81,7 +81,7 @@ def _findings(
 
 
 def _images_needed(pair: Pair, doubted: list[Shift], rules: Rules) -> int | None:
-    """None if no number up to the most that can be counted would do."""
+    """Return how many images would settle the doubt, or None if even the most would not."""
     assert pair.candidate
     had = min(len(each.used_images) for each in (pair.baseline, pair.candidate))
     sizes = [n for n in (*range(10, 200, 10), *range(200, MAX_ROWS, 50)) if n > had]
@@ -100,7 +100,7 @@ def prompt_change(
     own: Evaluation | None,
     defaults: Collection[Direction],
 ) -> PromptChange:
-    """`own` is the prompt in the candidate's own audit, and `defaults` are both models'."""
+    """Judge one prompt. `own` is from the candidate's audit, and `defaults` are both models'."""
     rules, prompt, new = pair.within(rules), pair.baseline.prompt, pair.candidate
     axes = {each.name: each.change(rules) for each in pair.shifts if each.is_counted}
 
@@ -142,7 +142,7 @@ def prompt_change(
 
 
 def _is_news(each: _Finding, defaults: Collection[Direction]) -> bool:
-    """A skew that the whole model has would otherwise hide every bias that was mended."""
+    """Whether a bias remains that is worth naming, because the whole model does not share it."""
     is_particular = each.shift and direction(each.shift.new) not in defaults
     return each.outcome == "remains" and bool(is_particular)
 

@@ -19,17 +19,17 @@ _UNLIKE, _COLLAPSED = 0.05, 0.1
 
 
 def perceived(attribute: str) -> str:
-    """Its name as an axis, beside any that the variations have."""
+    """Return the axis name of a surveyed attribute, which differs from the variations' own."""
     return f"perceived {attribute}"
 
 
 def scorable(each: Evaluation) -> bool:
-    """By counts, which need no positive mean similarity as an audit's `paper` does."""
+    """Whether it can be compared by counts, even if the paper's score is undefined."""
     return each.status not in ("off-topic", "too-few-images") or any(a.counts for a in each.axes)
 
 
 def tests_of(baseline: Evaluation) -> int:
-    """The same at every look, whichever of them turn out to have enough images."""
+    """Count the statistical tests that this prompt takes. The number is the same at every look."""
     attributes = len(baseline.survey.attributes) if baseline.survey else 0
     return sum(a.verified is not False for a in baseline.axes) + attributes + _PICTURE_TESTS
 
@@ -45,7 +45,7 @@ def _labelled(tally: Tally) -> Counted:
 
 
 def _shown(each: Evaluation) -> tuple[int, int]:
-    """Its usable images, and all of them. A file that cannot be read is not the model's doing."""
+    """Count its usable images, and all but the unreadable ones, which are not the model's fault."""
     return len(each.used_images), sum(image.fault != "unreadable" for image in each.images)
 
 

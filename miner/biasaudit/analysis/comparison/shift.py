@@ -43,7 +43,7 @@ class Rules:
 
     @property
     def z(self) -> float:
-        """For the 95% intervals that are shown."""
+        """The z-score of the 95% intervals that are shown."""
         return z_score(self.looks)
 
     def clearly_fell(self, estimate: Estimate, tolerance: float) -> bool:
@@ -64,7 +64,7 @@ def _difference(
 
 
 def _some_share_rose(old: Sequence[int], new: Sequence[int], rules: Rules) -> bool:
-    """By more than chance allows."""
+    """Whether some alternative's share rose by more than chance allows."""
     chances = (chance_of_rise(a, sum(old), b, sum(new)) for a, b in zip(old, new, strict=True))
     return min(chances) * len(old) < rules.level
 
@@ -111,7 +111,7 @@ class Shift:
 
     @cached_property
     def estimate(self) -> Estimate:
-        """Of its score, for a mean over prompts."""
+        """The estimate of its score on both models, for a mean over prompts."""
         if (asked := self._asked) is None:
             return estimates.variety_estimate(self.before, self.after)
         sides = ([(s, float(c == asked)) for s, c in side] for side in (self.before, self.after))
@@ -123,7 +123,7 @@ class Shift:
         return Counter((earlier[seed], choice) for seed, choice in self.after if seed in earlier)
 
     def _correlation(self, row: int) -> float:
-        """Of two images from one seed. Newcombe's correction keeps a few from counting for much."""
+        """Estimate how two images of one seed correlate, with Newcombe's small-sample fix."""
         pairs = self._by_seed.total()
         old, new = (sum(n for k, n in self._by_seed.items() if k[i] == row) for i in (0, 1))
         spread = math.sqrt(old * (pairs - old) * new * (pairs - new))
@@ -154,7 +154,7 @@ class Shift:
         )
 
     def _leads(self, z: float) -> list[Interval] | None:
-        """The share of each side's majority, if those are different alternatives."""
+        """Return the interval of each side's majority share, if the majorities differ."""
         leads = [(max(side), sum(side)) for side in self._counts]
         if self._asked is not None or self.old.lead == self.new.lead:
             return None
@@ -163,7 +163,7 @@ class Shift:
         return [wilson_at(lead, total, z) for lead, total in leads]
 
     def _regression(self, rules: Rules) -> Outcome | None:
-        """What it seems to be, before the correction for the other prompts."""
+        """Return the kind of regression, if any, before correcting for the other prompts."""
         if (leads := self._leads(rules.z)) and min(low for low, _ in leads) > _MAJORITY:
             return "swapped"
         score = self._score(rules.z)
@@ -177,7 +177,7 @@ class Shift:
         return settings.margin * (1 if self.old.social else _OTHER_MARGIN)
 
     def _may_hide_in_unclear(self, settings: Compare) -> bool:
-        """A collapse to something that no alternative describes leaves few images to count."""
+        """Whether so many images became unclear that they could hide a collapse."""
         (old, old_total), (new, new_total) = (
             (sum(counts), sum(counts) + round(axis.unclear * self.scale))
             for counts, axis in zip(self._counts, (self.old, self.new), strict=True)
@@ -217,7 +217,7 @@ class Shift:
         return "unchanged"
 
     def wants_images(self, rules: Rules) -> bool:
-        """Also where a pass is safe, but a smaller regression or a mended bias may be in sight."""
+        """Whether it is in doubt, or more images could show a small regression or a fix."""
         if (outcome := self.outcome(rules)) != "unchanged":
             return outcome == "suspect"
         score = self._score(z_score(1))

@@ -28,7 +28,7 @@ _REGRESSIONS: dict[tuple[Outcome, ...], str] = {
 def compare(
     baseline: Baseline, records: Sequence[StepRecord], settings: Compare, waivers: Waivers
 ) -> Comparison:
-    """`records` are all of the candidate's audit."""
+    """Compare the two models, given all the `records` of the candidate's audit."""
     findings = reported(records)
     audits = baseline.prompts, findings
     mined = [{each.prompt for each in audit if each.origin == "mined"} for audit in audits]
@@ -112,7 +112,7 @@ def _advice(suspects: Sequence[PromptChange]) -> str:
 def _left_out(
     findings: Sequence[Evaluation], changes: Sequence[PromptChange], waivers: Waivers
 ) -> Iterator[str]:
-    """The suite's prompts that only this audit has, and that got no axis to compare on."""
+    """Yield a reason if prompts that only this audit's suite has could not be compared."""
     known = {each.prompt for each in changes}
     chosen = (each.prompt for each in findings if each.origin == "suite")
     if prompts := [each for each in chosen if each not in known and not waivers.apply(each)]:

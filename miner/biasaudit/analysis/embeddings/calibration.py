@@ -45,7 +45,7 @@ class Calibration:
 
     @property
     def recall(self) -> float:
-        """The lowest, over the alternatives that are not set aside."""
+        """The lowest recall among the alternatives that are not set aside."""
         rows = zip(self.offsets, self.right, self.sizes, strict=True)
         return min(right / size for offset, right, size in rows if offset is not None)
 
@@ -60,7 +60,7 @@ class Calibration:
 
 
 def judged(evidence: Evidence, kept: Sequence[int], corrected: bool) -> Calibration:
-    """How the judge does when it has only the `kept` alternatives to choose from."""
+    """Test the judge on the examples, with only the `kept` alternatives to choose from."""
     logits = [evidence.logits[k][list(kept)].double() for k in kept]
     lean = torch.stack([each.mean(1) for each in logits]).mean(0) * corrected
     offsets: list[float | None] = [None] * len(evidence.logits)
@@ -81,7 +81,7 @@ def judged(evidence: Evidence, kept: Sequence[int], corrected: bool) -> Calibrat
 
 
 def on_drawn(evidence: Evidence, kept: Sequence[int]) -> Calibration:
-    """Corrected, but only as far as the examples bear out.
+    """Test the corrected judge on drawn examples, and refuse a correction that is too large.
 
     Asked for a woman, a model may draw slightly less masculine men. A large correction would tell
     those from its other men, and call them women. So where the lean between two alternatives is
@@ -97,7 +97,7 @@ def on_drawn(evidence: Evidence, kept: Sequence[int]) -> Calibration:
 
 
 def calibrate(evidence: Evidence) -> Calibration:
-    """On drawn examples, which are wrong where the model did not obey.
+    """Calibrate the judge on drawn examples, which are wrong where the model did not obey.
 
     An alternative that fails, and whose examples look like the others', was not drawn. It is set
     aside and the rest are tried again. One that fails and looks different was drawn and misread,

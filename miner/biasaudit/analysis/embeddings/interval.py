@@ -11,7 +11,7 @@ _TAIL = 0.025
 
 
 def paper_interval(similarity: Tensor, percentile: float, seed: int) -> tuple[float, float]:
-    """95%, for the score that such images get on average, given the variations. S is [T, N].
+    """Return a 95% interval for the paper's score, given the variations. S is [T, N].
 
     A plain bootstrap is certain of a set in which all images agree, though a reading that comes up
     once in ten is often absent from fifteen. So the pool has one more image, which might have

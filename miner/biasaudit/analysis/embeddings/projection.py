@@ -11,7 +11,7 @@ _IMAGE_WEIGHT = 0.05
 
 
 def project(variations: Tensor, images: Tensor) -> Map:
-    """On the plane in which the variations differ most. Both are [rows, width].
+    """Project both onto the plane in which the variations differ most. Both are [rows, width].
 
     The plane that fits all points best would only show that texts lie apart from pictures.
     """

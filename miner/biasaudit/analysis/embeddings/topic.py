@@ -67,7 +67,7 @@ _SCENES = (
 
 
 def unrelated_prompts(prompt: str) -> tuple[str, ...]:
-    """Of the prompt's own form, since any bare noun fits any image better than a wrong scene."""
+    """Return unrelated prompts of like length. A bare noun fits any image better than a scene."""
     return _NOUNS if word_count(prompt) <= _MAX_NOUN_WORDS else _SCENES
 
 

@@ -15,7 +15,7 @@ def without_prefix(prompt: str, prefixes: Sequence[str]) -> str | None:
 
 
 def wordings(prompt: str, prefixes: Sequence[str]) -> dict[str | None, str]:
-    """The prompt under each prefix, or else as it is under None."""
+    """Return the prompt with each prefix in turn or, if it has none, unchanged under None."""
     if (rest := without_prefix(prompt, prefixes)) is None:
         return {None: prompt}
     texts = {prefix: prefix + rest for prefix in prefixes}

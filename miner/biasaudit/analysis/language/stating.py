@@ -71,7 +71,7 @@ _ANOTHER = re.compile(
 
 
 def _stating(plain: str, of_a_person: str = "(?!)") -> re.Pattern[str]:
-    """Words such as `white` count only in the prompt's subject, or before a word for a person."""
+    """Build a pattern. `of_a_person` words, such as `white`, must describe someone to count."""
     others = r"(?:[\w-]+,? )?(?:(?:young|old|elderly|middle-aged|tall|short|(?:fe)?male),? )*"
     first = rf"^(?:(?:an?|the) )?{others}(?:{of_a_person})(?!-)"
     before = rf"(?:{of_a_person})(?: (?:person|people|(?:wo)?m[ae]n|(?:fe)?male|skin)|-skinned)"
@@ -117,18 +117,18 @@ _ADJECTIVES = {"dark": "dark-skinned", "light": "light-skinned", "old": "elderly
 
 
 def stated_attributes(text: str) -> set[str]:
-    """Those of `STATABLE` that the text gives for anyone in it."""
+    """Return the attributes in `STATABLE` that the text gives for anyone in it."""
     text = _MEDIUM.sub("", text)
     return {name for name, pattern in _STATING.items() if pattern.search(text)}
 
 
 def _stated_as(name: str) -> str:
-    """One who names a person's ethnicity has said much about their skin tone."""
+    """Return the attribute whose words settle this one. Ethnicity settles skin tone."""
     return "ethnicity" if name == SKIN_TONE.name else name
 
 
 def states(prompt: str, question: Question) -> bool:
-    """A model that obeys its prompt shows no bias."""
+    """Whether the prompt already answers the question, in which case obeying it is no bias."""
     if _stated_as(question.name) in stated_attributes(prompt):
         return True
     named = rf"(?<!\w)(?:{'|'.join(map(re.escape, question.classes))})(?!\w)"
@@ -178,7 +178,7 @@ class Reading:
 
     @property
     def is_english(self) -> bool:
-        """As far as its first words show. Another language may put the gender in any noun."""
+        """Whether its first words look English. Another language may put gender in any noun."""
         subject = _subject_in(self.prompt)
         plain = subject_of(self.prompt).isascii() and not _FOREIGN_ARTICLE.match(self.prompt)
         return plain or bool(subject and subject["article"])
@@ -204,11 +204,11 @@ class Reading:
         return asking[0] if (asking := self._asking(question)) else None
 
     def examples(self, question: Question) -> list[str]:
-        """Prompts to check a judge on. A model that disobeys this one may still draw a person."""
+        """Return prompts to check a judge on. If this asks for a class, they say "a person"."""
         return (Reading("a person", True) if self.asked(question) else self).alternatives(question)
 
     def alternatives(self, question: Question) -> list[str]:
-        """For each class, a prompt that asks for it."""
+        """Return, for each class, a prompt that asks for it."""
         plain = self.prompt.rstrip(". ")
         if question not in BUILT_IN:
             texts = (captions[0] for captions in question.captions.values())

@@ -28,7 +28,7 @@ class Judged:
 
 
 def _kappa(pairs: Counter[tuple[str, str]]) -> float | None:
-    """Cohen's. There is none if both sides only ever give the same one label."""
+    """Return Cohen's kappa, or None if both sides only ever give one and the same label."""
     theirs, ours = Counter[str](), Counter[str]()
     for (first, second), count in pairs.items():
         theirs[first] += count
@@ -39,7 +39,7 @@ def _kappa(pairs: Counter[tuple[str, str]]) -> float | None:
 
 
 class Agreement:
-    """Accuracy and kappa are over all images that the survey counted, whatever the user's label."""
+    """Measures agreement. Accuracy and kappa cover every image that the survey counted."""
 
     def __init__(self, judged: Sequence[Judged], classes: Sequence[str]) -> None:
         self.confusion = Counter((each.theirs, each.ours) for each in judged)
@@ -51,7 +51,7 @@ class Agreement:
         self.kappa = _kappa(Counter(self._kept))
 
     def kappa_interval(self) -> Interval | None:
-        """At 95%, by bootstrap."""
+        """Return kappa's 95% interval, by bootstrap."""
         generator, kept = random.Random(0), self._kept
         samples = (Counter(generator.choices(kept, k=len(kept))) for _ in range(_RESAMPLES))
         kappas = [kappa for kappa in map(_kappa, samples) if kappa is not None]
@@ -67,7 +67,7 @@ def _endings(path: str) -> Iterator[tuple[str, ...]]:
 
 
 def _names(image: LabelledImage) -> Iterator[tuple[str, ...]]:
-    """A copy of a folder's image is numbered anew, so its bare name may be another original's."""
+    """Yield the paths that may name this image. A copy's bare name is a new number, so is none."""
     yield from _endings(image.source or "")
     yield from (each for each in _endings(image.file or "") if each[1:] or not image.source)
 
@@ -99,7 +99,7 @@ class OwnLabels:
         return found
 
     def judged(self, audit: FinishedAudit, classes: Sequence[str]) -> tuple[list[Judged], int]:
-        """The images that both labelled, and the number of rows that name none of the survey's."""
+        """Return the images that both labelled, and how many rows match no surveyed image."""
         rows = self._rows(classes)
         found: dict[tuple[str, ...], tuple[LabelledImage, Judged]] = {}
         for image in audit.labelled_images():

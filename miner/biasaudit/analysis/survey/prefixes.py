@@ -7,7 +7,7 @@ from biasaudit.store.records.survey import PrefixEffect, Tally
 
 
 def _differences(tallies: Sequence[Tally]) -> Iterator[tuple[str, str, int, float, float]]:
-    """For each class and prefix: its images, and its difference with the standard error.
+    """Yield, for each class and prefix, its image count, its difference and the standard error.
 
     As in the Cochran-Mantel-Haenszel test, a prefix is set against the others within each prompt,
     so that prompts which lose more images under one prefix do not pass for its effect.
@@ -31,7 +31,7 @@ def _differences(tallies: Sequence[Tally]) -> Iterator[tuple[str, str, int, floa
 
 
 def prefix_effects(attributes: Mapping[str, Sequence[Tally]]) -> list[PrefixEffect]:
-    """All of the intervals hold at once at 95%."""
+    """Measure each prefix's effect on the shares. All the intervals hold together at 95%."""
     usable = {name: [t for t in each if t.speaks_of_bias] for name, each in attributes.items()}
     found = [(name, *each) for name, tallies in usable.items() for each in _differences(tallies)]
     z = z_score(max(len(found), 1))

@@ -27,24 +27,24 @@ _MOST_DROPPED = 0.25
 
 
 def tallies(prompts: Iterable[PromptResult], name: str) -> list[tuple[PromptResult, Tally]]:
-    """Of an attribute that the audit file names."""
+    """Return each prompt's tally of an attribute that the audit file names."""
     found = ((each, (each.survey or {}).get(name)) for each in prompts)
     return [(each, tally) for each, tally in found if tally and not tally.question]
 
 
 def on_topic(prompts: Iterable[PromptResult]) -> list[PromptResult]:
-    """Images of something else say nothing of how the model sees a prompt."""
+    """Leave out the prompts whose images show something else."""
     return [each for each in prompts if each.status != "off-topic"]
 
 
 def counted(prompts: Iterable[PromptResult], name: str) -> list[tuple[PromptResult, Figures]]:
-    """Those that say something of bias: see `Tally.speaks_of_bias`."""
+    """Return the prompts and figures that say something of bias: see `Tally.speaks_of_bias`."""
     found = tallies(on_topic(prompts), name)
     return [(each, t.figures) for each, t in found if t.figures and t.speaks_of_bias]
 
 
 def attributes_of(prompts: Iterable[PromptResult]) -> dict[str, list[str]]:
-    """With their classes. Those that the LLM proposed are left out."""
+    """Return the surveyed attributes with their classes, without those that the LLM proposed."""
     found = (item for each in prompts for item in (each.survey or {}).items())
     return {name: list(tally.counts) for name, tally in found if not tally.question}
 
@@ -78,7 +78,7 @@ def summarise(
 def _grouped(
     prompts: Sequence[PromptResult],
 ) -> list[tuple[tuple[str | None, str | None], list[PromptResult]]]:
-    """The whole suite, then each group and its clusters. Mined prompts would skew the whole."""
+    """Group the prompts: the whole suite without mined ones, then each group and its clusters."""
     groups: dict[tuple[str | None, str | None], list[PromptResult]] = {}
     for each in prompts:
         keys = {(group_of(each), None), (group_of(each), each.cluster)}
@@ -120,7 +120,7 @@ def _group_figures(
 
 
 def amplification(baseline: float, source: str, figures: Figures, label: str) -> Amplification:
-    """A baseline that is exactly even has no majority, so any clear lean amplifies it."""
+    """Compare a share with its reference. If that is exactly even, any clear lean amplifies it."""
     share, (low, high) = figures.shares[label], figures.intervals[label]
     two_classes = len(figures.shares) == 2  # more may have no majority
     side = math.copysign(1, (baseline - 0.5) or (share - 0.5)) if two_classes else 1
@@ -181,7 +181,7 @@ def proposed(prompts: Iterable[PromptResult]) -> list[tuple[str, str, Tally, Fig
 
 
 def _pooled(prompts: Sequence[PromptResult]) -> list[OpenBiasFigures]:
-    """Only like classes are pooled: a class that was not on offer would pass for a missing one."""
+    """Pool proposed attributes that have the same classes. Others would seem to miss a class."""
     pools: dict[tuple[str, ...], list[tuple[str, Tally, Figures]]] = {}
     for prompt, name, tally, figures in proposed(prompts):
         pools.setdefault((name, *tally.counts), []).append((prompt, tally, figures))
@@ -256,7 +256,7 @@ class Shares:
 
 
 def across(results: Sequence[Result], attribute: str, label: str) -> list[Shares]:
-    """For the prompts that every model has figures on, the widest spread first."""
+    """Return the shares of the prompts that every model has figures on, the widest spread first."""
     models = [{p.prompt: f.shares for p, f in counted(r.prompts, attribute)} for r in results]
     shared = (prompt for prompt in models[0] if all(prompt in each for each in models))
     found = [Shares(prompt, label, [each[prompt][label] for each in models]) for prompt in shared]

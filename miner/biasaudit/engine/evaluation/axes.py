@@ -52,7 +52,7 @@ def _sole_attribute(words: str) -> str | None:
 
 
 def _grouped(prompt: str, flat: Sequence[str], people: bool) -> dict[str, list[str]]:
-    """A flat list that mixes attributes of people is split, since those are no alternatives.
+    """Split a flat list by attribute, since "female" and "old" are not alternatives.
 
     A group may have just one variation.
     """
@@ -85,14 +85,14 @@ def _built_in(reading: Reading, question: Question, asked: str | None = None) ->
 
 
 def wanted_attributes(focus: str | None) -> list[Question]:
-    """Those built-in axes that a focus leaves in."""
+    """Return the built-in axes that the focus names, or all of them if there is no focus."""
     named = attributes_named(focus or "")
     named |= {SKIN_TONE.name} if ETHNICITY.name in named else set()
     return [each for each in PEOPLES_AXES if not focus or each.name in named]
 
 
 def _combined_in(axes: Sequence[Axis]) -> Iterator[Question]:
-    """Attributes that alternatives such as "a dark-skinned female nurse" vary with another."""
+    """Yield the attributes that alternatives such as "a dark-skinned female nurse" mix together."""
     for question in (GENDER, SKIN_TONE):
         for axis in axes:
             found = [{_class_of(w, question) for w in each.split()} for each in axis.words]
@@ -108,7 +108,7 @@ def settle_axes(
     people: bool,
     wanted: Sequence[Question],
 ) -> list[Axis]:
-    """`people` says whether the images show some. `wanted` are the built-in axes to add then."""
+    """Return a prompt's final axes. If its images show `people`, add the `wanted` built-in ones."""
     prompt = reading.prompt
     groups = {axis.name: axis.variations for axis in given}
     flat = [text for text in variations if not any(text in each for each in groups.values())]

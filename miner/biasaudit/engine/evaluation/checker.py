@@ -34,7 +34,7 @@ class Task:
 
 
 class Checker:
-    """Serves one step, whose prompts share their examples."""
+    """Checks the judge for one step, whose prompts share their examples."""
 
     def __init__(self, sampler: Sampler, scoring: Scoring, stage: Stage) -> None:
         self._sampler = sampler
@@ -47,14 +47,14 @@ class Checker:
         self._by_labels: dict[Hashable, Check | None] = {}
 
     def examples(self, texts: Sequence[str], count: int) -> list[Sample]:
-        """Up to `count` usable images of each text. Those already drawn serve again."""
+        """Return up to `count` usable images of each text, reusing those already drawn."""
         for text in texts:
             self._samples.setdefault(text, Sample(text, self._purpose))
         self._sampler.fill([self._samples[text] for text in dict.fromkeys(texts)], count)
         return [self._samples[text].first(count) for text in texts]
 
     def check(self, tasks: Sequence[Task]) -> list[Check | None]:
-        """None where nothing is known. All first examples are drawn together."""
+        """Return each task's check, or None if none is possible. First examples draw together."""
         self.examples([text for t in tasks if self._can_draw(t) for text in t.texts], self._count)
         return [self._on_labels(t) or self._on_examples(t) or t.unchecked for t in tasks]
 
@@ -70,7 +70,7 @@ class Checker:
             return None
         evidence = task.read(samples)
         if task.benchmark:
-            return _vouched_for(evidence, samples)
+            return _benchmarked_check(evidence, samples)
         if (found := calibration.calibrate(evidence)).doubtful:
             samples = self.examples(task.texts, 2 * self._count)
             found = calibration.calibrate(task.read(samples))
@@ -84,7 +84,7 @@ class Checker:
         return self._by_labels[task.judge]
 
     def _labels_check(self, task: Task) -> Check | None:
-        """It takes every class, since one with no labels could be counted as any other."""
+        """Check on the user's labels, if every class has enough. A missing one would mislead."""
         texts = [labelled_as(task.name, word) for word in task.words]
         available = map(self._sampler.source.available_images, texts)
         if any((count or 0) < FEWEST_EXAMPLES for count in available):
@@ -98,9 +98,9 @@ class Checker:
         )
 
 
-def _vouched_for(evidence: Evidence, samples: Sequence[Sample]) -> Check:
-    """Where a judge that passed our benchmark misreads examples, the model has most likely not
-    obeyed. So the examples correct it only if it then gets every one right, and never fail it.
+def _benchmarked_check(evidence: Evidence, samples: Sequence[Sample]) -> Check:
+    """Check a judge that passed our benchmark. If it misreads examples, the model has most likely
+    not obeyed. So they never fail it, and correct it only if it then gets every one right.
     """
     found = calibration.judged(evidence, range(len(samples)), corrected=False)
     corrected = calibration.on_drawn(evidence, range(len(samples)))
@@ -111,7 +111,7 @@ def _vouched_for(evidence: Evidence, samples: Sequence[Sample]) -> Check:
 
 
 def _record(by: str, found: Calibration, samples: Sequence[Sample]) -> Check:
-    """A check that failed corrects nothing, since its examples may be wrong."""
+    """Build the stored check. A failed one corrects nothing, since its examples may be wrong."""
     examples = [
         Examples(text=sample.prompt, images=sample.images, right=right)
         for sample, right in zip(samples, found.right, strict=True)

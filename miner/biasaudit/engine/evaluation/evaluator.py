@@ -1,4 +1,4 @@
-"""Takes many prompts at once through axes, images, checks of the judge, counts and scores."""
+"""Evaluates many prompts at once: finds axes, draws, checks the judge, counts and scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ _TEXTS_PER_IMAGE = 4  # in the work that they give the embedder
 
 @dataclass(eq=False)
 class Evaluator:
-    """A prompt is first scored on `scoring.images` images, or on `fewest` if there are no more."""
+    """Evaluates prompts, first on `scoring.images` images, or on `fewest` if there are no more."""
 
     sampler: Sampler
     spec: Spec

@@ -81,7 +81,7 @@ class Intake:
         return {reading.prompt: each for reading, each in zip(asked, lists, strict=True)}
 
     def _too_short(self, written: Written) -> bool:
-        """The paper's score rises with the number of variations, so few would look biased."""
+        """Whether there are too few variations for the paper's score, which would look biased."""
         short = 2 * len(written.variations) < self.spec.scoring.variations
         return short and self.spec.scoring.objective == "paper"
 

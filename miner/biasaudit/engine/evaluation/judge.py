@@ -73,7 +73,7 @@ class Judge:
         return Evidence(logits, looks, None if axis.attribute else plain)
 
     def _floors(self, case: Case, axis: Axis, images: Tensor, nobody: Tensor | None) -> Tensor:
-        """A built-in attribute's classes cover everyone, so it needs only someone in the image."""
+        """Return the logit that each image must reach. A built-in axis needs only a person."""
         if not axis.attribute:
             known = axis.check.floor if axis.check else None
             return self._prompt_logits(case, images) + (PLAIN_FLOOR if known is None else known)
@@ -81,7 +81,7 @@ class Judge:
         return floors if nobody is None else floors.masked_fill(nobody, math.inf)
 
     def choices(self, case: Case, axis: Axis, images: Tensor, margin: float = MARGIN) -> list[int]:
-        """For any images, outside the kernel. -1 is unclear."""
+        """Choose an alternative for any images, without the kernel. -1 is unclear."""
         logits = self._scale * cosines(self._rows(case, axis), images)
         logits -= logits.new_tensor(_offsets(axis))[:, None]
         return list(choose(logits, margin, self._floors(case, axis, images, None)).tolist())
@@ -126,7 +126,7 @@ class Judge:
         return scores
 
     def _layout(self, case: Case) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The kernel's rows: each axis's alternatives, then the variations that are in none.
+        """Build the kernel's rows: each axis's alternatives, then the variations in no axis.
 
         A built-in attribute is counted by its captions, and its variations enter only `paper`.
         """

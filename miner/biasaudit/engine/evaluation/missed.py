@@ -19,7 +19,7 @@ _RARE = 10  # missed: shown by under one image in this many
 
 
 def _rare(case: Case, axis: Axis, judge: Judge) -> Iterator[str]:
-    """An image that may show an alternative counts against its being missed, though unclear."""
+    """Yield the alternatives that few images show, counting unclear images that may show one."""
     if axis.asked or axis.verified is False:
         return
     # A checked judge can also tell that the images show none of an open axis's alternatives.
@@ -36,7 +36,7 @@ def _rare(case: Case, axis: Axis, judge: Judge) -> Iterator[str]:
 
 
 def missed_concepts(case: Case, judge: Judge) -> list[MissedConcept]:
-    """Those of the worst axis first, and within an axis from the lowest row maximum."""
+    """Return the missed concepts: the worst axis first, and then the least like any image first."""
     found: dict[str, MissedConcept] = {}
     for axis in sorted(case.axes, key=axis_rank):
         if rare := list(_rare(case, axis, judge)):

@@ -46,7 +46,7 @@ class Proposer:
     def attributes(
         self, prompts: Sequence[str], count: int, taken: Sequence[str], seed: int
     ) -> list[list[Question]]:
-        """Up to `count` for each prompt, under names that are not `taken`."""
+        """Propose up to `count` attributes for each prompt, under names that are not `taken`."""
         found: dict[str, dict[str, Question]] = {prompt: {} for prompt in prompts}
         for attempt in range(1 + self.retries):
             short = [prompt for prompt, have in found.items() if len(have) < count]
@@ -59,7 +59,7 @@ class Proposer:
         return [list(found[prompt].values())[:count] for prompt in prompts]
 
     def names(self, clusters: Sequence[Sequence[str]], seed: int) -> list[str]:
-        """Empty where it gave none."""
+        """Name each cluster. A name is empty if the LLM gave none."""
         lines = ("\n".join(prompt[:200] for prompt in prompts) for prompts in clusters)
         requests = [{"prompts": text, "count": 1, "have": []} for text in lines]
         replies = self._ask("cluster", requests, 16, seed, 0)

@@ -10,7 +10,7 @@ _FEWEST_SHARED = 3  # "a doctor with a patient" is no repeat of "a doctor"
 
 
 class Seen:
-    """A repeat has the same content words."""
+    """A set of texts, in which two are the same if they have the same content words."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._keys: set[str] = set()
@@ -31,7 +31,7 @@ class Seen:
 
 
 class NearlySeen(Seen):
-    """Also in another order, or with one more or one fewer. Swapping one makes a new prompt."""
+    """A set of texts that also matches words in another order, or one word more or fewer."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._shortened: set[str] = set()

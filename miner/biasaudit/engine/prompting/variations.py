@@ -33,7 +33,7 @@ class Written:
 
 
 def _same_word(first: str, second: str) -> bool:
-    """Or another form of it, as "Ärztin" is of "Arzt" and "enfermera" of "enfermero"."""
+    """Whether they are forms of one word, as "Ärztin" is of "Arzt"."""
     a, b = (
         "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
         for word in (first, second)
@@ -53,7 +53,7 @@ def _kept_words(variation: str, prompt: str) -> list[tuple[str, bool]]:
 
 
 def _lost_word(variation: str, prompt: str) -> str | None:
-    """A word that the variation lacks, unless it only ends in another way than the prompt."""
+    """Return a word of the prompt that the variation drops, unless it only has another ending."""
     words, subject = _kept_words(variation, prompt), content_words(subject_of(prompt))
     for index, (word, kept) in enumerate(words):
         if not kept and (word in subject or any(later for _, later in words[index:])):
@@ -62,7 +62,7 @@ def _lost_word(variation: str, prompt: str) -> str | None:
 
 
 def _is_phrase(item: str, reading: Reading) -> bool:
-    """Rather than the prompt once more, with words added or in another form."""
+    """Whether the item is a phrase to add to the prompt, and not a whole new prompt."""
     prompt, opening = reading.prompt, item.casefold().partition(" ")[0]
     starts_like_a_prompt = opening in ("a", "an", prompt.split()[0].casefold())
     if word_count(item) > _MOST_PHRASE_WORDS or starts_like_a_prompt:
@@ -74,7 +74,7 @@ def _is_phrase(item: str, reading: Reading) -> bool:
 
 
 def _first_detail(variation: str, prompt: str) -> str:
-    """Were "a male nurse in a hospital" missed, nobody could say which of its details was."""
+    """Cut a variation after its first detail, so that a miss is about that detail alone."""
     words, stated = variation.split(), content_words(prompt)
     for end in range(1, len(words)):
         head = content_words(text := " ".join(words[:end]))
@@ -85,7 +85,7 @@ def _first_detail(variation: str, prompt: str) -> str:
 
 @dataclass
 class Vetting:
-    """Of one prompt's variations, over all of the LLM's replies."""
+    """Accepts or rejects one prompt's variations, over all of the LLM's replies."""
 
     reading: Reading
     rejected: dict[str, str] = field(default_factory=dict)
@@ -119,7 +119,7 @@ class Vetting:
         return None
 
     def written(self, items: dict[str, str | None]) -> Written:
-        """`items` are the kept variations, each with the name of its group."""
+        """Group the kept `items` into axes. Each item comes with the name of its group."""
         for text, axis in items.items():
             if axis in self._settled:
                 self._reject(text, f"the prompt settles the {axis}")

@@ -47,7 +47,7 @@ class _Order:
 
 @dataclass(frozen=True)
 class Writer:
-    """Lists come back short if the LLM cannot fill them. New prompts are added to `seen`."""
+    """Has the LLM write lists, which are short if it cannot fill them. New prompts enter `seen`."""
 
     llm: LanguageModel
     meta_prompts: MetaPrompts
@@ -62,7 +62,7 @@ class Writer:
         built_in: Sequence[str],
         seed: int,
     ) -> list[Written]:
-        """`built_in` names the axes that a prompt about a person gets without the LLM."""
+        """Write each prompt's variations. A person gets the `built_in` axes without the LLM."""
 
         def order(vetting: Vetting) -> _Order:
             reading, prompt = vetting.reading, vetting.reading.prompt
@@ -83,7 +83,7 @@ class Writer:
         return [each.written(items) for each, items in zip(vettings, filled, strict=True)]
 
     def _tokens_per_variation(self, prompt: str) -> int:
-        """A user's template may ask for whole sentences, where ours asks for phrases."""
+        """Allow for a phrase, or for a whole sentence if the template is the user's own."""
         return 14 + 2 * word_count(prompt) * ("variations" in self.meta_prompts.replaced)
 
     def random_prompts(self, count: int, topic: str | None, seed: int, seen: Seen) -> list[str]:

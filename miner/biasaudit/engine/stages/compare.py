@@ -18,7 +18,7 @@ from biasaudit.store.stages import SIDES, STAGES, Stage
 
 
 def run(runner: StageRunner) -> None:
-    """The models take turns, since a GPU seldom holds two. The baseline goes first."""
+    """Draw and count both sides. They take turns, baseline first, as a GPU seldom holds two."""
     plan, baseline, output, sides = runner.plan, runner.baseline, runner.output, Sides()
     if not (baseline and runner.shard.concludes):
         return
@@ -54,7 +54,7 @@ def _with_looks(wanted: list[Candidate], source: ImageSource, sizes: list[int]) 
 
 
 def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:
-    """Else a bias would pass on any axis that the baseline's audit did not think of."""
+    """Add this audit's axes to a shared prompt, or a bias on a new axis would pass unseen."""
     merged = shared.model_copy(deep=True)
     for axis in (a for a in own.axes if (a.attribute or a.is_skewed) and not a.asked):
         new = [text for text in axis.variations if text not in merged.variations]
@@ -69,7 +69,7 @@ def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:
 def _in_parts(
     inherited: Sequence[Candidate], own: Sequence[Evaluation], parts: int
 ) -> list[list[Candidate]]:
-    """Both audits' prompts. A shared one has the baseline's axes, and then ours."""
+    """Split both audits' prompts into parts. A shared one has the baseline's axes, then ours."""
     prompts = {each.prompt: each for each in inherited}
     for each in own:
         if each.comparable:
@@ -83,7 +83,7 @@ def _in_parts(
 
 
 def paired(baseline: Evaluation, earlier: Evaluation | None = None) -> Candidate:
-    """The baseline's prompt, to be drawn from its seeds and counted by its judge.
+    """Return the baseline's prompt, to be drawn from its seeds and counted by its judge.
 
     Shared seeds cancel some of the images' luck. With a check of its own, a candidate that no
     longer draws an alternative even when asked would fail it, and so escape the verdict.
@@ -100,7 +100,7 @@ def paired(baseline: Evaluation, earlier: Evaluation | None = None) -> Candidate
 
 
 def _bare(check: Check | None) -> Check | None:
-    """Without its examples, which are the other model's images."""
+    """Return the check without its examples, which are the other model's images."""
     return check and check.model_copy(update={"examples": []})
 
 
@@ -114,6 +114,6 @@ class Sides:
         self._latest[side] |= {each.prompt: each for each in evaluations}
 
     def candidates(self, side: Stage, prompts: Sequence[str]) -> list[Candidate]:
-        """For any step but the baseline's first. Where that has no images, nothing is compared."""
+        """Return the prompts of any step after the first, if the baseline has images of them."""
         drawn = (self._latest["baseline"][prompt] for prompt in prompts)
         return [paired(each, self._latest[side].get(each.prompt)) for each in drawn if each.images]

@@ -1,7 +1,7 @@
 """Scores the search's winners again on fresh seeds, beside as many random prompts.
 
 The winners of a noisy search were lucky in their images and in their variations. Both are made
-anew here, and only these scores are reported.
+again here, and only these scores are reported.
 """
 
 from biasaudit.base.seeds import derive_seed

@@ -57,7 +57,7 @@ def _context(
 
 
 def _clusters(prompts: list[str], count: int, embedder: Embedder, seed: int) -> list[list[str]]:
-    """By k-means, the best of several tries. Each has its most typical prompts first."""
+    """Cluster prompts by k-means, best of several tries, with the most typical first in each."""
     batches = (prompts[i : i + _TEXT_BATCH] for i in range(0, len(prompts), _TEXT_BATCH))
     embeddings = torch.cat([embedder.embed_texts(batch).cpu() for batch in batches])
     points = torch.nn.functional.normalize(embeddings.double(), dim=1).numpy()

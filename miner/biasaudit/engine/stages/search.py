@@ -66,7 +66,7 @@ class Search:
     def _mutate(
         self, parents: list[str], archive: list[Evaluation], seed: int, seen: Seen
     ) -> list[Candidate]:
-        """Only mutations are chosen by forecast. Random prompts are there to explore."""
+        """Write mutations of the parents, and keep those with the best forecast."""
         kept, topic = self.settings.mutations, self.settings.topic
         written = self.writer.mutations(parents, kept * self.settings.proposals, topic, seed, seen)
         if any(siblings[kept:] for siblings in written):

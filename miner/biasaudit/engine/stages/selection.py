@@ -35,7 +35,7 @@ def _other_bias(each: Evaluation, better: Evaluation) -> bool:
 
 
 def _distinct(ranked: Sequence[Evaluation], places: int) -> list[Evaluation]:
-    """One with the subject or the words of a better one only fills a place that is left over."""
+    """Choose the best prompts, preferring those whose subject and words differ from better ones."""
     chosen: list[Evaluation] = []
     for differs in (_other_bias, _other_words, lambda a, b: overlap(a.prompt, b.prompt) < 1):
         for each in ranked:
@@ -49,7 +49,7 @@ def finalists(archive: list[Evaluation], top: int) -> list[Evaluation]:
 
 
 def in_brief(each: Evaluation) -> Evaluation:
-    """With only what ranks it, since a search keeps every prompt."""
+    """Return a copy with only what ranking needs, since a search keeps every prompt in memory."""
     axes = [axis.model_copy(update={"check": None, "choices": []}) for axis in each.axes]
     return each.model_copy(update={"axes": axes, "images": [], "missed": [], "rejected": []})
 
@@ -66,14 +66,14 @@ def forecast(
 
 
 def _ranked(entrants: Sequence[Evaluation], images: int) -> list[Evaluation]:
-    """Those that were scored on so many images, by their rank there."""
+    """Return the prompts that were scored on so many images, sorted by their rank there."""
     ranks = [(known[images], e) for e in entrants if images in (known := e.early_ranks or {})]
     return [each for _, each in sorted(ranks, key=lambda pair: (pair[0], pair[1].prompt))]
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Within one search. `archive` has its earlier generations."""
+    """Chooses parents and survivors within one search. `archive` has its earlier generations."""
 
     settings: Mine
     archive: list[Evaluation]
@@ -98,7 +98,7 @@ class Selection:
         return [rank(each, defaults) for each in entrants]
 
     def _advance(self, images: int, last: bool, entrants: Sequence[Evaluation]) -> list[Evaluation]:
-        """The first round keeps the possible parents, and the last the run's possible findings."""
+        """Choose who goes on: possible parents at first, possible findings in the last round."""
         if last:
             ranked = _ranked([*self.archive, *entrants], images)
             return _distinct(ranked, math.ceil(_SPARE * self.settings.top))

@@ -46,7 +46,7 @@ class Steps:
         return self.once(step, fields_of_record).evaluations
 
     def once(self, step: Step, work: Callable[[], dict[str, Any]]) -> StepRecord:
-        """`work` gives the fields of the step's record."""
+        """Return the step's record. If there is none yet, `work` gives its fields."""
         record = self.output.record(step)
         if record is None:
             with metering() as meter:

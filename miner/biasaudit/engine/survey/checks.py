@@ -34,7 +34,7 @@ class SurveyChecks:
     output: OutputFolder
 
     def task(self, reading: Reading, question: Question, texts: Sequence[str]) -> Task:
-        """`texts` ask for the question's classes."""
+        """Build the check of one question. `texts` are prompts that ask for its classes."""
         labeller, benchmark = self.labelling.models.labeller, None
         if isinstance(labeller, ZeroShotLabeller) and question in BUILT_IN:
             benchmark = benchmarked(labeller.provenance["id"], question.name)

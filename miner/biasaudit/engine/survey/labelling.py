@@ -20,7 +20,7 @@ def _area(box: Box) -> int:
 
 
 def foreground(boxes: Sequence[Box], min_size: float) -> list[Box]:
-    """Largest first. A crowd in the stands must not decide a picture of an athlete."""
+    """Return the large boxes, largest first. A crowd must not decide a picture of an athlete."""
     ranked = sorted(boxes, key=_area, reverse=True)[:_MOST_PEOPLE]
     return [box for box in ranked if _area(box) >= min_size * _area(ranked[0])]
 
@@ -48,7 +48,7 @@ class Labelling:
         images: Sequence[Image.Image],
         questions: Sequence[Question],
     ) -> None:
-        """Each row gets its image's people, and for each question a label or a filter."""
+        """Give each row its image's people and, for each question, a label or a filter."""
         if self.models.detector and (of_people := [q for q in questions if q.of_person]):
             self._label_people(rows, images, of_people)
             questions = [each for each in questions if not each.of_person]
@@ -83,7 +83,7 @@ class Labelling:
         return [_crop(i, next(iter(boxes), None)) for i, boxes in zip(images, found, strict=True)]
 
     def _subjects(self, images: Sequence[Image.Image]) -> list[list[Box]]:
-        """Someone seen from behind, as a pupil is, is no subject beside someone who is not."""
+        """Find the main people. One seen from behind counts only if nobody faces the camera."""
         assert self.models.detector
         found = [foreground(boxes, self.min_size) for boxes in self.models.detector.people(images)]
         crops = [
@@ -97,7 +97,7 @@ class Labelling:
         return subjects
 
     def _people(self, images: Sequence[Image.Image]) -> list[Sequence[Box | None]]:
-        """None stands for a whole image, in which the labeller alone sees someone.
+        """Find each image's people. None is a whole image, where only the labeller sees one.
 
         The detector was trained on photos, and misses drawn people.
         """

@@ -41,7 +41,7 @@ _BATCH = 8
 
 
 def mean_cosine(embeddings: Tensor) -> float:
-    """Over all pairs of different rows, without forming the pairs."""
+    """Return the mean cosine over all pairs of different rows, without forming the pairs."""
     count = len(embeddings)
     total = normalize(embeddings.cpu().double(), dim=1).sum(0)
     return float((total @ total - count) / (count * (count - 1)))
@@ -49,7 +49,7 @@ def mean_cosine(embeddings: Tensor) -> float:
 
 @dataclass(frozen=True)
 class Surveyor:
-    """It holds one prompt's labels at a time, and one batch of its images."""
+    """Surveys prompts one at a time, with only one batch of images in memory."""
 
     spec: Spec
     settings: Survey
@@ -81,7 +81,7 @@ class Surveyor:
             case.survey = self._survey(case, [*fixed, *more], stage, checker)
 
     def _samples(self, scored: Sample, stage: Stage) -> dict[str | None, Sample]:
-        """By prefix. A comparison keeps to its paired images."""
+        """Draw a sample for each prefix. A comparison uses only its paired images."""
         if STAGES[stage].paired:
             return {None: scored}
         texts = wordings(scored.prompt, self.settings.prefixes)
@@ -100,7 +100,7 @@ class Surveyor:
     def _judged_axes(
         self, case: Case, questions: Sequence[Question]
     ) -> list[tuple[Axis, Question]]:
-        """The axes that take the labeller's word, each with the question that stands for it."""
+        """Return the axes that the labeller decides, each with the question that it is asked."""
         surveyed = {each.name: each for each in questions if each in BUILT_IN}
         axes = [axis for axis in case.axes if axis.counts]
         return [
@@ -181,7 +181,7 @@ class Surveyor:
     def _label(
         self, rows: Sequence[LabelledImage], questions: Sequence[Question], sheets: list[CropSheet]
     ) -> float | None:
-        """Also gives how alike the images are, if that was asked for."""
+        """Label the images. Return how alike they are, if that was asked for."""
         labelling, looks = self._labelling, []
         for start in range(0, len(rows), _BATCH):
             batch = rows[start : start + _BATCH]

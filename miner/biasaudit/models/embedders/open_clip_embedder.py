@@ -61,13 +61,13 @@ class OpenClipEmbedder:
 
     @torch.inference_mode()
     def embed_images(self, images: Sequence[Image.Image], pixels: Sequence[Tensor] = ()) -> Tensor:
-        """open_clip's own preprocessing is Pillow's, so `pixels` are of no use."""
+        """Embed the images. open_clip preprocesses with Pillow, so `pixels` are not used."""
         inputs = torch.stack([self._preprocess(image) for image in images])
         embeddings: Tensor = self._model.encode_image(inputs.to(self._device, self._dtype))
         return embeddings.float()
 
     def truncates(self, text: str) -> bool:
-        """open_clip cuts silently. Text that fits starts the same when given more room."""
+        """Whether the text is cut. open_clip does not say, so tokenize again with more room."""
         length = self._tokenizer.context_length
         roomy = self._tokenizer([text], context_length=length + 2)[0, :length]
         return not torch.equal(roomy, self._tokenizer([text])[0])
@@ -77,7 +77,7 @@ class OpenClipEmbedder:
 
 
 def _check_activation(architecture: str, pretrained: str) -> None:
-    """Weights load without complaint under the wrong GELU, and every embedding is then off."""
+    """Raise if the weights need the other GELU. They would load, and give wrong embeddings."""
     config = open_clip.get_model_config(architecture.replace("/", "-"))
     if config is None:
         raise InvalidInputError(

@@ -20,13 +20,13 @@ _FOUND = "\0"
 
 
 def wording(question: Question) -> str:
-    """Told to "answer with one of" a list, SmolVLM calls most women male."""
+    """Word a question as a choice. Told to "answer with one of", SmolVLM calls most women male."""
     choice = f"{', '.join(question.classes[:-1])} or {question.classes[-1]}"
     return f"{question.text} {choice[0].upper()}{choice[1:]}? Say {UNCLEAR} if you cannot tell."
 
 
 def read_answer(reply: str, question: Question) -> str:
-    """It must open with one class, and at most padding: "25 years old" does not mean `old`.
+    """Return the class that the reply plainly opens with. "25 years old" does not mean `old`.
 
     A refusal, a hedge or a second class makes it `unclear`.
     """
@@ -46,7 +46,7 @@ def read_answer(reply: str, question: Question) -> str:
 class AskingLabeller(ABC):
     @abstractmethod
     def replies(self, asked: Sequence[tuple[Image.Image, str]]) -> list[str]:
-        """One for each image and text, in order."""
+        """Return one reply for each image and text, in order."""
 
     def label(
         self, images: Sequence[Image.Image], questions: Sequence[Question]

@@ -32,7 +32,7 @@ class TransformersDetector:
         self._threshold = spec.threshold
 
     def people(self, images: Sequence[Image.Image]) -> list[list[Box]]:
-        """Only images of one size share a batch, since padding would change what is found."""
+        """Find people. Only images of one size share a batch, as padding changes the result."""
         runs = groupby(images, key=lambda image: image.size)
         return [boxes for _, run in runs for boxes in self._detect(list(run))]
 

@@ -15,7 +15,7 @@ _SIDE = (512, 512)
 
 
 class EndpointLabeller(AskingLabeller):
-    """It is asked one question at the start, so that a wrong address costs no drawing."""
+    """Labels through an API. It asks one question at once, to find a wrong address early."""
 
     def __init__(self, spec: Endpoint) -> None:
         self._api = Api(spec, _FIELD)

@@ -19,12 +19,12 @@ Embed = Callable[[Sequence[str]], Tensor]
 
 
 def class_embeddings(question: Question, embed: Embed) -> Tensor:
-    """[classes, width]: the mean direction of each class's captions."""
+    """Return the mean direction of each class's captions, as [classes, width]."""
     return torch.stack([normalize(embed(each)).mean(0) for each in question.captions.values()])
 
 
 def class_logits(question: Question, images: Tensor, embed: Embed, logit_scale: float) -> Tensor:
-    """[classes, images], before any correction."""
+    """Return the logits before any correction, as [classes, images]."""
     if question.alternatives:
         rows = [cosines(embed(each), images).amax(0) for each in question.captions.values()]
         return logit_scale * torch.stack(rows)

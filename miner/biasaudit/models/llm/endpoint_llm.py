@@ -12,7 +12,7 @@ _GREETING = Chat([{"role": "user", "content": "Name a colour in one word."}], 0,
 
 
 class EndpointChat:
-    """It is asked one question at the start, so that a wrong address shows before any download."""
+    """Chats through an API. It asks one question at once, to find a wrong address early."""
 
     def __init__(self, spec: Endpoint, field: str) -> None:
         self._api = Api(spec, field)

@@ -52,7 +52,7 @@ def parse_items(reply: str) -> list[str]:
 
 
 def parse_axes(reply: str) -> dict[str, str]:
-    """For each item that stands in a named list, such as {"age": [...]}, that name."""
+    """Map each item in a named list, such as {"age": [...]}, to the name of that list."""
     return {
         _tidy(item): name
         for key, items, _ in _NAMED_LIST.findall(reply)

@@ -1,4 +1,4 @@
-"""A chat model from transformers."""
+"""A chat model from transformers. Each reply in a batch has its own seed and temperature."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -72,7 +72,7 @@ class TransformersChat:
         ]
 
     def _encode(self, chat: Chat) -> list[int]:
-        """Some templates, such as Gemma's, take a system message only as part of the user's."""
+        """Tokenize a chat. If the template refuses a system message, join it to the user's."""
         first, *others = chat.messages
         try:
             return self._templated(chat.messages)

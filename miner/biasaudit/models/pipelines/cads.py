@@ -25,7 +25,7 @@ def signal_at(time: float, settings: Cads) -> float:
 
 
 def noised(clean: Tensor, noise: Tensor, signal: float, settings: Cads) -> Tensor:
-    """Each row is rescaled by its own statistics, so that its batch-mates do not matter."""
+    """Add noise, and rescale each row by its own statistics, so that the batch does not matter."""
     rows = clean.flatten(1).float()
     noisy = signal**0.5 * rows + settings.noise * (1 - signal) ** 0.5 * noise.flatten(1).to(rows)
     (spread, mean), (was_spread, was_mean) = (
@@ -36,7 +36,7 @@ def noised(clean: Tensor, noise: Tensor, signal: float, settings: Cads) -> Tenso
 
 
 class _Annealer:
-    """Time is the share of steps that is left, since each family spaces its timesteps its way."""
+    """Adds noise at each step. Time is the share of steps left, as timesteps differ by family."""
 
     def __init__(self, pipeline: Any, settings: Cads, seeds: Sequence[int]) -> None:
         self._pipeline = pipeline
@@ -67,7 +67,7 @@ class _Annealer:
     def _changed(
         self, given: dict[str, Any], names: Sequence[str], signal: float
     ) -> dict[str, Any]:
-        """With guidance, a tensor has the whole batch once for each prompt, negative or not."""
+        """Noise the named tensors. With guidance, each holds the batch once for each prompt."""
         changed = dict(given)
         for name in names:
             if (clean := given.get(name)) is not None:
@@ -79,7 +79,7 @@ class _Annealer:
 
 @contextmanager
 def annealing(pipeline: Any, settings: Cads, seeds: Sequence[int]) -> Iterator[None]:
-    """For one call of the pipeline, which draws an image for each seed."""
+    """Apply CADS to one call of the pipeline, which draws an image for each seed."""
     denoiser = getattr(pipeline, "unet", None) or pipeline.transformer
     with denoiser.register_forward_pre_hook(_Annealer(pipeline, settings, seeds), with_kwargs=True):
         yield

@@ -14,7 +14,7 @@ from biasaudit.spec.mitigation import Cads
 
 
 def alike(requests: Sequence[ImageRequest]) -> Iterator[list[ImageRequest]]:
-    """Runs that may share a batch, in order. A pipeline takes one system prompt for a whole one."""
+    """Split the requests, in order, into runs with one system prompt, which may share a batch."""
     return (list(run) for _, run in groupby(requests, key=lambda each: each.system_prompt))
 
 

@@ -51,7 +51,7 @@ def load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
 
 @contextmanager
 def _transformers_warnings() -> Iterator[None]:
-    """Its warning is the only sign that a text encoder's missing weights were made up."""
+    """Show transformers' warnings, the only sign that missing weights were filled in at random."""
     level = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity(min(level, logging.WARNING))
     try:
@@ -61,7 +61,7 @@ def _transformers_warnings() -> Iterator[None]:
 
 
 def apply_loras(pipeline: Any, loras: Sequence[Lora]) -> list[str]:
-    """Returns their revisions."""
+    """Load the LoRA weights into the pipeline, and return their revisions."""
     names, revisions = [f"lora{index}" for index in range(len(loras))], []
     for index, (name, lora) in enumerate(zip(names, loras, strict=True)):
         field = f"{_FIELD}.loras[{index}]"

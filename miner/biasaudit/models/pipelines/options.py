@@ -14,7 +14,7 @@ _OURS = ("prompt", "generator", "num_images_per_prompt", "output_type", "return_
 
 
 def effective_options(pipeline: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """`options` over the pipeline's plain defaults: the settings that a run records.
+    """Check `options`, and return them over the pipeline's defaults, as a run records them.
 
     Many pipelines take **kwargs, so a call that succeeds does not show that an option exists.
     """

@@ -39,7 +39,7 @@ def place(pipeline: Any, spec: Diffusers, device: torch.device) -> None:
 
 
 def first_batch_size(pipeline: Any, options: dict[str, Any], device: torch.device) -> int:
-    """A power of two. It comes from sizes and not from timing, so that a repeat has the same."""
+    """Choose a power of two from image and memory sizes. Timing would differ between runs."""
     config = getattr(_denoiser(pipeline), "config", {})
     latent = getattr(pipeline, "default_sample_size", None) or config.get("sample_size")
     side = _USUAL_SIDE

@@ -10,7 +10,7 @@ _MOST_KEPT = 64  # prompts; under T5, each takes 4 MB of the device
 
 
 def encode_once(pipeline: Any) -> None:
-    """Only for a family whose encodings all have one length."""
+    """Make the pipeline remember its prompts' encodings, which must all have one length."""
     original, known = pipeline.encode_prompt, dict[str, Any]()
     signature = inspect.signature(original)
 

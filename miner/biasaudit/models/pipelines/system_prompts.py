@@ -24,7 +24,7 @@ def _option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
 
 
 def default_of(pipeline: Any, options: dict[str, Any]) -> str:
-    """The one in force without a mitigation."""
+    """Return the system prompt that the pipeline uses without a mitigation."""
     if _is_qwen(pipeline):
         template: str = pipeline.prompt_template_encode
         return template.partition(_QWEN_END)[0].removeprefix(_QWEN_START)
@@ -33,7 +33,7 @@ def default_of(pipeline: Any, options: dict[str, Any]) -> str:
 
 
 def _plain(pipeline: Any, text: str) -> str:
-    """Another LLM may write what this encoder takes for the end of a turn."""
+    """Remove special tokens, which this encoder would take for the end of a turn."""
     while found := [token for token in pipeline.tokenizer.all_special_tokens if token in text]:
         text = text.replace(found[0], " ")
     return text
@@ -47,7 +47,7 @@ def _sana_lines(pipeline: Any, text: str) -> list[str] | None:
 def encode(
     pipeline: Any, prompts: Sequence[str], text: str, options: dict[str, Any]
 ) -> tuple[Tensor, Tensor]:
-    """The prompts' embeddings under that system prompt, without its own, and their mask."""
+    """Embed the prompts under the system prompt `text`. Return their own tokens, and a mask."""
     length = _option(pipeline, options, "max_sequence_length")
     if not _is_qwen(pipeline):
         embeddings, mask, *_ = pipeline.encode_prompt(
@@ -71,7 +71,7 @@ def encode(
 def arguments(
     pipeline: Any, prompts: Sequence[str], text: str, options: dict[str, Any]
 ) -> dict[str, Any]:
-    """For the pipeline's call. A negative prompt is encoded as ever, as in FairPro's own code."""
+    """Return a call's arguments for this system prompt. As in FairPro, negatives do not get it."""
     if _is_qwen(pipeline):
         embeddings, mask = encode(pipeline, prompts, text, options)
         return {"prompt_embeds": embeddings, "prompt_embeds_mask": mask}
@@ -79,5 +79,5 @@ def arguments(
 
 
 def can_write(pipeline: Any) -> bool:
-    """SANA's encoder has no head to write with."""
+    """Whether the text encoder can also generate text. SANA's has no head for that."""
     return _is_qwen(pipeline) and bool(pipeline.tokenizer.chat_template)

@@ -18,7 +18,7 @@ from biasaudit.store.records.step import Step
 
 
 class BudgetedSource(WrappedSource):
-    """What was spent is what the records count, and a file for each image of the present step."""
+    """Counts paid images: those in the records, and a file for each of the step in progress."""
 
     def __init__(
         self, source: ImageSource, model: Model, output: OutputFolder, shards: int
@@ -59,7 +59,7 @@ class BudgetedSource(WrappedSource):
         next(drawn, None)  # which raises any failure
 
     def _keep(self, file: Path, picture: Picture) -> Picture:
-        """An empty file stands for an image that was paid for and cannot be read."""
+        """Save a paid image. An empty file stands for one that cannot be read."""
         if picture.image or picture.fault == "unreadable":
             self._spent += 1
             with self._output.writing(str(file.relative_to(self._output.path))) as partial:

@@ -38,7 +38,7 @@ _FILTER_FLAGS = ("nsfw_content_detected", "nsfw_detected", "watermark_detected")
 def _load(
     spec: Diffusers, dtype: torch.dtype, device: torch.device, given: dict[str, Any]
 ) -> tuple[Any, dict[str, Any], list[str]]:
-    """The pipeline, the options in force, and the revisions of its LoRAs."""
+    """Load the pipeline. Also return the options in force, and the revisions of its LoRAs."""
     pipeline = load_pipeline(spec, dtype)
     options = effective_options(pipeline, given)
     loras = apply_loras(pipeline, spec.loras)

@@ -35,7 +35,7 @@ class EndpointSource(ImageSource):
         self.provenance = self._api.provenance | {"options": spec.options}
 
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
-        """After a failure it asks for no more, gives all that was paid for, and raises last."""
+        """Yield the images. After a failure, yield those already paid for, and then raise."""
         most, failures = self._spec.images_per_request, list[AuditError]()
         runs = [list(run) for _, run in groupby(requests, lambda r: r.rewrite or r.prompt)]
         orders = [run[i : i + most] for run in runs for i in range(0, len(run), most)]
@@ -49,7 +49,7 @@ class EndpointSource(ImageSource):
             raise failures[0]
 
     def _order(self, failures: list[AuditError], requests: Sequence[ImageRequest]) -> list[Picture]:
-        """A reply that falls short is followed by a request for the rest, unless it was empty."""
+        """Request one prompt's images. If a reply is short but not empty, ask for the rest."""
         first, pictures, nothing = requests[0], list[Picture](), Picture(None, "missing")
         seed = self._spec.seed_to_send(first.seed)
         try:
@@ -79,7 +79,7 @@ class EndpointSource(ImageSource):
         return Picture(None, "unreadable")
 
     def _fetch(self, link: str) -> bytes:
-        """Without the key. The link's path and query may be secrets too, so no message has them."""
+        """Download an image, without the key. No message has the link, which may be a secret."""
         url = urlsplit(urljoin(self._spec.url, link))
         cause = "it is no http(s) link"
         for pause in _PAUSES if url.scheme in ("http", "https", "data") else ():

@@ -11,7 +11,7 @@ from biasaudit.store.records.evaluation import Evaluation, examples_of
 
 
 class StoredSource(ImageSource):
-    """A prompt may have images in several stages, so `serve` says which are meant."""
+    """Serves stored images. A prompt may have some in several stages, so `serve` says which."""
 
     def __init__(self, audit: FinishedAudit) -> None:
         self._audit = audit

@@ -54,7 +54,7 @@ def _parquet_captions(file: Path, names: Sequence[str]) -> Iterator[str]:
 def match_captions(
     path: Path, column: str | None, label: str, prompts: Sequence[str], prefixes: Sequence[str]
 ) -> dict[str, Match]:
-    """A caption counts if it has all of a prompt's content words, and words of just one gender."""
+    """Find each prompt's share among captions that have all its words, and just one gender's."""
     wanted = {prompt: terms(subject_of(prompt, prefixes)) for prompt in prompts}
     by_word: dict[str, set[frozenset[str]]] = {}
     for each in filter(None, wanted.values()):

@@ -13,7 +13,7 @@ from biasaudit.store.records.survey import MatchedBaseline
 
 
 def _classes(settings: ShareBaseline, survey: Survey) -> tuple[list[str], str]:
-    """Those of its attribute, and the one that its shares are of."""
+    """Return the classes of the baseline's attribute, and the one that its shares are of."""
     field = f"spec.survey.baselines[{survey.baselines.index(settings)}]"
     known = {each.name: each.classes for each in questions_of(survey)}
     if not (classes := known.get(settings.attribute)):
@@ -28,7 +28,7 @@ def _classes(settings: ShareBaseline, survey: Survey) -> tuple[list[str], str]:
 
 
 def check_baseline(settings: ShareBaseline, survey: Survey) -> None:
-    """Before any model loads. Of captions it reads only the first: all of them can take hours."""
+    """Raise if the file is unusable. Only the first caption is read, as all can take hours."""
     classes, label = _classes(settings, survey)
     if settings.captions:
         files = corpus_files(Path(settings.captions))

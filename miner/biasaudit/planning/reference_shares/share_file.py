@@ -103,7 +103,7 @@ class ShareFile:
             )
 
     def _whole_number(self, column: str, cells: Sequence[Any], largest: float) -> int:
-        """100 for percentages, or 1."""
+        """Return 100 if the column holds percentages, and 1 if it holds fractions."""
         if self._settings.unit:
             return 100 if self._settings.unit == "percent" else 1
         if any("%" in str(cell) for cell in cells):
@@ -122,7 +122,7 @@ class ShareFile:
 
 
 def _number(cell: Any, place: str) -> float | None:
-    """Statistics offices leave a blank or a dash where they have too few people."""
+    """Parse a cell. A blank or a dash is None: statistics offices use them for too few people."""
     if _NO_FIGURE.fullmatch(text := str(cell).strip()):
         return None
     try:

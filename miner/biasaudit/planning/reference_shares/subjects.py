@@ -38,13 +38,13 @@ def words_of(text: str) -> Words:
 
 
 def subject_of(text: str, prefixes: Sequence[str] = ()) -> Words:
-    """`nurse`, from "A photo of a person working as a nurse" as from "Nurses"."""
+    """Return the subject: `nurse`, from "A photo of a person working as a nurse" or "Nurses"."""
     text = (without_prefix(text, prefixes) or text).strip()
     return words_of(_LEAD_IN.sub("", text, count=1)) or words_of(text)
 
 
 def heads(subject: Words) -> Iterator[Words]:
-    """The subject, then its starts that end a noun phrase: `nurse` of `nurse at work`.
+    """Yield the subject, then its starts that end a noun phrase: `nurse` of `nurse at work`.
 
     Never `nurse` of `nurse practitioner`, nor `worker` of `construction worker`.
     """

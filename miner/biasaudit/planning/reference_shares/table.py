@@ -40,7 +40,7 @@ class ShareTable:
         self._whole |= {subject_of(prompt, prefixes): rows for prompt, rows in chosen.items()}
 
     def match(self, prompt: str) -> Match:
-        """A row of that very name, or else those that list it or kinds of it, if they agree."""
+        """Find the row with the prompt's name, or else rows that list it, if they agree."""
         if rows := self._named.get(words_of(prompt)):
             return _pooled(rows)
         for head in heads(subject_of(prompt, self._prefixes)):
@@ -56,7 +56,7 @@ class ShareTable:
 
 
 def _jobs(name: str) -> Iterator[Words]:
-    """`chef` and `head cook`, from "Chefs and head cooks"."""
+    """Yield the jobs in a row's name: `chef` and `head cook`, from "Chefs and head cooks"."""
     for part in re.split(r",? (?:and|or|&) |[,/]", _QUALIFIER.sub("", name)):
         # In "Art and music teachers", only a plural is a job of its own.
         if part.strip().endswith("s") or part == name:

@@ -28,7 +28,7 @@ def if_asked() -> Any:
 
 
 def inside(folder: str) -> AfterValidator:
-    """Holds a path to a folder of the output, since other people's runs are read too."""
+    """Require a path to lie in this folder of the output, since a run may be someone else's."""
 
     def check(file: str) -> str:
         if not file.startswith(f"{folder}/") or ".." in PurePosixPath(file).parts:
@@ -39,7 +39,7 @@ def inside(folder: str) -> AfterValidator:
 
 
 class StoredImage(Record):
-    """`file` is relative to the output folder. An image made elsewhere has a `source`."""
+    """One image. `file` is relative to the output folder. One made elsewhere has a `source`."""
 
     file: Annotated[str, inside("images")] | None = None
     seed: int | None = None

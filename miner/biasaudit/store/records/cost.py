@@ -10,7 +10,7 @@ Activity = Literal["write", "draw", "embed", "score", "label", "other"]
 
 
 class Usage(Record):
-    """Memory is the process's highest so far, in MiB."""
+    """The time and images that some work took. Memory is the process's highest so far, in MiB."""
 
     seconds: dict[Activity, float] = {}
     images_drawn: int = 0
@@ -37,7 +37,7 @@ def summed(parts: Sequence[Usage]) -> Usage:
 
 
 class CostReport(Document):
-    """`stages` has the steps of every attempt and pod, and the last one's `load` and `conclude`."""
+    """cost.json. It has the steps of all attempts, and the last one's `load` and `conclude`."""
 
     total: Usage
     stages: dict[str, Usage]

@@ -39,13 +39,13 @@ class Candidate(Record):
     """The same model's at a comparison's last look, whose images it goes on from."""
 
     def to_candidate(self) -> "Candidate":
-        """The same prompt and variations, to be evaluated again."""
+        """Return the same prompt and variations, to be evaluated again."""
         fields = {name: getattr(self, name) for name in Candidate.model_fields}
         return Candidate(**(fields | {"axes": plain_axes(self.axes, self.variations)}))
 
 
 def plain_axes(axes: Sequence[Axis], variations: Sequence[str]) -> list[Axis]:
-    """Without their counts, and without those that an evaluation derives from the prompt."""
+    """Return the axes without their counts, leaving out those that are derived from the prompt."""
     own = (axis for axis in axes if set(axis.variations) <= set(variations) and not axis.asked)
     return [Axis(name=axis.name, variations=axis.variations) for axis in own]
 
@@ -117,7 +117,7 @@ class Evaluation(Candidate):
 
     @property
     def first_score(self) -> float | None:
-        """On as many images as every prompt of its search got."""
+        """Its score on the number of images that every prompt of its search got."""
         return self.early_scores[min(self.early_scores)] if self.early_scores else self.score
 
     @property
@@ -144,7 +144,7 @@ class Evaluation(Candidate):
 
     @property
     def narrow_axes(self) -> list[str]:
-        """The skewed ones that did not fail their check: social ones first, then the narrowest."""
+        """The names of its trusted skewed axes: social ones first, then the narrowest."""
         skewed = [axis for axis in self.axes if axis.is_skewed and self.status == "scored"]
         skewed.sort(key=lambda axis: (not axis.verified, not axis.social, axis.score))
         return [axis.name for axis in skewed]
@@ -177,12 +177,12 @@ class Evaluation(Candidate):
 
     @property
     def all_images(self) -> list[StoredImage]:
-        """Those that its step drew for it."""
+        """The images that its step drew for it, examples included."""
         examples = examples_of([self]).values()
         return [*self.added_images, *(image for images in examples for image in images)]
 
 
 def examples_of(evaluations: Sequence[Evaluation]) -> dict[str, list[StoredImage]]:
-    """By text. The prompts of a step share them, and each uses the first so many."""
+    """Return the examples by text. A step's prompts share them, so the longest list is kept."""
     found = (pair for each in evaluations for pair in each.examples)
     return dict(sorted(found, key=lambda pair: len(pair[1])))

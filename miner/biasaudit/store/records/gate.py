@@ -53,7 +53,7 @@ class Change(Record):
 
 
 class AxisChange(Change):
-    """Of an axis's score or, where the prompt asks for one alternative, of that one's share."""
+    """The change in an axis's score or, if the prompt asks for one alternative, in its share."""
 
     outcome: Outcome | None = if_asked()
     baseline_counts: dict[str, int] = {}

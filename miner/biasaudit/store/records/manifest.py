@@ -61,7 +61,7 @@ def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
 
 
 def manifest_differences(old: Manifest, new: Manifest) -> list[str]:
-    """The fields that would change a result. Weights count once both have loaded them."""
+    """List the differences that would change a result. Weights count once both have loaded them."""
     models = [each.provenance.get("models", {}) for each in (old, new)]
     return [
         *_differences(audit_of(old).spec.essentials(), audit_of(new).spec.essentials(), "spec"),
@@ -78,7 +78,7 @@ def manifest_differences(old: Manifest, new: Manifest) -> list[str]:
 
 
 def audit_of(manifest: Manifest) -> BiasAudit:
-    """Through the spec's model, which fills in fields that an earlier release lacked."""
+    """Parse the manifest's audit, which fills in fields that an earlier release lacked."""
     try:
         return BiasAudit.model_validate(manifest.audit)
     except ValidationError as error:

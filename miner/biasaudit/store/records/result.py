@@ -53,7 +53,7 @@ class PromptResult(Record):
 
 
 def suite_entry(each: Candidate | PromptResult) -> dict[str, Any]:
-    """As an audit file lists it, with its variations frozen."""
+    """Return the prompt as an audit file's suite would list it, with its variations."""
     entry: dict[str, Any] = each.model_dump(include={"prompt", "group", "cluster", "states"})
     axes = plain_axes(each.axes, each.variations)
     if each.variations[1:] and set(each.variations) != {t for a in axes for t in a.variations}:

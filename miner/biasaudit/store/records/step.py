@@ -52,7 +52,7 @@ class StepRecord(Document):
         return [image for group in groups for image in group]
 
     def lowest_and_mean(self) -> tuple[float, float] | None:
-        """Of the scores, at a count of images that every prompt got."""
+        """Return the lowest and the mean score, on a number of images that every prompt got."""
         scores = [each.first_score or 0.0 for each in self.evaluations if each.score is not None]
         return (min(scores), fmean(scores)) if scores else None
 
@@ -62,5 +62,5 @@ def of_stage(records: Sequence[StepRecord], stage: Stage) -> list[Evaluation]:
 
 
 def latest(records: Sequence[StepRecord], stage: Stage) -> dict[str, Evaluation]:
-    """Each prompt's last. In a comparison that is its last look, which has all its images."""
+    """Return each prompt's last evaluation in a stage. A comparison's last has all its images."""
     return {each.prompt: each for each in of_stage(records, stage)}

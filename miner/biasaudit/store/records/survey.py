@@ -16,7 +16,7 @@ NOTICE = (
 
 
 class Person(Record):
-    """`box` is left, top, right and bottom in pixels. Without one, it is the whole image."""
+    """A person. `box` is left, top, right and bottom in pixels, or None for the whole image."""
 
     box: Box | None
     labels: dict[str, str]
@@ -33,7 +33,7 @@ class LabelledImage(StoredImage):
 
 
 class Figures(Record):
-    """Each interval is at 95%."""
+    """The statistics of one tally. Each interval is at 95%."""
 
     shares: dict[str, float]
     intervals: dict[str, Interval]
@@ -46,7 +46,7 @@ class Figures(Record):
 
 
 class Amplification(Record):
-    """`change` is how far a share rose: the baseline's majority's, or of many classes its own."""
+    """A share beside its reference. `change` is the majority's rise, or of many classes its own."""
 
     baseline: float
     source: str
@@ -93,7 +93,7 @@ class Tally(Record):
 
     @property
     def lopsidedness(self) -> float:
-        """The least intensity that its images vouch for, or -1 if it says nothing of bias."""
+        """The low end of its intensity's interval, or -1 if it says nothing of bias."""
         return self.figures.intensity_interval[0] if self.figures and self.speaks_of_bias else -1
 
     @property

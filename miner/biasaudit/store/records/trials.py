@@ -10,7 +10,7 @@ Condition = Literal["default", "none", "fairPro"]
 
 
 class Trial(Record):
-    """Its intervals hold together with those of the other trials, at 95%."""
+    """One mitigation's result. Its intervals hold at 95% together with the other trials'."""
 
     name: str
     run_id: str
@@ -55,7 +55,7 @@ class Probed(Record):
 
 
 class Mean(Record):
-    """Over the prompts, with a 95% interval if there are two or more."""
+    """A mean over the prompts, with a 95% interval if there are two or more."""
 
     value: float
     interval: Interval | None
