@@ -1,12 +1,17 @@
+import importlib
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import yaml
 
+from biasaudit.engine.loading import _SOURCE_LOADERS
 from biasaudit.planning.plan import plan_audit
+from biasaudit.spec.model import SOURCES
+from biasaudit.store.stages import STAGES, Stage
 from tools import crd
 from tools.field_reference import REFERENCE, updated
 
@@ -16,6 +21,13 @@ ROOT = Path(__file__).parents[1]
 @pytest.mark.parametrize("folder", ["operator", "kernels", "tests/operator", "tests/kernels"])
 def test_no_package_shadows_the_standard_library_or_hugging_face(folder):
     assert not (ROOT / folder / "__init__.py").exists()
+
+
+def test_every_stage_and_every_source_that_draws_is_registered():
+    for stage in (stage for stage, traits in STAGES.items() if not traits.other_model):
+        assert callable(importlib.import_module(f"biasaudit.engine.stages.{stage}").run)
+    assert tuple(STAGES) == get_args(Stage)
+    assert set(_SOURCE_LOADERS) == {kind for kind, traits in SOURCES.items() if traits.draws}
 
 
 def test_validate_imports_no_model_library(write_audit):

@@ -152,3 +152,12 @@ def test_ui_needs_a_store(tmp_path, monkeypatch):
     result = invoke("ui")
     assert result.exit_code == 2
     assert "run an audit" in result.stderr
+
+
+@pytest.mark.parametrize("survey", [None, {}, {"score": False}, {"openBias": {}}, {"clusters": 2}])
+@pytest.mark.parametrize("entry", [{}, {"variations": ["a", "b"]}, {"cluster": "c"}])
+@pytest.mark.parametrize("variations", [0, 4])
+def test_the_llm_loads_just_if_the_estimate_has_calls(write_audit, survey, entry, variations):
+    spec = {"suite": {"prompts": [{"prompt": "p"} | entry]}, "scoring": {"variations": variations}}
+    plan = plan_audit(write_audit(**spec, **({} if survey is None else {"survey": survey})))
+    assert plan.needs_llm == (plan.cost().llm_calls > 0)
