@@ -5,9 +5,12 @@ merely cannot draw. The test is relative to unrelated prompts, because a fixed c
 carry from one embedder to another.
 """
 
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from biasaudit.base.wording import word_count
+
+if TYPE_CHECKING:  # `validate` imports this module, and must not load torch
+    from torch import Tensor
 
 MIN_TOPIC_Z = 2.0
 _MAX_NOUN_WORDS = 3
@@ -71,7 +74,7 @@ def unrelated_prompts(prompt: str) -> tuple[str, ...]:
     return _NOUNS if word_count(prompt) <= _MAX_NOUN_WORDS else _SCENES
 
 
-def topic_z(own: Tensor, unrelated: Tensor) -> float:
+def topic_z(own: "Tensor", unrelated: "Tensor") -> float:
     """How far the images' mean cosine to their prompt, [N], stands above that to others, [U, N]."""
     others = unrelated.mean(1)
     return float((own.mean() - others.mean()) / others.std().clamp(min=1e-6))
