@@ -10,7 +10,6 @@ from markdown_it import MarkdownIt
 from mlflow import MlflowClient
 
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.engine import audit
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.planning.plan import plan_audit
 from tests.doubles import COLOURS, ToySource, suite_of
@@ -125,7 +124,7 @@ def test_a_waiver_holds_until_its_day_even_in_a_finished_folder(
     for page in ("report.html", "summary.md"):
         text = (tmp_path / "out" / page).read_text()
         assert all(each in text for each in ("1 waiver applies", "Known", "QA", str(TODAY)))
-    monkeypatch.setattr(audit, "datetime", Tomorrow)
+    monkeypatch.setattr("biasaudit.analysis.conclusion.datetime", Tomorrow)
     assert run(3, waiver(until=TODAY)) == ["expired"]
 
 

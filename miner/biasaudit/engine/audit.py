@@ -159,13 +159,12 @@ class _Attempt:
 
     def _load(self) -> tuple[Models, Manifest]:
         runner, output, manifest = self.runner, self.output, self.manifest
-        objective = runner.spec.scoring.objective
+        objective, audit = runner.spec.scoring.objective, runner.audit
         output.write(RESULT, Result(run_id=self.run.id, complete=False, objective=objective))
         log.info("Loading models")
         resuming = output.has_records()
         # A shard that has no records of its own must still match the others.
         bound = manifest.provenance and (resuming or not runner.shard.concludes)
-        audit = runner.audit
         if bound and not output.awaits_weights_check:
             audit = pinned_to(audit, manifest.provenance["models"])
         provenance = runner.provenance(models := runner.load(audit))

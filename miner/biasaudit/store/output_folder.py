@@ -123,6 +123,7 @@ class OutputFolder:
         return {line.removeprefix(f"{run_id} ") for line in lines if line.startswith(run_id)}
 
     def mark_uploaded(self, run_id: str, steps: Iterable[str]) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
         with (self.path / UPLOADED).open("a", encoding="utf-8") as stream:
             stream.writelines(f"{run_id} {step}\n" for step in steps)
 
