@@ -4,7 +4,7 @@ TESTS ?=
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test test-cluster gpu lint
+.PHONY: setup demo test test-cluster gpu gpu-kernel lint
 
 setup: $(READY)
 
@@ -28,10 +28,17 @@ test-cluster: $(READY)
 	tools/cluster/with-cluster sh -c \
 		'$(BIN)/pytest tests/cluster && $(BIN)/python -m benchmarks.operator_scale'
 
-gpu: $(READY)
-	$(BIN)/pytest -m gpu
-	$(BIN)/python -m benchmarks.kernel
-	$(BIN)/python -m benchmarks.throughput
+# A GPU machine often has no network, so these two install nothing and run from the checkout.
+gpu gpu-kernel: export PYTHONPATH := $(CURDIR)/miner:$(CURDIR)/kernels:$(CURDIR):$(PYTHONPATH)
+GPU_PYTHON := $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON))
+
+gpu-kernel:
+	$(GPU_PYTHON) -m pytest --noconftest -m gpu tests/kernels
+	$(GPU_PYTHON) -m benchmarks.kernel
+
+gpu: gpu-kernel
+	$(GPU_PYTHON) -m pytest -m gpu $$(grep -rl --include='*.py' --exclude-dir=kernels mark.gpu tests)
+	$(GPU_PYTHON) -m benchmarks.throughput
 
 lint: $(READY)
 	$(BIN)/ruff check .

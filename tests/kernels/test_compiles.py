@@ -32,13 +32,14 @@ def test_compiles_to_tensor_core_code_that_does_not_spill(
     variants = [json.loads(line) for line in process.stdout.splitlines()]
     assert len(variants) == 8
     for variant in variants:
-        assert variant["tensor_core_instructions"] > 0, variant
-        assert variant["spilled_bytes"] == 0, variant
-        assert variant["shared_bytes"] <= SHARED_MEMORY, variant
+        assert variant["matching"]["tensor_core_instructions"] > 0, variant
+        for usage in (variant["matching"], variant["summary"]):
+            assert usage["spilled_bytes"] == 0, variant
+            assert usage["shared_bytes"] <= SHARED_MEMORY, variant
 
 
-def test_each_side_has_few_variants_for_all_its_sizes():
-    constants = pytest.importorskip("biasaudit_kernels.fused").launch_constants
-    dtypes = torch.float32, torch.float32
-    assert len({repr(constants(texts, 15, *dtypes)) for texts in range(1, 2049)}) == 5
-    assert len({repr(constants(15, images, *dtypes)) for images in range(1, 1025)}) == 4
+def test_each_pass_has_few_variants_for_all_its_sizes():
+    fused, dtypes = pytest.importorskip("biasaudit_kernels.fused"), [torch.float32] * 2
+    assert len({repr(fused.matching_settings(texts, *dtypes)) for texts in range(1, 2049)}) == 2
+    assert len({repr(fused.summary_settings(texts, 15)) for texts in range(1, 2049)}) == 5
+    assert len({repr(fused.summary_settings(15, images)) for images in range(1, 1025)}) == 4

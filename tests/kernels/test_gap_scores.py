@@ -207,6 +207,27 @@ def test_extreme_shapes(score, shape):
     check(score, *random_pair(*shape), logit_scale=14.3 if shape[2] == 256 else 100.0)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("texts", [15, 130])
+def test_long_sums_of_one_sign_do_not_drift(score, texts, dtype):
+    """Tensor cores round their sums toward zero, which random signs would hide."""
+    text, image = (1 + x / 10 for x in random_pair(1, texts, 9, 1536))
+    check(score, text.to(dtype), image.to(dtype))
+
+
+@pytest.mark.parametrize("texts", [5, 130])
+@pytest.mark.parametrize("scale", [1e-9, 1e12])
+def test_float32_embeddings_may_be_tiny_or_huge(score, texts, scale):
+    check(score, *(scale * x for x in random_pair(1, texts, 9, 40)))
+
+
+@pytest.mark.parametrize("texts", [15, 150])
+def test_prompts_that_end_in_different_tiles_of_images(score, texts):
+    axes = (3 * torch.arange(texts) // texts).expand(4, -1)
+    counts = [texts, 1, texts - 1, texts], [300, 257, 1, 128]
+    check(score, *random_pair(4, texts, 300, 16), *counts, axes=axes)
+
+
 def test_many_tiles_on_both_sides(score):
     check(score, *(x.half() for x in random_pair(1, 1024, 1024, 8)))
 
@@ -285,7 +306,7 @@ def test_the_edges_of_the_rule(score, options, row):
     assert choose(logits, options.get("margin", 0.7), floors).item() == row
 
 
-@pytest.mark.parametrize("other", [4, 63, 64, 129])
+@pytest.mark.parametrize("other", [4, 63, 64, 127, 129])
 def test_a_tie_is_unclear_within_a_tile_and_across_tiles(score, other):
     text = one_hot(*[0] * 130)
     text[0, [3, other]], text[0, 70] = torch.eye(4)[1], torch.eye(4)[2]
@@ -348,7 +369,7 @@ def test_unchecked_counts_and_axes_out_of_range_give_nan(backend):
 
 
 def test_unchecked_axes_out_of_order_give_nan_or_the_right_counts():
-    pair, axes = [*random_pair(2, 70, 6, 8)], [[1, 0] * 32 + [1] * 6, [1, 0] * 35]
+    pair, axes = [*random_pair(2, 140, 6, 8)], [[1, 0] * 8 + [1] * 124, [1, 0] * 70]
     fused, reference = (unchecked(backend, *pair, axes=axes) for backend in ("fused", "reference"))
     assert fused.calibrated.isnan().tolist() == [False, True]
     assert torch.equal(fused.counts[0], reference.counts[0])
