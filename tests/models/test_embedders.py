@@ -4,7 +4,6 @@ import shutil
 import open_clip
 import pytest
 import torch
-import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from torchvision.transforms.functional import pil_to_tensor
@@ -18,6 +17,7 @@ from biasaudit.models.sources.diffusers_source import DiffusersSource
 from biasaudit.spec.model import Diffusers, OpenClip
 from biasaudit.spec.section import Pretrained
 from biasaudit_kernels.reference import cosines
+from tests.tiny_embedder import save_clip
 
 CPU = torch.device("cpu")
 SIGLIPS = ["google/siglip-base-patch16-224", "google/siglip2-base-patch16-224"]
@@ -46,29 +46,7 @@ def open_clip_folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def clip_folder(tmp_path_factory):
-    """A small transformers CLIP, with CLIP's tokenizer over single letters."""
-    folder = tmp_path_factory.mktemp("clip")
-    letters = "abcdefghijklmnopqrstuvwxyz"
-    tokens = [
-        *letters,
-        *(f"{letter}</w>" for letter in letters),
-        "<|startoftext|>",
-        "<|endoftext|>",
-    ]
-    tokenizer = transformers.CLIPTokenizer(vocab={t: i for i, t in enumerate(tokens)}, merges=[])
-    tower = {
-        "hidden_size": 16,
-        "intermediate_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-    }
-    text = {**tower, "vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53}
-    torch.manual_seed(0)
-    transformers.CLIPModel(
-        transformers.CLIPConfig(text_config=text, vision_config=tower)
-    ).save_pretrained(folder)
-    transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer).save_pretrained(folder)
-    return folder
+    return save_clip(tmp_path_factory.mktemp("clip"))
 
 
 @pytest.fixture(scope="module", params=[*SIGLIPS, "clip", "open_clip"])
