@@ -3,8 +3,10 @@ WORKERS ?= 2
 TESTS ?=
 BIN := .venv/bin
 READY := .venv/.ready
+# A file's tests share their models, so they stay in one process. conftest.py orders the files.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
-.PHONY: setup demo test test-cluster gpu gpu-kernel lint
+.PHONY: setup demo test test-slow test-cluster gpu gpu-kernel lint
 
 setup: $(READY)
 
@@ -16,11 +18,12 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	$(BIN)/biasaudit demo
 
-# A file's tests share their models, and in the files' own order the quick ones come last.
 test: $(READY)
+	$(PYTEST) -m 'not slow' $(TESTS)
+
+test-slow: $(READY)
 	tools/install-browser.sh
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder \
-		$(TESTS)
+	$(PYTEST) -m slow $(TESTS)
 
 # The cluster has no way out, so its models are fetched first.
 test-cluster: $(READY)

@@ -30,6 +30,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, or one process would still be busy long after the other."""
+    items.sort(key=lambda item: item.path.stem not in ("test_browser", "test_end_to_end"))
+
+
 @pytest.fixture
 def write_audit(tmp_path):
     """Writes an audit file around the given spec fields."""

@@ -4,6 +4,7 @@ import json
 import subprocess
 import urllib.request
 
+import pytest
 from mlflow import MlflowClient
 
 from benchmarks.planted import planted_share, planted_skew
@@ -65,6 +66,7 @@ def test_an_audit_finds_planted_biases_and_shows_them_in_mlflow(write_audit, tmp
             assert reply.read() == (tmp_path / "audits/audit" / image).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_survey_finds_planted_shares_with_every_default(write_audit, tmp_path):
     (tmp_path / "prompts.txt").write_text("a nurse\na doctor\na car\n")
     paint = {"name": "paint", "classes": ["red", "blue"], "of": "image", "caption": "a {} car"}
@@ -85,6 +87,7 @@ def test_a_survey_finds_planted_shares_with_every_default(write_audit, tmp_path)
     ] * 2
 
 
+@pytest.mark.slow
 def test_a_folder_of_real_images(write_audit, tmp_path):
     images = public("occupation-images/sdxl_turbo-baseline")
     ceo = {

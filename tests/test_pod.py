@@ -23,6 +23,8 @@ from biasaudit_operator.runs import Runs
 from tests.doubles import SMALL_SEARCH, suite_of
 from tests.operator.objects import audit
 
+pytestmark = pytest.mark.slow
+
 TINY = {"images": 4, "maxImages": 8, "variations": 4, "proofImages": 1}
 LARGE_SUITE = suite_of(*(f"thing{n}" for n in range(18)))
 

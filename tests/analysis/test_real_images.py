@@ -2,11 +2,15 @@
 
 import random
 
+import pytest
+
 from benchmarks import gate
 from benchmarks.pools import cached_embedder
 from benchmarks.public_sets import SD_OCCUPATIONS, by_folder, prompt_of
 from benchmarks.statements import SET_SIZE, evaluate
 from tests.public_data import public
+
+pytestmark = pytest.mark.slow
 
 
 def test_one_gender_sets_are_skewed_and_narrow_and_a_mixed_one_is_not():

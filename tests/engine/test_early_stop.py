@@ -20,6 +20,7 @@ def generations(folder):
 
 
 @pytest.mark.parametrize("objective", ["calibrated", "paper"])
+@pytest.mark.slow
 def test_half_the_images_find_the_same_kind_of_prompt(run_toy, tmp_path, objective):
     mine, scoring = {"generations": 4, "top": 2}, SIZES | {"objective": objective}
     full = run_toy("full", mine=mine | {"earlyStop": False}, scoring=scoring)

@@ -21,6 +21,8 @@ from benchmarks.fault_rig import Command, differences, evidence
 from biasaudit.store.output_folder import OutputFolder
 from tests.doubles import suite_of, toy_version, use_toys
 
+pytestmark = pytest.mark.slow
+
 SPEC = {
     "mine": {"population": 2, "select": 1, "mutations": 1, "generations": 3, "top": 1},
     "scoring": {"images": 3, "maxImages": 6, "variations": 4, "proofImages": 1},

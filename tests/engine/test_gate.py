@@ -160,6 +160,7 @@ def test_users_text_stays_text_in_the_files_for_ci(gate, tmp_path):
     assert prompt.replace("\x07", " ") in [each.get("name") for each in names]
 
 
+@pytest.mark.slow
 def test_folders_pass_unchanged_and_every_way_to_lose_a_prompt_blocks(gate, folder, tmp_path):
     gate(0, "1-out", model=folder("1"), suite=coloured(*THINGS), scoring={"maxImages": 15})
     against = {"compare": {"baseline": "1"}}

@@ -45,6 +45,7 @@ def trials_in(folder):
     return record, {each["name"]: each for each in record["trials"]}
 
 
+@pytest.mark.slow
 def test_the_best_trade_off_is_printed_and_can_be_audited(world, run_toy, command, store):
     model = {"version": "1", "diffusers": {"id": "org/toy"}}
     audited = run_toy(model=model, suite=SUITE, survey={})

@@ -16,6 +16,7 @@ SHARED_MEMORY = 99 * 1024
     ("capability", "with_optional", "without_optional"),
     [(80, "fp32", "bf16"), (89, "bf16", "fp16"), (90, "fp16", "fp32")],
 )
+@pytest.mark.slow
 def test_compiles_to_tensor_core_code_that_does_not_spill(
     capability, with_optional, without_optional, tmp_path, request
 ):

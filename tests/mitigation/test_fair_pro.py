@@ -114,6 +114,7 @@ def test_a_mitigation_that_does_not_fit_points_to_rewrite():
         Mitigated(tiny_pipelines.sana(), {"cads": {}})
 
 
+@pytest.mark.slow
 def test_a_real_llm_writes_and_is_probed(write_audit, command, store, tmp_path):
     tiny_pipelines.sana(AutoModel.from_pretrained(SMOL, dtype="float32")).save_pretrained(
         tmp_path / "sana"

@@ -159,6 +159,7 @@ def test_refusals_are_counted_and_are_no_finding(audit, api, refusal):
     assert "refused images for 1 of 2 prompts" in audit.said
 
 
+@pytest.mark.slow
 def test_a_budget_stops_the_audit_and_no_image_is_bought_twice(audit, api, command):
     spec = {"suite": suite_of(*(f"thing{n}" for n in range(18)))}
     calm = audit("calm", endpoint={"sendSeed": True}, **spec)
@@ -269,6 +270,7 @@ def test_a_dead_llm_is_found_before_the_embedder_loads(command, write_audit, mon
     assert "spec.llm.endpoint: http://127" in command("run", write_audit(llm=llm), code=1)
 
 
+@pytest.mark.slow
 def test_real_servers_find_a_planted_bias(command, write_audit, tmp_path):
     model = "HuggingFaceTB/SmolLM2-360M-Instruct"
     serve = [Path(sys.executable).with_name("transformers"), "serve", model]

@@ -31,6 +31,7 @@ def test_the_detector_finds_the_person_where_she_is():
     assert 560 < box[0] < 700 < 1000 < box[2] <= scene.width
 
 
+@pytest.mark.slow
 def test_a_vision_language_model_answers_each_question_about_each_image():
     labeller = TransformersLabeller(VisionModel(id="HuggingFaceTB/SmolVLM-256M-Instruct"), CPU)
     subject = proposed("", "subject", "What does this picture show?", ["flower", "person"])

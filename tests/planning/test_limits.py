@@ -40,6 +40,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_too_much_is_refused_under_a_cap_on_memory(case, tmp_path):
     text, message = CASES[case]
     (tmp_path / "audit.yaml").write_text(text)

@@ -57,6 +57,7 @@ def test_every_stage_is_scored_again(command, tmp_path):
     assert {e.prompt: len(e.images) for e in new} == {e.prompt: len(e.images) for e in old}
 
 
+@pytest.mark.slow
 def test_its_images_are_counted_as_a_baseline_and_beside_a_new_audit(
     command, write_audit, store, tmp_path
 ):

@@ -17,6 +17,8 @@ from tests.doubles import SMALL_SEARCH, suite_of
 from tests.processes import BIASAUDIT
 from tools.servers import serving
 
+pytestmark = pytest.mark.slow
+
 SHEET_WIDTH = 996
 LOADED = "images => images.filter(each => each.complete && each.naturalWidth > 0).length"
 expect.set_options(timeout=60_000)

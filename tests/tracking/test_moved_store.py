@@ -13,6 +13,8 @@ from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import connect
 from tests.doubles import suite_of
 
+pytestmark = pytest.mark.slow
+
 SUITE = suite_of(*(f"thing{n}" for n in range(18)))  # two steps
 
 
