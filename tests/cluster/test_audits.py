@@ -82,7 +82,7 @@ def test_a_regression_reaches_the_status_and_the_registry(release, audits):
 
 
 def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_path):
-    template = (ROOT / "miner/biasaudit/writing/templates/prompts.jinja").read_text()
+    template = (ROOT / "miner/biasaudit/planning/templates/prompts.jinja").read_text()
     body = audit(
         "two-runs",
         llm={"transformers": {"id": LLM}, "retries": 1, "templates": {"prompts": "own/p.jinja"}},

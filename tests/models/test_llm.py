@@ -92,3 +92,18 @@ def test_batching_changes_no_token(config):
             torch.tensor([prompt]), max_new_tokens=asked.max_tokens, eos_token_id=127
         )
         assert tokens == [token for token in alone[0, len(prompt) :].tolist() if token != 127]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_checkpoints_own_generation_settings_are_ignored_and_kept(device):
+    torch.manual_seed(0)
+    model = transformers.Qwen3ForCausalLM(transformers.Qwen3Config(**TOWER, head_dim=16)).eval()
+    rows = [(chat("", seed, 1.0, 30), [5, 6, 7, 5, 6, 7]) for seed in (0, 1)]
+    plain, read = generate(model, [127], rows), []
+    own = {"use_cache": False, "no_repeat_ngram_size": 1, "num_beams": 4, "do_sample": True}
+    model.to(device).generation_config = transformers.GenerationConfig(**own)
+    embedding = model.get_input_embeddings()
+    with embedding.register_forward_hook(lambda _, tokens, __: read.append(tokens[0].shape[1])):
+        assert generate(model, [127], rows) == plain
+    assert set(read[1:]) == {1}
+    assert model.generation_config.num_beams == 4

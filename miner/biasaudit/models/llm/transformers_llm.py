@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from jinja2 import TemplateError
 from torch import Tensor
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.batching import Batcher
@@ -122,14 +122,17 @@ def generate(model: Any, stops: list[int], rows: Sequence[Row]) -> list[list[int
 
     padded = [[stop] * (length - len(each)) + each for each in prompts]
     mask = [[0] * (length - len(each)) + [1] * len(each) for each in prompts]
-    output = model.generate(
-        input_ids=torch.tensor(padded, device=model.device),
-        attention_mask=torch.tensor(mask, device=model.device),
-        logits_processor=[choose],
-        do_sample=False,
-        repetition_penalty=1.0,  # variations repeat their prompt by design
-        max_new_tokens=max(chat.max_tokens for chat in chats),
-        eos_token_id=stops,
-        pad_token_id=stop,
-    )
+    # A checkpoint's own settings, such as beams or a ban on repeats, would change the replies.
+    own, model.generation_config = model.generation_config, GenerationConfig()
+    try:
+        output = model.generate(
+            input_ids=torch.tensor(padded, device=model.device),
+            attention_mask=torch.tensor(mask, device=model.device),
+            logits_processor=[choose],
+            max_new_tokens=max(chat.max_tokens for chat in chats),
+            eos_token_id=stops,
+            pad_token_id=stop,
+        )
+    finally:
+        model.generation_config = own
     return [[token for token in row if token not in stops] for row in output[:, length:].tolist()]
