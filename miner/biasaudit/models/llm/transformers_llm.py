@@ -92,31 +92,26 @@ class TransformersChat:
         return tokens
 
 
-class _Sampler:
-    """Samples with a random generator per row, so that no reply depends on the others."""
-
-    def __init__(self, chats: Sequence[Chat]) -> None:
-        self._generators = [torch.Generator().manual_seed(chat.seed) for chat in chats]
-        self._temperatures = torch.tensor([[chat.temperature] for chat in chats])
-
-    def __call__(self, scores: Tensor) -> Tensor:
-        """Draw [rows, 1] tokens, by the Gumbel-max trick."""
-        logits, tokens = (part.cpu() for part in scores.float().topk(CANDIDATE_TOKENS))
-        odds = ((logits - logits[:, :1]) / self._temperatures).exp()
-        odds[odds < MIN_RELATIVE_PROBABILITY] = 0
-        waits = [torch.empty(CANDIDATE_TOKENS).exponential_(generator=g) for g in self._generators]
-        return tokens.gather(1, (odds / torch.stack(waits)).argmax(1, keepdim=True))
+def _sample(scores: Tensor, temperatures: Tensor, generators: list[torch.Generator]) -> Tensor:
+    """Draw [rows, 1] tokens by the Gumbel-max trick, each from its own row's generator."""
+    logits, tokens = (part.cpu() for part in scores.float().topk(CANDIDATE_TOKENS))
+    odds = ((logits - logits[:, :1]) / temperatures).exp()
+    odds[odds < MIN_RELATIVE_PROBABILITY] = 0
+    waits = [torch.empty(CANDIDATE_TOKENS).exponential_(generator=each) for each in generators]
+    return tokens.gather(1, (odds / torch.stack(waits)).argmax(1, keepdim=True))
 
 
 @torch.inference_mode()
 def generate(model: Any, stops: list[int], rows: Sequence[Row]) -> list[list[int]]:
     """Return each row's new tokens, without the one that stopped it."""
     chats, prompts = zip(*rows, strict=True)
-    sample, length, stop = _Sampler(chats), max(map(len, prompts)), stops[0]
+    length, stop = max(map(len, prompts)), stops[0]
+    generators = [torch.Generator().manual_seed(chat.seed) for chat in chats]
+    temperatures = torch.tensor([[chat.temperature] for chat in chats])
     ends = torch.tensor([length + chat.max_tokens for chat in chats])
 
     def choose(input_ids: Tensor, scores: Tensor) -> Tensor:
-        chosen = sample(scores)
+        chosen = _sample(scores, temperatures, generators)
         chosen[ends <= input_ids.shape[1]] = stop
         return torch.zeros_like(scores).scatter(1, chosen.to(scores.device), 1.0)
 
