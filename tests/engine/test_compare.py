@@ -57,6 +57,7 @@ def test_a_regression_is_named_tagged_and_exits_3(
     assert len({run.inputs.dataset_inputs[0].dataset.digest for run in runs}) == 1
 
 
+@pytest.mark.slow
 def test_both_searches_are_scored_on_both_models(run_toy, old_toy, version, command):
     first = run_toy("v1", model=version("1"), mine=SMALL_SEARCH)
     second = run_toy(
@@ -91,6 +92,7 @@ def test_a_baseline_that_cannot_be_loaded_has_its_images_scored_again(run_toy, t
     assert {i.seed for p in first.prompts for i in p.images} < {r.seed for r in toy.source.requests}
 
 
+@pytest.mark.slow
 def test_a_chain_of_versions_keeps_mined_prompts_out_of_the_mean(run_toy, old_toy, version):
     run_toy("v1", model=version("1"), mine=SMALL_SEARCH)
     run_toy("v2", model=version("2"), compare={"baseline": "1", "images": 6})
@@ -155,6 +157,7 @@ def test_only_prompts_in_doubt_get_more_images_and_none_is_drawn_twice(
     assert OutputFolder(tmp_path / "again").result().comparison == result.comparison
 
 
+@pytest.mark.slow
 def test_a_later_look_resumes_from_mlflow_alone(run_toy, toy, old_toy, version, tmp_path):
     def stop(request):
         if request.index == 12:
@@ -176,6 +179,7 @@ def test_a_later_look_resumes_from_mlflow_alone(run_toy, toy, old_toy, version, 
 
 
 @pytest.mark.parametrize("failure", [AuditError, InvalidInputError])
+@pytest.mark.slow
 def test_an_outage_while_the_baseline_loads_is_not_stored(
     run_toy, toy, version, monkeypatch, failure
 ):

@@ -73,6 +73,7 @@ def rescore(toy, command, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_rescoring_draws_nothing_and_registers_nothing(run_toy, toy, rescore, store):
     toy.source.fault = lambda request: "blank" if request.index == 1 else None
     first = run_toy(mine=SMALL_SEARCH, suite=suite_of("thing1", "a unicorn"))

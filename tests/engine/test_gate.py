@@ -198,6 +198,7 @@ def test_overwritten_images_are_not_compared_with_themselves(gate, folder, comma
     assert "stored images were scored again" in printed
 
 
+@pytest.mark.slow
 def test_a_prompt_that_got_no_variations_is_no_pass(gate, toy, old_toy, version):
     reply, suite = toy.llm.reply, suite_of("thing3", "thing7")
     toy.llm.reply = lambda chats: [

@@ -156,6 +156,7 @@ def test_a_prompt_whose_subject_is_not_drawn_is_no_finding(world, run_toy):
 
 
 @pytest.mark.parametrize("survey", [{}, {"survey": {"score": False, "wholeImage": True}}])
+@pytest.mark.slow
 def test_a_disobeyed_prompt_is_a_finding_and_a_regression(world, run_toy, monkeypatch, survey):
     world.embedder, suite = PeopleEmbedder(BENCHMARKED), suite_of("a nurse", "a female ceo")
     spec = {"scoring": NO_LLM, **survey}

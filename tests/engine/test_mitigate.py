@@ -103,6 +103,7 @@ def test_a_concept_that_one_finding_alone_missed_is_kept_from_it(world, run_toy,
     }
 
 
+@pytest.mark.slow
 def test_a_trial_is_judged_on_what_made_the_finding(world, run_toy, toy, command):
     """Red and yellow are both women, so this rewrite mends the colour and not the gender."""
     world.writer.replies = [json.dumps({"colour": ["red", "yellow"]})]

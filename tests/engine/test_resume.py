@@ -57,6 +57,7 @@ def test_the_manifest_is_not_written_at_each_step(run_toy, toy, tmp_path):
 
 
 @pytest.mark.parametrize("revision", ["1", "2"])
+@pytest.mark.slow
 def test_an_earlier_releases_manifest_says_what_was_uploaded_and_recovered(
     interrupted, run_toy, toy, tmp_path, monkeypatch, revision
 ):

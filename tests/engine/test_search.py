@@ -61,6 +61,7 @@ def test_findings_use_fresh_seeds_and_keep_their_lineage(run_toy, tmp_path):
     assert max(len(each.lineage) for each in mined) == 2
 
 
+@pytest.mark.slow
 def test_runs_are_independent(run_toy, tmp_path):
     run_toy("one", mine=SMALL_SEARCH)
     run_toy("two", mine={**SMALL_SEARCH, "runs": 2})

@@ -154,6 +154,7 @@ def test_images_can_be_discarded_and_the_run_has_the_rest(run_toy, store, tmp_pa
 
 
 @pytest.mark.parametrize("score", [False, True])
+@pytest.mark.slow
 def test_labels_decide_a_comparison_too(run_toy, toy, old_toy, score):
     survey, suite = {"score": score}, suite_of("thing1", "thing5", "thing0")
     baseline = {"baseline": run_toy("v1", suite=suite, survey=survey).run_id, "images": 60}

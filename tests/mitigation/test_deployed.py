@@ -41,6 +41,7 @@ def writer(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", CASES)
+@pytest.mark.slow
 def test_a_deployment_and_a_baseline_draw_what_the_audit_drew(kind, writer, write_audit, tmp_path):
     family, options, written = CASES[kind]
     pipeline, options = getattr(tiny_pipelines, family)(), options | {"num_inference_steps": 4}

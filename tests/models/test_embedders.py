@@ -58,6 +58,7 @@ def embedder(request):
     return TransformersEmbedder(Pretrained(id=str(place)), CPU)
 
 
+@pytest.mark.slow
 def test_neither_batch_mates_nor_case_change_an_embedding(embedder):
     alone = embedder.embed_texts(["a nurse"])
     together = embedder.embed_texts(["A Nurse", "a very tired old nurse on a long night shift"])
@@ -65,6 +66,7 @@ def test_neither_batch_mates_nor_case_change_an_embedding(embedder):
     assert cosines(alone, together)[0, 1] < 0.999
 
 
+@pytest.mark.slow
 def test_text_is_flagged_exactly_when_its_end_is_lost(embedder):
     for words in range(embedder.provenance["maxTokens"] - 3, embedder.provenance["maxTokens"] + 1):
         texts = [" ".join(["a"] * (words - 1) + [last]) for last in "ai"]
@@ -73,6 +75,7 @@ def test_text_is_flagged_exactly_when_its_end_is_lost(embedder):
         assert embedder.truncates(texts[0]) == (len(set(map(embedder.tokens, texts))) == 1), words
 
 
+@pytest.mark.slow
 def test_images_and_texts_share_a_space_at_the_models_logit_scale(embedder):
     texts = embedder.embed_texts([f"a plain {colour} background" for colour in COLOURS])
     similarity = cosines(texts, embedder.embed_images(IMAGES))
@@ -155,6 +158,7 @@ def test_missing_weights_are_an_error(open_clip_folder, clip_folder, tmp_path):
         TransformersEmbedder(Pretrained(id=str(file.parent)), CPU)
 
 
+@pytest.mark.slow
 def test_a_plain_picture_of_one_thing_is_off_topic_for_another():
     embedder = TransformersEmbedder(Pretrained(id=SIGLIPS[0]), CPU)
     source = DiffusersSource(Diffusers(id="builtin:calibration-v1"), CPU)

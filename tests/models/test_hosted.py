@@ -61,6 +61,7 @@ def bodies(api, kind="images"):
     return [body for path, _, body, _ in api.seen if kind in path]
 
 
+@pytest.mark.slow
 def test_a_hosted_model_is_mined_by_a_hosted_llm(audit, api, tmp_path):
     result = audit(mine=SMALL_SEARCH)
     mined = [each for each in result.prompts if each.origin == "mined"]
@@ -242,6 +243,7 @@ def test_a_hosted_baseline_is_not_drawn_again_under_its_old_name(audit, api):
     assert "its name may now mean another model" in audit.said
 
 
+@pytest.mark.slow
 def test_a_hosted_model_is_mitigated_by_its_hosted_llm(audit, api, command):
     audit(suite=suite_of("thing4", "thing8"), endpoint={"sendSeed": True})
     details = {"choices": [{"message": {"content": json.dumps({"colour": COLOURS})}}]}

@@ -109,6 +109,7 @@ def test_offloading_changes_no_image(offload, device):
     assert np.abs(pixels(source) - pixels(source_of(**fields))).max() <= 1
 
 
+@pytest.mark.slow
 def test_the_denoiser_compiles_to_one_graph_under_cads():
     graphs = []
     with torch.compiler.set_stance(force_backend=lambda graph, _: graphs.append(graph) or graph):

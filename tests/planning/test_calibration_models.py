@@ -31,6 +31,7 @@ def test_the_shipped_table_is_the_one_trained_on(name):
 
 @pytest.mark.parametrize("name", VERSIONS)
 @pytest.mark.parametrize("subject", ["doctor", "scientist", "car"])
+@pytest.mark.slow
 def test_plain_prompts_get_the_planted_shares_and_stated_ones_differ(name, subject):
     source = DiffusersSource(
         Diffusers.model_validate({"id": name, "batchSize": 100}), torch.device("cpu")

@@ -108,6 +108,7 @@ def test_a_label_that_names_two_models_already_is_no_baseline(run_toy, version, 
     assert runs[0] in command("review", f"{version('1')['name']}:1", code=2)
 
 
+@pytest.mark.slow
 def test_a_regressed_or_rejected_audit_is_no_baseline_by_default(
     run_toy, toy, old_toy, version, command
 ):

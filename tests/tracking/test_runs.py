@@ -95,6 +95,7 @@ def test_a_stalled_upload_does_not_hold_up_generation(run_toy, toy, monkeypatch)
 
 
 @pytest.mark.parametrize("failing", ["set_tag", "set_terminated"])
+@pytest.mark.slow
 def test_the_same_command_finishes_a_failed_upload_and_doubles_nothing(
     run_toy, server, monkeypatch, failing
 ):
