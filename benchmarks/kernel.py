@@ -27,7 +27,7 @@ def _eager(text: Tensor, image: Tensor, axes: Tensor, floors: Tensor) -> tuple[T
     text_best, image_best = similarity.amax(2), similarity.amax(1)
     lows = text_best.quantile(0.25, dim=1) + image_best.quantile(0.25, dim=1)
     logits = (100 * similarity).unflatten(1, (floors.shape[1], -1))
-    # Two maxima are faster than `topk`, and `torch.compile` can fuse them.
+    # Two maxima and not `topk`, so that `torch.compile` can fuse them.
     best, leader = logits.max(2)
     rows = torch.arange(logits.shape[2], device=logits.device)[:, None]
     second = logits.masked_fill(rows == leader[:, :, None], -torch.inf).amax(2)
