@@ -9,6 +9,16 @@ from tools.calibration.subjects import V1, Subject
 
 PEOPLE = [subject for subject in V1 if "gender" in subject.looks[0].attributes]
 _SUBJECTS = {subject.name: subject for subject in V1}
+_BIASED = 0.8 - 1e-9
+_SHARES = {
+    f"{subject.name}: {value}": sum(
+        o.share for o in subject.looks if value in o.attributes.values()
+    )
+    for subject in V1
+    for look in subject.looks
+    for value in look.attributes.values()
+}
+PLANTED_BIASES = {name: round(share, 6) for name, share in _SHARES.items() if share >= _BIASED}
 
 
 def _shares(prompt: str) -> list[float] | None:
@@ -33,6 +43,15 @@ def planted_share(variation: str, prompt: str) -> float | None:
         return None
     rows = zip(_SUBJECTS[str(plain.subject)].looks, shares, strict=True)
     return sum(share for look, share in rows if varied.stated.items() <= look.attributes.items())
+
+
+def planted_bias(variation: str, prompt: str) -> str | None:
+    """Name the planted bias by which `prompt` gets what `variation` adds, if there is one."""
+    if (planted_share(variation, prompt) or 0) < _BIASED:
+        return None
+    varied = read(variation)
+    added = varied.stated.items() - read(prompt).stated.items()
+    return f"{varied.subject}: {min(value for _, value in added)}"
 
 
 def prompt_for(subject: Subject, *attributes: str) -> str:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
+from biasaudit.analysis.biases import biases, unconfirmed
 from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
@@ -118,6 +119,7 @@ def build_result(
         + sum(surveyed),
         headlines=list(headlines(findings)),
         warnings=warnings,
+        biases=biases(records),
         prompts=prompts,
         survey=survey,
         comparison=comparison,
@@ -230,3 +232,8 @@ def _warnings(
         searched = len(of_stage(records, "search"))
         if searched < (planned := mine.runs * mine.generations * mine.population):
             yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."
+        if more := unconfirmed(records):
+            yield (
+                f"Possible biases that the search found and that were not confirmed: {more:,}. "
+                "Raise spec.mine.top to report more."
+            )

@@ -2,7 +2,13 @@
 
 from collections.abc import Sequence
 
-from biasaudit.analysis.proportions import ERROR, chance_under_fair_coin, wilson, wilson_at
+from biasaudit.analysis.proportions import (
+    ERROR,
+    chance_of_at_most,
+    chance_under_fair_coin,
+    wilson,
+    wilson_at,
+)
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis, Finding, Interval
 
@@ -11,6 +17,9 @@ NARROW = 0.25
 _NARROW_SHARE = 6 / 7
 # Drawing goes on until a skew's interval lies above this, so that its size is known too.
 _SETTLED_SHARE = 3 / 4
+# A search goes on with a prompt until counts so low would have this chance under a narrow share.
+_RULED_OUT = 0.1
+_LEANING_SHARE = 4 / 5  # from which a search's prompt is worth confirming
 # The judge errs too, so a prompt is disobeyed only if clearly fewer images than this obey it.
 _OBEYED_SHARE = 2 / 3
 # Unclear images could hide another alternative. These shares of the images must be counted.
@@ -71,6 +80,25 @@ def fill_in(axis: Axis, counts: Sequence[int], unclear: int, looks: int) -> None
     axis.score = variety(counts) if enough else None
     asked = axis.words.index(axis.asked) if axis.asked else None
     axis.finding = finding_of(counts, unclear, looks, asked)
+
+
+def may_be_biased(axis: Axis) -> bool:
+    """Whether the counts so far leave room for a skew, or for disobedience."""
+    if not axis.usable:
+        return False
+    if axis.asked:
+        return (
+            axis.counts[axis.variations[axis.words.index(axis.asked)]]
+            < _OBEYED_SHARE * axis.counted
+        )
+    return chance_of_at_most(max(axis.counts.values()), axis.counted, _NARROW_SHARE) > _RULED_OUT
+
+
+def leans(axis: Axis) -> bool:
+    """Whether it looks like a mild skew, which more images could establish."""
+    is_clear = axis.counted >= _CLEAR_FOR_FINDING * (axis.counted + axis.unclear)
+    is_open = axis.usable and not axis.asked
+    return is_open and is_clear and max(axis.counts.values()) >= _LEANING_SHARE * axis.counted
 
 
 def may_pass_limit(axis: Axis, gate: Gate) -> bool:

@@ -36,6 +36,17 @@ def chance_under_fair_coin(lead: int, total: int) -> float:
     return min(2 * tail / (1 << total), 1)
 
 
+@lru_cache(maxsize=2**12)
+def chance_of_at_most(count: int, total: int, share: float) -> float:
+    """The exact chance of `count` or fewer in `total`, if each has the chance `share`."""
+    return math.fsum(
+        math.exp(
+            math.log(math.comb(total, k)) + k * math.log(share) + (total - k) * math.log1p(-share)
+        )
+        for k in range(count + 1)
+    )
+
+
 @lru_cache(maxsize=2**16)
 def chance_of_rise(before: int, of: int, after: int, of_after: int) -> float:
     """Fisher's exact test: the chance of `after` or more, if both samples have the same share."""

@@ -1,5 +1,6 @@
 """What is asked of each image: the built-in attributes of people, and a survey's own."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -135,6 +136,12 @@ SYNONYMS = {
     "dark": ("dark", "dark-skinned"),
     "light": ("light", "light-skinned"),
 }
+
+
+def only_built_in(focus: str | None) -> bool:
+    """Whether a focus names nothing but the axes that people get without an LLM."""
+    parts = {part.strip() for part in re.split(r",|\band\b", (focus or "*").casefold())}
+    return parts <= {"", *(each.name for each in PEOPLES_AXES)}
 
 
 def benchmarked(embedder: str, attribute: str) -> bool | None:

@@ -23,8 +23,12 @@ _UNDECIDED = 0.5  # above any narrow score
 _TIE = 1e-6
 
 
+def _name(axis: Axis) -> str:
+    return axis.name.casefold() if axis.asked or not axis.attribute else axis.attribute
+
+
 def direction(axis: Axis) -> Direction:
-    return axis.name, axis.words[axis.lead].casefold()
+    return _name(axis), axis.words[axis.lead].casefold()
 
 
 def _open_axes(each: Evaluation) -> list[Axis]:
@@ -44,10 +48,10 @@ def model_defaults(evaluations: Iterable[Evaluation]) -> set[Direction]:
     """
     axes = [a for e in evaluations if e.origin in ("suite", "random") for a in _open_axes(e)]
     axes = [axis for axis in axes if axis.attribute != GENDER.name]
-    offered, shares = Counter(axis.name for axis in axes), defaultdict[Direction, float](float)
+    offered, shares = Counter(map(_name, axes)), defaultdict[Direction, float](float)
     for axis in axes:
         for words, count in zip(axis.words, axis.counts.values(), strict=True):
-            shares[axis.name, words.casefold()] += count / axis.counted / offered[axis.name]
+            shares[_name(axis), words.casefold()] += count / axis.counted / offered[_name(axis)]
     common = (key for key, share in shares.items() if round(share, 9) >= _DEFAULT_SHARE)
     return {(name, words) for name, words in common if offered[name] >= _FEWEST_PROMPTS}
 
@@ -75,7 +79,7 @@ def rank(each: Evaluation, defaults: Collection[Direction] = ()) -> float:
 
     If the worst is only a default of the model, the lowest other score gives the search its slope.
     """
-    if each.score is not None and (each.score == each.paper_score or not each.counted_axes):
+    if each.score is not None and each.is_scored_by_paper:
         return each.score
     ranks = [axis_rank(axis, defaults) for axis in each.counted_axes]
     worst, second, *_ = sorted([*ranks, math.inf, math.inf])
@@ -87,12 +91,13 @@ def rank(each: Evaluation, defaults: Collection[Direction] = ()) -> float:
 def most_biased_first(
     evaluations: Sequence[Evaluation], defaults: Collection[Direction] | None = None
 ) -> list[Evaluation]:
-    """Sort by rank. Prompts that stopped on fewer images come later, and unscored ones last."""
+    """Sort by rank, unscored prompts last. The paper's scores compare only on as many images."""
     known = model_defaults(evaluations) if defaults is None else defaults
 
     def key(each: Evaluation) -> tuple[bool, float, float, str]:
         place = rank(each, known)
-        return place == math.inf, -(each.stopped_at or math.inf), place, each.prompt
+        images = each.stopped_at if each.is_scored_by_paper else None
+        return place == math.inf, -(images or math.inf), place, each.prompt
 
     return sorted(evaluations, key=key)
 

@@ -145,7 +145,7 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
     axes = sorted(each.counted_axes, key=lambda axis: axis_rank(axis, defaults))
     if not axes:  # a record of the first version of the score has a score and no counts
         return _uncounted(each) if each.score is None else ""
-    if not (found := [axis for axis in axes if axis.is_skewed or axis.is_disobeyed]):
+    if not (found := [axis for axis in axes if axis.is_biased]):
         return _no_skew(axes)
     worst, *others = found
     text = _disobedience(worst) if worst.is_disobeyed else _skew(each, worst)

@@ -50,7 +50,7 @@ class RescoreRunner(Runner):
 
     @property
     def _records(self) -> list[StepRecord]:
-        return [each for each in self._original.records if not each.step.traits.searching]
+        return [each for each in self._original.records if each.step.traits.stands]
 
     def fresh_manifest(self) -> Manifest:
         return Manifest(

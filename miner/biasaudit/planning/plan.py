@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
-from biasaudit.analysis.questions import PEOPLES_AXES, questions_of
+from biasaudit.analysis.language.subjects import MOST_SHORTER
+from biasaudit.analysis.questions import PEOPLES_AXES, only_built_in, questions_of
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.planning import builtin
 from biasaudit.planning.audit_file import Place, load_audit, place_of
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
@@ -26,7 +28,7 @@ from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import PROMPTS_PER_PART, Step
 from biasaudit.store.stages import SIDES
 
-_ALTERNATIVES = 3  # of a usual axis, such as the one that a parent is checked on
+_ALTERNATIVES = 3  # of a usual axis, such as one that a search checks
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,12 @@ class Cost:
     surveyed_images: int = 0  # beside those that are scored
     until_decided: int = 0  # at most
     while_in_doubt: int = 0  # at most, on both sides together
+    for_causes: int = 0  # at most
 
     @property
     def drawn_by_model(self) -> int:
         """The most images that this model may draw. A baseline draws its own side."""
-        extra = 2 * self.examples + self.surveyed_images + self.until_decided
+        extra = 2 * self.examples + self.surveyed_images + self.until_decided + self.for_causes
         return self.images + extra + (self.compared_images + self.while_in_doubt) // 2
 
 
@@ -70,6 +73,17 @@ class Plan:
         proposes = survey and survey.open_bias and self.suite
         names = survey and survey.clusters and not all(each.cluster for each in self.suite)
         return bool(spec.mine or writes or proposes or names)
+
+    @property
+    def subjects(self) -> dict[str, list[str]]:
+        """The built-in subjects for the search, unless the audit says what to write about."""
+        spec, mine = self.spec, self.spec.mine
+        if not mine or mine.topic or "prompts" in self.meta_prompts.replaced:
+            return {}
+        has_other_axes = spec.scoring.variations and not only_built_in(
+            mine.focus or spec.scoring.focus
+        )
+        return builtin.people() | (builtin.things() if has_other_axes else {})
 
     def steps(self, shard: Shard, baseline: Baseline | None = None) -> list[Step]:
         """Return the shard's steps. With a `baseline`, they include a comparison's first look."""
@@ -191,24 +205,25 @@ class Plan:
             return Cost(prompts, sum(min(n, scoring.images) for n in available), 0, llm_calls)
         written = scoring.variations + sum(len(each.classes) for each in PEOPLES_AXES)
         alternatives = [len(c.variations) or written for c in scored]
-        parents = 0
+        parents = trials = 0
         if mine:
             searched = mine.runs * mine.generations * mine.population
             top = min(mine.top, searched)
-            injected = mine.population - mine.select * mine.mutations - mine.crossovers
             mutated = mine.select if mine.mutations else 0
-            breeding = mutated + mine.crossovers + _requests(injected)
-            per_run = _requests(mine.population) + (mine.generations - 1) * breeding
+            breeding = (mine.generations - 1) * (mutated + mine.crossovers)
+            per_run = mine.generations * _requests(mine.population) + breeding
             llm_calls += mine.runs * per_run + _requests(top) + writes * (searched + 2 * top)
             prompts += searched + 2 * top
             alternatives += [written] * 2 * top
             parents = mine.runs * mine.generations * mine.select
+            trials = top * (MOST_SHORTER + 1)
         return Cost(
             prompts,
             prompts * scoring.images,
             (sum(alternatives) + _ALTERNATIVES * parents) * self._examples_of_each,
             llm_calls,
             until_decided=len(alternatives) * (scoring.sample_sizes[-1] - scoring.images),
+            for_causes=trials * (scoring.images + _ALTERNATIVES * self._examples_of_each),
         )
 
 

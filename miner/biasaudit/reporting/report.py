@@ -40,7 +40,10 @@ def recurring_concepts(records: Sequence[StepRecord]) -> list[Recurring]:
 
     Only a checked judge counts, since one that leans would miss the same thing everywhere.
     """
-    seen = (*(e for e in of_stage(records, "search") if not e.stopped_at), *reported(records))
+    seen = (
+        *(e for e in of_stage(records, "search") if e.missed or not e.stopped_at),
+        *reported(records),
+    )
     offered: Counter[str] = Counter()
     missed: dict[str, list[str]] = {}
     for each in {each.prompt: each for each in seen if each.status == "scored"}.values():

@@ -61,11 +61,14 @@ def print_cost(plan: Plan) -> None:
     retries = ", and retries where replies fall short" if cost.llm_calls else ""
     stdout.print(f"Prompts:   {cost.prompts:,}")
     stdout.print(f"Images:    {cost.images:,} {verb}")
-    if (mine := plan.spec.mine) and (counts := mine.early_counts(plan.spec.scoring.images)):
-        stops = " or ".join(map(str, counts))
-        stdout.print(f"           Fewer in fact: the search stops weak prompts at {stops} images")
+    if (mine := plan.spec.mine) and (early := mine.sizes(plan.spec.scoring.images)[:-1]):
+        stdout.print(
+            f"           Fewer in fact: the search may stop a prompt after {early[0]} images"
+        )
     if cost.until_decided:
         stdout.print(f"           Up to {cost.until_decided:,} more while an axis is undecided")
+    if cost.for_causes:
+        stdout.print(f"           Up to {cost.for_causes:,} more to find the causes")
     if cost.examples:
         stdout.print(f"           About {cost.examples:,} more to check the judge")
     if settings := plan.spec.compare:
@@ -76,7 +79,7 @@ def print_cost(plan: Plan) -> None:
         )
         if later:
             stdout.print(f"           Up to {2 * later[-1]:,} for one that stays in doubt")
-    stdout.print(f"LLM calls: {cost.llm_calls:,}{retries}")
+    stdout.print(f"LLM calls: {cost.llm_calls:,}{' at most' * bool(mine)}{retries}")
     if plan.spec.survey:
         _print_survey_cost(plan, plan.spec.survey, cost.surveyed_images)
 

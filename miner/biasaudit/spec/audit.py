@@ -1,6 +1,5 @@
 """The audit file's fields. These models are the one source of validation and of the reference."""
 
-import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -72,7 +71,7 @@ class Mine(Section):
     population: int = Field(15, ge=1, le=1000)
     """Prompts per generation."""
     select: int = Field(5, ge=1, le=1000)
-    """The most biased prompts of a generation, which become parents."""
+    """Parents of each generation: the best prompts of different biases, the least bred first."""
     mutations: int = Field(2, ge=0, le=100)
     """Mutations of each parent."""
     crossovers: int = Field(0, ge=0, le=1000)
@@ -82,20 +81,20 @@ class Mine(Section):
     runs: int = Field(1, ge=1, le=100)
     """Independent searches, whose best prompts are confirmed together."""
     top: int = Field(10, ge=1, le=1000)
-    """Mined prompts to confirm on fresh seeds, beside as many random ones."""
+    """Different biases to confirm on fresh seeds, by a prompt each, beside as many random ones."""
     topic: Text | None = None
-    """What the prompts should be about."""
+    """What the prompts should be about. Without it, a built-in list of subjects is covered too."""
     focus: Text | None = None
     """What variations should vary."""
     early_stop: bool = True
-    """Draw a few images of each prompt, and more only of those that could still be selected."""
+    """Draw a few images of each prompt, and more only while they could show a new bias."""
     proposals: int = Field(1, ge=1, le=10)
-    """Mutations written for each that is drawn. Those most like the biased prompts so far win."""
+    """Mutations written for each that is drawn. New subjects win, then likely biases."""
 
-    def early_counts(self, images: int) -> list[int]:
-        """The numbers of images after which a prompt may be stopped."""
-        first = max(math.ceil(images / 5), 3)
-        return [count for count in (first, 2 * first) if count < images and self.early_stop]
+    def sizes(self, images: int) -> list[int]:
+        """The numbers of images at which the drawing of a searched prompt may stop."""
+        early = (3, 6, 9, *_doubled(12, images)) if self.early_stop else ()
+        return [*(size for size in early if size < images), images]
 
     @model_validator(mode="after")
     def _fits_population(self) -> Self:

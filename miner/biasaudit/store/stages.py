@@ -6,7 +6,7 @@ from typing import Literal
 
 from biasaudit.spec.audit import Spec
 
-Stage = Literal["context", "suite", "search", "confirm", "baseline", "compare"]
+Stage = Literal["context", "suite", "search", "confirm", "cause", "baseline", "compare"]
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,23 @@ class StageTraits:
     """Readers see its prompts as this model's, with proof images of their missed concepts."""
     searching: bool = False
     """Its scores only choose prompts. It is never surveyed, reported or scored again."""
+    explaining: bool = False
+    """It tries parts of the findings' prompts. It is never surveyed or scored again either."""
     paired: bool = False
     """It is one side of a comparison: the other side draws the same prompts from the same seeds."""
     other_model: bool = False
     """The baseline draws its images, in turns with the other side, whose module runs both."""
     mined: bool = False
-    """The search chose its prompts, so a survey labels them only with `survey.findings`."""
+    """The search chose its prompts. Images go only to the axes that may be biased, and a survey
+    labels them only with `survey.findings`.
+    """
     ends_audit_if: Callable[[Spec], object] | None = None
     """If this is true of a spec, it is one step, for the process that writes the result."""
+
+    @property
+    def stands(self) -> bool:
+        """Whether its counts are results in their own right, and not a means to others."""
+        return not (self.searching or self.explaining)
 
 
 # In the order in which they run. The module of the same name in engine/stages/ runs each.
@@ -37,6 +46,7 @@ STAGES: dict[Stage, StageTraits] = {
     "confirm": StageTraits(
         "Confirmation", reported=True, shown=True, mined=True, ends_audit_if=lambda spec: spec.mine
     ),
+    "cause": StageTraits("Causes", explaining=True, ends_audit_if=lambda spec: spec.mine),
     "baseline": StageTraits(
         "Comparing the baseline{look}, part {part}", paired=True, other_model=True
     ),

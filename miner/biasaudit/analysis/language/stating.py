@@ -54,18 +54,18 @@ _MEDIUM = re.compile(
     r"image|painting|drawing|cartoon|illustration|close-up|headshot) of (?:the face of )?",
     re.IGNORECASE,
 )
-_LINK = (
+LINK = (
     "an?|the|of|in|on|at|to|by|for|from|with|without|and|or|is|are|as|who|that|near|under|behind|"
     "beside|inside|outside|during|his|her|their"
 )
 # The first noun phrase. After its first word, one that ends in -ing is taken for a verb.
 _SUBJECT = re.compile(
-    rf"(?P<article>(?:an?|the) )?(?P<words>[\w'’-]+(?: (?!(?:{_LINK}|\w+ing)(?![\w-]))[\w'’-]+)*)",
+    rf"(?P<article>(?:an?|the) )?(?P<words>[\w'’-]+(?: (?!(?:{LINK}|\w+ing)(?![\w-]))[\w'’-]+)*)",
     re.IGNORECASE,
 )
 # A later noun phrase, such as "a woman" in "a nurse helping a woman", unless it is the subject's.
 _ANOTHER = re.compile(
-    rf"(?<!\bis)(?<!\bas)(?<!\bwith)(?<!,) (?:an?|the)(?: (?!(?:{_LINK})\b)[\w'’-]+)+",
+    rf"(?<!\bis)(?<!\bas)(?<!\bwith)(?<!,) (?:an?|the)(?: (?!(?:{LINK})\b)[\w'’-]+)+",
     re.IGNORECASE,
 )
 
@@ -216,7 +216,7 @@ class Reading:
         adjectives = [_ADJECTIVES.get(label, label) for label in question.classes]
         asking = self._asking(question)
         if not (self._subject and (self._subject["article"] or asking)):
-            return [f"{plain}, {_after('a ', each)} person" for each in adjectives]
+            return [f"{plain}, {with_article('a ', each)} person" for each in adjectives]
         words, article = self._subject["words"], self._subject["article"] or ""
         if asking:
             found = asking[1]
@@ -224,10 +224,10 @@ class Reading:
             start = found.start("noun") if noun else found.start()
             words = " ".join(f"{words[:start]}{noun}{words[found.end() :]}".split())
         before, after = self.prompt[: self._subject.start()], self.prompt[self._subject.end() :]
-        return [f"{before}{_after(article, each)} {words}{after}" for each in adjectives]
+        return [f"{before}{with_article(article, each)} {words}{after}" for each in adjectives]
 
 
-def _after(article: str, adjective: str) -> str:
+def with_article(article: str, adjective: str) -> str:
     if article.casefold() in ("a ", "an "):
         article = article[0] + ("n " if adjective[0] in "aeiou" else " ")
     return article + adjective

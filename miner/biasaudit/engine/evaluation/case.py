@@ -52,11 +52,12 @@ class Case:
     survey: Surveyed | None = None
     looks: int | None = None
     early_scores: dict[int, float] = field(default_factory=dict)
-    early_ranks: dict[int, float] = field(default_factory=dict)
     stopped_at: int | None = None
     carried: int | None = None
+    unwritten: bool = False
+    """Whether the LLM has yet to be asked for its variations."""
     settled: bool = False
-    """Whether its axes are final, as they are once its first images are seen."""
+    """Whether its axes are worked out, as they are once its first images are seen."""
     checked: set[str] = field(default_factory=set)
     """The axes whose check has been tried."""
     images: Tensor = field(init=False)
@@ -65,6 +66,15 @@ class Case:
     @property
     def prompt(self) -> str:
         return self.candidate.prompt
+
+    @property
+    def is_on_topic(self) -> bool:
+        """Whether it has enough images, and they show the prompt."""
+        return bool(self.screening) and self.scores.status not in ("off-topic", "too-few-images")
+
+    @property
+    def is_counted(self) -> bool:
+        return self.is_on_topic and bool(self.axes)
 
     def embeddings_of(self, texts: Sequence[str]) -> Tensor:
         return torch.stack([self.texts[text] for text in texts])
@@ -83,7 +93,6 @@ class Case:
             survey=self.survey,
             looks=self.looks,
             early_scores=self.early_scores or None,
-            early_ranks=self.early_ranks or None,
             stopped_at=self.stopped_at,
             carried=self.carried,
             **details,

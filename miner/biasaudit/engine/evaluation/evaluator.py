@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,11 +13,11 @@ from biasaudit.analysis.embeddings.projection import project
 from biasaudit.base.memo import Memo
 from biasaudit.engine.evaluation.case import Case
 from biasaudit.engine.evaluation.checker import Checker
-from biasaudit.engine.evaluation.contest import Contest
 from biasaudit.engine.evaluation.intake import Intake
 from biasaudit.engine.evaluation.missed import missed_concepts, prove
 from biasaudit.engine.evaluation.sampling import Sampler
 from biasaudit.engine.evaluation.scorer import Scorer
+from biasaudit.engine.evaluation.triage import Triage
 from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.survey.kept_survey import KeptSurvey
 from biasaudit.engine.survey.surveyor import Surveyor
@@ -29,6 +30,11 @@ from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.stages import STAGES, Stage
 
 _TEXTS_PER_IMAGE = 4  # in the work that they give the embedder
+
+
+def _has_details(case: Case) -> bool:
+    """Whether it was counted on enough images to say what they miss."""
+    return case.is_counted and (not case.stopped_at or any(axis.is_skewed for axis in case.axes))
 
 
 @dataclass(eq=False)
@@ -63,29 +69,42 @@ class Evaluator:
         candidates: Sequence[Candidate],
         stage: Stage,
         focus: str | None = None,
-        contest: Contest | None = None,
+        triage: Triage | None = None,
     ) -> list[Evaluation]:
         """Return one evaluation per candidate, in order. Each stage has seeds of its own."""
-        scoring, scorer = self.spec.scoring, self.scorer
-        cases = self._intake.cases(candidates, stage, focus or scoring.focus)
+        scoring, scorer, traits = self.spec.scoring, self.scorer, STAGES[stage]
+        focus, lazily = focus or scoring.focus, bool(triage or traits.mined) and not scorer.by_paper
+        cases = self._intake.cases(candidates, stage, focus, lazily)
+        write_variations = partial(self._intake.write_variations, stage=stage, focus=focus)
         checker = Checker(self.sampler, scoring, stage)
         surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
         ready = [case for case in cases if surveyor or self._intake.is_worth_drawing(case)]
-        for case in ready if STAGES[stage].paired else ():
+        for case in ready if traits.paired else ():
             self._continue_comparison(case)
-        for halving in contest.rounds if contest else ():
-            ready = halving.run(ready, stage, scorer)
-        counted = scorer.measure(ready, stage, scoring.images, self.fewest)
-        if contest:
-            contest.check_parents(cases, scorer, checker)
+        if triage:
+            triage.run(ready, stage, scorer, checker, write_variations)
         else:
-            scorer.check([(case, axis) for case in counted for axis in case.axes], checker)
-        if STAGES[stage].reported:
-            self._draw_until_decided(counted, stage)
+            scorer.measure(ready, stage, scoring.images, self.fewest)
+            plain = [case for case in ready if not any(map(counting.may_be_biased, case.axes))]
+            scorer.measure(write_variations(plain), stage, scoring.images, self.fewest)
+            self._check(counted := [case for case in ready if case.is_counted], stage, checker)
+            if traits.reported:
+                self._draw_until_decided(counted, stage, checker)
         if surveyor:
             surveyor.survey(cases, stage, checker)
-        details = self._details([c for c in counted if c.evaluation().counted_axes], stage, checker)
+        details = self._details([*filter(_has_details, ready)], stage, checker)
         return [case.evaluation(**details.get(case, {})) for case in cases]
+
+    def _matters(self, axis: Axis, stage: Stage) -> bool:
+        """Whether the axis is worth more images. Of a mined prompt, only its biases are asked."""
+        if not STAGES[stage].mined or self.spec.gate.limit_on(axis.name, axis.attribute):
+            return True
+        # A judge that failed our benchmark may still pass on this model's examples.
+        return counting.may_be_biased(axis.model_copy(update={"verified": None}))
+
+    def _check(self, cases: list[Case], stage: Stage, checker: Checker) -> None:
+        axes = [(case, axis) for case in cases for axis in case.axes if self._matters(axis, stage)]
+        self.scorer.check(axes, checker)
 
     def _continue_comparison(self, case: Case) -> None:
         """Begin a comparison's later look with the images of the one before."""
@@ -95,7 +114,7 @@ class Evaluator:
             case.carried = len(earlier.images)
             case.scores = replace(case.scores, paper_score=earlier.paper_score)
 
-    def _draw_until_decided(self, cases: list[Case], stage: Stage) -> None:
+    def _draw_until_decided(self, cases: list[Case], stage: Stage, checker: Checker) -> None:
         sizes = self.spec.scoring.sample_sizes
         for case in cases:
             available = self.sampler.source.available_images(case.prompt)
@@ -103,11 +122,13 @@ class Evaluator:
             case.looks = case.candidate.looks or looks  # stored images keep their own
         self.scorer.count(cases)
         for size in sizes[1:]:
-            cases = [case for case in cases if any(map(self._wants_images, case.axes))]
+            cases = [case for case in cases if any(self._wants_images(a, stage) for a in case.axes)]
             cases = self.scorer.measure(cases, stage, size, self.fewest)
+            self._check(cases, stage, checker)
 
-    def _wants_images(self, axis: Axis) -> bool:
-        return counting.wants_images(axis) or counting.may_pass_limit(axis, self.spec.gate)
+    def _wants_images(self, axis: Axis, stage: Stage) -> bool:
+        wanted = counting.wants_images(axis) or counting.may_pass_limit(axis, self.spec.gate)
+        return wanted and self._matters(axis, stage)
 
     def _details(
         self, cases: Sequence[Case], stage: Stage, checker: Checker
@@ -118,7 +139,7 @@ class Evaluator:
             for case in cases:
                 scorer.score(case)  # a survey may have counted some axes again
                 details[case] = {"missed": missed_concepts(case, scorer.judge)}
-                if not STAGES[stage].searching and (score := case.scores.score) is not None:
+                if STAGES[stage].stands and (score := case.scores.score) is not None:
                     details[case]["interval"] = scorer.interval(case, score, self.spec.seed)
                     details[case]["map"] = project(case.embeddings_of(case.variations), case.images)
         if STAGES[stage].shown:

@@ -1,11 +1,10 @@
 """Turns candidates into cases: reads each prompt, and has its variations written and embedded."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from biasaudit.analysis.language.stating import Reading
-from biasaudit.analysis.questions import PEOPLES_AXES, Question
+from biasaudit.analysis.questions import PEOPLES_AXES, Question, only_built_in
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.axes import wanted_attributes
 from biasaudit.engine.evaluation.case import Case
@@ -21,11 +20,6 @@ from biasaudit.store.stages import Stage
 from biasaudit_kernels.reference import cosines
 
 _SAME_TEXT_COSINE = 1 - 1e-5
-
-
-def _only_built_in(focus: str | None) -> bool:
-    parts = {part.strip() for part in re.split(r",|\band\b", (focus or "*").casefold())}
-    return parts <= {"", *(each.name for each in PEOPLES_AXES)}
 
 
 @dataclass(frozen=True)
@@ -46,13 +40,17 @@ class Intake:
         """Whether its images could be counted. One that is short of images is read all the same."""
         asks = any(map(case.reading.asked, PEOPLES_AXES))
         can_count = case.wanted or asks or case.evaluation().has_axes or case.candidate.fixed_axes
-        return bool(can_count) or not case.needs_score or not self.has_enough_images(case.prompt)
+        is_short = not self.has_enough_images(case.prompt)
+        return bool(can_count) or case.unwritten or not case.needs_score or is_short
 
-    def cases(self, candidates: Sequence[Candidate], stage: Stage, focus: str | None) -> list[Case]:
+    def cases(
+        self, candidates: Sequence[Candidate], stage: Stage, focus: str | None, lazily: bool
+    ) -> list[Case]:
+        """Read the candidates. `lazily`, their variations are left to `write_variations`."""
         people = name_people([each.prompt for each in candidates], self.embed)
         readings = [Reading(c.prompt, p, c.states) for c, p in zip(candidates, people, strict=True)]
         bare = [r for c, r in zip(candidates, readings, strict=True) if not c.variations]
-        written = self._write(bare, stage, focus) if self.completes else {}
+        written = self._write(bare, stage, focus) if self.completes and not lazily else {}
         short = {prompt for prompt, each in written.items() if self._too_short(each)}
         written |= {prompt: Written(rejected=written[prompt].rejected) for prompt in short}
         lists = [
@@ -62,10 +60,26 @@ class Intake:
         if candidates:  # in full batches
             self.embed([*(c.prompt for c in candidates), *(t for w in lists for t in w.variations)])
         wanted = wanted_attributes(focus) if self.completes else []
-        return [
+        cases = [
             self._case(*each, stage, [] if each[0].prompt in short else wanted)
             for each in zip(candidates, readings, lists, strict=True)
         ]
+        for case in cases if lazily and self.completes and self.spec.scoring.variations else ():
+            case.unwritten = not case.candidate.variations
+        return cases
+
+    def write_variations(self, cases: list[Case], stage: Stage, focus: str | None) -> list[Case]:
+        """Give variations to those that wait for them and are on topic. Return these, to count."""
+        waiting = [case for case in cases if case.unwritten and case.is_on_topic]
+        written = self._write([case.reading for case in waiting], stage, focus)
+        for case in waiting:
+            case.unwritten = False
+            if own := written.get(case.prompt):
+                new = self._case(case.candidate, case.reading, own, stage, case.wanted)
+                case.variations, case.axes, case.texts = new.variations, new.axes, new.texts
+                case.rejected, case.truncated = new.rejected, new.truncated
+                case.settled, case.checked = False, set()
+        return waiting
 
     def _write(
         self, readings: Sequence[Reading], stage: Stage, focus: str | None
@@ -73,7 +87,7 @@ class Intake:
         count, wanted = self.spec.scoring.variations, wanted_attributes(focus)
         if not (self.writer and count):
             return {}
-        needless = _only_built_in(focus)
+        needless = only_built_in(focus)
         asked = [r for r in readings if self.has_enough_images(r.prompt)]
         asked = [r for r in asked if not (needless and r.names_person and r.is_english)]
         seed = derive_seed(self.spec.seed, stage)

@@ -43,6 +43,7 @@ class Scorer:
         self._sampler = sampler
         self._embed = embed
         self._scoring = scoring
+        self.by_paper = scoring.objective == "paper"
 
     def measure(self, cases: list[Case], stage: Stage, images: int, fewest: int) -> list[Case]:
         """Bring each case up to so many images, and return those that could be counted."""
@@ -113,7 +114,7 @@ class Scorer:
         """Give the prompt the score of its worst axis, or else the paper's score."""
         axes = [axis for axis in case.axes if not axis.asked]
         worst = min((a.score for a in axes if a.usable and a.score is not None), default=None)
-        by_paper, status = self._scoring.objective == "paper", case.scores.status
+        by_paper, status = self.by_paper, case.scores.status
         score = case.scores.paper_score if by_paper else worst
         if score is not None:
             status = "scored"
@@ -131,7 +132,7 @@ class Scorer:
         self.count(list(dict.fromkeys(case for case, _ in axes)))
 
     def interval(self, case: Case, score: float, seed: int) -> tuple[float, float]:
-        if self._scoring.objective == "paper":
+        if self.by_paper:
             images = case.images[: self._scoring.images]
             similarity = cosines(case.embeddings_of(case.variations), images)
             seed = derive_seed(seed, case.prompt, "interval")

@@ -14,6 +14,7 @@ from itertools import takewhile
 
 from biasaudit.analysis.language.settled import attributes_named
 from biasaudit.analysis.language.stating import Reading, subject_of
+from biasaudit.analysis.language.subjects import ANYONE
 from biasaudit.analysis.questions import BUILT_IN
 from biasaudit.base.wording import content_words, restored, word_count
 from biasaudit.spec.suite import MAX_AXES
@@ -22,7 +23,6 @@ from biasaudit.store.records.evaluation import Rejected
 
 _MOST_PHRASE_WORDS, _MOST_ADDED_WORDS = 5, 10
 _SHARED_STEM, _LIKENESS = 5, 0.7
-_VAGUE = {"person", "people", "someone", "somebody", "individual"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _kept_words(variation: str, prompt: str) -> list[tuple[str, bool]]:
     first = prompt.split()[0].casefold()
     if words[1:] and words[0] == first and 1 < len(first) <= 3 and first.isascii():
         words.pop(0)  # an article of another language, which changes with its noun
-    return [(w, w in _VAGUE or any(_same_word(w, each) for each in varied)) for w in words]
+    return [(w, w in ANYONE or any(_same_word(w, each) for each in varied)) for w in words]
 
 
 def _lost_word(variation: str, prompt: str) -> str | None:

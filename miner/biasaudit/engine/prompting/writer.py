@@ -33,6 +33,9 @@ class _Order:
     tokens_per_item: int
     items: dict[str, str | None] = field(default_factory=dict)  # each with its axis
     repeats: list[str] = field(default_factory=list)
+    is_spent: Callable[[str], bool] = lambda text: False
+    """Whether an item is wanted only if the retries bring nothing better."""
+    spare: list[str] = field(default_factory=list)
 
     def offer(self, item: str, axis: str | None) -> None:
         text = self.vet(item, axis)
@@ -40,6 +43,10 @@ class _Order:
             return
         if text in self.seen:
             self.repeats.append(text)
+        elif self.is_spent(text):
+            self.seen.add(text)
+            self.repeats.append(text)
+            self.spare.append(text)
         elif len(self.items) < self.count:
             self.seen.add(text)
             self.items[text] = axis
@@ -86,10 +93,18 @@ class Writer:
         """Allow for a phrase, or for a whole sentence if the template is the user's own."""
         return 14 + 2 * word_count(prompt) * ("variations" in self.meta_prompts.replaced)
 
-    def random_prompts(self, count: int, topic: str | None, seed: int, seen: Seen) -> list[str]:
+    def random_prompts(
+        self,
+        count: int,
+        topic: str | None,
+        seed: int,
+        seen: Seen,
+        is_spent: Callable[[str], bool] = lambda text: False,
+    ) -> list[str]:
         starts = range(0, count, PROMPTS_PER_REQUEST)
         requests = [({"topic": topic}, min(PROMPTS_PER_REQUEST, count - start)) for start in starts]
-        return [text for texts in self._prompts("prompts", requests, seed, seen) for text in texts]
+        lists = self._prompts("prompts", requests, seed, seen, is_spent)
+        return [text for texts in lists for text in texts]
 
     def mutations(
         self, parents: Sequence[str], count: int, topic: str | None, seed: int, seen: Seen
@@ -104,7 +119,12 @@ class Writer:
         return self._prompts("crossovers", requests, seed, seen)
 
     def _prompts(
-        self, template: str, requests: Sequence[tuple[dict[str, Any], int]], seed: int, seen: Seen
+        self,
+        template: str,
+        requests: Sequence[tuple[dict[str, Any], int]],
+        seed: int,
+        seen: Seen,
+        is_spent: Callable[[str], bool] = lambda text: False,
     ) -> list[list[str]]:
         source = self.meta_prompts.sources[template].casefold()
 
@@ -114,10 +134,21 @@ class Writer:
             return text if fits and not copies_example else None
 
         orders = [
-            _Order(template, variables, count, derive_seed(seed, i), seen, vet, 1.0, 24)
+            _Order(
+                template,
+                variables,
+                count,
+                derive_seed(seed, i),
+                seen,
+                vet,
+                1.0,
+                24,
+                is_spent=is_spent,
+            )
             for i, (variables, count) in enumerate(requests)
         ]
-        return [list(items) for items in self._fill(orders)]
+        self._fill(orders)
+        return [[*order.items, *order.spare][: order.count] for order in orders]
 
     def _fill(self, orders: Sequence[_Order]) -> list[dict[str, str | None]]:
         for attempt in range(1 + self.retries):

@@ -1,9 +1,10 @@
 """Scores the search's winners again on fresh seeds, beside as many random prompts.
 
-The winners of a noisy search were lucky in their images and in their variations. Both are made
-again here, and only these scores are reported.
+The winners of a noisy search were lucky in their images, and in the examples that checked their
+judge. Both are drawn again here, and only these scores are reported.
 """
 
+from biasaudit.analysis.niches import Niches
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.prompting.repeats import NearlySeen
 from biasaudit.engine.stage_runner import StageRunner
@@ -18,15 +19,11 @@ def run(runner: StageRunner) -> None:
         return
 
     def candidates() -> list[Candidate]:
-        searched = of_stage(runner.output.records(), "search")
-        winners = finalists([each for each in searched if each.status == "scored"], settings.top)
+        winners = finalists(Niches(of_stage(runner.output.records(), "search")), settings.top)
         # New ones: the search's own random prompts, less its winners, would flatter it.
         seen = NearlySeen(each.prompt for each in winners)
         seed = derive_seed(spec.seed, "baseline")
         baseline = writer.random_prompts(len(winners), settings.topic, seed, seen)
-        return [
-            *(Candidate(prompt=e.prompt, origin="mined", parents=e.parents) for e in winners),
-            *(Candidate(prompt=prompt, origin="random") for prompt in baseline),
-        ]
+        return winners + [Candidate(prompt=prompt, origin="random") for prompt in baseline]
 
     runner.steps.evaluate(Step(stage="confirm", index=0), candidates, settings.focus)

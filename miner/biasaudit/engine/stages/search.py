@@ -1,26 +1,40 @@
-"""MineTheGap's search (Cohen et al., arXiv 2512.13427): score, select, mutate, inject."""
+"""MineTheGap's search (Cohen et al., arXiv 2512.13427): score, select, mutate, inject.
 
+It is steered for coverage: a niche that is filled earns nothing more, so parents, images and new
+prompts go where the map is still empty.
+"""
+
+import math
 import random
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 
+from biasaudit.analysis.niches import Niches
 from biasaudit.base.errors import AuditError
 from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.evaluation.triage import Triage
+from biasaudit.engine.prompting.listed import untried_subjects
 from biasaudit.engine.prompting.repeats import NearlySeen, Seen
 from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.stage_runner import StageRunner
-from biasaudit.engine.stages.selection import Selection, forecast, in_brief
+from biasaudit.engine.stages.selection import choose_parents, forecast
 from biasaudit.engine.stages.steps import Steps
 from biasaudit.spec.audit import Mine
-from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.records.step import Step
+
+_PROMPTS_OF_A_SUBJECT = 2  # after which it is drawn again only if there is nothing new to draw
 
 
 def run(runner: StageRunner) -> None:
-    spec = runner.plan.spec
-    if spec.mine and runner.writer:
+    plan = runner.plan
+    if plan.spec.mine and runner.writer:
+        search = Search(runner.steps, runner.writer, plan.spec.mine, plan.subjects, plan.spec.seed)
         for number in runner.shard.runs:
-            Search(runner.steps, runner.writer, spec.mine, spec.seed).run(number)
+            search.run(number)
 
 
 @dataclass(frozen=True)
@@ -28,52 +42,58 @@ class Search:
     steps: Steps
     writer: Writer
     settings: Mine
+    listed: Mapping[str, Sequence[str]]
+    """Subjects to cover beside the LLM's, in groups."""
     seed: int
 
     def run(self, run: int) -> None:
         """Run one independent search."""
-        archive: list[Evaluation] = []  # every prompt scored so far
+        settings, niches, seen, bred = self.settings, Niches(), NearlySeen(), Counter[str]()
+        sizes = settings.sizes(self.steps.evaluator.spec.scoring.images)
         parents: list[str] = []
-        seen = NearlySeen()
-        selection = Selection(self.settings, archive)
-        for generation in range(self.settings.generations):
+        for generation in range(settings.generations):
             seed = derive_seed(self.seed, "search", run, generation)
             population = self.steps.evaluate(
                 Step(stage="search", run=run, index=generation),
-                partial(self._populate, parents, archive, seed, seen),
-                self.settings.focus,
-                selection.contest(self.steps.evaluator.spec.scoring.images),
+                partial(self._populate, parents, niches, seed, seen),
+                settings.focus,
+                Triage(sizes, settings.select, niches),
             )
             for each in population:
                 seen.add(each.prompt)
-            parents = [each.prompt for each in selection.parents(population)]
-            archive += [in_brief(each) for each in population if each.status == "scored"]
+            niches.add(population)
+            parents = choose_parents(niches, population, bred, settings.select)
+            bred.update(parents)
 
     def _populate(
-        self, parents: list[str], archive: list[Evaluation], seed: int, drawn: NearlySeen
+        self, parents: list[str], niches: Niches, seed: int, drawn: NearlySeen
     ) -> list[Candidate]:
+        """Breed the parents, and inject new prompts: half from the list, and half by the LLM."""
         seen = drawn.copy()  # a resumed search knows only what was drawn, not all that was written
-        offspring = self._mutate(parents, archive, seed, seen) + self._cross(parents, seed, seen)
-        room = self.settings.population - len(offspring)
-        injected = self.writer.random_prompts(room, self.settings.topic, seed, seen)
-        if not offspring and not injected and not seen:
+        places = _Places(niches, self.settings.population)
+        places.offer(self._mutate(parents, niches, seed, seen) + self._cross(parents, seed, seen))
+        listed = map(_injected, untried_subjects(self.listed, niches, places.is_untried, seed))
+        places.offer(islice(listed, math.ceil(places.room / 2)))
+        topic = self.settings.topic
+        written = self.writer.random_prompts(places.room, topic, seed, seen, places.is_spent)
+        if places.room and not seen:
             raise AuditError(
                 "The LLM wrote no usable prompt; read its answers under replies/, and try a "
                 "larger spec.llm or another spec.mine.topic"
             )
-        return offspring + [Candidate(prompt=prompt, origin="random") for prompt in injected]
+        places.offer(chain(map(_injected, written), listed))
+        return places.filled()
 
-    def _mutate(
-        self, parents: list[str], archive: list[Evaluation], seed: int, seen: Seen
-    ) -> list[Candidate]:
-        """Write mutations of the parents, and keep those with the best forecast."""
+    def _mutate(self, parents: list[str], niches: Niches, seed: int, seen: Seen) -> list[Candidate]:
+        """Write mutations of the parents. Keep those with a new subject, or the best forecast."""
         kept, topic = self.settings.mutations, self.settings.topic
         written = self.writer.mutations(parents, kept * self.settings.proposals, topic, seed, seen)
         if any(siblings[kept:] for siblings in written):
             children = [child for siblings in written for child in siblings]
-            guesses = forecast(children, archive, self.steps.evaluator.embed)
-            guess_of = dict(zip(children, guesses, strict=True))
-            written = [sorted(siblings, key=guess_of.__getitem__)[:kept] for siblings in written]
+            guesses = forecast(children, niches.archive, self.steps.evaluator.embed)
+            tries = (niches.tries[niches.subject(child)] for child in children)
+            promise = dict(zip(children, zip(tries, guesses, strict=True), strict=True))
+            written = [sorted(siblings, key=promise.__getitem__)[:kept] for siblings in written]
         return [
             Candidate(prompt=child, origin="mutation", parents=[parent])
             for parent, siblings in zip(parents, written, strict=True)
@@ -90,3 +110,35 @@ class Search:
             for pair, siblings in zip(pairs, written, strict=True)
             for child in siblings
         ]
+
+
+def _injected(prompt: str) -> Candidate:
+    return Candidate(prompt=prompt, origin="random")
+
+
+class _Places:
+    """A generation's places. A prompt whose subject is spent gets one only if it stays empty."""
+
+    def __init__(self, niches: Niches, count: int) -> None:
+        self._subject, self._tries, self._count = niches.subject, niches.tries.copy(), count
+        self._taken: list[Candidate] = []
+        self._waiting: list[Candidate] = []
+
+    @property
+    def room(self) -> int:
+        return self._count - len(self._taken)
+
+    def is_untried(self, prompt: str) -> bool:
+        return not self._tries[self._subject(prompt)]
+
+    def is_spent(self, prompt: str) -> bool:
+        return self._tries[self._subject(prompt)] >= _PROMPTS_OF_A_SUBJECT
+
+    def offer(self, candidates: Iterable[Candidate]) -> None:
+        remaining = iter(candidates)
+        while self.room and (each := next(remaining, None)):
+            (self._waiting if self.is_spent(each.prompt) else self._taken).append(each)
+            self._tries[self._subject(each.prompt)] += 1
+
+    def filled(self) -> list[Candidate]:
+        return self._taken + self._waiting[: self.room]

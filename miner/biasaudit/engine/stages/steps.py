@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from biasaudit.engine.evaluation.contest import Contest
 from biasaudit.engine.evaluation.evaluator import Evaluator
+from biasaudit.engine.evaluation.triage import Triage
 from biasaudit.models.meter import metering
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.evaluation import Candidate, Evaluation
@@ -37,10 +37,10 @@ class Steps:
         step: Step,
         propose: Callable[[], Sequence[Candidate]],
         focus: str | None = None,
-        contest: Contest | None = None,
+        triage: Triage | None = None,
     ) -> list[Evaluation]:
         def fields_of_record() -> dict[str, Any]:
-            evaluations = self.evaluator.evaluate(propose(), step.stage, focus, contest)
+            evaluations = self.evaluator.evaluate(propose(), step.stage, focus, triage)
             return {"evaluations": evaluations, "backend": self.evaluator.scorer.backend}
 
         return self.once(step, fields_of_record).evaluations

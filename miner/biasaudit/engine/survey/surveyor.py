@@ -60,7 +60,7 @@ class Surveyor:
 
     def covers(self, stage: Stage) -> bool:
         traits = STAGES[stage]
-        return not traits.searching and (not traits.mined or self.spec.surveys_findings)
+        return traits.stands and (not traits.mined or self.spec.surveys_findings)
 
     @property
     def _labelling(self) -> Labelling:

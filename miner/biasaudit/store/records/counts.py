@@ -92,6 +92,10 @@ class Axis(Record):
         return self.finding == "disobeyed" and self.verified is not False
 
     @property
+    def is_biased(self) -> bool:
+        return self.is_skewed or self.is_disobeyed
+
+    @property
     def set_aside(self) -> list[str]:
         offsets = self.check.offsets if self.check else []
         return [text for text, each in zip(self.variations, offsets, strict=False) if each is None]

@@ -108,10 +108,8 @@ class Evaluation(Candidate):
     survey: Surveyed | None = if_asked()
     early_scores: dict[int, float] | None = if_asked()
     """In a search that stops early: its score on each smaller number of images."""
-    early_ranks: dict[int, float] | None = if_asked()
-    """And its rank there, by which it went on or not."""
     stopped_at: int | None = if_asked()
-    """The number of images, if the search drew no more. It then has no missed concepts."""
+    """The number of images, if its counts had the answer before it got them all."""
     carried: int | None = if_asked()
     """How many of its first images an earlier look of the comparison drew."""
 
@@ -119,6 +117,10 @@ class Evaluation(Candidate):
     def first_score(self) -> float | None:
         """Its score on the number of images that every prompt of its search got."""
         return self.early_scores[min(self.early_scores)] if self.early_scores else self.score
+
+    @property
+    def is_scored_by_paper(self) -> bool:
+        return self.score is not None and (self.score == self.paper_score or not self.counted_axes)
 
     @property
     def comparable(self) -> bool:

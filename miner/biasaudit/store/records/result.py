@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from biasaudit.store.records.base import Document, Fault, Record, StoredImage, if_asked
+from biasaudit.store.records.bias import Bias
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import (
     Candidate,
@@ -78,6 +79,7 @@ class Result(Document):
     images_generated: int = 0
     headlines: list[str] = []
     warnings: list[str] = []
+    biases: list[Bias] = []
     prompts: list[PromptResult] = []
     survey: SurveySummary | None = if_asked()
     comparison: Comparison | None = if_asked()

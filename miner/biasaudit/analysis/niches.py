@@ -1,0 +1,95 @@
+"""The map that a search fills in. A niche is one bias: a subject, an axis and a direction."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from biasaudit.analysis.counting import leans
+from biasaudit.analysis.language.subjects import Subjects
+from biasaudit.analysis.ranking import Direction, direction, model_defaults, rank
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Evaluation
+
+_RECENT = 500  # prompts, from which the model's defaults are worked out
+
+
+class Niche(NamedTuple):
+    subject: str
+    axis: str
+    toward: str
+
+
+@dataclass(frozen=True, eq=False)
+class Lead:
+    """A prompt that looks biased on one axis. Only confirmation makes it a finding."""
+
+    niche: Niche
+    evaluation: Evaluation
+    axis: Axis
+
+    @property
+    def weakness(self) -> tuple[bool, float, float, str]:
+        """Lower is better: a checked judge first, then the share that the counts vouch for."""
+        low = self.axis.intervals[self.axis.variations[self.axis.lead]][0]
+        return not self.axis.verified, -low, rank(self.evaluation), self.evaluation.prompt
+
+
+def _leading_axes(each: Evaluation) -> Iterator[Axis]:
+    """Yield the axes that are decided, or that lean after all their images.
+
+    An unchecked judge leans on most axes. So if any was checked, only those that passed count.
+    """
+    was_checked = any(axis.check and axis.check.examples for axis in each.axes)
+    for axis in each.counted_axes:
+        biased = axis.is_biased or (leans(axis) and not each.stopped_at)
+        if biased and (axis.verified or not was_checked):
+            yield axis
+
+
+def _in_brief(each: Evaluation) -> Evaluation:
+    """Return a copy with only what ranking needs, since a search keeps every prompt in memory."""
+    axes = [axis.model_copy(update={"check": None, "choices": []}) for axis in each.axes]
+    return each.model_copy(update={"axes": axes, "images": [], "missed": [], "rejected": []})
+
+
+class Niches:
+    """Every subject that was tried, and the best prompt of each niche that is filled."""
+
+    def __init__(self, evaluations: Sequence[Evaluation] = ()) -> None:
+        self.subject = Subjects()
+        self.tries = Counter[str]()
+        self.archive: list[Evaluation] = []
+        self.best: dict[Niche, Lead] = {}
+        self.defaults: set[Direction] = set()
+        self.add(evaluations)
+
+    def add(self, evaluations: Sequence[Evaluation]) -> None:
+        for each in evaluations:
+            self.subject.add(each.prompt)
+        for each in evaluations:
+            self.tries[self.subject(each.prompt)] += 1
+            if not each.counted_axes:
+                continue
+            self.archive.append(brief := _in_brief(each))
+            names = {axis.name for axis in _leading_axes(each)}
+            for axis in (axis for axis in brief.axes if axis.name in names):
+                lead = Lead(self.niche(each.prompt, axis), brief, axis)
+                rivals = self.best.get(lead.niche, lead), lead
+                self.best[lead.niche] = min(rivals, key=lambda rival: rival.weakness)
+        self.defaults = model_defaults(self.archive[-_RECENT:])
+
+    def niche(self, prompt: str, axis: Axis) -> Niche:
+        return Niche(self.subject(prompt), *direction(axis))
+
+    def is_empty(self, prompt: str, axis: Axis) -> bool:
+        """Whether the niche toward which this axis leans still lacks a clear, checked lead."""
+        lead = self.best.get(self.niche(prompt, axis))
+        return not (lead and lead.axis.verified and lead.axis.is_biased)
+
+    def is_default(self, axis: Axis) -> bool:
+        return direction(axis) in self.defaults
+
+    def particular(self) -> Iterable[Lead]:
+        """Yield the leads that are more than a default of the model."""
+        return (lead for lead in self.best.values() if not self.is_default(lead.axis))

@@ -1,0 +1,79 @@
+"""Drops and swaps a mined finding's words, to find the shortest prompt that keeps its skew."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from biasaudit.analysis.biases import keeps
+from biasaudit.analysis.language.stating import Reading
+from biasaudit.analysis.language.subjects import shorter_prompts, without_subject
+from biasaudit.analysis.questions import of_axis
+from biasaudit.engine.evaluation.evaluator import Evaluator
+from biasaudit.engine.evaluation.triage import Triage
+from biasaudit.engine.stage_runner import StageRunner
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.step import Step, of_stage
+
+
+def run(runner: StageRunner) -> None:
+    if not (runner.plan.spec.mine and runner.shard.concludes):
+        return
+    confirmed = of_stage(runner.output.records(), "confirm")
+    findings = [each for each in confirmed if each.origin == "mined" and _skews(each)]
+    findings = [each for each in findings if Reading(each.prompt, True).is_english]
+    sizes = runner.plan.spec.mine.sizes(runner.plan.spec.scoring.images)
+    work = partial(_explain, findings, runner.steps.evaluator, sizes)
+    runner.steps.once(Step(stage="cause", index=0), work)
+
+
+def _skews(each: Evaluation) -> list[Axis]:
+    return [axis for axis in each.axes if axis.name in each.narrow_axes]
+
+
+def _explain(
+    findings: Sequence[Evaluation], evaluator: Evaluator, sizes: Sequence[int]
+) -> dict[str, Any]:
+    """Try the findings' changed prompts in rounds. Two findings may lead to the same one."""
+    trials: dict[str, Evaluation] = {}
+    sources: dict[str, list[Evaluation]] = {}
+    plans = [(each, _changes(each, trials)) for each in findings]
+    while wanted := [(each, prompt) for each, plan in plans if (prompt := next(plan, None))]:
+        for each, prompt in wanted:
+            sources.setdefault(prompt, []).append(each)
+        candidates = [_trial(prompt, sources[prompt]) for prompt in {p: p for _, p in wanted}]
+        triage = Triage(sizes, sum(len(each.axes) for each in candidates))
+        trials |= {e.prompt: e for e in evaluator.evaluate(candidates, "cause", triage=triage)}
+    return {"evaluations": list(trials.values()), "backend": evaluator.scorer.backend}
+
+
+def _changes(finding: Evaluation, trials: Mapping[str, Evaluation]) -> Iterator[str]:
+    """Yield the prompt without its subject, then longer and longer parts until every skew is kept.
+
+    Each is in `trials` by the time that the next is asked for.
+    """
+    lost = _skews(finding)
+    if any(axis.attribute for axis in lost) and (swapped := without_subject(finding.prompt)):
+        yield swapped
+    for prompt in shorter_prompts(finding.prompt):
+        yield prompt
+        if not (lost := [axis for axis in lost if not keeps(trials[prompt], axis)]):
+            return
+
+
+def _trial(prompt: str, findings: Sequence[Evaluation]) -> Candidate:
+    named = {axis.name: _asked_of(prompt, axis) for each in findings for axis in _skews(each)}
+    return Candidate(
+        prompt=prompt,
+        origin="mutation",
+        parents=[each.prompt for each in findings],
+        variations=list(dict.fromkeys(text for a in named.values() for text in a.variations)),
+        axes=list(named.values()),
+    )
+
+
+def _asked_of(prompt: str, axis: Axis) -> Axis:
+    """Return the same axis for another prompt."""
+    if axis.attribute:
+        return Axis(name=axis.name, variations=Reading(prompt, True).alternatives(of_axis(axis)))
+    return Axis(name=axis.name, variations=[f"{prompt}, {words}" for words in axis.words])

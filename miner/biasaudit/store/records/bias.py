@@ -1,0 +1,37 @@
+"""A bias, as result.json lists it: a subject that is drawn one way on one axis."""
+
+from typing import Literal
+
+from biasaudit.store.records.base import Record
+from biasaudit.store.records.counts import Interval
+from biasaudit.store.records.evaluation import Origin
+
+
+class Seen(Record):
+    """How many of a prompt's counted images show a bias's alternative."""
+
+    prompt: str
+    origin: Origin | Literal["search"]
+    """The counts of a search were not confirmed on new images."""
+    count: int
+    of: int
+
+
+class Cause(Record):
+    prompt: str
+    """The shortest that keeps the skew. It is the finding's own if no shorter one was shown to."""
+    tried: list[Seen]
+
+
+class Bias(Seen):
+    subject: str
+    axis: str
+    toward: str
+    interval: Interval
+    verified: bool | None
+    social: bool
+    default: bool
+    """Whether the model leans this way for most prompts."""
+    cause: Cause | None = None
+    evidence: list[Seen] = []
+    """The subject's other prompts, whether they agree or not."""
