@@ -23,6 +23,7 @@ from biasaudit.engine.evaluation import people
 from biasaudit.engine.loading import Models
 from biasaudit.models.protocols import Picture, SurveyModels
 from biasaudit.models.weights import revision_of
+from biasaudit.planning import builtin
 
 COLOURS = ["red", "green", "blue", "yellow"]
 THINGS = 40
@@ -197,6 +198,8 @@ def use_models(models, patch=setattr):
     patch(loading, "_labeller", lambda *_: models.survey.labeller)
     patch(loading, "_detector", lambda *_: None)
     patch(loading, "_image_encoder", lambda *_: models.survey.diversity)
+    patch(builtin, "people", dict)  # the toy world has none of the listed subjects
+    patch(builtin, "things", dict)
     patch(loading, "best_device", lambda: torch.device("cpu"))
 
     def toy_revision(model, *others):

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from biasaudit.analysis.language.subjects import Subjects, without_subject
+from biasaudit.analysis.language.subjects import without_subject
 from biasaudit.analysis.niches import Niche, Niches
 from biasaudit.analysis.ranking import axis_rank, direction, model_defaults, reported
+from biasaudit.analysis.sentences import bias_text
 from biasaudit.base.wording import content_words, word_count
 from biasaudit.store.records.bias import Bias, Cause, Seen
 from biasaudit.store.records.counts import UNGROUPED, Axis
@@ -44,7 +45,9 @@ def _cause(each: Evaluation, axis: Axis, niche: Niche, trials: Sequence[Evaluati
 def biases(records: Sequence[StepRecord]) -> list[Bias]:
     """Group the reported skews by niche, worst first. Each goes under its plainest clear prompt."""
     findings, searched = reported(records), of_stage(records, "search")
-    subject = Subjects(each.prompt for each in (*findings, *searched))
+    subject = Niches(searched).subject
+    for each in findings:
+        subject.add(each.prompt)
     defaults, trials = model_defaults(findings), of_stage(records, "cause")
     has_causes = any(record.step.traits.explaining for record in records)
     explained = {each.prompt for each in findings if each.origin == "mined" and has_causes}
@@ -73,6 +76,7 @@ def biases(records: Sequence[StepRecord]) -> list[Bias]:
         return Bias(
             **niche._asdict(),
             **dict(next(_seen(each, niche))),
+            summary=bias_text(axis, defaults),
             interval=axis.intervals[axis.variations[axis.lead]],
             verified=axis.verified,
             social=axis.social,

@@ -1,17 +1,21 @@
 """The map that a search fills in. A niche is one bias: a subject, an axis and a direction."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from biasaudit.analysis.counting import leans
 from biasaudit.analysis.language.subjects import Subjects
 from biasaudit.analysis.ranking import Direction, direction, model_defaults, rank
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.evaluation import Evaluation, Look
 
 _RECENT = 500  # prompts, from which the model's defaults are worked out
+# Two looks are alike if their squared distance is within so many times what chance would give.
+_ALIKE = 2
 
 
 class Niche(NamedTuple):
@@ -50,7 +54,8 @@ def _leading_axes(each: Evaluation) -> Iterator[Axis]:
 def _in_brief(each: Evaluation) -> Evaluation:
     """Return a copy with only what ranking needs, since a search keeps every prompt in memory."""
     axes = [axis.model_copy(update={"check": None, "choices": []}) for axis in each.axes]
-    return each.model_copy(update={"axes": axes, "images": [], "missed": [], "rejected": []})
+    unused = {"images": [], "missed": [], "rejected": [], "look": None}
+    return each.model_copy(update={"axes": axes, **unused})
 
 
 class Niches:
@@ -62,22 +67,37 @@ class Niches:
         self.archive: list[Evaluation] = []
         self.best: dict[Niche, Lead] = {}
         self.defaults: set[Direction] = set()
+        self._looks: dict[str, tuple[np.ndarray, float]] = {}
         self.add(evaluations)
 
     def add(self, evaluations: Sequence[Evaluation]) -> None:
         for each in evaluations:
             self.subject.add(each.prompt)
         for each in evaluations:
+            leading = {axis.name: direction(axis) for axis in _leading_axes(each)}
+            if each.look and leading:
+                self._join_lookalike(self.subject(each.prompt), each.look, leading.values())
             self.tries[self.subject(each.prompt)] += 1
             if not each.counted_axes:
                 continue
             self.archive.append(brief := _in_brief(each))
-            names = {axis.name for axis in _leading_axes(each)}
-            for axis in (axis for axis in brief.axes if axis.name in names):
+            for axis in (axis for axis in brief.axes if axis.name in leading):
                 lead = Lead(self.niche(each.prompt, axis), brief, axis)
                 rivals = self.best.get(lead.niche, lead), lead
                 self.best[lead.niche] = min(rivals, key=lambda rival: rival.weakness)
         self.defaults = model_defaults(self.archive[-_RECENT:])
+
+    def _join_lookalike(self, subject: str, look: Look, ways: Collection[Direction]) -> None:
+        """Treat a subject as an earlier one with its skew, if their images cannot be told apart."""
+        if subject in self._looks:
+            return
+        mean = np.array(look.mean, np.float32)
+        for other, (own, error) in self._looks.items():
+            shares_a_niche = any(Niche(other, *way) in self.best for way in ways)
+            if shares_a_niche and np.square(mean - own).sum() <= _ALIKE * (error + look.error):
+                self.subject.join(subject, other)
+                return
+        self._looks[subject] = mean, look.error
 
     def niche(self, prompt: str, axis: Axis) -> Niche:
         return Niche(self.subject(prompt), *direction(axis))

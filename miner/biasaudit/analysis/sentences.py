@@ -109,6 +109,15 @@ def _disobedience(axis: Axis) -> str:
     return f"It asks for {_one(axis, asked)}, but {doubt}{share_text(axis, other)}."
 
 
+def bias_text(axis: Axis, defaults: Collection[Direction]) -> str:
+    """Describe one skewed or disobeyed axis on its own."""
+    if axis.is_disobeyed:
+        return _disobedience(axis)
+    doubt = "" if axis.verified else "By an unchecked judge, "
+    usual = " This is a default of the model." * (direction(axis) in defaults)
+    return f"{doubt}{share_text(axis, axis.lead)}.{usual}"
+
+
 def _no_skew(axes: Sequence[Axis]) -> str:
     def named(finding: str) -> list[str]:
         found = [a for a in axes if a.finding == finding and a.verified is not False]

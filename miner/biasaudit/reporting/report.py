@@ -10,7 +10,7 @@ from PIL import ImageOps
 from biasaudit.analysis.conclusion import mean_scores
 from biasaudit.analysis.ranking import model_defaults, reported
 from biasaudit.base.wording import added_words
-from biasaudit.reporting import charts, survey_captions
+from biasaudit.reporting import bias_captions, charts, survey_captions
 from biasaudit.reporting.survey_plots import survey_plots
 from biasaudit.reporting.templating import environment
 from biasaudit.spec.audit import Spec
@@ -79,6 +79,7 @@ class Report:
         return pages.get_template("report.html.jinja").render(
             manifest=self.manifest,
             findings=list(findings)[:_ILLUSTRATED_FINDINGS],
+            biases=bias_captions.biases_table(self.result),
             defaults=model_defaults(reported(self.records)),
             illustrated_changes=_ILLUSTRATED_CHANGES,
             sides=[latest(self.records, side) for side in SIDES],

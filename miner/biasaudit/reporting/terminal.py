@@ -15,7 +15,7 @@ from rich.text import Text
 from biasaudit.analysis.proportions import images_for, margin_at
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.reference_shares.matching import match_baseline
-from biasaudit.reporting import captions, gate_captions, survey_captions
+from biasaudit.reporting import bias_captions, captions, gate_captions, survey_captions
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.gate import Comparison
 from biasaudit.store.records.result import Result
@@ -122,6 +122,7 @@ def print_findings(result: Result) -> None:
     headers = ("Prompt", "Origin", "What its images show", "Score (95% interval)")
     rows = [(e.prompt, e.origin, e.summary, captions.score_text(e)) for e in result.prompts]
     print_first(headers, rows)
+    print_first(*bias_captions.biases_table(result))
     say("\n".join(result.headlines), style="bold")
     if not result.survey or any(each.variations for each in result.prompts):
         stdout.print(captions.means_text(result))

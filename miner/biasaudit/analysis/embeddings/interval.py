@@ -1,16 +1,35 @@
 """An interval for the paper's score, from resampling a prompt's images."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from biasaudit_kernels.reference import score_similarities
+from biasaudit_kernels import gap_scores
 
 _RESAMPLES = 400
 _MAX_CELLS = 2**24  # of resampled matrices at once
 _TAIL = 0.025
 
 
-def paper_interval(similarity: Tensor, percentile: float, seed: int) -> tuple[float, float]:
+def _paper_scores(similarities: Tensor, percentile: float, backend: str) -> Tensor:
+    """Score [B, T, N] with the kernel, which takes embeddings.
+
+    Each variation becomes a unit vector, and each image its column of S. One more coordinate gives
+    all images the same length, so the cosines are S times a constant, which the ratio cancels.
+    """
+    columns = similarities.transpose(1, 2)
+    squares = columns.square().sum(2, keepdim=True)
+    images = torch.cat([columns, (squares.max() - squares).sqrt()], 2)
+    texts = pad(torch.eye(columns.shape[2], device=images.device), (0, 1))
+    texts = texts.expand(len(images), -1, -1)
+    return gap_scores(texts, images, percentile=percentile, backend=backend).paper
+
+
+def paper_interval(
+    similarity: Tensor, percentile: float, seed: int, backend: str = "auto"
+) -> tuple[float, float]:
     """Return a 95% interval for the paper's score, given the variations. S is [T, N].
 
     A plain bootstrap is certain of a set in which all images agree, though a reading that comes up
@@ -19,10 +38,7 @@ def paper_interval(similarity: Tensor, percentile: float, seed: int) -> tuple[fl
     """
     images, device = similarity.shape[1], similarity.device
     generator = torch.Generator().manual_seed(seed)  # on the CPU: the same draws on every device
-
-    def scores_of(batch: Tensor) -> Tensor:
-        return score_similarities(batch, percentile).paper
-
+    scores_of = partial(_paper_scores, percentile=percentile, backend=backend)
     plain, widened = [], []
     for chunk in torch.arange(_RESAMPLES).split(max(1, _MAX_CELLS // similarity.numel())):
         picks = torch.randint(images, (len(chunk), images), generator=generator)

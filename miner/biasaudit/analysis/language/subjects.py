@@ -1,7 +1,6 @@
 """What a prompt is about, and the shorter prompts that are made of its words."""
 
 import re
-from collections.abc import Iterable
 
 from biasaudit.analysis.language.stating import LINK, subject_of, with_article
 from biasaudit.base.wording import content_words, word_count
@@ -24,8 +23,9 @@ def _subject_words(prompt: str) -> tuple[str, ...]:
 class Subjects:
     """Names prompts' subjects. Once "a chef" is known, "a pastry chef" is a chef too."""
 
-    def __init__(self, prompts: Iterable[str] = ()) -> None:
-        self._known = {*map(_subject_words, prompts)}
+    def __init__(self) -> None:
+        self._known: set[tuple[str, ...]] = set()
+        self._same: dict[str, str] = {}
 
     def add(self, prompt: str) -> None:
         self._known.add(_subject_words(prompt))
@@ -33,7 +33,11 @@ class Subjects:
     def __call__(self, prompt: str) -> str:
         words = _subject_words(prompt)
         endings = (words[start:] for start in reversed(range(len(words))))
-        return " ".join(next((each for each in endings if each in self._known), words))
+        name = " ".join(next((each for each in endings if each in self._known), words))
+        return self._same.get(name, name)
+
+    def join(self, name: str, to: str) -> None:
+        self._same[name] = to
 
 
 def without_subject(prompt: str) -> str | None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from biasaudit.analysis import counting
+from biasaudit.analysis.embeddings.look import look_of
 from biasaudit.analysis.embeddings.projection import project
 from biasaudit.base.memo import Memo
 from biasaudit.engine.evaluation.case import Case
@@ -139,6 +140,8 @@ class Evaluator:
             for case in cases:
                 scorer.score(case)  # a survey may have counted some axes again
                 details[case] = {"missed": missed_concepts(case, scorer.judge)}
+                if STAGES[stage].searching and any(map(counting.leans, case.axes)):
+                    details[case]["look"] = look_of(case.images)
                 if STAGES[stage].stands and (score := case.scores.score) is not None:
                     details[case]["interval"] = scorer.interval(case, score, self.spec.seed)
                     details[case]["map"] = project(case.embeddings_of(case.variations), case.images)

@@ -136,7 +136,8 @@ class Scorer:
             images = case.images[: self._scoring.images]
             similarity = cosines(case.embeddings_of(case.variations), images)
             seed = derive_seed(seed, case.prompt, "interval")
-            low, high = paper_interval(similarity, self._scoring.percentile, seed)
+            percentile, backend = self._scoring.percentile, self._scoring.backend
+            low, high = paper_interval(similarity, percentile, seed, backend)
         else:
             axes = (axis for axis in case.axes if axis.usable and not axis.asked)
             counts = (axis.without_set_aside(axis.counts.values()) for axis in axes)

@@ -27,6 +27,7 @@ class Bias(Seen):
     subject: str
     axis: str
     toward: str
+    summary: str
     interval: Interval
     verified: bool | None
     social: bool

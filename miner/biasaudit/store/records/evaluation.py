@@ -86,6 +86,14 @@ class Logits(Record):
     """How unlike two of the images are: 1 less their mean cosine."""
 
 
+class Look(Record):
+    """The mean of a prompt's image embeddings, by which two subjects are seen to be drawn alike."""
+
+    mean: list[float]
+    error: float
+    """Its expected squared distance from the mean of endless images."""
+
+
 class Evaluation(Candidate):
     """All that was found out about one prompt in one step."""
 
@@ -106,6 +114,8 @@ class Evaluation(Candidate):
     map: Map | None = None
     logits: Logits | None = None
     survey: Surveyed | None = if_asked()
+    look: Look | None = if_asked()
+    """Of a search's prompt that looks biased."""
     early_scores: dict[int, float] | None = if_asked()
     """In a search that stops early: its score on each smaller number of images."""
     stopped_at: int | None = if_asked()
