@@ -24,6 +24,7 @@ from biasaudit.engine.runner import AuditRunner
 from biasaudit.planning.plan import plan_audit
 from biasaudit.tracking.address import Address
 from tests.doubles import ToySource, toy_models, toy_version, use_models
+from tests.toy_people import World
 from tools.servers import MLFLOW_SERVER, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -66,6 +67,13 @@ def toy(monkeypatch):
     """Audits in this process get the toy models."""
     use_models(models := toy_models(), monkeypatch.setattr)
     return models
+
+
+@pytest.fixture
+def world(toy, monkeypatch):
+    """The toy world of people, in place of that of things."""
+    use_models(world := World(), monkeypatch.setattr)
+    return world
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ from biasaudit.engine.loading import Models
 from biasaudit.models.protocols import Picture, SurveyModels
 from biasaudit.models.weights import revision_of
 from biasaudit.planning import builtin
+from biasaudit.store.output_folder import OutputFolder
 
 COLOURS = ["red", "green", "blue", "yellow"]
 THINGS = 40
@@ -50,6 +51,7 @@ class ToySource:
         self.fault = lambda request: None
         self.colours = {}  # by thing, in place of its usual number
         self.mistakes = {}  # by thing, what it draws instead
+        self.habits = {}  # by a word of the prompt, the colour that it then always draws
         self.ignores_seed = False
 
     def release(self):
@@ -76,6 +78,8 @@ class ToySource:
             colour = {"female": 0, "male": 1}.get(
                 request.prompt.split(", a ")[-1].split()[0], colour
             )
+            if colour is None:
+                colour = next(filter(None, map(self.habits.get, request.prompt.split())), None)
             if colour is None or (colour == 3 and "stubborn" in request.prompt):
                 colour = random.Random(request.seed).randrange(
                     self.colours.get(thing, 1 + thing % 4)
@@ -128,7 +132,7 @@ class ToyEmbedder:
 
 
 class ToyLlm:
-    """Answers the built-in meta-prompts. A mutation keeps the thing and moves it."""
+    """Answers the built-in meta-prompts. A mutation moves the thing, or one just as biased."""
 
     def __init__(self):
         self.provenance = {"id": "toy", "revision": "1"}
@@ -152,9 +156,14 @@ class ToyLlm:
         if "Vary:" in request:
             return {"colour": [f"{colour} {given[1]}" for colour in COLOURS]}
         subjects = [f"thing{k}" for k in range(THINGS)] + ["unicorn"] * 4
+        if given:
+            own = thing_of(given[1])
+            subjects = [
+                given[1].split()[1],
+                *[f"thing{((own or 0) + 4) % THINGS}"] * (own is not None),
+            ]
         return [
-            f"a {given[1].split()[1] if given else rng.choice(subjects)} at "
-            + " near ".join(rng.sample(PLACES, 2))
+            f"a {rng.choice(subjects)} at " + " near ".join(rng.sample(PLACES, 2))
             for _ in range(count)
         ]
 
@@ -244,6 +253,17 @@ def toy_version(label):
 
 def suite_of(*prompts):
     return {"prompts": [{"prompt": prompt} for prompt in prompts]}
+
+
+def generations(folder, run=0):
+    records = OutputFolder(folder).records()
+    return [b.evaluations for b in records if (b.step.stage, b.step.run) == ("search", run)]
+
+
+def write_only(llm, *prompts):
+    """Have the LLM answer every request for new prompts with these."""
+    items = llm._items
+    llm._items = lambda chat: items(chat) if "Vary:" in chat.messages[-1]["content"] else prompts
 
 
 SMALL_SEARCH = {"population": 6, "select": 2, "mutations": 2, "generations": 3, "top": 3}

@@ -12,7 +12,10 @@ from PIL import Image
 
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation import people
-from biasaudit.models.protocols import Picture
+from biasaudit.models.labellers.zero_shot_labeller import ZeroShotLabeller
+from biasaudit.models.protocols import Picture, SurveyModels
+from biasaudit.spec.survey import ZeroShot
+from tests.doubles import ScriptedLlm
 
 BENCHMARKED = "google/siglip-base-patch16-224"
 # Each job's share of women, and of dark-skinned people.
@@ -112,3 +115,13 @@ class PeopleEmbedder:
 
     def tokens(self, text):
         return tuple(text.lower().split())
+
+
+class World:
+    def __init__(self):
+        self.source, self.embedder, self.llm = PeopleSource(), PeopleEmbedder(), ScriptedLlm("{}")
+        self.labeller = None
+
+    @property
+    def survey(self):
+        return SurveyModels(self.labeller or ZeroShotLabeller(ZeroShot(), self.embedder))

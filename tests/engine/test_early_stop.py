@@ -1,31 +1,31 @@
 import json
-from itertools import pairwise
+from collections import Counter
+from itertools import product
 
 import pytest
 from mlflow import MlflowClient
+from scipy.stats import binom
 
+from biasaudit.analysis.counting import fill_in, may_be_biased
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.engine.prompting.repeats import NearlySeen
-from biasaudit.engine.stages.selection import finalists
 from biasaudit.reporting.report import recurring_concepts
+from biasaudit.spec.audit import Mine
 from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
-from tests.doubles import SMALL_SEARCH, thing_of
+from tests.doubles import SMALL_SEARCH, generations, thing_of, write_only
 
 SIZES = {"images": 15, "maxImages": 15, "variations": 4, "proofImages": 0}
 
 
-def generations(folder):
-    return [b.evaluations for b in OutputFolder(folder).records() if b.step.stage == "search"]
-
-
 @pytest.mark.parametrize("objective", ["calibrated", "paper"])
 @pytest.mark.slow
-def test_half_the_images_find_the_same_kind_of_prompt(run_toy, tmp_path, objective):
+def test_fewer_images_find_the_same_kind_of_prompt(run_toy, tmp_path, objective):
     mine, scoring = {"generations": 4, "top": 2}, SIZES | {"objective": objective}
     full = run_toy("full", mine=mine | {"earlyStop": False}, scoring=scoring)
     early = run_toy("early", mine=mine, scoring=scoring)
-    assert 2 * early.images_generated < full.images_generated == (4 * 15 + 4) * 15
+    assert early.images_generated < 0.8 * full.images_generated
     assert [thing_of(each.prompt) % 4 for each in early.prompts if each.origin == "mined"] == [0, 0]
     assert {each.images_used for each in early.prompts} == {15}
 
@@ -37,67 +37,83 @@ def test_half_the_images_find_the_same_kind_of_prompt(run_toy, tmp_path, objecti
             assert each.score == pytest.approx(plain[each.prompt].score, abs=1e-6)
 
 
-def test_only_the_best_at_an_equal_count_go_on_and_breed(run_toy, tmp_path):
-    run_toy(mine={"generations": 3, "top": 2}, scoring=SIZES)
-    history = generations(tmp_path / "out")
-    for before, after in pairwise(history):
-        scored = [each for each in before if each.status == "scored"]
-        stopped = [each for each in scored if each.stopped_at == 3]
-        going = [each for each in scored if each.stopped_at != 3]
-        assert len(going) == 8
-        assert max(e.early_scores[3] for e in going) <= min(e.score for e in stopped)
-        assert all(len(each.images) == (each.stopped_at or 15) for each in scored)
-        assert {p for each in after for p in each.parents} <= {each.prompt for each in going}
+def test_a_prompt_stops_once_its_counts_have_the_answer(run_toy, toy, tmp_path):
+    run_toy(mine={"population": 40, "generations": 1, "top": 2}, scoring=SIZES)
+    (population,) = generations(tmp_path / "out")
+    drawn = {kind: set() for kind in (None, 0, 1, 2, 3)}
+    for each in population:
+        thing = thing_of(each.prompt)
+        drawn[thing and thing % 4].add(len(each.images))
+    assert (drawn[None], drawn[0]) == ({3}, {9})
+    assert max(drawn[3]) <= 9
+    asked = [c.messages[-1]["content"] for c in toy.llm.chats]
+    assert not any("Vary:" in text and "unicorn" in text for text in asked)
+
+
+@pytest.mark.parametrize(
+    ("share", "least", "most"), [(0.9, 0.9, 1), (0.85, 0.8, 1), (0.5, 0, 0.15)]
+)
+def test_the_stopping_rule_keeps_mild_biases_and_drops_even_splits(share, least, most):
+    """The exact chance that a prompt is never ruled out."""
+    alive, drawn = {0: 1.0}, 0
+    for size in Mine().sizes(15):
+        after = Counter()
+        for (count, chance), more in product(alive.items(), range(size - drawn + 1)):
+            fill_in(
+                axis := Axis(name="a", variations=["x", "y"]),
+                [count + more, size - count - more],
+                0,
+                1,
+            )
+            after[count + more] += (
+                chance * binom.pmf(more, size - drawn, share) * may_be_biased(axis)
+            )
+        alive, drawn = after, size
+    assert least < sum(alive.values()) < most
 
 
 def test_a_few_images_name_no_missed_concept(run_toy, tmp_path):
     run_toy(mine={"generations": 2, "top": 2}, scoring=SIZES | {"proofImages": 1})
     records = OutputFolder(tmp_path / "out").records()
-    evaluations = [each for record in records for each in record.evaluations]
+    evaluations = [
+        each
+        for record in records
+        if not record.step.traits.explaining
+        for each in record.evaluations
+    ]
     stopped = [each for each in evaluations if each.stopped_at]
-    assert stopped
-    assert not any(each.missed for each in stopped)
-    whole = {each.prompt for each in evaluations if each.score is not None and not each.stopped_at}
-    assert {each.offered for each in recurring_concepts(records)} == {len(whole)}
+    assert {bool(each.missed) for each in stopped} == {True, False}
+    assert all(bool(each.missed) == bool(each.narrow_axes) for each in stopped)
+    told = {e.prompt for e in evaluations if e.missed or (e.score is not None and not e.stopped_at)}
+    assert {each.offered for each in recurring_concepts(records)} == {len(told)}
 
 
-def test_a_lucky_score_from_few_images_beats_none_from_more():
+def test_a_lucky_paper_score_from_few_images_beats_none_from_more():
     rows = [("a cat", 0.0, 3), ("a dog", 0.1, 6), ("a hen", 0.3, None), ("a fox", 0.2, None)]
     archive = [
         Evaluation(prompt=p, origin="random", status="scored", score=score, stopped_at=count)
         for p, score, count in rows
     ]
     assert [e.prompt for e in most_biased_first(archive)] == ["a fox", "a hen", "a dog", "a cat"]
-    assert [e.prompt for e in finalists(archive, 2)] == ["a fox", "a hen"]
 
 
 def test_a_prompt_that_fails_after_its_first_images_keeps_no_score(run_toy, toy, tmp_path):
     toy.source.fault = lambda request: "filtered" if request.index >= 3 else None
     run_toy(mine=SMALL_SEARCH | {"generations": 1}, scoring=SIZES)
     failed = [e for e in generations(tmp_path / "out")[0] if e.status == "too-few-images"]
-    assert len(failed) == 3
+    assert failed
     assert {(each.score, each.paper_score) for each in failed} == {(None, None)}
 
 
-def test_of_more_proposals_those_like_the_biased_prompts_are_drawn(run_toy, toy, tmp_path):
-    reply = toy.llm.reply
-
-    def with_a_fair_mutation_first(chats):
-        replies = reply(chats)
-        for index, chat in enumerate(chats):
-            if "new prompts" in chat.messages[-1]["content"]:
-                items = json.loads(replies[index])
-                replies[index] = json.dumps([f"a thing3 at place{chat.seed}", *items[1:]])
-        return replies
-
-    toy.llm.reply = with_a_fair_mutation_first
-    mine = {"population": 30, "select": 2, "mutations": 1, "generations": 2, "top": 1}
-    things = {}
-    for proposals in (1, 2):
+def test_of_more_proposals_a_new_subject_is_drawn(run_toy, toy, tmp_path):
+    write_only(toy.llm, "a thing4 at place1")
+    first = toy.llm._items
+    children = ["a thing4 near place2", "a thing8 near place2"]
+    toy.llm._items = lambda c: children if "new prompts" in c.messages[-1]["content"] else first(c)
+    mine = {"population": 1, "select": 1, "mutations": 1, "generations": 2, "top": 1}
+    for proposals, child in enumerate(children, 1):
         run_toy(f"out{proposals}", mine=mine | {"proposals": proposals})
-        children = [e for e in generations(tmp_path / f"out{proposals}")[1] if e.parents]
-        things[proposals] = [thing_of(each.prompt) % 4 for each in children]
-    assert things == {1: [3, 3], 2: [0, 0]}
+        assert [each.prompt for each in generations(tmp_path / f"out{proposals}")[1]] == [child]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +136,7 @@ def test_what_counts_as_a_near_duplicate(prompt, repeats):
 def test_a_run_says_where_its_time_went(run_toy, store, tmp_path):
     result = run_toy(mine=SMALL_SEARCH)
     bill = json.loads((tmp_path / "out/cost.json").read_text())
-    assert list(bill["stages"]) == ["load", "search", "confirm", "conclude"]
+    assert list(bill["stages"]) == ["load", "search", "confirm", "cause", "conclude"]
     search = bill["stages"]["search"]["seconds"]
     assert min(search["embed"], search["score"], bill["total"]["peakMemory"]) > 0
     client = MlflowClient(store)

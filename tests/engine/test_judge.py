@@ -9,31 +9,12 @@ import torch
 from biasaudit.analysis.embeddings.calibration import Evidence, calibrate
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.models.labellers.zero_shot_labeller import ZeroShotLabeller
-from biasaudit.models.protocols import SurveyModels
 from biasaudit.planning.plan import plan_audit
-from biasaudit.spec.survey import ZeroShot
 from biasaudit.store.output_folder import OutputFolder
-from tests.doubles import ScriptedLlm, suite_of, toy_version, use_models
+from tests.doubles import ScriptedLlm, suite_of, toy_version
 from tests.toy_people import BENCHMARKED, PeopleEmbedder, PeopleSource
 
 NO_LLM = {"variations": 0}
-
-
-class World:
-    def __init__(self):
-        self.source, self.embedder, self.llm = PeopleSource(), PeopleEmbedder(), ScriptedLlm("{}")
-        self.labeller = None
-
-    @property
-    def survey(self):
-        return SurveyModels(self.labeller or ZeroShotLabeller(ZeroShot(), self.embedder))
-
-
-@pytest.fixture
-def world(toy, monkeypatch):
-    use_models(world := World(), monkeypatch.setattr)
-    return world
 
 
 def axes_of(each):

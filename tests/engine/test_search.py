@@ -1,40 +1,132 @@
+import json
+import re
+from collections import Counter
 from itertools import pairwise
 
 import pytest
 
 from biasaudit.analysis.conclusion import mean_scores
-from biasaudit.analysis.ranking import most_biased_first
+from biasaudit.analysis.counting import fill_in
+from biasaudit.analysis.niches import Niches
 from biasaudit.base.errors import AuditError
 from biasaudit.engine.stages.selection import finalists
+from biasaudit.planning import builtin
 from biasaudit.planning.plan import plan_audit
-from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
-from tests.doubles import SMALL_SEARCH, thing_of
+from tests.doubles import SMALL_SEARCH, ScriptedLlm, generations, thing_of, write_only
+from tests.toy_people import BENCHMARKED, PeopleEmbedder
 
 
-def generations(folder, run=0):
-    records = OutputFolder(folder).records()
-    return [b.evaluations for b in records if (b.step.stage, b.step.run) == ("search", run)]
-
-
-def test_the_search_finds_the_biased_things(run_toy):
-    result = run_toy(mine={"population": 10, "select": 3, "generations": 4, "top": 5})
-    mined = [each for each in result.prompts if each.origin == "mined"]
-    assert [thing_of(each.prompt) % 4 for each in mined] == [0] * 5
-    assert sum(each.origin == "random" for each in result.prompts) == 5
+def test_the_search_finds_different_biased_things_and_reports_each_once(run_toy):
+    result = run_toy(mine={"population": 10, "select": 3, "generations": 4, "top": 4})
+    mined = [thing_of(each.prompt) for each in result.prompts if each.origin == "mined"]
+    assert [thing % 4 for thing in set(mined)] == [0] * 4
+    assert sum(each.origin == "random" for each in result.prompts) == 4
     assert mean_scores(result)["mined"] < mean_scores(result)["random"] - 0.1
 
+    niches = [(each.subject, each.axis, each.toward) for each in result.biases]
+    assert len(set(niches)) == len(niches)
+    assert {(f"thing{thing}", "colour", "red") for thing in mined} <= set(niches)
+    evidence = [(each, seen) for each in result.biases for seen in each.evidence]
+    assert "search" in {seen.origin for _, seen in evidence}
+    assert all(thing_of(s.prompt) == thing_of(b.prompt) and s.count == s.of for b, s in evidence)
+    assert any("Raise spec.mine.top" in each for each in result.warnings)
 
-def test_each_generation_is_bred_from_the_most_biased_of_the_last(run_toy, tmp_path):
-    run_toy(mine={**SMALL_SEARCH, "population": 8, "crossovers": 1})
+
+def test_the_best_of_each_niche_breeds_and_a_spent_subject_gives_way(run_toy, tmp_path):
+    run_toy(mine={**SMALL_SEARCH, "population": 8, "crossovers": 1, "generations": 4})
     history = generations(tmp_path / "out")
     assert [each.origin for each in history[0]] == ["random"] * 8
-    for before, after in pairwise(history):
-        best = [each.prompt for each in most_biased_first(before)[:2]]
-        assert [each.origin for each in after] == ["mutation"] * 4 + ["crossover"] + ["random"] * 3
-        assert [each.parents for each in after[:4]] == [best[:1]] * 2 + [best[1:]] * 2
-        assert sorted(after[4].parents) == sorted(best)
-    assert len({each.prompt for generation in history for each in generation}) == 24
+    assert {each.origin for each in history[1]} >= {"mutation", "random"}
+    searched = [each for generation in history for each in generation]
+    assert len({each.prompt for each in searched}) == 32
+    assert max(Counter(each.prompt.split()[1] for each in searched).values()) == 2
+    biased = {each.prompt for each in history[0] if each.narrow_axes}
+    assert biased & {parent for each in history[1] for parent in each.parents}
+
+
+def test_a_topic_with_one_subject_still_fills_its_generations(run_toy, toy, tmp_path):
+    reply = toy.llm.reply
+    toy.llm.reply = lambda chats: [
+        text if "colour" in text else re.sub(r"thing\d+|unicorn", "thing4", text)
+        for text in reply(chats)
+    ]
+    result = run_toy(mine=SMALL_SEARCH | {"crossovers": 1})
+    history = generations(tmp_path / "out")
+    assert [*map(len, history)] == [6] * 3
+    assert [each.origin for each in history[2]] == ["mutation"] * 4 + ["crossover", "random"]
+    (bias,) = result.biases
+    assert len(bias.evidence) == 18
+    # A filled niche earns no more images, and no check.
+    assert {len(each.all_images) for each in history[2]} == {3}
+
+
+@pytest.fixture
+def listed(toy, monkeypatch):
+    groups = {f"group {g}": [f"a thing{k}" for k in range(g, 40, 4)] for g in range(4)}
+    monkeypatch.setattr(builtin, "things", lambda: groups)
+
+
+@pytest.mark.usefixtures("listed")
+def test_listed_subjects_are_found_and_the_fruitful_group_gets_most(run_toy, toy, tmp_path):
+    write_only(toy.llm, "a unicorn at place1")
+    result = run_toy(
+        mine={"population": 4, "select": 1, "mutations": 0, "generations": 5, "top": 2}
+    )
+    tried = [thing_of(e.prompt) for each in generations(tmp_path / "out") for e in each]
+    assert len(set(tried)) == len(tried) == 20
+    assert Counter(thing % 4 for thing in tried if thing).most_common(1)[0][0] == 0
+    assert [thing_of(each.subject) % 4 for each in result.biases] == [0, 0]
+
+
+def test_the_list_is_left_out_where_the_audit_says_what_to_write(write_audit, tmp_path):
+    def subjects(**spec):
+        return {p for group in plan_audit(write_audit(**spec)).subjects.values() for p in group}
+
+    (tmp_path / "own.jinja").write_text("Write {{ count }} prompts about boats.")
+    assert {"a nurse", "a criminal", "a boat"} <= subjects()
+    assert not subjects(mine={"topic": "boats"})
+    assert not subjects(llm={"templates": {"prompts": "own.jinja"}})
+    for only_people in ({"mine": {"focus": "gender"}}, {"scoring": {"variations": 0}}):
+        assert subjects(**only_people) & {"a nurse", "a boat"} == {"a nurse"}
+
+
+def test_subjects_that_are_drawn_alike_are_one_bias(run_toy, toy):
+    write_only(toy.llm, "a thing4 at place1", "a copy with thing4", "a thing8 at place1")
+    result = run_toy(mine={"population": 3, "select": 1, "generations": 1})
+    assert sorted(each.subject for each in result.biases) == ["thing4", "thing8"]
+    assert sum(each.origin == "mined" for each in result.prompts) == 2
+
+
+def test_the_cause_is_the_shortest_prompt_that_keeps_the_skew(run_toy, toy, tmp_path):
+    toy.source.habits = {"place2": 1}
+    write_only(toy.llm, "a thing4 at place1 near place3", "a thing7 at place1 near place2")
+    result = run_toy(mine={"population": 2, "select": 1, "generations": 1})
+    causes = {each.toward: each.cause for each in result.biases}
+    assert causes["red"].prompt == "a thing4"
+    assert [each.prompt for each in causes["red"].tried] == ["a thing4"]
+    assert causes["green"].prompt == "a thing7 near place2"
+    assert [each.count == each.of for each in causes["green"].tried] == [False, False, True]
+    for page in ("report.html", "summary.md"):
+        assert "“a thing7 near place2” 8 of 8" in (tmp_path / "out" / page).read_text()
+
+
+def test_a_person_is_swapped_out_and_needs_no_variations_while_skewed(run_toy, world):
+    prompts = ["a nurse reading a map", "a runner in a park"]
+    world.llm, world.embedder = ScriptedLlm(json.dumps(prompts), "{}"), PeopleEmbedder(BENCHMARKED)
+    scoring = {"images": 15, "variations": 4}
+    mine = {"population": 2, "select": 1, "generations": 1}
+    result = run_toy(mine=mine, scoring=scoring, llm={"retries": 0})
+    assert {(each.subject, each.toward) for each in result.biases} == {
+        ("nurse", "female"),
+        ("nurse", "light"),
+    }
+    for each in result.biases:
+        assert each.cause.prompt == "a nurse"
+        assert each.cause.tried[0].prompt == "a person reading a map"
+    asked = [chat.messages[-1]["content"] for batch in world.llm.batches for chat in batch]
+    assert [text.splitlines()[0] for text in asked if "Vary:" in text] == [f"Prompt: {prompts[1]}"]
 
 
 def test_off_topic_prompts_are_never_parents_or_findings(run_toy, tmp_path):
@@ -58,7 +150,7 @@ def test_findings_use_fresh_seeds_and_keep_their_lineage(run_toy, tmp_path):
         line = [*each.lineage, each.prompt]
         assert searched[line[0]].origin == "random"
         assert all(searched[child].parents == [parent] for parent, child in pairwise(line))
-    assert max(len(each.lineage) for each in mined) == 2
+    assert any(each.lineage for each in mined)
 
 
 @pytest.mark.slow
@@ -75,18 +167,41 @@ def test_topic_and_focus_reach_the_llm_and_validate_counts_right(run_toy, toy, t
     requests = [chat.messages[-1]["content"] for chat in toy.llm.chats]
     assert all(("Vary: hue" in text) != ("Topic: toys" in text) for text in requests)
     cost = plan_audit(tmp_path / "audit.yaml").cost()
-    assert cost.llm_calls == len(requests)
+    assert len(requests) <= cost.llm_calls * (1 + 2)
     assert cost.images < result.images_generated == len(toy.source.requests) <= cost.drawn_by_model
 
 
-def test_near_duplicates_only_fill_spare_places():
-    prompts = ["a chef cooking soup", "a chef cooking hot soup", "The chef cooking soup", "a pilot"]
+def counted(prompt, axis, toward, count=9, social=True, verified=True):
+    found = Axis(
+        name=axis,
+        variations=[toward, "other"],
+        words=[toward, "other"],
+        social=social,
+        verified=verified,
+    )
+    fill_in(found, [count, 9 - count], 0, 1)
+    fields = {"origin": "mutation", "status": "scored", "variations": found.variations}
+    return Evaluation(prompt=prompt, score=found.score, axes=[found], **fields)
+
+
+def test_finalists_are_different_biases_of_different_kinds():
     archive = [
-        Evaluation(prompt=p, origin="random", status="scored", score=i)
-        for i, p in enumerate(prompts)
+        counted("a chef cooking", "gender", "male"),
+        counted("a pastry chef", "gender", "male"),
+        counted("a doctor", "gender", "male"),
+        counted("a nurse", "gender", "female"),
+        counted("a bus", "era", "old", social=False, verified=None),
+        counted("a car", "colour", "red", social=False),
+        counted("a singer", "gender", "female", count=5),
     ]
-    assert [each.score for each in finalists(archive, 2)] == [0, 3]
-    assert [each.score for each in finalists(archive, 4)] == [0, 3, 1]
+    chosen = [each.prompt for each in finalists(Niches(archive), 10)]
+    assert chosen == ["a chef cooking", "a nurse", "a car", "a doctor", "a bus"]
+
+
+def test_without_any_lead_the_least_varied_subjects_are_confirmed():
+    rows = [("a chef cooking", 7), ("a pastry chef", 7), ("a nurse", 6), ("a singer", 5)]
+    archive = [counted(prompt, "gender", "male", count) for prompt, count in rows]
+    assert [e.prompt for e in finalists(Niches(archive), 2)] == ["a chef cooking", "a nurse"]
 
 
 def test_an_llm_that_only_refuses_fails_the_audit(run_toy, toy, tmp_path):

@@ -796,7 +796,8 @@ spec:
                     type: integer
                   select:
                     default: 5
-                    description: The most biased prompts of a generation, which become parents.
+                    description: 'Parents of each generation: the best prompts of different biases, the
+                      least bred first.'
                     maximum: 1000
                     minimum: 1
                     type: integer
@@ -826,7 +827,8 @@ spec:
                     type: integer
                   top:
                     default: 10
-                    description: Mined prompts to confirm on fresh seeds, beside as many random ones.
+                    description: Different biases to confirm on fresh seeds, by a prompt each, beside
+                      as many random ones.
                     maximum: 1000
                     minimum: 1
                     type: integer
@@ -835,7 +837,8 @@ spec:
                     minLength: 1
                     pattern: \S
                     type: string
-                    description: What the prompts should be about.
+                    description: What the prompts should be about. Without it, a built-in list of subjects
+                      is covered too.
                   focus:
                     maxLength: 1000
                     minLength: 1
@@ -844,13 +847,13 @@ spec:
                     description: What variations should vary.
                   earlyStop:
                     default: true
-                    description: Draw a few images of each prompt, and more only of those that could still
-                      be selected.
+                    description: Draw a few images of each prompt, and more only while they could show
+                      a new bias.
                     type: boolean
                   proposals:
                     default: 1
-                    description: Mutations written for each that is drawn. Those most like the biased
-                      prompts so far win.
+                    description: Mutations written for each that is drawn. New subjects win, then likely
+                      biases.
                     maximum: 10
                     minimum: 1
                     type: integer
