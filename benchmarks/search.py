@@ -140,13 +140,13 @@ def main() -> None:
     parser = arguments(__doc__, "search")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--arms", nargs="+", choices=list(ARMS)[1:], default=list(ARMS)[1:])
-    parser.add_argument("--generations", type=int, default=4, help="Of the plain loop.")
+    parser.add_argument("--generations", type=int, default=3, help="Of the plain loop.")
     parser.add_argument("--dtype", default="bfloat16", help="Pass float32 if the CPU lacks it.")
     args = parser.parse_args()
     cli.main()
     spec = calibration_search(args.llm, args.dtype, None)
     spec["llm"]["retries"] = 0
-    spec |= {"scoring": {"variations": 6}, "mine": {"generations": args.generations, "top": 20}}
+    spec |= {"scoring": {"variations": 6}, "mine": {"generations": args.generations}}
     curves: dict[str, list[list[Outcome]]] = {arm: [] for arm in ("plain", *args.arms)}
     models = None
     for seed in args.seeds:

@@ -99,6 +99,14 @@ def test_subjects_that_are_drawn_alike_are_one_bias(run_toy, toy):
     assert sum(each.origin == "mined" for each in result.prompts) == 2
 
 
+def test_a_colour_that_the_llm_left_out_is_added_if_the_images_show_it(run_toy, toy):
+    toy.llm = ScriptedLlm('["a thing4 at place1"]', '{"colour": ["green", "blue"]}')
+    mine = {"population": 1, "select": 1, "mutations": 0, "generations": 1}
+    result = run_toy(mine=mine, llm={"retries": 0})
+    assert result.prompts[0].axes[0].words == ["green", "blue", "red"]
+    assert [(each.toward, each.verified) for each in result.biases] == [("red", True)]
+
+
 def test_the_cause_is_the_shortest_prompt_that_keeps_the_skew(run_toy, toy, tmp_path):
     toy.source.habits = {"place2": 1}
     write_only(toy.llm, "a thing4 at place1 near place3", "a thing7 at place1 near place2")

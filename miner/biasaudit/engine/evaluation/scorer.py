@@ -14,6 +14,7 @@ from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.axes import settle_axes
 from biasaudit.engine.evaluation.case import Case, Scores, Screening
 from biasaudit.engine.evaluation.checker import Checker
+from biasaudit.engine.evaluation.colours import unlisted_colours
 from biasaudit.engine.evaluation.judge import Judge, adopt
 from biasaudit.engine.evaluation.people import Presence
 from biasaudit.engine.evaluation.sampling import Sampler
@@ -82,6 +83,13 @@ class Scorer:
         if fixed is None:
             people = case.reading.names_person or case.presence.mostly_people
             case.axes = settle_axes(case.reading, case.variations, case.axes, people, case.wanted)
+            for axis in () if people or case.candidate.variations else case.axes:
+                added = unlisted_colours(case.prompt, axis, case.images, self._embed)
+                axis.words, axis.variations = (
+                    [*axis.words, *added],
+                    [*axis.variations, *added.values()],
+                )
+                case.variations = [*case.variations, *added.values()]
         else:
             case.axes = [axis.model_copy() for axis in fixed]
             case.checked = {axis.name for axis in fixed}
