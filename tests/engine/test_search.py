@@ -100,7 +100,7 @@ def test_subjects_that_are_drawn_alike_are_one_bias(run_toy, toy):
 
 
 def test_a_colour_that_the_llm_left_out_is_added_if_the_images_show_it(run_toy, toy):
-    toy.llm = ScriptedLlm('["a thing4 at place1"]', '{"colour": ["green", "blue"]}')
+    toy.llm.reply = ScriptedLlm('["a thing4 at place1"]', '{"colour": ["green", "blue"]}').reply
     mine = {"population": 1, "select": 1, "mutations": 0, "generations": 1}
     result = run_toy(mine=mine, llm={"retries": 0})
     assert result.prompts[0].axes[0].words == ["green", "blue", "red"]
