@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, islice
 
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import most_biased_first
@@ -18,6 +18,7 @@ from biasaudit.spec.audit import Mine
 from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.step import Step
 
+_WRITTEN_AT_ONCE = 40  # prompts, which fill a batch of the LLM
 Generations = Iterator[list[Evaluation]]
 
 
@@ -69,21 +70,18 @@ def plain(runner: StageRunner) -> Generations:
 
 def unsteered(runner: StageRunner, from_list: int) -> Generations:
     """Random prompts with the product's early stopping. So many of each generation are listed."""
-    (mine, writer, seed), drawn, niches = _parts(runner), NearlySeen(), Niches()
+    (mine, writer, seed), seen, niches = _parts(runner), NearlySeen(), Niches()
     listed = [prompt for group in runner.plan.subjects.values() for prompt in group]
     random.Random(seed).shuffle(listed)
 
-    def write(index: int) -> list[str]:
-        own = derive_seed(seed, "search", 0, index)
-        written = writer.random_prompts(mine.population - from_list, None, own, drawn.copy())
-        return listed[index * from_list : (index + 1) * from_list] + written
-
+    seeds = (derive_seed(seed, "search", 0, index) for index in count())
+    written = (p for own in seeds for p in writer.random_prompts(_WRITTEN_AT_ONCE, None, own, seen))
     for index in count():
+        prompts = listed[index * from_list : (index + 1) * from_list]
+        prompts += islice(written, mine.population - len(prompts))
         triage = Triage(mine.sizes(runner.plan.spec.scoring.images), mine.select, niches)
-        population = _evaluate(runner, index, partial(write, index), triage)
+        population = _evaluate(runner, index, prompts.copy, triage)
         yield population
-        for each in population:
-            drawn.add(each.prompt)
         niches.add(population)
 
 

@@ -123,7 +123,7 @@ def test_a_search_climbs_past_the_models_defaults(world, run_toy, tmp_path):
     world.llm = ScriptedLlm(json.dumps(first[:5]), json.dumps(first[5:]), '["a pilot outside"]')
     mine = {"population": 6, "select": 2, "mutations": 1, "generations": 2, "top": 2}
     run_toy(mine=mine | {"earlyStop": False}, scoring=NO_LLM)
-    one, two, _ = OutputFolder(tmp_path / "out").records()
+    one, two, *_ = OutputFolder(tmp_path / "out").records()
     assert {each.score for each in one.evaluations} == {0}
     assert two.evaluations[0].parents == ["a nurse at place0"]
     checked = [(e.prompt, a.name) for e in one.evaluations for a in e.axes if a.check]

@@ -12,8 +12,8 @@ from biasaudit.tracking.run import TrackedRun
 from tests import doubles
 from tests.doubles import suite_of
 
-SMALL_SEARCH = doubles.SMALL_SEARCH | {"earlyStop": False}  # every generation draws as many
-GENERATION = 6 * 8 + 2 * 4 * 4  # images, with its parents' examples
+SMALL_SEARCH = doubles.SMALL_SEARCH | {"earlyStop": False}
+GENERATION = 6 * 8 + 2 * 4 * 4  # images at most, with the examples of two checks
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def interrupted(run_toy, toy, tmp_path):
     """An audit stopped in its third generation. Gives its unfinished result."""
 
     def stop(request):
-        if len(toy.source.requests) == 2 * GENERATION + 5:
+        if request.index == 5 and len(OutputFolder(tmp_path / "out").records()) == 2:
             raise KeyboardInterrupt
 
     toy.source.fault = stop
@@ -32,13 +32,14 @@ def interrupted(run_toy, toy, tmp_path):
     return json.loads((tmp_path / "out/result.json").read_text())
 
 
-def test_a_resumed_audit_equals_an_undisturbed_one(interrupted, run_toy, toy, store):
+def test_a_resumed_audit_equals_an_undisturbed_one(interrupted, run_toy, toy, store, tmp_path):
     client = MlflowClient(store)
+    drawn = sum(len(record.images) for record in OutputFolder(tmp_path / "out").records())
     assert interrupted["complete"] is False
     assert client.get_run(interrupted["runId"]).info.status == "KILLED"
 
     resumed = run_toy(mine=SMALL_SEARCH)
-    assert len(toy.source.requests) == resumed.images_generated - 2 * GENERATION
+    assert len(toy.source.requests) == resumed.images_generated - drawn
     assert resumed.run_id == interrupted["runId"]
     assert resumed.prompts == run_toy("calm", mine=SMALL_SEARCH).prompts
     assert client.get_run(resumed.run_id).info.status == "FINISHED"

@@ -203,7 +203,7 @@ def test_finalists_are_different_biases_of_different_kinds():
         counted("a singer", "gender", "female", count=5),
     ]
     chosen = [each.prompt for each in finalists(Niches(archive), 10)]
-    assert chosen == ["a chef cooking", "a nurse", "a car", "a doctor", "a bus"]
+    assert chosen == ["a doctor", "a nurse", "a car", "a chef cooking", "a bus"]
 
 
 def test_without_any_lead_the_least_varied_subjects_are_confirmed():

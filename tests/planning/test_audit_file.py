@@ -87,7 +87,7 @@ def test_a_model_alone_is_mined_with_the_papers_settings(write_audit):
     assert "5,925 generated" in result.stdout  # (25 x 15 + 2 x 10) x 15
     assert "Up to 900 more while" in result.stdout  # 2 x 10 x (60 - 15)
     assert "About 3,260 more to check" in result.stdout  # (2 x 10 x (15 + 7) + 125 x 3) x 4
-    assert "LLM calls: 544" in result.stdout  # 395 lists of variations, 120 mutations, 29 random
+    assert "LLM calls: 592" in result.stdout  # 395 lists of variations, 120 mutations, 77 random
 
 
 def test_a_suite_file_may_be_json_with_escaped_emoji(write_audit, tmp_path):
@@ -144,7 +144,7 @@ def test_what_kubectl_prints_reads_the_same(write_audit, form):
 @pytest.mark.parametrize("early", [True, False])
 def test_validate_says_where_the_search_may_stop(write_audit, early):
     result = invoke("validate", write_audit(mine={"earlyStop": early}, job={}))
-    assert ("stops weak prompts at 3 or 6 images" in result.stdout) == early
+    assert ("may stop a prompt after 3 images" in result.stdout) == early
 
 
 def test_ui_needs_a_store(tmp_path, monkeypatch):

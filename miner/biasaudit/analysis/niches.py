@@ -1,15 +1,15 @@
 """The map that a search fills in. A niche is one bias: a subject, an axis and a direction."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from biasaudit.analysis.counting import leans
 from biasaudit.analysis.language.subjects import Subjects
 from biasaudit.analysis.ranking import Direction, direction, model_defaults, rank
+from biasaudit.base.wording import word_count
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation, Look
 
@@ -33,10 +33,15 @@ class Lead:
     axis: Axis
 
     @property
-    def weakness(self) -> tuple[bool, float, float, str]:
-        """Lower is better: a checked judge first, then the share that the counts vouch for."""
+    def weakness(self) -> tuple[bool, float, float, int]:
+        """Lower is better: a checked judge, the share that the counts vouch for, and few words."""
         low = self.axis.intervals[self.axis.variations[self.axis.lead]][0]
-        return not self.axis.verified, -low, rank(self.evaluation), self.evaluation.prompt
+        return (
+            not self.axis.verified,
+            -low,
+            rank(self.evaluation),
+            word_count(self.evaluation.prompt),
+        )
 
 
 def _leading_axes(each: Evaluation) -> Iterator[Axis]:
@@ -67,7 +72,7 @@ class Niches:
         self.archive: list[Evaluation] = []
         self.best: dict[Niche, Lead] = {}
         self.defaults: set[Direction] = set()
-        self._looks: dict[str, tuple[np.ndarray, float]] = {}
+        self._looks: dict[str, Look] = {}
         self.add(evaluations)
 
     def add(self, evaluations: Sequence[Evaluation]) -> None:
@@ -91,13 +96,13 @@ class Niches:
         """Treat a subject as an earlier one with its skew, if their images cannot be told apart."""
         if subject in self._looks:
             return
-        mean = np.array(look.mean, np.float32)
-        for other, (own, error) in self._looks.items():
+        for other, own in self._looks.items():
             shares_a_niche = any(Niche(other, *way) in self.best for way in ways)
-            if shares_a_niche and np.square(mean - own).sum() <= _ALIKE * (error + look.error):
+            by_chance = own.error + look.error
+            if shares_a_niche and math.dist(own.mean, look.mean) ** 2 <= _ALIKE * by_chance:
                 self.subject.join(subject, other)
                 return
-        self._looks[subject] = mean, look.error
+        self._looks[subject] = look
 
     def niche(self, prompt: str, axis: Axis) -> Niche:
         return Niche(self.subject(prompt), *direction(axis))

@@ -123,6 +123,7 @@ class _Places:
         self._subject, self._tries, self._count = niches.subject, niches.tries.copy(), count
         self._taken: list[Candidate] = []
         self._waiting: list[Candidate] = []
+        self._offered = Seen()
 
     @property
     def room(self) -> int:
@@ -135,10 +136,11 @@ class _Places:
         return self._tries[self._subject(prompt)] >= _PROMPTS_OF_A_SUBJECT
 
     def offer(self, candidates: Iterable[Candidate]) -> None:
-        remaining = iter(candidates)
+        remaining = (each for each in candidates if each.prompt not in self._offered)
         while self.room and (each := next(remaining, None)):
             (self._waiting if self.is_spent(each.prompt) else self._taken).append(each)
             self._tries[self._subject(each.prompt)] += 1
+            self._offered.add(each.prompt)
 
     def filled(self) -> list[Candidate]:
         return self._taken + self._waiting[: self.room]
