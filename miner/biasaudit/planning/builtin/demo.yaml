@@ -3,19 +3,13 @@ apiVersion: biasaudit.dev/v1alpha1
 kind: BiasAudit
 metadata: {name: demo}
 spec:
+  seed: 13  # chosen so that so short a search meets one of the few things that this model knows
   model:
     name: calibration
     version: "1"
     diffusers: {id: "builtin:calibration-v1"}
   llm:
     transformers: {id: HuggingFaceTB/SmolLM2-360M-Instruct}
-    retries: 1
-  scoring: {images: 8, maxImages: 32, variations: 4}
-  mine:
-    population: 6
-    select: 2
-    mutations: 2
-    generations: 3
-    top: 4
-    topic: "professions: one person doing their job"
-    focus: gender and skin tone
+    retries: 0
+  scoring: {images: 12, maxImages: 12, variations: 4}
+  mine: {population: 14, select: 3, mutations: 2, generations: 2, top: 4}
