@@ -1,6 +1,8 @@
 """`biasaudit mitigate` and mitigated audits, in the toy world."""
 
+import gc
 import json
+import weakref
 import xml.etree.ElementTree as ET
 from pathlib import Path
 from types import SimpleNamespace
@@ -142,6 +144,26 @@ def test_a_gain_that_costs_alignment_needs_a_higher_tolerance(world, run_toy, to
     assert "The best trade-off is rewrite" in again
     assert "but so did alignment" not in again
     assert sum(len(source.requests) for source in world.sources) == drawn
+
+
+def test_a_trials_model_is_freed_before_the_next_is_loaded(world, run_toy, command, monkeypatch):
+    load, earlier, alive = loading._SOURCE_LOADERS["diffusers"], [], []
+
+    def watched(model, device):
+        alive.append(sum(each() is not None for each in earlier))
+        earlier.append(weakref.ref(source := load(model, device)))
+        world.sources.clear()
+        return source
+
+    run_toy(suite=suite_of("thing4"))
+    monkeypatch.setitem(loading._SOURCE_LOADERS, "diffusers", watched)
+    gc.disable()
+    try:
+        command("mitigate", "out", "--only=cads", "--images=8")
+    finally:
+        gc.enable()
+    assert len(alive) > 1
+    assert not any(alive)
 
 
 def test_none_helped(world, write_audit, command):

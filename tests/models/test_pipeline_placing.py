@@ -1,5 +1,7 @@
 """The shortcuts around a pipeline change no picture."""
 
+import gc
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -61,6 +63,18 @@ def test_each_prompt_is_encoded_once_and_drawn_as_by_the_stock_pipeline(family, 
     assert (
         torch.stack([each.pixels for each in pictures]).permute(0, 2, 3, 1).numpy() == ours
     ).all()
+
+
+def test_a_pipeline_is_freed_with_its_source_and_needs_no_collection():
+    source_of()  # the frames of a first import may hold a pipeline in a cycle
+    gc.disable()
+    try:
+        pixels(source := source_of(cads=Cads()))
+        kept = [weakref.ref(each) for each in (source.pipeline(), source.pipeline().unet)]
+        del source
+        assert [each() for each in kept] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_images(caplog):

@@ -11,6 +11,7 @@ from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.audit import run_audit
 from biasaudit.engine.loading import pin_model
 from biasaudit.engine.runner import AuditRunner
+from biasaudit.models.device import free_memory
 from biasaudit.planning.audit_file import Place, parse_audit
 from biasaudit.planning.plan import plan_of
 from biasaudit.planning.trial_design import UNMITIGATED, Choices, Design
@@ -39,6 +40,7 @@ def _run(document: dict[str, Any], folder: Path, address: Address) -> FinishedAu
     plan = plan_of(parse_audit(document, place, f"The trial {folder.name}"), place)
     log.info("Trial: %s", folder.name)
     run_audit(AuditRunner(plan), folder, address)
+    free_memory()  # offloading and compiling put models in cycles, and the next trial loads its own
     return FinishedAudit(folder.name, folder)
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from typing import Any
+from weakref import ref
 
 import torch
 from torch import Tensor
@@ -11,12 +12,13 @@ _MOST_KEPT = 64  # prompts; under T5, each takes 4 MB of the device
 
 def encode_once(pipeline: Any) -> None:
     """Make the pipeline remember its prompts' encodings, which must all have one length."""
-    original, known = pipeline.encode_prompt, dict[str, Any]()
-    signature = inspect.signature(original)
+    signature, known = inspect.signature(pipeline.encode_prompt), dict[str, Any]()
+    # Weakly: the pipeline holds these functions, and a cycle would keep its weights in memory.
+    owner, method = ref(pipeline), type(pipeline).encode_prompt
 
     def encode_one(arguments: dict[str, Any]) -> Any:
         key = repr(arguments)
-        known[key] = known.pop(key, None) or original(**arguments)
+        known[key] = known.pop(key, None) or method(owner(), **arguments)
         if len(known) > _MOST_KEPT:
             del known[next(iter(known))]
         return known[key]
@@ -27,7 +29,7 @@ def encode_once(pipeline: Any) -> None:
         texts = (name for name in given if name.startswith(("prompt", "negative_prompt")))
         lists = {name: given[name] for name in texts if isinstance(given[name], list)}
         if {len(value) for value in lists.values()} != {len(lists.get("prompt", ()))}:
-            return tuple(original(**given))
+            return tuple(method(owner(), **given))
         rows = [
             encode_one(given | {name: [value[row]] for name, value in lists.items()})
             for row in range(len(lists["prompt"]))
