@@ -10,12 +10,13 @@ from biasaudit.planning.folder_index import LABELS_PART
 from biasaudit.store import handover
 from biasaudit.tracking.client import MISSING, tolerating
 from biasaudit.tracking.content import BASELINE_RUN_TAG, REVIEW_TAG, VERSION_TAG
-from biasaudit.tracking.registry import versions_for
+from biasaudit.tracking.registry import like, versions_for
 
 # The parameters that shape a model's images. Where its files lie is not among them.
 _SHAPING = re.compile(
     r"model\.(?:diffusers\.variant|\w+\.options|mitigation\.(?!\w+\.(?:llm|endpoint)\.).*)"
 )
+_NUMBER = re.compile("[1-9][0-9]{0,8}")  # as a registry writes one, in 32 bits
 _BY_SIZES = "listing:"  # a folder's revision in format 1, which cannot be set against any other
 
 
@@ -73,17 +74,25 @@ class Labelled:
         return REVIEW_TAG in self.tags or not passed_comparison
 
 
-def known_labels(client: Any, name: str) -> list[str]:
-    labels = (each.tags.get(VERSION_TAG) for each in versions_for(client, name))
-    return list(dict.fromkeys(filter(None, labels)))
+def newest_labels(client: Any, name: str, count: int) -> list[str]:
+    labels: list[str] = []
+    for version in versions_for(client, name):
+        if (label := version.tags.get(VERSION_TAG)) and label not in labels:
+            labels.append(label)
+        if len(labels) == count:
+            break
+    return labels
 
 
 def labelled(client: Any, name: str, label: str, numbers: bool = True) -> list[Labelled]:
     """Find a label's audits, newest first. With `numbers`, a registry number serves as a label."""
-    versions = sorted(versions_for(client, name), key=lambda each: -each.creation_timestamp)
-    named = [each for each in versions if each.tags.get(VERSION_TAG) == label]
-    if by_number := numbers and not named:
-        named = [e for e in versions if VERSION_TAG not in e.tags and str(e.version) == label]
+    similar = (
+        versions_for(client, name, f"tags.`{VERSION_TAG}` LIKE '{like(label)}'") if label else ()
+    )
+    named = [each for each in similar if each.tags[VERSION_TAG] == label]
+    if by_number := numbers and not named and _NUMBER.fullmatch(label):
+        numbered = versions_for(client, name, f"version_number = {label}")
+        named = [each for each in numbered if VERSION_TAG not in each.tags]
         # Format 1 numbered its audits under the model's own name, and those keep their numbers.
         named.sort(key=lambda each: each.name != name)
     found = []

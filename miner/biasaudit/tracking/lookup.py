@@ -79,7 +79,7 @@ class AuditLookup:
         if _RUN_ID.fullmatch(wanted):
             return wanted
         with mlflow_errors(self._address):
-            known = ", ".join(map(repr, labels.known_labels(self._client, name)[:20]))
+            known = ", ".join(map(repr, labels.newest_labels(self._client, name, 20)))
         raise InvalidInputError(
             f"spec.compare.baseline: {self._address} has no finished audit of {name} at "
             f"version {wanted!r} (it has {known or 'none'}), and no such run. Audit the "

@@ -17,6 +17,7 @@ from biasaudit.tracking import content
 from biasaudit.tracking.client import EXISTS, tolerating
 
 _MODEL_TAG = "biasaudit.model"
+_PAGE = 100
 _ABOUT = (
     "Bias audits. These versions hold no weights, and their numbers only count the audits. The "
     f"audited version is in each one's alias, its description and its tag {content.VERSION_TAG}."
@@ -30,12 +31,20 @@ def own_version(client: Any, run_id: str) -> Any | None:
     return min(logged, key=lambda each: each.creation_timestamp, default=None)
 
 
-def versions_for(client: Any, name: str) -> Iterator[Any]:
-    """Yield the versions that may be audits of this model. Format 1 used the model's own name."""
-    pattern, page = re.sub(r"[^A-Za-z0-9.-]+", "%", name), None  # a filter cannot quote every name
+def like(text: str) -> str:
+    """Return a pattern that matches this text and a few others. A filter cannot quote every text."""
+    return re.sub(r"[^A-Za-z0-9.-]+", "%", text)
+
+
+def versions_for(client: Any, name: str, *conditions: str) -> Iterator[Any]:
+    """Yield the versions that may be audits of this model, newest first, a page at a time.
+
+    The store applies the `conditions`. Format 1 used the model's own name.
+    """
+    query, page = " AND ".join([f"name LIKE '{like(name)}%'", *conditions]), None
     while page is None or page.token:
         page = client.search_model_versions(
-            f"name LIKE '{pattern}%'", 1000, page_token=None if page is None else page.token
+            query, _PAGE, ["creation_timestamp DESC"], None if page is None else page.token
         )
         yield from (each for each in page if each.tags.get(_MODEL_TAG, each.name) == name)
 
