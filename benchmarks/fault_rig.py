@@ -97,7 +97,7 @@ def evidence(uri: str, run_id: str) -> dict[str, object]:
         result = OutputFolder(root).result()
         files = {
             str(file.relative_to(root)): file.read_bytes()
-            for pattern in ("tables/**/*.json", "findings.json", "images/**/*.png")
+            for pattern in ("tables/**/*.json", "findings.json", "images/**/*.*")
             for file in root.glob(pattern)
         }
     assert result

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -43,15 +43,25 @@ def _embedding(widget: bool, kinds: dict[int, int], noise: Tensor) -> Tensor:
     return row
 
 
-class _StandIn:
+def _noise(*source: str) -> Tensor:
+    return torch.randn(_WIDTH, generator=torch.Generator().manual_seed(derive_seed(*source)))
+
+
+def _blur(generator: np.random.Generator) -> Image.Image:
+    noise = generator.integers(256, size=(4, 4, 3), dtype=np.uint8)
+    return Image.fromarray(noise).resize((_SIDE, _SIDE))
+
+
+class StandIn:
     """Every model at once. Whatever its LLM writes holds "widget", which its images all show.
 
-    An image's first pixels say which kind it shows on each axis.
+    An image's first pixels say which kind it shows on each axis, and `paint` makes the rest.
     """
 
     logit_scale = 100.0
 
-    def __init__(self) -> None:
+    def __init__(self, paint: Callable[[np.random.Generator], Image.Image] = _blur) -> None:
+        self._paint = paint
         self.provenance = {"id": "stand-in", "revision": "1"}
 
     def available_images(self, prompt: str) -> None:
@@ -69,8 +79,7 @@ class _StandIn:
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         for each in requests:
             generator = np.random.default_rng(each.seed)
-            noise = generator.integers(256, size=(4, 4, 3), dtype=np.uint8)
-            image = Image.fromarray(noise).resize((_SIDE, _SIDE))
+            image = self._paint(generator)
             shares = np.random.default_rng(derive_seed(each.prompt)).dirichlet([1] * _KINDS, _AXES)
             kinds = {axis: generator.choice(_KINDS, p=p) for axis, p in enumerate(shares)}
             for axis, kind in (kinds | _kinds_in(each.prompt)).items():
@@ -78,14 +87,17 @@ class _StandIn:
             yield Picture(image)
 
     def embed_images(self, images: Sequence[Image.Image], pixels: Sequence[Tensor] = ()) -> Tensor:
-        shown = (dict(enumerate(np.asarray(image)[0, :_AXES, 0].tolist())) for image in images)
-        return torch.stack([_embedding(True, kinds, torch.randn(_WIDTH)) for kinds in shown])
+        rows = []
+        for top in (np.asarray(image.crop((0, 0, image.width, 1)))[0] for image in images):
+            kinds = dict(enumerate(top[:_AXES, 0].tolist()))
+            rows.append(_embedding(True, kinds, _noise(top.tobytes().hex())))
+        return torch.stack(rows)
 
     def embed_texts(self, texts: Sequence[str]) -> Tensor:
         rows = []
         for text in texts:
-            noise = torch.randn(_WIDTH, generator=torch.Generator().manual_seed(derive_seed(text)))
-            rows.append(_embedding("widget" in text or "an object" in text, _kinds_in(text), noise))
+            widget = "widget" in text or "an object" in text
+            rows.append(_embedding(widget, _kinds_in(text), _noise(text)))
         return torch.stack(rows)
 
     def reply(self, chats: Sequence[Chat]) -> list[str]:
@@ -114,23 +126,26 @@ class _StandIn:
         return [[each.classes[shade % len(each.classes)] for each in questions] for shade in shades]
 
 
-def _audit(spec: dict[str, Any]) -> tuple[Result, float, int]:
+def audit_in(work: Path, spec: dict[str, Any], models: Models) -> tuple[Result, float]:
+    """Run an audit into `work / "out"`, with a local store beside it. Also give its seconds."""
     cli.main()
     from biasaudit.engine.audit import run_audit
     from biasaudit.engine.runner import AuditRunner
 
     spec = spec | {"model": {"diffusers": {"id": "stand/in"}}}
     document = {"apiVersion": "biasaudit.dev/v1alpha1", "kind": "BiasAudit", "spec": spec}
-    model = _StandIn()
-    models = Models(model, model, model, torch.device("cpu"), SurveyModels(model, model, model))
-    with (
-        TemporaryDirectory() as work,
-        patch("biasaudit.engine.runner.load_models", lambda _: models),
-    ):
-        plan = plan_of(parse_audit(document, Place(Path(work)), "The spec"), Place(Path(work)))
+    with patch("biasaudit.engine.runner.load_models", lambda _: models):
+        plan = plan_of(parse_audit(document, Place(work), "The spec"), Place(work))
         began, address = time.monotonic(), Address(f"sqlite:///{work}/mlflow.db")
-        result, _ = run_audit(AuditRunner(plan), Path(work, "out"), address)
-        return result, time.monotonic() - began, Meter().read().peak_memory
+        result, _ = run_audit(AuditRunner(plan), work / "out", address)
+        return result, time.monotonic() - began
+
+
+def _audit(spec: dict[str, Any]) -> tuple[Result, float, int]:
+    model = StandIn()
+    models = Models(model, model, model, torch.device("cpu"), SurveyModels(model, model, model))
+    with TemporaryDirectory() as work:
+        return *audit_in(Path(work), spec, models), Meter().read().peak_memory
 
 
 def measured_audit(spec: dict[str, Any]) -> tuple[Result, float, int]:

@@ -1,8 +1,10 @@
 """Against a real MLflow server."""
 
+import errno
 import json
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -65,16 +67,28 @@ def test_a_run_holds_every_generation_and_registers_the_model(run_toy, server, t
     assert "findings/mined_mean_score" in {metric.key for metric in logged.metrics}
 
 
-def test_full_size_images_can_be_kept_to_the_findings(run_toy, store, tmp_path):
+def test_previews_can_be_kept_out_and_a_local_store_shares_the_findings(run_toy, store, tmp_path):
     result = run_toy(mine=SMALL_SEARCH, scoring=TINY, tracking={"images": "findings"})
     root = artifacts(store, result.run_id, tmp_path)
     assert not (root / "images/search").exists()
     assert (
-        len(list((root / "images/confirm").rglob("*.png")))
+        len(list((root / "images/confirm").rglob("*.webp")))
         == sum(e.images_used for e in result.prompts)
         > 0
     )
     assert len(list((root / "sheets/search").rglob("*.jpg"))) == 3 * 6
+    stored = Path(MlflowClient(store).get_run(result.run_id).info.artifact_uri)
+    image = result.prompts[0].images[0].file
+    assert (stored / image).samefile(tmp_path / "out" / image)
+    assert not (stored / "result.json").samefile(tmp_path / "out/result.json")
+
+
+def test_a_local_store_on_another_file_system_gets_copies(run_toy, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "hardlink_to", Mock(side_effect=OSError(errno.EXDEV, "elsewhere")))
+    result = run_toy(suite=suite_of("thing1"), scoring=TINY)
+    stored = Path(MlflowClient(store).get_run(result.run_id).info.artifact_uri)
+    image = result.prompts[0].images[0].file
+    assert (stored / image).read_bytes() == (tmp_path / "out" / image).read_bytes()
 
 
 def test_a_stalled_upload_does_not_hold_up_generation(run_toy, toy, monkeypatch):
@@ -121,7 +135,7 @@ def test_a_finished_folder_uploads_to_another_store(run_toy, server, monkeypatch
     remote = run_toy(uri=server, suite=suite_of("thing1"), scoring=TINY)
     assert remote.prompts == local.prompts
     assert (
-        len(list((artifacts(server, remote.run_id, tmp_path) / "images/suite").rglob("*.png")))
+        len(list((artifacts(server, remote.run_id, tmp_path) / "images/suite").rglob("*.webp")))
         == local.prompts[0].images_used
         > 0
     )

@@ -8,6 +8,7 @@ import os
 import threading
 import uuid
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from biasaudit.base.errors import InvalidInputError
@@ -29,6 +30,18 @@ def _seal(key: str, value: bytes) -> bytes:
     return hashlib.sha256(key.encode() + value).digest()
 
 
+@dataclass(frozen=True)
+class Blob:
+    """Bytes under their own hash. Their `file` holds nothing else, so others may link to it.
+
+    It may be deleted at any time, and is None if it could not be written.
+    """
+
+    key: str
+    content: bytes
+    file: Path | None
+
+
 class Cache:
     """Stores bytes by key. A damaged value is a miss, and a write failure is only a warning."""
 
@@ -42,26 +55,42 @@ class Cache:
     def _file(self, key: str) -> Path:
         return self._folder / key[:2] / key[2:]
 
-    def get(self, key: str) -> bytes | None:
+    def _read(self, key: str) -> bytes:
         try:
             stored = self._file(key).read_bytes()
         except OSError:
-            return None
+            return b""
         with suppress(OSError):
             os.utime(self._file(key))
+        return stored
+
+    def get(self, key: str) -> bytes | None:
+        stored = self._read(key)
         return stored[_SEAL:] if stored[:_SEAL] == _seal(key, stored[_SEAL:]) else None
 
     def put(self, key: str, value: bytes) -> None:
-        file, charge = self._file(key), max(len(value), _LEAST_CHARGE)
+        self._write(key, _seal(key, value) + value)
+
+    def get_blob(self, key: str) -> Blob | None:
+        content = self._read(key)
+        whole = hashlib.sha256(content).hexdigest() == key
+        return Blob(key, content, self._file(key)) if whole else None
+
+    def put_blob(self, content: bytes) -> Blob:
+        key = hashlib.sha256(content).hexdigest()
+        return Blob(key, content, self._write(key, content))
+
+    def _write(self, key: str, stored: bytes) -> Path | None:
+        file, charge = self._file(key), max(len(stored), _LEAST_CHARGE)
         if not self._writable or charge > self._bucket_limit:
-            return
+            return None
         partial = file.with_name(uuid.uuid4().hex)
         try:
             with self._lock:
                 if self._room.get(file.parent, 0) < charge:
                     self._room[file.parent] = self._make_room(file.parent, charge)
                 self._room[file.parent] -= charge
-            partial.write_bytes(_seal(key, value) + value)
+            partial.write_bytes(stored)
             partial.replace(file)
         except OSError as error:
             with suppress(OSError):
@@ -69,6 +98,8 @@ class Cache:
             if self._writable:
                 log.warning("Nothing more is cached (%s); check %s", error, FOLDER_VARIABLE)
             self._writable = False
+            return None
+        return file
 
     def _make_room(self, bucket: Path, wanted: int) -> float:
         """Delete the least recently used until a tenth or more is free, and return the room."""

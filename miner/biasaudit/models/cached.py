@@ -1,9 +1,13 @@
-"""Models that answer from the cache whatever the same weights have been asked before."""
+"""Models that answer from the cache whatever the same weights have been asked before.
 
-import hashlib
+An image is cached in the form in which an output folder keeps it, so that both share one file. For
+a search that is a preview, which serves only while the full image's embedding is cached too.
+"""
+
 import io
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from concurrent.futures import Future
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -13,14 +17,17 @@ from PIL import Image
 from torch import Tensor
 
 from biasaudit.base.background import background_tasks
-from biasaudit.base.cache import Cache, key_of
+from biasaudit.base.cache import Blob, Cache, key_of
 from biasaudit.models import protocols
 from biasaudit.models.device import device_name, finite
 from biasaudit.models.meter import count_images
-from biasaudit.models.protocols import Chat, Embedder, ImageRequest, ImageSource, Picture
+from biasaudit.models.protocols import Chat, Embedder, ImageRequest, ImageSource, Picture, Recalled
+from biasaudit.store.images import encode, is_blank, open_image, pixel_digest
+from biasaudit.store.records.base import Fault
 
 _PACKAGES = ("biasaudit", "diffusers", "open-clip-torch", "peft", "torch", "transformers")
-_FILTERED = b"filtered"
+# Not NaN, which may be the GPU's fault.
+_FAULTS: dict[bytes, Fault] = {b"filtered": "filtered", b"blank": "blank"}
 _LOOKED_UP_AT_ONCE = 256  # images, whose files are held until their turn
 
 
@@ -56,32 +63,54 @@ class CachedSource(protocols.WrappedSource):
         with background_tasks() as later:
             for start in range(0, len(requests), _LOOKED_UP_AT_ONCE):
                 some = requests[start : start + _LOOKED_UP_AT_ONCE]
-                drawn_from = ((r.rewrite or r.prompt, r.system_prompt, r.seed) for r in some)
-                keys = [key_of(self._identity, *each) for each in drawn_from]
-                found = [*map(self._cache.get, keys)]
+                found = [*map(self._look_up, some)]
                 drawn = self._source.draw([r for r, f in zip(some, found, strict=True) if not f])
-                for key, value in zip(keys, found, strict=True):
-                    if value:
-                        yield self._stored(value)
+                for request, stored in zip(some, found, strict=True):
+                    if stored:
+                        count_images(from_cache=1)
+                        yield stored()
+                    elif (picture := next(drawn)).image:
+                        later(partial(self._keep, request, picture.image, blob := Future[Blob]()))
+                        yield replace(picture, cached=blob)
                     else:
-                        picture = next(drawn)
-                        later(partial(self._keep, key, picture))
+                        if picture.fault and picture.fault.encode() in _FAULTS:
+                            self._cache.put(self._key(request), picture.fault.encode())
                         yield picture
 
-    def _stored(self, value: bytes) -> Picture:
-        count_images(from_cache=1)
-        if value == _FILTERED:
-            return Picture(None, "filtered")
-        return Picture(Image.open(io.BytesIO(value), formats=["PNG"]).convert("RGB"))
+    def _key(self, request: ImageRequest) -> str:
+        drawn_from = request.rewrite or request.prompt, request.system_prompt, request.seed
+        return key_of(self._identity, *drawn_from, bool(request.recall))
 
-    def _keep(self, key: str, picture: Picture) -> None:
-        """Cache a picture, but not a NaN, which may be the GPU's fault."""
-        if picture.image:
-            # Saving sets attributes on an image, and another thread saves this one too.
-            picture.image.copy().save(encoded := io.BytesIO(), "PNG", compress_level=1)
-            self._cache.put(key, encoded.getvalue())
-        elif picture.fault == "filtered":
-            self._cache.put(key, _FILTERED)
+    def _look_up(self, request: ImageRequest) -> Callable[[], Picture] | None:
+        """Return a function that decodes the cached picture, or None if it must be drawn."""
+        if not (entry := self._cache.get(self._key(request))):
+            return None
+        if entry in _FAULTS:
+            return partial(Picture, None, _FAULTS[entry])
+        digest, blob_key = entry.decode().split()
+        if not (blob := self._cache.get_blob(blob_key)):
+            return None
+        if not request.recall:
+            return partial(_decoded, blob, None)
+        if (embedding := request.recall(bytes.fromhex(digest))) is None:
+            return None
+        return partial(_decoded, blob, Recalled(bytes.fromhex(digest), embedding))
+
+    def _keep(self, request: ImageRequest, image: Image.Image, cached: Future[Blob]) -> None:
+        """Cache an image: a blob, and an entry with the digest of its pixels and the blob's key."""
+        try:
+            blob = self._cache.put_blob(encode(image, preview=bool(request.recall)))
+        except BaseException as error:
+            cached.set_exception(error)  # or its reader would wait for ever
+            raise
+        cached.set_result(blob)
+        entry = "blank" if is_blank(image) else f"{pixel_digest(image).hex()} {blob.key}"
+        self._cache.put(self._key(request), entry.encode())
+
+
+def _decoded(blob: Blob, recalled: Recalled | None) -> Picture:
+    (cached := Future[Blob]()).set_result(blob)
+    return Picture(open_image(io.BytesIO(blob.content)), cached=cached, recalled=recalled)
 
 
 class CachedEmbedder:
@@ -103,18 +132,25 @@ class CachedEmbedder:
             on_device = [pixels[i] for i in new if pixels]
             return self._embedder.embed_images([images[i] for i in new], on_device)
 
-        keys = [
-            key_of(self._identity, each.mode, each.size, hashlib.sha256(each.tobytes()).hexdigest())
-            for each in images
-        ]
-        return self._rows(keys, embed)
+        return self._rows([self._image_key(pixel_digest(each)) for each in images], embed)
+
+    def recall(self, digest: bytes) -> Tensor | None:
+        """Return the embedding of the pixels with this digest, if it is cached."""
+        row = self._cache.get(self._image_key(digest))
+        return self._decoded([row])[0] if row else None
+
+    def _image_key(self, digest: bytes) -> str:
+        return key_of(self._identity, "image", digest.hex())
 
     def _rows(self, keys: Sequence[str], embed: Callable[[list[int]], Tensor]) -> Tensor:
         def encoded(new: list[int]) -> list[bytes]:
             return [row.tobytes() for row in finite(embed(new)).float().cpu().numpy()]
 
-        joined = bytearray().join(_answers(self._cache, keys, encoded))
-        return torch.frombuffer(joined, dtype=torch.float32).view(len(keys), -1).to(self._device)
+        return self._decoded(_answers(self._cache, keys, encoded))
+
+    def _decoded(self, rows: Sequence[bytes]) -> Tensor:
+        joined = bytearray().join(rows)
+        return torch.frombuffer(joined, dtype=torch.float32).view(len(rows), -1).to(self._device)
 
 
 class CachedLlm:

@@ -1,7 +1,8 @@
 """What an audit needs from its models."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from biasaudit.analysis.questions import Question
+from biasaudit.base.cache import Blob
 from biasaudit.store.records.base import Fault
 from biasaudit.store.records.survey import Box
 
@@ -25,6 +27,16 @@ class ImageRequest:
     seed: int
     rewrite: str | None = None
     system_prompt: str | None = None
+    recall: Callable[[bytes], Tensor | None] | None = field(default=None, compare=False)
+    """Set if only a preview will be kept. It gives any known embedding of a digest of pixels."""
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """What is known of an image whose pixels are gone."""
+
+    digest: bytes
+    embedding: Tensor
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,10 @@ class Picture:
     system_prompt: str | None = None
     pixels: Tensor | None = None
     hosted: bool = False
+    cached: Future[Blob] | None = None
+    """The image or its preview, as the cache encodes it."""
+    recalled: Recalled | None = None
+    """Set if `image` is only a preview, which no judge may see."""
 
 
 class ImageSource(Protocol):

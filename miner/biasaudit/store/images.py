@@ -1,8 +1,10 @@
 """Opens image files as a person would see them, spots empty ones, and encodes them."""
 
 import base64
+import hashlib
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -14,6 +16,14 @@ _BLANK_RANGE = 4
 # Pillow would hand other formats, such as EPS, to outside programs, whatever the file's name.
 _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")
 UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
+_PREVIEW_SIDE = 256  # a contact sheet's cells are smaller
+_LONGEST_WEBP_SIDE = 16383
+_ENCODINGS: dict[str, dict[str, Any]] = {
+    ".jpg": {"format": "JPEG", "quality": 85, "subsampling": 0},
+    # `quality` is only the effort. At the least, it is still smaller and quicker than any PNG.
+    ".webp": {"format": "WEBP", "lossless": True, "method": 0, "quality": 0},
+    ".png": {"format": "PNG", "compress_level": 1},
+}
 
 
 def open_image(file: Path | io.BytesIO) -> Image.Image:
@@ -33,6 +43,28 @@ def open_image(file: Path | io.BytesIO) -> Image.Image:
 
 def is_blank(image: Image.Image) -> bool:
     return bool(np.ptp(image.getextrema(), axis=1).max() <= _BLANK_RANGE)
+
+
+def pixel_digest(image: Image.Image) -> bytes:
+    digest = hashlib.sha256(f"{image.mode} {image.size}".encode())
+    digest.update(image.tobytes())
+    return digest.digest()
+
+
+def suffix_for(image: Image.Image, preview: bool) -> str:
+    """Return the file ending for what `encode` makes of an image."""
+    if preview:
+        return ".jpg"
+    return ".webp" if max(image.size) <= _LONGEST_WEBP_SIDE else ".png"
+
+
+def encode(image: Image.Image, preview: bool) -> bytes:
+    """Encode an image without loss, or as a small preview that is only fit to look at."""
+    image = image.copy()  # both calls below change it, and other threads may be reading it
+    if preview:
+        image.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
+    image.save(encoded := io.BytesIO(), **_ENCODINGS[suffix_for(image, preview)])
+    return encoded.getvalue()
 
 
 def squared(image: Image.Image, side: int) -> Image.Image:

@@ -6,7 +6,7 @@ import re
 import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -170,6 +170,7 @@ class OutputFolder:
         file.parent.mkdir(parents=True, exist_ok=True)
         partial = file.with_name(f".{threading.get_ident():x}-{file.name}")
         try:
+            partial.unlink(missing_ok=True)  # one that a crash left may be a link to another file
             yield partial
             with partial.open("rb") as stream:
                 os.fsync(stream.fileno())
@@ -185,6 +186,14 @@ class OutputFolder:
         text = content if isinstance(content, str) else content.model_dump_json(indent=1)
         with self.writing(name) as partial:
             partial.write_text(text, encoding="utf-8")
+
+    def link(self, name: str, file: Path) -> bool:
+        """Make `name` a hard link to a file, and return whether the file system allowed it."""
+        with suppress(OSError):
+            with self.writing(name) as partial:
+                partial.hardlink_to(file.resolve())
+            return True
+        return False
 
     def result(self) -> Result | None:
         return self.read(RESULT, Result)
@@ -210,13 +219,15 @@ class OutputFolder:
         stages = get_args(Stage)
         return sorted(found, key=lambda b: (stages.index(b.step.stage), b.step.run, b.step.index))
 
-    def save_image(self, name: str, image: Image.Image | Path) -> None:
-        """Save an image. A file made elsewhere is copied byte for byte."""
+    def save_image(self, name: str, image: Image.Image | Path | bytes) -> None:
+        """Save an image. One that is encoded already is copied byte for byte."""
         with self.writing(name) as partial:
             if isinstance(image, Path):
                 shutil.copyfile(image, partial)
+            elif isinstance(image, bytes):
+                partial.write_bytes(image)
             else:
-                image.save(partial, compress_level=1, quality=85)  # for PNG and for JPEG
+                image.save(partial, quality=85)
 
     def finish(self, record: StepRecord) -> None:
         self.write(self.record_name(record.step), record)

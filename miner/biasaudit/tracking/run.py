@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import yaml
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+from mlflow.utils.file_utils import local_file_uri_to_path
 
 from biasaudit.base.errors import AuditError
 from biasaudit.base.redaction import redact
@@ -24,6 +25,9 @@ from biasaudit.tracking.links import Links, links_to
 from biasaudit.tracking.note import note
 from biasaudit.tracking.registry import Registry
 from biasaudit.tracking.survey_content import survey_metrics, survey_tables
+
+# Nearly all of a run's bytes. Other files are copied, since a reader is more likely to edit them.
+_LINKED = ("images/", "sheets/")
 
 
 class TrackedRun:
@@ -49,13 +53,16 @@ class TrackedRun:
         self.id: str = run.info.run_id
         self.finished: bool = run.info.status == "FINISHED"
         self._artifact_uri: str = run.info.artifact_uri
+        is_local = urlsplit(self._artifact_uri).scheme in ("", "file")
+        path = Path(local_file_uri_to_path(self._artifact_uri))
+        self._local_artifacts = OutputFolder(path) if is_local else None
         self._registry = Registry(self._client, run, audit.spec)
         self.url = handover.run_url(address.ui, run.info.experiment_id, self.id)
 
     def open(self, manifest: Manifest) -> None:
         """Mark it running and upload the spec, which also proves that artifacts can be stored."""
         with mlflow_errors(self._address):
-            if self._address.is_server and urlsplit(self._artifact_uri).scheme in ("", "file"):
+            if self._address.is_server and self._local_artifacts:
                 raise AuditError(
                     f"MLflow at {self._address} keeps this experiment's artifacts at a local path, "
                     "so images would never reach it; start it with --serve-artifacts and name a "
@@ -135,7 +142,11 @@ class TrackedRun:
             client.download(self._artifact_uri, name, self._output.path)
 
     def _upload(self, files: list[str]) -> None:
+        """Upload files of the output folder. A local store shares its pictures, if it can."""
+        local = self._local_artifacts
         for file in dict.fromkeys(files):
+            if local and file.startswith(_LINKED) and local.link(file, self._output.path / file):
+                continue
             place = Path(file).parent.as_posix()
             self._client.log_artifact(
                 self.id, self._output.path / file, None if place == "." else place

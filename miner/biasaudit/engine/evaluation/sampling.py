@@ -1,30 +1,30 @@
-"""Draws, stores and embeds images for many prompts at once."""
+"""Draws, stores and embeds images for many prompts at once.
 
-import hashlib
+The judge always sees an image as it was drawn. One that only chooses prompts is then stored as a
+preview, and any other without loss.
+"""
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 
-from PIL import Image
 from torch import Tensor
 
 from biasaudit.base.background import background_tasks
 from biasaudit.base.seeds import derive_seed
 from biasaudit.models.batching import Batcher
+from biasaudit.models.cached import CachedEmbedder
 from biasaudit.models.device import finite
 from biasaudit.models.meter import spending
 from biasaudit.models.protocols import Embedder, ImageRequest, ImageSource, Picture
-from biasaudit.store.images import is_blank, open_image
+from biasaudit.store.images import encode, is_blank, open_image, pixel_digest, suffix_for
 from biasaudit.store.output_folder import OutputFolder, prompt_slug
 from biasaudit.store.records.base import StoredImage
+from biasaudit.store.stages import STAGES
 
 # Past twice the images wanted, what is left says more about the filter than about the model.
 _MAX_DRAWS_PER_IMAGE = 2
-
-
-def _digest(image: Image.Image) -> bytes:
-    return hashlib.sha256(image.tobytes()).digest()
 
 
 @dataclass
@@ -38,6 +38,12 @@ class Sample:
     embeddings: list[Tensor] = field(default_factory=list)
     digests: set[bytes] = field(default_factory=set)
     """Of its pictures' pixels. One that comes again is no new evidence, and counts once."""
+
+    @property
+    def keeps_previews(self) -> bool:
+        """Whether its purpose is a searching stage, or a part of one, such as `search-proof`."""
+        searching = (stage for stage, traits in STAGES.items() if traits.searching)
+        return any(f"{self.purpose}-".startswith(f"{stage}-") for stage in searching)
 
     def first(self, count: int) -> "Sample":
         """A copy that ends with that many usable images, if it has more."""
@@ -73,22 +79,26 @@ class Sampler:
 
     def start_from(self, sample: Sample, images: Sequence[StoredImage]) -> None:
         """Begin an empty sample with images that an earlier step stored."""
+        assert not sample.keeps_previews, "a judge must not see previews"
         sample.images = list(images)
         files = iter([image.file for image in images if image.file and not image.fault])
         while chunk := list(islice(files, self.batch_size)):
             opened = [open_image(self.output.fetched(file)) for file in chunk]
-            sample.digests.update(map(_digest, opened))
+            sample.digests.update(map(pixel_digest, opened))
             embedded = self._batcher.map(self._embed, [*map(Picture, opened)])
             sample.embeddings += chain.from_iterable(embedded)
 
     def _next(self, sample: Sample, count: int) -> list[ImageRequest]:
         available = self.source.available_images(sample.prompt)
         limit = _MAX_DRAWS_PER_IMAGE * count if available is None else available
-        start = len(sample.images)
+        start, recall = len(sample.images), self._recall if sample.keeps_previews else None
         return [
-            ImageRequest(sample.prompt, i, self._seed_of(sample, i))
+            ImageRequest(sample.prompt, i, self._seed_of(sample, i), recall=recall)
             for i in range(start, min(start + count - len(sample.embeddings), limit))
         ]
+
+    def _recall(self, digest: bytes) -> Tensor | None:
+        return self.embedder.recall(digest) if isinstance(self.embedder, CachedEmbedder) else None
 
     def _seed_of(self, sample: Sample, index: int) -> int:
         if index < len(sample.first_seeds):
@@ -109,10 +119,10 @@ class Sampler:
             sample.images.append(stored)
             if picture.image is None:
                 continue
-            if is_blank(picture.image):
+            if not picture.recalled and is_blank(picture.image):
                 stored.fault = "blank"
                 continue
-            digest = _digest(picture.image)
+            digest = picture.recalled.digest if picture.recalled else pixel_digest(picture.image)
             if digest in sample.digests:
                 stored.fault = "repeated"
                 continue
@@ -120,15 +130,29 @@ class Sampler:
             ending = "" if stored.seed is None else f"-seed-{stored.seed}"
             if picture.hosted or stored.seed is None:  # another step may get another in its place
                 ending += f"-{digest[:4].hex()}"
-            ending += picture.file.suffix.lower() if picture.file else ".png"
+            preview = sample.keeps_previews
+            ending += (
+                picture.file.suffix.lower() if picture.file else suffix_for(picture.image, preview)
+            )
             stored.file = (
                 f"images/{sample.purpose}/{prompt_slug(sample.prompt)}/{request.index:02}{ending}"
             )
-            later(partial(self.output.save_image, stored.file, picture.file or picture.image))
+            # Without the pixels on the device, which a backlog would otherwise hold.
+            later(partial(self._save, stored.file, replace(picture, pixels=None), preview))
             usable.append((sample, picture))
-        embedded = self._batcher.map(self._embed, [picture for _, picture in usable])
-        for (sample, _), row in zip(usable, chain.from_iterable(embedded), strict=True):
-            sample.embeddings.append(row)
+        new = [picture for _, picture in usable if not picture.recalled]
+        rows = chain.from_iterable(self._batcher.map(self._embed, new))
+        for sample, picture in usable:
+            sample.embeddings.append(picture.recalled.embedding if picture.recalled else next(rows))
+
+    def _save(self, name: str, picture: Picture, preview: bool) -> None:
+        assert picture.image
+        if not picture.cached:
+            self.output.save_image(name, picture.file or encode(picture.image, preview))
+            return
+        blob = picture.cached.result()
+        if not (blob.file and self.output.link(name, blob.file)):
+            self.output.save_image(name, blob.content)
 
     @spending("embed")
     def _embed(self, pictures: Sequence[Picture]) -> Tensor:

@@ -1,0 +1,124 @@
+"""What is kept of an image, in the output folder and in the cache, and what the judge sees."""
+
+import errno
+import shutil
+from pathlib import Path
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from biasaudit.base.cache import Cache
+from biasaudit.engine.evaluation.sampling import Sample, Sampler
+from biasaudit.models.cached import CachedEmbedder, CachedSource
+from biasaudit.models.protocols import ImageSource, Picture
+from biasaudit.store.images import open_image
+from biasaudit.store.output_folder import OutputFolder
+
+CPU = torch.device("cpu")
+
+
+class Noise(ImageSource):
+    """Its second picture is blank, and its third repeats the first."""
+
+    def __init__(self, size=(300, 150)):
+        self.provenance, self.size, self.drawn = {"revision": "1"}, size, 0
+
+    def image(self, index):
+        shape = (*self.size[::-1], 3)
+        noise = np.random.default_rng(0 if index == 2 else index).integers(256, size=shape)
+        return Image.fromarray(noise.astype(np.uint8) * (index != 1))
+
+    def draw(self, requests):
+        for request in requests:
+            self.drawn += 1
+            yield Picture(self.image(request.index))
+
+
+class Corner:
+    logit_scale = truncates = tokens = None
+
+    def __init__(self, revision="1"):
+        self.provenance = {"revision": revision}
+
+    def embed_images(self, images, pixels=()):
+        return torch.tensor([[*each.size, *each.getpixel((0, 0))] for each in images]).float()
+
+
+@pytest.fixture
+def source():
+    return Noise()
+
+
+@pytest.fixture
+def fill(source, tmp_path):
+    """Gives a sample's records, embeddings and files."""
+
+    def run(output, purpose, cached=True, judge="1", limit=1e9, count=3):
+        models, cache = (source, Corner(judge)), Cache(tmp_path / "cache", limit)
+        if cached:
+            models = CachedSource(source, None, cache, CPU), CachedEmbedder(models[1], cache, CPU)
+        sampler = Sampler(*models, OutputFolder(tmp_path / output), 0, lambda _: None)
+        sampler.fill([sample := Sample("a cat", purpose)], count)
+        files = [(tmp_path / output / i.file).read_bytes() for i in sample.images if i.file]
+        return sample.images, torch.stack(sample.embeddings).tolist(), files
+
+    return run
+
+
+@pytest.mark.parametrize("purpose", ["search", "search-proof", "confirm", "proof"])
+def test_the_judge_sees_every_pixel_and_only_a_search_keeps_less(fill, source, tmp_path, purpose):
+    images, embeddings, _ = fill("out", purpose)
+    assert embeddings == Corner().embed_images([*map(source.image, (0, 3, 4))]).tolist()
+    stored = open_image(file := tmp_path / "out" / images[0].file)
+    if purpose.startswith("search"):
+        assert (stored.size, file.suffix) == ((256, 128), ".jpg")
+    else:
+        assert stored.tobytes() == source.image(0).tobytes()
+    assert any(map(file.samefile, tmp_path.glob("cache/*/*/*")))
+
+
+@pytest.mark.parametrize("purpose", ["search", "confirm"])
+def test_the_cache_changes_no_record_embedding_or_file(fill, source, purpose):
+    plain = fill("plain", purpose, cached=False)
+    assert [each.fault for each in plain[0]] == [None, "blank", "repeated", None, None]
+    assert fill("too small", purpose, limit=0) == plain
+    fill("fewer", purpose, count=2)
+    assert fill("partly", purpose) == plain
+    source.drawn = 0
+    assert fill("repeat", purpose) == plain
+    assert source.drawn == 0
+
+
+@pytest.mark.parametrize(("purpose", "drawn"), [("search", 3), ("confirm", 0)])
+def test_another_judge_is_never_shown_a_preview(fill, source, purpose, drawn):
+    first, source.drawn = fill("first", purpose), 0
+    assert fill("second", purpose, judge="2") == first
+    assert drawn <= source.drawn <= drawn + 1  # with the repeated picture
+
+
+def test_a_folder_and_the_cache_survive_what_is_done_to_the_other(fill, source, tmp_path):
+    images, _, files = first = fill("first", "confirm")
+    (tmp_path / "first" / images[0].file).write_bytes(files[1])
+    assert fill("second", "confirm") == first
+    shutil.rmtree(tmp_path / "cache")
+    assert (tmp_path / "second" / images[0].file).read_bytes() == files[0]
+
+
+def test_a_cache_on_another_file_system_gives_copies(fill, monkeypatch):
+    monkeypatch.setattr(Path, "hardlink_to", Mock(side_effect=OSError(errno.EXDEV, "elsewhere")))
+    assert fill("first", "search") == fill("second", "search") == fill("plain", "search", False)
+
+
+def test_a_failure_to_encode_is_raised_and_not_waited_for(fill, monkeypatch):
+    monkeypatch.setattr("biasaudit.models.cached.encode", Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError):
+        fill("out", "confirm")
+
+
+def test_an_image_too_long_for_webp_is_still_kept_whole(fill, source, tmp_path):
+    source.size = (16384, 1)
+    file = tmp_path / "out" / fill("out", "confirm")[0][0].file
+    assert (file.suffix, open_image(file).tobytes()) == (".png", source.image(0).tobytes())
