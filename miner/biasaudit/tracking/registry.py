@@ -32,7 +32,7 @@ def own_version(client: Any, run_id: str) -> Any | None:
 
 
 def like(text: str) -> str:
-    """Return a pattern that matches this text and a few others. A filter cannot quote every text."""
+    """Return a pattern that matches this text, and others. A filter cannot quote every text."""
     return re.sub(r"[^A-Za-z0-9.-]+", "%", text)
 
 
