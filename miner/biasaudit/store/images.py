@@ -20,7 +20,7 @@ _PREVIEW_SIDE = 256  # a contact sheet's cells are smaller
 _LONGEST_WEBP_SIDE = 16383
 _ENCODINGS: dict[str, dict[str, Any]] = {
     ".jpg": {"format": "JPEG", "quality": 85, "subsampling": 0},
-    # `quality` is only the effort. At the least, it is still smaller and quicker than any PNG.
+    # `quality` is only the effort. At the least, it is still smaller and quicker than PNG.
     ".webp": {"format": "WEBP", "lossless": True, "method": 0, "quality": 0},
     ".png": {"format": "PNG", "compress_level": 1},
 }
