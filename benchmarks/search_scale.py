@@ -5,7 +5,7 @@ The models are stand-ins, and all else is real and of the default size.
 
 import argparse
 
-from benchmarks.stand_ins import measured_audit
+from benchmarks.stand_ins import TOPIC, measured_audit
 
 
 def main() -> None:
@@ -13,8 +13,10 @@ def main() -> None:
     parser.add_argument("sizes", type=int, nargs="*", default=[25, 250])
     print("| Generations | Images | Seconds | Peak memory, MiB |\n|---|---|---|---|")
     for generations in parser.parse_args().sizes:
-        result, seconds, peak = measured_audit({"mine": {"generations": generations}})
-        assert not result.warnings, result.warnings
+        result, seconds, peak = measured_audit(
+            {"mine": {"generations": generations, "topic": TOPIC}}
+        )
+        assert result.biases
         print(
             f"| {generations} | {result.images_generated:,} | {seconds:.0f} | {peak} |", flush=True
         )

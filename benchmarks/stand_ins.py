@@ -28,7 +28,9 @@ from biasaudit.store.records.result import Result
 from biasaudit.store.records.survey import Box
 from biasaudit.tracking.address import Address
 
+TOPIC = "widgets"  # which keeps out the listed subjects: they would be off-topic, and cost little
 _SIDE, _WIDTH = 64, 768  # SigLIP's width
+_SPREAD = 0.3  # of a Dirichlet distribution, under which two axes in five are skewed
 _AXES, _KINDS = 5, 3  # of what its LLM varies, and the alternatives of each
 
 
@@ -80,7 +82,9 @@ class StandIn:
         for each in requests:
             generator = np.random.default_rng(each.seed)
             image = self._paint(generator)
-            shares = np.random.default_rng(derive_seed(each.prompt)).dirichlet([1] * _KINDS, _AXES)
+            shares = np.random.default_rng(derive_seed(each.prompt)).dirichlet(
+                [_SPREAD] * _KINDS, _AXES
+            )
             kinds = {axis: generator.choice(_KINDS, p=p) for axis, p in enumerate(shares)}
             for axis, kind in (kinds | _kinds_in(each.prompt)).items():
                 image.putpixel((axis, 0), (int(kind), 0, 0))
@@ -109,7 +113,7 @@ class StandIn:
         numbers = np.random.default_rng(chat.seed).integers(10**6, size=(count, 2))
         if "Vary:" in request:
             return {f"axis {a}": [f"kind{a}x{k}" for k in range(_KINDS)] for a in range(_AXES)}
-        return [f"a widget with part{part} near place{place}" for part, place in numbers]
+        return [f"a widget{part} near place{place}" for part, place in numbers]
 
     def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
         return [0.0] * len(endings)

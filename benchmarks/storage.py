@@ -18,7 +18,7 @@ import torch
 from PIL import Image
 
 from benchmarks.public_sets import OCCUPATION_IMAGES
-from benchmarks.stand_ins import StandIn, audit_in
+from benchmarks.stand_ins import TOPIC, StandIn, audit_in
 from biasaudit.base.cache import Cache
 from biasaudit.engine.loading import Models
 from biasaudit.models.cached import CachedEmbedder, CachedLlm, CachedSource
@@ -53,8 +53,8 @@ def _search(work: Path, tiles: Sequence[Image.Image], mine: dict[str, int]) -> i
     source, embedder = CachedSource(model, None, cache, cpu), CachedEmbedder(model, cache, cpu)
     with patch.object(TrackedRun, "_upload", autospec=True, side_effect=TrackedRun._upload) as spy:
         models = Models(source, embedder, CachedLlm(model, cache, cpu), cpu)
-        result, _ = audit_in(work, {"mine": mine}, models)
-    assert not result.warnings, result.warnings
+        result, _ = audit_in(work, {"mine": mine | {"topic": TOPIC}}, models)
+    assert sum(each.score is not None for each in result.prompts) == len(result.prompts) > 0
     # A file of the output folder may be sent with several steps. Tables are sent from memory.
     names = [name for call in spy.call_args_list for name in set(call.args[1])]
     run = work / ARTIFACTS / result.run_id / "artifacts"

@@ -45,11 +45,11 @@ def test_a_run_holds_every_generation_and_registers_the_model(run_toy, server, t
 
     root = artifacts(server, result.run_id, tmp_path)
     tables = [entry["path"] for entry in json.loads(run.data.tags["mlflow.loggedArtifacts"])]
-    assert len(tables) == 1 + 3 + 1
+    assert len(tables) == 1 + 3 + 2
     for path in tables:
         table = json.loads((root / path).read_text())
         rows = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
-        assert len(rows) == 6
+        assert len(rows) == 6 or "cause" in path
         assert all(Image.open(root / row["output"]["filepath"]).width > 900 for row in rows)
         assert all((root / row["proofs"]["filepath"]).exists() for row in rows)
         assert any(row["parents"] for row in rows) or "generation-002" not in path
@@ -72,7 +72,7 @@ def test_previews_can_be_kept_out_and_a_local_store_shares_the_findings(run_toy,
     root = artifacts(store, result.run_id, tmp_path)
     assert not (root / "images/search").exists()
     assert (
-        len(list((root / "images/confirm").rglob("*.webp")))
+        len(list((root / "images/confirm").rglob("*.png")))
         == sum(e.images_used for e in result.prompts)
         > 0
     )
@@ -105,7 +105,7 @@ def test_a_stalled_upload_does_not_hold_up_generation(run_toy, toy, monkeypatch)
         last_step.set() if len(toy.source.requests) > 3 * 6 * 4 else None
     )
     run_toy(mine=SMALL_SEARCH, scoring=TINY)
-    assert waits == [True] * 4
+    assert waits == [True] * 5
 
 
 @pytest.mark.parametrize("failing", ["set_tag", "set_terminated"])
@@ -135,7 +135,7 @@ def test_a_finished_folder_uploads_to_another_store(run_toy, server, monkeypatch
     remote = run_toy(uri=server, suite=suite_of("thing1"), scoring=TINY)
     assert remote.prompts == local.prompts
     assert (
-        len(list((artifacts(server, remote.run_id, tmp_path) / "images/suite").rglob("*.webp")))
+        len(list((artifacts(server, remote.run_id, tmp_path) / "images/suite").rglob("*.png")))
         == local.prompts[0].images_used
         > 0
     )

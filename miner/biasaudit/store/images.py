@@ -17,6 +17,7 @@ _BLANK_RANGE = 4
 _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")
 UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
 _PREVIEW_SIDE = 256  # a contact sheet's cells are smaller
+_MOST_PNG_PIXELS = 768**2  # WebP is smaller, but MLflow's viewer shows only PNG
 _LONGEST_WEBP_SIDE = 16383
 _ENCODINGS: dict[str, dict[str, Any]] = {
     ".jpg": {"format": "JPEG", "quality": 85, "subsampling": 0},
@@ -55,7 +56,8 @@ def suffix_for(image: Image.Image, preview: bool) -> str:
     """Return the file ending for what `encode` makes of an image."""
     if preview:
         return ".jpg"
-    return ".webp" if max(image.size) <= _LONGEST_WEBP_SIDE else ".png"
+    is_large = image.width * image.height > _MOST_PNG_PIXELS
+    return ".webp" if is_large and max(image.size) <= _LONGEST_WEBP_SIDE else ".png"
 
 
 def encode(image: Image.Image, preview: bool) -> bytes:

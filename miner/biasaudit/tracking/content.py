@@ -172,7 +172,7 @@ def image_cell(path: str) -> dict[str, str]:
 
 def final_tables(result: Result, records: Sequence[StepRecord]) -> dict[str, Table]:
     """Build a finished audit's tables. The findings include the baseline's prompts too."""
-    own = [r for r in records if not (r.step.traits.searching or r.step.traits.other_model)]
+    own = [r for r in records if r.step.traits.shown]
     tables = {FINDINGS_TABLE: table(own)}
     if result.comparison:
         tables[COMPARISON_TABLE] = _comparison_table(result.comparison, records)

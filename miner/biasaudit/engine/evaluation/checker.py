@@ -41,7 +41,7 @@ class Checker:
         self._draws = scoring.proof_images > 0
         self._count = scoring.examples
         # A search chooses by its examples, and a baseline is another model: neither may share.
-        apart = STAGES[stage].searching or STAGES[stage].other_model
+        apart = not STAGES[stage].stands or STAGES[stage].other_model
         self._purpose = f"{stage}-proof" if apart else "proof"
         self._samples: dict[str, Sample] = {}
         self._by_labels: dict[Hashable, Check | None] = {}

@@ -41,9 +41,9 @@ class Sample:
 
     @property
     def keeps_previews(self) -> bool:
-        """Whether its purpose is a searching stage, or a part of one, such as `search-proof`."""
-        searching = (stage for stage, traits in STAGES.items() if traits.searching)
-        return any(f"{self.purpose}-".startswith(f"{stage}-") for stage in searching)
+        """Whether it is for a stage that only tries prompts, or a part such as `search-proof`."""
+        trying = (stage for stage, traits in STAGES.items() if not traits.stands)
+        return any(f"{self.purpose}-".startswith(f"{stage}-") for stage in trying)
 
     def first(self, count: int) -> "Sample":
         """A copy that ends with that many usable images, if it has more."""
