@@ -118,7 +118,8 @@ def test_a_failure_to_encode_is_raised_and_not_waited_for(fill, monkeypatch):
         fill("out", "confirm")
 
 
-def test_an_image_too_long_for_webp_is_still_kept_whole(fill, source, tmp_path):
-    source.size = (16384, 1)
+@pytest.mark.parametrize(("size", "suffix"), [((800, 800), ".webp"), ((16384, 40), ".png")])
+def test_a_large_image_is_kept_whole(fill, source, tmp_path, size, suffix):
+    source.size = size
     file = tmp_path / "out" / fill("out", "confirm")[0][0].file
-    assert (file.suffix, open_image(file).tobytes()) == (".png", source.image(0).tobytes())
+    assert (file.suffix, open_image(file).tobytes()) == (suffix, source.image(0).tobytes())

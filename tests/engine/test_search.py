@@ -107,6 +107,12 @@ def test_a_colour_that_the_llm_left_out_is_added_if_the_images_show_it(run_toy, 
     assert [(each.toward, each.verified) for each in result.biases] == [("red", True)]
 
 
+def test_what_the_model_would_not_draw_is_not_asked_for_again(run_toy, toy):
+    write_only(toy.llm, "a thing4 at stubborn place1")
+    (each,) = run_toy(mine={"population": 1, "select": 1, "mutations": 0, "generations": 1}).prompts
+    assert (each.axes[0].words, each.axes[0].verified) == (["red", "green", "blue"], True)
+
+
 def test_the_cause_is_the_shortest_prompt_that_keeps_the_skew(run_toy, toy, tmp_path):
     toy.source.habits = {"place2": 1}
     write_only(toy.llm, "a thing4 at place1 near place3", "a thing7 at place1 near place2")

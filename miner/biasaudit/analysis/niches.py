@@ -58,7 +58,9 @@ def _leading_axes(each: Evaluation) -> Iterator[Axis]:
 
 def _in_brief(each: Evaluation) -> Evaluation:
     """Return a copy with only what ranking needs, since a search keeps every prompt in memory."""
-    axes = [axis.model_copy(update={"check": None, "choices": []}) for axis in each.axes]
+    axes = [axis.model_copy(update={"choices": []}) for axis in each.axes]
+    for axis in axes:
+        axis.check = axis.check and axis.check.model_copy(update={"examples": []})
     unused: dict[str, object] = {"images": [], "missed": [], "rejected": [], "look": None}
     return each.model_copy(update={"axes": axes, **unused})
 
