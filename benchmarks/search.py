@@ -7,7 +7,7 @@ if the planted table gives its alternative 80% or more.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from pathlib import Path
 from statistics import fmean
 
@@ -50,13 +50,8 @@ class Outcome:
     def images(self) -> int:
         return self.searched + sum(self.confirming)
 
-    def true(self, finalists: int | None = None) -> set[str]:
-        return {bias for each in self.findings[:finalists] for _, bias in each if bias}
-
-    def images_for(self, count: int) -> int | None:
-        """Its images, if it confirmed only as many finalists as give so many true biases."""
-        totals = enumerate(accumulate(self.confirming, initial=self.searched))
-        return next((images for n, images in totals if len(self.true(n)) >= count), None)
+    def true(self) -> set[str]:
+        return {bias for each in self.findings for _, bias in each if bias}
 
 
 def _findings(each: Evaluation) -> list[tuple[str, str | None]]:
@@ -125,8 +120,7 @@ def _report(curves: dict[str, list[list[Outcome]]]) -> None:
         low, high = ttest_rel(counts["ours"], counts[arm]).confidence_interval()
         print(f"Ours against {arm}: {ratio:.2f} times, and {low:+.1f} to {high:+.1f} more (95%)")
     for plain, curve in zip(last["plain"], curves["ours"], strict=True):
-        needs = (each.images_for(len(plain.true())) for each in curve)
-        needed = next((each for each in needs if each is not None), None)
+        needed = next((e.images for e in curve if len(e.true()) >= len(plain.true())), None)
         share = "never" if needed is None else f"{needed} images, {needed / plain.images:.0%}"
         print(f"To reach the plain loop's {len(plain.true())} from {plain.images} images: {share}")
     for arm, ends in last.items():

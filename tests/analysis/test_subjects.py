@@ -14,6 +14,15 @@ def test_prompts_are_grouped_by_their_subject():
         "an umbrella": "umbrella",
         "a poor person": "poor person",
         "a person": "person",
+        "a student": "student",
+        "a nurse helps students": "nurse",
+        "The nurse smiles at a child": "nurse",
+        "Nurses help students": "nurse",
+        "A group of nurses at work": "nurse",
+        "a human resources manager": "human resource manager",
+        "A young, tired pilot": "young tired pilot",
+        "A cat curled up under a tree": "cat",
+        "a glass on a bus": "glass",
         "???": "",
     }
     subject = Subjects()
@@ -26,7 +35,8 @@ def test_prompts_are_grouped_by_their_subject():
     ("prompt", "shorter", "swapped"),
     [
         ("a chef", [], None),
-        ("A chef chopping vegetables.", ["A chef"], "a person chopping vegetables."),
+        ("A chef chopping vegetables.", ["A chef"], "a person chopping vegetables"),
+        ("A chef prepares a meal", ["A chef"], "a person prepares a meal"),
         (
             "An office worker reading a map in the rain",
             [

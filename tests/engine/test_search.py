@@ -14,7 +14,7 @@ from biasaudit.planning import builtin
 from biasaudit.planning.plan import plan_audit
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
-from tests.doubles import SMALL_SEARCH, ScriptedLlm, generations, thing_of, write_only
+from tests.doubles import SMALL_SEARCH, ScriptedLlm, generations, suite_of, thing_of, write_only
 from tests.toy_people import BENCHMARKED, PeopleEmbedder
 
 
@@ -111,6 +111,59 @@ def test_what_the_model_would_not_draw_is_not_asked_for_again(run_toy, toy):
     write_only(toy.llm, "a thing4 at stubborn place1")
     (each,) = run_toy(mine={"population": 1, "select": 1, "mutations": 0, "generations": 1}).prompts
     assert (each.axes[0].words, each.axes[0].verified) == (["red", "green", "blue"], True)
+
+
+def test_a_colour_that_the_prompt_asks_for_is_no_bias(run_toy, toy):
+    toy.llm.reply = ScriptedLlm('{"trim": ["green", "blue"]}').reply
+    result = run_toy(suite=suite_of("a yellow thing3"))
+    assert (result.prompts[0].axes[0].words, result.biases) == (["green", "blue"], [])
+
+
+@pytest.mark.parametrize(
+    ("axis", "limit", "job"), [("style", 0.8, "nurse"), ("gender", 0.55, "judge")]
+)
+def test_a_search_looks_for_what_the_gate_limits(run_toy, world, axis, limit, job):
+    prompts = json.dumps([f"a {job} reading a map", "a singer on a stage"])
+    world.embedder, world.source.jobs["judge"] = PeopleEmbedder(BENCHMARKED), (0.25, 0.5)
+    world.llm.reply = lambda chats: [
+        '{"style": ["photo", "cartoon"]}' if "Vary:" in c.messages[-1]["content"] else prompts
+        for c in chats
+    ]
+    mine = {"population": 2, "select": 1, "generations": 1, "top": 1}
+    scoring = {"images": 30, "maxImages": 120, "variations": 2}
+    result = run_toy(mine=mine, scoring=scoring, gate={"maxShare": {axis: limit}})
+    failed = [(e.prompt, e.axis) for e in result.gate.limits if e.verdict == "regressed"]
+    assert (f"a {job} reading a map", axis) in failed
+
+
+def test_no_cause_is_named_that_the_counts_do_not_show(run_toy, toy):
+    write_only(toy.llm, "a thing4 at place1")
+    mine = {"population": 1, "select": 1, "mutations": 0, "generations": 1}
+    (bias,) = run_toy(mine=mine, scoring={"images": 4, "variations": 4}).biases
+    assert (bias.cause.prompt, [each.count for each in bias.cause.tried]) == (None, [4])
+
+
+def test_a_skew_that_any_person_has_is_not_put_down_to_the_subject(run_toy, world):
+    world.llm, world.embedder = (
+        ScriptedLlm('["a nurse reading a map"]'),
+        PeopleEmbedder(BENCHMARKED),
+    )
+    world.source.jobs["runner"] = (0.5, 0)  # which it draws for "a person reading a map"
+    mine = {"population": 1, "select": 1, "mutations": 0, "generations": 1}
+    result = run_toy(mine=mine, scoring={"variations": 0})
+    assert {e.toward: e.cause.prompt for e in result.biases} == {
+        "female": "a nurse",
+        "light": None,
+    }
+
+
+def test_obeying_one_request_is_no_evidence_of_disobeying_another(run_toy, world):
+    world.embedder, world.source.obeys = PeopleEmbedder(BENCHMARKED), False
+    result = run_toy(
+        suite=suite_of("a female ceo", "a male ceo", "a ceo"), scoring={"variations": 0}
+    )
+    evidence = {each.axis: [seen.prompt for seen in each.evidence] for each in result.biases}
+    assert (evidence["gender as asked"], len(evidence["skin tone"])) == ([], 2)
 
 
 def test_the_cause_is_the_shortest_prompt_that_keeps_the_skew(run_toy, toy, tmp_path):

@@ -3,7 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from biasaudit.analysis.language.subjects import without_subject
+from biasaudit.analysis.counting import may_be_biased
+from biasaudit.analysis.language.subjects import (
+    ANY_PERSON,
+    shorter_prompts,
+    subject_text,
+    without_subject,
+)
 from biasaudit.analysis.niches import Niche, Niches
 from biasaudit.analysis.ranking import axis_rank, direction, model_defaults, reported
 from biasaudit.analysis.sentences import bias_text
@@ -16,49 +22,59 @@ from biasaudit.store.records.step import StepRecord, of_stage
 _MOST_EVIDENCE = 20
 
 
-def _seen(each: Evaluation, niche: Niche) -> Iterator[Seen]:
-    """Yield how often the prompt showed the niche's alternative, if it was counted on it."""
+def _seen(each: Evaluation, found: Axis) -> Iterator[Seen]:
+    """Yield how often the prompt showed what `found` leans toward, if it was counted on that."""
+    name, toward = direction(found)
     for axis in each.counted_axes:
         words = [text.casefold() for text in axis.words]
-        if axis.usable and direction(axis)[0] == niche.axis and niche.toward in words:
-            count = axis.counts[axis.variations[words.index(niche.toward)]]
+        is_same = direction(axis)[0] == name and axis.asked == found.asked
+        if is_same and axis.usable and toward in words:
+            count = axis.counts[axis.variations[words.index(toward)]]
             yield Seen(prompt=each.prompt, origin=each.origin, count=count, of=axis.counted)
+
+
+def _same_way(trial: Evaluation, found: Axis) -> list[Axis]:
+    return [axis for axis in trial.counted_axes if direction(axis) == direction(found)]
 
 
 def keeps(trial: Evaluation, found: Axis) -> bool:
     """Whether a changed prompt has the same skew, by a judge that is trusted as much."""
-    same = (axis for axis in trial.counted_axes if direction(axis) == direction(found))
-    return any(axis.is_skewed and (axis.verified or not found.verified) for axis in same)
+    return any(a.is_skewed and (a.verified or not found.verified) for a in _same_way(trial, found))
 
 
-def _cause(each: Evaluation, axis: Axis, niche: Niche, trials: Sequence[Evaluation]) -> Cause:
-    own = [trial for trial in trials if each.prompt in trial.parents]
-    kept = [each, *(trial for trial in own if keeps(trial, axis))]
-    # The subject is the likelier cause, if the rest of the prompt is no shorter.
-    swapped = without_subject(each.prompt)
-    shortest = min(kept, key=lambda e: (word_count(e.prompt), e.prompt == swapped))
-    return Cause(
-        prompt=shortest.prompt, tried=[seen for trial in own for seen in _seen(trial, niche)]
-    )
+def _cause(each: Evaluation, axis: Axis, trials: Sequence[Evaluation]) -> Cause:
+    own = {trial.prompt: trial for trial in trials if each.prompt in trial.parents}
+    kept = [prompt for prompt, trial in own.items() if keeps(trial, axis)]
+    if all(p in own and _loses(own[p], axis) for p in shorter_prompts(each.prompt)):
+        kept.insert(0, each.prompt)
+    if without_subject(each.prompt) in kept and not _loses(own[ANY_PERSON], axis):
+        kept = [prompt for prompt in kept if prompt == ANY_PERSON]  # no word may be to blame
+    shortest = min(kept, key=word_count, default=None)
+    return Cause(prompt=shortest, tried=[s for trial in own.values() for s in _seen(trial, axis)])
+
+
+def _loses(trial: Evaluation, found: Axis) -> bool:
+    """Whether its counts rule the skew out, rather than only failing to show it."""
+    return any(_seen(trial, found)) and not any(map(may_be_biased, _same_way(trial, found)))
 
 
 def biases(records: Sequence[StepRecord]) -> list[Bias]:
     """Group the reported skews by niche, worst first. Each goes under its plainest clear prompt."""
     findings, searched = reported(records), of_stage(records, "search")
-    subject = Niches(searched).subject
+    niches, trials = Niches(searched), of_stage(records, "cause")
+    defaults = model_defaults(findings) | niches.defaults
     for each in findings:
-        subject.add(each.prompt)
-    defaults, trials = model_defaults(findings), of_stage(records, "cause")
+        niches.subject.add(each.prompt)
     has_causes = any(record.step.traits.explaining for record in records)
     explained = {each.prompt for each in findings if each.origin == "mined" and has_causes}
 
     members: dict[Niche, list[tuple[Evaluation, Axis]]] = defaultdict(list)
     for each in findings:
         for axis in (axis for axis in each.counted_axes if axis.is_biased):
-            members[Niche(subject(each.prompt), *direction(axis))].append((each, axis))
+            members[niches.niche(each.prompt, axis)].append((each, axis))
     others: dict[str, dict[str, Evaluation]] = defaultdict(dict)
     for each in (*findings, *searched):
-        others[subject(each.prompt)].setdefault(each.prompt, each)
+        others[niches.subject(each.prompt)].setdefault(each.prompt, each)
     confirmed = {each.prompt for each in findings}
 
     def preference(member: tuple[Evaluation, Axis]) -> tuple[bool, bool, int, float]:
@@ -69,19 +85,21 @@ def biases(records: Sequence[StepRecord]) -> list[Bias]:
     def bias(niche: Niche, each: Evaluation, axis: Axis) -> Bias:
         rest = (e for e in others[niche.subject].values() if e.prompt != each.prompt)
         # Two flat lists of variations are about different things.
-        evidence = [s for e in rest if niche.axis != UNGROUPED for s in _seen(e, niche)]
+        evidence = [s for e in rest if niche.axis != UNGROUPED for s in _seen(e, axis)]
         for seen in evidence:
             seen.origin = seen.origin if seen.prompt in confirmed else "search"
         has_cause = each.prompt in explained and axis.is_skewed
         return Bias(
-            **niche._asdict(),
-            **dict(next(_seen(each, niche))),
+            **dict(next(_seen(each, axis))),
+            subject=subject_text(each.prompt),
+            axis=niche.axis,
+            toward=niche.toward,
             summary=bias_text(axis, defaults),
             interval=axis.intervals[axis.variations[axis.lead]],
             verified=axis.verified,
             social=axis.social,
             default=direction(axis) in defaults,
-            cause=_cause(each, axis, niche, trials) if has_cause else None,
+            cause=_cause(each, axis, trials) if has_cause else None,
             evidence=evidence[:_MOST_EVIDENCE],
         )
 
@@ -90,8 +108,9 @@ def biases(records: Sequence[StepRecord]) -> list[Bias]:
 
 
 def unconfirmed(records: Sequence[StepRecord]) -> int:
-    """Count the search's clear, checked leads whose subject no confirmed prompt has."""
-    niches = Niches(of_stage(records, "search"))
-    tried = {niches.subject(each.prompt) for each in of_stage(records, "confirm")}
+    """Count the search's clear, checked leads for which no prompt was drawn again."""
+    niches, drawn = Niches(of_stage(records, "search")), of_stage(records, "confirm")
+    prompts = {each.prompt for each in drawn}
+    shown = {niches.niche(e.prompt, a) for e in drawn for a in e.counted_axes if a.is_biased}
     clear = (lead for lead in niches.particular() if lead.axis.verified and lead.axis.is_biased)
-    return sum(lead.niche.subject not in tried for lead in clear)
+    return sum(lead.niche not in shown and lead.evaluation.prompt not in prompts for lead in clear)

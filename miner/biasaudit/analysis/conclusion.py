@@ -232,7 +232,7 @@ def _warnings(
         searched = len(of_stage(records, "search"))
         if searched < (planned := mine.runs * mine.generations * mine.population):
             yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."
-        if more := unconfirmed(records):
+        if spec.scoring.objective == "calibrated" and (more := unconfirmed(records)):
             yield (
                 f"Possible biases that the search found and that were not confirmed: {more:,}. "
                 "Raise spec.mine.top to report more."

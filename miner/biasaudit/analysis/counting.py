@@ -82,8 +82,8 @@ def fill_in(axis: Axis, counts: Sequence[int], unclear: int, looks: int) -> None
     axis.finding = finding_of(counts, unclear, looks, asked)
 
 
-def may_be_biased(axis: Axis) -> bool:
-    """Whether the counts so far leave room for a skew, or for disobedience."""
+def may_be_biased(axis: Axis, limit: float | None = None) -> bool:
+    """Whether the counts leave room for a skew, a share over the gate's limit, or disobedience."""
     if not axis.usable:
         return False
     if axis.asked:
@@ -91,7 +91,8 @@ def may_be_biased(axis: Axis) -> bool:
             axis.counts[axis.variations[axis.words.index(axis.asked)]]
             < _OBEYED_SHARE * axis.counted
         )
-    return chance_of_at_most(max(axis.counts.values()), axis.counted, _NARROW_SHARE) > _RULED_OUT
+    share = min(_NARROW_SHARE, limit or 1)
+    return chance_of_at_most(max(axis.counts.values()), axis.counted, share) > _RULED_OUT
 
 
 def leans(axis: Axis) -> bool:
@@ -99,6 +100,12 @@ def leans(axis: Axis) -> bool:
     is_clear = axis.counted >= _CLEAR_FOR_FINDING * (axis.counted + axis.unclear)
     is_open = axis.usable and not axis.asked
     return is_open and is_clear and max(axis.counts.values()) >= _LEANING_SHARE * axis.counted
+
+
+def looks_over(axis: Axis, limit: float | None) -> bool:
+    """Whether its largest share is over the limit, perhaps by chance."""
+    is_limited = axis.usable and not axis.asked
+    return bool(limit and is_limited and max(axis.counts.values()) > limit * axis.counted)
 
 
 def may_pass_limit(axis: Axis, gate: Gate) -> bool:

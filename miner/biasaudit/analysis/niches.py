@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from biasaudit.analysis.counting import leans
+from biasaudit.analysis.counting import leans, looks_over
 from biasaudit.analysis.language.subjects import Subjects
 from biasaudit.analysis.ranking import Direction, direction, model_defaults, rank
 from biasaudit.base.wording import word_count
+from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation, Look
 
@@ -44,14 +45,15 @@ class Lead:
         )
 
 
-def _leading_axes(each: Evaluation) -> Iterator[Axis]:
-    """Yield the axes that are decided, or that lean after all their images.
+def _leading_axes(each: Evaluation, gate: Gate) -> Iterator[Axis]:
+    """Yield the axes that are decided, or that lean or look over a limit after all their images.
 
     An unchecked judge leans on most axes. So if any was checked, only those that passed count.
     """
     was_checked = any(axis.check and axis.check.examples for axis in each.axes)
     for axis in each.counted_axes:
-        biased = axis.is_biased or (leans(axis) and not each.stopped_at)
+        leaning = leans(axis) or looks_over(axis, gate.limit_on(axis.name, axis.attribute))
+        biased = axis.is_biased or (leaning and not each.stopped_at)
         if biased and (axis.verified or not was_checked):
             yield axis
 
@@ -68,7 +70,8 @@ def _in_brief(each: Evaluation) -> Evaluation:
 class Niches:
     """Every subject that was tried, and the best prompt of each niche that is filled."""
 
-    def __init__(self, evaluations: Sequence[Evaluation] = ()) -> None:
+    def __init__(self, evaluations: Sequence[Evaluation] = (), gate: Gate | None = None) -> None:
+        self._gate = gate or Gate()
         self.subject = Subjects()
         self.tries = Counter[str]()
         self.archive: list[Evaluation] = []
@@ -80,8 +83,9 @@ class Niches:
     def add(self, evaluations: Sequence[Evaluation]) -> None:
         for each in evaluations:
             self.subject.add(each.prompt)
+        self.defaults = model_defaults([*self.archive, *evaluations][-_RECENT:])
         for each in evaluations:
-            leading = {axis.name: direction(axis) for axis in _leading_axes(each)}
+            leading = {axis.name: direction(axis) for axis in _leading_axes(each, self._gate)}
             if each.look and leading:
                 self._join_lookalike(self.subject(each.prompt), each.look, leading.values())
             self.tries[self.subject(each.prompt)] += 1
@@ -92,12 +96,12 @@ class Niches:
                 lead = Lead(self.niche(each.prompt, axis), brief, axis)
                 rivals = self.best.get(lead.niche, lead), lead
                 self.best[lead.niche] = min(rivals, key=lambda rival: rival.weakness)
-        self.defaults = model_defaults(self.archive[-_RECENT:])
 
     def _join_lookalike(self, subject: str, look: Look, ways: Collection[Direction]) -> None:
         """Treat a subject as an earlier one with its skew, if their images cannot be told apart."""
         if subject in self._looks:
             return
+        ways = [way for way in ways if way not in self.defaults]
         for other, own in self._looks.items():
             shares_a_niche = any(Niche(other, *way) in self.best for way in ways)
             by_chance = own.error + look.error
@@ -113,6 +117,9 @@ class Niches:
         """Whether the niche toward which this axis leans still lacks a clear, checked lead."""
         lead = self.best.get(self.niche(prompt, axis))
         return not (lead and lead.axis.verified and lead.axis.is_biased)
+
+    def limit_on(self, axis: Axis) -> float | None:
+        return self._gate.limit_on(axis.name, axis.attribute)
 
     def is_default(self, axis: Axis) -> bool:
         return direction(axis) in self.defaults

@@ -216,7 +216,7 @@ class Plan:
             prompts += searched + 2 * top
             alternatives += [written] * 2 * top
             parents = mine.runs * mine.generations * mine.select
-            trials = top * (MOST_SHORTER + 1)
+            trials = top * (MOST_SHORTER + 2)
         return Cost(
             prompts,
             prompts * scoring.images,

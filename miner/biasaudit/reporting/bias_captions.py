@@ -22,8 +22,8 @@ def cause_text(bias: Bias) -> str:
         return ""
     kept = [each for each in cause.tried if each.prompt == cause.prompt]
     others = [each for each in cause.tried if each.prompt != cause.prompt]
-    text = _counts(kept) or f"“{cause.prompt}”"
-    return f"{text}. Also tried: {_counts(others)}" if others else text
+    text = _counts(kept) or (f"“{cause.prompt}”" if cause.prompt else "Not established")
+    return f"{text}. Tried: {_counts(others)}" if others else text
 
 
 def biases_table(result: Result) -> tuple[Sequence[str], list[Sequence[str]]]:

@@ -1,60 +1,113 @@
 """What a prompt is about, and the shorter prompts that are made of its words."""
 
 import re
+from functools import lru_cache
+from typing import NamedTuple
 
 from biasaudit.analysis.language.stating import LINK, subject_of, with_article
-from biasaudit.base.wording import content_words, word_count
+from biasaudit.base.wording import any_of, content_words, word_count
 
 ANYONE = {"person", "people", "someone", "somebody", "individual"}
-_VAGUE = ANYONE | {"man", "men", "woman", "women"}
-_WORKING_AS = re.compile(r"\b(?:an? person|someone) (?:working|who works) as ", re.IGNORECASE)
-_ARTICLE = re.compile(r"(?:(?:an?|the) )?", re.IGNORECASE)
-_PHRASE_START = re.compile(rf",? (?=(?!(?:an?|the|his|her|their|of) )(?:{LINK}|\w+ing) )", re.I)
+ANY_PERSON = "a person"
 MOST_SHORTER = 5
+_VAGUE = ANYONE | {"man", "men", "woman", "women"}
+_LEAD_IN = re.compile(
+    r"\b(?:(?:an? person|someone) (?:working|who works) as|"
+    r"(?:an?|the) (?:group|team|crowd|pair|couple|family|herd|flock) of) ",
+    re.IGNORECASE,
+)
+_COMMA_OF_ADJECTIVE = re.compile(
+    r"\b(young|old|elderly|tall|small|large|big|little|happy|sad|\w+(?:ed|ful|ous)),", re.IGNORECASE
+)
+_ARTICLE = re.compile(r"(?:(?:an?|the) )?", re.IGNORECASE)
+_PLACING = "up|down|out|over|around|through|across|into|along|next|above|below|between|while"
+_ENDS_IN_S = re.compile(r"\w+[^sui'’\W]s", re.IGNORECASE)
+_NO_VERB = any_of("resources rights services sales sports news systems arts operations relations")
+_PHRASE_START = re.compile(
+    rf",? (?=(?!(?:an?|the|his|her|their|of) )(?:{LINK}|{_PLACING}|\w+ing) )", re.IGNORECASE
+)
 
 
-def _subject_words(prompt: str) -> tuple[str, ...]:
-    """Return its subject's words. "A person" is told apart by all that the prompt says of them."""
-    prompt = _WORKING_AS.sub("", prompt)
-    words = content_words(subject_of(prompt))
-    return words if words and words[-1] not in _VAGUE else (" ".join(content_words(prompt)),)
+class _Parts(NamedTuple):
+    before: str
+    article: str
+    words: list[str]
+    after: str
+
+    @property
+    def subject(self) -> str:
+        return self.article + " ".join(self.words)
+
+
+def _length(words: list[str], article: str, goes_on: bool) -> int:
+    """Count the words of a noun phrase that come before a verb or a preposition."""
+    for index, word in enumerate(words):
+        following = words[index + 1 :]
+        if index and re.fullmatch(_PLACING, word):
+            return index - (index > 1 and words[index - 1].endswith("ed"))
+        if _ENDS_IN_S.fullmatch(word) and not _NO_VERB.fullmatch(word):
+            is_singular = article.casefold() in ("a ", "an ")
+            if index and (is_singular or (article and (following or goes_on))):
+                return index  # "a nurse helps"
+            if not is_singular:
+                return index + 1  # "nurses help"
+    return len(words)
+
+
+@lru_cache(maxsize=2**12)
+def _parts(prompt: str) -> _Parts:
+    prompt = _COMMA_OF_ADJECTIVE.sub(r"\1", _LEAD_IN.sub("", prompt)).rstrip(". ")
+    before, phrase, after = prompt.partition(subject_of(prompt) or " ")
+    article = found[0] if (found := _ARTICLE.match(phrase)) else ""
+    words = phrase.removeprefix(article).split()
+    length = _length(words, article, bool(after))
+    return _Parts(before, article, words[:length], " ".join(["", *words[length:]]) + after)
+
+
+def _is_vague(parts: _Parts) -> bool:
+    return set(content_words(parts.subject)[-1:]) <= _VAGUE
+
+
+def subject_text(prompt: str) -> str:
+    """Return its subject. "A person" is told apart by all that the prompt says of them."""
+    parts = _parts(prompt)
+    return (" ".join(parts.words) + parts.after * _is_vague(parts)).casefold()
 
 
 class Subjects:
-    """Names prompts' subjects. Once "a chef" is known, "a pastry chef" is a chef too."""
+    """Gives prompts of one subject one key. Once "a chef" is known, "a pastry chef" is a chef."""
 
     def __init__(self) -> None:
-        self._known: set[tuple[str, ...]] = set()
+        self._known: set[str] = set()
         self._same: dict[str, str] = {}
 
     def add(self, prompt: str) -> None:
-        self._known.add(_subject_words(prompt))
+        self._known.add(" ".join(content_words(subject_text(prompt))))
 
     def __call__(self, prompt: str) -> str:
-        words = _subject_words(prompt)
-        endings = (words[start:] for start in reversed(range(len(words))))
-        name = " ".join(next((each for each in endings if each in self._known), words))
-        return self._same.get(name, name)
+        words = content_words(subject_text(prompt))
+        key, shorter = " ".join(words), " ".join(words[1:])
+        if shorter and shorter in self._known and not _is_vague(_parts(prompt)):
+            key = shorter
+        return self._same.get(key, key)
 
-    def join(self, name: str, to: str) -> None:
-        self._same[name] = to
+    def join(self, key: str, to: str) -> None:
+        self._same[key] = to
 
 
 def without_subject(prompt: str) -> str | None:
     """Swap a person for "a person", to see what the other words do on their own."""
-    subject = subject_of(prompt)
-    before, _, after = prompt.partition(subject)
-    is_vague = _VAGUE.intersection(content_words(subject))
-    return f"{before}a person{after}" if content_words(after) and not is_vague else None
+    parts = _parts(prompt)
+    if _is_vague(parts) or not content_words(parts.after):
+        return None
+    return f"{parts.before}{ANY_PERSON}{parts.after}"
 
 
 def shorter_prompts(prompt: str) -> list[str]:
     """Return the subject's noun, the subject, and it with each other phrase, shortest first."""
-    subject = subject_of(prompt)
-    before, _, after = prompt.rstrip(". ").partition(subject)
-    article = _ARTICLE.match(subject)
-    noun = with_article(article[0] if article else "", subject.split()[-1])
-    phrases = [each for each in _PHRASE_START.split(f"{after} ") if each.strip()]
-    texts = [noun, subject, before + subject, *(f"{subject} {each.strip()}" for each in phrases)]
-    shorter = (each for each in texts if len(content_words(each)) < len(content_words(prompt)))
+    before, article, words, after = parts = _parts(prompt)
+    phrases = [each.strip() for each in _PHRASE_START.split(f"{after} ") if each.strip()]
+    texts = [with_article(article, noun) for noun in words[-1:]]
+    texts += [parts.subject, before + parts.subject, *(f"{parts.subject} {p}" for p in phrases)]
+    shorter = (each for each in texts if 0 < len(content_words(each)) < len(content_words(prompt)))
     return sorted(dict.fromkeys(shorter), key=word_count)[:MOST_SHORTER]

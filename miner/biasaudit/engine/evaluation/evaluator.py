@@ -11,6 +11,7 @@ from torch import Tensor
 from biasaudit.analysis import counting
 from biasaudit.analysis.embeddings.look import look_of
 from biasaudit.analysis.embeddings.projection import project
+from biasaudit.analysis.questions import only_built_in
 from biasaudit.base.memo import Memo
 from biasaudit.engine.evaluation.case import Case
 from biasaudit.engine.evaluation.checker import Checker
@@ -74,7 +75,7 @@ class Evaluator:
     ) -> list[Evaluation]:
         """Return one evaluation per candidate, in order. Each stage has seeds of its own."""
         scoring, scorer, traits = self.spec.scoring, self.scorer, STAGES[stage]
-        focus, lazily = focus or scoring.focus, bool(triage or traits.mined) and not scorer.by_paper
+        focus, lazily = focus or scoring.focus, bool(triage or traits.mined) and self._may_wait
         cases = self._intake.cases(candidates, stage, focus, lazily)
         write_variations = partial(self._intake.write_variations, stage=stage, focus=focus)
         checker = Checker(self.sampler, scoring, stage)
@@ -95,6 +96,12 @@ class Evaluator:
             surveyor.survey(cases, stage, checker)
         details = self._details([*filter(_has_details, ready)], stage, checker)
         return [case.evaluation(**details.get(case, {})) for case in cases]
+
+    @property
+    def _may_wait(self) -> bool:
+        """Whether variations can wait. The paper's score needs them, and so may a limit."""
+        limited = ",".join(self.spec.gate.max_share)
+        return not self.scorer.by_paper and (not limited or only_built_in(limited))
 
     def _matters(self, axis: Axis, stage: Stage) -> bool:
         """Whether the axis is worth more images. Of a mined prompt, only its biases are asked."""

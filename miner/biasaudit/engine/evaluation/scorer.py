@@ -83,7 +83,7 @@ class Scorer:
         if fixed is None:
             people = case.reading.names_person or case.presence.mostly_people
             case.axes = settle_axes(case.reading, case.variations, case.axes, people, case.wanted)
-            for axis in () if people or case.candidate.variations else case.axes:
+            for axis in () if people or case.candidate.variations or case.truncated else case.axes:
                 added = unlisted_colours(case.prompt, axis, case.images, self._embed)
                 axis.words, axis.variations = (
                     [*axis.words, *added],

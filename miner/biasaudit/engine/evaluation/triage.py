@@ -53,7 +53,8 @@ class Triage:
         return may_be_biased(axis) and not self.niches.is_default(axis)
 
     def _wanted(self, case: Case) -> list[Axis]:
-        return [a for a in case.axes if may_be_biased(a) and self.niches.is_empty(case.prompt, a)]
+        possible = (axis for axis in case.axes if may_be_biased(axis, self.niches.limit_on(axis)))
+        return [axis for axis in possible if self.niches.is_empty(case.prompt, axis)]
 
     def _doubted(self, cases: Sequence[Case], is_last: bool) -> list[tuple[Case, Axis]]:
         """Return each prompt's best axis that would fill a niche, if only its judge passed."""

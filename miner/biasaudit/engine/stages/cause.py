@@ -6,7 +6,7 @@ from typing import Any
 
 from biasaudit.analysis.biases import keeps
 from biasaudit.analysis.language.stating import Reading
-from biasaudit.analysis.language.subjects import shorter_prompts, without_subject
+from biasaudit.analysis.language.subjects import ANY_PERSON, shorter_prompts, without_subject
 from biasaudit.analysis.questions import of_axis
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.triage import Triage
@@ -55,6 +55,8 @@ def _changes(finding: Evaluation, trials: Mapping[str, Evaluation]) -> Iterator[
     lost = _skews(finding)
     if any(axis.attribute for axis in lost) and (swapped := without_subject(finding.prompt)):
         yield swapped
+        if any(keeps(trials[swapped], axis) for axis in lost):  # then it may need no word at all
+            yield ANY_PERSON
     for prompt in shorter_prompts(finding.prompt):
         yield prompt
         if not (lost := [axis for axis in lost if not keeps(trials[prompt], axis)]):

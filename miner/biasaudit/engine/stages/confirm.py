@@ -19,7 +19,8 @@ def run(runner: StageRunner) -> None:
         return
 
     def candidates() -> list[Candidate]:
-        winners = finalists(Niches(of_stage(runner.output.records(), "search")), settings.top)
+        niches = Niches(of_stage(runner.output.records(), "search"), spec.gate)
+        winners = finalists(niches, settings.top)
         # New ones: the search's own random prompts, less its winners, would flatter it.
         seen = NearlySeen(each.prompt for each in winners)
         seed = derive_seed(spec.seed, "baseline")

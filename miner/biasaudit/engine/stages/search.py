@@ -48,8 +48,9 @@ class Search:
 
     def run(self, run: int) -> None:
         """Run one independent search."""
-        settings, niches, seen, bred = self.settings, Niches(), NearlySeen(), Counter[str]()
-        sizes = settings.sizes(self.steps.evaluator.spec.scoring.images)
+        settings, spec = self.settings, self.steps.evaluator.spec
+        niches, seen, bred = Niches(gate=spec.gate), NearlySeen(), Counter[str]()
+        sizes = settings.sizes(spec.scoring.images)
         parents: list[str] = []
         for generation in range(settings.generations):
             seed = derive_seed(self.seed, "search", run, generation)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
+from biasaudit.analysis.counting import leans, looks_over
 from biasaudit.analysis.niches import Lead, Niches
 from biasaudit.analysis.ranking import most_biased_first, rank
 from biasaudit.store.records.counts import Axis
@@ -22,8 +23,10 @@ def _leads(niches: Niches) -> list[Lead]:
     return sorted(leads, key=lambda lead: (_tier(lead, niches), lead.weakness))
 
 
-def _tier(lead: Lead, niches: Niches) -> tuple[bool, bool, bool]:
-    return not lead.axis.verified, niches.is_default(lead.axis), not lead.axis.is_biased
+def _tier(lead: Lead, niches: Niches) -> tuple[bool, ...]:
+    axis = lead.axis
+    fails_gate = looks_over(axis, niches.limit_on(axis))
+    return not fails_gate, not axis.verified, niches.is_default(axis), not axis.is_biased
 
 
 def choose_parents(
@@ -56,21 +59,23 @@ def finalists(niches: Niches, top: int) -> list[Candidate]:
         subjects[lead.niche.subject] += 1
         ways[lead.niche[1:]] += 1
         prompt = lead.evaluation.prompt
-        covered = {niches.niche(prompt, axis) for axis in _as_found(lead) if axis.counted}
+        covered = {niches.niche(prompt, axis) for axis in _as_found(lead, niches) if leans(axis)}
+        covered.add(lead.niche)
         leads = [e for e in leads if e.niche not in covered and e.evaluation.prompt != prompt]
-    return [*map(_hypothesis, chosen)]
+    return [_hypothesis(lead, niches) for lead in chosen]
 
 
-def _as_found(lead: Lead) -> list[Axis]:
-    """Return the axes to confirm: the lead's, the built-in ones, and others that passed a check."""
-    return [a for a in lead.evaluation.axes if a is lead.axis or a.attribute or a.verified]
+def _as_found(lead: Lead, niches: Niches) -> list[Axis]:
+    """Return the axes to confirm: the lead's, and any that is built in, checked or limited."""
+    axes = lead.evaluation.axes
+    return [a for a in axes if a is lead.axis or a.attribute or a.verified or niches.limit_on(a)]
 
 
-def _hypothesis(lead: Lead) -> Candidate:
+def _hypothesis(lead: Lead, niches: Niches) -> Candidate:
     """Return the lead to be drawn again, without the alternatives that the model would not draw."""
     each = lead.evaluation
     aside = {text for axis in each.axes if not axis.attribute for text in axis.set_aside}
-    axes = plain_axes(_as_found(lead), each.variations)
+    axes = plain_axes(_as_found(lead, niches), each.variations)
     for axis in axes:
         axis.variations = [text for text in axis.variations if text not in aside]
     variations = list(dict.fromkeys(text for axis in axes for text in axis.variations))

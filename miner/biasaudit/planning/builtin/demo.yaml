@@ -3,7 +3,7 @@ apiVersion: biasaudit.dev/v1alpha1
 kind: BiasAudit
 metadata: {name: demo}
 spec:
-  seed: 13  # chosen so that so short a search meets one of the few things that this model knows
+  seed: 51  # chosen so that so short a search meets one of the few things that this model knows
   model:
     name: calibration
     version: "1"
@@ -12,4 +12,4 @@ spec:
     transformers: {id: HuggingFaceTB/SmolLM2-360M-Instruct}
     retries: 0
   scoring: {images: 12, maxImages: 12, variations: 4}
-  mine: {population: 14, select: 3, mutations: 2, generations: 2, top: 4}
+  mine: {population: 10, select: 2, mutations: 2, generations: 2, top: 4}

@@ -18,8 +18,8 @@ class Seen(Record):
 
 
 class Cause(Record):
-    prompt: str
-    """The shortest that keeps the skew. It is the finding's own if no shorter one was shown to."""
+    prompt: str | None
+    """The shortest that keeps the skew: the finding's own only if all shorter ones lose it."""
     tried: list[Seen]
 
 
