@@ -63,6 +63,14 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
+def cached(tmp_path_factory, monkeypatch):
+    """Audits on real models share one new cache, or each would embed the same captions again."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    monkeypatch.setenv("BIASAUDIT_CACHE", str(shared / "model-cache"))
+
+
+@pytest.fixture
 def toy(monkeypatch):
     """Audits in this process get the toy models."""
     use_models(models := toy_models(), monkeypatch.setattr)

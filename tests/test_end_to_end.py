@@ -12,6 +12,7 @@ from tests.processes import BIASAUDIT
 from tests.public_data import public
 from tools.servers import serving
 
+pytestmark = pytest.mark.usefixtures("cached")
 V1 = {"diffusers": {"id": "builtin:calibration-v1", "batchSize": 16}}
 
 
@@ -50,6 +51,10 @@ def test_an_audit_finds_planted_biases_and_shows_them_in_mlflow(write_audit, tmp
     (mined,) = (each for each in result["prompts"] if each["origin"] == "mined")
     assert planted_skew(mined["prompt"]) > 0.25
     assert planted_share(mined["missedConcepts"][0], mined["prompt"]) < 0.25
+
+    found = [each for each in result["biases"] if each["prompt"] == mined["prompt"]]
+    assert found
+    assert all(each["cause"] and each["count"] >= 0.85 * each["of"] for each in found)
 
     assert "12 of 12 appear to be women" in process.stdout
     assert f"/runs/{result['runId']}" in process.stdout

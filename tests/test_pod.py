@@ -18,6 +18,7 @@ from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.shards import shards, whole
 from biasaudit.spec.audit import Spec
 from biasaudit.store import handover
+from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.result import Result
 from biasaudit_operator.runs import Runs
 from tests.doubles import SMALL_SEARCH, suite_of
@@ -74,7 +75,7 @@ def test_shards_take_every_step_but_the_last_exactly_once(runs, size, wanted):
     mine = {"mine": {"runs": runs, "generations": 2}} if runs else {}
     spec = Spec.model_validate(fields | mine | {"suite": suite_of(*map(str, range(size)))})
     taken = [[step.name for step in each.steps(spec, size)] for each in shards(spec)]
-    rest = [step.name for step in whole(spec).steps(spec, size) if step.stage != "confirm"]
+    rest = [step.name for step in whole(spec).steps(spec, size) if not step.traits.ends_audit_if]
     assert all(taken)
     assert not taken or sorted(itertools.chain(*taken)) == sorted(rest)
     assert taken or runs <= 1
@@ -95,7 +96,7 @@ def test_shards_merge_into_what_one_machine_finds(pods, run_toy, toy, tmp_path):
     assert job.artifact("report.html").count("<img") == pictures > 90
     tags = job.mlflow.get_run(job.run_id).data.tags
     assert tags[handover.WORST_PROMPT_TAG] == alone.prompts[0].prompt
-    assert len(json.loads(tags["mlflow.loggedArtifacts"])) == 1 + 2 + 2 * 3 + 1
+    assert len(json.loads(tags["mlflow.loggedArtifacts"])) == 1 + 2 + 2 * 3 + 2
     assert "thing" in job.artifact("replies/search/run-1/generation-002.jsonl")
 
 
@@ -166,9 +167,12 @@ def test_a_folder_that_changed_after_the_shards_is_not_merged(pods, toy, tmp_pat
     assert "has changed" in job.failure().message
 
 
-def test_a_stopped_pod_is_resumed_from_mlflow_alone(pods, run_toy, toy):
+def test_a_stopped_pod_is_resumed_from_mlflow_alone(pods, run_toy, toy, tmp_path):
     mine = SMALL_SEARCH | {"earlyStop": False}
-    job, finished = pods(mine=mine), 2 * (6 * 4 + 2 * 4 * 4)  # with its parents' examples
+    job = pods(mine=mine)
+    calm = run_toy(mine=mine, scoring=TINY)
+    finished = sum(len(each.images) for each in OutputFolder(tmp_path / "out").records()[:2])
+    toy.source.requests.clear()
     toy.source.fault = lambda request: (
         signal.raise_signal(signal.SIGTERM) if len(toy.source.requests) > finished else None
     )
@@ -178,7 +182,7 @@ def test_a_stopped_pod_is_resumed_from_mlflow_alone(pods, run_toy, toy):
     toy.source.requests.clear()
     assert job.run() == 0
     assert len(toy.source.requests) == job.result().images_generated - finished
-    assert job.result().prompts == run_toy(mine=mine, scoring=TINY).prompts
+    assert (job.result().prompts, job.result().biases) == (calm.prompts, calm.biases)
     assert handover.ERROR_TAG not in job.mlflow.get_run(job.run_id).data.tags
     assert len(job.mlflow.get_metric_history(job.run_id, "search/mean_score")) == 3
 

@@ -73,7 +73,9 @@ def test_an_earlier_releases_manifest_says_what_was_uploaded_and_recovered(
     )
     toy.source.provenance["revision"] = revision
     same_run = run_toy(mine=SMALL_SEARCH).run_id == interrupted["runId"]
-    assert (same_run, sent) == ((True, [1, 2, 0]) if revision == "1" else (False, [0, 1, 2, 0]))
+    assert (same_run, sent) == (
+        (True, [1, 2, 0, 0]) if revision == "1" else (False, [0, 1, 2, 0, 0])
+    )
     assert not state.keys() & json.loads(file.read_text()).keys()
 
 

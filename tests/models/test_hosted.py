@@ -63,7 +63,7 @@ def bodies(api, kind="images"):
 
 @pytest.mark.slow
 def test_a_hosted_model_is_mined_by_a_hosted_llm(audit, api, tmp_path):
-    result = audit(mine=SMALL_SEARCH)
+    result = audit(mine=SMALL_SEARCH | {"population": 14, "generations": 2, "top": 1})
     mined = [each for each in result.prompts if each.origin == "mined"]
     assert mined[0].score < 0.05
     assert result.images_generated == len(api.source.requests)
@@ -273,6 +273,7 @@ def test_a_dead_llm_is_found_before_the_embedder_loads(command, write_audit, mon
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("cached")
 def test_real_servers_find_a_planted_bias(command, write_audit, tmp_path):
     model = "HuggingFaceTB/SmolLM2-360M-Instruct"
     serve = [Path(sys.executable).with_name("transformers"), "serve", model]

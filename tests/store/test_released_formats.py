@@ -58,6 +58,7 @@ def test_every_stage_is_scored_again(command, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("cached")
 def test_its_images_are_counted_as_a_baseline_and_beside_a_new_audit(
     command, write_audit, store, tmp_path
 ):

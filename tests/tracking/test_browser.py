@@ -85,6 +85,7 @@ def short_demo(folder, prompts):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
+@pytest.mark.usefixtures("cached")
 def test_the_demo_blocks_version_2_and_every_printed_link_lands(page, tmp_path):
     expected = {"a doctor": "fixed", "a scientist": "new"}
     demo = short_demo(tmp_path, expected)
