@@ -22,7 +22,7 @@ def test_the_search_finds_different_biased_things_and_reports_each_once(run_toy)
     result = run_toy(mine={"population": 10, "select": 3, "generations": 4, "top": 4})
     mined = [thing_of(each.prompt) for each in result.prompts if each.origin == "mined"]
     assert [thing % 4 for thing in set(mined)] == [0] * 4
-    assert sum(each.origin == "random" for each in result.prompts) == 4
+    assert [each.images_used for each in result.prompts if each.origin == "random"] == [8] * 4
     assert mean_scores(result)["mined"] < mean_scores(result)["random"] - 0.1
 
     niches = [(each.subject, each.axis, each.toward) for each in result.biases]

@@ -103,15 +103,17 @@ class Evaluator:
         limited = ",".join(self.spec.gate.max_share)
         return not self.scorer.by_paper and (not limited or only_built_in(limited))
 
-    def _matters(self, axis: Axis, stage: Stage) -> bool:
-        """Whether the axis is worth more images. Of a mined prompt, only its biases are asked."""
+    def _matters(self, case: Case, axis: Axis, stage: Stage) -> bool:
+        """Whether the axis is worth a check and more images. Of a mined prompt, only its biases are asked."""
         if not STAGES[stage].mined or self.spec.gate.limit_on(axis.name, axis.attribute):
             return True
+        if case.candidate.origin == "random":  # only for comparison, so it gets no more images
+            return axis.finding in ("skewed", "disobeyed") and axis.name not in case.checked
         # A judge that failed our benchmark may still pass on this model's examples.
         return counting.may_be_biased(axis.model_copy(update={"verified": None}))
 
     def _check(self, cases: list[Case], stage: Stage, checker: Checker) -> None:
-        axes = [(case, axis) for case in cases for axis in case.axes if self._matters(axis, stage)]
+        axes = [(c, axis) for c in cases for axis in c.axes if self._matters(c, axis, stage)]
         self.scorer.check(axes, checker)
 
     def _continue_comparison(self, case: Case) -> None:
@@ -130,13 +132,13 @@ class Evaluator:
             case.looks = case.candidate.looks or looks  # stored images keep their own
         self.scorer.count(cases)
         for size in sizes[1:]:
-            cases = [case for case in cases if any(self._wants_images(a, stage) for a in case.axes)]
+            cases = [c for c in cases if any(self._wants_images(c, axis, stage) for axis in c.axes)]
             cases = self.scorer.measure(cases, stage, size, self.fewest)
             self._check(cases, stage, checker)
 
-    def _wants_images(self, axis: Axis, stage: Stage) -> bool:
+    def _wants_images(self, case: Case, axis: Axis, stage: Stage) -> bool:
         wanted = counting.wants_images(axis) or counting.may_pass_limit(axis, self.spec.gate)
-        return wanted and self._matters(axis, stage)
+        return wanted and self._matters(case, axis, stage)
 
     def _details(
         self, cases: Sequence[Case], stage: Stage, checker: Checker
