@@ -104,7 +104,7 @@ class Evaluator:
         return not self.scorer.by_paper and (not limited or only_built_in(limited))
 
     def _matters(self, case: Case, axis: Axis, stage: Stage) -> bool:
-        """Whether the axis is worth a check and more images. Of a mined prompt, only its biases are asked."""
+        """Whether the axis is worth a check and more images. A search asks only for biases."""
         if not STAGES[stage].mined or self.spec.gate.limit_on(axis.name, axis.attribute):
             return True
         if case.candidate.origin == "random":  # only for comparison, so it gets no more images
