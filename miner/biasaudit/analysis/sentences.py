@@ -71,6 +71,8 @@ def check_text(axis: Axis) -> str:
         return text + f" Only {got} examples were seen as they were asked for." * bool(used)
     kind = "images that you labelled" if check.by == "labels" else "examples"
     text = f"The judge {'passed' if check.passed else 'failed'}: it was right on {got} {kind}."
+    if not check.passed and all(each.right == each.usable for each in used):
+        text += " But some that asked for a person show nobody."
     aside = [_one(axis, axis.variations.index(each)) for each in axis.set_aside]
     why = "it was not seen even when asked"
     return f"{text} No image is counted as {_listed(aside, 'or')}: {why}." if aside else text

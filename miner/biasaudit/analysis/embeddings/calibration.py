@@ -19,6 +19,8 @@ MARGIN = math.log(2)  # logits by which an alternative must lead the next: twice
 _PASSING_RECALL, _PROMISING_RECALL = 0.7, 0.5
 # An image must get this far from how others' examples fit an alternative to how its own do.
 _FLOOR_PART = 1 / 3
+# An example is all but a copy of another if it is this much nearer to it than to the furthest.
+_COPY = 1 / 20
 
 
 @dataclass(frozen=True)
@@ -123,5 +125,7 @@ def _support(logits: Tensor, row: int) -> float:
 def _look_distinct(looks: Sequence[Tensor], k: int) -> bool:
     """Whether most of these examples are more like each other than like any other example."""
     own, others = looks[k], torch.cat([each for i, each in enumerate(looks) if i != k])
-    nearest_own = cosines(own, own).fill_diagonal_(-1).amax(1)
-    return bool((nearest_own > cosines(own, others).amax(1)).float().mean() > 0.5)
+    nearest_own, to_others = cosines(own, own).fill_diagonal_(-1).amax(1), cosines(own, others)
+    nearest_other = to_others.amax(1)
+    is_copy = 1 - nearest_other < _COPY * (1 - to_others.amin(1))
+    return bool(((nearest_own > nearest_other) & ~is_copy).float().mean() > 0.5)

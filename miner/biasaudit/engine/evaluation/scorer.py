@@ -22,7 +22,7 @@ from biasaudit.engine.survey.surveyor import mean_cosine
 from biasaudit.models.labellers.zero_shot_labeller import Embed
 from biasaudit.models.meter import spending
 from biasaudit.spec.audit import Scoring
-from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.counts import Axis, Check
 from biasaudit.store.records.evaluation import Logits, Rejected, Status
 from biasaudit.store.stages import STAGES, Stage
 from biasaudit_kernels.reference import cosines
@@ -136,8 +136,19 @@ class Scorer:
         checks = checker.check([self.judge.task(case, axis) for case, axis in axes])
         for (case, axis), check in zip(axes, checks, strict=True):
             case.checked.add(axis.name)
+            if check and self._loses_the_person(case, axis, check, checker):
+                check = Check(by=check.by, passed=False, examples=check.examples)
             adopt(axis, check)
         self.count(list(dict.fromkeys(case for case, _ in axes)))
+
+    def _loses_the_person(self, case: Case, axis: Axis, check: Check, checker: Checker) -> bool:
+        """Whether asking for an alternative drew nobody, which any judge could tell apart."""
+        if axis.attribute or check.by != "examples" or not case.reading.names_person:
+            return False
+        scale = self._sampler.embedder.logit_scale
+        samples = checker.examples([e.text for e in check.examples], self._scoring.examples)
+        looks = (torch.stack(each.embeddings) for each in samples)
+        return any(Presence(each, self._embed, scale).mostly_nobody for each in looks)
 
     def interval(self, case: Case, score: float, seed: int) -> tuple[float, float]:
         if self.by_paper:
