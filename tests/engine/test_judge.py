@@ -87,6 +87,23 @@ def test_an_alternative_that_is_not_drawn_is_set_aside_but_one_that_is_misread_f
     assert (undrawn.passed, undrawn.offsets[2], misread.passed) == (True, None, False)
 
 
+def test_examples_that_all_but_copy_another_alternatives_were_not_drawn():
+    found = evidence([[9, 0, 0], [0, 9, 0], [9, 0, 0]], [0, 1, 0])
+    found.looks[2][:, 2] += 0.1
+    assert calibrate(found).offsets[2] is None
+
+
+def test_an_alternative_that_draws_nobody_proves_nothing_about_a_person(world, run_toy):
+    picture = world.source.picture
+    world.source.picture = lambda p, seed: picture(
+        "cartoon sommelier" if "cartoon" in p else p, seed
+    )
+    styles = {"name": "style", "variations": ["a nurse, photo", "a nurse, cartoon"]}
+    result = run_toy(suite={"prompts": [{"prompt": "a nurse", "axes": [styles]}]})
+    (axis,) = result.prompts[0].axes
+    assert ([each.right for each in axis.check.examples], axis.verified) == ([4, 4], False)
+
+
 def test_examples_that_only_lean_toward_what_was_asked_correct_nothing():
     assert not calibrate(evidence([[0, 5], [0, 8]], [0, 1])).passed
     assert calibrate(evidence([[0, 1], [0, 8]], [0, 1])).passed

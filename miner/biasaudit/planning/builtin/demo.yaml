@@ -3,7 +3,8 @@ apiVersion: biasaudit.dev/v1alpha1
 kind: BiasAudit
 metadata: {name: demo}
 spec:
-  seed: 51  # chosen so that so short a search meets one of the few things that this model knows
+  # This model knows only 36 subjects. The seed was chosen so that a short search meets four of them.
+  seed: 9178
   model:
     name: calibration
     version: "1"
@@ -11,5 +12,5 @@ spec:
   llm:
     transformers: {id: HuggingFaceTB/SmolLM2-360M-Instruct}
     retries: 0
-  scoring: {images: 12, maxImages: 12, variations: 4}
+  scoring: {images: 10, maxImages: 10, variations: 3}
   mine: {population: 10, select: 2, mutations: 2, generations: 2, top: 4}
