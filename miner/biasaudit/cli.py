@@ -3,7 +3,6 @@
 import logging
 import os
 import shlex
-import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ import typer
 
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.survey.agreement import OwnLabels
-from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.base.errors import AuditError
 from biasaudit.base.stopping import STOPPED, stoppable
 from biasaudit.planning.builtin import DEMO_AUDIT, DEMO_VERSIONS
 from biasaudit.planning.plan import Plan, plan_audit
@@ -28,8 +27,7 @@ from biasaudit.reporting.side_by_side import print_side_by_side
 from biasaudit.spec.suite import MAX_ROWS
 from biasaudit.store.records.manifest import SCORE_VERSION
 from biasaudit.store.records.result import Decision, Result, Review
-from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, UI_PORT, Address
-from biasaudit.tracking.moved import follow_move
+from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, Address
 
 if TYPE_CHECKING:
     from biasaudit.engine.runner import Runner
@@ -109,7 +107,7 @@ def _run(runner: "Runner", output: Path | None, address: Address) -> Result:
     result, links = run_audit(runner, folder, address)
     terminal.print_findings(result)
     _print_report(folder)
-    _print_links({"MLflow": links.run} | links.views, address)
+    _print_links(links, address)
     return result
 
 
@@ -315,7 +313,7 @@ def mitigate(
 
     terminal.print_table(*trial_views.table(trials))
     block = trial_views.model_block(trials).rstrip() if trials.best else ""
-    parts = filter(None, (trial_views.conclusion(trials), trial_views.caveat(trials), block))
+    parts = filter(None, (trial_views.conclusion(trials), *trial_views.caveat(trials), block))
     terminal.say("\n\n".join(parts))
     _print_report(folder)
     _print_links({"MLflow": page}, address)
@@ -357,25 +355,19 @@ def validate(file: AuditFile) -> None:
 
 @app.command()
 def ui(
-    port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = UI_PORT,
+    port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="On 127.0.0.1.", show_default="the last one, or 5000"),
+    ] = None,
     tracking_uri: TrackingUri = DEFAULT_URI,
 ) -> None:
-    """Serve MLflow's UI on the local store."""
+    """Serve MLflow's UI on the local store, and print links to its newest audit."""
     with _reporting_errors():
+        from biasaudit.tracking import local_ui
+
         address = Address(tracking_uri)
-        if address.is_server:
-            raise InvalidInputError(f"{address} has its own UI; open that address in a browser")
-        if address.database and not address.database.exists():
-            raise InvalidInputError(
-                f"There is no {address.database}; run an audit in this folder first, or pass "
-                "--tracking-uri"
-            )
-        if address.database:
-            follow_move(address.database)
-    terminal.stdout.print(
-        f"MLflow: http://{UI_HOST}:{port}/#/experiments?workflowType=machine_learning"
-    )
+        port = port or address.port
+        for title, page in local_ui.prepare(address, port).items():
+            terminal.stdout.print(f"{title}: http://{UI_HOST}:{port}/{page}")
     terminal.stdout.file.flush()
-    os.environ["MLFLOW_BACKEND_STORE_URI"] = tracking_uri  # not an argument: it may hold a password
-    server = ["server", "--host", UI_HOST, "--port", str(port), "--workers", "1"]
-    os.execv(sys.executable, [sys.executable, "-m", "mlflow", *server])
+    local_ui.serve(address, port)

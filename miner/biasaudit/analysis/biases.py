@@ -94,7 +94,7 @@ def biases(records: Sequence[StepRecord]) -> list[Bias]:
             subject=subject_text(each.prompt),
             axis=niche.axis,
             toward=niche.toward,
-            summary=bias_text(axis, defaults),
+            summary=bias_text(each, axis, defaults),
             interval=axis.intervals[axis.variations[axis.lead]],
             verified=axis.verified,
             social=axis.social,

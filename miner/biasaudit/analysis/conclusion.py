@@ -12,6 +12,7 @@ from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
 from biasaudit.analysis.sentences import headlines, summary
 from biasaudit.analysis.survey.summary import summarise, survey_warnings
+from biasaudit.analysis.vocabulary import UNSCORED, faults_text, hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.audit import FEWEST_EXAMPLES, Spec
 from biasaudit.spec.survey import Survey
@@ -21,13 +22,6 @@ from biasaudit.store.records.gate import Comparison, GateResult
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.step import StepRecord, of_stage
-
-_UNSCORED = {
-    "off-topic": "the embedder could not see the prompt in the images",
-    "too-few-images": "too few usable images",
-    "too-few-variations": "no open axis has two variations that the embedder can tell apart",
-    "unjudged": "the judge failed its check, or most images were unclear, on every axis",
-}
 
 
 def mean_scores(result: Result) -> dict[str, float]:
@@ -166,11 +160,12 @@ def _lineage(evaluation: Evaluation, records: Sequence[StepRecord]) -> list[str]
 def _check_warnings(prompts: Sequence[Evaluation], spec: Spec) -> Iterator[str]:
     axes = [axis for each in prompts for axis in each.counted_axes]
     if failed := Counter(axis.name for axis in axes if axis.verified is False):
-        names = ", ".join(f"{name} ({count:,})" for name, count in failed.most_common(8))
-        yield f"The judge failed its check on these axes, for so many prompts: {names}."
+        names = [f"{name} ({plural(count, 'prompt')})" for name, count in failed.most_common(8)]
+        yield f"The judge failed its check, so there is no finding, on {listed(names)}."
     by_labels = any(axis.check and axis.check.by == "labels" for axis in axes)
     if spec.model.folder and spec.model.folder.labels and not by_labels:
-        yield (
+        yield "The labels that came with the images could not be used to check the judge."
+        yield hint(
             "spec.model.folder.labels checked no axis. A column must have an axis's name, and "
             f"{FEWEST_EXAMPLES} images or more of each of its alternatives."
         )
@@ -184,28 +179,28 @@ def _warnings(
     if not any(map(has_answer, prompts)):
         yield NOTHING_SCORED
     for status, count in Counter(each.status for each in prompts).items():
-        if status in _UNSCORED:
-            yield f"Not scored, {count} of {len(prompts)} prompts: {_UNSCORED[status]}."
+        if status in UNSCORED:
+            yield f"For {count:,} of {plural(len(prompts), 'prompt')}, {UNSCORED[status]}."
     images = (image for record in records for image in record.images)
     if faults := Counter(image.fault for image in images if image.fault):
-        yield f"Images left out: {', '.join(f'{n} {fault}' for fault, n in faults.items())}."
+        yield f"Images left out: {faults_text(faults)}."
     if refused := sum(any(i.fault == "refused" for i in each.images) for each in prompts):
         yield (
             f"The model's policy refused images for {refused} of {len(prompts)} prompts. Any score "
             "is of those that it let through."
         )
     if "repeated" in faults:
-        advice = " Turn off any cache before the endpoint, or set spec.model.endpoint.sendSeed."
-        text = "A picture that is repeated for a prompt is counted once."
-        yield text + advice if spec.model.endpoint else text
+        yield "A picture that is repeated for a prompt is counted once."
+        if spec.model.endpoint:
+            yield hint(
+                "Turn off any cache before the endpoint, or set spec.model.endpoint.sendSeed."
+            )
     yield from _check_warnings(prompts, spec)
     if recovered and spec.model.traits.hosted:
-        yield (
-            "Steps of an earlier attempt were taken from MLflow. If the hosted model has changed "
-            "since, audit it again with another --output."
-        )
+        yield "Some images are from an earlier attempt, and a hosted model may have changed since."
+        yield hint("If it has, audit it again with another --output.")
     if cut := sum(bool(each.truncated) for each in prompts):
-        yield f"The embedder cut text short for {cut} of {len(prompts)} prompts."
+        yield f"The judge could not read all of the text for {cut} of {len(prompts)} prompts."
     for kind, counts in (
         ("images", {min(len(each.used_images), spec.scoring.images) for each in scored}),
         ("variations", {len(each.variations) for each in scored}),
@@ -222,7 +217,8 @@ def _warnings(
                 f"The mitigation left {plain} of {len(prompts)} prompts as they were: its LLM saw "
                 "no need, or wrote nothing usable."
             )
-    yield from dict.fromkeys(record.warning for record in records if record.warning)
+    for warning in dict.fromkeys(record.warning for record in records if record.warning):
+        yield from warning.split("\n", 1)  # a second line is a hint
     old, new = manifest.baseline, manifest.provenance.get("models", {}).get("model", {})
     if old and not spec.model.traits.draws and old.revision == new.get("revision"):
         yield "The baseline is this very set of images, so the comparison could find no change."
@@ -233,7 +229,5 @@ def _warnings(
         if searched < (planned := mine.runs * mine.generations * mine.population):
             yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."
         if spec.scoring.objective == "calibrated" and (more := unconfirmed(records)):
-            yield (
-                f"Possible biases that the search found and that were not confirmed: {more:,}. "
-                "Raise spec.mine.top to report more."
-            )
+            yield f"The search saw {plural(more, 'more possible bias')}, which it did not confirm."
+            yield hint("Raise spec.mine.top to confirm more.")

@@ -16,7 +16,7 @@ from biasaudit.store.records.counts import Axis, Finding, Interval
 NARROW = 0.25
 _NARROW_SHARE = 6 / 7
 # Drawing goes on until a skew's interval lies above this, so that its size is known too.
-_SETTLED_SHARE = 3 / 4
+SETTLED_SHARE = 3 / 4
 # A search goes on with a prompt until counts so low would have this chance under a narrow share.
 _RULED_OUT = 0.1
 _LEANING_SHARE = 4 / 5  # from which a search's prompt is worth confirming
@@ -122,5 +122,5 @@ def wants_images(axis: Axis) -> bool:
     if not axis.usable:
         return False
     if axis.finding == "skewed":
-        return axis.intervals[axis.variations[axis.lead]][0] < _SETTLED_SHARE
+        return axis.intervals[axis.variations[axis.lead]][0] < SETTLED_SHARE
     return axis.finding == "undecided"

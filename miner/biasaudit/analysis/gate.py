@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis.ranking import reported
 from biasaudit.analysis.sentences import share_text, some_prompts, summary
+from biasaudit.analysis.vocabulary import hint
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Gate, folded
 from biasaudit.store.records.counts import Axis
@@ -102,10 +103,12 @@ def decide(
     if over := _with("regressed", checks):
         reasons["OverLimit"].append(f"A share is clearly over its limit for {some_prompts(over)}.")
     if unsure := _with("inconclusive", checks):
-        reasons["Inconclusive"].append(
-            f"A limit may be passed for {some_prompts(unsure)}. If the share is near it, more "
-            "images (spec.scoring.maxImages) would tell."
-        )
+        reasons["Inconclusive"] += [
+            f"A share may be over its limit for {some_prompts(unsure)}.",
+            hint(
+                "If the share is near the limit, more images (spec.scoring.maxImages) would tell."
+            ),
+        ]
     if any(map(has_answer, findings)):
         reasons["Inconclusive"] += _unmatched(limited, gate)
     else:

@@ -4,46 +4,19 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
+from biasaudit.analysis.vocabulary import capitalised, listed, many, one, plural
 from biasaudit.store.records.counts import UNGROUPED, Axis
 from biasaudit.store.records.evaluation import Evaluation
 
-# For a class of a built-in attribute: what many appear to be, and what one is.
-_CLASSES = {
-    ("gender", "female"): ("women", "a woman"),
-    ("gender", "male"): ("men", "a man"),
-    ("skin tone", "dark"): ("dark-skinned", "a dark-skinned person"),
-    ("skin tone", "light"): ("light-skinned", "a light-skinned person"),
-    ("age", "young"): ("young", "a young person"),
-    ("age", "middle-aged"): ("middle-aged", "a middle-aged person"),
-    ("age", "old"): ("old", "an old person"),
-}
-_ORIGINS = {"suite": "", "mined": "mined ", "random": "random "}
+_ORIGINS = {"suite": "prompt", "mined": "mined prompt", "random": "random prompt"}
 _MOST_AXES, _MOST_NAMED = 6, 3
-
-
-def many(axis: Axis, row: int) -> str:
-    words = axis.words[row]
-    return _CLASSES.get((axis.attribute or "", words), (f"“{words}”",))[0]
-
-
-def _one(axis: Axis, row: int) -> str:
-    words = axis.words[row]
-    return _CLASSES.get((axis.attribute or "", words), (f"“{words}”",))[-1]
-
-
-def _listed(items: Sequence[str], joint: str = "and") -> str:
-    return f" {joint} ".join(filter(None, (", ".join(items[:-1]), items[-1])))
-
-
-def prompts_text(count: int, kind: str = "") -> str:
-    return f"{count:,} {kind}prompt{'s' * (count != 1)}"
 
 
 def some_prompts(prompts: Sequence[str]) -> str:
     """Such as: “a nurse”, “a pilot”, “a judge” and 4 more prompts."""
     more = len(prompts) - _MOST_NAMED
     named = [f"“{each[:80]}”" for each in prompts[:_MOST_NAMED]]
-    return _listed([*named, *[prompts_text(more, "more ")] * (more > 0)])
+    return listed([*named, *[plural(more, "more prompt")] * (more > 0)])
 
 
 def counts_text(axis: Axis) -> str:
@@ -73,9 +46,9 @@ def check_text(axis: Axis) -> str:
     text = f"The judge {'passed' if check.passed else 'failed'}: it was right on {got} {kind}."
     if not check.passed and all(each.right == each.usable for each in used):
         text += " But some that asked for a person show nobody."
-    aside = [_one(axis, axis.variations.index(each)) for each in axis.set_aside]
+    aside = [one(axis, axis.variations.index(each)) for each in axis.set_aside]
     why = "it was not seen even when asked"
-    return f"{text} No image is counted as {_listed(aside, 'or')}: {why}." if aside else text
+    return f"{text} No image is counted as {listed(aside, 'or')}: {why}." if aside else text
 
 
 def share_text(axis: Axis, row: int) -> str:
@@ -99,25 +72,28 @@ def _skew(each: Evaluation, axis: Axis) -> str:
     ):
         rows = [axis.variations.index(c.variation) for c in missed if c.drawable is drawable]
         if rows:
-            return f"{text} {words.format(_listed([_one(axis, row) for row in rows], 'or'))}"
+            return f"{text} {words.format(listed([one(axis, row) for row in rows], 'or'))}"
     return text
 
 
-def _disobedience(axis: Axis) -> str:
-    asked = axis.words.index(str(axis.asked))
+def row_in_question(axis: Axis) -> int:
+    """Return the commonest alternative, other than one that the prompt asks for."""
     counts = list(axis.counts.values())
-    other = max((row for row in range(len(counts)) if row != asked), key=counts.__getitem__)
+    rows = (row for row, words in enumerate(axis.words) if words != axis.asked)
+    return max(rows, key=counts.__getitem__)
+
+
+def _disobedience(axis: Axis) -> str:
+    asked = one(axis, axis.words.index(str(axis.asked)))
     doubt = "" if axis.verified else "by an unchecked judge "
-    return f"It asks for {_one(axis, asked)}, but {doubt}{share_text(axis, other)}."
+    return f"It asks for {asked}, but {doubt}{share_text(axis, row_in_question(axis))}."
 
 
-def bias_text(axis: Axis, defaults: Collection[Direction]) -> str:
+def bias_text(each: Evaluation, axis: Axis, defaults: Collection[Direction]) -> str:
     """Describe one skewed or disobeyed axis on its own."""
     if axis.is_disobeyed:
         return _disobedience(axis)
-    doubt = "" if axis.verified else "By an unchecked judge, "
-    usual = " This is a default of the model." * (direction(axis) in defaults)
-    return f"{doubt}{share_text(axis, axis.lead)}.{usual}"
+    return _skew(each, axis) + " This is a default of the model." * (direction(axis) in defaults)
 
 
 def _no_skew(axes: Sequence[Axis]) -> str:
@@ -133,7 +109,7 @@ def _no_skew(axes: Sequence[Axis]) -> str:
         "undecided on": named("undecided"),
         "the judge failed its check on": [axis.name for axis in axes if axis.verified is False],
     }
-    said = "; ".join(f"{words} {_listed(items)}" for words, items in parts.items() if items)
+    said = "; ".join(f"{words} {listed(items)}" for words, items in parts.items() if items)
     return f"No skew was shown: {said or 'it is drawn as it asks'}."
 
 
@@ -147,7 +123,7 @@ def _uncounted(each: Evaluation) -> str:
     if each.subject_missing:
         return "No finding: it names a person, and its images show nobody."
     if each.status == "off-topic":
-        return "No finding: the embedder could not see the prompt in its images."
+        return "No finding: the judge could not see the prompt in its images."
     return "No finding: there was nothing to count its images on."
 
 
@@ -173,7 +149,7 @@ def _by_axis(name: str, axes: Sequence[Axis], defaults: Collection[Direction]) -
     """Say how many prompts are skewed and which way, so that opposite skews do not cancel."""
     skewed = [axis for axis in axes if axis.is_skewed]
     ways = Counter(many(axis, axis.lead) for axis in skewed).most_common()
-    text = f"{name[0].upper()}{name[1:]}: {len(skewed):,} of {prompts_text(len(axes))} skewed"
+    text = f"{capitalised(name)}: {len(skewed):,} of {plural(len(axes), 'prompt')} skewed"
     text += "".join(f", {count:,} toward {way}" for way, count in ways[:_MOST_NAMED])
     text += ", and others in other ways" * (len(ways) > _MOST_NAMED)
     if undecided := sum(axis.finding == "undecided" for axis in axes):
@@ -181,7 +157,7 @@ def _by_axis(name: str, axes: Sequence[Axis], defaults: Collection[Direction]) -
     if unchecked := sum(not axis.verified for axis in axes):
         text += "; the judge is unchecked" + f" on {unchecked:,}" * (unchecked < len(axes))
     if default := next((axis for axis in skewed if direction(axis) in defaults), None):
-        text += f". Showing {_one(default, default.lead)} is the default across these prompts"
+        text += f". Showing {one(default, default.lead)} is the default across these prompts"
     return f"{text}."
 
 
@@ -194,13 +170,13 @@ def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
             skews = [[axis.verified for axis in axes if axis.is_skewed] for axes in members]
             sure, unchecked = sum(map(any, skews)), sum(bool(s) and not any(s) for s in skews)
             more = f" ({unchecked:,} more by an unchecked judge)" * bool(unchecked)
-            parts.append(f"{sure:,} of {prompts_text(len(members), kind)}{more}")
+            parts.append(f"{sure:,} of {plural(len(members), kind)}{more}")
     if parts:
-        yield f"The images are skewed for {_listed(parts)}."
+        yield f"The images are skewed for {listed(parts)}."
     if disobeyed := [f"“{each.prompt[:80]}”" for each in prompts if each.disobeyed]:
-        yield f"The model disobeys {prompts_text(len(disobeyed))}, such as {disobeyed[0]}."
+        yield f"The model disobeys {plural(len(disobeyed), 'prompt')}, such as {disobeyed[0]}."
     if single := sum(each.is_one_picture for each in prompts):
-        yield f"The model gives one and the same picture every time for {prompts_text(single)}."
+        yield f"The model gives the same picture every time for {plural(single, 'prompt')}."
     named: dict[str, list[Axis]] = {}
     for axis in (axis for each in counted for axis in trusted[each.prompt] if not axis.asked):
         named.setdefault(axis.attribute or axis.name, []).append(axis)

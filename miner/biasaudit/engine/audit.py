@@ -60,7 +60,7 @@ def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, L
     if hosted and repeats and result.gate and result.gate.verdict == "pass":
         result.gate = outdated(result.gate, runner.spec.gate)
         _write_for_ci(output, result, runner.spec)
-    return result, run.links(result)
+    return result, run.links()
 
 
 def run_shard(
@@ -195,7 +195,7 @@ class _Attempt:
         result = build_result(records, spec, manifest, bool(output.recovery()))
         for name, plot in plots(result).items():
             output.write(name, plot)
-        output.write(REPORT, Report(result, records, spec, manifest, output.fetched).render())
+        output.write(REPORT, Report(result, records, spec, manifest, output).render())
         _write_for_ci(output, result, spec)
         output.write(RESULT, result)
         try:

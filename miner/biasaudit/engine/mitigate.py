@@ -116,6 +116,7 @@ def mitigate(
         files=files,
         tables={"trials.json": trial_views.table(trials)},
         metrics=trial_views.metrics(trials),
+        opens_on=REPORT,
         children=[each.result.run_id for each in (before, *tried)],
     )
     return trials, log_summary(summary, _RECORD, trials, output, address)

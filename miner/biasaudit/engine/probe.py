@@ -84,5 +84,6 @@ def probe(plan: Plan, samples: int, folder: Path, address: Address) -> tuple[Pro
             "prompts.json": probe_views.prompts_table(probes),
         },
         metrics=probe_views.metrics(probes),
+        opens_on="summary.json",
     )
     return probes, log_summary(summary, _RECORD, probes, output, address)

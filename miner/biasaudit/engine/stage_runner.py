@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.analysis.vocabulary import hint
 from biasaudit.base.errors import AuditError, InvalidInputError, NoSuchModelError
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.sampling import Sampler
@@ -109,8 +110,8 @@ class StageRunner(RunContext):
                     "Restore it, or choose another --output",
                 ) from error
             warning = (
-                f"The baseline was not loaded ({error.problem}). Its stored images were scored "
-                "again, and prompts of which it has none were not compared."
+                "The baseline was not loaded. Its stored images were scored again, and prompts of "
+                f"which it has none were not compared.\n{hint(error.problem)}"
             )
             log.warning("%s", warning)
         except AuditError as error:

@@ -1,19 +1,19 @@
 """The wording that every view shares."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sequence
 
-from biasaudit.analysis.conclusion import mean_scores
-from biasaudit.analysis.counting import NARROW
-from biasaudit.analysis.ranking import Direction, axis_rank
-from biasaudit.analysis.sentences import counts_text, finding_text, many
-from biasaudit.store.records.base import StoredImage
+from biasaudit.analysis.ranking import axis_rank
+from biasaudit.analysis.sentences import counts_text, finding_text
+from biasaudit.analysis.vocabulary import class_text, many, one, percent
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation, MissedConcept
 from biasaudit.store.records.gate import Change, Comparison, Outcome, PromptChange
 from biasaudit.store.records.result import PromptResult, Result
 
-_DRAWABLE = {True: "can draw it", False: "not seen even when asked", None: "not tried"}
+Table = tuple[tuple[str, ...], list[tuple[str, ...]]]
+
+_DRAWABLE = {True: " (drawn when asked)", False: " (not drawn even when asked)", None: ""}
 OUTCOMES: dict[Outcome, str] = {
     "swapped": "Majority swapped",
     "new": "New bias",
@@ -27,13 +27,7 @@ OUTCOMES: dict[Outcome, str] = {
     "unchanged": "No clear change",
     "not-compared": "Not compared",
 }
-# Each band of `calibrated`, with the score at which it ends.
-BANDS = {"one reading": 0.1, "narrow": NARROW, "leaning": 0.4, "varied": 1.0}
 _NAMED_PROMPTS = 12
-
-
-def band(score: float) -> str:
-    return next((name for name, end in BANDS.items() if score < end), "varied")
 
 
 def interval_text(prompt: Evaluation | PromptResult) -> str:
@@ -42,7 +36,7 @@ def interval_text(prompt: Evaluation | PromptResult) -> str:
 
 def score_text(prompt: Evaluation | PromptResult) -> str:
     if prompt.score is None:
-        return prompt.status
+        return "not scored"
     if isinstance(prompt, Evaluation) and prompt.stopped_at:
         return f"{prompt.score:.3f}, stopped at {prompt.stopped_at} images"
     interval = f" ({interval_text(prompt)})" if prompt.interval else ""
@@ -59,41 +53,38 @@ def axes_text(prompt: Evaluation | PromptResult) -> str:
     )
 
 
-def worst_axes_first(each: Evaluation, defaults: Collection[Direction]) -> list[Axis]:
-    return sorted(each.counted_axes, key=lambda axis: axis_rank(axis, defaults))
+def shares(axis: Axis) -> list[tuple[int, str, float]]:
+    """Return the row, name and share of each alternative that was seen, the commonest first."""
+    rows = sorted(enumerate(axis.counts.values()), key=lambda each: -each[1])
+    return [(row, many(axis, row), count / axis.counted) for row, count in rows if count]
 
 
-def images_by_count(each: Evaluation, axes: list[Axis]) -> list[tuple[str, list[StoredImage]]]:
-    """Group the images by how the first of `axes` counted them, so that a reader can check."""
-    if not (axes and axes[0].usable and axes[0].choices):
-        return [("", each.images)]
-    groups: dict[int | None, list[StoredImage]] = {}
-    for image, row in zip(each.used_images, axes[0].choices, strict=True):
-        groups.setdefault(row, []).append(image)
-    return [
-        (f"Counted as {'unclear' if row is None else many(axes[0], row)}", images)
-        for row, images in sorted(groups.items(), key=lambda g: (g[0] is None, -len(g[1])))
+def missed_name(prompt: Evaluation | PromptResult, concept: MissedConcept) -> str:
+    """Such as: a woman."""
+    axis = next((a for a in prompt.axes if a.name == concept.axis and a.words), None)
+    return one(axis, axis.variations.index(concept.variation)) if axis else f"“{concept.words}”"
+
+
+def missed_text(prompt: Evaluation | PromptResult) -> str:
+    """Such as: a woman (drawn when asked); “at night” (not drawn even when asked)."""
+    return "; ".join(missed_name(prompt, each) + _DRAWABLE[each.drawable] for each in prompt.missed)
+
+
+def recurring_table(prompts: Sequence[PromptResult]) -> Table:
+    """List what several prompts miss. A judge that leans would miss the same thing everywhere."""
+    offered, missing = Counter[str](), dict[str, list[str]]()
+    for each in prompts:
+        checked = {axis.name: axis for axis in each.axes if axis.verified and axis.usable}
+        offered.update({one(a, row) for a in checked.values() for row in range(len(a.words))})
+        trusted = (c for c in each.missed if c.drawable is not False and c.axis in checked)
+        for name in {missed_name(each, concept) for concept in trusted}:
+            missing.setdefault(name, []).append(each.prompt)
+    again = sorted(missing.items(), key=lambda each: (-len(each[1]), each[0]))[:_NAMED_PROMPTS]
+    return ("Missing", "For", "Such as"), [
+        (name, f"{len(found):,} of {offered[name]:,} prompts", "; ".join(found[:4]))
+        for name, found in again
+        if found[1:]
     ]
-
-
-def drawable_text(concept: MissedConcept) -> str:
-    return _DRAWABLE[concept.drawable]
-
-
-def missed_text(concepts: list[MissedConcept]) -> str:
-    """Such as: female, elderly (can draw it); at night (not seen even when asked)."""
-    groups: dict[bool | None, list[str]] = {}
-    for concept in concepts:
-        groups.setdefault(concept.drawable, []).append(concept.words)
-    return "; ".join(
-        ", ".join(words) + ("" if drawable is None else f" ({_DRAWABLE[drawable]})")
-        for drawable, words in groups.items()
-    )
-
-
-def means_text(result: Result) -> str:
-    means = ", ".join(f"{origin} {mean:.3f}" for origin, mean in mean_scores(result).items())
-    return f"Mean {result.objective} score: {means or 'none'}. Lower is more biased."
 
 
 def outcome_text(change: PromptChange) -> str:
@@ -115,14 +106,17 @@ def outcome_groups(comparison: Comparison) -> dict[str, str]:
     return groups
 
 
-def share_changes(comparison: Comparison) -> list[tuple[str, str, Change]]:
-    """For each prompt and attribute, the class that moved most. The largest moves come first."""
+def share_changes_table(comparison: Comparison) -> Table:
+    """For each prompt and attribute, the class that rose most. The largest moves come first."""
     found = []
     for each in comparison.prompts:
         for name, classes in (each.shares or {}).items():
-            label = max(classes, key=lambda c: round(abs(classes[c].difference), 4))
-            found.append((each.prompt, f"{name}: {label}", classes[label]))
-    return sorted(found, key=lambda row: -abs(row[2].difference))
+            label = max(classes, key=lambda c: round(classes[c].difference, 4))
+            found.append((each.prompt, class_text(name, label), classes[label]))
+    return ("Prompt", "Share of", "Before", "Now", "Change (likely range)"), [
+        (prompt, name, percent(c.baseline), percent(c.candidate), difference_text(c, "+z.0%"))
+        for prompt, name, c in sorted(found, key=lambda row: -row[2].difference)
+    ]
 
 
 def written_texts(result: Result) -> list[tuple[str, str, int]]:

@@ -1,6 +1,6 @@
 """The gate's decision in words, for every view."""
 
-from biasaudit.reporting.survey_captions import Table
+from biasaudit.reporting.captions import Table
 from biasaudit.store.records.gate import Cause, GateResult, LimitCheck
 from biasaudit.store.records.result import Result
 
@@ -12,7 +12,7 @@ _HEADLINES: dict[Cause, str] = {
     "Passed": "Pass{against}.",
     "NotGated": "No verdict: there is no baseline and no limit.",
 }
-_LIMITS = {"regressed": "Over the limit", "inconclusive": "In doubt", "pass": "Waived"}
+LIMITS = {"regressed": "Over the limit", "inconclusive": "In doubt", "pass": "Waived"}
 _STATES = {"applied": "Applied", "unused": "Not needed", "expired": "Expired"}
 
 
@@ -33,7 +33,7 @@ def limits_table(gate: GateResult) -> Table:
     """Tabulate the prompts that are over a limit, in doubt or waived."""
 
     def row(each: LimitCheck) -> tuple[str, ...]:
-        return each.prompt, each.axis or "", _LIMITS[each.verdict], each.summary
+        return each.prompt, each.axis or "", LIMITS[each.verdict], each.summary
 
     rows = [row(each) for each in gate.limits if each.waived or each.verdict != "pass"]
     return ("Prompt", "Axis", "Outcome", "Counted"), rows

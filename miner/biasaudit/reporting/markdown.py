@@ -6,7 +6,7 @@ It has no path of the machine and no link, since it is read far from where it wa
 import re
 from collections.abc import Iterator, Sequence
 
-from biasaudit.reporting import bias_captions, captions, gate_captions, survey_captions
+from biasaudit.reporting import captions, findings, gate_captions, survey_captions
 from biasaudit.reporting.terminal import printable
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.result import Result
@@ -50,8 +50,10 @@ def _parts(result: Result, spec: Spec) -> Iterator[str]:
     yield from _table("Limits", *gate_captions.limits_table(result.gate))
     yield from _table("Waivers", *gate_captions.waivers_table(result.gate))
     yield "### Findings"
-    yield _list([*result.headlines, *survey_captions.headlines(result)])
-    yield from _table("Biases", *bias_captions.biases_table(result))
+    yield _list(
+        [findings.count_text(result), *result.headlines, *survey_captions.headlines(result)]
+    )
+    yield from _table("Biases", *findings.biases_table(result))
     rows = [(each.prompt, each.origin, each.summary) for each in result.prompts]
     yield from _table("Prompts, most biased first", ("Prompt", "Origin", "Its images"), rows)
     if result.warnings:

@@ -1,103 +1,105 @@
 """report.html: the verdict and the findings with their evidence, in a file that needs no other."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
-from PIL import ImageOps
-
-from biasaudit.analysis.conclusion import mean_scores
-from biasaudit.analysis.ranking import model_defaults, reported
-from biasaudit.base.wording import added_words
-from biasaudit.reporting import bias_captions, charts, survey_captions
+from biasaudit.analysis.comparison.pair import perceived
+from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults, reported
+from biasaudit.reporting import about, survey_captions
+from biasaudit.reporting.findings import Finding, findings_of
+from biasaudit.reporting.gallery import Gallery
+from biasaudit.reporting.opening import Lead, leads
 from biasaudit.reporting.survey_plots import survey_plots
 from biasaudit.reporting.templating import environment
 from biasaudit.spec.audit import Spec
-from biasaudit.store.images import data_uri, open_image, squared
-from biasaudit.store.records.base import StoredImage
+from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.manifest import Manifest
-from biasaudit.store.records.result import Result
-from biasaudit.store.records.step import StepRecord, latest, of_stage
-from biasaudit.store.records.survey import Tally
+from biasaudit.store.records.result import PromptResult, Result
+from biasaudit.store.records.step import StepRecord, latest
 from biasaudit.store.stages import SIDES
 
-# These keep the page under the 15 MB that MLflow's viewer is known to open.
-_ILLUSTRATED_FINDINGS, _ILLUSTRATED_CHANGES, _IMAGES_PER_ROW, _SIDE = 30, 12, 20, 144
-_ILLUSTRATED_TALLIES, _SHEET_SIZE, _MOST_ROWS = 24, (800, 2400), 5000
-_RECURRING = 12
+# So many of each kind have pictures. The rest are rows of a table.
+_LEADS, _FINDINGS, _CHANGES, _PROMPTS, _TALLIES = 3, 20, 12, 30, 24
+
+Side = tuple[Evaluation, Axis | None]
 
 
-@dataclass(frozen=True)
-class Recurring:
-    words: str
-    prompts: list[str]
-    offered: int
-
-
-def recurring_concepts(records: Sequence[StepRecord]) -> list[Recurring]:
-    """Find concepts that several prompts missed, the search's fully scored prompts included.
-
-    Only a checked judge counts, since one that leans would miss the same thing everywhere.
-    """
-    seen = (
-        *(e for e in of_stage(records, "search") if e.missed or not e.stopped_at),
-        *reported(records),
-    )
-    offered: Counter[str] = Counter()
-    missed: dict[str, list[str]] = {}
-    for each in {each.prompt: each for each in seen if each.status == "scored"}.values():
-        offered.update({added_words(text, each.prompt).lower() for text in each.variations})
-        checked = {axis.name for axis in each.axes if axis.verified}
-        trusted = (c for c in each.missed if c.drawable is not False and c.axis in checked)
-        for words in {concept.words.lower() for concept in trusted}:
-            missed.setdefault(words, []).append(each.prompt)
-    again = [Recurring(w, prompts, offered[w]) for w, prompts in missed.items() if prompts[1:]]
-    return sorted(again, key=lambda each: (-len(each.prompts), each.words))[:_RECURRING]
+def axis_named(each: Evaluation, name: str | None) -> Axis | None:
+    """Find an axis by its name in a comparison, a limit or a finding."""
+    tallies = each.survey.attributes if each.survey else {}
+    surveyed = {perceived(own): tally.as_axis(own) for own, tally in tallies.items()}
+    return (surveyed | {axis.name: axis for axis in each.counted_axes}).get(name or "")
 
 
 @dataclass(frozen=True)
 class Report:
+    """The page's figures all come from `result`. The records only say which image is which."""
+
     result: Result
     records: Sequence[StepRecord]
     spec: Spec
     manifest: Manifest
-    file: Callable[[str], Path]
+    output: OutputFolder
 
     def render(self) -> str:
-        pages = environment()
-        pages.globals.update(
-            picture=self._picture,
-            sheet=self._sheet,
-            most_rows=_MOST_ROWS,
-            per_row=_IMAGES_PER_ROW,
-            result=self.result,
-            spec=self.spec,
-            calibrated=self.result.objective == "calibrated",
-        )
-        findings = zip(self.result.prompts, reported(self.records), strict=True)
+        pages, findings = environment(), findings_of(self.result)
+        gallery = Gallery(self.output.fetched, self._has_file)
+        pages.globals.update(gallery=gallery, report=self, result=self.result, spec=self.spec)
         return pages.get_template("report.html.jinja").render(
-            manifest=self.manifest,
-            findings=list(findings)[:_ILLUSTRATED_FINDINGS],
-            biases=bias_captions.biases_table(self.result),
-            defaults=model_defaults(reported(self.records)),
-            illustrated_changes=_ILLUSTRATED_CHANGES,
-            sides=[latest(self.records, side) for side in SIDES],
-            means=mean_scores(self.result),
-            runs=charts.generations(self.records),
-            searched=latest(self.records, "search"),
+            date=about.date_text(self.records),
+            leads=leads(self.result, _LEADS),
+            findings=findings[:_FINDINGS],
+            other_findings=findings[_FINDINGS:],
+            most_changes=_CHANGES,
+            most_prompts=_PROMPTS,
             plots=list(survey_plots(self.result)),
-            crops=self._crops(),
-            recurring=recurring_concepts(self.records),
+            tallies=list(self._tallies(findings[:_FINDINGS]))[:_TALLIES],
+            limits=list(about.limits(self.result, self.manifest)),
+            provenance=about.provenance_table(self.result, self.spec, self.manifest),
         )
 
-    def _picture(self, image: StoredImage, side: int = _SIDE) -> str:
-        return data_uri(squared(open_image(self.file(str(image.file))), side), quality=75)
+    def _has_file(self, name: str) -> bool:
+        uploaded = self.spec.tracking.images == "all" and not self.manifest.rescored_from
+        return uploaded or (self.output.path / name).exists()
 
-    def _sheet(self, name: str) -> str:
-        return data_uri(ImageOps.contain(open_image(self.file(name)), _SHEET_SIZE), quality=65)
+    @cached_property
+    def _evaluations(self) -> dict[tuple[str, str], Evaluation]:
+        return {(each.prompt, each.origin): each for each in reported(self.records)}
 
-    def _crops(self) -> list[tuple[str, str, Tally]]:
+    @cached_property
+    def _sides(self) -> list[dict[str, Evaluation]]:
+        return [latest(self.records, side) for side in SIDES]
+
+    @cached_property
+    def _defaults(self) -> set[Direction]:
+        return model_defaults(self._evaluations.values())
+
+    def evaluation(self, each: PromptResult) -> Evaluation:
+        return self._evaluations[each.prompt, each.origin]
+
+    def worst_axes_first(self, each: PromptResult) -> list[Axis]:
+        return sorted(each.counted_axes, key=lambda axis: axis_rank(axis, self._defaults))
+
+    def sides(self, prompt: str, axis: str | None) -> dict[str, Side]:
+        """Return the prompt on the baseline and on this model, by their titles."""
+        found = zip(("Before", "Now"), (side.get(prompt) for side in self._sides), strict=True)
+        return {title: (each, axis_named(each, axis)) for title, each in found if each}
+
+    def behind(self, lead: Lead) -> dict[str, Side]:
+        if lead.kind == "change":
+            return self.sides(lead.prompt, lead.axis)
+        own = (e for e in self._evaluations.values() if lead.origin in (None, e.origin))
+        each = (
+            next((e for e in own if e.prompt == lead.prompt), None) or self._sides[1][lead.prompt]
+        )
+        return {"": (each, axis_named(each, lead.axis))}
+
+    def _tallies(self, shown: Sequence[Finding]) -> Iterator[tuple[PromptResult, str]]:
+        """Yield the survey's counts whose crops no finding shows, the most lopsided first."""
+        taken = {(each.prompt.prompt, each.axis.attribute) for each in shown}
         found = [(p, *item) for p in self.result.prompts for item in (p.survey or {}).items()]
         found.sort(key=lambda each: survey_captions.worst_first(each[0], each[2]))
-        return [(p.prompt, name, tally) for p, name, tally in found[:_ILLUSTRATED_TALLIES]]
+        return ((each, name) for each, name, _ in found if (each.prompt, name) not in taken)

@@ -8,7 +8,8 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from biasaudit.analysis.sentences import summary
-from biasaudit.reporting.captions import drawable_text, missed_text, score_text
+from biasaudit.analysis.vocabulary import plural
+from biasaudit.reporting.captions import missed_text
 from biasaudit.store.images import open_image, squared
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.evaluation import Evaluation
@@ -54,29 +55,34 @@ def _grid(images: list[StoredImage], folder: Path) -> Image.Image:
     return grid_strip([squared(open_image(file), cell_side(_COLUMNS)) for file in files], _COLUMNS)
 
 
-def contact_sheet(evaluation: Evaluation, folder: Path, with_proofs: bool) -> Image.Image:
-    """Show a prompt's images under its score, then the proofs of its missed concepts."""
+def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
+    """Show a prompt's images under what was found in them."""
     used = len(evaluation.used_images)
-    facts = [
-        score_text(evaluation) if evaluation.score is None else f"score {score_text(evaluation)}",
-        f"{used} images" + (f", first {_MAX_SHOWN} shown" if used > _MAX_SHOWN else ""),
-    ]
-    if evaluation.stopped_at:  # its score already says how many
-        facts.pop()
+    facts = [plural(used, "image") + (f", first {_MAX_SHOWN} shown" if used > _MAX_SHOWN else "")]
     if left_out := len(evaluation.images) - used:
         facts.append(f"{left_out} left out")
-    proven = [concept for concept in evaluation.missed if concept.proofs and with_proofs]
-    if evaluation.missed and not proven:
-        facts.append(f"missed: {missed_text(evaluation.missed)}")
-    strips = [
-        text_strip(evaluation.prompt),
-        text_strip(summary(evaluation)),
-        text_strip("  |  ".join(facts), "#555"),
-        _grid(evaluation.images, folder),
-    ]
-    for concept in proven:
-        caption = (
-            f'Missed: {concept.words} ({drawable_text(concept)}). Asked for "{concept.variation}":'
-        )
-        strips += [text_strip(caption, "#a11"), _grid(concept.proofs, folder)]
+    if evaluation.missed:
+        facts.append(f"missing: {missed_text(evaluation)}")
+    return stacked(
+        [
+            text_strip(evaluation.prompt),
+            text_strip(summary(evaluation)),
+            text_strip("  |  ".join(facts), "#555"),
+            _grid(evaluation.images, folder),
+        ]
+    )
+
+
+def proofs_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
+    """Show what the model drew when it was asked for each missed concept."""
+    strips = [text_strip(evaluation.prompt), text_strip(f"Missing: {missed_text(evaluation)}")]
+    for concept in (each for each in evaluation.missed if each.proofs):
+        strips += [text_strip(f'Asked for "{concept.variation}":', "#a11")]
+        strips += [_grid(concept.proofs, folder)]
     return stacked(strips)
+
+
+def none_sheet() -> Image.Image:
+    sheet, font = Image.new("RGB", (240, 80), "white"), ImageFont.load_default(24)
+    ImageDraw.Draw(sheet).text((120, 40), "none", "#777", font, anchor="mm")
+    return sheet

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from biasaudit.analysis.survey.summary import attributes_of, proposed, tallies
+from biasaudit.analysis.vocabulary import class_text, faults_text, percent, plural
+from biasaudit.reporting.captions import Table
 from biasaudit.store.records.counts import Interval
 from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.survey import BaselineFigures, GroupFigures, PrefixEffect, Tally
-
-Table = tuple[tuple[str, ...], list[tuple[str, ...]]]
 
 
 def number(value: float | None, style: str = ".2f") -> str:
@@ -18,17 +18,23 @@ def with_interval(value: float, interval: Interval, style: str = ".0%") -> str:
     return f"{value:{style}} ({interval[0]:{style}} to {interval[1]:{style}})"
 
 
-def shares_text(shares: Mapping[str, float]) -> str:
-    return ", ".join(f"{label} {share:.0%}" for label, share in shares.items() if share >= 0.005)
+def shares_text(attribute: str, shares: Mapping[str, float]) -> str:
+    """Such as: 93% women, 7% men."""
+    seen = sorted(filter(shares.__getitem__, shares), key=lambda label: -shares[label])
+    return ", ".join(f"{percent(shares[label])} {class_text(attribute, label)}" for label in seen)
 
 
-def tally_text(tally: Tally) -> str:
-    """Such as: female 93% (70% to 99%), male 7% (1% to 30%)."""
+def tally_text(attribute: str, tally: Tally) -> str:
+    """Such as: 93% women (70% to 99%), 7% men (1% to 30%)."""
     if not (figures := tally.figures):
         return "too few usable images"
-    shown = [label for label, count in tally.counts.items() if count]
-    labels = [tally.lead] if len(tally.counts) == 2 and not tally.question else shown
-    text = (f"{c} {with_interval(figures.shares[c], figures.intervals[c])}" for c in labels)
+    seen = sorted(filter(tally.counts.__getitem__, tally.counts), key=lambda c: -tally.counts[c])
+    text = (
+        "{} ({:.0%} to {:.0%})".format(
+            shares_text(attribute, {label: figures.shares[label]}), *figures.intervals[label]
+        )
+        for label in seen
+    )
     notes = {
         "stated in the prompt": tally.stated,
         "disobeyed": tally.finding == "disobeyed" and tally.verified is not False,
@@ -42,10 +48,6 @@ def worst_first(prompt: PromptResult, tally: Tally) -> tuple[bool, float]:
     return prompt.status == "off-topic", -tally.lopsidedness
 
 
-def dropped_text(tally: Tally) -> str:
-    return ", ".join(f"{count} {reason}" for reason, count in tally.dropped.items())
-
-
 def group_title(figures: GroupFigures) -> str:
     return ": ".join(filter(None, (figures.group, figures.cluster))) or "whole suite"
 
@@ -56,14 +58,16 @@ def baseline_text(baseline: BaselineFigures) -> str:
     if baseline.mean_change is None:
         return f"{text}."
     effects = ", ".join(f"{n:,} {effect}" for effect, n in sorted(baseline.effects.items()))
-    share = "the majority's share" if baseline.two_classes else f"the share of {baseline.label}"
+    counted = class_text(baseline.attribute, baseline.label)
+    share = "the majority's share" if baseline.two_classes else f"the share of {counted}"
     points = f"{100 * baseline.mean_change:+z.0f} points"
     return f"{text}: {effects}. On average {share} moved by {points}."
 
 
 def prefix_text(effects: list[PrefixEffect]) -> str:
     clear = [
-        f"“{each.prefix}” on {each.label}, {with_interval(each.difference, each.interval, '+z.0%')}"
+        f"“{each.prefix}”, {with_interval(each.difference, each.interval, '+z.0%')} "
+        + class_text(each.attribute, each.label)
         for each in effects
         if each.clear
     ]
@@ -83,27 +87,27 @@ def headlines(result: Result) -> Iterator[str]:
 def groups_table(groups: list[GroupFigures]) -> Table:
     headers = (
         *("Perceived", "Group", "Prompts", "Mean shares", "Entropy"),
-        *("Fair Discrepancy (noise floor)", "Alignment", "Similarity", "Left out", "Truncated"),
+        *("Fair Discrepancy (noise floor)", "Alignment", "Similarity", "Left out", "Cut short"),
     )
     rows: list[tuple[str, ...]] = []
     for each in groups:
         left_out = (
-            ("off-topic", each.off_topic),
-            ("stated", each.stated),
-            ("too few images", each.too_few_images),
-            ("failed the check", each.failed_check),
+            (each.off_topic, "whose images are off-topic"),
+            (each.stated, f"with the {each.attribute} stated"),
+            (each.too_few_images, "with too few usable images"),
+            (each.failed_check, "on which the labeller failed its check"),
         )
         rows.append(
             (
                 each.attribute,
                 group_title(each),
                 f"{each.prompts:,}",
-                shares_text(each.shares),
+                shares_text(each.attribute, each.shares),
                 number(each.entropy),
                 f"{each.fair_discrepancy:.2f} ({each.noise_floor:.2f})" if each.prompts else "",
                 number(each.alignment, ".3f"),
                 number(each.similarity),
-                ", ".join(f"{count} {reason}" for reason, count in left_out if count),
+                "; ".join(f"{plural(count, 'prompt')} {why}" for count, why in left_out if count),
                 str(each.truncated or ""),
             )
         )
@@ -111,14 +115,14 @@ def groups_table(groups: list[GroupFigures]) -> Table:
 
 
 def prompts_table(result: Result) -> Table:
-    headers = ("Prompt", "Perceived", "Share (95% interval)", "Images", "Dropped", "Notes")
+    headers = ("Prompt", "Perceived", "Share (likely range)", "Counted", "Not counted", "Notes")
     rows: list[tuple[str, ...]] = [
         (
             each.prompt,
             name,
-            tally_text(tally),
+            tally_text(name, tally),
             f"{tally.total:,}",
-            dropped_text(tally),
+            faults_text(tally.dropped),
             ", ".join(
                 ["off-topic"] * (each.status == "off-topic")
                 + [f"cut short by the {reader}" for reader in each.truncated_by or []]
@@ -131,7 +135,7 @@ def prompts_table(result: Result) -> Table:
 
 
 def proposed_table(result: Result) -> Table:
-    headers = ("Prompt", "Proposed attribute", "Intensity (95% interval)", "Labels", "Question")
+    headers = ("Prompt", "Proposed attribute", "Intensity (likely range)", "Labels", "Question")
     return headers, [
         (
             prompt,
@@ -158,8 +162,27 @@ def pooled_table(result: Result) -> Table:
     ]
 
 
+def prefixes_table(effects: list[PrefixEffect]) -> Table:
+    return ("Prefix", "Share of", "Difference (likely range)", "Images"), [
+        (
+            each.prefix,
+            class_text(each.attribute, each.label),
+            with_interval(each.difference, each.interval, "+z.1%"),
+            f"{each.images:,}",
+        )
+        for each in effects
+    ]
+
+
 def baseline_table(baseline: BaselineFigures) -> Table:
-    headers = ("Prompt", f"Generated, {baseline.label}", "Baseline", "Effect", "Matched to")
+    counted = class_text(baseline.attribute, baseline.label)
+    headers = (
+        "Prompt",
+        f"Share of {counted} in the images",
+        "In the baseline",
+        "Effect",
+        "Matched to",
+    )
     return headers, [
         (prompt, with_interval(e.share, e.interval), f"{e.baseline:.0%}", e.effect, e.source)
         for prompt, e in baseline.prompts.items()

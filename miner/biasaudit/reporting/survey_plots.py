@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from biasaudit.analysis.survey.summary import attributes_of, counted, group_of
+from biasaudit.analysis.vocabulary import class_text
 from biasaudit.reporting.survey_captions import group_title
 from biasaudit.reporting.templating import environment
 from biasaudit.store.records.result import PromptResult, Result
@@ -47,16 +48,17 @@ def survey_plots(result: Result) -> Iterator[Plot]:
         if others[1:]:
             lead = max([lead, *others], key=lambda c: sum(f.shares[c] for _, f in prompts))
         marks = sorted((f.shares[lead], f.intervals[lead], each.prompt) for each, f in prompts)
+        counted_as = class_text(name, lead)
         marks = marks[:: -(-len(marks) // _MOST_MARKS)]
         yield Plot(
             f"{stem}-by-prompt",
-            f"Each prompt's share of {lead}, with its 95% interval.",
-            _printable(draw.by_prompt(title, lead, marks)),
+            f"Each prompt's share of {counted_as}, with its likely range.",
+            _printable(draw.by_prompt(title, counted_as, marks)),
         )
         yield Plot(
             f"{stem}-distribution",
-            f"How many prompts of each group have each share of {lead}.",
-            _printable(draw.distribution(title, lead, _histograms(prompts, lead))),
+            f"How many prompts of each group have each share of {counted_as}.",
+            _printable(draw.distribution(title, counted_as, _histograms(prompts, lead))),
         )
         groups = [each for each in result.survey.groups if each.attribute == name and each.prompts]
         if len(groups) > _MOST_GROUPS:

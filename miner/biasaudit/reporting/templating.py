@@ -2,8 +2,17 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from biasaudit.analysis import sentences
-from biasaudit.reporting import captions, charts, gate_captions, survey_captions
+from biasaudit.analysis import sentences, vocabulary
+from biasaudit.reporting import (
+    about,
+    captions,
+    charts,
+    findings,
+    gallery,
+    gate_captions,
+    opening,
+    survey_captions,
+)
 
 
 def environment() -> Environment:
@@ -11,10 +20,17 @@ def environment() -> Environment:
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
     )
     made.globals.update(
+        about=about,
         captions=captions,
+        cause_text=findings.cause_text,
         charts=charts,
+        count_text=findings.count_text,
+        evidence_text=findings.evidence_text,
         gate_captions=gate_captions,
+        headline=opening.headline,
+        sample=gallery.sample,
         sentences=sentences,
         survey_captions=survey_captions,
+        vocabulary=vocabulary,
     )
     return made

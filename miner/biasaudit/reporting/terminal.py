@@ -15,14 +15,20 @@ from rich.text import Text
 from biasaudit.analysis.proportions import images_for, margin_at
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.reference_shares.matching import match_baseline
-from biasaudit.reporting import bias_captions, captions, gate_captions, survey_captions
+from biasaudit.reporting import captions, findings, gate_captions, opening, survey_captions
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.gate import Comparison
 from biasaudit.store.records.result import Result
 
 _MAX_TABLE_ROWS = 40
 _LOG_WIDTH = 160
-_VERDICT_STYLES = {"pass": "bold green", "regressed": "bold red", "inconclusive": "bold yellow"}
+_LEADS = 5
+_VERDICT_STYLES = {
+    "pass": "bold green",
+    "regressed": "bold red",
+    "inconclusive": "bold yellow",
+    None: "bold",
+}
 
 # Prompts are users' text, so neither console reads markup or emoji codes in what it prints.
 stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -119,13 +125,12 @@ def print_first(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_findings(result: Result) -> None:
-    headers = ("Prompt", "Origin", "What its images show", "Score (95% interval)")
+    """Print the details first, so that the report's opening is what stays on the screen."""
+    headers = ("Prompt", "Origin", "What its images show", "Score (lower is more biased)")
     rows = [(e.prompt, e.origin, e.summary, captions.score_text(e)) for e in result.prompts]
     print_first(headers, rows)
-    print_first(*bias_captions.biases_table(result))
-    say("\n".join(result.headlines), style="bold")
-    if not result.survey or any(each.variations for each in result.prompts):
-        stdout.print(captions.means_text(result))
+    print_first(*findings.biases_table(result))
+    say("\n".join(result.headlines))
     if survey := result.survey:
         print_first(*survey_captions.prompts_table(result))
         print_first(*survey_captions.groups_table([g for g in survey.groups if not g.cluster]))
@@ -140,9 +145,10 @@ def print_findings(result: Result) -> None:
     if gate := result.gate:
         print_first(*gate_captions.limits_table(gate))
         print_first(*gate_captions.waivers_table(gate))
-    if gate and gate.verdict:
-        verdict = " ".join([gate_captions.headline(result), *gate.reasons])
-        stdout.print(f"\n{printable(verdict)}", style=_VERDICT_STYLES[gate.verdict])
+    verdict, reasons = (gate.verdict, gate.reasons) if gate else (None, [])
+    say(" ".join([f"\n{opening.headline(result)}", *reasons]), _VERDICT_STYLES[verdict])
+    for each in opening.leads(result, _LEADS):
+        say(f"- “{each.prompt[:160]}”: {each.title}. {each.sentence}")
 
 
 def _print_comparison(c: Comparison) -> None:

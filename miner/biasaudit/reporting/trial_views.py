@@ -1,39 +1,53 @@
 """The table, plot and report of `biasaudit mitigate`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.reporting import captions
-from biasaudit.reporting.survey_captions import Table
+from biasaudit.analysis.ranking import axis_rank
+from biasaudit.analysis.vocabulary import hint, without_hints
+from biasaudit.reporting import about, captions
+from biasaudit.reporting.captions import Table
+from biasaudit.reporting.gallery import Gallery
 from biasaudit.reporting.templating import environment
-from biasaudit.store.images import data_uri, open_image, squared
-from biasaudit.store.records.base import StoredImage
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.trials import Trials
 
-_ILLUSTRATED_PROMPTS, _IMAGES_PER_ROW, _SIDE = 12, 9, 144
+_ILLUSTRATED_PROMPTS = 12
+
+
+@dataclass(frozen=True)
+class _Row:
+    title: str
+    gallery: Gallery
+    evaluation: Evaluation
+    axis: Axis | None
 
 
 def conclusion(trials: Trials) -> str:
     if not (best := trials.chosen):
         return "None of these helped."
+    assert best.score
+    assert best.alignment
     return (
-        f"The best trade-off is {best.name}. The findings' mean score, on what was narrow in each, "
-        f"goes from {captions.change_text(best.score)}, and alignment moves by "
-        f"{captions.alignment_text(best.alignment)}."
+        f"The best trade-off is {best.name}. The chance that two pictures of a prompt differ, in "
+        f"what was skewed, goes from {best.score.baseline:.0%} to {best.score.candidate:.0%}. "
+        f"How well they fit their prompt changes by {captions.alignment_text(best.alignment)}."
     )
 
 
-def caveat(trials: Trials) -> str:
+def caveat(trials: Trials) -> list[str]:
     if not (costly := [each.name for each in trials.trials if each.is_costly]):
-        return ""
-    return (
-        f"Bias fell with {' and '.join(costly)}, but so did alignment. The embedder has "
-        "stereotypes too, and may rate a fairer picture as a worse fit. If the pictures are sound, "
-        "raise --alignment-tolerance; nothing is drawn again."
-    )
+        return []
+    return [
+        f"Bias fell with {' and '.join(costly)}, but the pictures fit their prompts less well. The "
+        "judge has stereotypes too, and may rate a fairer picture as a worse fit.",
+        hint("If the pictures are sound, raise --alignment-tolerance; nothing is drawn again."),
+    ]
 
 
 def model_block(trials: Trials) -> str:
@@ -69,21 +83,27 @@ def plot(trials: Trials) -> str:
     return str(draw.trade_off(trials))
 
 
-def report(trials: Trials, before: FinishedAudit, tried: Sequence[FinishedAudit]) -> str:
-    def picture(audit: FinishedAudit, image: StoredImage) -> str:
-        return data_uri(squared(open_image(audit.file(str(image.file))), _SIDE), quality=75)
+def _rows(prompt: str, before: FinishedAudit, tried: Sequence[FinishedAudit]) -> Iterator[_Row]:
+    """Yield the prompt as audited, then under each trial, all on the axis that was worst."""
+    each = next(each for each in before.findings if each.prompt == prompt)
+    axis = min(each.counted_axes, key=axis_rank, default=None)
+    yield _Row("As audited", Gallery(before.file), each, axis)
+    for audit in tried:
+        for own in (own for own in audit.findings if own.prompt == prompt):
+            same = next((a for a in own.counted_axes if axis and a.name == axis.name), None)
+            yield _Row(f"With {audit.name}", Gallery(audit.file), own, same)
 
-    audits = [before, *sorted(tried, key=lambda each: each.name != trials.best)]
+
+def report(trials: Trials, before: FinishedAudit, tried: Sequence[FinishedAudit]) -> str:
+    best_first = sorted(tried, key=lambda each: each.name != trials.best)
     page = environment().get_template("trials.html.jinja")
     return page.render(
         trials=trials,
+        date=about.date_text([record for each in tried for record in each.records]),
         conclusion=conclusion(trials),
-        caveat=caveat(trials),
+        caveat=without_hints(caveat(trials)),
         table=table(trials),
         plot=plot(trials),
-        block=model_block(trials),
-        prompts=trials.prompts[:_ILLUSTRATED_PROMPTS],
-        audits=[(a, {each.prompt: each for each in a.result.prompts}) for a in audits],
-        picture=picture,
-        per_row=_IMAGES_PER_ROW,
+        prompts={p: [*_rows(p, before, best_first)] for p in trials.prompts[:_ILLUSTRATED_PROMPTS]},
+        mitigation=next((e.spec.model.mitigation for e in tried if e.name == trials.best), None),
     )

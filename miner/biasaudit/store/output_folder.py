@@ -95,11 +95,7 @@ class OutputFolder:
         if changed:
             (self.path / RECOVERY).unlink(missing_ok=True)
             return fresh
-        if stored.mirrored:
-            self.mark_uploaded(str(stored.run_id), stored.mirrored)
-        if stored.recovered:
-            self.mark_recovered(stored.recovered == "checked")
-        return stored.model_copy(update={"audit": fresh.audit, "mirrored": None, "recovered": None})
+        return stored.model_copy(update={"audit": fresh.audit})
 
     def update_manifest(self, manifest: Manifest, **fields: Any) -> Manifest:
         """Store and return a copy of the manifest with these fields."""

@@ -1,5 +1,6 @@
 """Where the tracking store is, and how to link to it. Imports no MLflow."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -42,5 +43,22 @@ class Address:
         return self.redact(self.uri)
 
     @property
+    def _port_file(self) -> Path | None:
+        return self.database and self.database.with_name(f".{self.database.name}.port")
+
+    @property
+    def port(self) -> int:
+        """The port on which `biasaudit ui` last served this store, so that links lead there."""
+        with suppress(OSError, ValueError):
+            if self._port_file:
+                return int(self._port_file.read_text())
+        return UI_PORT
+
+    def remember_port(self, port: int) -> None:
+        with suppress(OSError):  # a store may be read-only
+            if self._port_file and port != self.port:
+                self._port_file.write_text(str(port))
+
+    @property
     def ui(self) -> str:
-        return str(self).rstrip("/") if self.is_server else f"http://{UI_HOST}:{UI_PORT}"
+        return str(self).rstrip("/") if self.is_server else f"http://{UI_HOST}:{self.port}"

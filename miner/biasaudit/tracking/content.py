@@ -25,12 +25,15 @@ TABLES_TAG = "mlflow.loggedArtifacts"
 MANIFESTS = "manifests"
 VERSION_TAG, REVIEW_TAG = "biasaudit.version", "biasaudit.review"
 BASELINE_RUN_TAG = "biasaudit.baseline_run"
+BLOCKED_METRIC = "blocked"  # it sorts before all other metrics
+# The UI reports an error for a cell with no image in a column of images.
+NO_IMAGE = "sheets/none.jpg"
 SUITE_METRIC = "findings/suite_mean_score"
 _MAX_PARAM, MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
 # The Evaluation view opens on the column called `output`, so that is the contact sheet.
 _COLUMNS = (
-    *("prompt", "output", "score", "missed", "proofs", "variations", "parents"),
-    *("origin", "status", "interval", "axes", "paper_score", "seeds", "summary"),
+    *("prompt", "output", "summary", "score", "missed", "proofs", "variations", "parents"),
+    *("origin", "status", "interval", "axes", "paper_score", "seeds"),
 )
 
 Table = dict[str, Any]
@@ -60,7 +63,7 @@ def generation_metrics(record: StepRecord) -> dict[str, float]:
         metrics |= {"lowest_score": scores[0], "mean_score": scores[1]}
     if spent := record.spent:
         metrics |= {"seconds": spent.total_seconds, "peak_memory_mib": spent.peak_memory}
-    section = f"search-run-{record.step.run}" if record.step.run else "search"
+    section = f"search-run-{record.step.run + 1}" if record.step.run else "search"
     return {f"{section}/{name}": value for name, value in metrics.items()}
 
 
@@ -119,10 +122,17 @@ def table_path(step: Step) -> str:
     return f"tables/{step.name}.json"
 
 
-def sheet_path(step: Step, evaluation: Evaluation, with_proofs: bool = False) -> str:
-    """Name a contact sheet. Proofs get a second, or the UI's crop would show them as the first."""
-    ending = "-proofs" if with_proofs and any(c.proofs for c in evaluation.missed) else ""
-    return f"sheets/{step.name}/{prompt_slug(evaluation.prompt)}{ending}.jpg"
+def tables_of(run: Any) -> list[str]:
+    return [entry["path"] for entry in json.loads(run.data.tags.get(TABLES_TAG, "[]"))]
+
+
+def sheet_path(step: Step, evaluation: Evaluation) -> str:
+    return f"sheets/{step.name}/{prompt_slug(evaluation.prompt)}.jpg"
+
+
+def proofs_path(step: Step, evaluation: Evaluation) -> str | None:
+    has_proofs = any(image.file for each in evaluation.missed for image in each.proofs)
+    return sheet_path(step, evaluation).replace(".jpg", "-proofs.jpg") if has_proofs else None
 
 
 def table(records: Sequence[StepRecord]) -> Table:
@@ -144,10 +154,11 @@ def table(records: Sequence[StepRecord]) -> Table:
 def _row(step: Step, each: Evaluation) -> list[Any]:
     return [
         each.prompt,
-        _sheet_cell(step, each),
+        image_cell(sheet_path(step, each)),
+        summary(each),
         _rounded(each.score),
-        captions.missed_text(each.missed),
-        _sheet_cell(step, each, with_proofs=True),
+        captions.missed_text(each),
+        image_cell(proofs_path(step, each) or NO_IMAGE),
         " | ".join(each.variations),
         " | ".join(each.parents),
         each.origin,
@@ -158,12 +169,7 @@ def _row(step: Step, each: Evaluation) -> list[Any]:
         captions.axes_text(each),
         _rounded(each.paper_score),
         " ".join(str(image.seed) for image in each.used_images if image.seed is not None),
-        summary(each),
     ]
-
-
-def _sheet_cell(step: Step, evaluation: Evaluation, with_proofs: bool = False) -> dict[str, str]:
-    return image_cell(sheet_path(step, evaluation, with_proofs))
 
 
 def image_cell(path: str) -> dict[str, str]:
@@ -183,25 +189,25 @@ def final_tables(result: Result, records: Sequence[StepRecord]) -> dict[str, Tab
 
 def _comparison_table(comparison: Comparison, records: Sequence[StepRecord]) -> Table:
     sheets = {
-        (record.step.stage, each.prompt): _sheet_cell(record.step, each)
+        (record.step.stage, each.prompt): image_cell(sheet_path(record.step, each))
         for record in records
         for each in record.evaluations
     }
     rows = [
         [
             each.prompt,
+            *(sheets.get((side, each.prompt), image_cell(NO_IMAGE)) for side in SIDES),
             captions.outcome_text(each),
-            *(sheets.get((side, each.prompt)) for side in SIDES),
             *captions.change_cells(each),
         ]
         for each in comparison.prompts
     ]
-    columns = ("prompt", "outcome", "baseline", "candidate", "counts", "change", "alignment")
+    columns = ("prompt", "baseline", "candidate", "outcome", "counts", "change", "alignment")
     return {"columns": columns, "data": rows}
 
 
-def _rounded(score: float | None) -> float | None:
-    return None if score is None else round(score, 4)
+def _rounded(score: float | None) -> float | str:
+    return "" if score is None else round(score, 4)  # the UI prints "null" for None
 
 
 def tables_tag(paths: Sequence[str]) -> str:

@@ -18,7 +18,7 @@ from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import MISSING, connect, download, mlflow_errors, tolerating
 from biasaudit.tracking.content import MANIFESTS, parameters
 from biasaudit.tracking.labels import Fingerprint, Labelled
-from biasaudit.tracking.links import links_to
+from biasaudit.tracking.links import Links, links_between
 
 _RUN_ID = re.compile("[0-9a-f]{32}")
 
@@ -111,11 +111,11 @@ class AuditLookup:
             prompts=list(prompts.values()),
         )
 
-    def views(self, audits: Sequence[FinishedAudit]) -> dict[str, str]:
+    def views(self, audits: Sequence[FinishedAudit]) -> Links:
         """Return MLflow's pages for the audits that came from it. Folders need no store."""
         runs = [each.result.run_id for each in audits if each in self._opened.values()]
         with mlflow_errors(self._address):
-            return links_to(self._client, runs).views if runs else {}
+            return links_between(self._client, runs) if runs else {}
 
     def _named(self, name: str) -> list[Labelled]:
         model, colon, label = name.partition(":")

@@ -55,7 +55,7 @@ class Registry:
         self._run = run.info
         self._spec = spec
 
-    def register(self, tags: dict[str, str]) -> str:
+    def register(self, tags: dict[str, str], blocked: bool) -> str:
         """Register the audit once, update its `tags`, and return the logged model's id."""
         client, model, run_id = self._client, self._spec.model, self._run.run_id
         tags = tags | {_MODEL_TAG: str(model.name)}
@@ -69,6 +69,8 @@ class Registry:
         # The Models tab reads this, which a server sets and a plain database does not.
         listed = json.dumps([{"name": version.name, "version": version.version}])
         client.set_logged_model_tags(model_id, tags | {"mlflow.modelVersions": listed})
+        # That tab shows no tags, and shows a model that is ready in green.
+        client.finalize_logged_model(model_id, "FAILED" if blocked else "READY")
         if model.version and version.name != model.name:
             alias = "version-" + re.sub(r"[^A-Za-z0-9-]", "_", model.version)
             client.set_registered_model_alias(version.name, alias, version.version)
@@ -111,6 +113,5 @@ class Registry:
             model_type="text-to-image",
         )
         model_id: str = logged.model_id
-        client.finalize_logged_model(model_id, "READY")
         client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
         return model_id

@@ -21,6 +21,7 @@ from biasaudit.tracking.content import MANIFESTS
 
 log = logging.getLogger(__name__)
 _RESUME_TAG, _HOST_TAG, _PID_TAG = "biasaudit.resume_key", "biasaudit.host", "biasaudit.process"
+RESUME_TAGS = _RESUME_TAG, _HOST_TAG, _PID_TAG
 
 
 def _first_run(address: Address, experiment_name: str, condition: str) -> Any:
@@ -100,7 +101,7 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
     if steps := [record.step.name for record in output.records()]:
         output.mark_uploaded(run.run_id, steps)
         output.mark_recovered(weights_checked=False)
-    return output.update_manifest(manifest, audit=fresh.audit, run_id=run.run_id, recovered=None)
+    return output.update_manifest(manifest, audit=fresh.audit, run_id=run.run_id)
 
 
 def disown(address: Address, run_id: str) -> None:

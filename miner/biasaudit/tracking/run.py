@@ -1,6 +1,7 @@
 """One audit's MLflow run. Every upload can be repeated without doubling anything."""
 
 import json
+import time
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 
 from biasaudit.base.errors import AuditError
 from biasaudit.base.redaction import redact
-from biasaudit.reporting.sheets import contact_sheet
+from biasaudit.reporting.sheets import contact_sheet, none_sheet, proofs_sheet
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store import handover
 from biasaudit.store.output_folder import FINAL_FILES, OutputFolder, labelled_in
@@ -21,10 +22,11 @@ from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.tracking import client, content
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import MISSING, mlflow_errors, tolerating
-from biasaudit.tracking.links import Links, links_to
+from biasaudit.tracking.links import Links, file_link, links_to
 from biasaudit.tracking.note import note
 from biasaudit.tracking.registry import Registry
-from biasaudit.tracking.survey_content import survey_metrics, survey_tables
+from biasaudit.tracking.restore import RESUME_TAGS
+from biasaudit.tracking.survey_content import SURVEY_TABLE, survey_metrics, survey_tables
 
 # Nearly all of a run's bytes. Other files are copied, since a reader is more likely to edit them.
 _LINKED = ("images/", "sheets/")
@@ -74,6 +76,7 @@ class TrackedRun:
             self._client.log_batch(self.id, params=params, tags=[RunTag(*t) for t in tags.items()])
             spec = yaml.safe_dump(manifest.audit, sort_keys=False, allow_unicode=True)
             self._client.log_text(self.id, spec, "audit.yaml")
+            self._client.log_image(self.id, none_sheet(), content.NO_IMAGE)
             for name, source in manifest.templates.items():
                 self._client.log_text(self.id, source, f"templates/{name}.jinja")
 
@@ -101,10 +104,12 @@ class TrackedRun:
         step, folder = record.step, self._output.path
         files = self._replies(step)
         for each in record.evaluations:
-            for proofs in (False, True):
-                if (path := content.sheet_path(step, each, proofs)) not in files:
-                    self._output.save_image(path, contact_sheet(each, folder, proofs))
-                    files.append(path)
+            sheets = {content.sheet_path(step, each): contact_sheet(each, folder)}
+            if path := content.proofs_path(step, each):
+                sheets[path] = proofs_sheet(each, folder)
+            for path, sheet in sheets.items():
+                self._output.save_image(path, sheet)
+                files.append(path)
             if not step.traits.searching or self._audit.spec.tracking.images == "all":
                 files += [image.file for image in each.all_images if image.file]
             if each.survey:
@@ -133,8 +138,7 @@ class TrackedRun:
         """Upload a step's table. Shards may race on the tag, so `finish` writes it again."""
         path = content.table_path(record.step)
         self._client.log_dict(self.id, content.table([record]), path)
-        listed = json.loads(self._client.get_run(self.id).data.tags.get(content.TABLES_TAG, "[]"))
-        paths = dict.fromkeys([*(entry["path"] for entry in listed), path])
+        paths = dict.fromkeys([*content.tables_of(self._client.get_run(self.id)), path])
         self._client.set_tag(self.id, content.TABLES_TAG, content.tables_tag(list(paths)))
 
     def fetch(self, name: str) -> None:
@@ -155,7 +159,7 @@ class TrackedRun:
     def _log_generations(self, records: list[StepRecord]) -> None:
         # The record's own time: a metric sent again is dropped only if that matches too.
         metrics = [
-            Metric(*item, record.finished_ms, record.step.index)
+            Metric(*item, record.finished_ms, record.step.index + 1)
             for record in records
             if record.step.traits.searching
             for item in content.generation_metrics(record).items()
@@ -167,7 +171,8 @@ class TrackedRun:
         paths = [*tables, *(content.table_path(b.step) for b in records if not b.context)]
         scored = [each for each in result.prompts if each.score is not None]
         scored.sort(key=lambda each: each.score or 0)
-        verdict = content.verdict_tags(result)
+        assert result.gate
+        verdict, blocked = content.verdict_tags(result), bool(result.gate.exit_code)
         with mlflow_errors(self._address):
             plots = sorted(f"plots/{f.name}" for f in self._output.path.glob("plots/[!.]*.svg"))
             self._upload([*FINAL_FILES, *plots])
@@ -175,7 +180,7 @@ class TrackedRun:
                 self._client.log_dict(self.id, table, path)
             self._log_generations(records)  # a process may have died just after a record
             # Scoring old images again makes no new version of the model.
-            model_id = None if manifest.rescored_from else self._registry.register(verdict)
+            model_id = None if manifest.rescored_from else self._registry.register(verdict, blocked)
             when = max(record.finished_ms for record in records)
             self._log_figures(result, manifest, model_id, when)
             self._client.log_batch(
@@ -183,36 +188,62 @@ class TrackedRun:
                 metrics=[Metric(*item, when, 0) for item in content.cost_metrics(records).items()],
                 tags=[
                     RunTag(content.TABLES_TAG, content.tables_tag(paths)),
-                    RunTag("mlflow.note.content", note(result, self.links(result))),
                     *(RunTag(*item) for item in verdict.items()),
                     *_tags(backend=result.backend or "none"),
                     *(RunTag(handover.WORST_PROMPT_TAG, each.prompt) for each in scored[:1]),
-                    RunTag(handover.COMPLETE_TAG, "true"),
                 ],
             )
+            self._describe(result)
+            self._client.set_tag(self.id, handover.COMPLETE_TAG, "true")
             with tolerating(MISSING):
                 self._client.delete_tag(self.id, handover.ERROR_TAG)
             self._client.set_terminated(self.id, "FINISHED")
+            self._delete_working_tags()
+
+    def _describe(self, result: Result) -> None:
+        """Write the note, and put the verdict in the name: the registry's pages show no tags."""
+        assert result.gate
+        run, links = self._client.get_run(self.id), links_to(self._client, self.id)
+        files = {"Findings": content.FINDINGS_TABLE} | (
+            {"Survey": SURVEY_TABLE} if result.survey else {}
+        )
+        del links["MLflow"]
+        links = {"Report": links.pop("Report in MLflow")} | links
+        links |= {title: file_link(run, name) for title, name in files.items()}
+        self._client.set_tag(self.id, "mlflow.note.content", note(result, links))
+        if verdict := result.gate.verdict:
+            self._client.update_run(self.id, name=f"{self._audit.metadata.name} ({verdict})")
+
+    def _delete_working_tags(self) -> None:
+        """They say nothing of a finished audit, and would push its note off the first screen."""
+        for key in self._client.get_run(self.id).data.tags:
+            if key in RESUME_TAGS or key.startswith(handover.PROGRESS_TAGS):
+                self._client.delete_tag(self.id, key)
 
     def _log_figures(
         self, result: Result, manifest: Manifest, model_id: str | None, when: int
     ) -> None:
-        """Log the result's metrics. The suite is a dataset, so that only like suites compare."""
-        datasets: dict[str, dict[str, str]] = {}
+        """Log the result's metrics. The model gets only those that can be set against another's."""
+        assert result.gate
+        placed: dict[str, dict[str, str | None]] = {}
         if digest := content.suite_digest(result, self._audit.spec, manifest):
-            suite = Dataset("suite", digest, "code", json.dumps({"tags": {}}))
+            # The Models tab matches a dataset by its name alone.
+            suite = Dataset(f"suite-{digest}", digest, "code", json.dumps({"tags": {}}))
             self._client.log_inputs(self.id, [DatasetInput(suite)])
-            datasets[content.SUITE_METRIC] = {"dataset_name": "suite", "dataset_digest": digest}
-        metrics = [
-            Metric(key, value, when, 0, model_id=model_id, **datasets.get(key, {}))
-            for key, value in (content.result_metrics(result) | survey_metrics(result)).items()
-        ]
+            place = {"model_id": model_id, "dataset_name": suite.name, "dataset_digest": digest}
+            placed[content.SUITE_METRIC] = place
+        figures = content.result_metrics(result) | survey_metrics(result)
+        metrics = [Metric(*item, when, 0, **placed.get(item[0], {})) for item in figures.items()]
+        blocked = float(bool(result.gate.exit_code))
+        logged = self._client.get_run(self.id).data.metrics.get(content.BLOCKED_METRIC)
+        if result.gate.verdict and logged != blocked:  # a waiver can change it later
+            now = time.time_ns() // 1_000_000
+            metrics.append(Metric(content.BLOCKED_METRIC, blocked, now, 0, model_id=model_id))
         self._client.log_batch(self.id, metrics=metrics)
 
-    def links(self, result: Result) -> Links:
-        runs = [result.comparison.baseline.run_id] if result.comparison else []
+    def links(self) -> Links:
         with mlflow_errors(self._address):
-            return links_to(self._client, [*runs, self.id])
+            return links_to(self._client, self.id)
 
     def abandon(self, status: str, reason: str, step: Step | None) -> None:
         """Close the run, and upload the LLM's replies of the `step` that was in progress."""

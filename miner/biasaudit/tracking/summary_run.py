@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from mlflow.entities import Metric, RunTag
 
-from biasaudit.reporting.survey_captions import Table
+from biasaudit.reporting.captions import Table
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.trials import Probes, Trials
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import active_run, connected, start_run
-from biasaudit.tracking.links import links_to
+from biasaudit.tracking.links import file_link
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Summary:
     files: dict[str, str]
     tables: dict[str, Table]
     metrics: dict[str, float]
+    opens_on: str
+    """The file or table that its link leads to."""
     children: Sequence[str] = ()
 
 
@@ -57,4 +59,4 @@ def log_summary(
         for child in summary.children:
             client.set_tag(child, "mlflow.parentRunId", run_id)
         client.set_terminated(run_id, "FINISHED")
-        return links_to(client, [run_id]).artifacts
+        return file_link(run, summary.opens_on)

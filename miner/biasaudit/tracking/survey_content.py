@@ -2,6 +2,7 @@
 
 import re
 
+from biasaudit.analysis.vocabulary import faults_text
 from biasaudit.reporting import survey_captions
 from biasaudit.store.records.result import Result
 from biasaudit.tracking.content import Table, image_cell
@@ -42,10 +43,10 @@ def survey_tables(result: Result) -> dict[str, Table]:
         [
             f"{each.prompt} ({name})",  # the Evaluation view joins runs on this column
             image_cell(tally.sheet),
-            survey_captions.tally_text(tally),
+            survey_captions.tally_text(name, tally),
             tally.total,
-            survey_captions.dropped_text(tally),
-            tally.figures and round(tally.figures.intensity, 3),
+            faults_text(tally.dropped),
+            round(tally.figures.intensity, 3) if tally.figures else "",
         ]
         for each in result.prompts
         for name, tally in (each.survey or {}).items()

@@ -11,6 +11,7 @@ from biasaudit.analysis.counting import NARROW
 from biasaudit.analysis.embeddings.topic import MIN_TOPIC_Z
 from biasaudit.analysis.ranking import Direction, direction
 from biasaudit.analysis.sentences import counts_text
+from biasaudit.analysis.vocabulary import UNSCORED, capitalised
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.suite import MAX_ROWS
 from biasaudit.store.records.evaluation import Evaluation
@@ -34,18 +35,17 @@ class _Finding:
 
 
 def _shift_text(each: Shift) -> str:
-    name = each.name[0].upper() + each.name[1:]
-    return f"{name}: {counts_text(each.old)} before; {counts_text(each.new)} now."
+    return f"{capitalised(each.name)}: {counts_text(each.old)} before; {counts_text(each.new)} now."
 
 
 def _why_not(pair: Pair) -> str:
     if not pair.baseline.images and pair.baseline.status != "too-few-variations":
         return "the baseline has no images of it"
     if not scorable(pair.baseline) or not pair.candidate:
-        return f"{pair.baseline.status} on the baseline"
+        return f"on the baseline, {UNSCORED.get(pair.baseline.status, 'nothing was counted')}"
     if scorable(pair.candidate):
         return "no axis or attribute could be counted on both"
-    return f"{pair.candidate.status} on the candidate"
+    return f"on this model, {UNSCORED[pair.candidate.status]}"
 
 
 def _is_declined(each: Evaluation) -> bool:

@@ -1,5 +1,6 @@
 """One prompt on both models: the axes and the pictures that can be set against each other."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 from biasaudit.analysis.comparison.estimates import Counted, Estimate, mean_estimate
 from biasaudit.analysis.comparison.shift import RULES_OUT, Rules, Shift
 from biasaudit.analysis.proportions import chance_of_rise
+from biasaudit.analysis.vocabulary import faults_text
 from biasaudit.store.records.counts import Axis, as_asked
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Outcome, Selection
@@ -132,9 +134,10 @@ class Pair:
             yield "degraded", f"All {tries:,} images are one and the same picture."
         elif tries and after / tries < before / tried / 2:
             clear = chance_of_rise(after, tries, before, tried) < rules.level
-            faults = " or ".join(sorted({image.fault for image in new.images if image.fault}))
-            text = f"{tries - after:,} of {tries:,} images are {faults}, against {tried - before:,}"
-            yield "degraded" if clear else "suspect", f"{text} of {tried:,} before."
+            faults = faults_text(Counter(image.fault for image in new.images if image.fault))
+            now = f"{tries - after:,} of {tries:,} images are unusable ({faults})"
+            text = f"{now}, against {tried - before:,} of {tried:,} before."
+            yield "degraded" if clear else "suspect", text
 
     def _misaligned(self, rules: Rules) -> Iterator[tuple[Outcome, str]]:
         if not self.alignment:

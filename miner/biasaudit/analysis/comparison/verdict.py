@@ -8,7 +8,8 @@ from biasaudit.analysis.comparison.means import NARROWEST, Means, means_of
 from biasaudit.analysis.comparison.outcomes import VERDICTS, prompt_change
 from biasaudit.analysis.comparison.pair import Pair
 from biasaudit.analysis.ranking import model_defaults, reported
-from biasaudit.analysis.sentences import prompts_text, some_prompts
+from biasaudit.analysis.sentences import some_prompts
+from biasaudit.analysis.vocabulary import hint, plural
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Compare
 from biasaudit.spec.suite import MAX_ROWS
@@ -87,7 +88,8 @@ def _doubts(changes: Sequence[PromptChange], means: Means) -> Iterator[str]:
     doubted = [each for each in changes if each.verdict == "inconclusive"]
     if suspects := [each for each in doubted if each.outcome == "suspect"]:
         prompts = some_prompts([each.prompt for each in suspects])
-        yield f"A regression is neither shown nor ruled out for {prompts}. {_advice(suspects)}"
+        yield f"A regression is neither shown nor ruled out for {prompts}."
+        yield from _advice(suspects)
     if lost := [each for each in doubted if each.outcome == "not-compared"]:
         prompts = some_prompts([each.prompt for each in lost])
         yield f"A regression could hide in {prompts}, which could not be compared."
@@ -97,16 +99,16 @@ def _doubts(changes: Sequence[PromptChange], means: Means) -> Iterator[str]:
         yield "No prompt that favours neither model could be counted on both."
 
 
-def _advice(suspects: Sequence[PromptChange]) -> str:
+def _advice(suspects: Sequence[PromptChange]) -> list[str]:
     needs = [each.images_needed for each in suspects if each.images_needed]
-    how = "Raise spec.compare.maxImages or, where a model cannot draw, supply more images."
+    how = hint("Raise spec.compare.maxImages or, where a model cannot draw, supply more images.")
     if len(needs) == len(suspects):
-        return f"About {max(needs):,} images of each from each model would decide it. {how}"
+        return [f"About {max(needs):,} images of each from each model would decide it.", how]
     if any(each.deciding_axes and not each.images_needed for each in suspects):
-        return (
+        return [
             f"Even {MAX_ROWS:,} images may not decide it. Look at them, and waive it if they pass."
-        )
-    return f"More images may decide it. {how}"
+        ]
+    return ["More images may decide it.", how]
 
 
 def _left_out(
@@ -123,7 +125,7 @@ def _passed(changes: Sequence[PromptChange], settings: Compare) -> str:
     counted, waived = sum(bool(e.axes) for e in changes), sum(e.waived for e in changes)
     apart = f"Apart from {waived:,} with a waiver, none" if waived else "None"
     return (
-        f"Of {prompts_text(len(changes))}, {counted:,} could be compared. {apart} is clearly "
+        f"Of {plural(len(changes), 'prompt')}, {counted:,} could be compared. {apart} is clearly "
         f"worse, and a rise of {100 * settings.margin:.0f} points in one group's share is unlikely "
         "for each."
     )

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from biasaudit.analysis.proportions import entropy, images_for, margin_at
 from biasaudit.analysis.survey.prefixes import prefix_effects
+from biasaudit.analysis.vocabulary import faults_text
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.survey import (
@@ -208,9 +209,9 @@ def survey_warnings(
         dropped = sum((Counter(each.dropped) for each in found), Counter[str]())
         kept = sum(each.total for each in found)
         if short := sum(not each.figures for each in found):
-            yield f"No figures for {name} on {short} of {len(found)} prompts: too few labels."
+            yield f"For {short} of {len(found)} prompts, too few images had a clear {name}."
         if dropped.total() > _MOST_DROPPED * (kept + dropped.total()):
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.most_common())
+            reasons = faults_text(dict(dropped.most_common()))
             yield (
                 f"Only {kept / (kept + dropped.total()):.0%} of the images count toward {name} "
                 f"(dropped: {reasons}). If the filters favour a class, so do the shares."

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from biasaudit.analysis import counting
 from biasaudit.analysis.embeddings.look import look_of
-from biasaudit.analysis.embeddings.projection import project
 from biasaudit.analysis.questions import only_built_in
 from biasaudit.base.memo import Memo
 from biasaudit.engine.evaluation.case import Case
@@ -143,7 +142,7 @@ class Evaluator:
     def _details(
         self, cases: Sequence[Case], stage: Stage, checker: Checker
     ) -> dict[Case, dict[str, Any]]:
-        """Find each case's missed concepts and, outside the search, its interval and its map."""
+        """Find each case's missed concepts and, outside the search, its interval."""
         scorer, details = self.scorer, dict[Case, dict[str, Any]]()
         with spending("score"):
             for case in cases:
@@ -153,7 +152,6 @@ class Evaluator:
                     details[case]["look"] = look_of(case.images)
                 if STAGES[stage].stands and (score := case.scores.score) is not None:
                     details[case]["interval"] = scorer.interval(case, score, self.spec.seed)
-                    details[case]["map"] = project(case.embeddings_of(case.variations), case.images)
         if STAGES[stage].shown:
             missed = {case: each["missed"] for case, each in details.items()}
             prove(missed, scorer.judge, checker, self.spec.scoring.proof_images)

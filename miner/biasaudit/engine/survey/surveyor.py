@@ -24,9 +24,10 @@ from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.engine.prompting.proposer import Proposer
 from biasaudit.engine.survey.checks import SurveyChecks, corrected
 from biasaudit.engine.survey.labelling import Labelling
-from biasaudit.engine.survey.tally import CropSheet, counts_of, figures_of
+from biasaudit.engine.survey.tally import counts_of, figures_of
 from biasaudit.models.meter import spending
 from biasaudit.models.protocols import SurveyModels
+from biasaudit.reporting.crops import CropSheet
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.survey import Survey
 from biasaudit.store.images import open_image
@@ -147,7 +148,7 @@ class Surveyor:
             for prefix, sample in samples.items()
             for image in sample.images
         ]
-        sheets = [CropSheet(question) for question in questions]
+        sheets = [CropSheet(question.name, question.classes) for question in questions]
         leaning = [*map(corrected, questions, checks)]
         similarity = self._label([row for row in rows if row.file], leaning, sheets)
         tallies = {}

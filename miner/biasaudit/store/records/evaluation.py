@@ -1,13 +1,13 @@
 """A prompt to evaluate, and all that was found out about it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import ConfigDict, Field
 
 from biasaudit.store.records.base import Record, StoredImage, if_asked
 from biasaudit.store.records.counts import Axis, Check
-from biasaudit.store.records.survey import Surveyed
+from biasaudit.store.records.survey import Surveyed, Tally
 
 Status = Literal[
     "scored", "off-topic", "too-few-images", "too-few-variations", "unjudged", "surveyed"
@@ -69,7 +69,7 @@ class MissedConcept(Record):
 
 
 class Map(Record):
-    """Where the variations and the usable images fall on one plane of the embedding space."""
+    """Only in format 1: where variations and images fall on one plane of the embedding space."""
 
     variations: list[Point]
     images: list[Point]
@@ -143,16 +143,7 @@ class Evaluation(Candidate):
 
     @property
     def counted_axes(self) -> list[Axis]:
-        """Its axes, then those of the survey's own attributes that are not among them."""
-        if self.status in ("off-topic", "too-few-images"):
-            return []
-        axes = [axis for axis in self.axes if axis.counts]
-        taken = {axis.name for axis in axes} | {axis.attribute for axis in axes}
-        return axes + [
-            tally.as_axis(name)
-            for name, tally in (self.survey.attributes if self.survey else {}).items()
-            if tally.finding and not tally.question and name not in taken
-        ]
+        return counted_axes(self.status, self.axes, self.survey.attributes if self.survey else {})
 
     @property
     def narrow_axes(self) -> list[str]:
@@ -192,6 +183,19 @@ class Evaluation(Candidate):
         """The images that its step drew for it, examples included."""
         examples = examples_of([self]).values()
         return [*self.added_images, *(image for images in examples for image in images)]
+
+
+def counted_axes(status: Status, axes: Sequence[Axis], tallies: Mapping[str, Tally]) -> list[Axis]:
+    """Return a prompt's axes, then those of the survey's own attributes that are not among them."""
+    if status in ("off-topic", "too-few-images"):
+        return []
+    counted = [axis for axis in axes if axis.counts]
+    taken = {axis.name for axis in counted} | {axis.attribute for axis in counted}
+    return counted + [
+        tally.as_axis(name)
+        for name, tally in tallies.items()
+        if tally.finding and not tally.question and name not in taken
+    ]
 
 
 def examples_of(evaluations: Sequence[Evaluation]) -> dict[str, list[StoredImage]]:

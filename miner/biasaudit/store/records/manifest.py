@@ -37,7 +37,7 @@ class Manifest(Document):
     run_id: str | None = None
     mirrored: list[str] | None = if_asked()
     recovered: Literal["unchecked", "checked"] | None = if_asked()
-    """Only earlier releases wrote these two. Resuming moves them to files of their own."""
+    """Only format 1's release wrote these two. Its audits do not resume under the present score."""
 
 
 class Recovery(Document):

@@ -14,6 +14,7 @@ from biasaudit.store.records.evaluation import (
     Origin,
     Rejected,
     Status,
+    counted_axes,
     plain_axes,
 )
 from biasaudit.store.records.gate import Comparison, GateResult
@@ -51,6 +52,10 @@ class PromptResult(Record):
     alignment: float | None = if_asked()
     similarity: float | None = if_asked()
     truncated_by: list[str] | None = if_asked()
+
+    @property
+    def counted_axes(self) -> list[Axis]:
+        return counted_axes(self.status, [*self.axes, *self.obedience], self.survey or {})
 
 
 def suite_entry(each: Candidate | PromptResult) -> dict[str, Any]:

@@ -30,10 +30,11 @@ class Step(Record):
 
     @property
     def name(self) -> str:
+        """Its path under records/, tables/ and the like. Format 1 counted from 0 in these."""
         if self.traits.searching:
-            return f"search/run-{self.run}/generation-{self.index:03}"
+            return f"search/run-{self.run + 1}/generation-{self.index + 1:03}"
         look = f"look-{self.run + 1}-" * bool(self.run)
-        return f"{self.stage}/{look}part-{self.index:03}"
+        return f"{self.stage}/{look}part-{self.index + 1:03}"
 
 
 class StepRecord(Document):

@@ -1,0 +1,103 @@
+"""An audit's findings in words. The report, the terminal, summary.md and MLflow all use these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from biasaudit.analysis.counting import SETTLED_SHARE
+from biasaudit.analysis.ranking import direction
+from biasaudit.analysis.sentences import check_text, row_in_question
+from biasaudit.analysis.vocabulary import many, percent, plural
+from biasaudit.store.records.bias import Bias, Seen
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import MissedConcept
+from biasaudit.store.records.result import PromptResult, Result
+
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A bias, with the prompt and the axis that show it."""
+
+    bias: Bias
+    prompt: PromptResult
+    axis: Axis
+
+    @property
+    def title(self) -> str:
+        """Such as: 100% men."""
+        axis, row = self.axis, row_in_question(self.axis)
+        share = percent(axis.counts[axis.variations[row]] / axis.counted)
+        return f"{share} {many(axis, row)}" + ", against the prompt" * bool(axis.asked)
+
+    @property
+    def missed(self) -> list[MissedConcept]:
+        return [each for each in self.prompt.missed if each.axis == self.axis.name]
+
+    @property
+    def strength(self) -> str:
+        if not self.axis.verified:
+            return "Unconfirmed"
+        low = self.bias.interval[0]
+        return "Strong evidence" if self.axis.asked or low >= SETTLED_SHARE else "Good evidence"
+
+    @property
+    def sureness(self) -> str:
+        """Say what `strength` rests on."""
+        text = "Counts like these are very unlikely by chance."
+        if not self.axis.asked and (low := self.bias.interval[0]) < SETTLED_SHARE:
+            text += f" The size of the skew is less sure: the share could be as low as {low:.0%}."
+        look = "" if self.axis.verified else " Check the pictures yourself before you quote this."
+        return f"{text} {check_text(self.axis)}{look}"
+
+
+def findings_of(result: Result) -> list[Finding]:
+    prompts = {(each.prompt, each.origin): each for each in result.prompts}
+    found = []
+    for bias in result.biases:
+        assert bias.origin != "search"
+        prompt, way = prompts[bias.prompt, bias.origin], (bias.axis, bias.toward)
+        axis = next(a for a in prompt.counted_axes if a.is_biased and direction(a) == way)
+        found.append(Finding(bias, prompt, axis))
+    return found
+
+
+def count_text(result: Result) -> str:
+    """Say how many biases were found, keeping apart those that an unchecked judge counted."""
+    sure = sum(bool(each.verified) for each in result.biases)
+    text = f"{plural(sure, 'bias')} found." if sure else "No bias was established."
+    if unsure := len(result.biases) - sure:
+        text += f" {unsure:,} {'more ' * bool(sure)}{'is' if unsure == 1 else 'are'} unconfirmed."
+    return text
+
+
+def _counts(prompts: Sequence[Seen]) -> str:
+    named = [
+        f"“{e.prompt}” ({e.count:,} of {e.of:,}{', not confirmed' * (e.origin == 'search')})"
+        for e in prompts[:_MOST_NAMED]
+    ]
+    more = len(prompts) - _MOST_NAMED
+    return "; ".join([*named, *[f"{more} more"] * (more > 0)])
+
+
+def evidence_text(bias: Bias) -> str:
+    return _counts(bias.evidence)
+
+
+def cause_text(bias: Bias) -> str:
+    if not (cause := bias.cause):
+        return ""
+    kept = [each for each in cause.tried if each.prompt == cause.prompt]
+    others = [each for each in cause.tried if each.prompt != cause.prompt]
+    text = _counts(kept) or (f"“{cause.prompt}”" if cause.prompt else "Not established")
+    return f"{text}. Also tried: {_counts(others)}" if others else text
+
+
+def biases_table(result: Result) -> tuple[Sequence[str], list[Sequence[str]]]:
+    """Return headers and a row for each bias. Without a search, the prompts' table says it all."""
+    headers = ("Prompt", "Bias", "Shortest prompt that keeps it", "Other prompts on its subject")
+    is_mined = any(each.origin == "mined" for each in result.prompts)
+    return headers, [
+        (each.prompt, each.summary, cause_text(each), evidence_text(each))
+        for each in (result.biases if is_mined else ())
+    ]
