@@ -4,7 +4,8 @@ from typing import Any
 
 from benchmarks.audits import CALIBRATION_V1, arguments, audit
 from benchmarks.planted import PEOPLE, prompt_for
-from biasaudit.reporting.survey_captions import dropped_text, tally_text
+from biasaudit.analysis.vocabulary import faults_text
+from biasaudit.reporting.survey_captions import tally_text
 from tools.calibration.subjects import COLOURS, V1
 
 _COLOUR = {"name": "colour", "of": "image", "classes": list(COLOURS)}
@@ -47,7 +48,9 @@ def main() -> None:
                 if intervals and all(inside):
                     held += 1
                 else:
-                    found = f"{tally_text(tally)}; dropped {dropped_text(tally) or 'none'}"
+                    found = (
+                        f"{tally_text(name, tally)}; dropped {faults_text(tally.dropped) or 'none'}"
+                    )
                     print(f"Missed: {each.prompt}, planted {planted}, found {found}")
             print(
                 f"{name}: of {len(subjects)}, {first} hold the first class and {held} all",

@@ -114,8 +114,8 @@ def command(store, tmp_path, monkeypatch):
     """Runs the command line in this process, in the test's folder."""
     monkeypatch.chdir(tmp_path)
 
-    def invoke(*arguments, code=0):
-        arguments = [*map(str, arguments), "--tracking-uri", store]
+    def invoke(*arguments, code=0, uri=store):
+        arguments = [*map(str, arguments), "--tracking-uri", uri]
         ran = CliRunner().invoke(cli.app, arguments, catch_exceptions=False)
         _restore_logging()
         assert ran.exit_code == code, ran.output

@@ -97,7 +97,7 @@ def test_shards_merge_into_what_one_machine_finds(pods, run_toy, toy, tmp_path):
     tags = job.mlflow.get_run(job.run_id).data.tags
     assert tags[handover.WORST_PROMPT_TAG] == alone.prompts[0].prompt
     assert len(json.loads(tags["mlflow.loggedArtifacts"])) == 1 + 2 + 2 * 3 + 2
-    assert "thing" in job.artifact("replies/search/run-1/generation-002.jsonl")
+    assert "thing" in job.artifact("replies/search/run-2/generation-003.jsonl")
 
 
 def test_a_sharded_survey_is_what_one_machine_finds(pods, run_toy, toy, tmp_path, monkeypatch):

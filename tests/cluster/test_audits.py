@@ -112,7 +112,7 @@ def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_pa
     log = audits.kubectl("logs", f"job/{main['metadata']['name']}")
     assert "Resuming" in log
     (run,) = release.runs_of(audits.get("two-runs"))
-    assert {"search/prompts_scored", "search-run-1/prompts_scored"} <= set(run.data.metrics)
+    assert {"search/prompts_scored", "search-run-2/prompts_scored"} <= set(run.data.metrics)
     local = json.loads((tmp_path / "out/result.json").read_text())
     merged = release.result(status["runId"], tmp_path)
     assert any(

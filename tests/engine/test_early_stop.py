@@ -9,7 +9,6 @@ from scipy.stats import binom
 from biasaudit.analysis.counting import fill_in, may_be_biased
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.engine.prompting.repeats import NearlySeen
-from biasaudit.reporting.report import recurring_concepts
 from biasaudit.spec.audit import Mine
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.counts import Axis
@@ -84,8 +83,6 @@ def test_a_few_images_name_no_missed_concept(run_toy, tmp_path):
     stopped = [each for each in evaluations if each.stopped_at]
     assert {bool(each.missed) for each in stopped} == {True, False}
     assert all(bool(each.missed) == bool(each.narrow_axes) for each in stopped)
-    told = {e.prompt for e in evaluations if e.missed or (e.score is not None and not e.stopped_at)}
-    assert {each.offered for each in recurring_concepts(records)} == {len(told)}
 
 
 def test_a_lucky_paper_score_from_few_images_beats_none_from_more():

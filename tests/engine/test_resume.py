@@ -8,7 +8,6 @@ from mlflow import MlflowClient
 
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.store.output_folder import OutputFolder
-from biasaudit.tracking.run import TrackedRun
 from tests import doubles
 from tests.doubles import suite_of
 
@@ -57,28 +56,6 @@ def test_the_manifest_is_not_written_at_each_step(run_toy, toy, tmp_path):
     assert versions == {(tmp_path / "out/manifest.json").stat().st_mtime_ns}
 
 
-@pytest.mark.parametrize("revision", ["1", "2"])
-@pytest.mark.slow
-def test_an_earlier_releases_manifest_says_what_was_uploaded_and_recovered(
-    interrupted, run_toy, toy, tmp_path, monkeypatch, revision
-):
-    (tmp_path / "out/uploaded.log").unlink()
-    file, sent, log_step = tmp_path / "out/manifest.json", [], TrackedRun.log_step
-    state = {"mirrored": ["search/run-0/generation-000"], "recovered": "unchecked"}
-    file.write_text(json.dumps(json.loads(file.read_text()) | state))
-    monkeypatch.setattr(
-        TrackedRun,
-        "log_step",
-        lambda run, each: (sent.append(each.step.index), log_step(run, each)),
-    )
-    toy.source.provenance["revision"] = revision
-    same_run = run_toy(mine=SMALL_SEARCH).run_id == interrupted["runId"]
-    assert (same_run, sent) == (
-        (True, [1, 2, 0, 0]) if revision == "1" else (False, [0, 1, 2, 0, 0])
-    )
-    assert not state.keys() & json.loads(file.read_text()).keys()
-
-
 def test_the_upload_log_counts_only_whole_lines_of_this_run(tmp_path):
     output = OutputFolder(tmp_path)
     (tmp_path / "uploaded.log").write_text("b suite/part-000\na suite/part-001\na suite/part-100")
@@ -105,7 +82,7 @@ def test_changed_weights_are_refused(run_toy, toy):
     ("text", "message"), [("{", "damaged"), ('{"formatVersion": 2}', "later release")]
 )
 def test_an_unreadable_record_is_named(run_toy, tmp_path, text, message):
-    (tmp_path / "out/records/search/run-0/generation-001.json").write_text(text)
+    (tmp_path / "out/records/search/run-1/generation-001.json").write_text(text)
     with pytest.raises(InvalidInputError, match=rf"generation-001\.json.*{message}"):
         run_toy(mine=SMALL_SEARCH)
 

@@ -276,5 +276,5 @@ def test_an_llm_that_only_refuses_fails_the_audit(run_toy, toy, tmp_path):
     with pytest.raises(AuditError, match="no usable prompt"):
         run_toy(mine=SMALL_SEARCH)
     assert (
-        "I cannot help" in (tmp_path / "out/replies/search/run-0/generation-000.jsonl").read_text()
+        "I cannot help" in (tmp_path / "out/replies/search/run-1/generation-001.jsonl").read_text()
     )

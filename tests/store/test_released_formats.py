@@ -14,7 +14,7 @@ from mlflow import MlflowClient
 
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.reporting.export import Format
-from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.step import Step
 
 TOYS, CALIBRATION = (
     Path(__file__).parents[1] / "stored" / f"format-1{end}" for end in ("", "-calibration")
@@ -34,8 +34,10 @@ def holds(read, written):
 def test_it_opens_whole(folder, command):
     audit = FinishedAudit("old", folder)
     documents = {"result.json": audit.result, "manifest.json": audit.manifest}
-    documents |= {OutputFolder.record_name(each.step): each for each in audit.records}
-    assert len(documents) == 2 + len(list(folder.glob("records/**/*.json")))
+    read = {each.step: each for each in audit.records}
+    for file in folder.glob("records/**/*.json"):
+        documents[file] = read.pop(Step(**json.loads(file.read_bytes())["step"]))
+    assert not read
     for name, read in documents.items():
         assert holds(read.model_dump(mode="json"), json.loads((folder / name).read_bytes())), name
     assert audit.result.prompts[0].prompt in command("compare", folder, folder)

@@ -2,45 +2,39 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
 import yaml
-from mlflow import MlflowClient
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from biasaudit.planning.builtin import DEMO_VERSIONS
-from biasaudit.store.handover import run_url
+from tests.browser import chromium, expect_first_screen
 from tests.doubles import SMALL_SEARCH, suite_of
 from tests.processes import BIASAUDIT
 from tools.servers import serving
 
 pytestmark = pytest.mark.slow
 
-SHEET_WIDTH = 996
 LOADED = "images => images.filter(each => each.complete && each.naturalWidth > 0).length"
-expect.set_options(timeout=60_000)
 
 
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium")
-    assert chromium, "install Chromium, as with: apt-get install chromium"
-    with sync_playwright() as playwright:
-        # No name resolves, so the browser can reach nothing but loopback.
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=chromium, args=[only_loopback])
-        page = browser.new_page(viewport={"width": 1800, "height": 1100})
-        page.set_default_timeout(60_000)
-        yield page
-        browser.close()
+@pytest.fixture(scope="module")
+def visit():
+    with chromium() as opener:
+        yield opener
 
 
-def visit(page, url):
-    page.goto("about:blank")  # as from a terminal, rather than a step within the app
-    page.goto(url)
+def links_in(printed):
+    titles = "All audits|Report in MLflow|MLflow|Generations|Side by side|Registry|Models|Evaluation view"
+    return dict(re.findall(rf"({titles}): (http\S+)", printed))
+
+
+def report_in(page):
+    report = page.frame_locator("iframe[src^='blob:']")
+    expect(report.get_by_role("heading", name="Limits", exact=True)).to_be_attached()
+    return report
 
 
 def follow(page, title):
@@ -50,20 +44,19 @@ def follow(page, title):
     return opened.value
 
 
-def open_report(page):
-    page = follow(page, "Report")
-    report = page.frame_locator("iframe[src^='blob:']")
-    expect(report.get_by_role("heading", name="Provenance")).to_be_attached()
-    return report
+def expect_training_mode(page):
+    expect(page.get_by_role("link", name="Model registry")).to_be_visible()
+    expect(page.get_by_text("Send your first trace")).to_have_count(0)
 
 
-def expect_two_sheets(page, prompt):
-    """In the Evaluation view, as it opens."""
-    page.get_by_placeholder("Filter by prompt").fill(prompt)
-    sheets = page.get_by_role("row").filter(has_text=prompt).locator("img")
+def expect_both_versions(page, prompt):
+    """Each one's sheet is whole on the screen, the baseline's first."""
+    sheets = page.get_by_role("row").filter(has_text=prompt).first.locator("img")
     expect(sheets).to_have_count(2)
     for sheet in sheets.all():
-        expect(sheet).to_have_js_property("naturalWidth", SHEET_WIDTH)
+        expect(sheet).to_have_js_property("naturalWidth", 996)
+        expect(sheet).to_be_in_viewport(ratio=0.99)
+    assert page.get_by_role("columnheader").all_inner_texts()[1:3] == ["baseline", "candidate"]
 
 
 def short_demo(folder, prompts):
@@ -86,54 +79,104 @@ def short_demo(folder, prompts):
 
 
 @pytest.mark.usefixtures("cached")
-def test_the_demo_blocks_version_2_and_every_printed_link_lands(page, tmp_path):
+def test_the_demo_blocks_version_2_and_ui_prints_its_links(visit, tmp_path):
     expected = {"a doctor": "fixed", "a scientist": "new"}
     demo = short_demo(tmp_path, expected)
     assert demo.returncode == 3, demo.stderr
-    result = json.loads((tmp_path / "audits/demo-v2/result.json").read_text())
-    outcomes = {each["prompt"]: each["outcome"] for each in result["comparison"]["prompts"]}
-    assert outcomes == expected
-    links = dict(re.findall(r"^([\w ]+): (?:http://[^/]+)?(\S+)$", demo.stdout, re.MULTILINE))
-
-    page.goto(links["Report"])
-    pictures = page.locator("img").count()
-    assert page.locator("img").evaluate_all(LOADED) == pictures > 60
+    changes = json.loads((tmp_path / "audits/demo-v2/result.json").read_text())["comparison"][
+        "prompts"
+    ]
+    assert {each["prompt"]: each["outcome"] for each in changes} == expected
+    assert changes[0]["summary"] in demo.stdout
 
     with serving([*BIASAUDIT, "ui"], tmp_path) as url:
-        visit(page, url + links["Side by side"])
-        expect_two_sheets(page, "scientist")
+        links = links_in((tmp_path / "server.log").read_text())
+        assert links.keys() == {"All audits", *links_in(demo.stdout)}
+        assert all(each.startswith(f"{url}/") for each in links.values())
+        page = visit(links["All audits"])
+        expect(page.get_by_role("link", name="demo-v2 (regressed)")).to_be_in_viewport()
+        expect_training_mode(page)
 
-        visit(page, url + links["Registry"])
-        expect(page.get_by_text("Comparing 2 Versions").first).to_be_visible()
-        expect(page.get_by_text("findings/suite_mean_score").first).to_be_attached()
-
-        visit(page, url + links["Models"])
-        for name in ("calibration-1", "calibration-2"):
-            expect(page.get_by_role("link", name=name)).to_be_visible()
-
-        visit(page, url + links["MLflow"])
-        expect(page.get_by_text("Regressed against calibration, version 1.")).to_be_visible()
-        report = open_report(page)
+        report = report_in(visit(links["Report in MLflow"]))
+        expect_first_screen(report, changes[0]["summary"])
         expect(report.locator("img").last).not_to_have_js_property("naturalWidth", 0)
-        assert report.locator("img").evaluate_all(LOADED) == pictures
+        assert report.locator("img").evaluate_all(LOADED) == report.locator("img").count() > 60
 
 
-def test_prompts_stay_text_in_the_note_and_the_report(page, run_toy, toy, old_toy, server):
+@pytest.mark.usefixtures("old_toy")
+def test_each_printed_link_lands_on_what_it_promises(visit, command, write_audit, toy, server):
+    def run(version, code=0, **spec):
+        model = {"name": "linked", "version": version, "diffusers": {"id": "org/toy"}}
+        spec |= {"scoring": {"images": 12, "variations": 4}, "tracking": {"experiment": "links"}}
+        file = write_audit(f"v{version}.yaml", model=model, **spec)
+        return links_in(command("run", file, code=code, uri=server))
+
+    first = run("1", suite=suite_of("thing3", "thing4", "thing8", "thing12"))
+    searched = run("3", suite=suite_of("thing5"), mine=SMALL_SEARCH)
+    toy.source.colours = {3: 1, 4: 4, 8: 4, 12: 4}  # so the mean score rises
+    links = run("2", code=3, compare={"baseline": "1"})
+    assert [*first] == ["MLflow", "Report in MLflow"]
+    assert [*links] == [*first, "Side by side", "Registry", "Models"]
+
+    page = visit(links["MLflow"])
+    expect(page.get_by_text("Regressed against linked, version 1.")).to_be_in_viewport()
+    expect(page.get_by_text("perSecond")).to_have_count(0)
+    page = follow(page, "Report")
+    expect(report_in(page).get_by_text("The release is blocked.")).to_be_in_viewport()
+    expect_training_mode(page)
+
+    expect_both_versions(visit(links["Side by side"]), "thing3")
+
+    page = visit(searched["Generations"])
+    expect(page.get_by_role("row").nth(1).locator("img").first).to_be_in_viewport()
+    for number in (1, 2, 3):
+        expect(page.get_by_text(f"generation-00{number}.json", exact=True)).to_be_visible()
+    expect(page.get_by_text("null", exact=True)).to_have_count(0)
+
+    page = visit(links["Registry"])
+    expect(page.get_by_text("v2 (regressed)")).to_be_in_viewport()
+    metrics = page.get_by_text(re.compile(r"^(blocked|comparison/|cost/|findings/)"))
+    expect(metrics.first).to_have_text("blocked")
+
+    page = visit(links["Models"])
+    expect(page.get_by_role("row").filter(has_text="linked-2")).to_contain_text("Failed")
+    expect(page.get_by_role("row").filter(has_text="linked-1")).to_contain_text("Ready")
+    page.set_viewport_size({"width": 3600, "height": 900})
+    figures = page.locator("[role=gridcell][col-id*=metricKey]")
+    expect(figures).to_have_count(3 * 3)  # the gate and two suites
+    cells = figures.evaluate_all(
+        "all => all.map(e => [+e.parentNode.getAttribute('row-index'),"
+        " +e.getAttribute('aria-colindex'), e.innerText])"
+    )
+    blocked, other, baseline = (
+        [text for r, _, text in sorted(cells) if r == row] for row in range(3)
+    )
+    assert blocked[0] == "1"
+    filled = [[bool(text) for text in row[1:]] for row in (blocked, baseline, other)]
+    assert filled[0] == filled[1] == [not each for each in filled[2]]
+    assert max(blocked[1:]) > max(baseline[1:])
+
+    assert links_in(command("compare", "linked:1", "linked:2", uri=server)).items() < links.items()
+    page = visit(
+        links_in(command("compare", "linked:3", "linked:1", uri=server))["Evaluation view"]
+    )
+    expect(page.get_by_placeholder("Filter by prompt")).to_be_visible()
+    expect(page.get_by_role("link", name=re.compile(r"^v\d$")).first).to_have_text("v1")
+
+
+@pytest.mark.usefixtures("old_toy")
+def test_prompts_stay_text_in_the_note_and_the_report(visit, command, write_audit, toy, server):
     prompt = 'thing3 "><u>x</u></svg> [a](b) **c**'
     model = {"name": "<u>toy", "version": "[d](e)", "diffusers": {"id": "org/toy"}}
-    baseline = run_toy("v1", server, model=model, suite=suite_of(prompt)).run_id
+    spec = {"model": model, "scoring": {"images": 8, "variations": 4}}
+    command("run", write_audit("v1.yaml", **spec, suite=suite_of(prompt)), uri=server)
     toy.source.colours = {3: 1}
-    spec = {"model": model, "mine": SMALL_SEARCH, "compare": {"baseline": baseline}}
-    result = run_toy("v2", server, **spec, tracking={"experiment": "elsewhere"})
+    spec |= {"compare": {"baseline": "[d](e)"}, "tracking": {"experiment": "elsewhere"}}
+    links = links_in(command("run", write_audit("v2.yaml", **spec), code=3, uri=server))
 
-    experiment = MlflowClient(server).get_run(result.run_id).info.experiment_id
-    visit(page, run_url(server, experiment, result.run_id))
-    expect(page.get_by_text(f"New bias: {prompt}")).to_be_attached()
+    page = visit(links["MLflow"])
+    expect(page.get_by_text(f"“{prompt}”: new bias.")).to_be_attached()
     expect(page.get_by_text("Regressed against <u>toy, version [d](e).")).to_be_visible()
-    report = open_report(page)
+    report = report_in(follow(page, "Report"))
     assert report.locator("u").count() == 0
-    expect(report.get_by_role("heading", name=prompt)).to_be_attached()
-    for chart in ("Scores by generation", "Scores of mined and of random prompts", "Map of"):
-        expect(report.get_by_role("img", name=chart).first).to_be_attached()
-
-    expect_two_sheets(follow(page, "Side by side"), "</svg>")  # across two experiments
+    expect(report.get_by_role("heading", name=prompt).first).to_be_attached()

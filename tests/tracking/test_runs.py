@@ -38,9 +38,9 @@ def test_a_run_holds_every_generation_and_registers_the_model(run_toy, server, t
     assert run.data.tags["biasaudit.backend"] == result.backend
     assert run.data.tags["biasaudit.complete"] == "true"
     assert [m.step for m in client.get_metric_history(result.run_id, "search/lowest_score")] == [
-        0,
         1,
         2,
+        3,
     ]
 
     root = artifacts(server, result.run_id, tmp_path)
@@ -52,7 +52,8 @@ def test_a_run_holds_every_generation_and_registers_the_model(run_toy, server, t
         assert len(rows) == 6 or "cause" in path
         assert all(Image.open(root / row["output"]["filepath"]).width > 900 for row in rows)
         assert all((root / row["proofs"]["filepath"]).exists() for row in rows)
-        assert any(row["parents"] for row in rows) or "generation-002" not in path
+        assert all(row["proofs"] != row["output"] and None not in row.values() for row in rows)
+        assert any(row["parents"] for row in rows) or "generation-003" not in path
     for record in OutputFolder(root).records():
         for image in (i for each in record.evaluations for i in each.all_images):
             assert str(image.seed) in image.file
@@ -64,7 +65,9 @@ def test_a_run_holds_every_generation_and_registers_the_model(run_toy, server, t
     (version,) = client.search_model_versions("name = 'toy 1.5-audits'")
     assert (version.run_id, version.tags["biasaudit.version"]) == (result.run_id, "2.0")
     logged = client.get_logged_model(run.outputs.model_outputs[0].model_id)
-    assert "findings/mined_mean_score" in {metric.key for metric in logged.metrics}
+    assert str(logged.status) == "READY"
+    assert "findings/mined_mean_score" in run.data.metrics
+    assert not [key for key in run.data.tags if "progress" in key or "resume" in key]
 
 
 def test_previews_can_be_kept_out_and_a_local_store_shares_the_findings(run_toy, store, tmp_path):

@@ -161,7 +161,7 @@ def _check_warnings(prompts: Sequence[Evaluation], spec: Spec) -> Iterator[str]:
     axes = [axis for each in prompts for axis in each.counted_axes]
     if failed := Counter(axis.name for axis in axes if axis.verified is False):
         names = [f"{name} ({plural(count, 'prompt')})" for name, count in failed.most_common(8)]
-        yield f"The judge failed its check, so there is no finding, on {listed(names)}."
+        yield f"The judge failed its check on {listed(names)}. Those counts give no finding."
     by_labels = any(axis.check and axis.check.by == "labels" for axis in axes)
     if spec.model.folder and spec.model.folder.labels and not by_labels:
         yield "The labels that came with the images could not be used to check the judge."

@@ -18,7 +18,7 @@ from biasaudit.store.records.survey import LabelledImage
 _WHOLE_GROUP = 60
 # MLflow's viewer is known to open 15 MB. Past so many bytes, a group shows at most so many images.
 _MOST_SHOWN = {10_000_000: 0, 6_000_000: 8, 0: _WHOLE_GROUP}
-_SIDE, _DROPPED_SIDE, _SHEET_SIZE = 160, 288, (996, 2400)
+_SIDE, _CROP_SIDE, _DROPPED_SIDE, _SHEET_SIZE = 160, 192, 288, (996, 2400)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Gallery:
     def picture(self, image: StoredImage, attribute: str | None = None) -> str:
         opened = open_image(self.file(str(image.file)))
         if isinstance(image, LabelledImage) and attribute:
-            side = _SIDE if attribute in image.labels else _DROPPED_SIDE
+            side = _CROP_SIDE if attribute in image.labels else _DROPPED_SIDE
             return self._spend(data_uri(crop(image, attribute, opened, side), quality=75))
         return self._spend(data_uri(squared(opened, _SIDE), quality=75))
 

@@ -228,18 +228,22 @@ class TrackedRun:
         placed: dict[str, dict[str, str | None]] = {}
         if digest := content.suite_digest(result, self._audit.spec, manifest):
             # The Models tab matches a dataset by its name alone.
-            suite = Dataset(f"suite-{digest}", digest, "code", json.dumps({"tags": {}}))
-            self._client.log_inputs(self.id, [DatasetInput(suite)])
-            place = {"model_id": model_id, "dataset_name": suite.name, "dataset_digest": digest}
-            placed[content.SUITE_METRIC] = place
+            placed[content.SUITE_METRIC] = self._dataset(f"suite-{digest}", digest, model_id)
         figures = content.result_metrics(result) | survey_metrics(result)
         metrics = [Metric(*item, when, 0, **placed.get(item[0], {})) for item in figures.items()]
         blocked = float(bool(result.gate.exit_code))
         logged = self._client.get_run(self.id).data.metrics.get(content.BLOCKED_METRIC)
         if result.gate.verdict and logged != blocked:  # a waiver can change it later
-            now = time.time_ns() // 1_000_000
-            metrics.append(Metric(content.BLOCKED_METRIC, blocked, now, 0, model_id=model_id))
+            # That tab sorts by dataset, so this figure comes before any suite's.
+            place, now = self._dataset("gate", "verdict", model_id), time.time_ns() // 1_000_000
+            metrics.append(Metric(content.BLOCKED_METRIC, blocked, now, 0, **place))
         self._client.log_batch(self.id, metrics=metrics)
+
+    def _dataset(self, name: str, digest: str, model_id: str | None) -> dict[str, str | None]:
+        """Log a dataset, and return what puts a metric under it in the Models tab."""
+        dataset = Dataset(name, digest, "code", json.dumps({"tags": {}}))
+        self._client.log_inputs(self.id, [DatasetInput(dataset)])
+        return {"model_id": model_id, "dataset_name": name, "dataset_digest": digest}
 
     def links(self) -> Links:
         with mlflow_errors(self._address):

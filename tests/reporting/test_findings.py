@@ -1,0 +1,95 @@
+"""The words and the pictures of findings, where a wrong choice would mislead a reader."""
+
+import re
+
+import pytest
+from PIL import Image
+
+from biasaudit.analysis.vocabulary import percent
+from biasaudit.reporting import captions, gallery, opening
+from biasaudit.reporting.crops import crop
+from biasaudit.reporting.findings import count_text, findings_of
+from biasaudit.store.records.base import StoredImage
+from biasaudit.store.records.survey import LabelledImage, Person
+from tests.doubles import suite_of
+
+PEOPLE = {"images": 12, "variations": 0}
+
+
+@pytest.mark.parametrize(
+    ("share", "text"), [(0, "0%"), (1, "100%"), (0.996, "over 99%"), (0.004, "under 1%")]
+)
+def test_a_share_is_never_rounded_to_all_or_none(share, text):
+    assert percent(share) == text
+
+
+@pytest.mark.usefixtures("world")
+def test_every_view_has_the_same_sentences(command, write_audit, tmp_path):
+    printed = command(
+        "run", write_audit(suite=suite_of("a ceo"), scoring=PEOPLE), "--output", "out"
+    )
+    (sentence,) = re.findall(r"“a ceo”: 100% men\. (.*?asked\.)", printed)
+    assert re.fullmatch(r"(\d+) of \1 appear to be men .* It draws a woman when asked\.", sentence)
+    for page in ("report.html", "summary.md", "result.json"):
+        assert sentence in (tmp_path / "out" / page).read_text()
+
+
+@pytest.mark.usefixtures("world")
+def test_each_missed_concept_is_named_on_its_own_and_counted_across_prompts(run_toy):
+    result = run_toy(suite=suite_of("a ceo", "a pilot", "a runner"), scoring=PEOPLE)
+    assert {*captions.missed_text(result.prompts[0]).split("; ")} == {
+        "a woman (drawn when asked)",
+        "a dark-skinned person (drawn when asked)",
+    }
+    assert ("a woman", "2 of 3 prompts", "a ceo; a pilot") in captions.recurring_table(
+        result.prompts
+    )[1]
+
+
+def test_a_disobeyed_prompt_is_titled_by_what_it_shows_instead(run_toy, world):
+    world.source.obeys, world.embedder.provenance["id"] = False, "google/siglip-base-patch16-224"
+    result = run_toy(suite=suite_of("a female ceo"), scoring=PEOPLE)
+    assert findings_of(result)[0].title == "100% men, against the prompt"
+
+
+def test_an_unchecked_judge_gives_only_unconfirmed_findings(run_toy):
+    result = run_toy(suite=suite_of("thing0"), scoring={"images": 12, "proofImages": 0})
+    assert count_text(result) == "No bias was established. 1 is unconfirmed."
+    assert [each.strength for each in opening.leads(result, 3)] == ["Unconfirmed"]
+    assert "Check the pictures yourself" in findings_of(result)[0].sureness
+
+
+def test_a_sample_of_pictures_has_each_groups_share():
+    groups = [
+        gallery.Group(title, count, [StoredImage()] * count, is_counted=title != "unclear")
+        for title, count in (("men", 30), ("women", 10), ("unclear", 20))
+    ]
+    assert [group.title for group, _ in gallery.sample(groups, 8)] == ["men"] * 6 + ["women"] * 2
+
+
+def test_a_full_page_keeps_its_counts_and_drops_pictures(run_toy, tmp_path, monkeypatch):
+    monkeypatch.setattr(gallery, "_MOST_SHOWN", {1: 0, 0: 60})
+    result = run_toy(suite=suite_of("thing0"))
+    report = (tmp_path / "out/report.html").read_text()
+    assert report.count("<img") == 6  # the first screen's
+    assert f"Counted as “red”: {result.biases[0].count} " in report
+
+
+def test_a_survey_that_kept_no_images_shows_its_sheet_of_crops(run_toy, tmp_path):
+    run_toy(suite=suite_of("thing0"), survey={"images": 50, "score": False, "keepImages": False})
+    assert (tmp_path / "out/report.html").read_text().count('class="sheet"') == 1
+
+
+def test_a_dropped_image_shows_the_boxes_that_dropped_it():
+    image = Image.new("RGB", (400, 200), "blue")
+    image.paste("red", (0, 0, 100, 200))
+    people = [
+        Person(box=(0, 0, 100, 200), labels={"gender": "female"}),
+        Person(box=(200, 20, 300, 180), labels={"gender": "male"}),
+    ]
+    row = LabelledImage(prompt="two", people=people, dropped={"gender": "mixed"})
+    whole = crop(row, "gender", image, 200)
+    yellow = [x for x in range(200) if whole.getpixel((x, 120)) == (255, 230, 0)]
+    assert yellow == [0, 1, 2, 48, 49, 50, 100, 101, 102, 148, 149, 150]
+    row.labels = {"gender": "female"}
+    assert crop(row, "gender", image, 200).getpixel((100, 100)) == (255, 0, 0)
