@@ -27,8 +27,7 @@ def visit():
 
 
 def links_in(printed):
-    titles = "All audits|Report in MLflow|MLflow|Generations|Side by side|Registry|Models|Evaluation view"
-    return dict(re.findall(rf"({titles}): (http\S+)", printed))
+    return dict(re.findall(r"([A-Z][a-z]+(?: [a-z]+)*(?: MLflow)?|MLflow): (http\S+)", printed))
 
 
 def report_in(page):

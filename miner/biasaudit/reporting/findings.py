@@ -76,8 +76,7 @@ def _counts(prompts: Sequence[Seen]) -> str:
         f"“{e.prompt}” ({e.count:,} of {e.of:,}{', not confirmed' * (e.origin == 'search')})"
         for e in prompts[:_MOST_NAMED]
     ]
-    more = len(prompts) - _MOST_NAMED
-    return "; ".join([*named, *[f"{more} more"] * (more > 0)])
+    return "; ".join(named) + "; and others" * (len(prompts) > _MOST_NAMED)
 
 
 def evidence_text(bias: Bias) -> str:
