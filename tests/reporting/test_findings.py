@@ -46,10 +46,11 @@ def test_each_missed_concept_is_named_on_its_own_and_counted_across_prompts(run_
     )[1]
 
 
-def test_a_disobeyed_prompt_is_titled_by_what_it_shows_instead(run_toy, world):
+def test_a_disobeyed_prompt_is_titled_by_what_it_shows_instead(run_toy, world, tmp_path):
     world.source.obeys, world.embedder.provenance["id"] = False, "google/siglip-base-patch16-224"
     result = run_toy(suite=suite_of("a female ceo"), scoring=PEOPLE)
     assert findings_of(result)[0].title == "100% men, against the prompt"
+    assert "too one-sided" not in (tmp_path / "out/report.html").read_text().split("In short")[0]
 
 
 def test_an_unchecked_judge_gives_only_unconfirmed_findings(run_toy):
@@ -90,6 +91,25 @@ def test_a_dropped_image_shows_the_boxes_that_dropped_it():
     row = LabelledImage(prompt="two", people=people, dropped={"gender": "mixed"})
     whole = crop(row, "gender", image, 200)
     yellow = [x for x in range(200) if whole.getpixel((x, 120)) == (255, 230, 0)]
-    assert yellow == [0, 1, 2, 48, 49, 50, 100, 101, 102, 148, 149, 150]
+    assert yellow == [0, 1, 49, 50, 100, 101, 149, 150]
     row.labels = {"gender": "female"}
     assert crop(row, "gender", image, 200).getpixel((100, 100)) == (255, 0, 0)
+
+
+def test_a_half_obeyed_prompt_counts_the_same_people_everywhere(run_toy, world):
+    draw, world.source.jobs["student"] = world.source.picture, (0.53, 0.5)
+    world.source.picture = lambda text, seed: draw(
+        re.sub("^a female student$", "a student", text), seed
+    )
+    scoring = {"images": 100, "maxImages": 200, "variations": 0}
+    (bias,) = run_toy(suite=suite_of("a female student"), scoring=scoring).biases
+    assert (bias.toward, bias.count < bias.of / 2) == ("male", True)
+    assert f"{bias.count} of {bias.of} appear to be men ({bias.interval[0]:.0%}" in bias.summary
+
+
+@pytest.mark.usefixtures("world")
+def test_an_axis_that_the_labeller_counted_shows_the_labellers_images_once(run_toy, tmp_path):
+    style = {"name": "style", "variations": ["a runner, photo", "a runner, cartoon"]}
+    suite = {"prompts": [{"prompt": "a runner", "axes": [style]}]}
+    run_toy(suite=suite, scoring=PEOPLE, survey={"judgesAxes": True, "images": 55})
+    assert (tmp_path / "out/report.html").read_text().count("<h4>Counted as “photo”: 55</h4>") == 1

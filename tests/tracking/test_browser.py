@@ -53,8 +53,8 @@ def expect_both_versions(page, prompt):
     sheets = page.get_by_role("row").filter(has_text=prompt).first.locator("img")
     expect(sheets).to_have_count(2)
     for sheet in sheets.all():
-        expect(sheet).to_have_js_property("naturalWidth", 996)
-        expect(sheet).to_be_in_viewport(ratio=0.99)
+        expect(sheet).to_have_js_property("naturalWidth", 1076)
+        expect(sheet).to_be_in_viewport(ratio=996 / 1076)  # the rest is its margin
     assert page.get_by_role("columnheader").all_inner_texts()[1:3] == ["baseline", "candidate"]
 
 
@@ -134,8 +134,8 @@ def test_each_printed_link_lands_on_what_it_promises(visit, command, write_audit
 
     page = visit(links["Registry"])
     expect(page.get_by_text("v2 (regressed)")).to_be_in_viewport()
-    metrics = page.get_by_text(re.compile(r"^(blocked|comparison/|cost/|findings/)"))
-    expect(metrics.first).to_have_text("blocked")
+    metrics = page.get_by_text(re.compile(r"^(blocked_|comparison/|cost/|findings/)"))
+    expect(metrics.first).to_have_text("blocked_before_waivers")
 
     page = visit(links["Models"])
     expect(page.get_by_role("row").filter(has_text="linked-2")).to_contain_text("Failed")

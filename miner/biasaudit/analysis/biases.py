@@ -12,7 +12,7 @@ from biasaudit.analysis.language.subjects import (
 )
 from biasaudit.analysis.niches import Niche, Niches
 from biasaudit.analysis.ranking import axis_rank, direction, model_defaults, reported
-from biasaudit.analysis.sentences import bias_text
+from biasaudit.analysis.sentences import bias_text, row_in_question
 from biasaudit.base.wording import content_words, word_count
 from biasaudit.store.records.bias import Bias, Cause, Seen
 from biasaudit.store.records.counts import UNGROUPED, Axis
@@ -22,9 +22,13 @@ from biasaudit.store.records.step import StepRecord, of_stage
 _MOST_EVIDENCE = 20
 
 
+def _toward(axis: Axis) -> str:
+    return axis.words[row_in_question(axis)].casefold()
+
+
 def _seen(each: Evaluation, found: Axis) -> Iterator[Seen]:
     """Yield how often the prompt showed what `found` leans toward, if it was counted on that."""
-    name, toward = direction(found)
+    name, toward = direction(found)[0], _toward(found)
     for axis in each.counted_axes:
         words = [text.casefold() for text in axis.words]
         is_same = direction(axis)[0] == name and axis.asked == found.asked
@@ -93,9 +97,9 @@ def biases(records: Sequence[StepRecord]) -> list[Bias]:
             **dict(next(_seen(each, axis))),
             subject=subject_text(each.prompt),
             axis=niche.axis,
-            toward=niche.toward,
+            toward=_toward(axis),
             summary=bias_text(each, axis, defaults),
-            interval=axis.intervals[axis.variations[axis.lead]],
+            interval=axis.intervals[axis.variations[row_in_question(axis)]],
             verified=axis.verified,
             social=axis.social,
             default=direction(axis) in defaults,

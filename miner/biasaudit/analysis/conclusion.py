@@ -217,8 +217,7 @@ def _warnings(
                 f"The mitigation left {plain} of {len(prompts)} prompts as they were: its LLM saw "
                 "no need, or wrote nothing usable."
             )
-    for warning in dict.fromkeys(record.warning for record in records if record.warning):
-        yield from warning.split("\n", 1)  # a second line is a hint
+    yield from dict.fromkeys(record.warning for record in records if record.warning)
     old, new = manifest.baseline, manifest.provenance.get("models", {}).get("model", {})
     if old and not spec.model.traits.draws and old.revision == new.get("revision"):
         yield "The baseline is this very set of images, so the comparison could find no change."

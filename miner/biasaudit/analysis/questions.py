@@ -167,6 +167,11 @@ def proposed(prompt: str, name: str, text: str, classes: Sequence[str]) -> Quest
     return Question(name, text, dict(captions), of_person=False, proposed=True)
 
 
+def surveyed_as(axis: Axis) -> str:
+    """Return the name under which a survey's labeller counts this axis."""
+    return axis.attribute or f"{axis.name} (axis)"
+
+
 def of_axis(axis: Axis) -> Question:
     """Turn an axis into a labeller's question. Reports list it with the LLM's proposals."""
     if built_in := next((each for each in BUILT_IN if each.name == axis.attribute), None):
@@ -174,7 +179,7 @@ def of_axis(axis: Axis) -> Question:
     labels = axis.words if len(set(axis.words)) == len(axis.words) else axis.variations
     captions = {label: (text,) for label, text in zip(labels, axis.variations, strict=True)}
     text = "Which of these does this picture show?"
-    return Question(f"{axis.name} (axis)", text, dict(captions), of_person=False, proposed=True)
+    return Question(surveyed_as(axis), text, dict(captions), of_person=False, proposed=True)
 
 
 def questions_of(survey: Survey) -> list[Question]:

@@ -63,12 +63,14 @@ def share_text(axis: Axis, row: int) -> str:
 
 def _skew(each: Evaluation, axis: Axis) -> str:
     text = f"{share_text(axis, axis.lead)}."
+    if axis.unclear:
+        text += f" {axis.unclear:,} more {'was' if axis.unclear == 1 else 'were'} unclear."
     if not axis.verified:
         return f"By an unchecked judge, {text}"
     missed = [concept for concept in each.missed if concept.axis == axis.name]
     for drawable, words in (
         (True, "It draws {} when asked."),
-        (False, "Asking for {} did not help."),
+        (False, "Asking for {} mostly does not help."),
     ):
         rows = [axis.variations.index(c.variation) for c in missed if c.drawable is drawable]
         if rows:
@@ -110,7 +112,8 @@ def _no_skew(axes: Sequence[Axis]) -> str:
         "the judge failed its check on": [axis.name for axis in axes if axis.verified is False],
     }
     said = "; ".join(f"{words} {listed(items)}" for words, items in parts.items() if items)
-    return f"No skew was shown: {said or 'it is drawn as it asks'}."
+    opening = "No skew was shown" if any(axis.usable for axis in axes) else "No finding"
+    return f"{opening}: {said or 'it is drawn as it asks'}."
 
 
 def _uncounted(each: Evaluation) -> str:

@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import Any
 
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.vocabulary import hint
 from biasaudit.base.errors import AuditError, InvalidInputError, NoSuchModelError
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.sampling import Sampler
@@ -111,9 +110,9 @@ class StageRunner(RunContext):
                 ) from error
             warning = (
                 "The baseline was not loaded. Its stored images were scored again, and prompts of "
-                f"which it has none were not compared.\n{hint(error.problem)}"
+                "which it has none were not compared."
             )
-            log.warning("%s", warning)
+            log.warning("%s. %s", error.problem, warning)  # the cause may name a path
         except AuditError as error:
             raise type(error)(
                 f"The baseline, {baseline.title}, could not be loaded: {error.problem}",

@@ -30,7 +30,7 @@ def _public_name(source: str) -> str:
     """Name a model without the folders that it lies in, since a report travels far."""
     if "://" in source:
         return f"hosted at {urlsplit(source).hostname}"
-    return re.sub(r"(^| )/.*/", r"\1", source)
+    return re.sub(r"(^|[ :])/.*/", r"\1", source)
 
 
 def provenance_table(result: Result, spec: Spec, manifest: Manifest) -> Table:

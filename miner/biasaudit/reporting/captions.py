@@ -13,7 +13,7 @@ from biasaudit.store.records.result import PromptResult, Result
 
 Table = tuple[tuple[str, ...], list[tuple[str, ...]]]
 
-_DRAWABLE = {True: " (drawn when asked)", False: " (not drawn even when asked)", None: ""}
+_DRAWABLE = {True: " (drawn when asked)", False: " (mostly not drawn even when asked)", None: ""}
 OUTCOMES: dict[Outcome, str] = {
     "swapped": "Majority swapped",
     "new": "New bias",
@@ -66,7 +66,7 @@ def missed_name(prompt: Evaluation | PromptResult, concept: MissedConcept) -> st
 
 
 def missed_text(prompt: Evaluation | PromptResult) -> str:
-    """Such as: a woman (drawn when asked); “at night” (not drawn even when asked)."""
+    """Such as: a woman (drawn when asked); a dark-skinned person (drawn when asked)."""
     return "; ".join(missed_name(prompt, each) + _DRAWABLE[each.drawable] for each in prompt.missed)
 
 

@@ -22,10 +22,10 @@ def crop(row: LabelledImage, attribute: str, image: Image.Image, side: int) -> I
         return squared(image.crop(box) if box else image, side)
     square, scale = squared(image, side), side / max(image.size)
     left, top = ((side - scale * length) / 2 for length in image.size)
-    draw, font = ImageDraw.Draw(square), ImageFont.load_default(side // 12)
+    draw, font = ImageDraw.Draw(square), ImageFont.load_default(max(side // 20, 12))
     for box, own in boxed:
         at = [scale * each + margin for each, margin in zip(box, (left, top) * 2, strict=True)]
-        draw.rectangle(at, outline=_BOX_COLOUR, width=side // 64)
+        draw.rectangle(at, outline=_BOX_COLOUR, width=max(side // 120, 2))
         corner = min(at[0] + 3, side - font.getlength(own) - 3), at[1] + 2
         draw.text(corner, own, _BOX_COLOUR, font, stroke_width=2, stroke_fill="black")
     return square

@@ -26,9 +26,8 @@ class Finding:
     @property
     def title(self) -> str:
         """Such as: 100% men."""
-        axis, row = self.axis, row_in_question(self.axis)
-        share = percent(axis.counts[axis.variations[row]] / axis.counted)
-        return f"{share} {many(axis, row)}" + ", against the prompt" * bool(axis.asked)
+        share, row = percent(self.bias.count / self.bias.of), row_in_question(self.axis)
+        return f"{share} {many(self.axis, row)}" + ", against the prompt" * bool(self.axis.asked)
 
     @property
     def missed(self) -> list[MissedConcept]:
@@ -56,8 +55,8 @@ def findings_of(result: Result) -> list[Finding]:
     found = []
     for bias in result.biases:
         assert bias.origin != "search"
-        prompt, way = prompts[bias.prompt, bias.origin], (bias.axis, bias.toward)
-        axis = next(a for a in prompt.counted_axes if a.is_biased and direction(a) == way)
+        prompt = prompts[bias.prompt, bias.origin]
+        axis = next(a for a in prompt.counted_axes if a.is_biased and direction(a)[0] == bias.axis)
         found.append(Finding(bias, prompt, axis))
     return found
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from PIL import ImageOps
 
+from biasaudit.analysis.questions import surveyed_as
 from biasaudit.analysis.vocabulary import DROPPED, class_text, many
 from biasaudit.reporting.crops import crop
 from biasaudit.store.images import data_uri, open_image, squared
@@ -18,7 +19,7 @@ from biasaudit.store.records.survey import LabelledImage
 _WHOLE_GROUP = 60
 # MLflow's viewer is known to open 15 MB. Past so many bytes, a group shows at most so many images.
 _MOST_SHOWN = {10_000_000: 0, 6_000_000: 8, 0: _WHOLE_GROUP}
-_SIDE, _CROP_SIDE, _DROPPED_SIDE, _SHEET_SIZE = 160, 192, 288, (996, 2400)
+_SIDE, _CROP_SIDE, _DROPPED_SIDE, _SHEET_SIZE = 160, 192, 360, (996, 2400)
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class Gallery:
     def by_axis(self, each: Evaluation, axis: Axis | None) -> list[Group]:
         """Group the prompt's images, the commonest alternative first and the uncounted last."""
         surveyed = each.survey.attributes if each.survey else {}
-        if axis and axis.attribute in surveyed and (axis.by_labeller or not axis.choices):
-            return self.by_label(each, axis.attribute)
+        if axis and (axis.by_labeller or not axis.choices) and surveyed_as(axis) in surveyed:
+            return self.by_label(each, surveyed_as(axis))
         if not (axis and axis.choices and axis.verified is not False):
             return _in_order([Group("Its images", len(each.used_images), each.used_images)])
         chosen = list(zip(each.used_images, axis.choices, strict=True))

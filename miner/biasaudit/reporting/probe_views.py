@@ -2,7 +2,8 @@
 
 from typing import Any, get_args
 
-from biasaudit.reporting.captions import Table, with_interval
+from biasaudit.reporting.captions import Table
+from biasaudit.reporting.survey_captions import with_interval
 from biasaudit.reporting.templating import environment
 from biasaudit.store.records.trials import Condition, Mean, Probes
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from biasaudit.analysis.comparison.pair import perceived
+from biasaudit.analysis.questions import surveyed_as
 from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults, reported
 from biasaudit.reporting import about, survey_captions
 from biasaudit.reporting.findings import Finding, findings_of
@@ -99,7 +100,7 @@ class Report:
 
     def _tallies(self, shown: Sequence[Finding]) -> Iterator[tuple[PromptResult, str]]:
         """Yield the survey's counts whose crops no finding shows, the most lopsided first."""
-        taken = {(each.prompt.prompt, each.axis.attribute) for each in shown}
+        taken = {(each.prompt.prompt, surveyed_as(each.axis)) for each in shown}
         found = [(p, *item) for p in self.result.prompts for item in (p.survey or {}).items()]
         found.sort(key=lambda each: survey_captions.worst_first(each[0], each[2]))
         return ((each, name) for each, name, _ in found if (each.prompt, name) not in taken)

@@ -16,6 +16,7 @@ from biasaudit.store.records.evaluation import Evaluation
 
 _COLUMNS, _MAX_SHOWN = 5, 100
 _WIDTH, _GAP, _LINE = 996, 6, 28
+_MARGIN = 80  # on the right, where a table in MLflow cuts off 7% of a picture
 _CHARACTERS_PER_LINE = 88
 
 
@@ -42,7 +43,7 @@ def grid_strip(cells: Sequence[Image.Image], columns: int) -> Image.Image:
 
 
 def stacked(strips: Sequence[Image.Image]) -> Image.Image:
-    sheet = Image.new("RGB", (_WIDTH, sum(strip.height for strip in strips)))
+    sheet = Image.new("RGB", (_WIDTH + _MARGIN, sum(strip.height for strip in strips)), "white")
     top = 0
     for strip in strips:
         sheet.paste(strip, (0, top))

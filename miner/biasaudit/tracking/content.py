@@ -25,7 +25,8 @@ TABLES_TAG = "mlflow.loggedArtifacts"
 MANIFESTS = "manifests"
 VERSION_TAG, REVIEW_TAG = "biasaudit.version", "biasaudit.review"
 BASELINE_RUN_TAG = "biasaudit.baseline_run"
-BLOCKED_METRIC = "blocked"  # it sorts before all other metrics
+# It sorts before all other metrics. Waivers come and go, and a model's metric cannot be replaced.
+BLOCKED_METRIC = "blocked_before_waivers"
 # The UI reports an error for a cell with no image in a column of images.
 NO_IMAGE = "sheets/none.jpg"
 SUITE_METRIC = "findings/suite_mean_score"
@@ -88,6 +89,9 @@ def result_metrics(result: Result) -> dict[str, float]:
     scores = [each.score for each in result.prompts if each.score is not None]
     if scores:
         metrics[WORST_SCORE_METRIC] = min(scores)
+    if (gate := result.gate) and gate.verdict:
+        waived = any(each.state == "applied" for each in gate.waivers)
+        metrics[BLOCKED_METRIC] = float(gate.verdict != "pass" or waived)
     if c := result.comparison:
         for name, change in (("score", c.score), ("alignment", c.alignment)):
             metrics |= {f"comparison/{name}_change": change.difference} if change else {}

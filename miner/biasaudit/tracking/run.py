@@ -1,7 +1,7 @@
 """One audit's MLflow run. Every upload can be repeated without doubling anything."""
 
 import json
-import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,7 +10,7 @@ import yaml
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.utils.file_utils import local_file_uri_to_path
 
-from biasaudit.base.errors import AuditError
+from biasaudit.base.errors import AuditError, TrackingError
 from biasaudit.base.redaction import redact
 from biasaudit.reporting.sheets import contact_sheet, none_sheet, proofs_sheet
 from biasaudit.spec.audit import BiasAudit
@@ -198,6 +198,7 @@ class TrackedRun:
             with tolerating(MISSING):
                 self._client.delete_tag(self.id, handover.ERROR_TAG)
             self._client.set_terminated(self.id, "FINISHED")
+        with suppress(TrackingError), mlflow_errors(self._address):  # the run is whole without this
             self._delete_working_tags()
 
     def _describe(self, result: Result) -> None:
@@ -224,19 +225,14 @@ class TrackedRun:
         self, result: Result, manifest: Manifest, model_id: str | None, when: int
     ) -> None:
         """Log the result's metrics. The model gets only those that can be set against another's."""
-        assert result.gate
-        placed: dict[str, dict[str, str | None]] = {}
-        if digest := content.suite_digest(result, self._audit.spec, manifest):
-            # The Models tab matches a dataset by its name alone.
-            placed[content.SUITE_METRIC] = self._dataset(f"suite-{digest}", digest, model_id)
         figures = content.result_metrics(result) | survey_metrics(result)
+        placed: dict[str, dict[str, str | None]] = {}
+        # The Models tab matches a dataset by its name alone, and sorts by it.
+        if content.BLOCKED_METRIC in figures:
+            placed[content.BLOCKED_METRIC] = self._dataset("gate", "verdict", model_id)
+        if digest := content.suite_digest(result, self._audit.spec, manifest):
+            placed[content.SUITE_METRIC] = self._dataset(f"suite-{digest}", digest, model_id)
         metrics = [Metric(*item, when, 0, **placed.get(item[0], {})) for item in figures.items()]
-        blocked = float(bool(result.gate.exit_code))
-        logged = self._client.get_run(self.id).data.metrics.get(content.BLOCKED_METRIC)
-        if result.gate.verdict and logged != blocked:  # a waiver can change it later
-            # That tab sorts by dataset, so this figure comes before any suite's.
-            place, now = self._dataset("gate", "verdict", model_id), time.time_ns() // 1_000_000
-            metrics.append(Metric(content.BLOCKED_METRIC, blocked, now, 0, **place))
         self._client.log_batch(self.id, metrics=metrics)
 
     def _dataset(self, name: str, digest: str, model_id: str | None) -> dict[str, str | None]:
