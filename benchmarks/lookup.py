@@ -40,7 +40,7 @@ def _fill(address: Address, audits: int) -> None:
         params = [Param(*item) for item in content.parameters(spec).items()]
         store.log_batch(run.info.run_id, params=params)
         verdict = {handover.VERDICT_TAG: "pass", handover.CAUSE_TAG: "NoRegression"}
-        Registry(store, run, spec).register(verdict)
+        Registry(store, run, spec).register(verdict, blocked=False)
 
 
 def _unknown_baseline(lookup: AuditLookup) -> None:

@@ -3,7 +3,7 @@
 import platform
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,12 @@ from biasaudit.store.records.manifest import Baseline
 from biasaudit_kernels import gap_scores
 
 
+@cache
+def _packages() -> list[tuple[str, str]]:
+    metadata = (each.metadata for each in distributions())  # parsed anew at every access
+    return sorted((str(each["Name"]), each["Version"]) for each in metadata)
+
+
 @dataclass(frozen=True)
 class Models:
     source: ImageSource
@@ -53,7 +59,7 @@ class Models:
             "models": {role: model.provenance for role, model in roles.items() if model},
             "device": device_name(self.device),
             "python": platform.python_version(),
-            "packages": dict(sorted((str(each.name), each.version) for each in distributions())),
+            "packages": dict(_packages()),
         }
 
 

@@ -26,6 +26,7 @@ _VARIABLES = {
 }
 
 
+@cache
 def _compiled(source: str) -> Template:
     environment = SandboxedEnvironment(trim_blocks=True, undefined=StrictUndefined)
     environment.filters["json"] = partial(json.dumps, ensure_ascii=False)

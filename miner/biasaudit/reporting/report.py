@@ -46,10 +46,12 @@ class Report:
     output: OutputFolder
 
     def render(self) -> str:
-        pages, findings = environment(), findings_of(self.result)
-        gallery = Gallery(self.output.fetched, self._has_file)
-        pages.globals.update(gallery=gallery, report=self, result=self.result, spec=self.spec)
-        return pages.get_template("report.html.jinja").render(
+        findings, page = findings_of(self.result), environment().get_template("report.html.jinja")
+        return page.render(
+            gallery=Gallery(self.output.fetched, self._has_file),
+            report=self,
+            result=self.result,
+            spec=self.spec,
             date=about.date_text(self.records),
             leads=leads(self.result, _LEADS),
             findings=findings[:_FINDINGS],

@@ -1,5 +1,7 @@
 """The Jinja environment of the report and the plots. It escapes all text."""
 
+from functools import cache
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from biasaudit.analysis import sentences, vocabulary
@@ -15,6 +17,7 @@ from biasaudit.reporting import (
 )
 
 
+@cache
 def environment() -> Environment:
     made = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
