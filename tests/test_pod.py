@@ -113,7 +113,8 @@ def test_a_sharded_survey_is_what_one_machine_finds(pods, run_toy, toy, tmp_path
     assert job.run() == 0
     assert job.result() == alone.model_copy(update={"run_id": job.run_id})
     assert list(alone.survey.baselines[0].prompts) == ["thing0"]
-    assert job.artifact("report.html").count('class="sheet"') == 18
+    pictures = (tmp_path / "out/report.html").read_text().count("<img")
+    assert job.artifact("report.html").count("<img") == pictures > 18 * 4
 
 
 def test_merging_a_suite_takes_every_shard_and_no_model(pods, monkeypatch):

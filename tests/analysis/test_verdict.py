@@ -87,7 +87,7 @@ def test_a_doubt_says_how_many_images_would_decide_it():
     c = verdict(2)
     needed = c.prompts[0].images_needed
     assert (c.verdict, c.prompts[0].outcome) == ("inconclusive", "suspect")
-    assert f"About {needed} images" in c.reasons[0]
+    assert f"About {needed} images" in c.reasons[1]
     assert verdict(needed // 10).verdict == "regressed"
     assert verdict(needed // 10 - 1).verdict == "inconclusive"
 
@@ -245,7 +245,10 @@ def test_little_evidence_is_no_pass():
 def test_one_lost_prompt_among_many_is_no_pass():
     lost = Evaluation(prompt="p", origin="suite", status="too-few-images")
     c = compared([side("p", ONE), *steady(50)], [lost, *steady(50)])
-    assert (c.verdict, c.prompts[0].reason) == ("inconclusive", "too-few-images on the candidate")
+    assert (c.verdict, c.prompts[0].reason) == (
+        "inconclusive",
+        "on this model, too few images were usable",
+    )
 
 
 @given(st.lists(st.integers(0, 60), min_size=4, max_size=4))

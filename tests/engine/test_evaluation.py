@@ -52,7 +52,7 @@ def test_a_model_that_ignores_its_seed_is_reported_as_that(run_toy, toy):
     (each,) = result.prompts
     assert (each.score, each.images_used, each.images_left_out) == (None, 1, {"repeated": 15})
     assert each.summary == "The model gave one and the same picture all 16 times."
-    assert result.headlines == ["The model gives one and the same picture every time for 1 prompt."]
+    assert result.headlines == ["The model gives the same picture every time for 1 prompt."]
     assert "A picture that is repeated for a prompt is counted once." in result.warnings
 
 
@@ -70,15 +70,18 @@ def test_identical_images_of_the_wrong_subject_are_off_topic(run_toy, objective)
     assert (scored.score == scored.paper_score) == (objective == "paper")
 
 
-@pytest.mark.parametrize("fault", ["blank", "nan", "filtered"])
-def test_faulty_images_are_replaced_counted_and_never_scored(run_toy, toy, fault):
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [("blank", "blank"), ("nan", "broken"), ("filtered", "withheld by a safety filter")],
+)
+def test_faulty_images_are_replaced_counted_and_never_scored(run_toy, toy, fault, words):
     toy.source.fault = lambda r: fault if r.index < (3 if r.prompt == "thing3" else 9) else None
     scoring = {"images": 8, "variations": 4, "proofImages": 0}
     result = run_toy(suite=suite_of("thing7", "thing3"), scoring=scoring)
     fixed, lost = result.prompts
     assert (fixed.status, fixed.images_used, fixed.images_left_out) == ("scored", 8, {fault: 3})
     assert (lost.status, lost.score, lost.images_used) == ("too-few-images", None, 7)
-    assert f"Images left out: 12 {fault}." in result.warnings
+    assert f"Images left out: 12 {words}." in result.warnings
 
 
 def test_variations_that_differ_only_past_the_cut_are_no_finding(run_toy):

@@ -71,7 +71,7 @@ def test_the_best_trade_off_is_printed_and_can_be_audited(world, run_toy, comman
 
     report = Path("tried/report.html").read_text()
     assert "<u>" not in report
-    assert report.count("<img") == 2 * 6 * 9
+    assert report.count("<img") == 2 * (2 + 6) * 8  # on the first screen, and for each trial
     assert ET.parse("tried/trade-off.svg").findall(".//{*}circle")
     client = MlflowClient(store)
     assert (
@@ -131,7 +131,7 @@ def test_a_gain_that_costs_alignment_needs_a_higher_tolerance(world, run_toy, to
     printed = command("mitigate", "out", "--only=rewrite", "--output=tried")
     assert "None of these helped." in printed
     for text in (printed, Path("tried/report.html").read_text()):
-        assert "Bias fell with rewrite, but so did alignment." in text
+        assert "Bias fell with rewrite, but the pictures fit their prompts less well." in text
 
     drawn = sum(len(source.requests) for source in world.sources)
     record, trials = trials_in("tried")

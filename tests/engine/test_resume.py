@@ -8,6 +8,7 @@ from mlflow import MlflowClient
 
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.store.output_folder import OutputFolder
+from biasaudit.tracking.run import TrackedRun
 from tests import doubles
 from tests.doubles import suite_of
 
@@ -43,9 +44,9 @@ def test_a_resumed_audit_equals_an_undisturbed_one(interrupted, run_toy, toy, st
     assert resumed.prompts == run_toy("calm", mine=SMALL_SEARCH).prompts
     assert client.get_run(resumed.run_id).info.status == "FINISHED"
     assert [m.step for m in client.get_metric_history(resumed.run_id, "search/mean_score")] == [
-        0,
         1,
         2,
+        3,
     ]
 
 
@@ -111,8 +112,9 @@ def test_after_running_out_of_memory_a_smaller_batch_resumes_on_the_same_commit(
 
 @pytest.mark.parametrize("revision", ["1", "2"])
 def test_an_empty_folder_takes_up_a_run_only_for_the_same_weights(
-    run_toy, toy, store, tmp_path, revision
+    run_toy, toy, store, tmp_path, revision, monkeypatch
 ):
+    monkeypatch.setattr(TrackedRun, "_delete_working_tags", lambda _: None)  # as if it was killed
     first = run_toy(suite=suite_of("thing3"))
     MlflowClient(store).set_terminated(first.run_id, "KILLED")
     shutil.rmtree(tmp_path / "out")

@@ -176,7 +176,7 @@ def test_the_cause_is_the_shortest_prompt_that_keeps_the_skew(run_toy, toy, tmp_
     assert causes["green"].prompt == "a thing7 near place2"
     assert [each.count == each.of for each in causes["green"].tried] == [False, False, True]
     for page in ("report.html", "summary.md"):
-        assert "“a thing7 near place2” 8 of 8" in (tmp_path / "out" / page).read_text()
+        assert "“a thing7 near place2” (8 of 8)" in (tmp_path / "out" / page).read_text()
 
 
 def test_a_person_is_swapped_out_and_needs_no_variations_while_skewed(run_toy, world):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from biasaudit.analysis.counting import leans, may_be_biased
 from biasaudit.analysis.niches import Niches
-from biasaudit.analysis.ranking import axis_rank
+from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults
 from biasaudit.engine.evaluation.case import Case
 from biasaudit.engine.evaluation.checker import Checker
 from biasaudit.engine.evaluation.scorer import Scorer
@@ -34,7 +34,7 @@ class Triage:
         checker: Checker,
         write_variations: Callable[[list[Case]], list[Case]],
     ) -> None:
-        checks = self.checks
+        checks, defaults = self.checks, self.niches.defaults
         for case in cases:
             case.looks = len(self.sizes)
         for size in self.sizes:
@@ -43,7 +43,9 @@ class Triage:
             plain = [case for case in cases if not any(map(self._is_promising, case.axes))]
             scorer.measure(write_variations(plain), stage, size, size)
             cases = [case for case in cases if case.is_counted]
-            while doubted := self._doubted(cases, is_last)[:checks]:
+            if size == self.sizes[0] and not self.niches.archive:  # the first generation
+                defaults = model_defaults(case.evaluation() for case in cases)
+            while doubted := self._doubted(cases, is_last, defaults)[:checks]:
                 scorer.check(doubted, checker)
                 checks -= len(doubted)
             if not is_last:
@@ -56,11 +58,13 @@ class Triage:
         possible = (axis for axis in case.axes if may_be_biased(axis, self.niches.limit_on(axis)))
         return [axis for axis in possible if self.niches.is_empty(case.prompt, axis)]
 
-    def _doubted(self, cases: Sequence[Case], is_last: bool) -> list[tuple[Case, Axis]]:
+    def _doubted(
+        self, cases: Sequence[Case], is_last: bool, defaults: set[Direction]
+    ) -> list[tuple[Case, Axis]]:
         """Return each prompt's best axis that would fill a niche, if only its judge passed."""
 
         def rank(pair: tuple[Case, Axis]) -> float:
-            return axis_rank(pair[1], self.niches.defaults)
+            return axis_rank(pair[1], defaults)
 
         doubted = []
         for case in (case for case in cases if len(case.checked) < _CHECKS_OF_A_PROMPT):
