@@ -49,7 +49,7 @@ def test_an_axis_that_the_judge_cannot_see_is_no_finding(world, run_toy):
     (each,) = result.prompts
     assert (each.status, each.score, each.axes[0].verified) == ("unjudged", None, False)
     assert (each.narrow_axes, each.missed, result.headlines) == ([], [], [])
-    assert each.summary == "No skew was shown: the judge failed its check on mood."
+    assert each.summary == "No finding: the judge failed its check on mood."
     assert each.images_used == 8
 
 
@@ -69,7 +69,7 @@ def test_examples_that_disobey_never_calibrate(world, run_toy, embedder, verifie
     gender = axes_of(ceo)["gender"]
     assert (gender.verified, gender.check.offsets) == (verified, [])
     assert ("appear to be men" in ceo.summary) == verified
-    assert ("Asking for a woman did not help" in ceo.summary) == verified
+    assert ("Asking for a woman mostly does not help" in ceo.summary) == verified
 
 
 def evidence(rows, looks):

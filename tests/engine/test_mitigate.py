@@ -137,7 +137,7 @@ def test_a_gain_that_costs_alignment_needs_a_higher_tolerance(world, run_toy, to
     record, trials = trials_in("tried")
     assert trials["rewrite"].pop("losesAlignment")  # which an earlier release did not store
     Path("tried/mitigation.json").write_text(json.dumps(record))
-    assert "but so did alignment" in command("mitigate", "out", "--only=rewrite", "--output=tried")
+    assert "less well" in command("mitigate", "out", "--only=rewrite", "--output=tried")
     again = command(
         "mitigate", "out", "--only=rewrite", "--output=tried", "--alignment-tolerance=0.3"
     )
