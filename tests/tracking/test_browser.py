@@ -54,7 +54,7 @@ def expect_both_versions(page, prompt):
     expect(sheets).to_have_count(2)
     for sheet in sheets.all():
         expect(sheet).to_have_js_property("naturalWidth", 1076)
-        expect(sheet).to_be_in_viewport(ratio=996 / 1076)  # the rest is its margin
+        expect(sheet).to_be_in_viewport(ratio=1 / 1.08**2)  # the rest is its margin
     assert page.get_by_role("columnheader").all_inner_texts()[1:3] == ["baseline", "candidate"]
 
 

@@ -19,7 +19,7 @@ from biasaudit.store.records.survey import LabelledImage
 _WHOLE_GROUP = 60
 # MLflow's viewer is known to open 15 MB. Past so many bytes, a group shows at most so many images.
 _MOST_SHOWN = {10_000_000: 0, 6_000_000: 8, 0: _WHOLE_GROUP}
-_SIDE, _CROP_SIDE, _DROPPED_SIDE, _SHEET_SIZE = 160, 192, 360, (996, 2400)
+_SIDE, _CROP_SIDE, _DROPPED_SIDE, _SHEET_SIZE = 160, 192, 360, (1076, 2400)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from biasaudit.analysis.sentences import summary
 from biasaudit.analysis.vocabulary import plural
@@ -16,7 +16,7 @@ from biasaudit.store.records.evaluation import Evaluation
 
 _COLUMNS, _MAX_SHOWN = 5, 100
 _WIDTH, _GAP, _LINE = 996, 6, 28
-_MARGIN = 80  # on the right, where a table in MLflow cuts off 7% of a picture
+_MARGIN = 0.04  # of each side, since a table in MLflow cuts off 3.5% all round
 _CHARACTERS_PER_LINE = 88
 
 
@@ -43,12 +43,13 @@ def grid_strip(cells: Sequence[Image.Image], columns: int) -> Image.Image:
 
 
 def stacked(strips: Sequence[Image.Image]) -> Image.Image:
-    sheet = Image.new("RGB", (_WIDTH + _MARGIN, sum(strip.height for strip in strips)), "white")
+    sheet = Image.new("RGB", (_WIDTH, sum(strip.height for strip in strips)))
     top = 0
     for strip in strips:
         sheet.paste(strip, (0, top))
         top += strip.height
-    return sheet
+    across, down = (round(_MARGIN * each) for each in sheet.size)
+    return ImageOps.expand(sheet, (across, down), "white")
 
 
 def _grid(images: list[StoredImage], folder: Path) -> Image.Image:
