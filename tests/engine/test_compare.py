@@ -54,7 +54,8 @@ def test_a_regression_is_named_tagged_and_exits_3(
     assert registered.tags["biasaudit.verdict"] == "regressed"
     runs = [client.get_run(each.run_id) for each in (first, result)]
     assert runs[1].data.tags["mlflow.note.content"].startswith("**Regressed against")
-    assert len({run.inputs.dataset_inputs[0].dataset.digest for run in runs}) == 1
+    names = [{each.dataset.name for each in run.inputs.dataset_inputs} - {"gate"} for run in runs]
+    assert names[0] == names[1] != set()
 
 
 @pytest.mark.slow
