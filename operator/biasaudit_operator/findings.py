@@ -28,7 +28,8 @@ def progress(run: Run, running_pods: int, before: Progress | None) -> Progress |
 
 
 def runs_on_cpu(run: Run) -> bool:
-    return any(each.device == "cpu" for each in run.reports().values())
+    devices = [each.device for each in run.reports().values()]  # a finished run has no reports
+    return "cpu" in (devices or [run.tags.get(handover.DEVICE_TAG)])
 
 
 def _regressed(verdict: Verdict | None, cause: str | None, lenient: bool) -> tuple[Truth, str, str]:

@@ -77,7 +77,7 @@ def test_both_searches_are_scored_on_both_models(run_toy, old_toy, version, comm
     # The two toy models are the same, so each row of the cross table has one score twice.
     cross = r"mined on it's [^(]*\(3\) (0\.\d+) \1 "
     assert len(re.findall(cross, printed)) == 2
-    assert "compareRunsMode=ARTIFACT" in printed
+    assert f"/runs/{result.run_id}/artifacts/comparison.json" in printed
     assert re.search(cross, command("compare", "v1", "v2"))
 
 

@@ -22,6 +22,7 @@ MAIN = "main"  # the shard that is the whole audit
 UID_TAG = "biasaudit.uid"
 PROGRESS_TAGS = "biasaudit.progress."  # followed by the name of a shard
 COMPLETE_TAG = "biasaudit.complete"
+DEVICE_TAG = "biasaudit.device"
 ERROR_TAG = "biasaudit.last_error"
 WORST_PROMPT_TAG = "biasaudit.worst_prompt"
 VERDICT_TAG = "biasaudit.verdict"
