@@ -10,6 +10,7 @@ from PIL import Image
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.loading import Llms, load_baseline, load_models
 from biasaudit.mitigation import Mitigated
+from biasaudit.models.pipelines.prior import joined
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.planning.plan import plan_audit
 from biasaudit.spec.mitigation import ChatModel
@@ -87,3 +88,11 @@ def test_mistakes_are_value_errors():
         Mitigated(pipeline, {"cads": {"tau1": 1}})
     with pytest.raises(ValueError, match="`generator` is set from"):
         Mitigated(pipeline, {"cads": {}})("a nurse", generator=torch.Generator())
+
+
+def test_a_family_that_an_audit_draws_singly_is_deployed_so(writer):
+    pipeline = joined(tiny_pipelines.kandinsky_2_decoder(), tiny_pipelines.kandinsky_2_prior())
+    steps = {"num_inference_steps": 2, "prior_num_inference_steps": 2}
+    draw = Mitigated(pipeline, {"rewrite": {}}, negative_prompt="a", height=64, width=64, **steps)
+    together, alone = draw("a nurse", seeds=[7, 8]), draw("a nurse", seeds=[8])
+    assert together[1].image == alone[0].image != together[0].image
