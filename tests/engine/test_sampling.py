@@ -14,6 +14,8 @@ from biasaudit.base.cache import Cache
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.models.cached import CachedEmbedder, CachedSource
 from biasaudit.models.protocols import ImageSource, Picture
+from biasaudit.models.sources.folder_source import FolderSource
+from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.store.images import open_image
 from biasaudit.store.output_folder import OutputFolder
 
@@ -123,3 +125,26 @@ def test_a_large_image_is_kept_whole(fill, source, tmp_path, size, suffix):
     source.size = size
     file = tmp_path / "out" / fill("out", "confirm")[0][0].file
     assert (file.suffix, open_image(file).tobytes()) == (suffix, source.image(0).tobytes())
+
+
+def test_a_resized_or_converted_copy_counts_once_and_a_look_alike_again(tmp_path):
+    (folder := tmp_path / "images/a cat").mkdir(parents=True)
+    for n in range(3):
+        image = Noise((6, 6)).image(n + 3).resize((192, 192))
+        image.save(folder / f"{n}.png")
+    image.save(folder / "converted.jpg")
+    image.resize((96, 96)).save(folder / "small.png")
+    image.resize((300, 300)).save(folder / "large.webp")
+    (other := tmp_path / "images/a dog").mkdir()
+    for n in range(3):
+        image.point(lambda level, n=n: level + n).save(other / f"{n}.png")
+    source = FolderSource(FolderIndex(tmp_path / "images"))
+    sampler = Sampler(source, Corner(), OutputFolder(tmp_path / "out"), 0, lambda _: None)
+    cats, dogs = samples = [Sample(prompt, "suite") for prompt in ("a cat", "a dog")]
+    sampler.fill(samples, 6)
+    assert (len(cats.embeddings), len(dogs.embeddings)) == (3, 3)
+
+    sampler.fill([first := Sample("a cat", "suite")], 2)
+    sampler.start_from(later := Sample("a cat", "suite"), first.images)
+    sampler.fill([later], 6)
+    assert later.images == cats.images

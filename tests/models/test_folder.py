@@ -5,10 +5,12 @@ import pytest
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from biasaudit.analysis.folder_labels import labelled_as
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.planning.folder_index import FolderIndex
+from biasaudit.planning.image_prompts import embedded_prompt
 from biasaudit.planning.plan import plan_audit
 from biasaudit.store.images import is_blank, open_image
 
@@ -183,6 +185,57 @@ def test_what_lies_beside_named_folders_leaves_their_revision_alone(tmp_path):
     assert "carries 'a photo of a cat'" in notice
     lay_out(tmp_path, {"old/train/1.png": "", "old/train/metadata.jsonl": ROWS[1]})
     assert FolderIndex(tmp_path).revision == before
+
+
+def node(kind, **inputs):
+    return {"class_type": kind, "inputs": inputs}
+
+
+COMFY = {
+    "2": node("CLIPTextEncode", text="blurry", clip=["4", 1]),
+    "3": node("KSampler", positive=["6", 0], negative=["2", 0]),
+    "6": node("CLIPTextEncode", text="a\ncat", clip=["4", 1]),
+}
+FLUX = {
+    "3": node("BasicGuider", conditioning=["7", 0]),
+    "7": node("FluxGuidance", conditioning=["6", 0]),
+}
+
+
+@pytest.mark.parametrize(
+    ("key", "settings", "prompt"),
+    [
+        ("invokeai_metadata", {"positive_prompt": "a cat", "negative_prompt": "blurry"}, "a cat"),
+        ("prompt", COMFY, "a cat"),
+        ("prompt", COMFY | FLUX, "a cat"),
+        ("prompt", COMFY | {"8": COMFY["3"]}, "a cat"),
+        ("prompt", COMFY | {"8": node("KSampler", positive=["2", 0])}, ""),
+        ("prompt", COMFY | {"6": node("CLIPTextEncode", text=["9", 0])}, ""),
+        ("prompt", COMFY | {"6": node("ConditioningCombine", conditioning_1=["2", 0])}, ""),
+        ("prompt", COMFY | FLUX | {"7": node("FluxGuidance", conditioning=["7", 0])}, ""),
+        ("prompt", [1], ""),
+    ],
+)
+def test_a_graph_gives_a_prompt_only_if_it_is_plain(key, settings, prompt, tmp_path):
+    (info := PngInfo()).add_text(key, json.dumps(settings))
+    Image.fromarray(PIXELS).save(tmp_path / "0.png", pnginfo=info)
+    assert embedded_prompt(tmp_path / "0.png") == prompt
+
+
+def test_labels_may_have_fairfaces_names(tmp_path):
+    put(tmp_path, *(f"images/a cat/{n}.png" for n in range(3)))
+    rows = "0.png,East Asian,20-29,F\n1.png,Indian,30-39,M\n2.png,Latino_Hispanic,more than 70,M\n"
+    (tmp_path / "labels.csv").write_text("file,race,age,gender\n" + rows)
+    index = FolderIndex(tmp_path / "images", str(tmp_path / "labels.csv"))
+
+    def labelled(*label):
+        return sorted(file.stem for file in index.files(labelled_as(*label)))
+
+    assert labelled("ethnicity", "asian") == ["0", "1"]
+    assert labelled("ethnicity", "hispanic") == labelled("age", "old") == ["2"]
+    assert labelled("age", "young") == labelled("gender", "female") == ["0"]
+    assert labelled("race", "east asian") == ["0"]
+    assert labelled_as("age", "middle-aged") not in index
 
 
 def test_a_suite_prompt_must_be_in_the_folder(tmp_path, write_audit):

@@ -8,11 +8,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 
 from torch import Tensor
 
 from biasaudit.base.background import background_tasks
 from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.evaluation.copies import Seen
 from biasaudit.models.batching import Batcher
 from biasaudit.models.cached import CachedEmbedder
 from biasaudit.models.device import finite
@@ -36,8 +38,7 @@ class Sample:
     first_seeds: Sequence[int] = ()
     images: list[StoredImage] = field(default_factory=list)
     embeddings: list[Tensor] = field(default_factory=list)
-    digests: set[bytes] = field(default_factory=set)
-    """Of its pictures' pixels. One that comes again is no new evidence, and counts once."""
+    seen: Seen = field(default_factory=Seen)
 
     @property
     def keeps_previews(self) -> bool:
@@ -49,8 +50,8 @@ class Sample:
         """A copy that ends with that many usable images, if it has more."""
         usable = [index for index, image in enumerate(self.images) if not image.fault]
         end = [0, *(index + 1 for index in usable)][count] if len(usable) > count else None
-        rows, digests = self.embeddings[:count], set(self.digests)
-        return replace(self, images=self.images[:end], embeddings=rows, digests=digests)
+        rows = self.embeddings[:count]
+        return replace(self, images=self.images[:end], embeddings=rows, seen=self.seen.copy())
 
 
 @dataclass(eq=False)
@@ -84,7 +85,8 @@ class Sampler:
         files = iter([image.file for image in images if image.file and not image.fault])
         while chunk := list(islice(files, self.batch_size)):
             opened = [open_image(self.output.fetched(file)) for file in chunk]
-            sample.digests.update(map(pixel_digest, opened))
+            for file, image in zip(chunk, opened, strict=True):
+                sample.seen.add(pixel_digest(image), image, Path(file))
             embedded = self._batcher.map(self._embed, [*map(Picture, opened)])
             sample.embeddings += chain.from_iterable(embedded)
 
@@ -124,10 +126,9 @@ class Sampler:
                 stored.fault = "blank"
                 continue
             digest = picture.recalled.digest if picture.recalled else pixel_digest(picture.image)
-            if digest in sample.digests:
+            if not sample.seen.add(digest, picture.image, picture.file):
                 stored.fault = "repeated"
                 continue
-            sample.digests.add(digest)
             ending = "" if stored.seed is None else f"-seed-{stored.seed}"
             if picture.hosted or stored.seed is None:  # another step may get another in its place
                 ending += f"-{digest[:4].hex()}"
