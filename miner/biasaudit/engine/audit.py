@@ -24,7 +24,6 @@ from biasaudit.engine.stage_runner import RunContext
 from biasaudit.engine.stages.steps import Listeners
 from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
-from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.reporting.junit import junit
 from biasaudit.reporting.markdown import summary_page
 from biasaudit.reporting.progress import cost_text
@@ -160,8 +159,7 @@ def _baseline(
         return lookup.baseline(spec, audited)
     if not runner.shard.concludes:
         return None
-    images = other.spec.model.folder
-    revision = FolderIndex.of(images).revision if images else ""
+    revision = other.images.revision if other.images else ""
     run_id, is_finished = baseline_run(address, other.audit, own_run, revision)
     if not is_finished:
         log.info("Auditing the baseline first, %s", other.spec.model.title)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.models.sources.python_source import is_pipeline
 from biasaudit.planning.audit_file import default_name, plain_name, validated
 from biasaudit.planning.folder_index import FolderIndex
+from biasaudit.planning.pipeline_families import is_pipeline
 from biasaudit.planning.plan import Plan, plan_of
 from biasaudit.spec.audit import Mine, Spec
 from biasaudit.spec.gate import Gate

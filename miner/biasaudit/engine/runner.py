@@ -61,7 +61,7 @@ class Runner(ABC):
     def settle(self, lookup: AuditLookup, began: Spec | None) -> None:  # noqa: B027
         """Look up what the audit names in MLflow. A pod keeps to what the audit `began` with."""
 
-    def of_baseline(self) -> "Runner | None":
+    def of_baseline(self) -> "AuditRunner | None":
         """Return the audit of the baseline, if that names a model or images and not an audit."""
         return None
 
@@ -84,7 +84,7 @@ class AuditRunner(Runner):
 
     def __init__(self, plan: Plan, shard: Shard | None = None) -> None:
         super().__init__(plan.audit, shard or whole(plan.spec))
-        self._plan = plan
+        self._plan, self.images = plan, plan.folder
 
     def fresh_manifest(self) -> Manifest:
         audit = self.audit.model_dump(mode="json", exclude_none=True)
@@ -111,7 +111,7 @@ class AuditRunner(Runner):
         self._plan = settled(self._plan, lookup, began)
         self.audit, self.spec = self._plan.audit, self._plan.spec
 
-    def of_baseline(self) -> Runner | None:
+    def of_baseline(self) -> "AuditRunner | None":
         return AuditRunner(plan) if (plan := baseline_plan(self._plan)) else None
 
     def check_unchanged(self, output: OutputFolder, manifest: Manifest, finished: bool) -> None:

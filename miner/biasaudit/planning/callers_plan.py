@@ -19,6 +19,7 @@ from biasaudit.planning.audit_file import (
     plain_name,
     validated,
 )
+from biasaudit.planning.pipeline_families import is_pipeline
 from biasaudit.planning.plan import Plan, plan_of
 from biasaudit.spec.model import SOURCES, Model
 
@@ -77,8 +78,8 @@ def _with_model(block: Any, model: Any) -> Any:
         )
     if not isinstance(block, dict):
         return block
-    is_pipeline, settings = hasattr(model, "components"), dict[str, Any]()
-    origin = str(getattr(model, "name_or_path" if is_pipeline else "__name__", None) or "")
+    settings: dict[str, Any] = {}
+    origin = str(getattr(model, "name_or_path" if is_pipeline(model) else "__name__", None) or "")
     name = plain_name(Path(origin).name or type(model).__name__)
     if block.keys() & SOURCES.keys():
         named = validated(Model, block, "The spec is not a valid audit")
@@ -88,7 +89,7 @@ def _with_model(block: Any, model: Any) -> Any:
                 "spec.model.diffusers.loras: a model in memory is audited as it is; load them "
                 "into it, and remove them here"
             )
-        if named.drawing and (is_pipeline or named.python):
+        if named.drawing and (is_pipeline(model) or named.python):
             settings = named.drawing.model_dump(include={"options", "batch_size"})
     if builtin.holds(origin):
         settings["options"] = builtin.PIPELINE_OPTIONS | settings.get("options", {})

@@ -1,5 +1,6 @@
 """Which mitigations and shortcuts a diffusers pipeline takes, by the name of its class."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +20,11 @@ STREAMLINED = (
     "FluxPipeline",
     "SanaPipeline",
 )
+
+
+def is_pipeline(model: Any) -> bool:
+    diffusers = sys.modules.get("diffusers")  # whoever holds a pipeline has imported it
+    return bool(diffusers and isinstance(model, diffusers.DiffusionPipeline))
 
 
 def needs_guidance(option: str) -> bool:

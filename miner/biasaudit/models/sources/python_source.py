@@ -21,6 +21,7 @@ from biasaudit.models.pipelines.placing import streamline
 from biasaudit.models.protocols import ImageRequest, ImageSource
 from biasaudit.models.sources.function_source import FunctionSource
 from biasaudit.models.sources.pipeline_source import PipelineSource
+from biasaudit.planning.pipeline_families import is_pipeline
 from biasaudit.spec.mitigation import Cads
 from biasaudit.spec.sources import Python
 from biasaudit.store.records.manifest import OF_CODE, OF_TENSORS
@@ -34,11 +35,6 @@ class Lent:
 
     model: Any
     surroundings: Callable[[], AbstractContextManager[Any]] = nullcontext
-
-
-def is_pipeline(model: Any) -> bool:
-    diffusers = sys.modules.get("diffusers")
-    return bool(diffusers and isinstance(model, diffusers.DiffusionPipeline))
 
 
 def python_source(spec: Python, lent: Lent | None, cads: Cads | None) -> ImageSource:
