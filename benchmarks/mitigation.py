@@ -14,6 +14,7 @@ from biasaudit.planning.builtin import DEMO_AUDIT
 from biasaudit.reporting.captions import alignment_text
 from biasaudit.store.records.result import PromptResult
 from biasaudit.store.records.trials import Trials
+from tools.calibration.captions import read
 
 _SURVEY = {"score": False, "attributes": ["gender", "skin tone"], "wholeImage": True}
 _IMAGES = 32
@@ -52,9 +53,10 @@ def main() -> None:
     trials = _mitigate(args, name)
     best = trials.chosen or max(trials.trials, key=lambda t: t.score.difference if t.score else -1)
 
-    # On seeds that had no part in choosing it.
+    # On seeds that had no part in choosing it. The survey asks about people, so things stay out.
+    people = [p for p in trials.prompts if read(p).subject in {each.name for each in PEOPLE}]
     common = {"seed": 1, "scoring": {"images": _IMAGES}, "survey": _SURVEY}
-    suite = {"prompts": [{"prompt": prompt} for prompt in trials.prompts]}
+    suite = {"prompts": [{"prompt": prompt} for prompt in people]}
     before = audit(args, f"{name}-before", common | {"model": spec["model"], "suite": suite})
     compare = {"baseline": before.run_id, "images": _IMAGES, "loadBaseline": False}
     after = audit(args, f"{name}-after", common | {"model": best.model, "compare": compare})
@@ -63,7 +65,7 @@ def main() -> None:
     changes = {each.prompt: each.alignment for each in after.comparison.prompts}
     print(f"| Finding | Planted skew | Counted | With {best.name} | Alignment |")
     print("|---|---|---|---|---|")
-    for p in trials.prompts:
+    for p in people:
         counted = f"{skews[0][p]:.2f} | {skews[1][p]:.2f}"
         print(f"| {p} | {planted_skew(p) or 0:.2f} | {counted} | {alignment_text(changes[p])} |")
     means = " | ".join(f"{fmean(each.values()):.2f}" for each in skews)
