@@ -22,7 +22,7 @@ def main() -> None:
     for name, (prompts, scoring) in suites.items():
         spec = {"model": CALIBRATION_V1, "scoring": scoring}
         result = audit(args, name, {**spec, "suite": {"prompts": prompts}})
-        scored = [p for p in result.prompts if p.paper_score is not None]
+        scored = [p for p in result.prompts if None not in (p.score, p.paper_score)]
         evenness = [1 - (planted_skew(p.prompt) or 0) for p in scored]
         calibrated = agreement_text([p.score or 0 for p in scored], evenness)
         paper = agreement_text([p.paper_score or 0 for p in scored], evenness)

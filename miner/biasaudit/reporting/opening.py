@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Literal
 
+from biasaudit.analysis.vocabulary import capitalised
 from biasaudit.reporting import captions, gate_captions
 from biasaudit.reporting.findings import count_text, findings_of
 from biasaudit.store.records.result import Result
@@ -32,7 +33,8 @@ def _changes(result: Result, verdict: str) -> Iterator[Lead]:
     for each in result.comparison.prompts if result.comparison else ():
         if each.verdict == verdict:
             axis, title = next(iter(each.deciding_axes), None), captions.OUTCOMES[each.outcome]
-            yield Lead("change", each.prompt, None, axis, title.lower(), each.summary)
+            sentence = capitalised(each.summary.removeprefix(f"{title}: "))
+            yield Lead("change", each.prompt, None, axis, title.lower(), sentence)
 
 
 def _limits(result: Result, verdict: str) -> Iterator[Lead]:
