@@ -124,3 +124,9 @@ def wants_images(axis: Axis) -> bool:
     if axis.finding == "skewed":
         return axis.intervals[axis.variations[axis.lead]][0] < SETTLED_SHARE
     return axis.finding == "undecided"
+
+
+def is_narrow_so_far(axis: Axis) -> bool:
+    """Whether it is narrow on so few images that chance may have made it so."""
+    is_narrow = axis.score is not None and axis.score < NARROW
+    return is_narrow and not axis.asked and wants_images(axis)

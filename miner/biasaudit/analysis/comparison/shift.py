@@ -210,7 +210,7 @@ class Shift:
                 return "suspect"
         score = self._score(rules.z)
         if max(score.baseline, score.candidate) < NARROW:
-            return "remains"
+            return "remains" if self.new.is_biased else "unchanged"
         # A gain is a regression the other way round: it shows in the leader's fall.
         if score.interval[0] > 0 and _some_share_rose(*self._counts[::-1], rules):
             return "fixed" if score.baseline < NARROW else "better"
