@@ -150,6 +150,8 @@ def test_trials_change_only_guidance_that_is_in_force():
         trials("flux_2_klein", {}, 2)
     with pytest.raises(InvalidInputError, match="negative_prompt"):
         trials("qwen_image", {}, 2)
+    with pytest.raises(InvalidInputError, match="write 1"):
+        trials("sdxl", {}, 0.5)
     for family, scale in (("sdxl", "guidance_scale"), ("flux", "true_cfg_scale")):
         tried = trials(family, {scale: 4, "negative_prompt": "car"}, 1, 2)
         assert [(e[scale], e.get("negative_prompt")) for e in tried] == [(1, None), (2, "car")]

@@ -84,7 +84,7 @@ class AuditRunner(Runner):
 
     def __init__(self, plan: Plan, shard: Shard | None = None) -> None:
         super().__init__(plan.audit, shard or whole(plan.spec))
-        self._plan, self.images = plan, plan.folder
+        self._plan = plan
 
     def fresh_manifest(self) -> Manifest:
         audit = self.audit.model_dump(mode="json", exclude_none=True)

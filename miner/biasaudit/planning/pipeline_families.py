@@ -1,4 +1,4 @@
-"""Which mitigations and shortcuts a diffusers pipeline takes, by the name of its class."""
+"""What is known of a diffusers pipeline by its class, without importing diffusers."""
 
 import sys
 from collections.abc import Mapping

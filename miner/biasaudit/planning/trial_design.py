@@ -123,6 +123,8 @@ class Design:
         for scale in sorted({*(self._choices.guidance or (round(s, 1) for s in scales))} - {now}):
             tried = model[kind]["options"] | {option: float(scale)}
             if turns_guidance_off(self._loaded["pipeline"], option, scale):  # or they are refused
+                if 0 < scale < 1:
+                    raise InvalidInputError(f"--guidance {scale:g} turns guidance off; write 1")
                 tried = {name: value for name, value in tried.items() if not needs_guidance(name)}
             pipeline = model[kind] | {"options": tried}
             yield f"guidance-{scale:g}", model | {kind: pipeline}
