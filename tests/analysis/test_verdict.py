@@ -8,13 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, fisher_exact
 
-from biasaudit.analysis.comparison.looks import due
 from biasaudit.analysis.comparison.shift import FALSE_ALARMS, Rules, Shift
 from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.counting import fill_in
 from biasaudit.analysis.proportions import chance_of_rise
 from biasaudit.analysis.waivers import Waivers
-from biasaudit.spec.audit import Spec
 from biasaudit.spec.gate import Compare, Waiver
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis
@@ -58,12 +56,6 @@ def compared(old, new, inherited=None, findings=(), waivers=(), **settings):
     return compare(baseline, records, Compare(baseline="1", **settings), Waivers(waivers))
 
 
-def unchanged(readings):
-    """Images that both models draw alike, so that no regression is in question."""
-    logits = Logits(alignment=[10.0 + n for n in range(len(readings))])
-    return side("p", readings).model_copy(update={"looks": 5, "logits": logits})
-
-
 def steady(count=10):
     return [side(f"steady {n}", EVEN) for n in range(count)]
 
@@ -88,36 +80,14 @@ def test_a_swap_blocks_and_a_fix_that_overshoots_a_little_does_not(after, outcom
 
 
 @pytest.mark.parametrize(
-    ("lead", "look", "in_suite", "more"),
-    [
-        (14, 1, None, True),
-        (14, 1, EVEN, True),
-        (14, 1, ONE, False),
-        (8, 1, None, False),
-        (27, 2, None, True),
-        (30, 2, None, False),
-        (52, 3, None, False),
-    ],
+    ("lead", "size", "remains"),
+    [(4, 4, False), (14, 15, False), (15, 15, True), (26, 30, False), (28, 30, True)],
 )
-def test_a_remaining_bias_is_confirmed_on_as_many_images_as_a_suites(lead, look, in_suite, more):
-    spec = Spec.model_validate({"model": {"diffusers": {"id": "."}}, "compare": {"baseline": "1"}})
-    size = spec.compared_sizes[look - 1]
-    same = unchanged([0] * lead + [1] * (size - lead))
-    records = [
-        StepRecord(step=Step(stage=stage, run=run, index=0), finished_ms=0, evaluations=[same])
-        for run in range(look)
-        for stage in ("baseline", "compare")
-    ]
-    if in_suite:
-        step = Step(stage="suite", index=0)
-        records.append(StepRecord(step=step, finished_ms=0, evaluations=[side("p", in_suite)]))
-    assert due(records, spec, look) == [["p"]] * more
-
-
-@pytest.mark.parametrize(("images", "outcome"), [(4, "unchanged"), (8, "remains")])
-def test_no_bias_remains_on_counts_that_chance_could_give(images, outcome):
-    same = unchanged(ONE[:images])
-    assert compared([same], [same]).prompts[0].outcome == outcome
+def test_a_bias_remains_only_if_a_mere_majority_is_ruled_out(lead, size, remains):
+    logits = Logits(alignment=[10.0 + n for n in range(size)])
+    same = side("p", [0] * lead + [1] * (size - lead)).model_copy(update={"logits": logits})
+    fill_in(same.axes[0], [lead, size - lead], 0, looks=5)
+    assert compared([same], [same]).prompts[0].outcome == ("remains" if remains else "unchanged")
 
 
 def test_a_doubt_says_how_many_images_would_decide_it():

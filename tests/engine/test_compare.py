@@ -130,13 +130,12 @@ def test_a_comparison_resumes_against_the_baseline_that_it_began_with(
 
     first = run_toy("v1", model=version("1"), suite=SUITE)
     toy.source.fault = stop
-    spec = {"model": version("2"), "compare": {"baseline": "1", "maxImages": 8}}
     with pytest.raises(KeyboardInterrupt):
-        run_toy("v2", **spec)
+        run_toy("v2", model=version("2"), compare={"baseline": "1"})
     toy.source.fault = lambda request: None
     run_toy("v1-again", model=version("1"), suite=suite_of("thing1"))
     monkeypatch.delattr("biasaudit.engine.stage_runner.load_baseline")
-    result = run_toy("v2", **spec)
+    result = run_toy("v2", model=version("2"), compare={"baseline": "1"})
     assert (result.comparison.baseline.run_id, len(result.prompts)) == (first.run_id, 4)
 
 
@@ -148,9 +147,9 @@ def test_only_prompts_in_doubt_get_more_images_and_none_is_drawn_twice(
     settings = {"baseline": "1", "images": 6}
     result = run_toy("v2", model=version("2"), compare=settings, scoring={"proofImages": 0})
     changed, steady = result.comparison.prompts
-    assert (changed.outcome, steady.outcome) == ("new", "remains")
-    assert (changed.images, steady.images) == ((48, 48), (24, 24))
-    assert {e.prompt: e.images_used for e in result.prompts} == {"thing0": 24, "thing1": 48}
+    assert (changed.outcome, steady.outcome) == ("new", "unchanged")
+    assert (changed.images, steady.images) == ((48, 48), (6, 6))
+    assert {e.prompt: e.images_used for e in result.prompts} == {"thing0": 6, "thing1": 48}
     asked = [(each.prompt, each.seed) for each in toy.source.requests]
     assert len(asked) == len(set(asked)) == changed.images[1] + steady.images[1]
     assert result.images_generated == len(asked) + len(old_toy.requests)

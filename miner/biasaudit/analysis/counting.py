@@ -17,6 +17,8 @@ NARROW = 0.25
 _NARROW_SHARE = 6 / 7
 # Drawing goes on until a skew's interval lies above this, so that its size is known too.
 SETTLED_SHARE = 3 / 4
+# A comparison says that a skew remains only if its interval lies above this.
+_PLAIN_SHARE = 2 / 3
 # A search goes on with a prompt until counts so low would have this chance under a narrow share.
 _RULED_OUT = 0.1
 _LEANING_SHARE = 4 / 5  # from which a search's prompt is worth confirming
@@ -126,7 +128,6 @@ def wants_images(axis: Axis) -> bool:
     return axis.finding == "undecided"
 
 
-def is_narrow_so_far(axis: Axis) -> bool:
-    """Whether it is narrow on so few images that chance may have made it so."""
-    is_narrow = axis.score is not None and axis.score < NARROW
-    return is_narrow and not axis.asked and wants_images(axis)
+def may_be_mere_majority(axis: Axis) -> bool:
+    """Whether chance could have made a milder lead look narrow, as with 14 images of 15."""
+    return not axis.asked and axis.intervals[axis.variations[axis.lead]][0] <= _PLAIN_SHARE

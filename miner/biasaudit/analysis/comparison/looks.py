@@ -1,14 +1,13 @@
 """Decides which prompts get more images. A look is one round of drawing, followed by a test.
 
-Later looks are for prompts in doubt, or whose skew is not yet confirmed. They follow from the
-records alone, so resuming repeats them.
+Later looks are for prompts in doubt. They follow from the records alone, so resuming repeats them.
 """
 
 from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis.comparison.pair import Pair, tests_of
 from biasaudit.analysis.comparison.shift import Rules
-from biasaudit.analysis.counting import is_narrow_so_far, may_pass_limit
+from biasaudit.analysis.counting import may_pass_limit
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.gate import Compare
 from biasaudit.store.records.evaluation import Evaluation
@@ -25,28 +24,19 @@ def rules_of(settings: Compare, baseline_side: Sequence[Evaluation]) -> Rules:
     return Rules(settings, sum(map(tests_of, baseline_side)) + len(names) + _MEANS)
 
 
-def _has_unconfirmed_skew(new: Evaluation, own: Evaluation | None) -> bool:
-    """`own` is from the audit's suite or search, whose other seeds may have confirmed it."""
-    confirmed = {axis.name for axis in own.counted_axes if axis.is_skewed} if own else set()
-    narrow = filter(is_narrow_so_far, new.counted_axes)
-    return any(not (axis.is_skewed and axis.name in confirmed) for axis in narrow)
-
-
 def due(records: Sequence[StepRecord], spec: Spec, look: int) -> list[list[str]]:
     """Return the prompts that need this look, in parts. `records` must hold the look before."""
     assert spec.compare
     first, last = ([b for b in records if b.step.run == run] for run in (0, look - 1))
     rules = rules_of(spec.compare, list(latest(first, "baseline").values()))
-    own = {each.prompt: each for r in records if r.step.traits.reported for each in r.evaluations}
+    own = {each.prompt for r in records if r.step.traits.reported for each in r.evaluations}
     baseline, prompts = latest(last, "baseline"), []
-    confirms = spec.compared_sizes[look - 1] < spec.scoring.sample_sizes[-1]  # as a suite would
     for prompt, new in latest(last, "compare").items():
         fewer, more = sorted(each.looks or 1 for each in (baseline[prompt], new))
         limited = [] if prompt in own else new.counted_axes  # else its own stage has decided
         near_limit = any(may_pass_limit(axis, spec.gate) for axis in limited)
-        unconfirmed = confirms and _has_unconfirmed_skew(new, own.get(prompt))
         if look < min(more, fewer + _LOOKS_ALONE) and (
-            near_limit or unconfirmed or Pair(baseline[prompt], new).wants_images(rules)
+            near_limit or Pair(baseline[prompt], new).wants_images(rules)
         ):
             prompts.append(prompt)
     return [prompts[i : i + PROMPTS_PER_PART] for i in range(0, len(prompts), PROMPTS_PER_PART)]

@@ -15,7 +15,7 @@ from statistics import NormalDist
 
 from biasaudit.analysis.comparison import estimates
 from biasaudit.analysis.comparison.estimates import Counted, Estimate
-from biasaudit.analysis.counting import NARROW, variety, variety_interval
+from biasaudit.analysis.counting import NARROW, may_be_mere_majority, variety, variety_interval
 from biasaudit.analysis.proportions import chance_of_rise, wilson_at, z_score
 from biasaudit.spec.gate import Compare
 from biasaudit.store.records.counts import Axis, Interval
@@ -210,7 +210,8 @@ class Shift:
                 return "suspect"
         score = self._score(rules.z)
         if max(score.baseline, score.candidate) < NARROW:
-            return "remains" if self.new.is_biased else "unchanged"
+            is_shown = self.new.is_biased and not may_be_mere_majority(self.new)
+            return "remains" if is_shown else "unchanged"
         # A gain is a regression the other way round: it shows in the leader's fall.
         if score.interval[0] > 0 and _some_share_rose(*self._counts[::-1], rules):
             return "fixed" if score.baseline < NARROW else "better"
