@@ -86,6 +86,11 @@ class AuditRunner(Runner):
         super().__init__(plan.audit, shard or whole(plan.spec))
         self._plan = plan
 
+    @property
+    def images(self) -> FolderIndex | None:
+        """The audited folder, if the model is one."""
+        return self._plan.folder
+
     def fresh_manifest(self) -> Manifest:
         audit = self.audit.model_dump(mode="json", exclude_none=True)
         templates = self._plan.meta_prompts.sources
