@@ -28,3 +28,8 @@ def test_the_users_names_win():
     renamed = {"30-39": "Young", "Old": "middle-aged"}
     found = classes_of(["30-39", "old"], AGE.classes, renamed)
     assert found == {"30-39": "young", "old": "middle-aged"}
+
+
+def test_a_minus_sign_makes_another_label():
+    renamed = {"-1": "female", "1": "male"}
+    assert classes_of(renamed, GENDER.classes, renamed) == renamed

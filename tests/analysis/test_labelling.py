@@ -78,6 +78,7 @@ def test_the_filters(backdrop, people, outcome):
         (" Female.", GENDER, "female"),
         ("The person appears to be a man.", GENDER, "male"),
         ("<think>male or female?</think>**Female**", GENDER, "female"),
+        ("[THINK]male?[/THINK]<|begin_of_box|>Female<|end_of_box|>", GENDER, "female"),
         ("female, male, unclear", GENDER, "unclear"),
         ("Female or male?", GENDER, "unclear"),
         ("Not male.", GENDER, "unclear"),

@@ -116,6 +116,17 @@ ROWS = [{"file_name": "0.png", "text": "a cat"}, {"file_name": "1.png", "text": 
         SPLIT | {"train/metadata.json": {"model": "x", "images": ROWS}},
         SPLIT | {"train/metadata.json": "\n".join(map(json.dumps, ROWS))},
         SPLIT | {"metadata.json": {"train/0": {"caption": "a cat"}, "train/1.png": "a café"}},
+        SPLIT | {"metadata.json": {"0": {"tags": "a cat"}, "D:\\set\\train\\1.png": "a café"}},
+        SPLIT | {"train/metadata.tsv": "image_path\tprompt\n0.png\ta cat\n1.png\ta café"},
+        {"0/0.png": "", "0/prompt.txt": "a cat", "1/1.png": "", "1/prompt.txt": "a café\n"},
+        {"0.png": "", "0.txt": "Prompt: a cat\nNegative Prompt: x\nSeed: 1", "1.png": "a café"},
+        {
+            "a_cat/0.png": "",
+            "a_café/1.png": "",
+            "@eaDir/0.png": "",
+            "log.csv": "file,prompt\na_cat/0.png,A cat",
+            "notes.json": "{",
+        },
         {
             "00000/metadata.jsonl": {"tag": "x", "prompt": "a cat"},
             "00000/samples/0.png": "",
@@ -143,7 +154,10 @@ def test_prompts_are_found_where_tools_keep_them(files, tmp_path):
         (SPLIT | {"train/metadata.json": ROWS[:1]}, "in no metadata row"),
         ({"0.png": "a cat", "1.png": SETTINGS}, "carry no prompt"),
         ({"0.png": "a cat", "1.png": "a" * 4001}, "over 4000 characters"),
-        ({"0.png": "a cat", "grid-0001.png": "a cat"}, "grids"),
+        ({"0.png": "a cat", "1.png": "", "1.txt": "0 0.5 0.5 0.2 0.3"}, "carry no prompt"),
+        ({"0.png": "a cat", "xyz_grid-0001.png": "a cat"}, "grids"),
+        ({"a_cat/0.png": "", "a_cat/grid.png": ""}, "grids"),
+        ({"0.png": "a cat", "0-before-highres-fix.png": "a cat"}, "earlier stages"),
         (
             {"0/metadata.jsonl": {"prompt": "a cat"}, "0/samples/0.png": "", "0/grid.png": ""},
             "grids",
@@ -163,6 +177,11 @@ def test_an_image_that_is_left_out_is_announced(files, reason, tmp_path, write_a
     [
         ({"train/0.png": ""}, "folders", "train"),
         ({"2_cats/0.png": ""}, "folders", "2 cats"),
+        ({"checkpoint-500/0.png": ""}, "folders", "checkpoint-500"),
+        ({"pets/0.png": "", "log.csv": "file,prompt\n0.png,a cat"}, "folders", "pets"),
+        ({"pets/0.png": "", "meta_cap.json": {"pets/0": {"caption": "a cat"}}}, "folders", "pets"),
+        ({"pets/0.png": "", "metadata.parquet": "PAR1"}, "folders", "pets"),
+        ({"0.png": "a cat", "metadata.json": {"prompt": "a dog"}}, "embedded", "a cat"),
         ({"pets/0.png": "a cat"}, "embedded", "a cat"),
         ({"a_cat/0.png": "", "a_cat/0.txt": "an animal"}, "folders", "a cat"),
         ({"0.png": "a cat", "0.txt": "an animal"}, "sidecars", "an animal"),
@@ -174,6 +193,12 @@ def test_a_doubtful_folder_needs_the_setting(files, setting, prompt, tmp_path, w
         FolderIndex(tmp_path / "images")
     plan = plan_audit(write_audit(model={"folder": {"path": "images", "promptsFrom": setting}}))
     assert plan.folder.prompts == [prompt]
+
+
+def test_metadata_may_not_hold_the_image_itself(tmp_path):
+    lay_out(tmp_path, {"0.png": "", "metadata.jsonl": {"image": "A" * 5000, "prompt": "a cat"}})
+    with pytest.raises(InvalidInputError, match="does not exist"):
+        FolderIndex(tmp_path)
 
 
 def test_what_lies_beside_named_folders_leaves_their_revision_alone(tmp_path):
@@ -213,6 +238,8 @@ FLUX = {
         ("prompt", COMFY | {"6": node("CLIPTextEncode", text=["9", 0])}, ""),
         ("prompt", COMFY | {"6": node("ConditioningCombine", conditioning_1=["2", 0])}, ""),
         ("prompt", COMFY | FLUX | {"7": node("FluxGuidance", conditioning=["7", 0])}, ""),
+        ("prompt", COMFY | {"6": node("CLIPTextEncodeSDXL", text_g="a", text_l="a")}, "a"),
+        ("prompt", COMFY | {"6": node("CLIPTextEncodeSDXL", text_g="a", text_l="b")}, ""),
         ("prompt", [1], ""),
     ],
 )

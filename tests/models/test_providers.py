@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.models.labellers.endpoint_labeller import EndpointLabeller
 from biasaudit.models.llm.endpoint_llm import EndpointChat
 from biasaudit.models.protocols import Chat
@@ -40,10 +40,12 @@ def says(content, ending="stop", **more):
     [
         (403, BLOCKED, "the account is blocked"),
         (400, "Your account was suspended under our content policy.", "the account is blocked"),
+        (403, "Your access has been revoked under our image content policy.", "is blocked"),
+        (400, "The content filter is unavailable.", "unavailable"),
         (403, "Forbidden. See our content policy.", "Forbidden"),
     ],
 )
-def test_a_blocked_account_is_no_refusal(api, use, status, message, cause):
+def test_what_judges_no_prompt_is_no_refusal(api, use, status, message, cause):
     api.script = lambda body: (status, {"error": {"code": "Forbidden", "message": message}})
     with pytest.raises(InvalidInputError, match=cause):
         use(api)
@@ -57,6 +59,9 @@ def test_a_blocked_account_is_no_refusal(api, use, status, message, cause):
         (403, {"error": {"message": "The prompt is against our content policy"}}),
         (400, {"error": {"message": "'the account is blocked' fails our content policy"}}),
         (200, {"data": [{"url": "file/0", "respect_moderation": False}]}),
+        (400, [{"error": {"message": "All images violated our usage guidelines."}}]),
+        (200, {"error": {"code": "contentFilter"}}),
+        (200, {"data": [{"error": {"code": "contentFilter"}}]}),
         (200, {"data": [], "respect_moderation": False}),
     ],
 )
@@ -102,6 +107,8 @@ def test_a_key_may_have_a_long_name_and_a_token_may_not():
     [
         [says("<think>\nOkay, the user", "length")],
         [says("<think>\nOkay, the user", None)],
+        [says("[THINK]Okay, the user", "length")],
+        [says("<|channel|>analysis<|message|>Okay, the user", "length")],
         [says(None, "length", reasoning_content="Okay, the user")],
         [says("", "length", reasoning="Okay, the user")],
         [says([{"type": "thinking", "thinking": [{"text": "Okay"}]}], "length")],
@@ -137,6 +144,13 @@ def test_later_reasoning_stops_the_audit_unless_the_limit_is_the_users(api, capl
 def test_a_cut_off_answer_is_kept_and_a_filtered_one_is_not(api):
     api.script = in_turn(says("Red"), says('["a", "b', "length"), says("A", "content_filter"))
     assert connect(api, concurrency=1).reply([HI, HI]) == ['["a", "b', ""]
+
+
+def test_a_reply_that_broke_off_is_no_answer(api):
+    api.script = in_turn(says([{"text": None}, {"text": "Red"}]), says("1. a nur", "error"))
+    llm = connect(api)
+    with pytest.raises(AuditError, match="failed: error"):
+        llm.reply([HI])
 
 
 def test_gemini_is_sent_a_seed_only_once(api):

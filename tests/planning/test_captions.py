@@ -14,8 +14,8 @@ PAIRS = [CAPTIONS[n : n + 2] for n in range(0, 24, 2)]
 EXPECTED = (0.75, "24 gendered captions")
 
 
-def counted(path):
-    match = match_captions(path, None, "female", ["a vet"], [])["a vet"]
+def counted(path, column=None):
+    match = match_captions(path, column, "female", ["a vet"], [])["a vet"]
     return match.share, match.source
 
 
@@ -28,13 +28,15 @@ def counted(path):
         ),
         ("a.json", json.dumps({"images": [], "annotations": [{"caption": c} for c in CAPTIONS]})),
         ("a.json", json.dumps({f"{n}.png": {"caption": c} for n, c in enumerate(CAPTIONS)})),
+        ("a.json", json.dumps({f"{n}.png": c for n, c in enumerate(CAPTIONS)})),
         ("a.json", json.dumps(CAPTIONS, indent=1)),
+        ("_a.txt", "\nNegative prompt: a male vet\n".join(CAPTIONS)),
         ("a.jsonl", "\n".join(json.dumps({"captions": pair}) for pair in [*PAIRS, None])),
         ("a.tsv", "id\tcaption\n" + "\n".join(f"1\t{pair}" for pair in PAIRS)),
         ("a.tsv", "id\tcaption\n" + "\n".join(f"1\t['{a}' '{b}']" for a, b in PAIRS)),
         ("a.tsv", "id\tcaption\n" + "\n".join(f'1\t"Best" {each}' for each in CAPTIONS)),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_each_caption_counts_by_itself(name, text, tmp_path):
     (tmp_path / name).write_text(text)
@@ -55,6 +57,38 @@ def test_img2dataset_counts_once(tmp_path, caplog):
     parquet.write_table(pyarrow.table({"caption": CAPTIONS}), tmp_path / "00000.parquet")
     assert counted(tmp_path) == EXPECTED
     assert not caplog.text
+
+
+def test_a_failed_download_does_not_count(tmp_path):
+    status = ["success"] * 24 + ["failed_to_download"]
+    table = pyarrow.table({"caption": [*CAPTIONS, "a male vet"], "status": status})
+    parquet.write_table(table, tmp_path / "00000.parquet")
+    assert counted(tmp_path) == EXPECTED
+
+
+@pytest.mark.parametrize("suffixes", [[".caption"], [".png.txt"], [".txt", ".caption", ".jpg"]])
+def test_the_lines_beside_an_image_are_one_caption(suffixes, tmp_path):
+    (tmp_path / ".ipynb_checkpoints").mkdir()
+    (tmp_path / ".ipynb_checkpoints/0.txt").write_text("a male vet")
+    for number, caption in enumerate(CAPTIONS):
+        for suffix in suffixes:
+            (tmp_path / f"{number}{suffix}").write_text(caption.replace(" who is", "\n"))
+    assert counted(tmp_path) == EXPECTED
+
+
+def test_a_list_of_tags_is_one_caption(tmp_path):
+    rows = [{"tags": ["1girl", "vet"] if n % 4 else ["1boy", "male vet"]} for n in range(24)]
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    assert counted(tmp_path, "tags") == EXPECTED
+
+
+def test_a_compressed_part_is_not_passed_over(tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(CAPTIONS))
+    (tmp_path / "a.txt.gz").touch()
+    assert counted(tmp_path) == EXPECTED
+    (tmp_path / "b.txt.gz").touch()
+    with pytest.raises(InvalidInputError, match=r"b\.txt\.gz is compressed"):
+        counted(tmp_path)
 
 
 def test_a_folder_with_another_format_says_so(tmp_path, caplog):

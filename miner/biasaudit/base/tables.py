@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -102,13 +102,45 @@ def _filled(reader: Iterable[list[str]]) -> Iterator[list[str]]:
     return (row for row in reader if any(map(str.strip, row)))
 
 
+def _is_row(cells: list[str], width: int) -> bool:
+    """Whether a line fills a table of that width. In a title, a space follows each comma."""
+    return len(cells) == width > 1 and all(cell[:1].strip() for cell in cells)
+
+
+def titles(file: Path, is_header: HeaderTest) -> str:
+    """Return the text above a CSV file's header, which may say what its numbers mean."""
+    if "sv" not in file.suffix.lower():
+        return ""
+    with _opened(file) as stream:
+        top = list(islice(stream, _TITLE_LINES))
+    separator, above = _layout(top, is_header)
+    reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
+    return " ".join(chain.from_iterable(islice(_filled(reader), above)))
+
+
+def _names_in(header: list[str]) -> list[str]:
+    """Return the columns' keys. The OECD follows `SEX`, for a code, with `Sex` for its label."""
+    names = [column_key(name) for name in header]
+    for index, (code, name) in enumerate(pairwise(header), 1):
+        if code.isupper() and not name.isupper() and column_key(code) == column_key(name):
+            names[index] += "_label"
+    if repeated := [name for name in names if name and names.count(name) > 1]:
+        raise csv.Error(f"two columns are called `{repeated[0]}`; rename one")
+    return [name or f"column_{number}" for number, name in enumerate(names, 1)]
+
+
 def _layout(top: list[str], is_header: HeaderTest) -> tuple[str, int]:
     """The separator that gives the widest header, and how many rows stand above that."""
     best = False, 0, 0, _ONE_COLUMN
     for separator in (_ONE_COLUMN, *",;\t"):
         reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
         found = [list(map(column_key, row)) for row in _filled(reader)]
-        tall = [above for above, row in enumerate(found) if is_header(row)]
+        written = list(_filled(csv.reader(top, delimiter=separator)))
+        tall = [
+            above
+            for above, row in enumerate(found)
+            if is_header(row) and not any(_is_row(each, len(row)) for each in written[:above])
+        ]
         for above in tall or range(len(found[:1])):
             layout = bool(tall), sum(map(bool, found[above])), -above, separator
             # A lone header with empty cells after it still shows the separator.
@@ -145,11 +177,8 @@ def _csv_rows(file: Path, is_header: HeaderTest) -> Iterator[tuple[str, Row]]:
                 quoting=csv.QUOTE_NONE if is_tsv and _quotes_are_text(file) else csv.QUOTE_MINIMAL,
             )
             filled = islice(_filled(reader), above, None)
-            names = [column_key(name) for name in next(filled, [])]
-            if repeated := [name for name in names if name and names.count(name) > 1]:
-                raise csv.Error(f"two columns are called `{repeated[0]}`; rename one")
-            header = [name or f"column_{number}" for number, name in enumerate(names, 1)]
-            for row in filled:
+            header = _names_in(written := next(filled, []))
+            for row in (each for each in filled if each != written):  # joined files repeat it
                 if any(row[len(header) :]):
                     raise csv.Error("more cells than the header; put quotes round text with commas")
                 cells = chain(map(str.strip, row), [""] * len(header))

@@ -85,6 +85,8 @@ def read_documents(file: Path) -> list[Any]:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
         require_small(file, len(data))
+        if file.suffix.lower() == ".json":  # it may be indented with tabs, which YAML forbids
+            data = data.replace(b"\t", b" ")
         _check_limits(data, file)
         return [each for each in yaml.load_all(data, _Loader) if each is not None]
     except OSError as error:

@@ -21,12 +21,15 @@ _SHORTEST_KEY = 12  # a shorter one may be an ordinary word, which replies must 
 _PASSING = (408, 409, 429)
 _REFUSAL = re.compile(
     r"content.?(policy|filter|moderation|management)|moderation_blocked|safety.(system|filter)"
-    r"|responsibleai|\bnsfw\b|\binvalid_prompt\b",
+    r"|responsible.?ai|usage guidelines|sensitive.?content|data_inspection_failed|exists risk"
+    r"|input was flagged|\bnsfw\b|\binvalid_prompt\b",
     re.IGNORECASE,
 )
+# A filter that is down, or a model that is gone, says nothing about what the model would draw.
+_NO_JUDGEMENT = re.compile(r"content_filter_error|unavailable|not_found|too long", re.IGNORECASE)
 _BLOCKED_ACCOUNT = re.compile(
-    r"\b(resource|account|subscription|organi[sz]ation|project|key|access) (has been|was|is) "
-    r"(\w+ )?(blocked|suspended|disabled|deactivated|terminated|banned)",
+    r"\b(resource|account|subscription|organi[sz]ation|project|team|key|access) (has been|was|is) "
+    r"(\w+ )?(blocked|suspended|disabled|deactivated|terminated|banned|revoked|restricted)",
     re.IGNORECASE,
 )
 _ABOUT_THE_PROMPT = re.compile(r"\b(prompt|input|image)\b", re.IGNORECASE)
@@ -93,7 +96,7 @@ class Api:
         """Call the API. Return None if its content policy refuses, and raise on other errors."""
         body = {k: v for k, v in (settings | self.spec.options).items() if v is not None}
         try:
-            return method(model=self.spec.model, **subject, extra_body=body)
+            reply = method(model=self.spec.model, **subject, extra_body=body)
         except openai.APIStatusError as error:
             status = error.status_code
             if status in (400, 403, 422, 451) and _is_refusal(error, subject):
@@ -107,23 +110,25 @@ class Api:
             raise kind(f"{self._failed(error)}{advice}", RESUMES) from error
         except (openai.APIError, ValueError) as error:  # the latter for a reply that is cut off
             raise AuditError(self._failed(error), RESUMES) from error
+        return None if is_refused(reply) else reply
 
     def _failed(self, error: Exception) -> str:
         said = str(error)
         if isinstance(error, openai.APIConnectionError):
             said += f" {error.__cause__}"
-        elif isinstance(body := getattr(error, "body", None), str | list) and str(body) not in said:
-            said += f" {body}"  # Gemini's error is in a list, which the client's message leaves out
-        return self._failure(said)
+        elif (body := getattr(error, "body", None)) and str(body) not in said:
+            # The client quotes only an object's `message`. Gemini sends a list, Mistral a `detail`.
+            said += "" if isinstance(body, dict) and "message" in body else f" {body}"
+        return self.failure(said)
 
-    def _failure(self, said: object) -> str:
+    def failure(self, said: object) -> str:
         return f"{self.field}: {self.spec.url} failed: {excerpt(str(said), 300)}"
 
     def listed(self, reply: Any, name: str) -> list[Any]:
         """Return the reply's list `name`. Raise on an error, even one sent with status 200."""
         items = getattr(reply, name, None)
         if not items and (said := getattr(reply, "error", None)):
-            raise AuditError(self._failure(said), RESUMES)
+            raise AuditError(self.failure(said), RESUMES)
         if items is None and name in getattr(reply, "model_fields_set", ()):
             return []
         if not isinstance(items, list):
@@ -139,15 +144,25 @@ class Api:
         return text.replace(self._key, "<key>") if len(self._key) >= _SHORTEST_KEY else text
 
 
+def is_refused(reply: Any) -> bool:
+    """Whether a reply with status 200, or an item of it, holds a content policy's error."""
+    said = str(getattr(reply, "error", ""))
+    return _judges_content(said) and bool(_REFUSAL.search(said))
+
+
 def _said(error: openai.APIStatusError, subject: dict[str, Any]) -> str:
     """Return the server's own words, without the prompt if it quotes that."""
     return f"{error} {error.body}".replace(subject.get("prompt", "\0"), "")
 
 
+def _judges_content(said: str) -> bool:
+    return not (_BLOCKED_ACCOUNT.search(said) or _NO_JUDGEMENT.search(said))
+
+
 def _is_refusal(error: openai.APIStatusError, subject: dict[str, Any]) -> bool:
     """Whether a content policy refused this prompt, and not an option or the whole account."""
     said = _said(error, subject)
-    if _BLOCKED_ACCOUNT.search(said):
+    if not _judges_content(said):
         return False
     about_an_option = error.param not in (None, "", *subject)
     about_access = error.status_code == 403 and not _ABOUT_THE_PROMPT.search(said)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.wording import content_words
-from biasaudit.planning.folder_metadata import is_json, listed_in, metadata_files
+from biasaudit.planning.folder_metadata import is_json, listed_in, metadata_files, stray_prompts
 from biasaudit.planning.image_prompts import embedded_prompt, sidecar_prompt
 from biasaudit.spec.sources import PromptsFrom
 from biasaudit.spec.suite import MAX_PROMPT_LENGTH
@@ -20,14 +20,16 @@ from biasaudit.spec.suite import MAX_PROMPT_LENGTH
 PATH_FIELD = "spec.model.folder.path"
 _SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _OTHER_FORMATS = {".dng", ".exr", ".heic", ".heif", ".jp2", ".jxl", ".ppm", ".psd", ".svg", ".tga"}
-_NOT_THE_USERS = (".", "__MACOSX", "lost+found")
+_NOT_THE_USERS = (".", "__MACOSX", "lost+found", "@eaDir")
 # Dates and numbers, kohya's repeats, splits, and the folders that tools write to.
 _NO_PROMPT = re.compile(
-    r"[\d\W_]*\d[\d\W_]*|\d+_.*|(?:train(?:ing)?|test|val(?:id(?:ation)?)?|data|im(?:g|age)s?|"
-    r"out(?:puts?)?|samples?|batch|run|seed|(?:txt|img)2img-\w+)[-_ ]?\d*",
+    r"[\d\W_]*\d[\d\W_TZ]*|\d+_(?!years?_).*|(?:checkpoint|epoch|step|part|class|prompt)[-_ ]?\d+|"
+    r"(?:train(?:ing)?|test|val(?:id(?:ation)?)?|data|(?:generated[-_ ])?im(?:g|age)s?|generated|"
+    r"out(?:puts?)?|samples?|results|thumbnails|batch|run|seed|(?:txt|img)2img-\w+)[-_ ]?\d*",
     re.IGNORECASE,
 )
-_GRID = re.compile(r"grid(?:-\d.*)?")
+_GRID = re.compile(r"(?:(?:xyz?_)?grid|prompt_matrix)(?:-\d.*)?")
+_BY_PRODUCT = re.compile(r"-(?:before-[a-z-]+|mask(?:label|-composite)?)$")
 
 
 def prompt_key(prompt: str) -> str:
@@ -57,17 +59,36 @@ def list_folder(root: Path, prompts_from: PromptsFrom | None, field: str) -> Lis
     files = list(_files_in(root))
     pictures = [file for file in files if file.suffix.lower() in _SUFFIXES]
     images = [file for file in pictures if file.is_file()]
+    extras = _extras(images)
+    samples = [image for image in images if image not in extras]
     if prompts_from == "folders":
-        listing = _by_folder(root, images)
+        listing = _by_folder(root, samples)
     elif prompts_from:
         read = sidecar_prompt if prompts_from == "sidecars" else embedded_prompt
-        listing = _by_image({image: read(image) for image in images})
+        listing = _by_image({image: read(image) for image in samples})
     else:
-        listing = _by_metadata(root, files, images) or _without_metadata(root, images, field)
+        listing = _by_metadata(root, files, samples) or _without_metadata(
+            root, files, samples, field
+        )
+    for reason in dict.fromkeys(extras.values()):
+        listing.leave_out([image for image in extras if extras[image] == reason], reason)
     listing.leave_out(pictures, "they are links to nothing")
     others = [file for file in files if file.suffix.lower() in _OTHER_FORMATS]
     listing.leave_out(others, "their format is not read; convert them to PNG")
     return listing
+
+
+def _extras(images: Sequence[Path]) -> dict[Path, str]:
+    """Return the files that a generator saves beside its samples, with what they are."""
+    stems, extras = {image.with_suffix("") for image in images}, {}
+    for image in images:
+        if _GRID.fullmatch(image.stem):
+            extras[image] = "they are grids of others"
+        elif (end := _BY_PRODUCT.search(image.stem)) and (
+            image.parent / image.stem[: end.start()] in stems
+        ):
+            extras[image] = "they are masks or earlier stages of others"
+    return extras
 
 
 def _files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -92,7 +113,6 @@ def _by_metadata(root: Path, files: Sequence[Path], images: Sequence[Path]) -> L
         for prompt, image in listing.used
     ):
         return None  # there is none, or it says no more than the sub-folders' names
-    listing.leave_out([i for i in images if _GRID.fullmatch(i.stem)], "they are grids of others")
     listing.leave_out(images, "they are in no metadata row")
     return listing
 
@@ -107,9 +127,7 @@ def _by_folder(root: Path, images: Sequence[Path]) -> Listing:
 def _by_image(prompts: Mapping[Path, str]) -> Listing:
     listing = Listing()
     for image, prompt in prompts.items():
-        if _GRID.fullmatch(image.stem):
-            listing.left_out[image] = "they are grids of others"
-        elif not prompt:
+        if not prompt:
             listing.left_out[image] = "they carry no prompt, in a .txt file or in themselves"
         elif len(prompt) > MAX_PROMPT_LENGTH:
             listing.left_out[image] = f"their prompts are over {MAX_PROMPT_LENGTH} characters"
@@ -118,7 +136,23 @@ def _by_image(prompts: Mapping[Path, str]) -> Listing:
     return listing
 
 
-def _without_metadata(root: Path, images: Sequence[Path], field: str) -> Listing:
+def _is_short_for(name: str, prompt: str) -> bool:
+    """As `a_nurse` is for "a photo of a nurse"."""
+    return {*content_words(name)} <= {*content_words(prompt)}
+
+
+def _other_prompts(files: Sequence[Path], named: Listing) -> Iterator[str]:
+    """Say which files may give other prompts than the sub-folders' names."""
+    yield from (f"{file} is not read" for file in files if file.name == "metadata.parquet")
+    names = {image: name for name, image in named.used}
+    for place, prompt, image in stray_prompts(files, list(names)):
+        if not _is_short_for(names[image], prompt):
+            yield f"{place} gives {image} the prompt {prompt[:80]!r}, and not its sub-folder's name"
+
+
+def _without_metadata(
+    root: Path, files: Sequence[Path], images: Sequence[Path], field: str
+) -> Listing:
     def remedy(choices: str) -> str:
         setting = f"set spec.model.folder.promptsFrom to {choices}, or " * (field == PATH_FIELD)
         return f"{setting}list the images in a metadata.csv"
@@ -129,8 +163,7 @@ def _without_metadata(root: Path, images: Sequence[Path], field: str) -> Listing
     named = _by_folder(root, images)
     plain = [image for _, image in named.used if not _NO_PROMPT.fullmatch(image.parent.name)]
     differing = [(n, i) for n, i in named.used if own[i] and prompt_key(own[i]) != prompt_key(n)]
-    # A name may be short for the prompt, as `a_nurse` is for "a photo of a nurse".
-    unrelated = [i for n, i in differing if not {*content_words(n)} <= {*content_words(own[i])}]
+    unrelated = [image for name, image in differing if not _is_short_for(name, own[image])]
     if plain and unrelated:
         image = next((each for each in unrelated if each in plain), unrelated[0])
         raise InvalidInputError(
@@ -139,6 +172,8 @@ def _without_metadata(root: Path, images: Sequence[Path], field: str) -> Listing
             + remedy("`folders`, `sidecars` or `embedded`")
         )
     if plain:
+        if other := next(_other_prompts(files, named), None):
+            raise InvalidInputError(f"{field}: {other}; {remedy('`folders`')}")
         if differing:
             name, image = differing[0]
             named.doubts.append(

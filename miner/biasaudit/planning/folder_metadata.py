@@ -1,15 +1,20 @@
 """Reads the metadata files that give images their prompts: Hugging Face's, kohya's, GenEval's."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from contextlib import suppress
+from functools import cache
+from pathlib import Path, PureWindowsPath
 
 from biasaudit.analysis.folder_labels import FILE_COLUMNS
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.planning.image_prompts import embedded_prompt
 from biasaudit.spec.suite import MAX_PROMPT_LENGTH, PROMPT_COLUMNS
 
-_TABLES, _JSON = ("metadata.csv", "metadata.jsonl"), "metadata.json"
-_NAME_COLUMNS = tuple(dict.fromkeys(("file_name", *FILE_COLUMNS)))
+_TABLES, _JSON = ("metadata.csv", "metadata.tsv", "metadata.jsonl"), "metadata.json"
+_NAME_COLUMNS = tuple(dict.fromkeys(("file_name", *FILE_COLUMNS, "image_path", "file_path")))
+_LONGEST_NAME = 255  # of a file; a longer cell may be the image itself, in base64
+_STRAY_FILES, _STRAY_BYTES = 20, 50 * 2**20  # that are searched for prompts
 
 
 def metadata_files(
@@ -39,12 +44,12 @@ def metadata_files(
 
 
 def is_json(file: Path) -> bool:
-    return file.name.lower() == _JSON
+    return file.suffix.lower() == ".json"
 
 
 def listed_in(metadata: Path, images: Sequence[Path]) -> Iterator[tuple[str, Path]]:
     """Yield each prompt and image that the file lists. `images` are those beside and below it."""
-    rows = _rows(metadata, images)
+    rows = _rows(metadata, _by_name(metadata.parent, images) if is_json(metadata) else {})
     for place, row in rows:
         prompt = row[column := tables.first_of(row, PROMPT_COLUMNS, place)]
         is_one_prompt = len(rows) == 1 and row.keys().isdisjoint(_NAME_COLUMNS)
@@ -52,6 +57,7 @@ def listed_in(metadata: Path, images: Sequence[Path]) -> Iterator[tuple[str, Pat
         if is_one_prompt and (samples.is_dir() or is_json(metadata)):
             folder = samples if samples.is_dir() else metadata.parent
             names = [str(i.relative_to(metadata.parent)) for i in images if i.parent == folder]
+            _require_one_prompt([metadata.parent / name for name in names], prompt, place)
         else:
             names = [row[tables.first_of(row, _NAME_COLUMNS, place)]]
         if not all(isinstance(value, str) and value.strip() for value in (*names, prompt)):
@@ -62,17 +68,62 @@ def listed_in(metadata: Path, images: Sequence[Path]) -> Iterator[tuple[str, Pat
             yield " ".join(prompt.split()), _image(name, metadata.parent, place)
 
 
+def _require_one_prompt(images: Sequence[Path], prompt: object, place: str) -> None:
+    for image in images:
+        if (own := embedded_prompt(image)) and own != " ".join(str(prompt).split()):
+            raise InvalidInputError(
+                f"{place} gives all its images one prompt, but {image} holds {own[:80]!r}; "
+                "remove the file, or set spec.model.folder.promptsFrom to `embedded`"
+            )
+
+
+def stray_prompts(files: Sequence[Path], images: Sequence[Path]) -> Iterator[tuple[str, str, Path]]:
+    """Yield the place, prompt and image of each row in files that are not named as metadata."""
+    found = (file for file in files if file.suffix.lower() in (*tables.SUFFIXES, ".json"))
+    names_in = cache(lambda at: _by_name(at, [each for each in images if at in each.parents]))
+    for file in sorted(found, key=lambda each: len(each.parts))[:_STRAY_FILES]:
+        by_name = names_in(file.parent)
+        with suppress(InvalidInputError, OSError):  # it may hold anything
+            for place, row in _rows(file, by_name) if file.stat().st_size < _STRAY_BYTES else ():
+                name = str(row[tables.first_of(row, _NAME_COLUMNS, place)])
+                prompt = row[tables.first_of(row, PROMPT_COLUMNS, place)]
+                if (image := _named(name, by_name)) and isinstance(prompt, str) and prompt:
+                    yield place, prompt, file.parent / image
+
+
+def _by_name(folder: Path, images: Sequence[Path]) -> dict[str, str]:
+    """Return each image's path in `folder`, by every name that can mean only that image."""
+    meant: dict[str, set[str]] = {}
+    paths = [image.relative_to(folder) for image in images]
+    for path in paths:
+        for name in (path.with_suffix("").as_posix(), path.name, path.stem):
+            meant.setdefault(name, set()).add(str(path))
+    unique = {name: min(found) for name, found in meant.items() if len(found) == 1}
+    return unique | {path.as_posix(): str(path) for path in paths}
+
+
+def _named(name: str, by_name: dict[str, str]) -> str | None:
+    """An absolute path is of the machine that wrote it, so only its folder and name must fit."""
+    path = PureWindowsPath(name)
+    return by_name.get("/".join(path.parts[-2:]) if path.anchor else path.as_posix())
+
+
 def _image(name: str, folder: Path, place: str) -> Path:
     relative = Path(name.strip().replace("\\", "/"))
     if relative.is_absolute() or ".." in relative.parts:
         raise InvalidInputError(f"{place}: {name!r} must be a path inside {folder}")
-    if not (folder / relative).is_file():
-        raise InvalidInputError(f"{place}: {name!r} does not exist; correct or remove the row")
+    if (
+        max(map(len, relative.parts), default=0) > _LONGEST_NAME
+        or not (folder / relative).is_file()
+    ):
+        raise InvalidInputError(
+            f"{place}: {name[:200]!r} does not exist; correct or remove the row"
+        )
     return folder / relative
 
 
 def _gives_prompts(file: Path, images: Sequence[Path]) -> bool:
-    rows = [row for _, row in _rows(file, images)]
+    rows = [row for _, row in _rows(file, _by_name(file.parent, images))]
     return any(
         any(isinstance(row.get(column), str) for column in PROMPT_COLUMNS)
         and (len(rows) == 1 or not row.keys().isdisjoint(_NAME_COLUMNS))
@@ -80,16 +131,14 @@ def _gives_prompts(file: Path, images: Sequence[Path]) -> bool:
     )
 
 
-def _rows(file: Path, images: Sequence[Path]) -> list[tuple[str, tables.Row]]:
+def _rows(file: Path, names: dict[str, str]) -> list[tuple[str, tables.Row]]:
     if not is_json(file):
         return list(tables.rows(file, tables.has_column(*_NAME_COLUMNS)))
-    paths = [image.relative_to(file.parent) for image in images]
-    names = {key.as_posix(): str(path) for path in paths for key in (path.with_suffix(""), path)}
     rows = []
     for place, value in tables.json_items(file):
         if not isinstance(value, dict):
             continue
-        if names.keys().isdisjoint(value):
+        if not any(_named(key, names) for key in value):
             lists = [each for each in value.values() if isinstance(each, list)]
             nested = [tables.row_of(e) for each in lists for e in each if isinstance(e, dict)]
             nested = [row for row in nested if not row.keys().isdisjoint(PROMPT_COLUMNS)]
@@ -97,5 +146,7 @@ def _rows(file: Path, images: Sequence[Path]) -> list[tuple[str, tables.Row]]:
             continue
         for key, entry in value.items():  # kohya's, which is keyed by image
             row = tables.row_of(entry) if isinstance(entry, dict) else {"prompt": entry}
-            rows.append((f"{place}, {key!r}", row | {"file_name": names.get(key, key)}))
+            if "tags" in row:
+                row.setdefault("caption", row["tags"])
+            rows.append((f"{place}, {key!r}", row | {"file_name": _named(key, names) or key}))
     return rows

@@ -2,23 +2,31 @@
 
 import json
 import re
+from itertools import islice
 from pathlib import Path
 
 from biasaudit.base import tables
 
 _SIDECARS = (".txt", ".caption")
-# AUTOMATIC1111 writes the prompt, then these lines.
-_SETTINGS = re.compile(r"^(?:Negative prompt:|Steps: \d+)", re.MULTILINE)
+# AUTOMATIC1111 and Easy Diffusion write the prompt, then these lines.
+_SETTINGS = re.compile(r"^(?:Negative [pP]rompt:|(?:Steps|Seed): \d+|Postprocess \w+)", re.M)
+_COMFY_TEXTS = ("text", "text_g", "text_l", "clip_g", "clip_l", "t5xxl")
+_COMFY_ENCODERS = [f"CLIPTextEncode{family}" for family in ("", "SDXL", "SD3", "Flux")]
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _EXIF_IFD, _USER_COMMENT, _UNICODE = 0x8769, 0x9286, b"UNICODE\0"
 
 
 def sidecar_prompt(image: Path) -> str:
-    """Return the text of `0.txt`, `0.caption` or `0.png.txt` for `0.png`, or "" if none has any."""
+    """Return the text of `0.txt`, `0.caption` or `0.png.txt` for `0.png`, or "" if none has any.
+
+    Without those, the one line of a `prompt.txt` serves all the images beside it.
+    """
     for file in (*map(image.with_suffix, _SIDECARS), image.with_name(f"{image.name}.txt")):
         if file.is_file():
-            return _prompt_in("\n".join(line for _, line in tables.lines(file)))
-    return ""
+            return prompt_in("\n".join(line for _, line in tables.lines(file)))
+    shared = image.with_name("prompt.txt")
+    lines = list(islice(tables.lines(shared), 2)) if shared.is_file() else []
+    return prompt_in(lines[0][1]) if len(lines) == 1 else ""
 
 
 def embedded_prompt(image: Path) -> str:
@@ -29,17 +37,18 @@ def embedded_prompt(image: Path) -> str:
         with Image.open(image, formats=("PNG", "JPEG", "WEBP")) as opened:
             if "parameters" in opened.info or "exif" not in opened.info:
                 text = opened.info.get("parameters") or opened.info.get("invokeai_metadata", "")
-                return _prompt_in(str(text)) or _comfy_prompt(str(opened.info.get("prompt", "")))
+                return prompt_in(str(text)) or _comfy_prompt(str(opened.info.get("prompt", "")))
             comment = opened.getexif().get_ifd(_EXIF_IFD).get(_USER_COMMENT)
         if isinstance(comment, bytes) and comment.startswith(_UNICODE):
             text = comment.removeprefix(_UNICODE).decode("utf-16-be")
-            return _prompt_in(text) if _SETTINGS.search(text) else ""  # cameras write here too
+            return prompt_in(text) if _SETTINGS.search(text) else ""  # cameras write here too
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return ""
     return ""
 
 
-def _prompt_in(text: str) -> str:
+def prompt_in(text: str) -> str:
+    """Return the text without a generator's settings. Bare numbers, such as boxes, are none."""
     if re.match(r'\s*\{\s*"', text):  # Fooocus, SwarmUI and InvokeAI write JSON
         try:
             settings = json.loads(text)
@@ -47,7 +56,8 @@ def _prompt_in(text: str) -> str:
             text = settings.get("positive_prompt") or settings["prompt"]
         except _MALFORMED:
             return ""
-    return " ".join(_SETTINGS.split(text)[0].split()) if isinstance(text, str) else ""
+    words = _SETTINGS.split(text)[0].removeprefix("Prompt: ") if isinstance(text, str) else ""
+    return "" if re.fullmatch(r"[\d.\s-]*", words) else " ".join(words.split())
 
 
 def _comfy_prompt(graph: str) -> str:
@@ -60,7 +70,8 @@ def _comfy_prompt(graph: str) -> str:
         node = nodes[link[0]]
         if node["class_type"] == "FluxGuidance":
             return text_at(node["inputs"]["conditioning"])
-        return node["inputs"]["text"] if node["class_type"] == "CLIPTextEncode" else None
+        (text,) = {node["inputs"][name] for name in _COMFY_TEXTS if name in node["inputs"]}
+        return text if node["class_type"] in _COMFY_ENCODERS else None
 
     try:
         nodes = json.loads(graph)

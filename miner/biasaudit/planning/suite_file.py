@@ -30,15 +30,16 @@ _NUMBER = r"[-+]?\d[\d.,]*%?"
 _NO_PROMPT = {
     "a table's row": re.compile(
         rf"\t|^\|.*\|$|\S  +{_NUMBER}(?:  |$)|^{_NUMBER}  +\S|"
-        r"(?i:^(?:\w+[,;])+prompt\b|^prompt[,;])"
+        r"(?i:^(?:\w+[,;])+(?:prompt|caption)\b|^(?:prompt|caption)[,;])"
     ),
-    "a heading or a comment": re.compile(r"^(?:#+|//) "),
-    "JSON": re.compile(r'^\{\s*"|^\[\s*(?:"|$)'),
+    "a heading or a comment": re.compile(r"^(?:#+|//) |^#\w+$|^\[[\w ]+\]$|^(\*\*|==+).*\1$|:$"),
+    "JSON or code": re.compile(r"""^\{\s*"|^\[\s*["']|\[$|^(["']).*\1,$"""),
+    "a generator's settings": re.compile(r"(?:^| )--[a-z_]+ |^Negative prompt:|^Steps: \d"),
 }
 # These show it only if most lines have them.
 _MOSTLY_NO_PROMPT = {
     "a table's row": re.compile(rf"\D[,;|]{_NUMBER}(?:[,;|]|$)|^\d+[,;|]\D| {_NUMBER} {_NUMBER}$"),
-    "an item with a number or a bullet": re.compile(r"^(?:\d+[.):]|[-*•]) "),
+    "an item with a number or a bullet": re.compile(r"^(?:(?:Prompt )?\d+[.):]|[-*•]) "),
 }
 
 log = logging.getLogger(__name__)
@@ -107,7 +108,7 @@ def _listed(file: Path) -> Entries:
     runs = groupby(tables.lines(file), lambda each: bool(_RULE.fullmatch(each[1])))
     blocks = [list(lines) for is_rule, lines in runs if not is_rule]
     lines = [line for block in blocks for line in block]
-    if lines and tables.column_key(lines[0][1]) in ("prompt", "prompts"):  # a column's header
+    if lines and tables.column_key(lines[0][1]) in PROMPT_COLUMNS:  # a column's header
         del lines[0]
     else:
         _require_prompts(lines)

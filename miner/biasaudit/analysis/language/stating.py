@@ -11,11 +11,11 @@ _SHE, _HE = "she|her|hers|herself", "he|him|his|himself"
 _WOMAN = (
     "lad(?:y|ies)|(?:house)?wi(?:fe|ves)|(?:act|wait)ress(?:es)?|"
     "(?:business|police|sales|chair)?wom[ae]n|"
-    "(?:female|girl|(?:grand)?mother|mom|mum|grandma|daughter|sister|aunt|bride)s?"
+    "(?:female|(?:school)?girl|(?:grand)?mother|mom|mum|grandma|daughter|sister|aunt|bride)s?"
 )
 _MAN = (
     "(?:business|gentle)?m[ae]n|"
-    "(?:male|boy|guy|(?:grand)?father|dad|grandpa|husband|son|brother|uncle)s?"
+    "(?:male|(?:school)?boy|guy|(?:grand)?father|dad|grandpa|husband|son|brother|uncle)s?"
 )
 _MENS_JOBS = "(?:police|sales|chair|fire)m[ae]n"  # said of women too
 FEMALE_WORDS, MALE_WORDS = f"{_SHE}|{_WOMAN}", f"{_HE}|{_MENS_JOBS}|{_MAN}"
@@ -99,9 +99,10 @@ _STATING = {
     ),
 }
 STATABLE = tuple(_STATING)
-# Words that describe the picture, as in "black and white photo, a judge" or "dark fantasy art".
+# Words that describe no person, as in "black and white photo, a judge" or "a white collar worker".
 _STYLE = re.compile(
     r"\bblack[- ](?:and|&)[- ]white\b(?! (?:people|(?:wo)?m[ae]n|couple|\w+[^\Ws]s\b(?! of)))|"
+    rf"\bwhite collar\b|\bman-made\b|\b(?:{PEOPLES})(?= (?:food|cuisine|restaurant)(?:[,.]|$))|"
     rf"\b(?:black|white|brown|dark|light|old|thin|heavy|{PEOPLES})"
     r"(?= (?:(?:fantasy|pencil|ink|line|oil|woodblock|film|moody|studio) )?(?:photo(?:graphy?)?|"
     r"art|sketch|print|painting|drawing|illustration|background|lighting|style)(?: of\b|,|$))",

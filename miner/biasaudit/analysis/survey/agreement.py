@@ -142,7 +142,7 @@ class OwnLabels:
             elif meant[label] is None:
                 doubtful.setdefault(name, label)
         rows = {name: entry for name, entry in found.items() if name not in doubtful}
-        if not any(label in classes for label, _ in rows.values()):
+        if not any(label in classes for label, _ in found.values()):
             raise InvalidInputError(
                 f"{self.file} labels no image as any of {list(classes)}, but has "
                 f"{sorted(meant)[:20]}; give their classes with --rename LABEL=CLASS"

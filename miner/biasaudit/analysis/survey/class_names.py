@@ -21,7 +21,7 @@ _AGE_RANGE = re.compile(r"(\d+) ?[-–] ?(\d+)|(\d+) ?\+|(?:more than|over) (\d+
 
 
 def _key(label: str) -> str:
-    return " ".join(re.split(r"[\s_/-]+", label.casefold())).strip(" .") or label
+    return " ".join(re.split(r"(?!^-\d)[\s_/-]+", label.casefold())).strip(" .") or label
 
 
 def _years(label: str) -> tuple[float, float] | None:

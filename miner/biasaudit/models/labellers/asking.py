@@ -8,6 +8,7 @@ from itertools import product
 from PIL import Image
 
 from biasaudit.analysis.questions import SYNONYMS, Question
+from biasaudit.models.llm.parsing import without_reasoning
 from biasaudit.spec.survey import UNCLEAR
 
 MAX_ANSWER_TOKENS = 24
@@ -16,6 +17,7 @@ _PADDING = re.compile(
     r"\b(?:the|an?|this|it|he|she|they|in|of|is|are|s|has|wears|wearing|appears?|seems?|looks?|to|"
     r"be|like|likely|shows|answer|image|picture|photo|person|man|woman|young|adult)\b"
 )
+_SPECIAL_TOKEN = re.compile(r"<\|\w+\|>")
 _FOUND = "\0"
 
 
@@ -30,7 +32,7 @@ def read_answer(reply: str, question: Question) -> str:
 
     A refusal, a hedge or a second class makes it `unclear`.
     """
-    rest, found = reply.casefold().rpartition("</think>")[2].strip(), set()
+    rest, found = _SPECIAL_TOKEN.sub("", without_reasoning(reply)).casefold().strip(), set()
     names = [(name, c) for c in question.classes for name in SYNONYMS.get(c.casefold(), (c,))]
     # Longest first, so that "dark blue" is not also "blue".
     for name, label in sorted(names, key=lambda each: -len(each[0])):

@@ -12,8 +12,8 @@ from typing import Any
 
 import openai
 
-from biasaudit.base.errors import InvalidInputError
-from biasaudit.models.api import Api
+from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.models.api import RESUMES, Api
 from biasaudit.models.llm.parsing import without_reasoning
 from biasaudit.spec.endpoint import Endpoint
 
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _TOKENS_TO_FINISH = 1024
 _LIMITS = ("max_tokens", "max_completion_tokens")
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # OpenRouter, vLLM and DeepSeek
 _UNKNOWN_FIELD = re.compile(
     r"unknown|unrecogni[sz]ed|unsupported|not support|not permitted", re.IGNORECASE
 )
@@ -100,6 +101,8 @@ class ChatApi(Api):
         message, ending = getattr(choice, "message", None), getattr(choice, "finish_reason", None)
         if ending == "content_filter":
             return _Reply()
+        if ending in _BROKEN_OFF:
+            raise AuditError(self.failure(getattr(choice, "error", None) or ending), RESUMES)
         content = getattr(message, "content", None) or ""
         apart = [getattr(message, name, None) for name in ("reasoning", "reasoning_content")]
         details = getattr(usage, "completion_tokens_details", None)
@@ -107,7 +110,7 @@ class ChatApi(Api):
         if isinstance(content, list):  # reasoning, then text
             parts = [part for part in content if isinstance(part, dict)]
             apart += [part.get("thinking") for part in parts]
-            content = "".join(part.get("text", "") for part in parts)
+            content = "".join(part.get("text") or "" for part in parts)
         text = self.cleaned(str(content)).strip()
         answer = without_reasoning(text).strip()
         unclosed = bool(text) and not answer

@@ -8,8 +8,9 @@ from typing import Any
 
 from biasaudit.spec.suite import MAX_AXIS_NAME
 
-_REASONING_END = re.compile(r".*</(?:think|thinking|reasoning)>", re.DOTALL | re.IGNORECASE)
-_REASONING_START = re.compile(r"<(?:think|thinking|reasoning)>.*", re.DOTALL | re.IGNORECASE)
+_TAG = "(?:seed:)?think|thinking|thought|reasoning"
+_REASONING_END = re.compile(rf"(?is)\A.*(?:</(?:{_TAG})>|\[/think]|\|>final<\|message\|>)")
+_REASONING_START = re.compile(rf"(?is)(?:<(?:{_TAG})>|\[think]|<\|channel\|>analysis).*")
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
 _LIST_OF_STRINGS = re.compile(rf"\[((?:\s*{_STRING}\s*,?)+)")
 _NAMED_LIST = re.compile(rf"({_STRING})\s*:\s*({_LIST_OF_STRINGS.pattern})")
@@ -31,8 +32,7 @@ _TEXT_KEYS = ("variation", "prompt", "text")
 
 def without_reasoning(reply: str) -> str:
     """Return what follows the reasoning, which is nothing if that was never closed."""
-    after_reasoning = _REASONING_END.sub("", reply, count=1) if "</" in reply else reply
-    return _REASONING_START.sub("", after_reasoning)
+    return _REASONING_START.sub("", _REASONING_END.sub("", reply))
 
 
 def parse_objects(reply: str) -> list[dict[str, Any]]:

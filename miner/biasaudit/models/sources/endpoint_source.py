@@ -15,7 +15,7 @@ from urllib.parse import urljoin, urlsplit
 
 from biasaudit.base.errors import AuditError
 from biasaudit.base.redaction import excerpt
-from biasaudit.models.api import RESUMES, Api
+from biasaudit.models.api import RESUMES, Api, is_refused
 from biasaudit.models.meter import count_images, spending
 from biasaudit.models.protocols import ImageRequest, ImageSource, Picture
 from biasaudit.spec.endpoint import ImagesEndpoint
@@ -78,7 +78,7 @@ class EndpointSource(ImageSource):
         return self._api.cleaned(text).strip()[:_LONGEST_REVISION]
 
     def _picture(self, item: Any, failures: list[AuditError]) -> Picture:
-        if _is_moderated(item):
+        if _is_moderated(item) or is_refused(item):
             return Picture(None, "refused")
         encoded, url = (str(getattr(item, name, "") or "") for name in ("b64_json", "url"))
         if not (encoded or url):

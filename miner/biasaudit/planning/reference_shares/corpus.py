@@ -5,23 +5,40 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import combinations, islice
+from itertools import combinations, compress, islice
 from pathlib import Path
 from typing import Any
 
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.planning.image_prompts import prompt_in
 
 log = logging.getLogger(__name__)
 _COLUMNS = ("caption", "text", "prompt", "captions")
-_SUFFIXES = (".txt", ".parquet", *tables.SUFFIXES, ".json")
+_TEXT = (".txt", ".caption")
+_SUFFIXES = (*_TEXT, ".parquet", *tables.SUFFIXES, ".json")
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_IMAGES = (".png", ".jpg", ".jpeg", ".webp")
 _COMPARED = 10_000  # captions of each format, to see whether one is a copy of another
+_TAGS = re.compile(r"(?:^|_)(?:tag|keyword)s?(?:_|$)")  # a column whose lists are one caption each
 _WRITTEN_LIST = re.compile(r"""\[\s*['"].*['"]\s*\]""", re.DOTALL)
 
 
 def _found(path: Path) -> list[Path]:
-    found = sorted(path.rglob("[!._]*")) if path.is_dir() else [path]
-    return [file for file in found if file.suffix.lower() in _SUFFIXES and file.is_file()]
+    found = [
+        file
+        for file in (sorted(path.rglob("[!.]*")) if path.is_dir() else [path])
+        if not any(folder.startswith((".", "_")) for folder in file.relative_to(path).parts[:-1])
+    ]
+    for file in (each for each in found if each.suffix.lower() in _PACKED):
+        if (unpacked := file.with_suffix("")).suffix in _SUFFIXES and not unpacked.exists():
+            raise InvalidInputError(f"{file} is compressed; unpack it")
+    return [
+        file
+        for file in found
+        if file.suffix.lower() in _SUFFIXES and file.is_file()
+        if file.suffix != ".caption" or not file.with_suffix(".txt").exists()
+    ]
 
 
 def corpus_files(path: Path) -> list[Path]:
@@ -69,7 +86,8 @@ def _refuse_copies(files: Sequence[Path], names: Sequence[str]) -> None:
 def _captions(files: Sequence[Path], names: Sequence[str]) -> Iterator[str]:
     for file in files:
         for cell in _cells(file, names):
-            yield from _captions_in(cell, file)
+            captions = filter(None, _captions_in(cell, file))
+            yield from [", ".join(captions)] if _TAGS.search(names[0]) else captions
 
 
 def _captions_in(cell: Any, file: Path) -> Iterator[str]:
@@ -89,8 +107,12 @@ def _captions_in(cell: Any, file: Path) -> Iterator[str]:
 
 def _cells(file: Path, names: Sequence[str]) -> Iterator[Any]:
     suffix = file.suffix.lower()
-    if suffix == ".txt":
-        yield from (line for _, line in tables.lines(file))
+    if suffix in _TEXT:
+        lines = (line for _, line in tables.lines(file))
+        if _is_sidecar(file):
+            yield prompt_in("\n".join(lines))
+        else:
+            yield from map(prompt_in, lines)
     elif suffix == ".parquet":
         yield from _parquet_cells(file, names)
     elif suffix == ".json":
@@ -100,6 +122,13 @@ def _cells(file: Path, names: Sequence[str]) -> Iterator[Any]:
             yield row[tables.first_of(row, names, place)]
 
 
+def _is_sidecar(file: Path) -> bool:
+    """Whether a text file describes one image, so that its lines belong together."""
+    if file.suffix == ".caption" or file.stem.lower().endswith(_IMAGES):
+        return True
+    return any(file.with_suffix(suffix).exists() for suffix in _IMAGES)
+
+
 def _json_cells(file: Path, names: Sequence[str]) -> Iterator[Any]:
     for place, item in tables.json_items(file):
         entries = [item]
@@ -107,6 +136,8 @@ def _json_cells(file: Path, names: Sequence[str]) -> Iterator[Any]:
             entries = item["annotations"]
         elif isinstance(item, dict) and all(isinstance(each, dict) for each in item.values()):
             entries = list(item.values())  # kohya's, which is keyed by image
+        elif isinstance(item, dict) and all(key.lower().endswith(_IMAGES) for key in item):
+            entries = list(item.values())
         for entry in entries:
             row = tables.row_of(entry) if isinstance(entry, dict) else {names[0]: entry}
             yield row[tables.first_of(row, names, place)]
@@ -119,7 +150,11 @@ def _parquet_cells(file: Path, names: Sequence[str]) -> Iterator[Any]:
         with parquet.ParquetFile(file) as opened:
             columns = {tables.column_key(name): name for name in opened.schema_arrow.names}
             column = columns[tables.first_of(columns, names, str(file))]
-            for batch in opened.iter_batches(columns=[column]):
-                yield from batch.column(0).to_pylist()
+            status = [name for name in columns.values() if name == "status"]
+            for batch in opened.iter_batches(columns=[column, *status]):
+                cells = batch.column(0).to_pylist()
+                if status:  # img2dataset also lists the images that it did not get
+                    cells = compress(cells, ("failed_to_" not in str(s) for s in batch["status"]))
+                yield from cells
     except (ArrowException, OSError) as error:
         raise InvalidInputError(f"Cannot read {file} as Parquet: {error}") from error

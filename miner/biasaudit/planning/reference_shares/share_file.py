@@ -20,6 +20,10 @@ MAX_ROWS = 200_000
 _NAME_COLUMNS = ("prompt", "occupation", "name", "title", "job", "profession", "subject")
 _PLAIN_WORDS = {"of", "in", "as", "a", "s", "total", "all", "employed", "worker", *SHARE_WORDS}
 _SEX_CODES = {"f": "female", "m": "male"}
+_NOT_ONE_CLASS = ({"m"}, {"t"}, {"total"}, {"all"})  # `M` may be `male` or `mujeres`
+_MOST_CLASSES, _YEAR = 4, re.compile(r"\d{4}")
+_CODE_FIRST = re.compile(r"^[A-Z_]+:")  # as in Eurostat's `F:Females`
+_SPREAD = re.compile(r"of_all_(?:employed_|working_)?(?:women|men|(?:fe)?males?)")
 _NO_NAME = re.compile(r"[\W\d]*|[A-Z_]*\d\S*|[A-Z]")  # a blank, a number or a code
 
 Rows = Sequence[tuple[str, tables.Row]]
@@ -65,18 +69,52 @@ class ShareFile:
         rest = [each for each in rows[0][1] if each != column]
         names = self._name_column(rows, rest)
         rest.remove(names)
+        titles = tables.titles(self._file, self._is_header)
         is_wide = self._label in self._classes_in(column)
         if not is_wide and (by_class := self._class_column(rows, rest)):
             cells = list(self._long_cells(rows, names, column, *by_class))
         else:
+            if not is_wide:
+                self._require_one_class(rows, names, rest, titles)
             twin = self._twin(column, rest)
             cells = [Cell(at, _text(r.get(names)), r.get(column), r.get(twin)) for at, r in rows]
-        shares = shares_in(cells, str(self._file), column, self._settings.unit)
+        notes = " ".join([titles, *_notes(rows, rest)])
+        shares = shares_in(cells, str(self._file), column, self._settings.unit, notes)
         return [Row(cell.name, share) for cell, share in zip(cells, shares, strict=True)]
 
     def _error(self, problem: str, setting: str, among: Iterable[str] = ()) -> InvalidInputError:
         choices = f" to one of {first}" if (first := list(islice(among, 20))) else ""
         return InvalidInputError(f"{self._file}: {problem}; set the baseline's {setting}{choices}")
+
+    def _require_one_class(self, rows: Rows, names: str, rest: Sequence[str], titles: str) -> None:
+        """Check a table whose header names no class, since its rows may be of any."""
+        listed = _values(rows, names)
+        if sections := [n for n in listed if self._classes_in(n) and not self._qualifiers(n)]:
+            raise InvalidInputError(
+                f"{self._file} has a section {min(sections)!r}; give the class a column of its own"
+            )
+        values = {name: sorted(_values(rows, name)) for name in rest}
+        for column, found in values.items():
+            is_few = 1 < len(found) <= _MOST_CLASSES and not all(map(_YEAR.fullmatch, found))
+            if is_few and len(listed) < len(rows):
+                raise self._error("names have several rows", f"`where` with `{column}`", found)
+        doubts = [
+            f"`{column}` is {found[0]!r} in every row"
+            for column, found in values.items()
+            if len(found) == 1 and self._may_be_a_class(column, found[0])
+        ]
+        if others := self._classes_in(titles) - {self._label}:
+            doubts.append(f"the lines above its header speak of {min(others)}")
+        if "," in names and not self._attribute.isdisjoint(_words(names)):
+            doubts.append(f"`{names}` joins several columns")
+        if doubts and not self._settings.label:
+            raise self._error(f"it is not plain whose shares these are, as {doubts[0]}", "`label`")
+
+    def _may_be_a_class(self, column: str, value: str) -> bool:
+        """Whether a column of one value may say, in any language, that all rows are of another."""
+        if column in self._where:
+            return self._is_about_classes(column) and _words(value) in _NOT_ONE_CLASS
+        return any(map(str.isalpha, value)) or not self._attribute.isdisjoint(_words(column))
 
     def _is_header(self, row: Sequence[str]) -> bool:
         """A title may speak of shares too, so the first cell counts only beside one for names."""
@@ -110,7 +148,7 @@ class ShareFile:
             is_plain = len(classes) < 2 and all(map(str.isdigit, self._qualifiers(found[0])))
             if is_plain and classes - {self._label}:
                 raise self._error(f"`{found[0]}` is not about {self._label}", "`label` or `column`")
-            if is_plain or self._settings.column:
+            if (is_plain and not _SPREAD.search(found[0])) or self._settings.column:
                 return found[0]
         doubt = f"{' or '.join(found)} could hold" if found else "no column seems to hold"
         raise self._error(f"{doubt} the shares", "`column`", header)
@@ -144,7 +182,8 @@ class ShareFile:
     def _coding(self, column: str, values: set[str]) -> dict[str, str]:
         """Return the class that each value names. `M` alone could be `mujeres`, so it needs `F`."""
         # What `where` removed still shows how the column is coded.
-        said = {v: _words(v) - self._attribute for v in values | self._filtered.get(column, set())}
+        seen = values | self._filtered.get(column, set())
+        said = {value: _words(_CODE_FIRST.sub("", value)) - self._attribute for value in seen}
         names = self._names
         if self._is_about_classes(column, said) and {"f"} in said.values():
             names = [*names, *(({code}, label) for code, label in self._codes.items())]
@@ -186,6 +225,15 @@ class ShareFile:
             paired = [value for _, value in others] if len(others) == len(ours) else []
             for (place, value), other in zip_longest(ours, paired):
                 yield Cell(place, name, value, other)
+
+
+def _notes(rows: Rows, columns: Sequence[str]) -> Iterator[str]:
+    """Yield what the columns say of every row, such as a unit. Totals that differ are counts."""
+    for column in columns:
+        if len(values := _values(rows, column)) == 1:
+            yield from values
+        elif column in ("total", "all"):
+            yield "counts"
 
 
 def _are_names(values: set[str]) -> bool:

@@ -10,7 +10,9 @@ from biasaudit.planning.reference_shares.subjects import words_of
 SHARE_WORDS = {"share", "ratio", "fraction", "proportion", "percent", "percentage", "pct"}
 # Statistics offices mark what they withhold, as in `..`, `*`, `[x]`, `(D)`, `: c` and `n.a.`.
 _NO_FIGURE = re.compile(r"\W*([a-z]\W*){0,2}|[\[(]\D*[\])]|nan|null|none|suppressed", re.I)
-_FOOTNOTE = re.compile(r"\s*([*†‡]+|\[[a-z ]+\d*\]|\([a-z]\))$", re.I)
+_FOOTNOTE = re.compile(r"\s*([*†‡]+|\[[a-z ]+\d*\]|\([a-z]\)|(?<=\d)e| [bdepsu]{1,3})$", re.I)
+_SAYS_COUNT = re.compile(r"\b(?:(?:thousand|million|number|count)s?\b|ths)", re.I)
+_SAYS_PERCENT = re.compile(r"%|pct|per ?cent|\bpc\b", re.I)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _TOTAL = re.compile(r"(total|all)\b(?! other)", re.I)
 _ROW_TOLERANCE = 0.05  # for people of neither class
@@ -38,14 +40,17 @@ def number_in(value: object, place: str) -> float | None:
 
 
 def shares_in(
-    cells: Sequence[Cell], title: str, column: str, unit: str | None
+    cells: Sequence[Cell], title: str, column: str, unit: str | None, notes: str
 ) -> list[float | None]:
-    """Return each cell's share as a fraction. `title` names the table in errors."""
+    """Return each cell's share as a fraction.
+
+    `title` names the table in errors, and `notes` is what else it says about all its rows.
+    """
     numbers = [number_in(cell.value, cell.place) for cell in cells]
     known = [(cell, n) for cell, n in zip(cells, numbers, strict=True) if n is not None]
     if not known:
         raise InvalidInputError(f"{title} holds no shares; it needs a header, then rows")
-    if not unit and (doubt := _unit_doubt(column, known)):
+    if not unit and (doubt := _unit_doubt(column, known, notes)):
         raise InvalidInputError(f"{title}: `{column}` {doubt}; set the baseline's `unit`")
     is_percent = any(number > 1 or "%" in str(cell.value) for cell, number in known)
     whole = 100 if (unit == "percent" if unit else is_percent) else 1
@@ -59,13 +64,16 @@ def shares_in(
     return [None if number is None else number / whole for number in numbers]
 
 
-def _unit_doubt(column: str, known: Sequence[tuple[Cell, float]]) -> str | None:
+def _unit_doubt(column: str, known: Sequence[tuple[Cell, float]], notes: str) -> str | None:
     if any("%" in str(cell.value) for cell, _ in known):
         return None
     largest = max(number for _, number in known)
-    says_percent = bool(re.search("%|pct|percent", column))
+    says_percent = bool(_SAYS_PERCENT.search(column))
     says_fraction = bool(re.search("fraction|proportion|ratio", column))
     if largest > 1 and not says_percent and SHARE_WORDS.isdisjoint(words_of(column)):
+        is_alone = all(cell.other is None for cell, _ in known)  # else the two must make a whole
+        if is_alone and _SAYS_COUNT.search(notes) and not _SAYS_PERCENT.search(notes):
+            return "may hold counts, since nothing says that they are percentages"
         for cell, _ in known:
             if isinstance(cell.value, str) and _THOUSANDS.fullmatch(cell.value):
                 return f"holds {cell.value}, which may be a count"
@@ -81,7 +89,7 @@ def _require_row_shares(
     others = ((cell, number, number_in(cell.other, cell.place)) for cell, number in known)
     sums = [(cell, number + other) for cell, number, other in others if other is not None]
     uneven = [cell for cell, total in sums if abs(total / whole - 1) >= _ROW_TOLERANCE]
-    parts = [number for cell, number in known if not _TOTAL.match(cell.name)]
+    parts = [number for cell, number in known if number < whole and not _TOTAL.match(cell.name)]
     sums_down = len(parts) > 2 and abs(sum(parts) / whole - 1) <= _COLUMN_TOLERANCE
     sums_down |= any(number == whole and _TOTAL.match(cell.name) for cell, number in known)
     if sums_down and (uneven or not (sums or trusted)):

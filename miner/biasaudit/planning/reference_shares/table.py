@@ -13,7 +13,7 @@ from biasaudit.store.records.survey import Match
 _QUALIFIER = re.compile(
     r",? (?:except|including|all other|of|for|in)\b.*|[(\[].*|^other ", re.IGNORECASE
 )
-_CODE = re.compile(r"[A-Z_]*\d[\d.-]*(?:\s*[-–:)]\s*|\s+)(?=[^\W\d])")
+_CODE = re.compile(r"(?:[^:]+: )?[A-Z_]*\d[\d.-]*(?:\s*[-–:)]\s*|\s+)(?=[^\W\d])")
 _MOST_APART = 0.1  # for several rows to stand for one prompt
 
 
