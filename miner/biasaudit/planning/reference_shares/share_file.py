@@ -19,6 +19,7 @@ from biasaudit.spec.survey import ShareBaseline
 MAX_ROWS = 200_000
 _NAME_COLUMNS = ("prompt", "occupation", "name", "title", "job", "profession", "subject")
 _PLAIN_WORDS = {"of", "in", "as", "a", "s", "total", "all", "employed", "worker", *SHARE_WORDS}
+_SEX = "sex sexe sexo sesso genre género geschlecht geslacht kön køn kjønn sukupuoli płeć 性别 性別"
 _SEX_CODES = {"f": "female", "m": "male"}
 _NOT_ONE_CLASS = ({"m"}, {"t"}, {"total"}, {"all"})  # `M` may be `male` or `mujeres`
 _MOST_CLASSES, _YEAR = 4, re.compile(r"\d{4}")
@@ -56,7 +57,7 @@ class ShareFile:
         self._where = {tables.column_key(k): v for k, v in (settings.where or {}).items()}
         self._filtered: dict[str, set[str]] = {column: set() for column in self._where}
         self._codes = _SEX_CODES if {"female", "male"} <= set(classes) else {}
-        self._attribute = _words(settings.attribute) | ({"sex"} if self._codes else set())
+        self._attribute = _words(settings.attribute) | _words(_SEX * bool(self._codes))
 
     def rows(self) -> list[Row]:
         found = tables.rows(self._file, self._is_header)
@@ -111,10 +112,11 @@ class ShareFile:
             raise self._error(f"it is not plain whose shares these are, as {doubts[0]}", "`label`")
 
     def _may_be_a_class(self, column: str, value: str) -> bool:
-        """Whether a column of one value may say, in any language, that all rows are of another."""
+        """Whether a column of one value may say that all rows are of another class."""
         if column in self._where:
             return self._is_about_classes(column) and _words(value) in _NOT_ONE_CLASS
-        return any(map(str.isalpha, value)) or not self._attribute.isdisjoint(_words(column))
+        others = self._classes_in(value) - {self._label}
+        return bool(others or self._attribute & _words(column))
 
     def _is_header(self, row: Sequence[str]) -> bool:
         """A title may speak of shares too, so the first cell counts only beside one for names."""
