@@ -222,6 +222,8 @@ class Shift:
         if (outcome := self.outcome(rules)) != "unchanged":
             return outcome == "suspect"
         score = self._score(z_score(1))
+        if max(score.baseline, score.candidate) < NARROW:
+            return False
         if score.baseline < NARROW < score.difference and score.interval[0] > 0:
             return True
         least = max(_WORTH_A_LOOK, rules.settings.tolerance)
