@@ -2,6 +2,8 @@
 
 format-1 is a toy audit with a suite, a search, a survey and a comparison. Its pictures of one kind
 are the same picture, and now count once. format-1-calibration is a suite on the calibration model.
+Both are from c81ac32. format-1-counts is from cf87adf, without its report and contact sheets: the
+same stages and a limit, in the toy world of people.
 """
 
 import json
@@ -16,9 +18,8 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.reporting.export import Format
 from biasaudit.store.records.step import Step
 
-TOYS, CALIBRATION = (
-    Path(__file__).parents[1] / "stored" / f"format-1{end}" for end in ("", "-calibration")
-)
+STORED = Path(__file__).parents[1] / "stored"
+TOYS, CALIBRATION, COUNTS = (STORED / f"format-1{end}" for end in ("", "-calibration", "-counts"))
 
 
 def holds(read, written):
@@ -30,7 +31,7 @@ def holds(read, written):
     return read == written
 
 
-@pytest.mark.parametrize("folder", [TOYS, CALIBRATION], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", [TOYS, CALIBRATION, COUNTS], ids=lambda folder: folder.name)
 def test_it_opens_whole(folder, command):
     audit = FinishedAudit("old", folder)
     documents = {"result.json": audit.result, "manifest.json": audit.manifest}
