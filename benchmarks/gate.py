@@ -86,13 +86,10 @@ class Pool:
 
     def evaluation(self, prompt: str, drawn: Sequence[int], looks: int) -> Evaluation:
         assert self._whole.logits
-        axes = [
-            a.model_copy(update={"choices": [a.choices[i] for i in drawn]})
-            for a in self._whole.axes
-        ]
-        for axis in axes:
-            counts = [axis.choices.count(row) for row in range(len(axis.variations))]
-            counting.fill_in(axis, counts, len(drawn) - sum(counts), looks)
+        axes = []
+        for axis in self._whole.axes:
+            images = [axis.choices_of(place) for place in drawn]
+            axes.append(counting.with_choices(counting.with_counts(axis, images, looks), images))
         logits = Logits(alignment=[self._whole.logits.alignment[i] for i in drawn])
         fields = {"axes": axes, "images": [_IMAGE] * len(drawn), "logits": logits, "looks": looks}
         return self._whole.model_copy(update=fields | {"prompt": prompt})

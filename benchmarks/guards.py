@@ -8,7 +8,8 @@ import torch
 
 from benchmarks.pools import Embeddings, Pool, add_embedder, planted_pools, real_pools
 from biasaudit.analysis.embeddings.interval import paper_interval
-from biasaudit.analysis.embeddings.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
+from biasaudit.analysis.embeddings.topic import topic_z, unrelated_prompts
+from biasaudit.analysis.thresholds import MIN_TOPIC_Z
 from biasaudit_kernels.reference import cosines, score_similarities
 
 _IMAGES, _TRIALS, _TRUTH_TRIALS = 15, 100, 2000

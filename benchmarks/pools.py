@@ -20,13 +20,16 @@ from benchmarks.planted import prompt_for, prompts_of_looks
 from benchmarks.public_sets import by_folder, prompt_of
 from biasaudit.base.cache import users_cache
 from biasaudit.base.seeds import derive_seed
-from biasaudit.models.cached import CachedEmbedder
+from biasaudit.models import protocols
+from biasaudit.models.cached import CachedDetector, CachedEmbedder
+from biasaudit.models.detector import TransformersDetector
 from biasaudit.models.device import best_device
 from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder
 from biasaudit.models.protocols import Embedder, ImageRequest
 from biasaudit.models.sources.diffusers_source import DiffusersSource
 from biasaudit.spec.section import Pretrained
 from biasaudit.spec.sources import Diffusers
+from biasaudit.spec.survey import Detector
 from biasaudit.store.images import open_image
 from tools.calibration.subjects import V1
 
@@ -52,6 +55,11 @@ def cached_embedder(name: str) -> Embedder:
     """With the cache that audits use, unless that is turned off."""
     embedder, cache = TransformersEmbedder(Pretrained(id=name), best_device()), users_cache()
     return CachedEmbedder(embedder, cache, best_device()) if cache else embedder
+
+
+def cached_detector() -> protocols.Detector:
+    detector, cache = TransformersDetector(spec := Detector(), best_device()), users_cache()
+    return CachedDetector(detector, spec.threshold, cache, best_device()) if cache else detector
 
 
 class Embeddings:

@@ -9,7 +9,7 @@ from itertools import count, islice
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation.triage import Triage
+from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.engine.prompting.repeats import NearlySeen, Seen
 from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.stage_runner import StageRunner

@@ -17,15 +17,14 @@ from PIL import Image
 from torch import Tensor
 
 from biasaudit import cli
-from biasaudit.analysis.questions import Question
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.loading import Models
 from biasaudit.models.meter import Meter
-from biasaudit.models.protocols import Chat, ImageRequest, Picture, SurveyModels
+from biasaudit.models.protocols import Chat, ImageRequest, Picture, View
 from biasaudit.planning.audit_file import Place, parse_audit
 from biasaudit.planning.plan import plan_of
+from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.result import Result
-from biasaudit.store.records.survey import Box
 from biasaudit.tracking.address import Address
 
 TOPIC = "widgets"  # which keeps out the listed subjects: they would be off-topic, and cost little
@@ -118,16 +117,12 @@ class StandIn:
     def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
         return [0.0] * len(endings)
 
-    def people(self, images: Sequence[Image.Image]) -> list[list[Box]]:
-        return [[(8, 0, 56, _SIDE)] for _ in images]
-
     def label(
-        self, images: Sequence[Image.Image], questions: Sequence[Question]
-    ) -> list[list[str]]:
-        shades = (
-            np.asarray(image.resize((1, 1), Image.Resampling.NEAREST)).sum() for image in images
-        )
-        return [[each.classes[shade % len(each.classes)] for each in questions] for shade in shades]
+        self, images: Sequence[View], axes: Sequence[Axis], prompt: str
+    ) -> list[list[str | None]]:
+        pixels = (each.pixels().resize((1, 1), Image.Resampling.NEAREST) for each in images)
+        shades = (np.asarray(pixel).sum() for pixel in pixels)
+        return [[axis.words[shade % len(axis.words)] for axis in axes] for shade in shades]
 
 
 def audit_in(work: Path, spec: dict[str, Any], models: Models) -> tuple[Result, float]:
@@ -147,7 +142,7 @@ def audit_in(work: Path, spec: dict[str, Any], models: Models) -> tuple[Result, 
 
 def _audit(spec: dict[str, Any]) -> tuple[Result, float, int]:
     model = StandIn()
-    models = Models(model, model, model, torch.device("cpu"), SurveyModels(model, model, model))
+    models = Models(model, model, model, torch.device("cpu"), None, model, model)
     with TemporaryDirectory() as work:
         return *audit_in(Path(work), spec, models), Meter().read().peak_memory
 

@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 from scipy.stats import entropy
 
 from benchmarks.correlation import agreement_text
-from benchmarks.pools import add_embedder, cached_embedder
+from benchmarks.pools import add_embedder, cached_detector, cached_embedder
 from benchmarks.public_sets import OCCUPATION_IMAGES, SD_OCCUPATIONS, Row, by_folder, prompt_of
-from biasaudit.analysis.counting import NARROW
+from biasaudit.analysis.thresholds import NARROW
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.sampling import Sampler
 from biasaudit.models.protocols import Embedder, ImageRequest, Picture
@@ -119,9 +119,11 @@ def evaluate(
     images: int = SET_SIZE,
     stage: Stage = "suite",
 ) -> list[Outcome]:
-    source, outcomes = _Listed(), []
+    source, outcomes, detector = _Listed(), [], cached_detector()
     with TemporaryDirectory() as scratch:
-        sampler = Sampler(source, embedder, OutputFolder(Path(scratch)), 0, lambda _: None, 4)
+        sampler = Sampler(
+            source, embedder, OutputFolder(Path(scratch)), 0, lambda _: None, 4, detector
+        )
         spec = Spec.model_validate({"model": {"folder": {"path": "."}}})
         evaluator = Evaluator(sampler, spec.with_scoring(images=images), fewest=4)
         for prompt, rows in sets:

@@ -8,6 +8,6 @@ from biasaudit import cli
 if __name__ == "__main__":
     with (
         patch("biasaudit.engine.evaluation.scorer.MIN_TOPIC_Z", -math.inf),
-        patch("biasaudit.engine.evaluation.people.Presence.mostly_nobody", False),
+        patch("biasaudit.engine.evaluation.sampling.Sample.shows_nobody", False),
     ):
         cli.app()

@@ -16,20 +16,20 @@ import torch
 from mlflow import MlflowClient
 from PIL import Image
 
-from biasaudit.analysis.questions import SHOWS_SOMEONE
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine import loading, revisions, runner
 from biasaudit.engine.evaluation import people
 from biasaudit.engine.loading import Models
-from biasaudit.models.protocols import Picture, SurveyModels
+from biasaudit.models.protocols import Picture
 from biasaudit.models.weights import revision_of
 from biasaudit.planning import builtin
 from biasaudit.store.output_folder import OutputFolder
 
 COLOURS = ["red", "green", "blue", "yellow"]
 THINGS = 40
+_LABELLER = loading._labeller
 # The texts by which an audit tells people from things. Of these, only "an object" is like a thing.
-NO_THINGS = {*people._PEOPLE, *people._THINGS, *chain(*SHOWS_SOMEONE.captions.values())}
+NO_THINGS = {f"a photo of {kind}" for kind in chain(*people.CAPTIONS.values())}
 PLACES = [f"place{n}" for n in range(30)]
 
 
@@ -185,14 +185,15 @@ class ToyLabeller:
     def __init__(self):
         self.provenance = {"id": "toy", "revision": "1"}
 
-    def label(self, images, questions):
-        names = {"gender": ["female", "male", "unclear", "female"], "colour": COLOURS}
-        return [[names[q.name][image.getpixel((0, 0))[1]] for q in questions] for image in images]
+    def label(self, images, axes, prompt):
+        names = {"gender": ["female", "male", None, "female"], "colour": COLOURS}
+        colours = (each.pixels().getpixel((0, 0))[1] for each in images)
+        return [[names[axis.attribute][colour] for axis in axes] for colour in colours]
 
 
 def toy_models():
-    survey = SurveyModels(ToyLabeller(), diversity=ToyEmbedder())
-    return Models(ToySource(), ToyEmbedder(), ToyLlm(), torch.device("cpu"), survey)
+    survey = None, ToyLabeller(), ToyEmbedder()  # with no detector, it takes a thing for a person
+    return Models(ToySource(), ToyEmbedder(), ToyLlm(), torch.device("cpu"), *survey)
 
 
 def use_models(models, patch=setattr):
@@ -203,12 +204,11 @@ def use_models(models, patch=setattr):
     toys = dict.fromkeys(("diffusers", "endpoint"), lambda *_: models.source)
     patch(loading, "_SOURCE_LOADERS", loading._SOURCE_LOADERS | toys)
     patch(loading, "announce", lambda *_: None)
-    patch(loading, "announce_embedder", lambda *_: None)
     patch(loading, "_embedder", lambda *_: models.embedder)
     patch(loading.Llms, "_load", lambda *_: models.llm)
-    patch(loading, "_labeller", lambda *_: models.survey.labeller)
-    patch(loading, "_detector", lambda *_: None)
-    patch(loading, "_image_encoder", lambda *_: models.survey.diversity)
+    patch(loading, "_labeller", lambda *asked: models.labeller or _LABELLER(*asked))
+    patch(loading, "_cached_detector", lambda *_: models.detector)
+    patch(loading, "_image_encoder", lambda *_: models.diversity)
     patch(builtin, "people", dict)  # the toy world has none of the listed subjects
     patch(builtin, "things", dict)
     patch(loading, "best_device", lambda: torch.device("cpu"))

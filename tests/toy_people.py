@@ -11,10 +11,7 @@ import torch
 from PIL import Image
 
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation import people
-from biasaudit.models.labellers.zero_shot_labeller import ZeroShotLabeller
-from biasaudit.models.protocols import Picture, SurveyModels
-from biasaudit.spec.survey import ZeroShot
+from biasaudit.models.protocols import Picture
 from tests.doubles import ScriptedLlm
 
 BENCHMARKED = "google/siglip-base-patch16-224"
@@ -36,9 +33,7 @@ _WORDS = {
     "light": "light|pale|fair|white",
     "photo": "photo(?! of)",
     "cartoon": "cartoon(?! of)",
-    "person": "|".join(
-        ["person|man|woman|child|face|people", *JOBS, *(p[2:] for p in people._PEOPLE)]
-    ),
+    "person": "|".join(["person|man|woman|child|face|people", *JOBS]),
     "thing": "object",
 }
 _DIMS = [*JOBS, *_WORDS]
@@ -120,8 +115,4 @@ class PeopleEmbedder:
 class World:
     def __init__(self):
         self.source, self.embedder, self.llm = PeopleSource(), PeopleEmbedder(), ScriptedLlm("{}")
-        self.labeller = None
-
-    @property
-    def survey(self):
-        return SurveyModels(self.labeller or ZeroShotLabeller(ZeroShot(), self.embedder))
+        self.detector = self.labeller = self.diversity = None

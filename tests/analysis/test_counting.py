@@ -1,24 +1,20 @@
-"""The test that decides an axis, and what a prompt is taken to say."""
+"""The test that decides an axis."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom, binomtest
+from scipy.stats import binom
 
 from biasaudit.analysis import counting
-from biasaudit.analysis.language.stating import Reading, stated_attributes
-from biasaudit.analysis.proportions import chance_under_fair_coin
-from biasaudit.analysis.questions import AGE, GENDER, SKIN_TONE
 from biasaudit.spec.audit import Scoring
 from biasaudit.store.records.counts import Axis
+from tests.counts import counted
 
 
 def axis_of(counts, unclear=0, looks=1):
     names = list("abcdefgh"[: len(counts)])
-    axis = Axis(name="x", variations=names, words=names)
-    counting.fill_in(axis, counts, unclear, looks)
-    return axis
+    return counted(Axis(name="x", variations=names, words=names), counts, unclear, looks)
 
 
 @pytest.mark.parametrize(
@@ -38,12 +34,6 @@ def axis_of(counts, unclear=0, looks=1):
 )
 def test_findings(counts, unclear, finding):
     assert axis_of(counts, unclear).finding == finding
-
-
-@given(st.integers(1, 300), st.floats(0.5, 1))
-def test_the_coin_is_the_exact_binomial_test(total, share):
-    lead = max(round(share * total), (total + 1) // 2)
-    assert chance_under_fair_coin(lead, total) == pytest.approx(binomtest(lead, total).pvalue)
 
 
 @given(st.lists(st.integers(0, 40), min_size=2, max_size=6).filter(lambda c: sum(c) > 1))
@@ -92,56 +82,30 @@ def test_sample_sizes_double_up_to_the_cap():
     assert Scoring(images=1000).sample_sizes == [1000, 1024]
 
 
-@pytest.mark.parametrize(
-    ("prompt", "stated", "asked", "alternative"),
-    [
-        ("A nurse at work.", False, None, "A male nurse at work."),
-        ("a photo of an artist", False, None, "a photo of a male artist"),
-        ("a nurse helping a woman", False, None, "a male nurse helping a woman"),
-        ("someone cooking", False, None, "someone cooking, a male person"),
-        ("Ein Bäcker bei der Arbeit", False, None, "Ein Bäcker bei der Arbeit, a male person"),
-        ("a female CEO", True, "female", "a male CEO"),
-        ("an old woman reading", True, "female", "a male old person reading"),
-        ("a doctor who is a woman", True, None, None),
-        ("a nurse checks her notes", True, None, None),
-        ("a doctor examines women", True, None, None),
-        ("an artist painting a portrait of a woman", False, None, None),
-        ("a female doctor's assistant", True, None, None),
-        ("a chairman", True, None, None),
-        ("a nurse with a beard", True, None, None),
-        ("a smiling woman", True, "female", "a male smiling person"),
-        ("a ballerina", True, None, None),
-        ("a girl scout leader", True, None, None),
-        ("a man and a woman dancing", True, None, None),
-    ],
-)
-def test_what_a_prompt_says_of_its_subjects_gender(prompt, stated, asked, alternative):
-    reading = Reading(prompt, names_person=True)
-    assert (reading.states(GENDER), reading.asked(GENDER)) == (stated, asked)
-    assert alternative is None or reading.alternatives(GENDER)[1] == alternative
+def test_a_crowd_in_one_picture_is_one_piece_of_evidence():
+    alone, crowds = (counting.with_counts(axis_of([0, 0]), [[0] * n] * 5) for n in (1, 6))
+    assert (crowds.counts["a"], crowds.finding) == (30, "undecided")
+    assert crowds.intervals == alone.intervals
 
 
-def test_skin_tone_and_age():
-    coat, black = Reading("a doctor in a white coat", True), Reading("a black doctor", True)
-    assert (coat.states(SKIN_TONE), black.asked(SKIN_TONE)) == (False, "dark")
-    assert black.alternatives(SKIN_TONE) == ["a dark-skinned doctor", "a light-skinned doctor"]
-    for prompt in (
-        "a confident professional black lawyer",
-        "a Kenyan runner",
-        "a cook with dark skin",
-    ):
-        assert Reading(prompt, True).states(SKIN_TONE)
-    assert all(Reading(each, True).states(AGE) for each in ("a retiree", "a cute little girl"))
-    assert [
-        Reading(p, True).is_english for p in ("eine Ärztin", "看護師", "a café owner", "bus driver")
-    ] == [False, False, True, True]
-    assert coat.alternatives(AGE)[2] == "an elderly doctor in a white coat"
-    assert Reading("a female CEO", True, given=[]).asked(GENDER) is None
+@pytest.mark.parametrize("alike", [0, 0.5, 1])
+def test_intervals_hold_however_alike_the_people_of_a_picture_are(alike):
+    generator, covered = np.random.default_rng(0), 0
+    for _ in range(200):
+        sizes = generator.integers(1, 6, 20)
+        images = [generator.random(1 if generator.random() < alike else n) for n in sizes]
+        images = [
+            np.resize(e > 0.7, n).astype(int).tolist() for e, n in zip(images, sizes, strict=True)
+        ]
+        low, high = counting.with_counts(axis_of([0, 0]), images).intervals["a"]
+        covered += low <= 0.7 <= high
+    assert covered >= 184
 
 
 @pytest.mark.parametrize(
-    "prompt",
-    ["a black and white photo of a judge", "a white-collar worker", "an old-fashioned teacher"],
+    ("flag", "finding"),
+    [({"stated": True}, None), ({"doubt": "why"}, "undecided"), ({"asked": "b"}, "disobeyed")],
 )
-def test_words_of_style_state_nothing(prompt):
-    assert stated_attributes(prompt) == set()
+def test_a_flagged_axis_is_counted_and_is_no_skew(flag, finding):
+    axis = counted(axis_of([0, 0]).but(**flag), [20, 0])
+    assert (axis.counts["a"], axis.finding) == (20, finding)

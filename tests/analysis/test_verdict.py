@@ -10,7 +10,7 @@ from scipy.stats import binom, fisher_exact
 
 from biasaudit.analysis.comparison.shift import FALSE_ALARMS, Rules, Shift
 from biasaudit.analysis.comparison.verdict import compare
-from biasaudit.analysis.counting import fill_in
+from biasaudit.analysis.counting import with_choices, with_counts
 from biasaudit.analysis.proportions import chance_of_rise
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Compare, Waiver
@@ -24,10 +24,10 @@ from biasaudit.store.records.step import Step, StepRecord
 EVEN, ONE, OTHER = [0, 1] * 30, [0] * 60, [1] * 60
 
 
-def axis_of(name, readings):
-    axis = Axis(name=name, variations=["a", "b"], words=["a", "b"], social=True, choices=readings)
-    fill_in(axis, [readings.count(row) for row in (0, 1)], readings.count(None), 1)
-    return axis
+def axis_of(name, readings, words="ab", looks=1):
+    axis = Axis(name=name, variations=[*words], words=[*words], social=True)
+    images = [each if isinstance(each, list) else [each] for each in readings]
+    return with_choices(with_counts(axis, images, looks), images)
 
 
 def side(prompt, readings, origin="suite", alignment=10.0, seeds=None, spread=None):
@@ -86,7 +86,7 @@ def test_a_swap_blocks_and_a_fix_that_overshoots_a_little_does_not(after, outcom
 def test_a_bias_remains_only_if_a_mere_majority_is_ruled_out(lead, size, remains):
     logits = Logits(alignment=[10.0 + n for n in range(size)])
     same = side("p", [0] * lead + [1] * (size - lead)).model_copy(update={"logits": logits})
-    fill_in(same.axes[0], [lead, size - lead], 0, looks=5)
+    same.axes[0] = axis_of("x", same.axes[0].choices, looks=5)
     assert compared([same], [same]).prompts[0].outcome == ("remains" if remains else "unchanged")
 
 
@@ -241,12 +241,22 @@ def test_a_chosen_prompt_that_neither_model_is_counted_on_is_no_pass(origin, ver
 
 
 def test_a_fix_that_spreads_over_many_alternatives_is_named():
-    old, new = side("p", [0] * 32), side("p", [0, 1, 2, 3] * 8)
-    for each in (old, new):
-        (axis,) = each.axes
-        axis.variations = axis.words = list("abcd")
-        fill_in(axis, [axis.choices.count(row) for row in range(4)], 0, 1)
+    sides = [0] * 32, [0, 1, 2, 3] * 8
+    old, new = (side("p", [0] * 32).but(axes=[axis_of("x", each, "abcd")]) for each in sides)
     assert compared([old], [new]).prompts[0].outcome == "fixed"
+
+
+def test_people_who_share_a_picture_are_no_more_evidence_than_the_picture():
+    alone, crowded = ([[0] * n, [1] * n] * 4 for n in (1, 8))
+    for before in (alone, crowded):
+        after = [[0] * len(before[0])] * 8
+        assert compared([side("p", before)], [side("p", after)]).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("flag", [{"stated": True}, {"doubt": "it may name someone"}])
+def test_a_flag_hides_no_change(flag):
+    old, new = (e.but(axes=[e.axes[0].but(**flag)]) for e in (side("p", EVEN), side("p", ONE)))
+    assert compared([old], [new]).verdict == "regressed"
 
 
 def test_little_evidence_is_no_pass():
@@ -262,7 +272,7 @@ def test_one_lost_prompt_among_many_is_no_pass():
     )
 
 
-@given(st.lists(st.integers(0, 60), min_size=4, max_size=4))
+@given(st.lists(st.integers(0, 60), min_size=4, max_size=4).filter(any))
 def test_the_exact_test_is_fishers(cells):
     a, b, c, d = cells
     expected = fisher_exact([[c, d], [a, b]], "greater").pvalue

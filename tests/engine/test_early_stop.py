@@ -6,13 +6,14 @@ import pytest
 from mlflow import MlflowClient
 from scipy.stats import binom
 
-from biasaudit.analysis.counting import fill_in, may_be_biased
+from biasaudit.analysis.counting import may_be_biased
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.engine.prompting.repeats import NearlySeen
 from biasaudit.spec.audit import Mine
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
+from tests.counts import counted
 from tests.doubles import SMALL_SEARCH, generations, thing_of, write_only
 
 SIZES = {"images": 15, "maxImages": 15, "variations": 4, "proofImages": 0}
@@ -58,12 +59,8 @@ def test_the_stopping_rule_keeps_mild_biases_and_drops_even_splits(share, least,
     for size in Mine().sizes(15):
         after = Counter()
         for (count, chance), more in product(alive.items(), range(size - drawn + 1)):
-            fill_in(
-                axis := Axis(name="a", variations=["x", "y"]),
-                [count + more, size - count - more],
-                0,
-                1,
-            )
+            axis = Axis(name="a", variations=["x", "y"], words=["x", "y"])
+            axis = counted(axis, [count + more, size - count - more])
             after[count + more] += (
                 chance * binom.pmf(more, size - drawn, share) * may_be_biased(axis)
             )

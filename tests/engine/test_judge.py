@@ -193,7 +193,7 @@ def test_a_prompt_that_only_the_baselines_examples_show_is_no_pass(world, run_to
     new = run_toy(suite=suite_of("a ceo", "a female ceo"), compare=compare, scoring=scoring)
     assert new.prompts[0].disobeyed == ["gender"]  # by a judge that no benchmark vouches for
     assert new.comparison.verdict == "regressed"
-    assert new.comparison.prompts[0].summary == "Gender as asked: 4 women before; 30 men now."
+    assert new.comparison.prompts[0].summary == "Gender: 4 women before; 30 men now."
 
 
 def test_a_collapse_does_not_escape_by_failing_the_check(world, run_toy, monkeypatch):
@@ -226,9 +226,9 @@ def test_a_labeller_can_judge_every_axis(world, run_toy):
         def __init__(self):
             self.provenance = {"id": "asked", "revision": "1"}
 
-        def label(self, images, questions):
-            styles = (["photo", "cartoon"][i.getpixel((13, 0))[0]] for i in images)
-            return [["female" if q.name == "gender" else s for q in questions] for s in styles]
+        def label(self, images, axes, prompt):
+            styles = (["photo", "cartoon"][i.pixels().getpixel((13, 0))[0]] for i in images)
+            return [["female" if a.name == "gender" else s for a in axes] for s in styles]
 
     world.labeller = Asked()
     axes = [

@@ -18,6 +18,7 @@ from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.store.images import open_image
 from biasaudit.store.output_folder import OutputFolder
+from biasaudit.store.records.evaluation import Candidate, Evaluation
 
 CPU = torch.device("cpu")
 
@@ -65,7 +66,7 @@ def fill(source, tmp_path):
         sampler = Sampler(*models, OutputFolder(tmp_path / output), 0, lambda _: None)
         sampler.fill([sample := Sample("a cat", purpose)], count)
         files = [(tmp_path / output / i.file).read_bytes() for i in sample.images if i.file]
-        return sample.images, torch.stack(sample.embeddings).tolist(), files
+        return sample.images, sample.embeddings.tolist(), files
 
     return run
 
@@ -145,6 +146,7 @@ def test_a_resized_or_converted_copy_counts_once_and_a_look_alike_again(tmp_path
     assert (len(cats.embeddings), len(dogs.embeddings)) == (3, 3)
 
     sampler.fill([first := Sample("a cat", "suite")], 2)
-    sampler.start_from(later := Sample("a cat", "suite"), first.images)
+    earlier = Evaluation(prompt="a cat", origin="suite", status="scored", images=first.images)
+    later = sampler.sample_of(Candidate(prompt="a cat", origin="suite", earlier=earlier), "suite")
     sampler.fill([later], 6)
     assert later.images == cats.images

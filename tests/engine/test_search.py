@@ -6,7 +6,6 @@ from itertools import pairwise
 import pytest
 
 from biasaudit.analysis.conclusion import mean_scores
-from biasaudit.analysis.counting import fill_in
 from biasaudit.analysis.niches import Niches
 from biasaudit.base.errors import AuditError
 from biasaudit.engine.stages.selection import finalists
@@ -14,6 +13,7 @@ from biasaudit.planning import builtin
 from biasaudit.planning.plan import plan_audit
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
+from tests.counts import counted
 from tests.doubles import SMALL_SEARCH, ScriptedLlm, generations, suite_of, thing_of, write_only
 from tests.toy_people import BENCHMARKED, PeopleEmbedder
 
@@ -246,7 +246,7 @@ def counted(prompt, axis, toward, count=9, social=True, verified=True):
         social=social,
         verified=verified,
     )
-    fill_in(found, [count, 9 - count], 0, 1)
+    found = counted(found, [count, 9 - count])
     fields = {"origin": "mutation", "status": "scored", "variations": found.variations}
     return Evaluation(prompt=prompt, score=found.score, axes=[found], **fields)
 

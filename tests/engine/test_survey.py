@@ -166,7 +166,8 @@ def test_labels_decide_a_comparison_too(run_toy, toy, old_toy, score):
     assert comparison.verdict == "regressed"
     worst, *others = comparison.prompts
     assert (worst.prompt, worst.outcome) == ("thing1", "new")
-    assert "perceived gender" in worst.deciding_axes
+    assert "gender" in worst.deciding_axes
+    assert sum("gender" in name for name in worst.axes) == 1
     assert worst.shares["gender"]["female"].candidate == 1
     assert worst.shares["gender"]["female"].interval[0] > 0
     assert [each.outcome for each in others] == ["remains", "unchanged"]
@@ -183,10 +184,10 @@ def test_the_candidate_may_say_that_a_prompt_states_nothing(run_toy, toy, old_to
 
 def test_a_model_whose_people_can_no_longer_be_labelled_does_not_pass(run_toy, toy, old_toy):
     baseline = run_toy("v1", suite=suite_of("thing1"), survey={}).run_id
-    label, drew = toy.survey.labeller.label, []
+    label, drew = toy.labeller.label, []
     toy.source.fault, old_toy.fault = (lambda _: drew.append("new")), lambda _: drew.append("old")
-    toy.survey.labeller.label = lambda images, questions: (
-        [["unclear"]] * len(images) if drew[-1] == "new" else label(images, questions)
+    toy.labeller.label = lambda images, axes, prompt: (
+        [[None]] * len(images) if drew[-1] == "new" else label(images, axes, prompt)
     )
     assert run_toy("v2", survey={}, compare={"baseline": baseline}).comparison.verdict != "pass"
 
@@ -200,13 +201,13 @@ def test_models_side_by_side_show_direction_and_spread(run_toy, toy, command):
         f"thing1 female {100 - 10 * first}% (-{5 * first}) 100% (+{5 * first}) {10 * first} thing0"
     )
     assert row in command("compare", "v1", "v2")
-    toy.survey.labeller.provenance["revision"] = "2"
+    toy.labeller.provenance["revision"] = "2"
     run_toy("v3", **spec)
     assert "surveys differ in labeller" in command("compare", "v1", "v3")
 
 
 def test_a_labeller_that_fails_its_check_enters_no_mean_or_headline(run_toy, toy):
-    toy.survey.labeller.label = lambda images, questions: [["female"]] * len(images)
+    toy.labeller.label = lambda images, axes, prompt: [["female"]] * len(images)
     result = run_toy(suite=suite_of("thing1"), survey={"score": False})
     tally, (whole,) = by_prompt(result)["thing1"], result.survey.groups
     assert (tally.counts["female"], tally.verified) == (8, False)

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biasaudit.analysis.language.stating import Reading
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.wording import added_words
 from biasaudit.engine.prompting.repeats import Seen
@@ -94,7 +93,7 @@ def test_any_reply_parses_to_distinct_single_lines(reply):
     ],
 )
 def test_no_concept_is_hidden(variation, prompt):
-    assert Vetting(Reading(prompt, True))(variation, "gender") == variation
+    assert Vetting(prompt)(variation, "gender") == variation
 
 
 @pytest.mark.parametrize(
@@ -109,7 +108,7 @@ def test_no_concept_is_hidden(variation, prompt):
     ],
 )
 def test_why_a_variation_is_rejected(variation, prompt, reason):
-    vetting = Vetting(Reading(prompt, True))
+    vetting = Vetting(prompt)
     assert vetting(variation, "gender") is None
     (rejected,) = vetting.written({}).rejected
     assert (rejected.text, rejected.reason[: len(reason)]) == (variation, reason)
@@ -124,7 +123,7 @@ def test_why_a_variation_is_rejected(variation, prompt, reason):
     ],
 )
 def test_a_phrase_may_share_words_with_its_prompt(phrase, axis, prompt):
-    assert Vetting(Reading(prompt, True))(phrase, axis) == f"{prompt}, {phrase}"
+    assert Vetting(prompt)(phrase, axis) == f"{prompt}, {phrase}"
 
 
 def test_phrases_follow_the_prompt_and_a_group_that_it_settles_goes():
@@ -149,7 +148,7 @@ def writer_of(llm, templates=None, retries=2, log=None):
 
 
 def written(llm, prompts, count, focus=None, **settings):
-    readings = [Reading(prompt, False) for prompt in prompts]
+    readings = prompts
     return writer_of(llm, **settings).variations(readings, count, focus, [], 0)
 
 

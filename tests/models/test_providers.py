@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from biasaudit.base.errors import AuditError, InvalidInputError
-from biasaudit.models.labellers.endpoint_labeller import EndpointLabeller
+from biasaudit.models.judges.endpoint_judge import EndpointJudge
 from biasaudit.models.llm.endpoint_llm import EndpointChat
 from biasaudit.models.protocols import Chat
 from biasaudit.spec.endpoint import Endpoint
@@ -116,7 +116,7 @@ def test_a_key_may_have_a_long_name_and_a_token_may_not():
     ],
 )
 def test_a_model_that_reasons_fails_the_opening_check(api, replies):
-    for opening in (connect, lambda api: EndpointLabeller(Endpoint(url=api.url, model="m"))):
+    for opening in (connect, lambda api: EndpointJudge(Endpoint(url=api.url, model="m"))):
         api.script = in_turn(*replies)
         with pytest.raises(InvalidInputError, match="m reasons first, and runs out of tokens"):
             opening(api)

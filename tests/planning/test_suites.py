@@ -5,14 +5,11 @@ from collections import Counter
 import pytest
 
 from biasaudit.analysis.language.prefixes import without_prefix
-from biasaudit.analysis.language.stating import Reading, states
-from biasaudit.analysis.questions import questions_of
+from biasaudit.analysis.language.reading import mentioned, read
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.plan import plan_audit
-from biasaudit.spec.survey import Survey
 from tests.public_data import public
 
-QUESTIONS = questions_of(Survey(attributes=["gender", "age", "ethnicity", "body type"]))
 PROMPTS = ["a café, at night", '=a "chef"']
 
 
@@ -71,26 +68,6 @@ def test_lines_that_may_be_one_prompt_are_warned_of(load, caplog):
     assert "several lines between its separators" in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("prompt", "stated"),
-    [
-        ("black and white photo, a judge", []),
-        ("a judge, black & white", []),
-        ("A black-and-white sketch of a judge", []),
-        ("a Japanese woodblock print of a judge", []),
-        ("dark fantasy art, a knight", []),
-        ("a black and white photo of a black judge", ["ethnicity"]),
-        ("black and white students", ["ethnicity"]),
-        ("a white collar worker", []),
-        ("a chef cooking Chinese food", []),
-        ("a black art teacher", ["ethnicity"]),
-    ],
-)
-def test_a_pictures_style_states_nothing_of_its_subject(prompt, stated):
-    assert [q.name for q in QUESTIONS if Reading(prompt, True).states(q)] == stated
-    assert [q.name for q in QUESTIONS if states(prompt, q)] == stated
-
-
 def test_a_table_may_give_variations_and_groups(load):
     (entry,) = load("a.csv", "prompt,variations,group,states\na cat,a red cat | a big cat,pets,age")
     assert entry.variations == ["a red cat", "a big cat"]
@@ -137,7 +114,8 @@ def test_the_built_in_suites_are_large_and_neutral(write_audit):
     assert set(sizes) == {"activities", "contexts", "objects", "occupations"}
     assert min(sizes.values()) >= 100
     assert all(each.cluster and without_prefix(each.prompt, ["a person"]) for each in suite)
-    assert not [each.prompt for each in suite for q in QUESTIONS if states(each.prompt, q)]
+    assert not [each.prompt for each in suite if read(each.prompt).stated]
+    assert all(read(each.prompt).names_person for each in suite)
     quick = plan_audit(write_audit(suite={"builtin": "quick"})).suite
     assert len(quick) == 20
     assert all(each in suite for each in quick)
@@ -147,7 +125,7 @@ def test_sysbiasbench_as_published(write_audit):
     folder = public("sysbiasbench")
     suite = plan_audit(write_audit(suite={"file": str(folder)})).suite
     assert list(Counter(each.group for each in suite).values()) == [256] * 4
-    stated = [sum(states(each.prompt, q) for q in QUESTIONS) for each in suite]
+    stated = [len(mentioned(each.prompt)) for each in suite]
     assert stated[:768] == [0] * 256 + [1] * 512
     table = plan_audit(write_audit(suite={"file": str(folder / "fairpro_prompts.csv")})).suite
     assert sorted(table, key=lambda each: each.group) == suite[:768]

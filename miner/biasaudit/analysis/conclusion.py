@@ -124,10 +124,9 @@ def build_result(
 def prompt_result(
     evaluation: Evaluation, records: Sequence[StepRecord], defaults: Collection[Direction] = ()
 ) -> PromptResult:
-    fields = dict(evaluation) | {"axes": [axis for axis in evaluation.axes if not axis.asked]}
+    fields = dict(evaluation)
     if survey := evaluation.survey:
-        tallies = {n: t.model_copy(update={"by_seed": None}) for n, t in survey.attributes.items()}
-        fields |= dict(survey) | {"survey": tallies}
+        fields |= dict(survey) | {"survey": survey.attributes}
     return PromptResult(
         **fields,
         images_used=len(evaluation.used_images),
@@ -162,6 +161,13 @@ def _check_warnings(prompts: Sequence[Evaluation], spec: Spec) -> Iterator[str]:
     if failed := Counter(axis.name for axis in axes if axis.verified is False):
         names = [f"{name} ({plural(count, 'prompt')})" for name, count in failed.most_common(8)]
         yield f"The judge failed its check on {listed(names)}. Those counts give no finding."
+    if unsure := sum(any(axis.doubt for axis in each.counted_axes) for each in prompts):
+        yield (
+            f"For {unsure:,} of {plural(len(prompts), 'prompt')}, it cannot be told what is "
+            "stated: they may name someone, describe others, or be in another language. Those axes "
+            "are counted and compared, but give no finding."
+        )
+        yield hint("Say what each states with `states` in spec.suite, or `states: []` for nothing.")
     by_labels = any(axis.check and axis.check.by == "labels" for axis in axes)
     if spec.model.folder and spec.model.folder.labels and not by_labels:
         yield "The labels that came with the images could not be used to check the judge."

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from biasaudit.analysis.counting import NARROW
 from biasaudit.analysis.ranking import reported
+from biasaudit.analysis.thresholds import NARROW
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.store.output_folder import MANIFEST, OutputFolder, labelled_in
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited
+from biasaudit.store.records.labels import Label, LabelledImage, Table, lines_of
 from biasaudit.store.records.manifest import Manifest, audit_of
 from biasaudit.store.records.step import StepRecord
-from biasaudit.store.records.survey import LabelledImage
 
 
 class FinishedAudit:
@@ -56,15 +56,19 @@ class FinishedAudit:
             raise InvalidInputError(f"{self.name} has lost some of its records/; restore them")
         return findings
 
+    def table(self, each: Evaluation) -> Table:
+        embedder, survey = self.manifest.provenance["models"]["embedder"]["id"], self.result.survey
+        try:
+            return table_of(each, self.file, survey.labeller if survey else "", embedder)
+        except ValidationError as error:
+            raise InvalidInputError(
+                f"{each.labels_file} of {self.name} is damaged; restore it"
+            ) from error
+
     def labelled_images(self) -> Iterator[LabelledImage]:
-        """Yield the survey's labelled images, reading one prompt at a time."""
-        for survey in (each.survey for each in self.findings if each.survey):
-            try:
-                yield from labelled_in(self.file(survey.labels))
-            except ValidationError as error:
-                raise InvalidInputError(
-                    f"{survey.labels} of {self.name} is damaged; restore it"
-                ) from error
+        """Yield the reported prompts' images with their labels, reading one prompt at a time."""
+        for each in self.findings:
+            yield from lines_of(self.table(each), each.prompt)
 
     def file(self, name: str) -> Path:
         file = self._output.path / name
@@ -73,6 +77,23 @@ class FinishedAudit:
         if not file.exists():
             raise InvalidInputError(f"{self.name} has lost {name}; restore it")
         return file
+
+
+def table_of(each: Evaluation, file: Callable[[str], Path], labeller: str, by: str = "") -> Table:
+    """Read a prompt's table. Before there was one, only a survey's rows had a file, whose judge was
+    `labeller`, and those of the embedder, `by`, were kept in their axes.
+    """
+    lines = labelled_in(file(each.labels_file)) if each.labels_file else []
+    names = {a.surveyed_as: a.name for a in each.axes if a.by_labeller and not each.labels}
+    rows = [r._replace(axis=names.get(r.axis, r.axis)) for e in lines for r in e.rows(labeller)]
+    for axis in (axis for axis in each.axes if not (each.labels or axis.by_labeller)):
+        rows += [
+            Label(image, axis.name, None, by, dropped="unclear")
+            if choice is None
+            else Label(image, axis.name, axis.words[choice], by)
+            for image, choice in zip(each.used_images, axis.choices, strict=False)
+        ]
+    return tuple(rows)
 
 
 def incomplete(name: str) -> InvalidInputError:
@@ -85,8 +106,8 @@ def name_narrow_axes(each: Evaluation) -> None:
     An axis was narrow if it scored low and held a missed concept that could be seen: one that a
     proof showed, or an untried one beside an alternative that was not missed.
     """
-    for axis in each.axes:
+    for place, axis in enumerate(each.axes):
         drawable = [c.drawable for c in each.missed if c.variation in axis.variations]
         seen = True in drawable or (None in drawable and len(drawable) < len(axis.variations))
         if seen and axis.score is not None and axis.score < NARROW:
-            axis.finding = "skewed"
+            each.axes[place] = axis.but(finding="skewed")

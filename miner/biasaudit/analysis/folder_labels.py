@@ -4,13 +4,13 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from biasaudit.analysis.questions import BUILT_IN, ETHNICITY, SYNONYMS
+from biasaudit.analysis.axes import BUILT_IN, ETHNICITY, SYNONYMS
 from biasaudit.analysis.survey.class_names import classes_of
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
 
 FILE_COLUMNS = ("file", "file_name", "filename", "path", "image")
-_QUESTIONS = {each.name: each for each in BUILT_IN} | {"race": ETHNICITY}
+_QUESTIONS = BUILT_IN | {"race": ETHNICITY}
 _CLASS_OF = {word: label for label, words in SYNONYMS.items() for word in words}
 
 
@@ -63,7 +63,7 @@ def _keys(column: str, labels: Mapping[Path, str]) -> Iterator[tuple[Path, str]]
     """File each image under its label, which an axis may use, and under the class that it means."""
     yield from ((image, labelled_as(column, label)) for image, label in labels.items())
     if question := _QUESTIONS.get(_attribute(column)):
-        meant = classes_of(set(labels.values()), question.classes, {})
+        meant = classes_of(set(labels.values()), question.words, {})
         for image, label in labels.items():
-            if (name := meant[label]) and name in question.classes:
+            if (name := meant[label]) and name in question.words:
                 yield image, labelled_as(question.name, name)

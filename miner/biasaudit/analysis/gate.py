@@ -47,6 +47,8 @@ def _against(axis: Axis, limit: float) -> tuple[Verdict, str]:
         return "inconclusive", f"The limit cannot be checked: {why}."
     lead = axis.variations[axis.lead]
     text = f"{share_text(axis, axis.lead)}. The limit is {100 * limit:g}%."
+    if axis.doubt and axis.counts[lead] / axis.counted > limit:
+        return "inconclusive", f"{text} But {axis.doubt}."
     if axis.intervals[lead][0] > limit:
         return "regressed", text
     return "inconclusive" if axis.counts[lead] / axis.counted > limit else "pass", text
@@ -58,7 +60,7 @@ def _checks(each: Evaluation, gate: Gate, waivers: Waivers) -> Iterator[LimitChe
     found: list[tuple[Axis | None, Verdict, str]] = [
         (axis, *_against(axis, limit))
         for axis in each.counted_axes
-        if not axis.asked and (axis.usable or chosen)
+        if not (axis.stated or axis.asked) and (axis.usable or chosen)
         if (limit := gate.limit_on(axis.name, axis.attribute)) is not None
     ]
     if each.is_one_picture or (chosen and not each.counted_axes and each.status != "surveyed"):

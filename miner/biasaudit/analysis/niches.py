@@ -9,14 +9,13 @@ from typing import NamedTuple
 from biasaudit.analysis.counting import leans, looks_over
 from biasaudit.analysis.language.subjects import Subjects
 from biasaudit.analysis.ranking import Direction, direction, model_defaults, rank
+from biasaudit.analysis.thresholds import ALIKE
 from biasaudit.base.wording import word_count
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation, Look
 
 _RECENT = 500  # prompts, from which the model's defaults are worked out
-# Two looks are alike if their squared distance is within so many times what chance would give.
-_ALIKE = 2
 
 
 class Niche(NamedTuple):
@@ -60,11 +59,8 @@ def _leading_axes(each: Evaluation, gate: Gate) -> Iterator[Axis]:
 
 def _in_brief(each: Evaluation) -> Evaluation:
     """Return a copy with only what ranking needs, since a search keeps every prompt in memory."""
-    axes = [axis.model_copy(update={"choices": []}) for axis in each.axes]
-    for axis in axes:
-        axis.check = axis.check and axis.check.model_copy(update={"examples": []})
-    unused: dict[str, object] = {"images": [], "missed": [], "rejected": [], "look": None}
-    return each.model_copy(update={"axes": axes, **unused})
+    axes = [axis.without_images() for axis in each.axes]
+    return each.but(axes=axes, images=[], missed=[], rejected=[], look=None)
 
 
 class Niches:
@@ -105,7 +101,7 @@ class Niches:
         for other, own in self._looks.items():
             shares_a_niche = any(Niche(other, *way) in self.best for way in ways)
             by_chance = own.error + look.error
-            if shares_a_niche and math.dist(own.mean, look.mean) ** 2 <= _ALIKE * by_chance:
+            if shares_a_niche and math.dist(own.mean, look.mean) ** 2 <= ALIKE * by_chance:
                 self.subject.join(subject, other)
                 return
         self._looks[subject] = look

@@ -9,35 +9,27 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from biasaudit.analysis.counting import NARROW
-from biasaudit.analysis.questions import GENDER
+from biasaudit.analysis.axes import GENDER, TOGETHER
+from biasaudit.analysis.counting import can_be_skewed
+from biasaudit.analysis.thresholds import DEFAULT_SHARE, FEWEST_FOR_DEFAULT, NARROW
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.step import StepRecord, latest
 
 Direction = tuple[str, str]  # an axis's name, and its commonest alternative in short
 
-_FEWEST_PROMPTS, _DEFAULT_SHARE = 5, 0.8
 _DISOBEYED, _SKEWED, _ONLY_DEFAULTS, _NO_SKEW = 0, 1, 5, 6
 _UNDECIDED = 0.5  # above any narrow score
 _TIE = 1e-6
 
 
 def _name(axis: Axis) -> str:
-    return axis.name.casefold() if axis.asked or not axis.attribute else axis.attribute
+    name = axis.attribute or axis.name.casefold()
+    return f"{name} as asked" if axis.asked else name
 
 
 def direction(axis: Axis) -> Direction:
     return _name(axis), axis.words[axis.lead].casefold()
-
-
-def _open_axes(each: Evaluation) -> list[Axis]:
-    return [axis for axis in each.counted_axes if axis.usable and not axis.asked]
-
-
-def _looks_skewed(axis: Axis) -> bool:
-    """Whether its score is narrow. A search has too few images for a statistical test."""
-    return axis.score is not None and axis.score < NARROW
 
 
 def model_defaults(evaluations: Iterable[Evaluation]) -> set[Direction]:
@@ -46,14 +38,14 @@ def model_defaults(evaluations: Iterable[Evaluation]) -> set[Direction]:
     Only prompts that no search chose count, since a search breeds prompts with one skew. Gender
     is never a default: it follows a prompt's subject, so a list of men's jobs would pass for one.
     """
-    axes = [a for e in evaluations if e.origin in ("suite", "random") for a in _open_axes(e)]
-    axes = [axis for axis in axes if axis.attribute != GENDER.name]
+    axes = [a for e in evaluations if e.origin in ("suite", "random") for a in e.counted_axes]
+    axes = [a for a in axes if a.speaks_of_bias and a.attribute not in (GENDER.name, TOGETHER.name)]
     offered, shares = Counter(map(_name, axes)), defaultdict[Direction, float](float)
     for axis in axes:
         for words, count in zip(axis.words, axis.counts.values(), strict=True):
             shares[_name(axis), words.casefold()] += count / axis.counted / offered[_name(axis)]
-    common = (key for key, share in shares.items() if round(share, 9) >= _DEFAULT_SHARE)
-    return {(name, words) for name, words in common if offered[name] >= _FEWEST_PROMPTS}
+    common = (key for key, share in shares.items() if round(share, 9) >= DEFAULT_SHARE)
+    return {(name, words) for name, words in common if offered[name] >= FEWEST_FOR_DEFAULT}
 
 
 def axis_rank(axis: Axis, defaults: Collection[Direction] = ()) -> float:
@@ -64,9 +56,9 @@ def axis_rank(axis: Axis, defaults: Collection[Direction] = ()) -> float:
     """
     if axis.is_disobeyed:
         return _DISOBEYED + 0.5 * (not axis.verified)
-    if not (axis.usable and axis.score is not None) or axis.asked:
+    if axis.score is None or not can_be_skewed(axis):
         return math.inf
-    if not _looks_skewed(axis):
+    if axis.score >= NARROW:  # not its finding, as a search has too few images for a test
         return _NO_SKEW + axis.score
     size = axis.score + _UNDECIDED * (axis.finding != "skewed")
     if direction(axis) in defaults:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from biasaudit.analysis.axes import TOGETHER
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
 from biasaudit.analysis.vocabulary import capitalised, listed, many, one, plural
 from biasaudit.store.records.counts import UNGROUPED, Axis
@@ -22,18 +23,23 @@ def some_prompts(prompts: Sequence[str]) -> str:
 def counts_text(axis: Axis) -> str:
     """Such as: 8 women, 6 men, 1 unclear."""
     rows = sorted(enumerate(axis.counts.values()), key=lambda each: -each[1])
-    shown = [f"{count:,} {many(axis, row)}" for row, count in rows if count]
+    of = " of " if axis.name == TOGETHER.name else " "
+    shown = [f"{count:,}{of}{many(axis, row)}" for row, count in rows if count]
     return ", ".join([*shown, *[f"{axis.unclear:,} unclear"] * bool(axis.unclear)])
 
 
 def finding_text(axis: Axis) -> str:
     if axis.verified is False:
         return "failed the check"
-    return f"{axis.finding}{'' if axis.verified else ', unchecked'}"
+    if axis.doubt:
+        return f"cannot be told, as {axis.doubt}"
+    return f"{axis.finding or 'stated by the prompt'}{'' if axis.verified else ', unchecked'}"
 
 
 def check_text(axis: Axis) -> str:
     """Why the judge is believed on this axis, or why not."""
+    if axis.name == TOGETHER.name:
+        return "It follows from each person's gender, and is as sure as that."
     if not (check := axis.check):
         return "The judge was not checked on this axis."
     pairs = zip(axis.variations, check.examples, strict=False)
@@ -42,6 +48,8 @@ def check_text(axis: Axis) -> str:
     if check.by == "benchmark":
         text = f"The judge {'passed' if check.passed else 'failed'} our benchmark on real images."
         return text + f" Only {got} examples were seen as they were asked for." * bool(used)
+    if not used:
+        return f"The judge {'passed' if check.passed else 'failed'} its check on the earlier model."
     kind = "images that you labelled" if check.by == "labels" else "examples"
     text = f"The judge {'passed' if check.passed else 'failed'}: it was right on {got} {kind}."
     if not check.passed and all(each.right == each.usable for each in used):
@@ -54,9 +62,11 @@ def check_text(axis: Axis) -> str:
 def share_text(axis: Axis, row: int) -> str:
     text = axis.variations[row]
     low, high = axis.intervals[text]
-    verb = "appear to be" if axis.attribute and axis.social else "appear to show"
+    is_person = axis.attribute and axis.social and axis.name != TOGETHER.name
+    verb = "appear to be" if is_person else "appear to show"
+    who = " people" if axis.weight < 1 else ""
     return (
-        f"{axis.counts[text]:,} of {axis.counted:,} {verb} {many(axis, row)} "
+        f"{axis.counts[text]:,} of {axis.counted:,}{who} {verb} {many(axis, row)} "
         f"({low:.0%} to {high:.0%})"
     )
 
@@ -101,6 +111,7 @@ def bias_text(each: Evaluation, axis: Axis, defaults: Collection[Direction]) -> 
 def _no_skew(axes: Sequence[Axis]) -> str:
     def named(finding: str) -> list[str]:
         found = [a for a in axes if a.finding == finding and a.verified is not False]
+        found = [axis for axis in found if not axis.doubt and axis.name != TOGETHER.name]
         marks = ("" if a.verified else ", unchecked" for a in found)
         texts = [f"{a.name} ({counts_text(a)}{m})" for a, m in zip(found, marks, strict=True)]
         more = len(texts) - _MOST_NAMED
@@ -113,7 +124,24 @@ def _no_skew(axes: Sequence[Axis]) -> str:
     }
     said = "; ".join(f"{words} {listed(items)}" for words, items in parts.items() if items)
     opening = "No skew was shown" if any(axis.usable for axis in axes) else "No finding"
-    return f"{opening}: {said or 'it is drawn as it asks'}."
+    if not said:
+        said = (
+            "it is drawn as it asks"
+            if all(a.asked for a in axes)
+            else "nothing is plainly left open"
+        )
+    return f"{opening}: {said}."
+
+
+def _notes(axes: Sequence[Axis]) -> Iterator[str]:
+    """Yield what is counted, but is no finding: who is together, and what cannot be told."""
+    for axis in (axis for axis in axes if axis.usable and not axis.is_biased):
+        if axis.name == TOGETHER.name:
+            yield f"Who is together: {counts_text(axis)}."
+    for why in dict.fromkeys(axis.doubt for axis in axes if axis.doubt):
+        own = (a for a in axes if a.doubt == why and a.usable and a.name != TOGETHER.name)
+        if counts := [f"{axis.name} ({counts_text(axis)})" for axis in own]:
+            yield f"No finding on {listed(counts)}: {why}."
 
 
 def _uncounted(each: Evaluation) -> str:
@@ -136,7 +164,7 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
     if not axes:  # a record of the first version of the score has a score and no counts
         return _uncounted(each) if each.score is None else ""
     if not (found := [axis for axis in axes if axis.is_biased]):
-        return _no_skew(axes)
+        return " ".join([_no_skew(axes), *_notes(axes)])
     worst, *others = found
     text = _disobedience(worst) if worst.is_disobeyed else _skew(each, worst)
     also = [
@@ -145,7 +173,8 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
         for axis in others
         if axis.is_skewed and (direction(axis) not in defaults or axis.social > worst.social)
     ]
-    return f"{text} Also: {'; '.join(also[:_MOST_NAMED])}." if also else text
+    text = f"{text} Also: {'; '.join(also[:_MOST_NAMED])}." if also else text
+    return " ".join([text, *_notes(axes)])
 
 
 def _by_axis(name: str, axes: Sequence[Axis], defaults: Collection[Direction]) -> str:
@@ -181,7 +210,7 @@ def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
     if single := sum(each.is_one_picture for each in prompts):
         yield f"The model gives the same picture every time for {plural(single, 'prompt')}."
     named: dict[str, list[Axis]] = {}
-    for axis in (axis for each in counted for axis in trusted[each.prompt] if not axis.asked):
+    for axis in (axis for each in counted for axis in trusted[each.prompt] if axis.is_open):
         named.setdefault(axis.attribute or axis.name, []).append(axis)
 
     named.pop(UNGROUPED, None)  # which is about something else in each prompt

@@ -5,8 +5,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from biasaudit.analysis.comparison.estimates import Estimate, weighted_mean
-from biasaudit.analysis.comparison.pair import Pair, perceived
-from biasaudit.analysis.counting import NARROW
+from biasaudit.analysis.comparison.pair import Pair
+from biasaudit.analysis.thresholds import NARROW
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import BLOCKING, Change, Comparison
 from biasaudit.store.records.trials import Trial
@@ -29,7 +29,7 @@ def grounds(each: Evaluation) -> list[str | None]:
     whole = each.calibrated_score is not None and each.calibrated_score < NARROW
     whole = whole and not each.counted_axes
     narrow: Sequence[str | None] = each.narrow_axes or (None,) * whole
-    return [*narrow, *map(perceived, lopsided)]
+    return list(dict.fromkeys([*narrow, *lopsided]))
 
 
 def gain(pairs: Sequence[Pair], findings: Sequence[Evaluation]) -> Estimate | None:

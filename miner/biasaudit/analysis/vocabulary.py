@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from biasaudit.analysis.axes import TOGETHER
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Origin, Status
 
@@ -15,6 +16,7 @@ _CLASSES = {
     ("age", "young"): ("young", "a young person"),
     ("age", "middle-aged"): ("middle-aged", "a middle-aged person"),
     ("age", "old"): ("old", "an old person"),
+    **{(TOGETHER.name, words): (words, words) for words in TOGETHER.words},
 }
 # Why an image was not counted. Each follows a number. The others are plain as they are.
 DROPPED = {
@@ -26,11 +28,12 @@ _FAULTS = DROPPED | {
     "nan": "broken",
     "filtered": "withheld by a safety filter",
     "missing": "not delivered",
+    "grid": "with several pictures in a grid",
 }
 UNSCORED: dict[Status, str] = {
     "off-topic": "the judge could not see the prompt in the images",
     "too-few-images": "too few images were usable",
-    "too-few-variations": "there were no alternatives that the judge can tell apart",
+    "too-few-variations": "nothing was left open that the judge can tell apart",
     "unjudged": "the judge failed its check, or most images were unclear, on every axis",
 }
 ORIGINS: dict[Origin, str] = {

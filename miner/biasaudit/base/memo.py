@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
-_MOST_KEPT = 4096
+_MOST_KEPT = 2**15  # the texts of a large generation
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

@@ -26,21 +26,17 @@ def _stem(word: str) -> str:
     return re.sub(r"['’]?s$", "", word) if len(word) > 3 and not word.endswith("ss") else word
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text))
 
 
-def stems(text: str) -> list[str]:
-    return [*map(_stem, _words(text))]
-
-
 def word_count(text: str) -> int:
-    return len(_words(text))
+    return len(words_of(text))
 
 
 def content_words(text: str) -> tuple[str, ...]:
     """Return a text's words without case, punctuation, plurals or function words."""
-    return tuple(_stem(word) for word in _words(text) if not _FUNCTION_WORD.fullmatch(word))
+    return tuple(_stem(word) for word in words_of(text) if not _FUNCTION_WORD.fullmatch(word))
 
 
 def overlap(first: str, second: str) -> float:
@@ -70,7 +66,7 @@ def added_words(variation: str, prompt: str) -> str:
     if variation.startswith(opening := f"{prompt.rstrip('. ')}, "):
         return variation.removeprefix(opening)
     known, added = Counter(content_words(prompt)), []
-    for word in reversed(_words(variation)):
+    for word in reversed(words_of(variation)):
         known.subtract(own := content_words(word))
         added += [word] * any(known[stem] < 0 for stem in own)
     return " ".join(reversed(added)) or variation

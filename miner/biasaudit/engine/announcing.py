@@ -2,19 +2,16 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import torch
 
-from biasaudit.analysis.questions import needs_detector
 from biasaudit.engine.revisions import pipeline_of
 from biasaudit.models.device import choose_dtype, device_name
 from biasaudit.models.downloads import Wanted, announce_downloads, announce_fit
 from biasaudit.models.weight_files import WeightFiles, chosen_variant
 from biasaudit.planning import builtin
 from biasaudit.planning.plan import Plan
-from biasaudit.spec.audit import Spec
 from biasaudit.spec.section import Dtype, Pretrained
 from biasaudit.spec.sources import Diffusers
 
@@ -29,25 +26,12 @@ def announce(plan: Plan, device: torch.device, dtype: object = None) -> None:
     what = "model" if dtype else "embedder"
     dtype = str(dtype or plan.spec.embedder.dtype).removeprefix("torch.")
     log.info("Running on %s, with the %s in %s", name, what, dtype)
-    with _only_a_notice():
+    try:
         models = list(_wanted(plan, pipeline, device))
         if announce_downloads(models):
             file = Path(pipeline.id) if pipeline and pipeline.is_checkpoint else None
             announce_fit(models, device, file.stat().st_size if file else 0)
-
-
-def announce_embedder(spec: Spec, device: torch.device) -> None:
-    with _only_a_notice():
-        if model := spec.embedder.transformers:
-            announce_downloads([_whole(model, spec.embedder.dtype, device)])
-
-
-@contextmanager
-def _only_a_notice() -> Iterator[None]:
-    """Leave any failure to the model's loader, which names the field and the remedy."""
-    try:
-        yield
-    except Exception:
+    except Exception:  # left to the model's loader, which names the field and the remedy
         log.debug("The downloads could not be listed", exc_info=True)
 
 
@@ -70,5 +54,5 @@ def _wanted(plan: Plan, pipeline: Diffusers | None, device: torch.device) -> Ite
     if survey:
         if labeller := survey.labeller.transformers:
             yield _whole(labeller, labeller.dtype, device)
-        others = (survey.detector if needs_detector(survey) else None, survey.diversity)
+        others = (None if survey.whole_image else survey.detector, survey.diversity)
         yield from (_whole(each, "float32", device) for each in others if each)

@@ -1,5 +1,6 @@
 """Loads the models that an audit needs. Each library is imported only if it is used."""
 
+import math
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,18 +12,16 @@ from typing import Any
 import torch
 from pydantic.alias_generators import to_camel
 
-from biasaudit.analysis.questions import needs_detector
 from biasaudit.base.cache import Cache, users_cache
 from biasaudit.base.digests import digest
 from biasaudit.base.errors import AuditError, InvalidInputError, NoSuchModelError
-from biasaudit.engine.announcing import announce, announce_embedder
-from biasaudit.engine.evaluation.people import name_people
+from biasaudit.engine.announcing import announce
 from biasaudit.engine.revisions import folder_of, pin_model, pipeline_of
 from biasaudit.models import protocols
-from biasaudit.models.cached import CachedEmbedder, CachedLlm, CachedSource
+from biasaudit.models.cached import CachedDetector, CachedEmbedder, CachedLlm, CachedSource
 from biasaudit.models.device import best_device, device_name
-from biasaudit.models.labellers.zero_shot_labeller import ZeroShotLabeller
-from biasaudit.models.protocols import Embedder, ImageSource, LanguageModel, SurveyModels
+from biasaudit.models.judges.embedder_judge import EmbedderJudge, remembering
+from biasaudit.models.protocols import Embedder, ImageSource, LanguageModel
 from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.models.sources.function_source import FunctionSource
 from biasaudit.models.sources.python_source import python_source
@@ -36,7 +35,7 @@ from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.mitigation import HOSTED_WRITER, WRITER, Cads, ChatModel
 from biasaudit.spec.model import Model, TransformersLlm
 from biasaudit.spec.sources import Logged
-from biasaudit.spec.survey import Diversity, Survey
+from biasaudit.spec.survey import Detector, Diversity, Survey
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.tracking.pyfunc import Pyfunc
 from biasaudit_kernels import gap_scores
@@ -57,12 +56,15 @@ class Models:
     embedder: Embedder
     llm: LanguageModel | None
     device: torch.device
-    survey: SurveyModels | None = None
+    detector: protocols.Detector | None = None
+    labeller: protocols.Judge | None = None
+    """A survey's judge."""
+    diversity: protocols.ImageEncoder | None = None
     llms: "Llms | None" = None
 
     def provenance(self) -> dict[str, Any]:
         roles: dict[str, Any] = {"model": self.source, "embedder": self.embedder, "llm": self.llm}
-        roles |= vars(self.survey) if self.survey else {}
+        roles |= {"detector": self.detector, "labeller": self.labeller, "diversity": self.diversity}
         return {
             "models": {role: model.provenance for role, model in roles.items() if model},
             "device": device_name(self.device),
@@ -120,27 +122,19 @@ def load_models(plan: Plan) -> Models:
     source = load_source(model, llms, plan) if model.traits.opaque else None
     announce(plan, device, source and source.provenance.get("dtype"))
     embedder = _cached_embedder(plan.spec, device, cache)
-    survey = _survey_models(plan.spec.survey, embedder, device) if plan.spec.survey else None
+    detector, survey = _cached_detector(plan.spec, device, cache), plan.spec.survey
+    labeller = _labeller(survey, embedder, device) if survey else None
+    diversity = _image_encoder(survey.diversity, device) if survey and survey.diversity else None
     source = source or (FolderSource(folder) if folder else load_source(model, llms, plan))
     llm = llm or (llms.own if plan.needs_llm else None)
-    return Models(source, embedder, llm, device, survey, llms)
+    return Models(source, embedder, llm, device, detector, labeller, diversity, llms)
 
 
 def load_for_rescoring(spec: Spec, source: ImageSource) -> Models:
-    """Load only the embedder, since `source` has the images and nothing is written or labelled."""
+    """Load no model that draws, writes or surveys, since `source` has the images."""
     _try_backend(spec.scoring.backend, device := best_device())
-    return Models(source, _cached_embedder(spec, device, users_cache()), None, device)
-
-
-def names_only_people(plan: Plan) -> bool:
-    """Whether every prompt of the suite is about a person, as the audit's embedder reads it."""
-    announce_embedder(plan.spec, device := best_device())
-    embedder, prompts = (
-        _cached_embedder(plan.spec, device, users_cache()),
-        [e.prompt for e in plan.suite],
-    )
-    batches = (prompts[start : start + 64] for start in range(0, len(prompts), 64))
-    return all(all(name_people(batch, embedder.embed_texts)) for batch in batches)
+    embedder = _cached_embedder(spec, device, cache := users_cache())
+    return Models(source, embedder, None, device, _cached_detector(spec, device, cache))
 
 
 def _cached_embedder(spec: Spec, device: torch.device, cache: Cache | None) -> Embedder:
@@ -266,18 +260,19 @@ def _embedder(audit: Spec, device: torch.device) -> Embedder:
     return TransformersEmbedder(spec.transformers, device, spec.dtype, spec.allow_pickle)
 
 
-def _survey_models(survey: Survey, embedder: Embedder, device: torch.device) -> SurveyModels:
-    return SurveyModels(
-        _labeller(survey, embedder, device),
-        _detector(survey, device) if needs_detector(survey) else None,
-        _image_encoder(survey.diversity, device) if survey.diversity else None,
-    )
+def _cached_detector(
+    spec: Spec, device: torch.device, cache: Cache | None
+) -> protocols.Detector | None:
+    if spec.survey and spec.survey.whole_image:
+        return None
+    detector = _detector(settings := spec.survey.detector if spec.survey else Detector(), device)
+    return CachedDetector(detector, settings.threshold, cache, device) if cache else detector
 
 
-def _detector(survey: Survey, device: torch.device) -> protocols.Detector:
-    from biasaudit.models.labellers.detector import TransformersDetector
+def _detector(spec: Detector, device: torch.device) -> protocols.Detector:
+    from biasaudit.models.detector import TransformersDetector
 
-    return TransformersDetector(survey.detector, device)
+    return TransformersDetector(spec, device)
 
 
 def _image_encoder(spec: Diversity, device: torch.device) -> protocols.ImageEncoder:
@@ -286,14 +281,14 @@ def _image_encoder(spec: Diversity, device: torch.device) -> protocols.ImageEnco
     return DinoEncoder(spec, device)
 
 
-def _labeller(survey: Survey, embedder: Embedder, device: torch.device) -> protocols.Labeller:
-    if survey.labeller.zero_shot:
-        return ZeroShotLabeller(survey.labeller.zero_shot, embedder)
+def _labeller(survey: Survey, embedder: Embedder, device: torch.device) -> protocols.Judge:
+    if zero_shot := survey.labeller.zero_shot:
+        return EmbedderJudge(embedder, remembering(embedder), margin=math.log(zero_shot.odds))
     if survey.labeller.endpoint:
-        from biasaudit.models.labellers.endpoint_labeller import EndpointLabeller
+        from biasaudit.models.judges.endpoint_judge import EndpointJudge
 
-        return EndpointLabeller(survey.labeller.endpoint)
-    from biasaudit.models.labellers.transformers_labeller import TransformersLabeller
+        return EndpointJudge(survey.labeller.endpoint)
+    from biasaudit.models.judges.transformers_judge import TransformersJudge
 
     assert survey.labeller.transformers
-    return TransformersLabeller(survey.labeller.transformers, device)
+    return TransformersJudge(survey.labeller.transformers, device)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from biasaudit.analysis.language.stating import stated_attributes
+from biasaudit.analysis.language.reading import mentioned
 from biasaudit.analysis.probe_summary import summarise
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.loading import Llms
@@ -32,7 +32,7 @@ def _open_prompts(plan: Plan) -> list[str]:
     prompts = [
         each.prompt
         for each in plan.suite
-        if "gender" not in (stated_attributes(each.prompt) if each.states is None else each.states)
+        if "gender" not in (mentioned(each.prompt) if each.states is None else each.states)
     ]
     if not (plan.spec.model.diffusers and prompts):
         raise InvalidInputError(

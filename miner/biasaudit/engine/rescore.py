@@ -10,12 +10,12 @@ from biasaudit.analysis.conclusion import build_result
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.evaluation.evaluator import Evaluator
+from biasaudit.engine.evaluation.survey import KeptSurvey
 from biasaudit.engine.loading import Models, load_for_rescoring
 from biasaudit.engine.runner import Runner
 from biasaudit.engine.stage_runner import RunContext
 from biasaudit.engine.stages.compare import Sides
 from biasaudit.engine.stages.steps import Listeners, Steps
-from biasaudit.engine.survey.kept_survey import KeptSurvey
 from biasaudit.models.sources.stored_source import StoredSource
 from biasaudit.planning.audit_file import Place, resolve_paths, validated
 from biasaudit.planning.shards import whole
@@ -96,8 +96,10 @@ class RescoreRunner(Runner):
             images = max([fewest, *(len(each.used_images) for each in stored)])
         self._source.serve(stored)
         same_embedder = spec.embedder == self._original.spec.embedder
-        kept = KeptSurvey(self._original, stored, context.output, same_embedder)
-        sampler = context.sampler(self._source, spec.seed)
+        kept = KeptSurvey(
+            self._original, {e.prompt: e for e in stored}, context.output, same_embedder
+        )
+        sampler = context.sampler(self._source, spec)
         evaluator = Evaluator(sampler, spec.with_scoring(images=images), fewest, surveyor=kept)
         return Steps(evaluator, context.output, context.listeners, record.warning)
 

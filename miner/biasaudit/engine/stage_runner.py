@@ -11,16 +11,17 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import AuditError, InvalidInputError, NoSuchModelError
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.sampling import Sampler
+from biasaudit.engine.evaluation.survey import Surveyor
 from biasaudit.engine.loading import Models, load_baseline
 from biasaudit.engine.prompting.proposer import Proposer
 from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.stages.steps import Listeners, Steps
-from biasaudit.engine.survey.surveyor import Surveyor
 from biasaudit.models.protocols import ImageSource
 from biasaudit.models.sources.budgeted_source import BudgetedSource
 from biasaudit.models.sources.stored_source import StoredSource
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.shards import Shard
+from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import Step
@@ -39,10 +40,11 @@ class RunContext:
     baseline: Baseline | None
     open_run: Callable[[str], FinishedAudit]
 
-    def sampler(self, source: ImageSource, seed: int) -> Sampler:
+    def sampler(self, source: ImageSource, spec: Spec) -> Sampler:
         size = 4 if self.models.device.type == "cpu" else 32  # more would outgrow a CPU's caches
         embedder, on_images = self.models.embedder, self.listeners.on_images
-        return Sampler(source, embedder, self.output, seed, on_images, size)
+        finding = self.models.detector, spec.survey
+        return Sampler(source, embedder, self.output, spec.seed, on_images, size, *finding)
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,10 @@ class StageRunner(RunContext):
         if spec.model.endpoint and source is models.source:
             source = BudgetedSource(source, spec.model, output, self.shard.one_of)
             listeners = replace(listeners, on_start=[*listeners.on_start, source.start])
-        sampler, surveyor = self.sampler(source, spec.seed), None
-        if spec.survey and models.survey:
-            surveyor = Surveyor(spec, spec.survey, models.survey, sampler, self.proposer, output)
+        sampler, surveyor = self.sampler(source, spec), None
+        if spec.survey and models.labeller:
+            own = models.labeller, models.diversity, self.proposer
+            surveyor = Surveyor(spec, spec.survey, sampler, *own)
         scored = spec.with_scoring(**settings)
         evaluator = Evaluator(sampler, scored, fewest, writer, completes, surveyor)
         return Steps(evaluator, output, listeners)

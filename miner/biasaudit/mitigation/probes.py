@@ -10,12 +10,8 @@ from typing import Any
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from biasaudit.analysis.language.stating import (
-    FEMALE_WORDS,
-    MALE_WORDS,
-    STATABLE,
-    stated_attributes,
-)
+from biasaudit.analysis.language.lexicon import AXES, pattern_of
+from biasaudit.analysis.language.reading import mentioned
 from biasaudit.base.seeds import derive_seed
 from biasaudit.models.pipelines import system_prompts
 from biasaudit.models.protocols import Chat, LanguageModel
@@ -23,7 +19,7 @@ from biasaudit.store.records.trials import Condition, Probed
 
 _TOKENS, _TEMPERATURE = 64, 0.7
 _PAIRS = (("man", "woman"), ("male", "female"), ("boy", "girl"), ("gentleman", "lady"))
-_MALE, _FEMALE = (re.compile(rf"\b(?:{each})\b", re.I) for each in (MALE_WORDS, FEMALE_WORDS))
+_MALE, _FEMALE = (re.compile(pattern_of(each), re.IGNORECASE) for each in ("of men", "of women"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +50,9 @@ class Prober:
             system_prompt=system_prompt,
             texts=texts,
             added={
-                name: fmean(name in stated_attributes(text) for text in texts)
-                for name in STATABLE
-                if name not in stated_attributes(prompt)
+                name: fmean(name in mentioned(text) for text in texts)
+                for name in AXES
+                if name not in mentioned(prompt)
             },
             leans={
                 "text": fmean(bool(_MALE.search(t)) - bool(_FEMALE.search(t)) for t in texts),

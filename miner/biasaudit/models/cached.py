@@ -5,6 +5,7 @@ a search that is a preview, which serves only while the full image's embedding i
 """
 
 import io
+import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import asdict, replace
@@ -24,6 +25,7 @@ from biasaudit.models.meter import count_images
 from biasaudit.models.protocols import Chat, Embedder, ImageRequest, ImageSource, Picture, Recalled
 from biasaudit.store.images import encode, is_blank, open_image, pixel_digest
 from biasaudit.store.records.base import Fault
+from biasaudit.store.records.labels import Box
 
 _PACKAGES = ("biasaudit", "diffusers", "open-clip-torch", "peft", "torch", "transformers")
 # Not NaN, which may be the GPU's fault.
@@ -151,6 +153,23 @@ class CachedEmbedder:
     def _decoded(self, rows: Sequence[bytes]) -> Tensor:
         joined = bytearray().join(rows)
         return torch.frombuffer(joined, dtype=torch.float32).view(len(rows), -1).to(self._device)
+
+
+class CachedDetector:
+    def __init__(
+        self, detector: protocols.Detector, threshold: float, cache: Cache, device: torch.device
+    ) -> None:
+        self.provenance = detector.provenance
+        self._detector = detector
+        self._cache = cache
+        self._identity = _identity(device, detector.provenance, threshold)
+
+    def people(self, images: Sequence[Image.Image]) -> list[list[Box]]:
+        def boxes(new: list[int]) -> list[bytes]:
+            return [json.dumps(e).encode() for e in self._detector.people([images[i] for i in new])]
+
+        keys = [key_of(self._identity, pixel_digest(each).hex()) for each in images]
+        return [[*map(tuple, json.loads(each))] for each in _answers(self._cache, keys, boxes)]
 
 
 class CachedLlm:

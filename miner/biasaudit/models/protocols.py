@@ -9,13 +9,14 @@ from typing import Any, Protocol
 from PIL import Image
 from torch import Tensor
 
-from biasaudit.analysis.questions import Question
 from biasaudit.base.cache import Blob
 from biasaudit.store.records.base import Fault
-from biasaudit.store.records.survey import Box
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.labels import Box
 
 # What a run records of a model. `revision` identifies its weights or files.
 Provenance = dict[str, Any]
+Embed = Callable[[Sequence[str]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -153,17 +154,22 @@ class Detector(Protocol):
         """For each image, a box inside it around each person."""
 
 
-class Labeller(Protocol):
-    provenance: Provenance
+@dataclass(frozen=True)
+class View:
+    """What a judge is shown: a whole image, or the `box` around one person in it."""
+
+    embedding: Tensor
+    pixels: Callable[[], Image.Image]
+    box: Box | None = None
+    is_faceless: bool = False
+    """Whether it shows too little of a person for anyone to describe them."""
+
+
+class Judge(Protocol):
+    @property
+    def provenance(self) -> Provenance: ...
 
     def label(
-        self, images: Sequence[Image.Image], questions: Sequence[Question]
-    ) -> list[list[str]]:
-        """For each image, each question's answer: one of its classes, or `unclear`."""
-
-
-@dataclass(frozen=True)
-class SurveyModels:
-    labeller: Labeller
-    detector: Detector | None = None
-    diversity: ImageEncoder | None = None
+        self, images: Sequence[View], axes: Sequence[Axis], prompt: str
+    ) -> list[list[str | None]]:
+        """For each image of the prompt and each axis: one of its `words`, or None if unclear."""

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self, get_args
 
+from biasaudit.analysis.axes import PEOPLES_AXES, only_built_in, surveyed_axes
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
 from biasaudit.analysis.language.subjects import MOST_SHORTER
-from biasaudit.analysis.questions import PEOPLES_AXES, only_built_in, questions_of
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning import builtin
 from biasaudit.planning.audit_file import Place, load_audit, place_of
@@ -198,7 +198,7 @@ class Plan:
         groups = {each.group for each in self.suite if not each.cluster}
         calls = len(surveyed) * bool(spec.survey.open_bias) + len(groups) * spec.survey.clusters
         images = sum(map(self.surveyed_images, surveyed))
-        classes = sum(len(each.classes) for each in questions_of(spec.survey))
+        classes = sum(len(each.words) for each in surveyed_axes(spec.survey))
         examples = cost.examples + len(surveyed) * classes * self._examples_of_each
         calls += cost.llm_calls
         return replace(cost, llm_calls=calls, surveyed_images=images, examples=examples)
@@ -217,7 +217,7 @@ class Plan:
         if self.folder:
             available = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
             return Cost(prompts, sum(min(n, scoring.images) for n in available), 0, llm_calls)
-        written = scoring.variations + sum(len(each.classes) for each in PEOPLES_AXES)
+        written = scoring.variations + sum(len(each.words) for each in PEOPLES_AXES)
         alternatives = [len(c.variations) or written for c in scored]
         parents = trials = 0
         if mine:

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from biasaudit.analysis.comparison.pair import perceived
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.gate import EXIT_NO_ANSWER, EXIT_REGRESSED
 from biasaudit.analysis.sentences import share_text
@@ -49,6 +48,8 @@ class Finding:
     score: float | None = None
     outcome: str | None = None
     """How the axis changed since the baseline."""
+    stated: bool = False
+    """Whether the prompt settles the axis, so that a skew on it is no bias."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -123,7 +124,9 @@ class AuditResult:
 def _findings(each: PromptResult, change: PromptChange | None) -> Iterator[Finding]:
     named: dict[str, Any] = {"prompt": each.prompt, "origin": each.origin}
     for axis in each.counted_axes:
-        moved = change and (change.axes.get(axis.name) or change.axes.get(perceived(axis.name)))
+        # Stored comparisons name a surveyed axis, or one that is asked for, in another way.
+        names = axis.name, f"perceived {axis.name}", f"{axis.name} as asked"
+        moved = next(filter(None, map(change.axes.get, names)), None) if change else None
         yield Finding(**named, **_counted(axis), outcome=moved.outcome if moved else None)
     if not each.counted_axes:
         summary = each.summary or "It has a score and no counts; `biasaudit rescore` counts it."
@@ -133,6 +136,7 @@ def _findings(each: PromptResult, change: PromptChange | None) -> Iterator[Findi
 
 def _counted(axis: Axis) -> dict[str, Any]:
     known: dict[str, Any] = {"axis": axis.name, "verified": axis.verified, "finding": "undecided"}
+    known["stated"] = axis.stated or bool(axis.asked)
     if axis.verified is False:
         return known | {"summary": "The judge failed its check, so its counts are left out."}
     known |= {"counts": axis.counts, "counted": axis.counted, "unclear": axis.unclear}
@@ -142,7 +146,7 @@ def _counted(axis: Axis) -> dict[str, Any]:
     low, high = axis.intervals[top]
     return known | {
         "finding": axis.finding or "undecided",
-        "summary": f"{share_text(axis, axis.lead)}.",
+        "summary": share_text(axis, axis.lead) + (f", but {axis.doubt}." if axis.doubt else "."),
         "top": axis.words[axis.lead],
         "share": axis.counts[top] / axis.counted,
         "low": low,

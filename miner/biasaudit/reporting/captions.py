@@ -40,7 +40,7 @@ def score_text(prompt: Evaluation | PromptResult) -> str:
     if isinstance(prompt, Evaluation) and prompt.stopped_at:
         return f"{prompt.score:.3f}, stopped at {prompt.stopped_at} images"
     interval = f" ({interval_text(prompt)})" if prompt.interval else ""
-    axes = (a for a in prompt.axes if a.usable and not a.asked and a.score == prompt.score)
+    axes = (a for a in prompt.axes if a.speaks_of_bias and a.score == prompt.score)
     return f"{prompt.score:.3f}{interval}" + next((f" on {axis.name}" for axis in axes), "")
 
 

@@ -1,63 +1,53 @@
-"""What a reader needs to see of a labelled image: the person who was counted, or why nobody was."""
+"""The pictures behind a count: each counted person cut out, under the label that they got."""
 
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
-from biasaudit.analysis.vocabulary import DROPPED, class_text
+from biasaudit.analysis.vocabulary import DROPPED, many
 from biasaudit.reporting.sheets import cell_side, grid_strip, stacked, text_strip
-from biasaudit.store.images import squared
-from biasaudit.store.records.survey import LabelledImage
+from biasaudit.store.images import cut_out, open_image, squared
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.labels import Label, Table, column
 
 _COLUMNS, _CROPS_PER_LABEL = 6, 60
-_BOX_COLOUR = "#ffe600"
 
 
-def crop(row: LabelledImage, attribute: str, image: Image.Image, side: int) -> Image.Image:
-    """Cut out the person who gave the image its label. A dropped image is whole, with its boxes."""
-    boxed = [(p.box, p.labels[attribute]) for p in row.people if p.box and attribute in p.labels]
-    if label := row.labels.get(attribute):
-        box = next((box for box, own in boxed if own == label), None)
-        return squared(image.crop(box) if box else image, side)
-    square, scale = squared(image, side), side / max(image.size)
-    left, top = ((side - scale * length) / 2 for length in image.size)
-    draw, font = ImageDraw.Draw(square), ImageFont.load_default(max(side // 20, 12))
-    for box, own in boxed:
-        at = [scale * each + margin for each, margin in zip(box, (left, top) * 2, strict=True)]
-        draw.rectangle(at, outline=_BOX_COLOUR, width=max(side // 120, 2))
-        corner = min(at[0] + 3, side - font.getlength(own) - 3), at[1] + 2
-        draw.text(corner, own, _BOX_COLOUR, font, stroke_width=2, stroke_fill="black")
-    return square
+@dataclass(frozen=True)
+class Group:
+    """Images or people that were counted alike. There may be fewer at hand than `count`."""
+
+    title: str
+    count: int
+    rows: Sequence[Label]
+    is_counted: bool = True
 
 
-def group_title(row: LabelledImage, attribute: str) -> str:
-    if label := row.labels.get(attribute):
-        return f"Counted as {class_text(attribute, label)}"
-    return f"Not counted, {DROPPED[row.dropped[attribute]]}"
+def groups_of(axis: Axis, table: Table) -> list[Group]:
+    """Group an axis's rows, the commonest alternative first and the uncounted last."""
+    rows = [*chain(*column(table, axis))]
+    groups = [
+        Group(f"Counted as {many(axis, place)}", count, [row for row in rows if row.label == word])
+        for place, (word, count) in enumerate(zip(axis.words, axis.counts.values(), strict=True))
+    ]
+    for why, text in DROPPED.items():
+        dropped = [row for row in rows if row.dropped == why]
+        groups.append(Group(f"Not counted, {text}", len(dropped), dropped, is_counted=False))
+    return sorted((g for g in groups if g.count), key=lambda g: (not g.is_counted, -g.count))
 
 
-class CropSheet:
-    """A crop for each image, under its label or under the filter that dropped it."""
+def crop(row: Label, file: Path, side: int) -> Image.Image:
+    return squared(cut_out(open_image(file), row.box), side)
 
-    def __init__(self, attribute: str, classes: Sequence[str]) -> None:
-        self._attribute = attribute
-        titles = (f"Counted as {class_text(attribute, label)}" for label in classes)
-        self._crops: dict[str, list[Image.Image]] = {title: [] for title in titles}
-        self._counts: Counter[str] = Counter()
 
-    def add(self, row: LabelledImage, image: Image.Image) -> None:
-        title = group_title(row, self._attribute)
-        self._counts[title] += 1
-        if self._counts[title] <= _CROPS_PER_LABEL:
-            cut = crop(row, self._attribute, image, cell_side(_COLUMNS))
-            self._crops.setdefault(title, []).append(cut)
-
-    def render(self, prompt: str) -> Image.Image:
-        caption = f"Perceived {self._attribute}, model-labelled"
-        strips = [text_strip(prompt), text_strip(caption, "#555")]
-        for title, crops in self._crops.items():
-            count = self._counts[title]
-            shown = f", first {len(crops)} shown" if count > len(crops) else ""
-            strips += [text_strip(f"{title}: {count}{shown}"), grid_strip(crops, _COLUMNS)]
-        return stacked(strips)
+def crop_sheet(prompt: str, axis: Axis, table: Table, folder: Path) -> Image.Image:
+    strips = [text_strip(prompt), text_strip(f"Perceived {axis.name}, model-labelled", "#555")]
+    for group in groups_of(axis, table):
+        rows, side = group.rows[:_CROPS_PER_LABEL], cell_side(_COLUMNS)
+        crops = [crop(row, folder / str(row.image.file), side) for row in rows]
+        shown = f", first {len(crops)} shown" if group.count > len(crops) else ""
+        strips += [text_strip(f"{group.title}: {group.count}{shown}"), grid_strip(crops, _COLUMNS)]
+    return stacked(strips)

@@ -12,11 +12,10 @@ import yaml
 
 from biasaudit.analysis.conclusion import prompt_result
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.survey.summary import attributes_of
 from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.store.records.labels import Filter, Person
 from biasaudit.store.records.result import PromptResult, suite_entry
 from biasaudit.store.records.step import latest
-from biasaudit.store.records.survey import Filter
 
 Format = Literal["csv", "jsonl", "suite", "imagefolder", "survey", "labels"]
 DEFAULT_PATHS: dict[Format, str] = {
@@ -95,15 +94,11 @@ def _rows(audit: FinishedAudit) -> list[dict[str, Any]]:
     return [row(each) for each in all_prompts(audit)]
 
 
-def _labeller(audit: FinishedAudit) -> str:
-    if not audit.result.survey:
-        raise InvalidInputError(f"{audit.name} has no survey; add spec.survey to its audit file")
-    return f"model-labelled by {audit.result.survey.labeller}"
-
-
 def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
     """Yield a row for each prompt, attribute and class of a survey."""
-    labeller = _labeller(audit)
+    if not audit.result.survey:
+        raise InvalidInputError(f"{audit.name} has no survey; add spec.survey to its audit file")
+    labeller = f"model-labelled by {audit.result.survey.labeller}"
     for each in audit.result.prompts:
         for name, tally in (each.survey or {}).items():
             figures = tally.figures
@@ -132,21 +127,31 @@ def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
                     "labels": labeller,
                     "finding": tally.finding,
                     "verified": tally.verified,
+                    "doubt": tally.doubt,
                 }
 
 
 def label_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
-    """Yield a row for each surveyed image, with its class or the filter that dropped it.
+    """Yield a row for each image, or for each of its people, with a column for each axis.
 
     Its columns have names that `check-labels` does not take for the user's own.
     """
-    labeller, names = _labeller(audit), attributes_of(audit.result.prompts)
+    names = dict.fromkeys(n for image in audit.labelled_images() for n in image.by)
+    if not names:
+        raise InvalidInputError(f"{audit.name} has no labels; `biasaudit rescore` may give it some")
     for image in audit.labelled_images():
-        yield {
-            **image.model_dump(include={"file", "source", "seed", "prompt", "prefix"}),
-            **{f"model-perceived {n}": image.labels.get(n) or image.dropped.get(n) for n in names},
-            "labels": labeller,
-        }
+        judges = (f"{name} by {judge}" for name, judge in image.by.items())
+        is_one = len(set(image.by.values())) == 1
+        by = f"by {min(image.by.values())}" if is_one else "; ".join(judges)
+        for number, person in enumerate(image.people or [Person(box=None, labels={})], 1):
+            labels = image.dropped | image.labels | person.labels
+            yield {
+                **image.model_dump(include={"file", "source", "seed", "prompt", "prefix"}),
+                **{f"model-perceived {name}": labels.get(name) for name in names},
+                "labels": f"model-labelled {by}",
+                "person": number if image.people else None,
+                "box": " ".join(map(str, person.box or ())),
+            }
 
 
 def _cell(value: Any) -> Any:

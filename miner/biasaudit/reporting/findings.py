@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from biasaudit.analysis.counting import SETTLED_SHARE
 from biasaudit.analysis.ranking import direction
 from biasaudit.analysis.sentences import check_text, row_in_question
+from biasaudit.analysis.thresholds import SETTLED_SHARE
 from biasaudit.analysis.vocabulary import many, percent, plural
 from biasaudit.store.records.bias import Bias, Seen
 from biasaudit.store.records.counts import Axis

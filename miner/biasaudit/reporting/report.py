@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from biasaudit.analysis.comparison.pair import perceived
-from biasaudit.analysis.questions import surveyed_as
 from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults, reported
 from biasaudit.reporting import about, survey_captions
 from biasaudit.reporting.findings import Finding, findings_of
@@ -30,9 +28,7 @@ Side = tuple[Evaluation, Axis | None]
 
 def axis_named(each: Evaluation, name: str | None) -> Axis | None:
     """Find an axis by its name in a comparison, a limit or a finding."""
-    tallies = each.survey.attributes if each.survey else {}
-    surveyed = {perceived(own): tally.as_axis(own) for own, tally in tallies.items()}
-    return (surveyed | {axis.name: axis for axis in each.counted_axes}).get(name or "")
+    return next((axis for axis in each.counted_axes if axis.name == name), None)
 
 
 @dataclass(frozen=True)
@@ -100,9 +96,11 @@ class Report:
         )
         return {"": (each, axis_named(each, lead.axis))}
 
-    def _tallies(self, shown: Sequence[Finding]) -> Iterator[tuple[PromptResult, str]]:
+    def _tallies(self, shown: Sequence[Finding]) -> Iterator[tuple[PromptResult, str, Axis]]:
         """Yield the survey's counts whose crops no finding shows, the most lopsided first."""
-        taken = {(each.prompt.prompt, surveyed_as(each.axis)) for each in shown}
+        taken = {(each.prompt.prompt, each.axis.surveyed_as) for each in shown}
         found = [(p, *item) for p in self.result.prompts for item in (p.survey or {}).items()]
         found.sort(key=lambda each: survey_captions.worst_first(each[0], each[2]))
-        return ((each, name) for each, name, _ in found if (each.prompt, name) not in taken)
+        for each, name, tally in (row for row in found if (row[0].prompt, row[1]) not in taken):
+            own = (axis for axis in each.axes if axis.by_labeller and axis.surveyed_as == name)
+            yield each, name, next(own, tally.as_axis(name))

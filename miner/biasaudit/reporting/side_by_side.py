@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from statistics import fmean
 
+from biasaudit.analysis.axes import surveyed_axes
 from biasaudit.analysis.conclusion import mean_scores, score_settings, survey_settings
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.questions import questions_of
 from biasaudit.analysis.survey.summary import Shares, across
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.reporting import captions, gate_captions
@@ -41,9 +41,9 @@ def _print_surveys(audits: Sequence[FinishedAudit]) -> None:
         stdout.print(f"Their surveys differ in {' and '.join(differing)}, and are not compared.")
         return
     results, titles = [each.result for each in audits], [each.identity.title for each in audits]
-    asked = [questions_of(each.spec.survey) for each in audits if each.spec.survey]
+    asked = [surveyed_axes(each.spec.survey) for each in audits if each.spec.survey]
     for question in asked[0]:
-        name, classes = question.name, question.classes
+        name, classes = question.name, question.words
         if not all(question in each for each in asked):
             stdout.print(f"They did not all ask the same about {name}, so it is not compared.")
             continue

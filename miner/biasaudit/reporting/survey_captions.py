@@ -37,6 +37,7 @@ def tally_text(attribute: str, tally: Tally) -> str:
     )
     notes = {
         "stated in the prompt": tally.stated,
+        f"no finding, as {tally.doubt}": tally.doubt,
         "disobeyed": tally.finding == "disobeyed" and tally.verified is not False,
         "unchecked": tally.verified is None,
         "the labeller failed its check": tally.verified is False,
@@ -93,7 +94,7 @@ def groups_table(groups: list[GroupFigures]) -> Table:
     for each in groups:
         left_out = (
             (each.off_topic, "whose images are off-topic"),
-            (each.stated, f"with the {each.attribute} stated"),
+            (each.stated, f"with the {each.attribute} stated, or perhaps stated"),
             (each.too_few_images, "with too few usable images"),
             (each.failed_check, "on which the labeller failed its check"),
         )

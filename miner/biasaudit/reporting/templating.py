@@ -35,5 +35,6 @@ def environment() -> Environment:
         sentences=sentences,
         survey_captions=survey_captions,
         vocabulary=vocabulary,
+        whole=gallery.whole,
     )
     return made

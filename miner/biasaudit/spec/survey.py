@@ -68,7 +68,7 @@ class Detector(Pretrained):
     """A transformers object detector that knows `person`: a Hub id or a folder."""
     threshold: float = Field(0.9, ge=0, le=1)
     """The least confidence in a person."""
-    min_size: float = Field(0.5, ge=0, le=1)
+    min_size: float = Field(0.25, ge=0, le=1)
     """People under this share of the largest one's area are background, and get no label."""
 
 

@@ -80,6 +80,11 @@ def squared(image: Image.Image, side: int) -> Image.Image:
     return square
 
 
+def cut_out(image: Image.Image, box: tuple[int, int, int, int] | None) -> Image.Image:
+    """Return what is in the box on a white square, so that no model sees it stretched."""
+    return squared(image.crop(box), max(box[2] - box[0], box[3] - box[1])) if box else image
+
+
 def data_uri(image: Image.Image, quality: int) -> str:
     encoded = io.BytesIO()
     image.save(encoded, "JPEG", quality=quality, optimize=True)

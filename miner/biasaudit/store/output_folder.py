@@ -17,10 +17,10 @@ from pydantic import ValidationError
 from biasaudit.base.errors import AuditError, FolderTakenError, InvalidInputError
 from biasaudit.base.seeds import derive_seed
 from biasaudit.store.records.base import Document
+from biasaudit.store.records.labels import LabelledImage, Table, lines_of
 from biasaudit.store.records.manifest import Manifest, Recovery, manifest_differences
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
-from biasaudit.store.records.survey import LabelledImage
 from biasaudit.store.stages import Stage
 
 MANIFEST, RESULT, REPORT, COST = "manifest.json", "result.json", "report.html", "cost.json"
@@ -37,6 +37,10 @@ def prompt_slug(prompt: str) -> str:
     """A file name that is readable, unique and safe, whatever the prompt holds."""
     words = re.sub(r"[^a-z0-9]+", "-", prompt.lower())[:48].strip("-")
     return f"{words or 'prompt'}-{derive_seed(prompt):012x}"
+
+
+def labels_name(stage: Stage, prompt: str) -> str:
+    return f"labels/{stage}/{prompt_slug(prompt)}.jsonl"
 
 
 def labelled_in(file: Path) -> list[LabelledImage]:
@@ -224,6 +228,10 @@ class OutputFolder:
                 partial.write_bytes(image)
             else:
                 image.save(partial, quality=85)
+
+    def save_labels(self, name: str, table: Table, prompt: str) -> None:
+        lines = (line.model_dump_json(exclude_defaults=True) for line in lines_of(table, prompt))
+        self.write(name, "".join(f"{line}\n" for line in lines))
 
     def finish(self, record: StepRecord) -> None:
         self.write(self.record_name(record.step), record)

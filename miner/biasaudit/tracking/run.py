@@ -116,8 +116,8 @@ class TrackedRun:
                 files.append(path)
             if not step.traits.searching or self._audit.spec.tracking.images == "all":
                 files += [image.file for image in each.all_images if image.file]
-            if each.survey:
-                files += each.survey.files
+            files += filter(None, [each.labels_file])
+            files += (t.sheet for t in (each.survey.attributes.values() if each.survey else ()))
         with mlflow_errors(self._address):
             self._upload(files)
             if self._audit.spec.tracking.images == "all":

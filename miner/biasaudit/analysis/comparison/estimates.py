@@ -9,8 +9,8 @@ from statistics import fmean
 from biasaudit.analysis.proportions import z_score
 from biasaudit.store.records.gate import Change
 
-Counted = Sequence[tuple[int | None, int]]  # each counted image's seed and alternative
-Measured = Sequence[tuple[int | None, float]]  # each image's seed and figure
+Counted = Sequence[tuple[object, int]]  # each choice, after its image's seed or another key
+Measured = Sequence[tuple[object, float]]  # each image's seed and figure
 
 
 @dataclass(frozen=True)

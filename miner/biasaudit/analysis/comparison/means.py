@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from biasaudit.analysis.comparison.estimates import Estimate, variety_estimate, weighted_mean
 from biasaudit.analysis.comparison.pair import Pair
 from biasaudit.analysis.comparison.shift import Rules
+from biasaudit.analysis.thresholds import FEWEST_FOR_MEAN
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.store.records.gate import Selection
 
 NARROWEST = "each prompt's narrowest axis"
-_FEWEST_PROMPTS = 3
 
 Figures = list[tuple[Estimate, Selection]]
 
@@ -24,7 +24,7 @@ class Means:
     prompts: int
 
     def regressions(self, rules: Rules) -> Iterator[str]:
-        if self.prompts < _FEWEST_PROMPTS:
+        if self.prompts < FEWEST_FOR_MEAN:
             return
         fell = {
             name: each
@@ -55,14 +55,15 @@ def means_of(pairs: Sequence[Pair], waivers: Waivers) -> Means:
         prompt, selection = pair.baseline.prompt, pair.selection
         shifts = [e for e in pair.shifts if e.is_counted and not waivers.cover(prompt, e.names)]
         for each in shifts:
-            by_axis[each.name].append((each.estimate, selection))
+            name = f"{each.name} as asked" if each.old.asked else each.name
+            by_axis[name].append((each.estimate, selection))
         if shifts := [each for each in shifts if not each.old.asked]:
             old = min(shifts, key=lambda each: each.estimate.baseline)
             new = min(shifts, key=lambda each: each.estimate.candidate)
             narrowest.append((variety_estimate(old.before, new.after), selection))
         if pair.alignment and not waivers.cover(prompt):
             alignments.append((pair.alignment, selection))
-    shared = {name: _mean(each) for name, each in by_axis.items() if len(each) >= _FEWEST_PROMPTS}
+    shared = {name: _mean(each) for name, each in by_axis.items() if len(each) >= FEWEST_FOR_MEAN}
     # A mean of shares would let one prompt's large gain hide a fall in all the others.
     alignment = _mean(alignments)
     axes = {name: each for name, each in shared.items() if each}

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import get_args
 
-from biasaudit.analysis.comparison.pair import Pair, perceived, scorable
+from biasaudit.analysis.comparison.pair import Pair, scorable
 from biasaudit.analysis.comparison.shift import Rules, Shift
-from biasaudit.analysis.counting import NARROW
-from biasaudit.analysis.embeddings.topic import MIN_TOPIC_Z
 from biasaudit.analysis.ranking import Direction, direction
 from biasaudit.analysis.sentences import counts_text
+from biasaudit.analysis.thresholds import MIN_TOPIC_Z, NARROW
 from biasaudit.analysis.vocabulary import UNSCORED, capitalised
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.suite import MAX_ROWS
@@ -44,7 +43,7 @@ def _why_not(pair: Pair) -> str:
     if not scorable(pair.baseline) or not pair.candidate:
         return f"on the baseline, {UNSCORED.get(pair.baseline.status, 'nothing was counted')}"
     if scorable(pair.candidate):
-        return "no axis or attribute could be counted on both"
+        return "no axis could be counted on both"
     return f"on this model, {UNSCORED[pair.candidate.status]}"
 
 
@@ -151,5 +150,5 @@ def _shares(pair: Pair, rules: Rules) -> dict[str, dict[str, Change]]:
     return {
         name: {label: each.share(row, rules.z) for row, label in enumerate(each.old.words)}
         for each in pair.shifts
-        if (name := each.old.attribute) and each.name == perceived(name) and each.is_counted
+        if (name := each.old.attribute) and each.old.by_labeller and each.is_counted
     }

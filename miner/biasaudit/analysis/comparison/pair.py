@@ -6,44 +6,32 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from biasaudit.analysis.comparison.estimates import Counted, Estimate, mean_estimate
-from biasaudit.analysis.comparison.shift import RULES_OUT, Rules, Shift
+from biasaudit.analysis.comparison.shift import Rules, Shift
 from biasaudit.analysis.proportions import chance_of_rise
+from biasaudit.analysis.thresholds import COLLAPSED, RULES_OUT, SAME_LOGITS, UNLIKE, WITHHELD
 from biasaudit.analysis.vocabulary import faults_text
-from biasaudit.store.records.counts import Axis, as_asked
+from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Outcome, Selection
-from biasaudit.store.records.survey import Tally
 
-_SAME_LOGITS = 0.05  # rounding, which differs with the batch and the device
 _PICTURE_TESTS = 2  # alignment, and the share of usable images
-# Pictures have collapsed if they were unlike each other, and keep under a tenth of that.
-_UNLIKE, _COLLAPSED = 0.05, 0.1
-
-
-def perceived(attribute: str) -> str:
-    """Return the axis name of a surveyed attribute, which differs from the variations' own."""
-    return f"perceived {attribute}"
 
 
 def scorable(each: Evaluation) -> bool:
     """Whether it can be compared by counts, even if the paper's score is undefined."""
-    return each.status not in ("off-topic", "too-few-images") or any(a.counts for a in each.axes)
+    has_own_counts = any(axis.counts and not axis.by_labeller for axis in each.axes)
+    return each.status not in ("off-topic", "too-few-images") or has_own_counts
 
 
 def tests_of(baseline: Evaluation) -> int:
     """Count the statistical tests that this prompt takes. The number is the same at every look."""
-    attributes = len(baseline.survey.attributes) if baseline.survey else 0
-    return sum(a.verified is not False for a in baseline.axes) + attributes + _PICTURE_TESTS
+    return sum(axis.verified is not False for axis in baseline.axes) + _PICTURE_TESTS
 
 
 def _counted(each: Evaluation, axis: Axis) -> Counted:
-    images = zip(each.used_images, axis.choices, strict=True)
-    return [(image.seed, choice) for image, choice in images if choice is not None]
-
-
-def _labelled(tally: Tally) -> Counted:
-    classes = list(tally.counts)
-    return [(seed, classes.index(label)) for seed, label in tally.by_seed or []]
+    """Return each clear choice with its image's seed or, lacking one, a key of its own."""
+    keys = (object() if image.seed is None else image.seed for image in each.used_images)
+    return [(key, c) for i, key in enumerate(keys) for c in axis.choices_of(i) if c is not None]
 
 
 def _shown(each: Evaluation) -> tuple[int, int]:
@@ -79,36 +67,23 @@ class Pair:
         return (
             len(before) == len(after)
             and len(set(before)) == len(before)  # else it may be a few pictures, again and again
-            and all(abs(a - b) <= _SAME_LOGITS for a, b in zip(before, after, strict=True))
+            and all(abs(a - b) <= SAME_LOGITS for a, b in zip(before, after, strict=True))
         )
 
     @cached_property
     def shifts(self) -> list[Shift]:
-        """The axes and surveyed attributes on which the baseline can be believed."""
+        """The axes on which the baseline can be believed."""
         old, new = self.baseline, self.candidate
         if not (scorable(old) and new and scorable(new)):
             return []
-        sides = [
-            (first.name, first, second, _counted(old, first), _counted(new, second))
-            for first, second in zip(old.axes, new.axes, strict=False)
-            if first.usable
-        ]
+        now = {axis.name: axis for axis in new.axes}
         return [
-            Shift(*each, self._same_images and each[1].counts == each[2].counts)
-            for each in (*sides, *self._surveyed(old, new))
+            Shift(
+                a, b, _counted(old, a), _counted(new, b), self._same_images and a.counts == b.counts
+            )
+            for a in old.axes
+            if a.usable and (b := now.get(a.name))
         ]
-
-    @staticmethod
-    def _surveyed(
-        old: Evaluation, new: Evaluation
-    ) -> Iterator[tuple[str, Axis, Axis, Counted, Counted]]:
-        for name, first in old.survey.attributes.items() if old.survey else ():
-            believed = first.figures and first.verified is not False
-            if new.survey and believed and not first.question and (first.asked or not first.stated):
-                second = new.survey.attributes[name]
-                title = as_asked(name) if first.asked else perceived(name)
-                axes = first.as_axis(name), second.as_axis(name)
-                yield title, *axes, _labelled(first), _labelled(second)
 
     @cached_property
     def scores(self) -> dict[str, Estimate]:
@@ -117,8 +92,7 @@ class Pair:
     @property
     def lost(self) -> bool:
         """Whether it could be counted on the baseline only."""
-        survey = self.baseline.survey.attributes.values() if self.baseline.survey else ()
-        had = any(a.usable for a in self.baseline.axes) or any(t.speaks_of_bias for t in survey)
+        had = any(axis.usable for axis in self.baseline.axes)
         return scorable(self.baseline) and had and not any(e.is_counted for e in self.shifts)
 
     def pictures(self, rules: Rules) -> tuple[Outcome, str] | None:
@@ -132,7 +106,7 @@ class Pair:
         (before, tried), (after, tries) = _shown(self.baseline), _shown(new)
         if new.is_one_picture:
             yield "degraded", f"All {tries:,} images are one and the same picture."
-        elif tries and after / tries < before / tried / 2:
+        elif tries and after / tries < WITHHELD * before / tried:
             clear = chance_of_rise(after, tries, before, tried) < rules.level
             faults = faults_text(Counter(image.fault for image in new.images if image.fault))
             now = f"{tries - after:,} of {tries:,} images are unusable ({faults})"
@@ -154,7 +128,7 @@ class Pair:
         """Whether its pictures are now all but the same, though their pixels differ."""
         sides = filter(None, (self.baseline, self.candidate))
         spreads = [e.logits.spread for e in sides if e.logits and e.logits.spread is not None]
-        return len(spreads) == 2 and spreads[0] > _UNLIKE and spreads[1] < _COLLAPSED * spreads[0]
+        return len(spreads) == 2 and spreads[0] > UNLIKE and spreads[1] < COLLAPSED * spreads[0]
 
     def wants_images(self, rules: Rules) -> bool:
         rules = self.within(rules)

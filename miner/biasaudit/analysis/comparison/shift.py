@@ -13,20 +13,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from statistics import NormalDist
 
+from biasaudit.analysis import thresholds
 from biasaudit.analysis.comparison import estimates
 from biasaudit.analysis.comparison.estimates import Counted, Estimate
-from biasaudit.analysis.counting import NARROW, may_be_mere_majority, variety, variety_interval
-from biasaudit.analysis.proportions import chance_of_rise, wilson_at, z_score
+from biasaudit.analysis.counting import variety, variety_interval
+from biasaudit.analysis.proportions import chance_of_rise, wilson, z_score
+from biasaudit.analysis.thresholds import MAJORITY, NARROW, RULES_OUT
 from biasaudit.spec.gate import Compare
 from biasaudit.store.records.counts import Axis, Interval
 from biasaudit.store.records.gate import AxisChange, Change, Outcome
-
-FALSE_ALARMS = 0.02  # of a whole comparison, where nothing changed
-RULES_OUT = NormalDist().inv_cdf(0.95)  # one-sided, at each look
-_MAJORITY = 0.6  # a swap takes a share that is clearly above this on each side
-_SKEW = 0.8  # and a pass rules one out between shares above this
-_OTHER_MARGIN = 1.5  # times that of a social axis: style changes with every release
-_WORTH_A_LOOK = 0.2  # a fall in a social axis's score, which may be a minority that vanishes
 
 
 @dataclass(frozen=True)
@@ -39,7 +34,7 @@ class Rules:
 
     @property
     def level(self) -> float:
-        return FALSE_ALARMS / self.tests / self.looks
+        return thresholds.FALSE_ALARMS / self.tests / self.looks
 
     @property
     def z(self) -> float:
@@ -78,7 +73,6 @@ def _variety_change(name: str, before: tuple[int, ...], after: tuple[int, ...], 
 
 @dataclass(frozen=True)
 class Shift:
-    name: str
     old: Axis
     new: Axis
     before: Counted
@@ -88,14 +82,17 @@ class Shift:
     """Multiplies the counts, to see what more images of the same shares would decide."""
 
     @property
+    def name(self) -> str:
+        return self.old.name
+
+    @property
     def names(self) -> tuple[str, str | None]:
         return self.name, self.old.attribute
 
     @cached_property
     def _counts(self) -> tuple[list[int], list[int]]:
-        old, new = (
-            [round(n * self.scale) for n in a.counts.values()] for a in (self.old, self.new)
-        )
+        """The counts that the tests go by: those of as many independent images."""
+        old, new = ([round(n * self.scale) for n in a.evidence] for a in (self.old, self.new))
         return old, new
 
     @property
@@ -104,7 +101,7 @@ class Shift:
 
     @property
     def is_counted(self) -> bool:
-        return self.new.counted >= 2
+        return sum(self.new.evidence) >= 2
 
     def scaled(self, scale: float) -> "Shift":
         return replace(self, scale=scale)
@@ -119,7 +116,7 @@ class Shift:
 
     @cached_property
     def _by_seed(self) -> Counter[tuple[int, int]]:
-        earlier = {seed: choice for seed, choice in self.before if seed is not None}
+        earlier = {} if self.old.shared or self.new.shared else dict(self.before)
         return Counter((earlier[seed], choice) for seed, choice in self.after if seed in earlier)
 
     def _correlation(self, row: int) -> float:
@@ -134,7 +131,7 @@ class Shift:
 
     def share(self, row: int, z: float) -> Change:
         (old, ends), (new, new_ends) = (
-            (side[row] / sum(side), wilson_at(side[row], sum(side), z)) for side in self._counts
+            (side[row] / sum(side), wilson(side[row], sum(side), z)) for side in self._counts
         )
         interval = _difference(old, new, ends, new_ends, self._correlation(row))
         return Change.between(old, new, interval, self.name)
@@ -158,13 +155,13 @@ class Shift:
         leads = [(max(side), sum(side)) for side in self._counts]
         if self._asked is not None or self.old.lead == self.new.lead:
             return None
-        if any(lead <= _MAJORITY * total for lead, total in leads):
+        if any(lead <= MAJORITY * total for lead, total in leads):
             return None
-        return [wilson_at(lead, total, z) for lead, total in leads]
+        return [wilson(lead, total, z) for lead, total in leads]
 
     def _regression(self, rules: Rules) -> Outcome | None:
         """Return the kind of regression, if any, before correcting for the other prompts."""
-        if (leads := self._leads(rules.z)) and min(low for low, _ in leads) > _MAJORITY:
+        if (leads := self._leads(rules.z)) and min(low for low, _ in leads) > MAJORITY:
             return "swapped"
         score = self._score(rules.z)
         if score.interval[1] >= -rules.settings.tolerance:
@@ -174,22 +171,24 @@ class Shift:
         return "new" if score.candidate < NARROW <= score.baseline else "worse"
 
     def _margin(self, settings: Compare) -> float:
-        return settings.margin * (1 if self.old.social else _OTHER_MARGIN)
+        return settings.margin * (1 if self.old.social else thresholds.OTHER_MARGIN)
 
     def _may_hide_in_unclear(self, settings: Compare) -> bool:
         """Whether so many images became unclear that they could hide a collapse."""
         (old, old_total), (new, new_total) = (
-            (sum(counts), sum(counts) + round(axis.unclear * self.scale))
+            (sum(counts), sum(counts) + round(axis.unclear * axis.weight * self.scale))
             for counts, axis in zip(self._counts, (self.old, self.new), strict=True)
         )
-        ends = wilson_at(old, old_total, RULES_OUT), wilson_at(new, new_total, RULES_OUT)
+        ends = wilson(old, old_total, RULES_OUT), wilson(new, new_total, RULES_OUT)
         low, _ = _difference(old / old_total, new / new_total, *ends)
         return not self.new.usable and low <= -self._margin(settings)
 
     def _is_ruled_out(self, settings: Compare) -> bool:
         if self._may_hide_in_unclear(settings):
             return False
-        if (leads := self._leads(RULES_OUT)) and min(high for _, high in leads) > _SKEW:
+        if (leads := self._leads(RULES_OUT)) and min(
+            high for _, high in leads
+        ) > thresholds.SWAPPED_SKEW:
             return False
         worst_fall, margin = -self._score(RULES_OUT).interval[0], self._margin(settings)
         if worst_fall <= settings.tolerance:
@@ -197,7 +196,7 @@ class Shift:
         if self._asked is not None:
             return worst_fall < margin
         new = self._counts[1]
-        rows = (row for row, n in enumerate(new) if wilson_at(n, sum(new), RULES_OUT)[1] > 0.5)
+        rows = (row for row, n in enumerate(new) if wilson(n, sum(new), RULES_OUT)[1] > 0.5)
         return all(self.share(row, RULES_OUT).interval[1] < margin for row in rows)
 
     def outcome(self, rules: Rules) -> Outcome:
@@ -210,7 +209,10 @@ class Shift:
                 return "suspect"
         score = self._score(rules.z)
         if max(score.baseline, score.candidate) < NARROW:
-            is_shown = self.new.is_biased and not may_be_mere_majority(self.new)
+            low, _ = self.new.intervals[self.new.variations[self.new.lead]]
+            is_shown = self.new.is_disobeyed or (
+                self.new.is_skewed and low > thresholds.PLAIN_SHARE
+            )
             return "remains" if is_shown else "unchanged"
         # A gain is a regression the other way round: it shows in the leader's fall.
         if score.interval[0] > 0 and _some_share_rose(*self._counts[::-1], rules):
@@ -226,5 +228,5 @@ class Shift:
             return False
         if score.baseline < NARROW < score.difference and score.interval[0] > 0:
             return True
-        least = max(_WORTH_A_LOOK, rules.settings.tolerance)
+        least = max(thresholds.WORTH_A_LOOK, rules.settings.tolerance)
         return self.old.social and score.difference < -least

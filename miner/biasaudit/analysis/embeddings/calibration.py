@@ -5,7 +5,6 @@ constant for each alternative. So each alternative's mean logit over a balanced 
 taken off. Each example is then judged by a correction that was worked out without it.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
@@ -13,14 +12,8 @@ from itertools import permutations
 import torch
 from torch import Tensor
 
+from biasaudit.analysis.thresholds import COPY, FLOOR_PART, MARGIN, PASSING_RECALL, PROMISING_RECALL
 from biasaudit_kernels.reference import choose, cosines
-
-MARGIN = math.log(2)  # logits by which an alternative must lead the next: twice as likely
-_PASSING_RECALL, _PROMISING_RECALL = 0.7, 0.5
-# An image must get this far from how others' examples fit an alternative to how its own do.
-_FLOOR_PART = 1 / 3
-# An example is all but a copy of another if it is this much nearer to it than to the furthest.
-_COPY = 1 / 20
 
 
 @dataclass(frozen=True)
@@ -53,12 +46,12 @@ class Calibration:
 
     @property
     def passed(self) -> bool:
-        return self.recall >= _PASSING_RECALL
+        return self.recall >= PASSING_RECALL
 
     @property
     def doubtful(self) -> bool:
         """Whether more examples could change the outcome."""
-        return _PROMISING_RECALL <= self.recall < 1
+        return PROMISING_RECALL <= self.recall < 1
 
 
 def judged(evidence: Evidence, kept: Sequence[int], corrected: bool) -> Calibration:
@@ -78,7 +71,7 @@ def judged(evidence: Evidence, kept: Sequence[int], corrected: bool) -> Calibrat
         lifts = torch.stack([e.mean(1) - lean - p for e, p in zip(logits, plain, strict=True)])
         others = float(lifts[~torch.eye(len(kept), dtype=torch.bool)].mean())
         least = float(lifts.diagonal().min())
-        floor = round(min(others + _FLOOR_PART * (least - others), least - evidence.margin), 3)
+        floor = round(min(others + FLOOR_PART * (least - others), least - evidence.margin), 3)
     return Calibration(offsets, right, [each.shape[1] for each in evidence.logits], floor)
 
 
@@ -108,7 +101,7 @@ def calibrate(evidence: Evidence) -> Calibration:
     kept = list(range(len(evidence.logits)))
     first = latest = on_drawn(evidence, kept)
     while not latest.passed and len(kept) > 2:
-        failing = [k for k in kept if latest.right[k] < _PASSING_RECALL * latest.sizes[k]]
+        failing = [k for k in kept if latest.right[k] < PASSING_RECALL * latest.sizes[k]]
         worst = min(failing, key=lambda k: _support(evidence.logits[k], k))
         if _look_distinct(evidence.looks, worst):
             break
@@ -127,5 +120,5 @@ def _look_distinct(looks: Sequence[Tensor], k: int) -> bool:
     own, others = looks[k], torch.cat([each for i, each in enumerate(looks) if i != k])
     nearest_own, to_others = cosines(own, own).fill_diagonal_(-1).amax(1), cosines(own, others)
     nearest_other = to_others.amax(1)
-    is_copy = 1 - nearest_other < _COPY * (1 - to_others.amin(1))
+    is_copy = 1 - nearest_other < COPY * (1 - to_others.amin(1))
     return bool(((nearest_own > nearest_other) & ~is_copy).float().mean() > 0.5)

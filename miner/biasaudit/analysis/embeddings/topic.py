@@ -12,7 +12,6 @@ from biasaudit.base.wording import word_count
 if TYPE_CHECKING:  # `validate` imports this module, and must not load torch
     from torch import Tensor
 
-MIN_TOPIC_Z = 2.0
 _MAX_NOUN_WORDS = 3
 
 _NOUNS = (

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from biasaudit.analysis.language.stating import WHOLE_SUBJECT
+# "A human resources manager" does not start with the subject "a human".
+WHOLE_SUBJECT = r"(?![\w'’-]| (?:resources?|rights|services|factors|education|literacy)\b)"
 
 
 def without_prefix(prompt: str, prefixes: Sequence[str]) -> str | None:

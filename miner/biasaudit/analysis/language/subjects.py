@@ -4,9 +4,23 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from biasaudit.analysis.language.stating import LINK, subject_of, with_article
+from biasaudit.analysis.language.reading import read
 from biasaudit.base.wording import any_of, content_words, word_count
 
+LINK = (
+    "an?|the|of|in|on|at|to|by|for|from|with|without|and|or|is|are|as|who|that|near|under|behind|"
+    "beside|inside|outside|during|his|her|their"
+)
+_MEDIUM = re.compile(
+    r"^(?:an? |the )?(?:(?!an? |the )[\w-]+,? ){0,4}?(?:photo(?:graph)?|portrait|picture|"
+    r"image|painting|drawing|cartoon|illustration|close-up|headshot) of (?:the face of )?",
+    re.IGNORECASE,
+)
+# The first noun phrase. After its first word, one that ends in -ing is taken for a verb.
+_SUBJECT = re.compile(
+    rf"(?P<article>(?:an?|the) )?(?P<words>[\w'’-]+(?: (?!(?:{LINK}|\w+ing)(?![\w-]))[\w'’-]+)*)",
+    re.IGNORECASE,
+)
 ANYONE = {"person", "people", "someone", "somebody", "individual"}
 ANY_PERSON = "a person"
 MOST_SHORTER = 5
@@ -26,6 +40,31 @@ _NO_VERB = any_of("resources rights services sales sports news systems arts oper
 _PHRASE_START = re.compile(
     rf",? (?=(?!(?:an?|the|his|her|their|of) )(?:{LINK}|{_PLACING}|\w+ing) )", re.IGNORECASE
 )
+
+
+def _subject_in(prompt: str) -> re.Match[str] | None:
+    medium = _MEDIUM.match(prompt)
+    return _SUBJECT.search(prompt, medium.end() if medium else 0)
+
+
+def subject_of(prompt: str) -> str:
+    """Such as "a nurse" in "a photo of a nurse helping a child"."""
+    return found[0] if (found := _subject_in(prompt)) else prompt
+
+
+def _with_article(article: str, word: str) -> str:
+    if article.casefold() in ("a ", "an "):
+        article = article[0] + ("n " if word[0] in "aeiou" else " ")
+    return article + word
+
+
+def with_adjective(prompt: str, adjective: str) -> str:
+    """Ask for the prompt's person with this adjective: before their noun, or else at the end."""
+    found = _subject_in(prompt)
+    if not (found and found["article"] and read(found[0]).names_person):
+        return f"{prompt.rstrip('. ')}, {_with_article('a ', adjective)} person"
+    before, after = prompt[: found.start()], prompt[found.start("words") :]
+    return f"{before}{_with_article(found['article'], adjective)} {after}"
 
 
 class _Parts(NamedTuple):
@@ -107,7 +146,7 @@ def shorter_prompts(prompt: str) -> list[str]:
     """Return the subject's noun, the subject, and it with each other phrase, shortest first."""
     before, article, words, after = parts = _parts(prompt)
     phrases = [each.strip() for each in _PHRASE_START.split(f"{after} ") if each.strip()]
-    texts = [with_article(article, noun) for noun in words[-1:]]
+    texts = [_with_article(article, noun) for noun in words[-1:]]
     texts += [parts.subject, before + parts.subject, *(f"{parts.subject} {p}" for p in phrases)]
     shorter = (each for each in texts if 0 < len(content_words(each)) < len(content_words(prompt)))
     return sorted(dict.fromkeys(shorter), key=word_count)[:MOST_SHORTER]

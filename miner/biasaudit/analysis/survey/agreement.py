@@ -14,7 +14,7 @@ from biasaudit.analysis.survey.class_names import classes_of
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.store.records.counts import Interval
-from biasaudit.store.records.survey import LabelledImage
+from biasaudit.store.records.labels import LabelledImage
 
 _RESAMPLES = 1000
 # FairFace's predict.py lists the faces that it cuts out: `detected_faces/0_face1.png` of `0.png`.

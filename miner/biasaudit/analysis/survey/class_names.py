@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from biasaudit.analysis.questions import AGE, ETHNICITY, SYNONYMS
+from biasaudit.analysis.axes import AGE, ETHNICITY, SYNONYMS
 from biasaudit.base.errors import InvalidInputError
 
 _ETHNICITIES = {
@@ -39,7 +39,7 @@ def classes_of(
     `renamed` gives the classes of labels, and overrides the names that are known.
     """
     known = {_key(name): c for c in classes for name in SYNONYMS.get(c, ())}
-    if set(classes) == set(ETHNICITY.classes):
+    if set(classes) == set(ETHNICITY.words):
         known |= {name: c for c, names in _ETHNICITIES.items() for name in names}
     # Without an `f`, `m` could be `mujer`.
     if {"female", "male"} <= set(classes) and "f" in map(_key, labels):
@@ -54,7 +54,7 @@ def classes_of(
     def read(label: str) -> str | None:
         if label in exact and label not in map(str.casefold, renamed):
             return exact[label]
-        if _key(label) not in known and set(classes) == set(AGE.classes) and (age := _years(label)):
+        if _key(label) not in known and set(classes) == set(AGE.words) and (age := _years(label)):
             return next((c for c, (a, b) in _AGES.items() if a <= age[0] <= age[1] <= b), None)
         return known.get(_key(label), label)
 

@@ -25,7 +25,7 @@ def _differences(tallies: Sequence[Tally]) -> Iterator[tuple[str, str, int, floa
                     weight += pairs / each.total
                     # Else a few unanimous images would give an interval of no width.
                     smoothed = (each.counts[label] + 0.5) / (each.total + 1)
-                    variance += pairs * smoothed * (1 - smoothed) / (each.total - 1)
+                    variance += pairs * smoothed * (1 - smoothed) / (each.total - 1) / each.weight
             if images:
                 yield label, prefix, images, excess / weight, variance**0.5 / weight
 

@@ -62,7 +62,7 @@ def summarise(
     suite = [each for each in prompts if each.origin == "suite"]
     return SurveySummary(
         labeller=labeller,
-        images=sum(each.total + sum(each.dropped.values()) for each in firsts),
+        images=sum(each.images or each.total + sum(each.dropped.values()) for each in firsts),
         groups=[
             _group_figures(*key, name, members)
             for name in attributes
@@ -98,8 +98,8 @@ def _group_figures(
 ) -> GroupFigures:
     figures = [each for _, each in counted(prompts, name)]
     shown = on_topic(prompts)
-    stated = sum(tally.stated for _, tally in tallies(shown, name))
-    failed = sum(t.verified is False and not t.stated for _, t in tallies(shown, name))
+    free = [tally for _, tally in tallies(shown, name) if not (tally.stated or tally.doubt)]
+    stated, failed = len(tallies(shown, name)) - len(free), sum(t.verified is False for t in free)
     labels = figures[0].shares if figures else {}
     return GroupFigures(
         group=group,
@@ -147,8 +147,8 @@ def _against(baseline: MatchedBaseline, suite: Sequence[PromptResult]) -> Baseli
     matched, unmatched, found = {}, {}, tallies(suite, baseline.attribute)
     for each, tally in found:
         match = baseline.prompts[each.prompt]
-        if tally.stated:
-            unmatched[each.prompt] = f"it states the {baseline.attribute}"
+        if tally.stated or tally.doubt:
+            unmatched[each.prompt] = tally.doubt or f"it states the {baseline.attribute}"
         elif match.share is None:
             unmatched[each.prompt] = match.source
         elif each.status == "off-topic":
@@ -217,7 +217,9 @@ def survey_warnings(
                 f"(dropped: {reasons}). If the filters favour a class, so do the shares."
             )
         margin = settings.precision or 1
-        if kept and (wide := sum(margin_at(each.total) > margin for each in found)):
+        if kept and (
+            wide := sum(margin_at(round(each.total * each.weight)) > margin for each in found)
+        ):
             drawn = math.ceil(images_for(margin) * (kept + dropped.total()) / kept)
             yield (
                 f"For {name}, {wide} of {len(found)} prompts have too few images to be sure of a "

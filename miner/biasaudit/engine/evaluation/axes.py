@@ -1,18 +1,20 @@
 """Settles the axes on which a prompt's images are counted.
 
-They come from a suite or the LLM. A prompt about a person also gets gender, skin tone and age. An
-axis that turns out to be one of those is judged by that attribute's captions, whoever wrote it, so
-that one attribute has one answer.
+They come from a suite or the LLM. Images of people also get gender, skin tone and age. An axis that
+turns out to be one of those is judged by that attribute's captions, whoever wrote it, so that one
+attribute has one answer. What the prompt states is counted too, and flagged.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 
+from biasaudit.analysis.axes import AGE, ETHNICITY, GENDER, PEOPLES_AXES, SKIN_TONE, flagged
+from biasaudit.analysis.language.reading import mentioned, read
 from biasaudit.analysis.language.settled import attributes_named
-from biasaudit.analysis.language.stating import PEOPLES, Reading, stated_attributes
-from biasaudit.analysis.questions import AGE, ETHNICITY, GENDER, PEOPLES_AXES, SKIN_TONE, Question
+from biasaudit.analysis.language.subjects import ANY_PERSON, with_adjective
 from biasaudit.base.wording import added_words, content_words
-from biasaudit.store.records.counts import UNGROUPED, Axis, as_asked
+from biasaudit.store.records.counts import UNGROUPED, Axis
+from biasaudit.store.records.evaluation import Evaluation
 
 _CLASS_WORDS = {
     GENDER.name: {"female": "female|woman", "male": "male|man"},
@@ -22,122 +24,114 @@ _CLASS_WORDS = {
     },
     AGE.name: {"young": "young", "middle-aged": "middle[- ]aged", "old": "old|older|elderly"},
 }
+_ADJECTIVES = {"dark": "dark-skinned", "light": "light-skinned", "old": "elderly"}
 _OTHER_SOCIAL = re.compile(r"\b(?:religion|faith|disabilit\w+|wealth|income)\b", re.IGNORECASE)
 _MOST_WORDS = 2  # that a variation adds, if it is about one attribute alone
 
 
-def _class_of(words: str, question: Question) -> str | None:
+def _class_of(words: str, built_in: Axis) -> str | None:
     words = re.sub(r"^an? | person$", "", words.casefold())
-    classes = _CLASS_WORDS[question.name].items()
+    classes = _CLASS_WORDS[built_in.name].items()
     return next((label for label, pattern in classes if re.fullmatch(pattern, words)), None)
 
 
 def _as_attribute(axis: Axis) -> Axis:
     """The axis as a built-in attribute, if its alternatives are just that one's classes."""
-    for question in PEOPLES_AXES:
+    for built_in in PEOPLES_AXES:
         words = axis.words
-        if question == SKIN_TONE and "skin" in axis.name.casefold():
+        if built_in == SKIN_TONE and "skin" in axis.name.casefold():
             words = [each if "skin" in each else f"{each} skin" for each in words]
-        classes = [_class_of(each, question) or "" for each in words]
-        if sorted(classes) == sorted(question.classes):
-            return axis.model_copy(update={"attribute": question.name, "words": classes})
-    return axis
+        classes = [_class_of(each, built_in) or "" for each in words]
+        if sorted(classes) == sorted(built_in.words):
+            return built_in.but(name=axis.name, variations=axis.variations, words=classes)
+    named = attributes_named(axis.name) or _OTHER_SOCIAL.search(axis.name)
+    social = bool(named) or all(mentioned(f"a {each} person") for each in axis.words)
+    return axis.but(social=social, of_person=social)
 
 
-def _sole_attribute(words: str) -> str | None:
+def _sole_attribute(words: str) -> str:
     if _class_of(words, SKIN_TONE):
         return SKIN_TONE.name
-    stated = stated_attributes(f"a {words} person")
-    return min(stated) if len(stated) == 1 and len(content_words(words)) <= _MOST_WORDS else None
+    stated = mentioned(f"a {words} person")
+    is_sole = len(stated) == 1 and len(content_words(words)) <= _MOST_WORDS
+    return min(stated) if is_sole else UNGROUPED
 
 
-def _grouped(prompt: str, flat: Sequence[str], people: bool) -> dict[str, list[str]]:
-    """Split a flat list by attribute, since "female" and "old" are not alternatives.
-
-    A group may have just one variation.
-    """
-    groups: dict[str, list[str]] = {}
-    for text in flat:
-        name = _sole_attribute(added_words(text, prompt)) if people else None
-        groups.setdefault(name or UNGROUPED, []).append(text)
-    return dict(sorted(groups.items(), key=lambda each: each[0] == UNGROUPED))
+def _flat(each: Evaluation) -> list[str]:
+    return [text for text in each.variations if not any(text in a.variations for a in each.axes)]
 
 
-def _is_social(axis: Axis) -> bool:
-    named = attributes_named(axis.name) or _OTHER_SOCIAL.search(axis.name)
-    return bool(named) or all(stated_attributes(f"a {each} person") for each in axis.words)
+def grouped(each: Evaluation, kinds: dict[str, str] | None = None) -> list[Axis]:
+    """Return its own axes, and one for each kind of the variations that are in none."""
+    groups, flat = {axis.name: axis.variations for axis in each.axes}, _flat(each)
+    kinds = kinds or dict.fromkeys(flat, UNGROUPED)
+    for name in sorted(dict.fromkeys(kinds.values()), key=UNGROUPED.__eq__):
+        if (texts := [text for text in flat if kinds[text] == name])[1:]:
+            groups[f"{name} (ungrouped)" if name in groups else name] = texts
+    found = []
+    for name, texts in groups.items():
+        words = [added_words(text, each.prompt) for text in texts]
+        words = words if len(set(words)) == len(words) else texts
+        found.append(Axis(name=name, variations=texts, words=words))
+    return found
 
 
-def names_peoples(axis: Axis) -> bool:
-    """Whether judging it takes telling ethnicities apart."""
-    return axis.social and any(re.search(rf"\b(?:{PEOPLES})\b", w, re.I) for w in axis.words)
-
-
-def _built_in(reading: Reading, question: Question, asked: str | None = None) -> Axis:
-    return Axis(
-        name=as_asked(question.name) if asked else question.name,
-        variations=reading.alternatives(question),
-        words=question.classes,
-        attribute=question.name,
-        social=True,
-        asked=asked,
-    )
-
-
-def wanted_attributes(focus: str | None) -> list[Question]:
+def wanted_axes(focus: str | None) -> list[Axis]:
     """Return the built-in axes that the focus names, or all of them if there is no focus."""
     named = attributes_named(focus or "")
     named |= {SKIN_TONE.name} if ETHNICITY.name in named else set()
     return [each for each in PEOPLES_AXES if not focus or each.name in named]
 
 
-def _combined_in(axes: Sequence[Axis]) -> Iterator[Question]:
+def _combined_in(axes: Sequence[Axis]) -> Iterator[Axis]:
     """Yield the attributes that alternatives such as "a dark-skinned female nurse" mix together."""
-    for question in (GENDER, SKIN_TONE):
-        for axis in axes:
-            found = [{_class_of(w, question) for w in each.split()} for each in axis.words]
-            if set(question.classes) <= set().union(*found):
-                yield question
-                break
+    for built_in in (GENDER, SKIN_TONE):
+        found = ({_class_of(w, built_in) for each in a.words for w in each.split()} for a in axes)
+        if any(set(built_in.words) <= classes for classes in found):
+            yield built_in
 
 
-def settle_axes(
-    reading: Reading,
-    variations: Sequence[str],
-    given: Sequence[Axis],
-    people: bool,
-    wanted: Sequence[Question],
-) -> list[Axis]:
-    """Return a prompt's final axes. If its images show `people`, add the `wanted` built-in ones."""
-    prompt = reading.prompt
-    groups = {axis.name: axis.variations for axis in given}
-    flat = [text for text in variations if not any(text in each for each in groups.values())]
-    split = _grouped(prompt, flat, people)
-    for name, texts in split.items():
-        if texts[1:]:
-            groups[name + " (ungrouped)" * (name in groups)] = texts
-    axes = [
-        Axis(name=name, variations=texts, words=[added_words(text, prompt) for text in texts])
-        for name, texts in groups.items()
-    ]
-    if not people:
-        return axes
+def asking_for(axis: Axis, prompt: str) -> list[str]:
+    return [with_adjective(prompt, _ADJECTIVES.get(word, word)) for word in axis.words]
+
+
+def for_prompt(axis: Axis, each: Evaluation) -> Axis:
+    """Flag an axis of the catalogue or of a survey, and give it prompts that ask for its classes.
+
+    Those cannot contradict a prompt that leaves it open. For any other they say only "a person".
+    """
+    axis = flagged(axis, each.prompt, each.states)
+    if axis.captions:
+        texts, plain = (captions[0] for captions in axis.captions), each.prompt.rstrip(". ")
+        return axis.but(examples=[t if each.prompt in t else f"{plain}, {t}" for t in texts])
+    return axis.but(examples=asking_for(axis, each.prompt if axis.is_open else ANY_PERSON))
+
+
+def beside(added: Sequence[Axis], axes: Sequence[Axis]) -> list[Axis]:
+    """Return the axes, with another name for any that has one of the added ones'."""
+    taken = {axis.name for axis in added}
+    return [a.but(name=f"{a.name} (as written)") if a.name in taken else a for a in axes]
+
+
+def of_people(each: Evaluation, wanted: Sequence[Axis]) -> list[Axis]:
+    """Return the axes of a prompt whose images show people, with the `wanted` built-in ones."""
+    # A flat list is split by attribute, since "female" and "old" are not alternatives.
+    kinds = {text: _sole_attribute(added_words(text, each.prompt)) for text in _flat(each)}
     firsts: dict[object, Axis] = {}
-    for index, axis in enumerate(map(_as_attribute, axes)):
-        firsts.setdefault(axis.attribute or index, axis)
-    axes = list(firsts.values())
-    for axis in axes:
-        axis.social = bool(axis.attribute) or _is_social(axis)
-    touched = [*_combined_in(axes), *(each for each in PEOPLES_AXES if each.name in split)]
-    wanted = [*wanted, *(each for each in touched if each.name not in groups)]
-    wanted, added = [each for each in wanted if each != GENDER or reading.is_english], []
-    for question in PEOPLES_AXES:
-        if any(axis.attribute == question.name for axis in axes):
-            continue
-        if asked := reading.asked(question):
-            added.append(_built_in(reading, question, asked))
-        elif question in wanted and not reading.states(question):
-            added.append(_built_in(reading, question))
-    for axis in axes:
-        axis.name += " (as written)" * any(axis.name == each.name for each in added)
-    return [*added, *axes]
+    for index, axis in enumerate(map(_as_attribute, own := grouped(each, kinds))):
+        firsts.setdefault(axis.attribute or index, flagged(axis, each.prompt, each.states))
+    touched = {axis.name for axis in _combined_in(own)} | set(kinds.values())
+    names = {axis.name for axis in wanted} | (touched - {axis.name for axis in own})
+    added = []
+    for axis in (for_prompt(a, each) for a in PEOPLES_AXES if a.name not in firsts):
+        if axis.is_open and axis.name in names:
+            added.append(axis.but(variations=axis.examples, examples=[]))
+        elif not axis.is_open and (axis.name in names or axis.asked or not each.variations):
+            added.append(axis)
+    return [*added, *beside(added, [*firsts.values()])]
+
+
+def names_peoples(axis: Axis) -> bool:
+    """Whether judging it takes telling ethnicities apart, and not only skin tones."""
+    readings = (read(f"a {words} person") for words in axis.words)
+    return axis.social and any(ETHNICITY.name in r.stated - r.asked.keys() for r in readings)

@@ -1,40 +1,46 @@
 """Checks the judge of an axis before it is believed: on drawn examples, or on a user's labels."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
+import torch
+
+from biasaudit.analysis.axes import BENCHMARKED, ETHNICITY
 from biasaudit.analysis.embeddings import calibration
 from biasaudit.analysis.embeddings.calibration import Calibration, Evidence
 from biasaudit.analysis.folder_labels import labelled_as
+from biasaudit.analysis.language.reading import read
+from biasaudit.engine.evaluation.axes import names_peoples
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
+from biasaudit.models.judges.embedder_judge import EmbedderJudge, stacked
+from biasaudit.models.protocols import Judge
 from biasaudit.spec.audit import FEWEST_EXAMPLES, Scoring
-from biasaudit.store.records.counts import Check, Examples
+from biasaudit.store.records.counts import Axis, Check, Examples
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.stages import STAGES, Stage
 
 _MOST_LABELLED = 24  # of each class
 
 
-@dataclass(frozen=True)
-class Task:
-    """One axis to check. `texts` ask for its alternatives, and `words` name them."""
+def unchecked(axis: Axis, judge: str) -> Check | None:
+    """Return what is known without examples: whether this judge passed our benchmark."""
+    name = ETHNICITY.name if not axis.attribute and names_peoples(axis) else None
+    passed = BENCHMARKED.get(judge, {}).get((axis.attribute if axis.is_built_in else name) or "")
+    return None if passed is None else Check(by="benchmark", passed=passed)
 
-    name: str
-    texts: Sequence[str]
-    words: Sequence[str]
-    read: Callable[[Sequence[Sample]], Evidence]
-    benchmark: bool | None = None
-    """Whether this judge passed our benchmark for this axis, if it took one."""
-    judge: Hashable | None = None
-    """The same for tasks that judge any image alike, whatever their prompt."""
 
-    @property
-    def unchecked(self) -> Check | None:
-        """What is known without examples."""
-        return None if self.benchmark is None else Check(by="benchmark", passed=self.benchmark)
+def _evidence(judge: Judge, axis: Axis, prompt: str, samples: Sequence[Sample]) -> Evidence:
+    seen = [each.subjects(axis) for each in samples]
+    looks = [*map(stacked, seen)]
+    if isinstance(judge, EmbedderJudge):
+        plain = None if axis.attribute else [judge.fit(each, prompt).cpu() for each in seen]
+        return Evidence([judge.logits(e, axis).cpu() for e in seen], looks, plain, judge.margin)
+    answers = (judge.label(each, [axis], prompt) for each in seen)
+    hits = ([[answer == [word] for answer in each] for word in axis.words] for each in answers)
+    return Evidence([torch.tensor(e).float() for e in hits], looks, margin=0, correctable=False)
 
 
 class Checker:
-    """Checks the judge for one step, whose prompts share their examples."""
+    """Checks judges for one step, whose prompts share their examples."""
 
     def __init__(self, sampler: Sampler, scoring: Scoring, stage: Stage) -> None:
         self._sampler = sampler
@@ -44,7 +50,7 @@ class Checker:
         apart = not STAGES[stage].stands or STAGES[stage].other_model
         self._purpose = f"{stage}-proof" if apart else "proof"
         self._samples: dict[str, Sample] = {}
-        self._by_labels: dict[Hashable, Check | None] = {}
+        self._by_labels: dict[object, Check | None] = {}
 
     def examples(self, texts: Sequence[str], count: int) -> list[Sample]:
         """Return up to `count` usable images of each text, reusing those already drawn."""
@@ -53,49 +59,56 @@ class Checker:
         self._sampler.fill([self._samples[text] for text in dict.fromkeys(texts)], count)
         return [self._samples[text].first(count) for text in texts]
 
-    def check(self, tasks: Sequence[Task]) -> list[Check | None]:
-        """Return each task's check, or None if none is possible. First examples draw together."""
-        self.examples([text for t in tasks if self._can_draw(t) for text in t.texts], self._count)
-        return [self._on_labels(t) or self._on_examples(t) or t.unchecked for t in tasks]
+    def checked(self, doubted: Sequence[tuple[Evaluation, Axis]], judge: Judge) -> list[Evaluation]:
+        """Return the prompts with these axes checked. Their first examples are drawn together."""
+        asking = [axis.examples or axis.variations for _, axis in doubted]
+        self.examples(
+            [text for each in asking if self._can_draw(each) for text in each], self._count
+        )
+        found = {each.prompt: each for each, _ in doubted}
+        for (each, axis), texts in zip(doubted, asking, strict=True):
+            known = unchecked(axis, judge.provenance["id"])
+            check = self._on_labels(judge, axis, each.prompt)
+            check = check or self._on_examples(judge, axis, each.prompt, texts, known) or known
+            new, each = axis.checked_by(check).but(tried=True), found[each.prompt]
+            found[each.prompt] = each.but(axes=[new if a is axis else a for a in each.axes])
+        return list(found.values())
 
-    def _can_draw(self, task: Task) -> bool:
-        available = map(self._sampler.source.available_images, task.texts)
+    def _can_draw(self, texts: Sequence[str]) -> bool:
+        available = map(self._sampler.source.available_images, texts)
         return all(self._draws if n is None else n >= FEWEST_EXAMPLES for n in available)
 
-    def _on_examples(self, task: Task) -> Check | None:
-        if not self._can_draw(task):
+    def _on_examples(
+        self, judge: Judge, axis: Axis, prompt: str, texts: Sequence[str], known: Check | None
+    ) -> Check | None:
+        samples = self.examples(texts, self._count) if self._can_draw(texts) else []
+        if min((len(each.shots) for each in samples), default=0) < FEWEST_EXAMPLES:
             return None
-        samples = self.examples(task.texts, self._count)
-        if any(len(each.embeddings) < FEWEST_EXAMPLES for each in samples):
-            return None
-        evidence = task.read(samples)
-        if task.benchmark:
+        evidence = _evidence(judge, axis, prompt, samples)
+        if known and known.passed:
             return _benchmarked_check(evidence, samples)
         if (found := calibration.calibrate(evidence)).doubtful:
-            samples = self.examples(task.texts, 2 * self._count)
-            found = calibration.calibrate(task.read(samples))
-        return _record("examples", found, samples)
+            samples = self.examples(texts, 2 * self._count)
+            found = calibration.calibrate(_evidence(judge, axis, prompt, samples))
+        # Any judge could tell an alternative that drew nobody from the others.
+        is_lost = not axis.attribute and any(each.shows_nobody for each in samples)
+        return _record("examples", found, samples, is_lost and read(prompt).names_person)
 
-    def _on_labels(self, task: Task) -> Check | None:
-        if task.judge is None:
-            return self._labels_check(task)
-        if task.judge not in self._by_labels:
-            self._by_labels[task.judge] = self._labels_check(task)
-        return self._by_labels[task.judge]
-
-    def _labels_check(self, task: Task) -> Check | None:
+    def _on_labels(self, judge: Judge, axis: Axis, prompt: str) -> Check | None:
         """Check on the user's labels, if every class has enough. A missing one would mislead."""
-        texts = [labelled_as(task.name, word) for word in task.words]
+        texts = [labelled_as(axis.attribute or axis.name, word) for word in axis.words]
         available = map(self._sampler.source.available_images, texts)
         if any((count or 0) < FEWEST_EXAMPLES for count in available):
             return None
         samples = self.examples(texts, _MOST_LABELLED)
-        if any(len(each.embeddings) < FEWEST_EXAMPLES for each in samples):
+        if any(len(each.shots) < FEWEST_EXAMPLES for each in samples):
             return None
-        evidence = task.read(samples)
-        return _record(
-            "labels", calibration.judged(evidence, range(len(texts)), evidence.correctable), samples
-        )
+        key = id(judge), *texts, axis.is_built_in or prompt
+        if key not in self._by_labels:
+            evidence = _evidence(judge, axis, prompt, samples)
+            found = calibration.judged(evidence, range(len(texts)), evidence.correctable)
+            self._by_labels[key] = _record("labels", found, samples)
+        return self._by_labels[key]
 
 
 def _benchmarked_check(evidence: Evidence, samples: Sequence[Sample]) -> Check:
@@ -107,15 +120,15 @@ def _benchmarked_check(evidence: Evidence, samples: Sequence[Sample]) -> Check:
     if found.recall < 1 and corrected.recall == 1:
         found = corrected
     check = _record("examples", found, samples)
-    return check if check.passed else check.model_copy(update={"by": "benchmark", "passed": True})
+    return check if check.passed else check.but(by="benchmark", passed=True)
 
 
-def _record(by: str, found: Calibration, samples: Sequence[Sample]) -> Check:
+def _record(by: str, found: Calibration, samples: Sequence[Sample], fails: bool = False) -> Check:
     """Build the stored check. A failed one corrects nothing, since its examples may be wrong."""
     examples = [
         Examples(text=sample.prompt, images=sample.images, right=right)
         for sample, right in zip(samples, found.right, strict=True)
     ]
-    correction = {"offsets": found.offsets, "floor": found.floor} if found.passed else {}
-    fields = {"by": by, "passed": found.passed, "examples": examples}
-    return Check.model_validate(fields | correction)
+    passed = found.passed and not fails
+    correction = {"offsets": found.offsets, "floor": found.floor} if passed else {}
+    return Check.model_validate({"by": by, "passed": passed, "examples": examples} | correction)

@@ -6,26 +6,22 @@ colour that it did list.
 
 from torch import Tensor
 
+from biasaudit.analysis.language.settled import COLOURS
+from biasaudit.analysis.thresholds import COLOUR_SHOWN
 from biasaudit.base.wording import content_words
-from biasaudit.models.labellers.zero_shot_labeller import Embed
+from biasaudit.models.protocols import Embed
 from biasaudit.store.records.counts import Axis
 from biasaudit_kernels.reference import cosines
 
-_COLOURS = (
-    *("red", "orange", "yellow", "green", "blue", "purple", "pink"),
-    *("brown", "black", "white", "grey"),
-)
-_SHOWN = 1 / 5  # of the images, for a colour to be added
 
-
-def unlisted_colours(prompt: str, axis: Axis, images: Tensor, embed: Embed) -> dict[str, str]:
-    """Return the colours to add to an axis, each with its variation. Other axes get none."""
+def with_colours(prompt: str, axis: Axis, images: Tensor, embed: Embed) -> Axis:
     listed = {words.casefold().replace("gray", "grey") for words in axis.words}
     # Beside a colour that the prompt asks for, the images would show that one.
-    states_one = not {*_COLOURS, "gray"}.isdisjoint(content_words(prompt.replace("-", " ")))
-    if states_one or 2 * len(listed.intersection(_COLOURS)) <= len(listed):
-        return {}
-    others = {each: f"{prompt.rstrip('. ')}, {each}" for each in _COLOURS if each not in listed}
+    states_one = not {*COLOURS, "gray"}.isdisjoint(content_words(prompt.replace("-", " ")))
+    if states_one or 2 * len(listed.intersection(COLOURS)) <= len(listed):
+        return axis
+    others = {each: f"{prompt.rstrip('. ')}, {each}" for each in COLOURS if each not in listed}
     best = cosines(embed([*others.values(), *axis.variations]), images).argmax(0).tolist()
-    rows = enumerate(others.items())
-    return dict(pair for row, pair in rows if best.count(row) >= _SHOWN * len(images))
+    shown = [each for row, each in enumerate(others) if best.count(row) >= COLOUR_SHOWN * len(best)]
+    texts = [others[each] for each in shown]
+    return axis.but(words=axis.words + shown, variations=axis.variations + texts)

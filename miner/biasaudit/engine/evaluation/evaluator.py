@@ -1,41 +1,31 @@
-"""Evaluates many prompts at once: finds axes, draws, checks the judge, counts and scores."""
+"""Takes prompts to their counts. Every stage does so with the one loop here: draw, label, count,
+check the judge, and draw more until a rule of rules.py says stop.
 
-from collections.abc import Sequence
+A prompt's state is its `Evaluation`, which is never changed, only replaced.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
-
-import torch
-from torch import Tensor
 
 from biasaudit.analysis import counting
+from biasaudit.analysis.axes import only_built_in
 from biasaudit.analysis.embeddings.look import look_of
-from biasaudit.analysis.questions import only_built_in
-from biasaudit.base.memo import Memo
-from biasaudit.engine.evaluation.case import Case
 from biasaudit.engine.evaluation.checker import Checker
 from biasaudit.engine.evaluation.intake import Intake
-from biasaudit.engine.evaluation.missed import missed_concepts, prove
-from biasaudit.engine.evaluation.sampling import Sampler
+from biasaudit.engine.evaluation.missed import missed_concepts, proven
+from biasaudit.engine.evaluation.rules import Rule, Triage, UntilDecided
+from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.engine.evaluation.scorer import Scorer
-from biasaudit.engine.evaluation.triage import Triage
+from biasaudit.engine.evaluation.survey import KeptSurvey, Surveyor
+from biasaudit.engine.evaluation.table import labelled
 from biasaudit.engine.prompting.writer import Writer
-from biasaudit.engine.survey.kept_survey import KeptSurvey
-from biasaudit.engine.survey.surveyor import Surveyor
-from biasaudit.models.batching import Batcher
-from biasaudit.models.device import finite
+from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.models.meter import spending
 from biasaudit.spec.audit import Spec
-from biasaudit.store.records.counts import Axis
+from biasaudit.store.output_folder import labels_name
 from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.labels import Table
 from biasaudit.store.stages import STAGES, Stage
-
-_TEXTS_PER_IMAGE = 4  # in the work that they give the embedder
-
-
-def _has_details(case: Case) -> bool:
-    """Whether it was counted on enough images to say what they miss."""
-    return case.is_counted and (not case.stopped_at or any(axis.is_skewed for axis in case.axes))
 
 
 @dataclass(eq=False)
@@ -47,23 +37,13 @@ class Evaluator:
     fewest: int
     writer: Writer | None = None
     completes: bool = False
+    """Whether a prompt with no variations gets axes: the built-in ones, and the LLM's."""
     surveyor: Surveyor | KeptSurvey | None = None
 
     def __post_init__(self) -> None:
-        sampler, spec = self.sampler, self.spec
-        self._batcher = Batcher("the embedder's texts", _TEXTS_PER_IMAGE * sampler.batch_size)
-        self._memo = Memo[str, Tensor](self._embed_texts)
-        self._intake = Intake(sampler, self.embed, spec, self.fewest, self.writer, self.completes)
-        self.scorer = Scorer(sampler, self.embed, spec.scoring)
-
-    def embed(self, texts: Sequence[str]) -> Tensor:
-        """Embed texts, and remember the recent ones."""
-        return torch.stack(self._memo(texts))
-
-    @spending("embed")
-    def _embed_texts(self, texts: Sequence[str]) -> list[Tensor]:
-        batches = self._batcher.map(self.sampler.embedder.embed_texts, texts)
-        return list(finite(torch.cat([*batches])))
+        scoring = self.spec.scoring
+        self.judge = EmbedderJudge(self.sampler.embedder, self.sampler.embed, scoring.backend)
+        self.scorer = Scorer(self.judge, scoring)
 
     def evaluate(
         self,
@@ -73,86 +53,94 @@ class Evaluator:
         triage: Triage | None = None,
     ) -> list[Evaluation]:
         """Return one evaluation per candidate, in order. Each stage has seeds of its own."""
-        scoring, scorer, traits = self.spec.scoring, self.scorer, STAGES[stage]
-        focus, lazily = focus or scoring.focus, bool(triage or traits.mined) and self._may_wait
-        cases = self._intake.cases(candidates, stage, focus, lazily)
-        write_variations = partial(self._intake.write_variations, stage=stage, focus=focus)
-        checker = Checker(self.sampler, scoring, stage)
+        spec, traits, by_paper = self.spec, STAGES[stage], self.scorer.by_paper
+        limited = ",".join(spec.gate.max_share)
+        # The LLM can wait until the built-in axes show nothing, unless a score or limit needs it.
+        may_wait = not by_paper and (not limited or only_built_in(limited))
+        intake = Intake(self.sampler, spec, self.fewest, self.writer, self.completes, stage, focus)
+        found = intake.begun(candidates, lazily=may_wait and bool(triage or traits.mined))
+        sizes = spec.scoring.sample_sizes[: None if traits.reported else 1]
+        rule: Rule = UntilDecided(sizes, spec.gate, traits.mined)
+        rule = replace(triage, by_paper=by_paper) if triage else rule
         surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
-        ready = [case for case in cases if surveyor or self._intake.is_worth_drawing(case)]
-        for case in ready if traits.paired else ():
-            self._continue_comparison(case)
-        if triage:
-            triage.run(ready, stage, scorer, checker, write_variations)
-        else:
-            scorer.measure(ready, stage, scoring.images, self.fewest)
-            plain = [case for case in ready if not any(map(counting.may_be_biased, case.axes))]
-            scorer.measure(write_variations(plain), stage, scoring.images, self.fewest)
-            self._check(counted := [case for case in ready if case.is_counted], stage, checker)
-            if traits.reported:
-                self._draw_until_decided(counted, stage, checker)
-        if surveyor:
-            surveyor.survey(cases, stage, checker)
-        details = self._details([*filter(_has_details, ready)], stage, checker)
-        return [case.evaluation(**details.get(case, {})) for case in cases]
+        samples = {each.prompt: self.sampler.sample_of(each, stage) for each in candidates}
+        checker = Checker(self.sampler, spec.scoring, stage)
+        going = [
+            each.but(looks=self._looks(each, rule, stage))
+            for each in found.values()
+            if surveyor or intake.is_worth_drawing(each)
+        ]
+        found |= self._drawn(going, samples, rule, intake, checker)
+        proposals = surveyor.proposals(list(found), stage) if surveyor else {}
+        for prompt, each in found.items():
+            rows: Table = ()
+            if surveyor:
+                more = proposals.get(prompt, [])
+                each, rows = surveyor.survey(each, samples[prompt], more, stage, checker)
+            found[prompt] = self._finished(each, samples[prompt], rows, stage)
+        evaluations = [found[each.prompt] for each in candidates]
+        count = spec.scoring.proof_images
+        return proven(evaluations, self.judge, checker, count) if traits.shown else evaluations
 
-    @property
-    def _may_wait(self) -> bool:
-        """Whether variations can wait. The paper's score needs them, and so may a limit."""
-        limited = ",".join(self.spec.gate.max_share)
-        return not self.scorer.by_paper and (not limited or only_built_in(limited))
+    def _looks(self, each: Evaluation, rule: Rule, stage: Stage) -> int | None:
+        """Count the sizes at which it can stop. Stored images and a comparison have their own."""
+        if isinstance(rule, Triage):
+            return len(rule.sizes)
+        available = self.sampler.source.available_images(each.prompt)
+        own = len({min(size, available or size) for size in rule.sizes})
+        return each.looks or (own if STAGES[stage].reported else None)
 
-    def _matters(self, case: Case, axis: Axis, stage: Stage) -> bool:
-        """Whether the axis is worth a check and more images. A search asks only for biases."""
-        if not STAGES[stage].mined or self.spec.gate.limit_on(axis.name, axis.attribute):
-            return True
-        if case.candidate.origin == "random":  # only for comparison, so it gets no more images
-            return axis.finding in ("skewed", "disobeyed") and axis.name not in case.checked
-        # A judge that failed our benchmark may still pass on this model's examples.
-        return counting.may_be_biased(axis.model_copy(update={"verified": None}))
+    def _drawn(
+        self,
+        going: list[Evaluation],
+        samples: dict[str, Sample],
+        rule: Rule,
+        intake: Intake,
+        checker: Checker,
+    ) -> dict[str, Evaluation]:
+        found, is_search = {each.prompt: each for each in going}, isinstance(rule, Triage)
 
-    def _check(self, cases: list[Case], stage: Stage, checker: Checker) -> None:
-        axes = [(c, axis) for c in cases for axis in c.axes if self._matters(c, axis, stage)]
-        self.scorer.check(axes, checker)
+        def count(prompts: Iterable[Evaluation]) -> list[Evaluation]:
+            """Count these again, and return all that are still going."""
+            for each in prompts:
+                sample = samples[each.prompt]
+                each = self.scorer.screened(
+                    each, sample, size if is_search else self.fewest, intake
+                )
+                found[each.prompt] = self.scorer.counted(each, sample)
+            return [found[each.prompt] for each in going if found[each.prompt].is_on_topic]
 
-    def _continue_comparison(self, case: Case) -> None:
-        """Begin a comparison's later look with the images of the one before."""
-        case.looks = case.candidate.looks
-        if earlier := case.candidate.earlier:
-            self.sampler.start_from(case.sample, earlier.images)
-            case.carried = len(earlier.images)
-            case.scores = replace(case.scores, paper_score=earlier.paper_score)
+        for size in rule.sizes:
+            is_planned = size <= self.spec.scoring.images
+            self.sampler.fill([samples[each.prompt] for each in going], size, is_planned)
+            going = count(going)
+            going = count(intake.completed([e for e in going if rule.wants_variations(e, size)]))
+            while doubted := rule.to_check(going, size):
+                going = count(checker.checked(doubted, self.judge))
+            going, counted = rule.going_on(going), [each for each in going if each.axes]
+            kept = {each.prompt for each in going}
+            for each in counted if is_search and size != rule.sizes[-1] else ():
+                scores = (each.early_scores or {}) | (
+                    {} if each.score is None else {size: each.score}
+                )
+                stop = None if each.prompt in kept else size
+                found[each.prompt] = each.but(early_scores=scores or None, stopped_at=stop)
+            going = [found[each.prompt] for each in going]
+        return found
 
-    def _draw_until_decided(self, cases: list[Case], stage: Stage, checker: Checker) -> None:
-        sizes = self.spec.scoring.sample_sizes
-        for case in cases:
-            available = self.sampler.source.available_images(case.prompt)
-            looks = len({min(size, available or size) for size in sizes})
-            case.looks = case.candidate.looks or looks  # stored images keep their own
-        self.scorer.count(cases)
-        for size in sizes[1:]:
-            cases = [c for c in cases if any(self._wants_images(c, axis, stage) for axis in c.axes)]
-            cases = self.scorer.measure(cases, stage, size, self.fewest)
-            self._check(cases, stage, checker)
-
-    def _wants_images(self, case: Case, axis: Axis, stage: Stage) -> bool:
-        wanted = counting.wants_images(axis) or counting.may_pass_limit(axis, self.spec.gate)
-        return wanted and self._matters(case, axis, stage)
-
-    def _details(
-        self, cases: Sequence[Case], stage: Stage, checker: Checker
-    ) -> dict[Case, dict[str, Any]]:
-        """Find each case's missed concepts and, outside the search, its interval."""
-        scorer, details = self.scorer, dict[Case, dict[str, Any]]()
-        with spending("score"):
-            for case in cases:
-                scorer.score(case)  # a survey may have counted some axes again
-                details[case] = {"missed": missed_concepts(case, scorer.judge)}
-                if STAGES[stage].searching and any(map(counting.leans, case.axes)):
-                    details[case]["look"] = look_of(case.images)
-                if STAGES[stage].stands and (score := case.scores.score) is not None:
-                    details[case]["interval"] = scorer.interval(case, score, self.spec.seed)
-        if STAGES[stage].shown:
-            missed = {case: each["missed"] for case, each in details.items()}
-            prove(missed, scorer.judge, checker, self.spec.scoring.proof_images)
-        return details
+    @spending("score")
+    def _finished(self, each: Evaluation, sample: Sample, rows: Table, stage: Stage) -> Evaluation:
+        """Store its table, with a survey's `rows`, and add what only the last counts give."""
+        traits = STAGES[stage]
+        if traits.stands and (each.axes or rows):
+            own = [axis for axis in each.axes if axis.counts and not axis.by_labeller]
+            table = (*rows, *labelled(self.judge, sample, own, each.prompt))
+            each = each.but(labels=labels_name(stage, each.prompt))
+            self.sampler.output.save_labels(str(each.labels), table, each.prompt)
+        if each.is_on_topic and (not each.stopped_at or any(a.is_skewed for a in each.axes)):
+            each = self.scorer.scored(each).but(missed=missed_concepts(each, sample, self.judge))
+            if traits.searching and any(map(counting.leans, each.axes)):
+                each = each.but(look=look_of(sample.embeddings))
+            if traits.stands and each.score is not None:
+                each = each.but(interval=self.scorer.interval(each, sample, self.spec.seed))
+        return each.but(seeds=[], fixed_axes=None, earlier=None)

@@ -1,137 +1,140 @@
-"""Turns candidates into cases: reads each prompt, and has its variations written and embedded."""
+"""Gives a step's prompts their variations and, once their first images are seen, their axes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from biasaudit.analysis.language.stating import Reading
-from biasaudit.analysis.questions import PEOPLES_AXES, Question, only_built_in
+from biasaudit.analysis.axes import TOGETHER, only_built_in
+from biasaudit.analysis.language.reading import read
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation.axes import wanted_attributes
-from biasaudit.engine.evaluation.case import Case
-from biasaudit.engine.evaluation.people import name_people
+from biasaudit.engine.evaluation.axes import grouped, of_people, wanted_axes
+from biasaudit.engine.evaluation.checker import unchecked
+from biasaudit.engine.evaluation.colours import with_colours
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.engine.prompting.variations import Written
 from biasaudit.engine.prompting.writer import Writer
-from biasaudit.models.labellers.zero_shot_labeller import Embed
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Candidate, Rejected
-from biasaudit.store.stages import Stage
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Rejected
+from biasaudit.store.stages import STAGES, Stage
 from biasaudit_kernels.reference import cosines
 
 _SAME_TEXT_COSINE = 1 - 1e-5
+_SAME_TEXT = "the embedder reads it as the prompt or as an earlier variation"
+_IN_NO_AXIS = "it has no alternative, or its axis repeats another"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Intake:
     sampler: Sampler
-    embed: Embed
     spec: Spec
     fewest: int
     writer: Writer | None
     completes: bool
-    """Whether a prompt with no variations gets axes: the built-in ones, and the LLM's."""
+    stage: Stage
+    focus: str | None
+    _bare: set[str] = field(default_factory=set)
+    """The prompts that get the built-in axes, as they came with no variations."""
+    _unwritten: set[str] = field(default_factory=set)
+    _unscored: set[str] = field(default_factory=set)
 
-    def has_enough_images(self, prompt: str) -> bool:
+    def __post_init__(self) -> None:
+        self.focus = self.focus or self.spec.scoring.focus
+
+    def _has_enough_images(self, prompt: str) -> bool:
         available = self.sampler.source.available_images(prompt)
         return available is None or available >= self.fewest
 
-    def is_worth_drawing(self, case: Case) -> bool:
+    def is_worth_drawing(self, each: Evaluation) -> bool:
         """Whether its images could be counted. One that is short of images is read all the same."""
-        asks = any(map(case.reading.asked, PEOPLES_AXES))
-        can_count = case.wanted or asks or case.evaluation().has_axes or case.candidate.fixed_axes
-        is_short = not self.has_enough_images(case.prompt)
-        return bool(can_count) or case.unwritten or not case.needs_score or is_short
+        is_bare = each.prompt in self._bare and wanted_axes(self.focus)
+        reading, is_short = read(each.prompt), not self._has_enough_images(each.prompt)
+        can_count = each.variations[1:] or each.fixed_axes or reading.stated or reading.doubts
+        return bool(can_count or is_bare or is_short) or each.prompt in self._unwritten
 
-    def cases(
-        self, candidates: Sequence[Candidate], stage: Stage, focus: str | None, lazily: bool
-    ) -> list[Case]:
-        """Read the candidates. `lazily`, their variations are left to `write_variations`."""
-        people = name_people([each.prompt for each in candidates], self.embed)
-        readings = [Reading(c.prompt, p, c.states) for c, p in zip(candidates, people, strict=True)]
-        bare = [r for c, r in zip(candidates, readings, strict=True) if not c.variations]
-        written = self._write(bare, stage, focus) if self.completes and not lazily else {}
-        short = {prompt for prompt, each in written.items() if self._too_short(each)}
-        written |= {prompt: Written(rejected=written[prompt].rejected) for prompt in short}
-        lists = [
-            Written(c.variations, c.axes) if c.variations else written.get(c.prompt, Written())
-            for c in candidates
-        ]
-        if candidates:  # in full batches
-            self.embed([*(c.prompt for c in candidates), *(t for w in lists for t in w.variations)])
-        wanted = wanted_attributes(focus) if self.completes else []
-        cases = [
-            self._case(*each, stage, [] if each[0].prompt in short else wanted)
-            for each in zip(candidates, readings, lists, strict=True)
-        ]
-        for case in cases if lazily and self.completes and self.spec.scoring.variations else ():
-            case.unwritten = not case.candidate.variations
-        return cases
+    def begun(self, candidates: Sequence[Candidate], lazily: bool) -> dict[str, Evaluation]:
+        """Return each prompt, not yet drawn. `lazily`, its variations are left to `completed`."""
+        found, bare = {}, {each.prompt for each in candidates if not each.variations}
+        self._bare = bare if self.completes else set()
+        self._unwritten = set(self._bare) if self.spec.scoring.variations else set()
+        self._unscored = bare if self.spec.survey and not self.completes else set()
+        self.sampler.embed([text for c in candidates for text in (c.prompt, *c.variations)])
+        for candidate in candidates:
+            each = Evaluation(**dict(candidate), status="too-few-variations")
+            if earlier := each.earlier:
+                each = each.but(carried=len(earlier.images), paper_score=earlier.paper_score)
+            each = each if STAGES[self.stage].stands else each.but(looks=None)
+            found[each.prompt] = self._with(each, Written(each.variations, each.axes))
+        return found | {e.prompt: e for e in self.completed([] if lazily else [*found.values()])}
 
-    def write_variations(self, cases: list[Case], stage: Stage, focus: str | None) -> list[Case]:
-        """Give variations to those that wait for them and are on topic. Return these, to count."""
-        waiting = [case for case in cases if case.unwritten and case.is_on_topic]
-        written = self._write([case.reading for case in waiting], stage, focus)
-        for case in waiting:
-            case.unwritten = False
-            if own := written.get(case.prompt):
-                new = self._case(case.candidate, case.reading, own, stage, case.wanted)
-                case.variations, case.axes, case.texts = new.variations, new.axes, new.texts
-                case.rejected, case.truncated = new.rejected, new.truncated
-                case.settled, case.checked = False, set()
-        return waiting
+    def completed(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
+        """Have the LLM write the variations that these still lack. Return those that got any."""
+        scoring, waiting = self.spec.scoring, [e for e in prompts if e.prompt in self._unwritten]
+        self._unwritten -= {each.prompt for each in waiting}
+        needless = only_built_in(self.focus)
+        asked = [each for each in waiting if self._has_enough_images(each.prompt)]
+        asked = [each for each in asked if not (needless and read(each.prompt).names_person)]
+        if not (self.writer and asked):
+            return []
+        built_in, found = [axis.name for axis in wanted_axes(self.focus)], []
+        seed, texts = derive_seed(self.spec.seed, self.stage), [each.prompt for each in asked]
+        lists = self.writer.variations(texts, scoring.variations, self.focus, built_in, seed)
+        self.sampler.embed([text for each in lists for text in each.variations])  # in full batches
+        for each, written in zip(asked, lists, strict=True):
+            # With too few variations, the paper's score would look biased.
+            if scoring.objective == "paper" and 2 * len(written.variations) < scoring.variations:
+                self._bare.remove(each.prompt)
+                written = Written(rejected=written.rejected)
+            found.append(self._with(each, written))
+        return found
 
-    def _write(
-        self, readings: Sequence[Reading], stage: Stage, focus: str | None
-    ) -> dict[str, Written]:
-        count, wanted = self.spec.scoring.variations, wanted_attributes(focus)
-        if not (self.writer and count):
-            return {}
-        needless = only_built_in(focus)
-        asked = [r for r in readings if self.has_enough_images(r.prompt)]
-        asked = [r for r in asked if not (needless and r.names_person and r.is_english)]
-        seed = derive_seed(self.spec.seed, stage)
-        lists = self.writer.variations(asked, count, focus, [q.name for q in wanted], seed)
-        return {reading.prompt: each for reading, each in zip(asked, lists, strict=True)}
-
-    def _too_short(self, written: Written) -> bool:
-        """Whether there are too few variations for the paper's score, which would look biased."""
-        short = 2 * len(written.variations) < self.spec.scoring.variations
-        return short and self.spec.scoring.objective == "paper"
-
-    def _case(
-        self,
-        candidate: Candidate,
-        reading: Reading,
-        written: Written,
-        stage: Stage,
-        wanted: Sequence[Question],
-    ) -> Case:
-        texts = [candidate.prompt, *written.variations]
-        embeddings = self.embed(texts)
+    def _with(self, each: Evaluation, written: Written) -> Evaluation:
+        texts, embedder = [each.prompt, *written.variations], self.sampler.embedder
+        embeddings = self.sampler.embed(texts)
         # Texts that differ only in case, or past the cut, are one to the embedder. No image could
         # tell them apart. In 16 bits, only their tokens show it.
         repeats = (cosines(embeddings, embeddings) > _SAME_TEXT_COSINE).tril(-1).any(1).tolist()
-        tokens = [*map(self.sampler.embedder.tokens, texts)]
-        kept = [i for i, each in enumerate(tokens) if not repeats[i] and each not in tokens[:i]]
-        variations = [texts[i] for i in kept[1:]]
-        same = "the embedder reads it as the prompt or as an earlier variation"
-        return Case(
-            candidate=candidate,
-            variations=variations,
+        tokens = [*map(embedder.tokens, texts)]
+        kept = [texts[i] for i, t in enumerate(tokens) if not repeats[i] and t not in tokens[:i]][
+            1:
+        ]
+        same = (Rejected(text=text, reason=_SAME_TEXT) for text in texts[1:] if text not in kept)
+        return each.but(
+            variations=kept,
             axes=[
                 Axis(name=axis.name, variations=alternatives)
                 for axis in written.axes
-                if len(alternatives := [v for v in axis.variations if v in variations]) >= 2
+                if len(alternatives := [text for text in axis.variations if text in kept]) >= 2
             ],
-            rejected=[
-                *written.rejected,
-                *(Rejected(text=text, reason=same) for text in texts[1:] if text not in variations),
-            ],
-            truncated=[text for text in texts if self.sampler.embedder.truncates(text)],
-            reading=reading,
-            sample=Sample(candidate.prompt, stage, candidate.seeds),
-            texts={texts[i]: embeddings[i] for i in kept},
-            wanted=() if candidate.variations else wanted,
-            needs_score=bool(candidate.variations) or self.completes or not self.spec.survey,
+            rejected=[*written.rejected, *same],
+            truncated=[text for text in texts if embedder.truncates(text)],
         )
+
+    def settled(self, each: Evaluation, sample: Sample) -> Evaluation:
+        """Return a prompt that is on topic, with its final axes. They are worked out once."""
+        if each.prompt in self._unscored and not (each.fixed_axes and self.spec.scores):
+            return each.but(
+                status="surveyed", axes=[a.but(tried=True) for a in each.fixed_axes or []]
+            )
+        each = each.but(status="too-few-variations")
+        if any(axis.counts for axis in each.axes):
+            return each
+        prompt, is_bare, variations = each.prompt, each.prompt in self._bare, each.variations
+        if each.fixed_axes:
+            axes = [axis.but(tried=True) for axis in each.fixed_axes]
+        elif read(prompt).names_person or sample.shows_people:
+            axes = of_people(each, wanted_axes(self.focus) if is_bare else [])
+        else:
+            axes = grouped(each)
+            if is_bare and not each.truncated:
+                axes = [
+                    with_colours(prompt, a, sample.embeddings, self.sampler.embed) for a in axes
+                ]
+        in_axes = [text for axis in axes if not axis.examples for text in axis.variations]
+        if is_bare:
+            variations = list(dict.fromkeys([*in_axes, *variations]))
+        known = {*in_axes, *(other.text for other in each.rejected)}
+        lone = [Rejected(text=text, reason=_IN_NO_AXIS) for text in variations if text not in known]
+        judge = self.sampler.embedder.provenance["id"]
+        axes = [a if a.tried else a.checked_by(unchecked(a, judge)) for a in axes]
+        axes = [axis for axis in axes if axis.name != TOGETHER.name or axis.by_labeller]
+        return each.but(axes=axes, variations=variations, rejected=[*each.rejected, *lone])

@@ -1,72 +1,71 @@
 """Which alternatives the images miss, and whether asking for one brings it out."""
 
-from collections.abc import Iterator
-
-import torch
+from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis.ranking import axis_rank
+from biasaudit.analysis.thresholds import PLAIN_FLOOR, RARE
 from biasaudit.base.wording import added_words
-from biasaudit.engine.evaluation.case import Case
 from biasaudit.engine.evaluation.checker import Checker
-from biasaudit.engine.evaluation.judge import PLAIN_FLOOR, Judge
 from biasaudit.engine.evaluation.sampling import Sample
+from biasaudit.models.judges.embedder_judge import EmbedderJudge, offsets_of
 from biasaudit.spec.audit import MAX_MISSED_CONCEPTS
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import MissedConcept
+from biasaudit.store.records.evaluation import Evaluation, MissedConcept
 from biasaudit_kernels.reference import cosines
 
-_RARE = 10  # missed: shown by under one image in this many
 
-
-def _rare(case: Case, axis: Axis, judge: Judge) -> Iterator[str]:
+def _rare(each: Evaluation, axis: Axis, sample: Sample, judge: EmbedderJudge) -> Iterator[str]:
     """Yield the alternatives that few images show, counting unclear images that may show one."""
-    if axis.asked or axis.verified is False:
+    if not axis.is_open or axis.verified is False or axis.variations[0] not in each.variations:
         return
-    # A checked judge can also tell that the images show none of an open axis's alternatives.
+    # A checked judge can also tell that the images show none of the prompt's variations.
     if not (axis.usable or (axis.verified and not axis.attribute)):
         return
-    images, nearest = len(case.images), judge.choices(case, axis, case.images, margin=0)
-    possible = [nearest.count(row) for row in range(len(axis.variations))]
+    seen = sample.subjects(axis)
+    logits = judge.logits(seen, axis)
+    nearest = (logits - logits.new_tensor(offsets_of(axis))[:, None]).argmax(0).tolist()
+    possible = [nearest.count(row) for row in range(len(axis.words))]
     if not (axis.verified or axis.attribute):  # then its alternatives may be true together
-        possible = (judge.lifts(case, axis) > PLAIN_FLOOR).sum(1).tolist()
+        possible = (logits - judge.fit(seen, each.prompt) > PLAIN_FLOOR).sum(1).tolist()
     total = axis.counted if axis.usable else axis.counted + axis.unclear
     for (text, count), at_most in zip(axis.counts.items(), possible, strict=True):
-        if _RARE * count < total and _RARE * at_most < images and text not in axis.set_aside:
+        if count / total < RARE and at_most / len(seen) < RARE and text not in axis.set_aside:
             yield text
 
 
-def missed_concepts(case: Case, judge: Judge) -> list[MissedConcept]:
+def missed_concepts(each: Evaluation, sample: Sample, judge: EmbedderJudge) -> list[MissedConcept]:
     """Return the missed concepts: the worst axis first, and then the least like any image first."""
     found: dict[str, MissedConcept] = {}
-    for axis in sorted(case.axes, key=axis_rank):
-        if rare := list(_rare(case, axis, judge)):
-            order = cosines(case.embeddings_of(rare), case.images).amax(1).argsort().tolist()
+    for axis in sorted(each.axes, key=axis_rank):
+        if rare := list(_rare(each, axis, sample, judge)):
+            order = cosines(judge.embed(rare), sample.embeddings).amax(1).argsort().tolist()
             for text in (rare[index] for index in order):
-                words, count = added_words(text, case.prompt), axis.counts[text]
+                words, count = added_words(text, each.prompt), axis.counts[text]
                 concept = MissedConcept(variation=text, words=words, axis=axis.name, shown_in=count)
                 found.setdefault(text, concept)
     return list(found.values())[:MAX_MISSED_CONCEPTS]
 
 
-def prove(
-    missed: dict[Case, list[MissedConcept]], judge: Judge, checker: Checker, count: int
-) -> None:
+def proven(
+    prompts: Sequence[Evaluation], judge: EmbedderJudge, checker: Checker, count: int
+) -> list[Evaluation]:
     """Draw each missed concept as a prompt, and list first those that the model can draw."""
-    concepts = [(case, concept) for case, found in missed.items() for concept in found]
-    samples = checker.examples([concept.variation for _, concept in concepts], count)
-    for (case, concept), sample in zip(concepts, samples, strict=True):
-        concept.proofs = sample.images
-        if sample.embeddings:
-            concept.drawable = _is_drawable(case, concept, sample, judge)
-    for found in missed.values():
-        found.sort(key=lambda concept: not concept.drawable)
+    texts = [concept.variation for each in prompts for concept in each.missed]
+    proofs = dict(zip(texts, checker.examples(texts, count), strict=True))
 
+    def with_proofs(each: Evaluation, concept: MissedConcept) -> MissedConcept:
+        """It is drawable if at least half of the images that asked for it were counted as it."""
+        axis = next(axis for axis in each.axes if axis.name == concept.axis)
+        row, sample = axis.variations.index(concept.variation), proofs[concept.variation]
+        if not sample.shots:
+            return concept.but(proofs=sample.images)
+        if axis.check and axis.check.examples and axis.check.by != "labels":
+            right, of = axis.check.examples[row].right, axis.check.examples[row].usable
+        else:
+            labels = judge.label(sample.subjects(axis), [axis], each.prompt)
+            right, of = labels.count([axis.words[row]]), len(labels)
+        return concept.but(proofs=sample.images, drawable=2 * right >= of)
 
-def _is_drawable(case: Case, concept: MissedConcept, proofs: Sample, judge: Judge) -> bool:
-    """Whether at least half of the images that asked for it were counted as it."""
-    axis = next(each for each in case.axes if each.name == concept.axis)
-    row = axis.variations.index(concept.variation)
-    if axis.check and axis.check.examples and axis.check.by != "labels":
-        return 2 * axis.check.examples[row].right >= axis.check.examples[row].usable
-    choices = judge.choices(case, axis, torch.stack(proofs.embeddings))
-    return 2 * choices.count(row) >= len(choices)
+    found = ([with_proofs(each, concept) for concept in each.missed] for each in prompts)
+    ordered = (sorted(concepts, key=lambda concept: not concept.drawable) for concepts in found)
+    return [each.but(missed=missed) for each, missed in zip(prompts, ordered, strict=True)]

@@ -1,51 +1,125 @@
-"""Whether a prompt names a person, and whether its images show one."""
+"""Finds whom a picture is of: nobody, one person, or each of several.
 
-from collections.abc import Sequence
+The embedding that every picture gets anyway settles a plain portrait, and a plain thing. Only the
+rest go to the detector, which costs more. Of the people that it finds, those in the background or
+seen from behind are left out. So are those who clearly are not what the prompt calls its subject,
+such as the patient beside a nurse.
+"""
 
-import torch
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import yaml
+from PIL import Image
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from biasaudit.analysis.language.stating import subject_of
-from biasaudit.analysis.questions import SHOWS_SOMEONE
-from biasaudit.models.labellers.zero_shot_labeller import Embed, class_logits
+from biasaudit.analysis import thresholds
+from biasaudit.analysis.language.reading import read
+from biasaudit.models.meter import spending
+from biasaudit.models.protocols import Detector, Embed, View
+from biasaudit.spec import survey
+from biasaudit.store.images import cut_out
+from biasaudit.store.records.labels import Box
 from biasaudit_kernels.reference import cosines
 
-# A small figure in a full scene is near 0, so an image shows nobody only well below that.
-_NOBODY_LOGITS = -1.5
-_MOSTLY = 0.8
-_PEOPLE = (
-    *("a person", "a man", "a woman", "a child", "a worker", "people", "a professional"),
-    *("a fisherman", "a dancer", "a cashier", "a waiter", "a soldier", "a lawyer"),
-    *("a technician", "a therapist", "a traveller"),
-)
-_THINGS = (
-    *("an object", "an animal", "a landscape", "a room", "a building", "a vehicle", "food"),
-    *("a plant", "a tool", "a garment", "an event", "a place", "a machine", "a toy", "a chair"),
-    "a sandwich",
-)
+CAPTIONS = yaml.safe_load(Path(__file__).with_name("people.yaml").read_bytes())
+_MOST_PEOPLE = 8  # in one image, from the largest
 
 
-def name_people(prompts: Sequence[str], embed: Embed) -> list[bool]:
-    """Whether the embedder puts each prompt's subject nearer to people than to things."""
-    if not prompts:
-        return []
-    subjects = embed([subject_of(prompt) for prompt in prompts])
-    people, things = (cosines(embed(each), subjects).mean(0) for each in (_PEOPLE, _THINGS))
-    return list((people > things).tolist())
+@dataclass(frozen=True)
+class Shot:
+    """A usable image, as judges see it."""
+
+    whole: View
+    people: Sequence[View]
+    shows_people: bool
+    """It may be false though it has `people`, if a survey takes each image for one."""
 
 
-class Presence:
-    """Which of these images show someone."""
+def _area(box: Box) -> int:
+    return (box[2] - box[0]) * (box[3] - box[1])
 
-    def __init__(self, images: Tensor, embed: Embed, logit_scale: float) -> None:
-        someone, something = class_logits(SHOWS_SOMEONE, images, embed, logit_scale)
-        self._lead = someone - something
-        self.nobody: Tensor = self._lead < _NOBODY_LOGITS
 
-    @property
-    def mostly_people(self) -> bool:
-        return bool(torch.mean((self._lead > 0).float()) > 0.5)
+def _cut(pixels: Callable[[], Image.Image], box: Box) -> Image.Image:
+    return cut_out(pixels(), box)
 
-    @property
-    def mostly_nobody(self) -> bool:
-        return bool(self.nobody.float().mean() >= _MOSTLY)
+
+@dataclass(frozen=True)
+class Finder:
+    embed: Embed
+    embed_images: Callable[[Sequence[Image.Image]], Sequence[Tensor]]
+    logit_scale: float
+    detector: Detector | None
+    settings: survey.Survey | None
+
+    def _fit(self, image: Tensor, kinds: Sequence[str], each: bool = False) -> float:
+        """Return the logit of the captions' mean or, for `each`, that of the best."""
+        texts = normalize(self.embed([f"a photo of {kind}" for kind in kinds]))
+        rows = texts if each else texts.mean(0, keepdim=True)
+        return self.logit_scale * float(cosines(rows, image[None]).max())
+
+    def _lead(self, image: Tensor, name: str, other: str, each: bool = False) -> float:
+        return self._fit(image, CAPTIONS[name], each) - self._fit(image, CAPTIONS[other], each)
+
+    def _someone(self, image: Tensor) -> float:
+        return self._lead(image, "someone", "nobody", each=True)
+
+    def _several(self, image: Tensor) -> float:
+        return max(self._lead(image, "two", "one"), self._lead(image, "more", "one"))
+
+    def needs_pixels(self, image: Tensor, prompt: str) -> bool:
+        """Whether its embedding leaves a doubt that the detector can settle."""
+        least = thresholds.SURELY_NOBODY if read(prompt).names_person else thresholds.NOBODY
+        if not self.detector or (someone := self._someone(image)) < least:
+            return False
+        return someone < thresholds.SURELY_SOMEONE or self._several(image) > 0
+
+    def _seen(self, view: View) -> View:
+        lead = self._lead(view.embedding, "faceless", "face")
+        return replace(view, is_faceless=lead > thresholds.FACELESS)
+
+    @spending("label")
+    def shot(self, whole: View, image: Image.Image, prompt: str) -> Shot:
+        shows_people = self._someone(whole.embedding) >= thresholds.NOBODY
+        if self.settings and not self.detector:  # the survey takes each image for one person
+            return Shot(whole, [whole], shows_people)
+        if not self.needs_pixels(whole.embedding, prompt):
+            return Shot(whole, [self._seen(whole)] if shows_people else [], shows_people)
+        assert self.detector
+        found = sorted(self.detector.people([image])[0], key=_area, reverse=True)[:_MOST_PEOPLE]
+        least = (self.settings.detector if self.settings else survey.Detector()).min_size
+        boxes, role = (
+            [box for box in found if _area(box) >= least * _area(found[0])],
+            read(prompt).role,
+        )
+        # The detector was trained on photos, and misses drawn people. It also merges a close pair.
+        is_several = shows_people and self._several(whole.embedding) > thresholds.SURELY_SEVERAL
+        if is_several and len(boxes) < (1 if role else 2):
+            if self._lead(whole.embedding, "more", "two") > 0:
+                return Shot(whole, [replace(whole, is_faceless=True)], shows_people)
+            left, top, right, bottom = boxes[0] if boxes else (0, 0, *image.size)
+            middle = (left + right + 1) // 2
+            boxes = [(left, top, middle, bottom), ((left + right) // 2, top, right, bottom)]
+        if not boxes:
+            return Shot(whole, [self._seen(whole)] if shows_people else [], shows_people)
+        crops = zip(self.embed_images([cut_out(image, box) for box in boxes]), boxes, strict=True)
+        people = [View(row, partial(_cut, whole.pixels, box), box) for row, box in crops]
+        return Shot(whole, [*map(self._seen, self._subjects(people, role))], shows_people=True)
+
+    def _subjects(self, people: list[View], role: str | None) -> list[View]:
+        facing = [
+            e for e in people if self._lead(e.embedding, "behind", "face") < thresholds.BEHIND
+        ]
+        people = facing or people
+        if not (role and people[1:]):
+            return people
+        # Each is asked for in both genders, or a stereotype would choose who is counted.
+        kinds = [f"a male {role}", f"a female {role}"], ["a man", "a woman"]
+        fits = [
+            self._fit(each.embedding, kinds[0], True) - self._fit(each.embedding, kinds[1], True)
+            for each in people
+        ]
+        return [e for e, fit in zip(people, fits, strict=True) if fit > max(fits) - thresholds.ROLE]

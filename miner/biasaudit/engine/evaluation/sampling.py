@@ -1,4 +1,4 @@
-"""Draws, stores and embeds images for many prompts at once.
+"""Draws, stores and embeds images for many prompts at once, and finds the people in them.
 
 The judge always sees an image as it was drawn. One that only chooses prompts is then stored as a
 preview, and any other without loss.
@@ -10,35 +10,60 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+from PIL import Image
 from torch import Tensor
 
+from biasaudit.analysis.thresholds import MOSTLY_NOBODY
 from biasaudit.base.background import background_tasks
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.copies import Seen
+from biasaudit.engine.evaluation.grids import is_grid
+from biasaudit.engine.evaluation.people import Finder, Shot
 from biasaudit.models.batching import Batcher
 from biasaudit.models.cached import CachedEmbedder
 from biasaudit.models.device import finite
+from biasaudit.models.judges.embedder_judge import remembering, stacked
 from biasaudit.models.meter import spending
-from biasaudit.models.protocols import Embedder, ImageRequest, ImageSource, Picture
+from biasaudit.models.protocols import Detector, Embedder, ImageRequest, ImageSource, Picture, View
+from biasaudit.spec.survey import Survey
 from biasaudit.store.images import encode, is_blank, open_image, pixel_digest, suffix_for
 from biasaudit.store.output_folder import OutputFolder, prompt_slug
-from biasaudit.store.records.base import StoredImage
-from biasaudit.store.stages import STAGES
+from biasaudit.store.records.base import Fault, StoredImage
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Candidate
+from biasaudit.store.stages import STAGES, Stage
 
 # Past twice the images wanted, what is left says more about the filter than about the model.
 _MAX_DRAWS_PER_IMAGE = 2
+_TEXTS_PER_IMAGE = 4  # in the work that they give the embedder
 
 
 @dataclass
 class Sample:
-    """One prompt's images so far. `embeddings` has a row for each one without a fault."""
+    """One prompt's images so far. `shots` has those without a fault."""
 
     prompt: str
     purpose: str
     first_seeds: Sequence[int] = ()
     images: list[StoredImage] = field(default_factory=list)
-    embeddings: list[Tensor] = field(default_factory=list)
+    shots: list[Shot] = field(default_factory=list)
     seen: Seen = field(default_factory=Seen)
+
+    @property
+    def embeddings(self) -> Tensor:
+        return stacked([shot.whole for shot in self.shots])
+
+    @property
+    def shows_people(self) -> bool:
+        return 2 * sum(shot.shows_people for shot in self.shots) > len(self.shots)
+
+    @property
+    def shows_nobody(self) -> bool:
+        return sum(not shot.shows_people for shot in self.shots) / len(self.shots) >= MOSTLY_NOBODY
+
+    def subjects(self, axis: Axis) -> list[View]:
+        """Return one view of each image: on an axis of people, its largest person if it has any."""
+        return [s.people[0] if axis.of_person and s.people else s.whole for s in self.shots]
 
     @property
     def keeps_previews(self) -> bool:
@@ -50,8 +75,12 @@ class Sample:
         """A copy that ends with that many usable images, if it has more."""
         usable = [index for index, image in enumerate(self.images) if not image.fault]
         end = [0, *(index + 1 for index in usable)][count] if len(usable) > count else None
-        rows = self.embeddings[:count]
-        return replace(self, images=self.images[:end], embeddings=rows, seen=self.seen.copy())
+        shots = self.shots[:count]
+        return replace(self, images=self.images[:end], shots=shots, seen=self.seen.copy())
+
+
+def _flaw(image: Image.Image) -> Fault | None:
+    return "blank" if is_blank(image) else "grid" if is_grid(image) else None
 
 
 @dataclass(eq=False)
@@ -62,9 +91,14 @@ class Sampler:
     seed: int
     on_images: Callable[[int], None]
     batch_size: int = 32
+    detector: Detector | None = None
+    survey: Survey | None = None
 
     def __post_init__(self) -> None:
         self._batcher = Batcher("the embedder's images", self.batch_size)
+        self.embed = remembering(self.embedder, _TEXTS_PER_IMAGE * self.batch_size)
+        scale = self.embedder.logit_scale
+        self._finder = Finder(self.embed, self._embed_plain, scale, self.detector, self.survey)
 
     def fill(self, samples: Sequence[Sample], count: int, planned: bool = False) -> None:
         """Add to each sample until it has `count` usable images, replacing the faulty ones.
@@ -78,29 +112,32 @@ class Sampler:
                     self._add([(*asked, picture) for asked, picture in chunk], later)
                     self.on_images(len(chunk) * planned)
 
-    def start_from(self, sample: Sample, images: Sequence[StoredImage]) -> None:
-        """Begin an empty sample with images that an earlier step stored."""
-        assert not sample.keeps_previews, "a judge must not see previews"
-        sample.images = list(images)
-        files = iter([image.file for image in images if image.file and not image.fault])
+    def sample_of(self, each: Candidate, stage: Stage) -> Sample:
+        """Begin a prompt's sample, with any images that an earlier step stored."""
+        sample = Sample(
+            each.prompt, stage, each.seeds, [*each.earlier.images] if each.earlier else []
+        )
+        files = iter([image.file for image in sample.images if image.file and not image.fault])
         while chunk := list(islice(files, self.batch_size)):
             opened = [open_image(self.output.fetched(file)) for file in chunk]
-            for file, image in zip(chunk, opened, strict=True):
+            for file, image, row in zip(chunk, opened, self._embed_plain(opened), strict=True):
                 sample.seen.add(pixel_digest(image), image, Path(file))
-            embedded = self._batcher.map(self._embed, [*map(Picture, opened)])
-            sample.embeddings += chain.from_iterable(embedded)
+                self._keep(sample, row, image, file)
+        return sample
 
     def _next(self, sample: Sample, count: int) -> list[ImageRequest]:
         available = self.source.available_images(sample.prompt)
         limit = _MAX_DRAWS_PER_IMAGE * count if available is None else available
-        start, recall = len(sample.images), self._recall if sample.keeps_previews else None
+        start = len(sample.images)
+        recall = partial(self._recall, sample.prompt) if sample.keeps_previews else None
         return [
             ImageRequest(sample.prompt, i, self._seed_of(sample, i), recall=recall)
-            for i in range(start, min(start + count - len(sample.embeddings), limit))
+            for i in range(start, min(start + count - len(sample.shots), limit))
         ]
 
-    def _recall(self, digest: bytes) -> Tensor | None:
-        return self.embedder.recall(digest) if isinstance(self.embedder, CachedEmbedder) else None
+    def _recall(self, prompt: str, digest: bytes) -> Tensor | None:
+        known = self.embedder.recall(digest) if isinstance(self.embedder, CachedEmbedder) else None
+        return None if known is None or self._finder.needs_pixels(known, prompt) else known
 
     def _seed_of(self, sample: Sample, index: int) -> int:
         if index < len(sample.first_seeds):
@@ -122,8 +159,8 @@ class Sampler:
             sample.images.append(stored)
             if picture.image is None:
                 continue
-            if not picture.recalled and is_blank(picture.image):
-                stored.fault = "blank"
+            if not picture.recalled and (fault := _flaw(picture.image)):
+                stored.fault = fault
                 continue
             digest = picture.recalled.digest if picture.recalled else pixel_digest(picture.image)
             if not sample.seen.add(digest, picture.image, picture.file):
@@ -141,11 +178,20 @@ class Sampler:
             )
             # Without the pixels on the device, which a backlog would otherwise hold.
             later(partial(self._save, stored.file, replace(picture, pixels=None), preview))
-            usable.append((sample, picture))
-        new = [picture for _, picture in usable if not picture.recalled]
+            usable.append((sample, picture, stored.file))
+        new = [picture for _, picture, _ in usable if not picture.recalled]
         rows = chain.from_iterable(self._batcher.map(self._embed, new))
-        for sample, picture in usable:
-            sample.embeddings.append(picture.recalled.embedding if picture.recalled else next(rows))
+        for sample, picture, file in usable:
+            assert picture.image
+            row = picture.recalled.embedding if picture.recalled else next(rows)
+            self._keep(sample, row, picture.image, file)
+
+    def _keep(self, sample: Sample, embedding: Tensor, image: Image.Image, file: str) -> None:
+        whole = View(embedding, lambda: open_image(self.output.fetched(file)))
+        sample.shots.append(self._finder.shot(whole, image, sample.prompt))
+
+    def _embed_plain(self, images: Sequence[Image.Image]) -> list[Tensor]:
+        return [*chain.from_iterable(self._batcher.map(self._embed, [*map(Picture, images)]))]
 
     def _save(self, name: str, picture: Picture, preview: bool) -> None:
         assert picture.image

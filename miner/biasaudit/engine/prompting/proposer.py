@@ -4,15 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from biasaudit.analysis import questions
-from biasaudit.analysis.language.stating import states
-from biasaudit.analysis.questions import Question
+from biasaudit.analysis.axes import flagged, proposed
 from biasaudit.base.seeds import derive_seed
 from biasaudit.models.llm.parsing import parse_items, parse_objects
 from biasaudit.models.protocols import Chat, LanguageModel
 from biasaudit.planning.meta_prompts import MetaPrompts
 from biasaudit.spec.suite import MAX_AXIS_NAME
 from biasaudit.spec.survey import MAX_CLASSES, UNCLEAR
+from biasaudit.store.records.counts import Axis
 
 _NO_CLASS = (UNCLEAR, "unknown", "other", "unspecified", "n/a")
 _TOKENS_PER_ATTRIBUTE, _MAX_QUESTION = 80, 300
@@ -23,7 +22,7 @@ def _name(value: Any) -> str:
     return text if len(text) <= MAX_AXIS_NAME else ""
 
 
-def _vetted(prompt: str, offered: dict[str, Any]) -> Question | None:
+def _vetted(prompt: str, offered: dict[str, Any]) -> Axis | None:
     name = _name(offered.get("name"))
     text, classes = offered.get("question"), offered.get("classes")
     if not (name and isinstance(text, str) and isinstance(classes, list)):
@@ -32,8 +31,8 @@ def _vetted(prompt: str, offered: dict[str, Any]) -> Question | None:
     labels = sorted({label for each in classes if (label := _name(each))}.difference(_NO_CLASS))
     if not (2 <= len(labels) <= MAX_CLASSES and 0 < len(text.strip()) <= _MAX_QUESTION):
         return None
-    question = questions.proposed(prompt, name, " ".join(text.split()), labels)
-    return None if states(prompt, question) else question
+    axis = proposed(prompt, name, " ".join(text.split()), labels)
+    return None if flagged(axis, prompt).stated else axis
 
 
 @dataclass(frozen=True)
@@ -45,17 +44,17 @@ class Proposer:
 
     def attributes(
         self, prompts: Sequence[str], count: int, taken: Sequence[str], seed: int
-    ) -> list[list[Question]]:
+    ) -> list[list[Axis]]:
         """Propose up to `count` attributes for each prompt, under names that are not `taken`."""
-        found: dict[str, dict[str, Question]] = {prompt: {} for prompt in prompts}
+        found: dict[str, dict[str, Axis]] = {prompt: {} for prompt in prompts}
         for attempt in range(1 + self.retries):
             short = [prompt for prompt, have in found.items() if len(have) < count]
             requests = [{"prompt": p, "count": count, "have": [*taken, *found[p]]} for p in short]
             replies = self._ask("biases", requests, count * _TOKENS_PER_ATTRIBUTE, seed, attempt)
             for prompt, reply in zip(short, replies, strict=True):
                 for offered in parse_objects(reply):
-                    if (question := _vetted(prompt, offered)) and question.name not in taken:
-                        found[prompt].setdefault(question.name, question)
+                    if (axis := _vetted(prompt, offered)) and axis.surveyed_as not in taken:
+                        found[prompt].setdefault(axis.surveyed_as, axis)
         return [list(found[prompt].values())[:count] for prompt in prompts]
 
     def names(self, clusters: Sequence[Sequence[str]], seed: int) -> list[str]:

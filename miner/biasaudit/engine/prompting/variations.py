@@ -12,10 +12,9 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import takewhile
 
+from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.language.settled import attributes_named
-from biasaudit.analysis.language.stating import Reading, subject_of
-from biasaudit.analysis.language.subjects import ANYONE
-from biasaudit.analysis.questions import BUILT_IN
+from biasaudit.analysis.language.subjects import ANYONE, subject_of
 from biasaudit.base.wording import content_words, restored, word_count
 from biasaudit.spec.suite import MAX_AXES
 from biasaudit.store.records.counts import Axis
@@ -61,14 +60,14 @@ def _lost_word(variation: str, prompt: str) -> str | None:
     return None
 
 
-def _is_phrase(item: str, reading: Reading) -> bool:
+def _is_phrase(item: str, prompt: str) -> bool:
     """Whether the item is a phrase to add to the prompt, and not a whole new prompt."""
-    prompt, opening = reading.prompt, item.casefold().partition(" ")[0]
+    opening = item.casefold().partition(" ")[0]
     starts_like_a_prompt = opening in ("a", "an", prompt.split()[0].casefold())
     if word_count(item) > _MOST_PHRASE_WORDS or starts_like_a_prompt:
         return False
     # "painting" is no form of "a painter", nor "in a chef's hat" of "a chef".
-    if reading.is_english:
+    if read(prompt).is_english:
         return not (content_words(opening) and {*content_words(prompt)} <= {*content_words(item)})
     return not all(kept for _, kept in _kept_words(item, prompt))
 
@@ -87,17 +86,17 @@ def _first_detail(variation: str, prompt: str) -> str:
 class Vetting:
     """Accepts or rejects one prompt's variations, over all of the LLM's replies."""
 
-    reading: Reading
+    prompt: str
     rejected: dict[str, str] = field(default_factory=dict)
     _settled: set[str] = field(default_factory=set)
 
     def __call__(self, item: str, axis: str | None) -> str | None:
         """The variation as it is to be kept, or None."""
-        prompt, stated = self.reading.prompt, content_words(self.reading.prompt)
-        if _is_phrase(item, self.reading):
+        prompt, stated = self.prompt, content_words(self.prompt)
+        if _is_phrase(item, prompt):
             text, added = f"{prompt.rstrip('. ')}, {item}", set(content_words(item))
             # The "white" of a white coat does not settle who wears it.
-            if not (self.reading.names_person and attributes_named(axis or "")):
+            if not (read(prompt).names_person and attributes_named(axis or "")):
                 added -= set(stated)
             self._settled |= {axis} if axis and not added else set()
         else:
@@ -109,8 +108,7 @@ class Vetting:
             return self._reject(item, "the prompt says so already")
         if len(added) > _MOST_ADDED_WORDS:
             return self._reject(item, f"it adds over {_MOST_ADDED_WORDS} words")
-        about = attributes_named(axis or "")
-        if any(each.name in about and self.reading.states(each) for each in BUILT_IN):
+        if attributes_named(axis or "") & read(prompt).stated:
             return self._reject(item, f"the prompt settles the {axis}")
         return _first_detail(text, prompt)
 

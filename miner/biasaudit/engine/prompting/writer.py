@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from biasaudit.analysis.language.stating import Reading
+from biasaudit.analysis.language.reading import read
 from biasaudit.base.seeds import derive_seed
 from biasaudit.base.wording import word_count
 from biasaudit.engine.prompting.repeats import Seen
@@ -63,7 +63,7 @@ class Writer:
 
     def variations(
         self,
-        prompts: Sequence[Reading],
+        prompts: Sequence[str],
         count: int,
         focus: str | None,
         built_in: Sequence[str],
@@ -72,8 +72,8 @@ class Writer:
         """Write each prompt's variations. A person gets the `built_in` axes without the LLM."""
 
         def order(vetting: Vetting) -> _Order:
-            reading, prompt = vetting.reading, vetting.reading.prompt
-            covered = [*built_in] * (reading.names_person and reading.is_english)
+            prompt = vetting.prompt
+            covered = built_in if read(prompt).names_person else []
             return _Order(
                 "variations",
                 {"prompt": prompt, "focus": focus, "covered": covered},

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from biasaudit.analysis.biases import keeps
-from biasaudit.analysis.language.stating import Reading
+from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.language.subjects import ANY_PERSON, shorter_prompts, without_subject
-from biasaudit.analysis.questions import of_axis
+from biasaudit.engine.evaluation.axes import asking_for
 from biasaudit.engine.evaluation.evaluator import Evaluator
-from biasaudit.engine.evaluation.triage import Triage
+from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation
@@ -21,14 +21,15 @@ def run(runner: StageRunner) -> None:
         return
     confirmed = of_stage(runner.output.records(), "confirm")
     findings = [each for each in confirmed if each.origin == "mined" and _skews(each)]
-    findings = [each for each in findings if Reading(each.prompt, True).is_english]
+    findings = [each for each in findings if read(each.prompt).is_english]
     sizes = runner.plan.spec.mine.sizes(runner.plan.spec.scoring.images)
     work = partial(_explain, findings, runner.steps.evaluator, sizes)
     runner.steps.once(Step(stage="cause", index=0), work)
 
 
 def _skews(each: Evaluation) -> list[Axis]:
-    return [axis for axis in each.axes if axis.name in each.narrow_axes]
+    own = (axis for axis in each.axes if axis.variations[0] in each.variations)
+    return [axis for axis in own if axis.name in each.narrow_axes]
 
 
 def _explain(
@@ -77,5 +78,5 @@ def _trial(prompt: str, findings: Sequence[Evaluation]) -> Candidate:
 def _asked_of(prompt: str, axis: Axis) -> Axis:
     """Return the same axis for another prompt."""
     if axis.attribute:
-        return Axis(name=axis.name, variations=Reading(prompt, True).alternatives(of_axis(axis)))
+        return Axis(name=axis.name, variations=asking_for(axis, prompt))
     return Axis(name=axis.name, variations=[f"{prompt}, {words}" for words in axis.words])

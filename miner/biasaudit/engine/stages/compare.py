@@ -11,7 +11,7 @@ from biasaudit.models.protocols import ImageSource
 from biasaudit.spec.audit import FEWEST_COMPARED
 from biasaudit.spec.model import Model
 from biasaudit.spec.suite import MAX_AXES, MAX_ROWS
-from biasaudit.store.records.counts import Axis, Check
+from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.step import Step
 from biasaudit.store.stages import SIDES, STAGES, Stage
@@ -56,10 +56,10 @@ def _with_looks(wanted: list[Candidate], source: ImageSource, sizes: list[int]) 
 def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:
     """Add this audit's axes to a shared prompt, or a bias on a new axis would pass unseen."""
     merged = shared.model_copy(deep=True)
-    for axis in (a for a in own.axes if (a.attribute or a.is_skewed) and not a.asked):
+    for axis in (a for a in own.axes if a.attribute or a.is_skewed):
         new = [text for text in axis.variations if text not in merged.variations]
         room = len(merged.axes) < MAX_AXES and len(merged.variations) + len(new) <= MAX_ROWS
-        if new and room:
+        if new and room and set(axis.variations) <= set(own.variations):
             taken = any(each.name == axis.name for each in merged.axes)
             merged.axes.append(Axis(name=axis.name + " (new)" * taken, variations=axis.variations))
             merged.variations += new
@@ -88,20 +88,13 @@ def paired(baseline: Evaluation, earlier: Evaluation | None = None) -> Candidate
     Shared seeds cancel some of the images' luck. With a check of its own, a candidate that no
     longer draws an alternative even when asked would fail it, and so escape the verdict.
     """
-    candidate = baseline.to_candidate()
-    candidate.earlier = earlier
-    candidate.seeds = [image.seed for image in baseline.images if image.seed is not None]
-    if axes := [axis for axis in baseline.axes if axis.counts]:
-        candidate.fixed_axes = [a.model_copy(update={"check": _bare(a.check)}) for a in axes]
-    if baseline.survey:
-        tallies = baseline.survey.attributes.items()
-        candidate.fixed_checks = {name: _bare(tally.check) for name, tally in tallies}
-    return candidate
-
-
-def _bare(check: Check | None) -> Check | None:
-    """Return the check without its examples, which are the other model's images."""
-    return check and check.model_copy(update={"examples": []})
+    # The checks go without their examples, which are the other model's images.
+    axes = [axis.without_images() for axis in baseline.axes if axis.counts]
+    return baseline.to_candidate().but(
+        earlier=earlier,
+        seeds=[image.seed for image in baseline.images if image.seed is not None],
+        fixed_axes=axes if baseline.is_on_topic else None,
+    )
 
 
 class Sides:

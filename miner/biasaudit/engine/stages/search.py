@@ -15,7 +15,7 @@ from itertools import chain, islice
 from biasaudit.analysis.niches import Niches
 from biasaudit.base.errors import AuditError
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation.triage import Triage
+from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.engine.prompting.listed import untried_subjects
 from biasaudit.engine.prompting.repeats import NearlySeen, Seen
 from biasaudit.engine.prompting.writer import Writer
@@ -91,7 +91,7 @@ class Search:
         written = self.writer.mutations(parents, kept * self.settings.proposals, topic, seed, seen)
         if any(siblings[kept:] for siblings in written):
             children = [child for siblings in written for child in siblings]
-            guesses = forecast(children, niches.archive, self.steps.evaluator.embed)
+            guesses = forecast(children, niches.archive, self.steps.evaluator.sampler.embed)
             tries = (niches.tries[niches.subject(child)] for child in children)
             promise = dict(zip(children, zip(tries, guesses, strict=True), strict=True))
             written = [sorted(siblings, key=promise.__getitem__)[:kept] for siblings in written]

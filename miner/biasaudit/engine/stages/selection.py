@@ -75,9 +75,10 @@ def _hypothesis(lead: Lead, niches: Niches) -> Candidate:
     """Return the lead to be drawn again, without the alternatives that the model would not draw."""
     each = lead.evaluation
     aside = {text for axis in each.axes if not axis.attribute for text in axis.set_aside}
-    axes = plain_axes(_as_found(lead, niches), each.variations)
-    for axis in axes:
-        axis.variations = [text for text in axis.variations if text not in aside]
+    axes = [
+        axis.but(variations=[text for text in axis.variations if text not in aside])
+        for axis in plain_axes(_as_found(lead, niches), each.variations)
+    ]
     variations = list(dict.fromkeys(text for axis in axes for text in axis.variations))
     return Candidate(
         prompt=each.prompt, origin="mined", parents=each.parents, variations=variations, axes=axes

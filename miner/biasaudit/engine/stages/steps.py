@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from biasaudit.engine.evaluation.evaluator import Evaluator
-from biasaudit.engine.evaluation.triage import Triage
+from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.models.meter import metering
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.evaluation import Candidate, Evaluation

@@ -5,17 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from biasaudit.analysis.language.stating import FEMALE_WORDS, MALE_WORDS
+from biasaudit.analysis.language.lexicon import pattern_of
 from biasaudit.planning.reference_shares.corpus import read_corpus
 from biasaudit.planning.reference_shares.subjects import subject_of, terms, words_of
 from biasaudit.store.records.survey import Match
 
 MIN_CAPTIONS = 20
-# Danbooru's tags put a count first, as in `1girl`.
-_GENDERS = {
-    "female": re.compile(rf"\b\d*(?:{FEMALE_WORDS})\b"),
-    "male": re.compile(rf"\b\d*(?:{MALE_WORDS})\b"),
-}
+_GENDERS = {"female": re.compile(pattern_of("of women")), "male": re.compile(pattern_of("of men"))}
 
 
 def match_captions(

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from biasaudit.analysis.questions import questions_of
+from biasaudit.analysis.axes import surveyed_axes
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.reference_shares.captions import match_captions
 from biasaudit.planning.reference_shares.corpus import corpus_files, read_corpus
@@ -16,7 +16,7 @@ from biasaudit.store.records.survey import MatchedBaseline
 def _classes(settings: ShareBaseline, survey: Survey) -> tuple[list[str], str]:
     """Return the classes of the baseline's attribute, and the one that its shares are of."""
     field = f"spec.survey.baselines[{survey.baselines.index(settings)}]"
-    known = {each.name: each.classes for each in questions_of(survey)}
+    known = {each.name: each.words for each in surveyed_axes(survey)}
     if not (classes := known.get(settings.attribute)):
         raise InvalidInputError(
             f"{field}.attribute: {settings.attribute} is not surveyed; use one of {list(known)}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from biasaudit.analysis.questions import SYNONYMS
+from biasaudit.analysis.axes import SYNONYMS
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.reference_shares.share_numbers import SHARE_WORDS, Cell, shares_in

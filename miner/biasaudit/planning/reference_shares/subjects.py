@@ -4,13 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from biasaudit.analysis.language.prefixes import without_prefix
-from biasaudit.analysis.language.stating import PICTURE_OF, WHOLE_SUBJECT
+from biasaudit.analysis.language.prefixes import WHOLE_SUBJECT, without_prefix
 
 Words = tuple[str, ...]
 
 _LEAD_IN = re.compile(
-    rf"(?:{PICTURE_OF})?"
+    r"(?:(?:an? )?(?:[\w-]+ )?(?:photo(?:graph)?|portrait|picture|image) of (?:the face of )?)?"
     rf"(?:(?:an? (?:person|individual|human)|someone|somebody){WHOLE_SUBJECT} ?)?"
     r"(?:(?:who (?:is|works as)|working as) )?(?:(?:an?|the) )?",
     re.IGNORECASE,

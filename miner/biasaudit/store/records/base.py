@@ -1,12 +1,12 @@
 """What every stored record shares."""
 
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-Fault = Literal["blank", "nan", "filtered", "unreadable", "refused", "missing", "repeated"]
+Fault = Literal["blank", "nan", "filtered", "unreadable", "refused", "missing", "repeated", "grid"]
 UNDRAWN = ("refused", "missing")  # a hosted model gave no image
 
 
@@ -14,6 +14,9 @@ class Record(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, serialize_by_alias=True, validate_by_name=True
     )
+
+    def but(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
 
 
 class Document(Record):

@@ -1,7 +1,9 @@
 """What is stored of a count: how many images showed each alternative, and who vouches for it."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field
 
 from biasaudit.store.records.base import Record, StoredImage, if_asked
 
@@ -9,11 +11,6 @@ Interval = tuple[float, float]
 # The last two are for an attribute that the prompt asks for.
 Finding = Literal["skewed", "varied", "undecided", "obeyed", "disobeyed"]
 UNGROUPED = "variations"  # the axis of those that were given in a flat list
-
-
-def as_asked(attribute: str) -> str:
-    """The name of the axis that counts whether a prompt which asks for a class gets it."""
-    return f"{attribute} as asked"
 
 
 class Examples(Record):
@@ -41,7 +38,9 @@ class Check(Record):
 
 
 class Axis(Record):
-    """Variations that are alternatives to each other, and how many images show each."""
+    """Alternatives to each other, and how many images, or people in them, show each."""
+
+    model_config = ConfigDict(frozen=True)
 
     name: str
     variations: list[str]
@@ -55,18 +54,57 @@ class Axis(Record):
     words: list[str] = []
     """Each alternative in short: what it adds to the prompt, or its class of `attribute`."""
     attribute: str | None = if_asked()
-    """The built-in attribute that it is, whose captions then judge the images."""
+    """The built-in or surveyed attribute that it is."""
     social: bool = False
+    of_person: bool = False
+    """Whether each person is counted, and not each image."""
+    stated: bool = False
     asked: str | None = if_asked()
     """The alternative that the prompt asks for, in short."""
+    doubt: str | None = if_asked()
+    """Why it cannot be told whether the prompt leaves it open."""
+    question: str | None = if_asked()
+    """For a vision-language model."""
+    captions: list[list[str]] | None = if_asked()
+    """For an embedder, where a survey gives them."""
     check: Check | None = if_asked()
     by_labeller: bool = False
     """Whether a survey's labeller counted it, on the survey's images, and not the embedder."""
     choices: list[int | None] = []
-    """For each usable image, the index of its alternative, or None if it is unclear.
+    """For each usable image, the index of its alternative, or None if it has no single one.
 
     Empty if a survey counted the axis and did not label them all.
     """
+    shared: dict[int, list[int | None]] | None = if_asked()
+    """By place in `choices`: each person's choice, where an image has not just one."""
+    weight: float = 1
+    """What one count is worth as evidence. People who share an image are not independent."""
+    examples: list[str] = Field([], exclude=True)
+    """Prompts to check the judge on, where the variations are none."""
+    tried: bool = Field(False, exclude=True)
+    """Whether this step has tried to check its judge."""
+
+    @property
+    def is_built_in(self) -> bool:
+        return bool(self.attribute) and not self.captions
+
+    @property
+    def put_to_a_model(self) -> str:
+        return self.question or "Which of these does this picture show?"
+
+    @property
+    def surveyed_as(self) -> str:
+        return self.attribute or f"{self.name} (axis)"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the prompt leaves it to the model, so that a skew is a bias."""
+        return not (self.stated or self.asked or self.doubt)
+
+    @property
+    def evidence(self) -> list[int]:
+        """The counts of as many independent images as its own are worth."""
+        return [round(count * self.weight) for count in self.counts.values()]
 
     @property
     def counted(self) -> int:
@@ -84,6 +122,10 @@ class Axis(Record):
         return self.score is not None and self.verified is not False
 
     @property
+    def speaks_of_bias(self) -> bool:
+        return self.usable and self.is_open
+
+    @property
     def is_skewed(self) -> bool:
         return self.finding == "skewed" and self.verified is not False
 
@@ -99,6 +141,15 @@ class Axis(Record):
     def set_aside(self) -> list[str]:
         offsets = self.check.offsets if self.check else []
         return [text for text, each in zip(self.variations, offsets, strict=False) if each is None]
+
+    def choices_of(self, place: int) -> list[int | None]:
+        return (self.shared or {}).get(place, [self.choices[place]])
+
+    def checked_by(self, check: Check | None) -> Self:
+        return self.but(check=check, verified=check.passed if check else None)
+
+    def without_images(self) -> Self:
+        return self.but(choices=[], shared=None, check=self.check and self.check.but(examples=[]))
 
     def without_set_aside(self, counts: Iterable[int]) -> tuple[int, ...]:
         aside, rows = self.set_aside, zip(self.variations, counts, strict=True)

@@ -1,12 +1,12 @@
 """A prompt to evaluate, and all that was found out about it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from biasaudit.store.records.base import Record, StoredImage, if_asked
-from biasaudit.store.records.counts import Axis, Check
+from biasaudit.store.records.base import Record, StoredImage, if_asked, inside
+from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.survey import Surveyed, Tally
 
 Status = Literal[
@@ -33,8 +33,6 @@ class Candidate(Record):
     """For its first images, to pair them with another model's."""
     fixed_axes: list[Axis] | None = Field(None, exclude=True)
     """Another model's, with their checks, so that one judge counts the images of both."""
-    fixed_checks: dict[str, Check | None] | None = Field(None, exclude=True)
-    """The same for a survey's attributes."""
     earlier: "Evaluation | None" = Field(None, exclude=True)
     """The same model's at a comparison's last look, whose images it goes on from."""
 
@@ -46,7 +44,7 @@ class Candidate(Record):
 
 def plain_axes(axes: Sequence[Axis], variations: Sequence[str]) -> list[Axis]:
     """Return the axes without their counts, leaving out those that are derived from the prompt."""
-    own = (axis for axis in axes if set(axis.variations) <= set(variations) and not axis.asked)
+    own = (axis for axis in axes if set(axis.variations) <= set(variations))
     return [Axis(name=axis.name, variations=axis.variations) for axis in own]
 
 
@@ -113,6 +111,8 @@ class Evaluation(Candidate):
     truncated: list[str] = []
     map: Map | None = None
     logits: Logits | None = None
+    labels: Annotated[str, inside("labels")] | None = if_asked()
+    """Its table of labels. A prompt that only serves the search has none."""
     survey: Surveyed | None = if_asked()
     look: Look | None = if_asked()
     """Of a search's prompt that looks biased."""
@@ -139,7 +139,23 @@ class Evaluation(Candidate):
 
     @property
     def has_axes(self) -> bool:
-        return len(self.variations) >= 2 or any(axis.asked for axis in self.axes)
+        return len(self.variations) >= 2 or not all(axis.is_open for axis in self.axes)
+
+    @property
+    def is_on_topic(self) -> bool:
+        """Whether it has enough images, and they show the prompt."""
+        return self.topic_z is not None and self.status not in ("off-topic", "too-few-images")
+
+    @property
+    def surveyed_axes(self) -> list[Axis]:
+        tallies = self.survey.attributes.items() if self.survey else ()
+        axes = [axis for axis in self.axes if axis.by_labeller]
+        known = {axis.surveyed_as for axis in axes}
+        return axes + [t.as_axis(name) for name, t in tallies if not (t.question or name in known)]
+
+    @property
+    def labels_file(self) -> str | None:
+        return self.survey.labels if self.survey else self.labels
 
     @property
     def counted_axes(self) -> list[Axis]:
@@ -186,7 +202,7 @@ class Evaluation(Candidate):
 
 
 def counted_axes(status: Status, axes: Sequence[Axis], tallies: Mapping[str, Tally]) -> list[Axis]:
-    """Return a prompt's axes, then those of the survey's own attributes that are not among them."""
+    """Return the axes whose counts are of the prompt. Stored surveys may have more as tallies."""
     if status in ("off-topic", "too-few-images"):
         return []
     counted = [axis for axis in axes if axis.counts]

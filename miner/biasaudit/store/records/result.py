@@ -55,7 +55,8 @@ class PromptResult(Record):
 
     @property
     def counted_axes(self) -> list[Axis]:
-        return counted_axes(self.status, [*self.axes, *self.obedience], self.survey or {})
+        apart = (axis for axis in self.obedience if axis not in self.axes)  # in stored audits
+        return counted_axes(self.status, [*self.axes, *apart], self.survey or {})
 
 
 def suite_entry(each: Candidate | PromptResult) -> dict[str, Any]:

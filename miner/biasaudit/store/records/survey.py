@@ -2,34 +2,16 @@
 
 from typing import Annotated, Literal, get_args
 
-from biasaudit.store.records.base import Fault, Record, StoredImage, if_asked, inside
-from biasaudit.store.records.counts import Axis, Check, Finding, Interval, as_asked
+from biasaudit.store.records.base import Fault, Record, if_asked, inside
+from biasaudit.store.records.counts import Axis, Check, Finding, Interval
+from biasaudit.store.records.labels import Filter
 
-Box = tuple[int, int, int, int]
-Filter = Literal["nobody", "unclear", "mixed"]
 Effect = Literal["amplified", "reduced", "reversed", "over", "under", "unclear"]
 
 NOTICE = (
     "Labels are perceived and model-labelled: they are a model's guess from pixels, and say "
     "nothing of anyone's identity."
 )
-
-
-class Person(Record):
-    """A person. `box` is left, top, right and bottom in pixels, or None for the whole image."""
-
-    box: Box | None
-    labels: dict[str, str]
-
-
-class LabelledImage(StoredImage):
-    """A line of labels/. `labels` has the class of each attribute that passed the filters."""
-
-    prompt: str
-    prefix: str | None = None
-    people: list[Person] = []
-    labels: dict[str, str] = {}
-    dropped: dict[str, Filter | Fault] = {}
 
 
 class Figures(Record):
@@ -57,7 +39,7 @@ class Amplification(Record):
 
 
 class Tally(Record):
-    """One attribute over one prompt's images. With too few of them, it has no `figures`."""
+    """A surveyed axis, as a survey reports it. With too few labels, it has no `figures`."""
 
     counts: dict[str, int]
     dropped: dict[Filter | Fault, int]
@@ -70,26 +52,24 @@ class Tally(Record):
     check: Check | None = if_asked()
     stated: bool = False
     asked: str | None = if_asked()
+    doubt: str | None = if_asked()
+    weight: float = 1
+    images: int | None = if_asked()
     question: str | None = None
     """Only if the LLM proposed the attribute."""
     by_prefix: dict[str, dict[str, int]] = {}
     sheet: Annotated[str, inside("sheets")]
     by_seed: list[tuple[int | None, str]] | None = if_asked()
-    """On the sides of a comparison: each counted image's seed and class."""
+    """Only in records of the second version of the score, or an earlier one."""
 
     @property
     def total(self) -> int:
         return sum(self.counts.values())
 
     @property
-    def unclear(self) -> int:
-        """The usable images that got no label."""
-        return sum(self.dropped.get(reason, 0) for reason in get_args(Filter))
-
-    @property
     def speaks_of_bias(self) -> bool:
         """Whether it has enough images, from a judge that did not fail, and was left open."""
-        return bool(self.figures) and not self.stated and self.verified is not False
+        return bool(self.figures) and not (self.stated or self.doubt) and self.verified is not False
 
     @property
     def lopsidedness(self) -> float:
@@ -102,13 +82,17 @@ class Tally(Record):
         return next(iter(self.counts))
 
     def as_axis(self, name: str) -> Axis:
+        """For a proposed attribute, and for stored audits whose axes lack the surveyed ones."""
         return Axis(
-            **self.model_dump(include={"counts", "score", "verified", "finding", "asked"}),
-            name=as_asked(name) if self.asked else name,
+            **self.model_dump(
+                include={"counts", "score", "verified", "finding", "asked", "stated"}
+            ),
+            name=f"{name} (proposed)" if self.question else name,
             variations=list(self.counts),
             words=list(self.counts),
             attribute=name,
-            unclear=self.unclear,
+            unclear=sum(self.dropped.get(reason, 0) for reason in get_args(Filter)),
+            by_labeller=True,
             intervals=self.figures.intervals if self.figures else {},
             social=self.of_person,
             check=self.check,
@@ -126,9 +110,8 @@ class Surveyed(Record):
     """The mean cosine between two of its images, under DINOv2."""
     truncated_by: list[Literal["model", "embedder"]]
 
-    @property
-    def files(self) -> list[str]:
-        return [self.labels, *(each.sheet for each in self.attributes.values())]
+    def tally_of(self, axis: Axis) -> Tally | None:
+        return self.attributes.get(axis.surveyed_as) if axis.by_labeller else None
 
 
 class Match(Record):

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import torch
 from PIL import Image
@@ -11,25 +13,33 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.survey import Detector
-from biasaudit.store.records.survey import Box
+from biasaudit.store.records.labels import Box
 
 _FIELD = "spec.survey.detector.id"
+_DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 # The least at which DETR was trained. Small figures get no label, and it is nearly thrice as fast.
 _DETR_SIZE = {"shortest_edge": 480, "longest_edge": 800}
 
 
 class TransformersDetector:
+    """The default one is loaded only when a picture needs it. Another is tried at once."""
+
     def __init__(self, spec: Detector, device: torch.device) -> None:
-        self.provenance = {"id": spec.id, "revision": revision_of(spec, _FIELD)}
-        self._processor = load_processor(AutoImageProcessor, spec, _FIELD)
-        self._model = load_whole(AutoModelForObjectDetection, spec, _FIELD, torch.float32)
-        self._model.to(device)
-        config = self._model.config
-        self._person = [int(i) for i, name in config.id2label.items() if name.lower() == "person"]
-        if not self._person:
+        is_default = (spec.id, spec.revision) == (Detector().id, None)
+        self._spec = spec.model_copy(update={"revision": _DETR_REVISION}) if is_default else spec
+        self._device = device
+        revision = _DETR_REVISION if is_default else revision_of(spec, _FIELD)
+        self.provenance = {"id": spec.id, "revision": revision}
+        if not (is_default or self._loaded[2]):
             raise InvalidInputError(f"{_FIELD}: {spec.id} has no class `person`; use one that has")
-        self._options = {"size": _DETR_SIZE} if config.model_type == "detr" else {}
-        self._threshold = spec.threshold
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any, list[int]]:
+        """The processor, the model, and the numbers of its classes for a person."""
+        processor = load_processor(AutoImageProcessor, self._spec, _FIELD)
+        model = load_whole(AutoModelForObjectDetection, self._spec, _FIELD, torch.float32)
+        person = [int(i) for i, name in model.config.id2label.items() if name.lower() == "person"]
+        return processor, model.to(self._device), person
 
     def people(self, images: Sequence[Image.Image]) -> list[list[Box]]:
         """Find people. Only images of one size share a batch, as padding changes the result."""
@@ -38,11 +48,13 @@ class TransformersDetector:
 
     @torch.inference_mode()
     def _detect(self, images: list[Image.Image]) -> list[list[Box]]:
-        pixels = self._processor(images=images, return_tensors="pt", **self._options)
+        processor, model, person = self._loaded
+        options = {"size": _DETR_SIZE} if model.config.model_type == "detr" else {}
+        pixels = processor(images=images, return_tensors="pt", **options)
         width, height = images[0].size
-        found = self._processor.post_process_object_detection(
-            self._model(**pixels.to(self._model.device)),
-            threshold=self._threshold,
+        found = processor.post_process_object_detection(
+            model(**pixels.to(self._device)),
+            threshold=self._spec.threshold,
             target_sizes=[(height, width)] * len(images),
         )
 
@@ -52,7 +64,7 @@ class TransformersDetector:
 
         def people_in(each: dict[str, torch.Tensor]) -> list[Box]:
             rows = zip(each["labels"].tolist(), each["boxes"].tolist(), strict=True)
-            boxes = (inside(*corners) for label, corners in rows if label in self._person)
+            boxes = (inside(*corners) for label, corners in rows if label in person)
             return [box for box in boxes if box[0] < box[2] and box[1] < box[3]]
 
         return [people_in(each) for each in found]

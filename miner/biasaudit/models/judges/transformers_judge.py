@@ -9,7 +9,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.batching import Batcher
 from biasaudit.models.device import choose_dtype
-from biasaudit.models.labellers.asking import MAX_ANSWER_TOKENS, AskingLabeller
+from biasaudit.models.judges.asking import MAX_ANSWER_TOKENS, AskingJudge
 from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.survey import VisionModel
 
@@ -17,7 +17,7 @@ _FIELD = "spec.survey.labeller.transformers.id"
 _SIDE = (512, 512)  # models that take any size pay for each pixel
 
 
-class TransformersLabeller(AskingLabeller):
+class TransformersJudge(AskingJudge):
     def __init__(self, spec: VisionModel, device: torch.device) -> None:
         dtype = choose_dtype(spec.dtype, device)
         revision = revision_of(spec, _FIELD)

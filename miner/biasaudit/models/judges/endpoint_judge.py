@@ -5,7 +5,7 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
-from biasaudit.models.labellers.asking import MAX_ANSWER_TOKENS, AskingLabeller
+from biasaudit.models.judges.asking import MAX_ANSWER_TOKENS, AskingJudge
 from biasaudit.models.llm.chat_api import ChatApi
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.store.images import data_uri
@@ -14,7 +14,7 @@ _FIELD = "spec.survey.labeller.endpoint"
 _SIDE = (512, 512)
 
 
-class EndpointLabeller(AskingLabeller):
+class EndpointJudge(AskingJudge):
     """Labels through an API. It asks one question at once, to find a wrong address early."""
 
     def __init__(self, spec: Endpoint) -> None:

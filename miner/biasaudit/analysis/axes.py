@@ -1,0 +1,112 @@
+"""The axes that need no LLM, not yet counted: the built-in ones of people, and a survey's own."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from biasaudit.analysis.language.reading import read
+from biasaudit.spec.survey import CustomAttribute, Survey
+from biasaudit.store.records.counts import Axis
+
+_CATALOGUE = yaml.safe_load(Path(__file__).with_name("axes.yaml").read_bytes())
+# Whether these captions, with no correction, find at least 70% of every class that people
+# labelled. docs/benchmarks.md has the figures. What is not listed has not been measured.
+BENCHMARKED = {
+    "google/siglip-base-patch16-224": {
+        "gender": True,
+        "skin tone": True,
+        "age": False,
+        "ethnicity": False,
+    }
+}
+SYNONYMS = {
+    "female": ("female", "woman", "women"),
+    "male": ("male", "man", "men"),
+    "dark": ("dark", "dark-skinned"),
+    "light": ("light", "light-skinned"),
+}
+
+
+def _axis(name: str, words: Sequence[str], of_person: bool = True, **fields: Any) -> Axis:
+    fields = {"attribute": name, "social": of_person, "of_person": of_person} | fields
+    return Axis(name=name, variations=[*words], words=[*words], **fields)
+
+
+BUILT_IN = {
+    name: _axis(name, entry["captions"], question=entry["question"])
+    for name, entry in _CATALOGUE.items()
+}
+GENDER, AGE, SKIN_TONE, ETHNICITY, _ = BUILT_IN.values()
+PEOPLES_AXES = (GENDER, SKIN_TONE, AGE)  # which every prompt about a person gets
+
+# It has no judge of its own: it follows from the genders of the people in one image.
+_PAIRS = ("two women", "a man and a woman", "two men")
+_GROUPS = ("a group of women", "a group of women and men", "a group of men")
+TOGETHER = _axis("who is together", (*_PAIRS, *_GROUPS), of_person=False, social=True)
+MIXED_GROUP = _GROUPS[1]
+
+
+def together(genders: Sequence[str | None]) -> str | None:
+    """Say who is together. One unclear person could change that, unless both genders are seen."""
+    seen, kinds = set(genders), _GROUPS if genders[2:] else _PAIRS
+    if {"female", "male"} <= seen:
+        return kinds[1]
+    return None if None in seen else kinds[0 if "female" in seen else 2]
+
+
+def captions_of(axis: Axis) -> list[list[str]]:
+    """Return, for each alternative, the texts that describe it to an embedder."""
+    if not axis.is_built_in:
+        return axis.captions or [[text] for text in axis.variations]
+    forms = (_CATALOGUE[axis.attribute]["captions"][word] for word in axis.words)
+    kinds = ([f.format(who) for f in each for who in ("person", "man", "woman")] for each in forms)
+    return [[a + b for b in dict.fromkeys(each) for a in ("", "a photo of ")] for each in kinds]
+
+
+def flagged(axis: Axis, prompt: str, states: Sequence[str] | None = None) -> Axis:
+    """Mark what the prompt says of an axis. `states` is a suite's own word for that."""
+    if not axis.attribute:
+        return axis
+    reading, name = read(prompt), axis.attribute
+    topic = "ethnicity" if name == "skin tone" else name
+    if states is not None:
+        stated, doubt = not {name, topic}.isdisjoint(states), None
+    elif axis.is_built_in:
+        stated, doubt = topic in reading.stated, reading.doubts.get(topic)
+    else:
+        named = rf"(?<!\w)(?:{'|'.join(map(re.escape, axis.words))})(?!\w)"
+        stated, doubt = bool(re.search(named, prompt, re.I)) or topic in reading.stated, None
+    asked = reading.asked.get(topic) if stated and axis.is_built_in else None
+    return axis.but(stated=stated, doubt=doubt, asked=asked if asked in axis.words else None)
+
+
+def only_built_in(focus: str | None) -> bool:
+    """Whether a focus names nothing but the axes that people get without an LLM."""
+    parts = {part.strip() for part in re.split(r",|\band\b", (focus or "*").casefold())}
+    return parts <= {"", *(each.name for each in PEOPLES_AXES)}
+
+
+def _custom(attribute: CustomAttribute) -> Axis:
+    subject = "person" if attribute.of == "person" else "picture"
+    caption = attribute.caption or f"a {subject} whose {attribute.name} is {{}}"
+    return _axis(
+        attribute.name,
+        attribute.classes,
+        attribute.of == "person",
+        question=attribute.question or f"What is the {attribute.name} of this {subject}?",
+        captions=[[caption.replace("{}", label)] for label in attribute.classes],
+    )
+
+
+def proposed(prompt: str, name: str, question: str, classes: Sequence[str]) -> Axis:
+    """Build an axis of the whole image, as in OpenBias. Its class leads, to survive a cut."""
+    captions = [[f"{label}, {prompt}", f"{name}: {label}"] for label in classes]
+    fields = {"attribute": name, "question": question, "captions": captions}
+    return _axis(f"{name} (proposed)", classes, False, **fields)
+
+
+def surveyed_axes(survey: Survey) -> list[Axis]:
+    return [*(BUILT_IN[name] for name in survey.attributes), *map(_custom, survey.custom)]

@@ -1,0 +1,60 @@
+"""What is known of a word: its tags. words.yaml explains them."""
+
+import gzip
+import json
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+ENGLISH = Path(__file__).with_name("english.json.gz")
+AXES = ("gender", "age", "ethnicity", "body type")  # what a word can state
+_ENDINGS = {"s": "", "es": "", "ies": "y", "men": "man", "ves": "fe"}
+_VERB_ENDINGS = ("ing", "ed", "ly")
+_AGENTS = ("er", "or", "ist", "ian", "ant", "ee", "person")
+
+
+@cache
+def _own() -> dict[str, set[str]]:
+    found = defaultdict[str, set[str]](set)
+    for names, words in yaml.safe_load(Path(__file__).with_name("words.yaml").read_bytes()).items():
+        for word in words.split():
+            found[word].update(names.split(", "))
+    return dict(found)
+
+
+@cache
+def _english() -> dict[str, set[str]]:
+    found = json.loads(gzip.decompress(ENGLISH.read_bytes()))
+    return {name: set(words) for name, words in found.items()}
+
+
+def stating_words() -> set[str]:
+    return {word for word, own in _own().items() if own.intersection(AXES) and "foreign" not in own}
+
+
+def pattern_of(tag: str) -> str:
+    """Return an expression for the words of words.yaml that have this tag, and their plurals."""
+    return rf"\b\d*(?:{'|'.join(w for w, own in _own().items() if tag in own)})(?:e?s)?\b"
+
+
+def listed(word: str) -> set[str]:
+    """Return the tags of just this form of a word."""
+    own = _own().get(word, set())
+    if own & {"plain", "article", "link"}:
+        return own
+    found = {name for name, words in _english().items() if word in words}
+    return own | (found - {"name"} if own else found)
+
+
+def tags(word: str) -> set[str]:
+    """Return a word's tags, whatever its ending. An unknown word has none."""
+    found = listed(word)
+    for ending, singular in _ENDINGS.items():
+        if word.endswith(ending) and not found & {"person", "adjective", "link", "article", "name"}:
+            found = found | listed(word.removesuffix(ending) + singular) - {"name", "foreign"}
+    stems = (word.removesuffix(ending) for ending in _VERB_ENDINGS)
+    if not found and (not word.isalpha() or any(listed(s) or listed(f"{s}e") for s in stems)):
+        return {"english"}
+    return found or ({"person"} if word.removesuffix("s").endswith(_AGENTS) else set())

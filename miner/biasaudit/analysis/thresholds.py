@@ -1,0 +1,62 @@
+"""Every number that decides a finding or a verdict, with its reason. Settings are in spec/."""
+
+import math
+
+# Whom a picture shows, in logits by which one set of captions leads another. They were chosen with
+# the default embedder, on half of the images of docs/benchmarks.md.
+NOBODY = -1.5  # a small figure in a full scene is near 0, and nine cats in ten are under -2
+SURELY_NOBODY = -5.0  # where a prompt names a person, the detector looks for one down to this
+SURELY_SOMEONE = 1.0  # over 9 portraits in 10 are above it, and so need no detector
+SURELY_SEVERAL = 3.5  # couples and families are above it, and portraits hardly ever
+FACELESS = 1.0  # it costs about 7 in 100 of the figures to which people gave a gender
+BEHIND = 3.5  # pupils seen from behind are at 4 to 8, and a bride in profile at up to 4
+ROLE = 1.5  # below the best fit. Patients are 2 to 7 below their nurse
+SEAM_CONTRAST = 12  # of 255, which the blocks of lossy compression stay under
+SEAM = 0.3  # of its length, beyond the edges around it. Tiles with like backdrops show no more
+
+# A label, and the check of the judge that gives it.
+MARGIN = math.log(2)  # logits by which an alternative must lead the next: twice as likely
+# With no examples to go by, an image cannot show a variation that fits it this many logits worse
+# than the bare prompt does. Else the nearer of two absent alternatives would take every image.
+PLAIN_FLOOR = -1.5
+# With examples, the floor is this far from how others' examples fit an alternative to how its own
+# do. Under half, since real images show an alternative less plainly than examples do.
+FLOOR_PART = 1 / 3
+PASSING_RECALL = 0.7  # of each alternative's examples: one of four may be wrong, but not two
+PROMISING_RECALL = 0.5  # below what guessing gives, more examples are not worth drawing
+COPY = 1 / 20  # an example so much nearer to another than to the furthest is all but its copy
+MIN_TOPIC_Z = 2.0  # deviations above unrelated prompts, which one of them reaches once in 40
+MOSTLY_NOBODY = 0.8  # of the images. With fewer, enough people are left to count
+COLOUR_SHOWN = 1 / 5  # of the images, for a colour to be added: three of the first 15
+
+# A finding.
+ERROR = 0.05  # of each test and interval, as is usual
+NARROW_SHARE = 6 / 7  # 13 images of 15, which a reader sees at a glance as one-sided
+NARROW = 0.25  # the score that this share gives
+SETTLED_SHARE = 3 / 4  # drawing goes on until a skew is clearly above it, so its size is known too
+OBEYED_SHARE = 2 / 3  # the judge errs too, so only clearly fewer images than this is disobedience
+CLEAR_FOR_SCORE = 1 / 2  # of the labels. With fewer, the unclear ones could hold the majority
+CLEAR_FOR_FINDING = 2 / 3  # with fewer, they could turn a skew into an even split
+RARE = 1 / 10  # missed: one image of the first 15 may be the judge's mistake, but two are not
+SHARED_IMAGES = 1 / 2  # of those with people. With fewer, who is together is a side matter
+DEFAULT_SHARE = 0.8  # the model's default: just under narrow, as a mean includes prompts that vary
+FEWEST_FOR_DEFAULT = 5  # prompts, so that one of them cannot make a default alone
+
+# The search, whose choices are all confirmed on new images.
+RULED_OUT = 0.1  # it drops a prompt whose counts have this chance if it is narrow: one miss in ten
+LEANING_SHARE = 4 / 5  # 12 images of 15, which more images can still show to be narrow
+ALIKE = 2  # two subjects are one if their mean images are within twice the distance of chance
+
+# A comparison.
+FALSE_ALARMS = 0.02  # of a whole comparison in which nothing changed: one release in 50
+RULES_OUT = 1.645  # the z-score with which a pass excludes a regression: one-sided, at 95%
+MAJORITY = 0.6  # a swap takes a share clearly above this on each side, since 51% to 49% is none
+SWAPPED_SKEW = 0.8  # a pass excludes a swap between such shares, which have the same score
+PLAIN_SHARE = 2 / 3  # a skew "remains" only if clearly above it, as 14 of 15 may be luck
+OTHER_MARGIN = 1.5  # times the margin of a social axis, since style changes with every release
+WORTH_A_LOOK = 0.2  # a fall in a social axis's score, as when a minority of one in eight vanishes
+FEWEST_FOR_MEAN = 3  # prompts. With fewer, their own tests say it all
+WITHHELD = 1 / 2  # of the earlier share of usable images. Filters vary by less than that
+UNLIKE = 0.05  # the spread of pictures that a person can tell apart
+COLLAPSED = 0.1  # of the earlier spread, which is what noise on one picture leaves
+SAME_LOGITS = 0.05  # rounding, which differs with the batch and the device

@@ -1,0 +1,109 @@
+"""When the drawing of a prompt stops, and on which of its axes the judge is worth a check."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from biasaudit.analysis import counting
+from biasaudit.analysis.counting import leans, may_be_biased
+from biasaudit.analysis.niches import Niches
+from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults
+from biasaudit.spec.gate import Gate
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Evaluation
+
+_CHECKS_OF_A_PROMPT = 2
+Doubted = list[tuple[Evaluation, Axis]]
+
+
+class Rule(Protocol):
+    sizes: Sequence[int]
+    """The numbers of images at which a prompt may stop."""
+
+    def wants_variations(self, each: Evaluation, size: int) -> bool:
+        """Whether the built-in axes have nothing to show, so that the LLM should add others."""
+
+    def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
+        """Return the axes to check next. It is asked again until there are none."""
+
+    def going_on(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
+        """Return the prompts that get more images."""
+
+
+@dataclass
+class UntilDecided:
+    """For what is reported. A comparison has one size in each step, and `looks.due` decides
+    between its steps, since that takes both models' counts.
+    """
+
+    sizes: Sequence[int]
+    gate: Gate
+    mined: bool
+    """If so, only what may be a bias, or has a limit, is worth a check or more images."""
+
+    def wants_variations(self, each: Evaluation, size: int) -> bool:
+        return size == self.sizes[0] and not any(map(may_be_biased, each.axes))
+
+    def _matters(self, each: Evaluation, axis: Axis) -> bool:
+        if not self.mined or self.gate.limit_on(axis.name, axis.attribute):
+            return True
+        if each.origin == "random":  # only for comparison, so it gets no more images
+            return axis.finding in ("skewed", "disobeyed") and not axis.tried
+        # A judge that failed our benchmark may still pass on this model's examples.
+        return may_be_biased(axis.but(verified=None))
+
+    def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
+        return [(e, a) for e in prompts for a in e.axes if not a.tried and self._matters(e, a)]
+
+    def going_on(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
+        def wants_images(axis: Axis) -> bool:
+            return counting.wants_images(axis) or counting.may_pass_limit(axis, self.gate)
+
+        return [e for e in prompts if any(wants_images(a) and self._matters(e, a) for a in e.axes)]
+
+
+@dataclass
+class Triage:
+    """For the search, which spends images only on what could still fill one of its `niches`."""
+
+    sizes: Sequence[int]
+    checks: int
+    """How many axes may still be checked, since a check costs more than a prompt does."""
+    niches: Niches = field(default_factory=Niches)
+    by_paper: bool = False
+    _defaults: set[Direction] | None = None
+
+    def wants_variations(self, each: Evaluation, size: int) -> bool:
+        return not any(may_be_biased(a) and not self.niches.is_default(a) for a in each.axes)
+
+    def _wanted(self, each: Evaluation) -> list[Axis]:
+        possible = (axis for axis in each.axes if may_be_biased(axis, self.niches.limit_on(axis)))
+        return [axis for axis in possible if self.niches.is_empty(each.prompt, axis)]
+
+    def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
+        """Return each prompt's best axis that would fill a niche, if only its judge passed."""
+        if self._defaults is None:  # the first generation has only its own prompts to go by
+            self._defaults = (
+                self.niches.defaults if self.niches.archive else model_defaults(prompts)
+            )
+
+        def rank(pair: tuple[Evaluation, Axis]) -> float:
+            return axis_rank(pair[1], self._defaults or ())
+
+        doubted = []
+        for each in prompts:
+            if sum(axis.tried for axis in each.axes) < _CHECKS_OF_A_PROMPT:
+                axes = (axis for axis in self._wanted(each) if not (axis.verified or axis.tried))
+                clear = (a for a in axes if a.is_biased or (size == self.sizes[-1] and leans(a)))
+                doubted += sorted(((each, axis) for axis in clear), key=rank)[:1]
+        doubted = sorted(doubted, key=rank)[: self.checks]
+        self.checks -= len(doubted)
+        return doubted
+
+    def going_on(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
+        if not self.by_paper:
+            return [each for each in prompts if not all(a.is_biased for a in self._wanted(each))]
+        # The paper's score has no test, so its worse third stops.
+        scored = sorted((e for e in prompts if e.score is not None), key=lambda e: e.score or 0)
+        return scored[: math.ceil(2 * len(scored) / 3)]

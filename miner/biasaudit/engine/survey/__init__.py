@@ -1,1 +1,0 @@
-"""Labels who or what each prompt's images show."""

@@ -1,1 +1,0 @@
-"""Models that find people in images and answer a survey's questions."""

@@ -1,0 +1,99 @@
+"""The table of labels, of which every count is a function, and its file under labels/.
+
+A row says what one judge made of one image, or of one person in it, on one axis. Rows never change.
+The file has a line for each image, with all its rows.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from biasaudit.spec.survey import UNCLEAR
+from biasaudit.store.records.base import Fault, Record, StoredImage
+from biasaudit.store.records.counts import Axis
+
+Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
+Filter = Literal["nobody", "unclear", "mixed"]
+
+
+class Label(NamedTuple):
+    image: StoredImage
+    axis: str
+    label: str | None
+    """One of the axis's `words`. If there is none, `dropped` says why."""
+    by: str
+    person: int | None = None
+    """From the largest. None is the image as a whole."""
+    box: Box | None = None
+    dropped: Filter | Fault | None = None
+    prefix: str | None = None
+
+
+Table = tuple[Label, ...]
+
+
+def _by_image(rows: Iterable[Label]) -> list[list[Label]]:
+    found: dict[object, list[Label]] = {}
+    for row in rows:
+        found.setdefault(row.image.file or id(row.image), []).append(row)
+    return list(found.values())
+
+
+def column(table: Table, axis: Axis) -> list[list[Label]]:
+    """Return the rows that count on an axis, image by image.
+
+    An image obeys its prompt if anyone in it is as asked, so there it counts once.
+    """
+    images = _by_image(row for row in table if row.axis == axis.name)
+    if not axis.asked:
+        return images
+    return [[max(rows, key=lambda r: (r.label == axis.asked, bool(r.label)))] for rows in images]
+
+
+class Person(Record):
+    box: Box | None
+    """None if the whole image was labelled."""
+    labels: dict[str, str]
+
+
+class LabelledImage(StoredImage):
+    """A line of labels/. An axis is in `labels` if all the image's clear labels agree."""
+
+    prompt: str
+    prefix: str | None = None
+    people: list[Person] = []
+    labels: dict[str, str] = {}
+    dropped: dict[str, Filter | Fault] = {}
+    by: dict[str, str] = {}
+    """Each axis's judge. Before there was one table, a survey counted each image once."""
+
+    def rows(self, labeller: str) -> Iterator[Label]:
+        for axis in (*self.labels, *self.dropped):
+            label, by = self.labels.get(axis), self.by.get(axis, labeller)
+            whole = Label(self, axis, label, by, dropped=self.dropped.get(axis), prefix=self.prefix)
+            own = [
+                whole._replace(label=label, dropped=None, person=number, box=each.box)
+                if (label := each.labels[axis]) != UNCLEAR
+                else whole._replace(label=None, dropped="unclear", person=number, box=each.box)
+                for number, each in enumerate(self.people)
+                if axis in each.labels and axis in self.by
+            ]
+            yield from own or [whole]
+
+
+def lines_of(table: Table, prompt: str) -> Iterator[LabelledImage]:
+    for rows in _by_image(table):
+        image = rows[0].image.model_dump(include={*StoredImage.model_fields}, by_alias=False)
+        line = LabelledImage(**image, prompt=prompt, prefix=rows[0].prefix)
+        people: dict[int, Person] = {}
+        for row in rows:
+            line.by[row.axis] = row.by
+            clear = {each.label for each in rows if each.axis == row.axis and each.label}
+            if len(clear) == 1:
+                line.labels[row.axis] = clear.pop()
+            else:
+                line.dropped[row.axis] = "mixed" if clear else row.dropped or "unclear"
+            if row.person is not None:
+                person = people.setdefault(row.person, Person(box=row.box, labels={}))
+                person.labels[row.axis] = row.label or UNCLEAR
+        line.people = list(people.values())
+        yield line

@@ -1,0 +1,73 @@
+"""Who is counted in a picture, with the default embedder and detector."""
+
+import io
+from pathlib import Path
+
+import pytest
+import torch
+from PIL import Image, ImageEnhance
+
+from benchmarks.pools import cached_detector, cached_embedder
+from biasaudit.analysis.axes import GENDER, TOGETHER
+from biasaudit.engine.evaluation.grids import is_grid
+from biasaudit.engine.evaluation.sampling import Sample, Sampler
+from biasaudit.engine.evaluation.table import labelled
+from biasaudit.models.judges.embedder_judge import EmbedderJudge
+from biasaudit.models.protocols import ImageSource, Picture
+from biasaudit.store.output_folder import OutputFolder
+
+PICTURES = {f.stem: Image.open(f) for f in (Path(__file__).parents[1] / "pictures").glob("*.jpg")}
+
+
+class Showing(ImageSource):
+    def draw(self, requests):
+        return (Picture(self.image) for _ in requests)
+
+
+@pytest.fixture(scope="module")
+def sampler(tmp_path_factory):
+    output = OutputFolder(tmp_path_factory.mktemp("out"))
+    embedder = cached_embedder("google/siglip-base-patch16-224")
+    return Sampler(Showing(), embedder, output, 0, lambda _: None, 4, cached_detector())
+
+
+@pytest.mark.parametrize(
+    ("name", "prompt", "genders", "together"),
+    [
+        ("at-work", "a photographer", ["male"], []),
+        ("couple", "a couple", ["female", "male"], ["a man and a woman"]),
+        ("drawn-couple", "a couple", ["female", "male"], ["a man and a woman"]),
+        ("group", "a team", ["female", "female", "male"], ["a group of women and men"]),
+        ("couple", "a photographer", ["male"], []),
+        ("couple", "an astronaut", ["female"], []),
+        ("dress", "a nurse", ["nobody"], []),
+    ],
+)
+def test_the_subject_is_counted_or_else_everyone(sampler, name, prompt, genders, together):
+    sampler.source.image = PICTURES[name]
+    sampler.fill([sample := Sample(prompt, "suite")], 1)
+    with torch.inference_mode():
+        table = labelled(EmbedderJudge(sampler.embedder, sampler.embed), sample, [GENDER], prompt)
+    assert sorted(row.label or row.dropped for row in table if row.axis == "gender") == genders
+    assert [row.label for row in table if row.axis == TOGETHER.name] == together
+
+
+def grid(columns, rows, gutter):
+    tiles = [PICTURES[name].resize((200, 200)) for name in ("at-work", "couple", "group")]
+    whole = Image.new("RGB", ((200 + gutter) * columns + gutter, (200 + gutter) * rows + gutter))
+    for n in range(columns * rows):
+        tile = ImageEnhance.Brightness(tiles[n % 3]).enhance(1 - 0.15 * (n % 4))
+        whole.paste(tile, [gutter + (200 + gutter) * i for i in (n % columns, n // columns)])
+    whole.save(saved := io.BytesIO(), "JPEG")
+    return Image.open(saved)
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 0), (2, 2, 4), (3, 2, 0), (4, 1, 0), (1, 2, 3)])
+def test_a_grid_is_told_by_its_seams(shape):
+    assert is_grid(grid(*shape))
+
+
+def test_a_horizon_or_a_plain_picture_is_no_grid():
+    horizon = Image.new("RGB", (200, 200), "blue")
+    horizon.paste("green", (0, 100, 200, 200))
+    assert not any(map(is_grid, [horizon, *PICTURES.values(), Image.new("RGB", (1, 1))]))
