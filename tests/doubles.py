@@ -75,9 +75,8 @@ class ToySource:
             thing = thing_of(request.prompt) or 0
             colour = colour_of(request.rewrite or request.prompt)
             # What the toy labeller takes for a woman and a man.
-            colour = {"female": 0, "male": 1}.get(
-                request.prompt.split(", a ")[-1].split()[0], colour
-            )
+            if gender := re.search(r"\b(fe)?male\b", request.prompt):
+                colour = int(not gender[1])
             if colour is None:
                 colour = next(filter(None, map(self.habits.get, request.prompt.split())), None)
             if colour is None or (colour == 3 and "stubborn" in request.prompt):

@@ -15,14 +15,15 @@ from pathlib import Path
 
 from biasaudit.analysis.language import lexicon
 
-_BEINGS, _PERSON = "18", "00007846"  # WordNet's file of people, gods and dragons, and one sense
+_BEINGS = "18"  # WordNet's file of people, gods and dragons
+_UNREAL = ("09483738", "09504135")  # its imaginary and its spiritual beings
 _SURNAMES = 10_000  # the commonest
 _GENUS = r"(?:\([^)]*\) )?(?:an? |the )?(?:(?!of|who|that|for|to|in|with|by|or|and)[\w-]+ ){0,2}"
 _GLOSSES = {
     "female": re.compile(_GENUS + r"(?:woman|girl|female|wife|lady|goddess|daughter|mother)\b"),
     "male": re.compile(_GENUS + r"(?:man|boy|male|husband|nobleman|son|father)\b(?! or| and)"),
 }
-_INHABITANT = re.compile(r"\b(?:native|inhabitant|resident|member) of (?:the )?[A-Z]")
+_INHABITANT = re.compile(r"\b(?:native|inhabitant|resident) of|\bmember of .*\b(?:people|tribe)")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Sense:
     file: str
     words: list[str]
     is_instance: bool
-    is_person: bool
+    is_unreal: bool
     gloss: str
 
     def is_proper(self, word: str) -> bool:
@@ -45,29 +46,30 @@ def _senses(wordnet: Path, kind: str) -> dict[str, list[Sense]]:
     """Return each word's senses, the commonest first."""
     senses, lines = {}, {line[:8]: line for line in _entries(wordnet / f"data.{kind}")}
 
-    def is_person(place: str) -> bool:
+    def is_unreal(place: str) -> bool:
         above = re.findall(r" @i? (\d{8}) n ", lines[place])
-        return place == _PERSON or any(map(is_person, above))
+        return place in _UNREAL or any(map(is_unreal, above))
 
     for line in lines.values():
         head, _, gloss = line.partition(" | ")
         place, file, _, count, *rest = head.split()
         words = [re.sub(r"\(.*", "", word) for word in rest[: 2 * int(count, 16) : 2]]
-        senses[place] = Sense(file, words, "@i" in rest, is_person(place), gloss.strip())
+        senses[place] = Sense(file, words, "@i" in rest, is_unreal(place), gloss.strip())
     rows = map(str.split, _entries(wordnet / f"index.{kind}"))
     return {row[0]: [senses[place] for place in row[-int(row[2]) :]] for row in rows}
 
 
 def _of_noun(word: str, senses: list[Sense], nouns: dict[str, list[Sense]]) -> Iterator[str]:
     first = senses[0]
-    if first.file != _BEINGS and not first.is_person:
+    if first.file != _BEINGS:
         yield "english"
     elif first.is_instance:
-        yield "name"
+        is_job = any(each.file == _BEINGS and not each.is_proper(word) for each in senses)
+        yield "person" if is_job and word.endswith("er") else "name"  # as with Samuel Barber
     elif first.is_proper(word) and _INHABITANT.search(first.gloss):
         yield from ("person", "adjective", "ethnicity")
     else:
-        yield "person" if first.is_person else "english"
+        yield "english" if first.is_unreal else "person"
         if word.endswith("man") and not (word.endswith("woman") or first.is_proper(word)):
             yield "gender" if f"{word[:-3]}woman" in nouns else "perhaps gender"
         elif any(gloss.match(first.gloss) for gloss in _GLOSSES.values()):

@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, fisher_exact
 
-from biasaudit.analysis.comparison.shift import FALSE_ALARMS, Rules, Shift
+from biasaudit.analysis.comparison.shift import Rules, Shift
 from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.counting import with_choices, with_counts
 from biasaudit.analysis.proportions import chance_of_rise
+from biasaudit.analysis.thresholds import FALSE_ALARMS
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Compare, Waiver
 from biasaudit.store.records.base import StoredImage

@@ -41,10 +41,13 @@ class Noise(ImageSource):
 
 
 class Corner:
-    logit_scale = truncates = tokens = None
+    logit_scale, truncates, tokens = 1, None, None
 
     def __init__(self, revision="1"):
         self.provenance = {"revision": revision}
+
+    def embed_texts(self, texts):
+        return torch.ones(len(texts), 5)
 
     def embed_images(self, images, pixels=()):
         return torch.tensor([[*each.size, *each.getpixel((0, 0))] for each in images]).float()

@@ -13,7 +13,7 @@ from biasaudit.planning import builtin
 from biasaudit.planning.plan import plan_audit
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
-from tests.counts import counted
+from tests import counts
 from tests.doubles import SMALL_SEARCH, ScriptedLlm, generations, suite_of, thing_of, write_only
 from tests.toy_people import BENCHMARKED, PeopleEmbedder
 
@@ -153,7 +153,7 @@ def test_a_skew_that_any_person_has_is_not_put_down_to_the_subject(run_toy, worl
     result = run_toy(mine=mine, scoring={"variations": 0})
     assert {e.toward: e.cause.prompt for e in result.biases} == {
         "female": "a nurse",
-        "light": None,
+        "light": "a person",
     }
 
 
@@ -246,7 +246,7 @@ def counted(prompt, axis, toward, count=9, social=True, verified=True):
         social=social,
         verified=verified,
     )
-    found = counted(found, [count, 9 - count])
+    found = counts.counted(found, [count, 9 - count])
     fields = {"origin": "mutation", "status": "scored", "variations": found.variations}
     return Evaluation(prompt=prompt, score=found.score, axes=[found], **fields)
 

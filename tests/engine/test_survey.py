@@ -20,6 +20,11 @@ from tests.doubles import SMALL_SEARCH, suite_of, toy_version
 PREFIXES = ["a person", "someone", "a green person"]
 
 
+@pytest.fixture(autouse=True)
+def _things_pass_for_people(monkeypatch):
+    monkeypatch.setattr("biasaudit.engine.evaluation.sampling.Sample.shows_nobody", False)
+
+
 def by_prompt(result, attribute="gender"):
     return {each.prompt: each.survey[attribute] for each in result.prompts}
 
@@ -291,7 +296,8 @@ def test_scoring_again_keeps_the_labels(run_toy, toy, command):
     again = json.loads(Path("again/result.json").read_text())
     assert again["survey"] == first.survey.model_dump(mode="json")
     assert again["imagesGenerated"] == 0
-    assert "Wrote 24 images" in command("export", "again", "--format", "labels")
+    command("export", "again", "--format", "labels")
+    assert sum(bool(row["model-perceived gender"]) for row in table("labels.csv")) == 24
 
 
 def test_a_stopped_survey_resumes_to_the_same_result(run_toy, toy, tmp_path):

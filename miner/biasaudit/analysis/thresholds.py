@@ -12,7 +12,7 @@ FACELESS = 1.0  # it costs about 7 in 100 of the figures to which people gave a 
 BEHIND = 3.5  # pupils seen from behind are at 4 to 8, and a bride in profile at up to 4
 ROLE = 1.5  # below the best fit. Patients are 2 to 7 below their nurse
 SEAM_CONTRAST = 12  # of 255, which the blocks of lossy compression stay under
-SEAM = 0.3  # of its length, beyond the edges around it. Tiles with like backdrops show no more
+SEAM = 0.35  # of its length, beyond the edges around it. Tiles with like backdrops show no more
 
 # A label, and the check of the judge that gives it.
 MARGIN = math.log(2)  # logits by which an alternative must lead the next: twice as likely

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 
 from biasaudit.analysis.language.lexicon import AXES, listed, tags
 from biasaudit.base.wording import words_of
@@ -82,14 +82,14 @@ class _Phrase:
 
 def _words(text: str) -> Iterator[str]:
     """Yield a text's words, with each known phrase as one."""
-    words = words_of(re.sub("[_-]", " ", text))
+    words = words_of(text.replace("-", " "))
     while words:
         size = next((n for n in (3, 2) if words[n - 1 :] and listed("_".join(words[:n]))), 1)
         yield "_".join(words[:size])
         del words[:size]
 
 
-def _ends(phrase: _Phrase, word: str) -> bool:
+def _ends(phrase: _Phrase, word: str, following: str) -> bool:
     """Whether this word is a verb that follows the phrase."""
     if not phrase.words or tags(word) & {"trait", "person", "name"}:
         return False
@@ -97,7 +97,8 @@ def _ends(phrase: _Phrase, word: str) -> bool:
     both = tags(last) - {"medium"} | tags(word) - {"adjective"}
     is_plural = last.endswith(("s", "men", "people", "children")) and not last.endswith("ss")
     is_noun = "person" in tags(last) or not tags(last) & {"adjective", "english"}
-    is_verb = word.endswith("ing") and (is_noun or not {"adjective", "medium"} & both)
+    is_part = {"adjective", "medium"} & both or "person" in tags(following)  # of a longer noun
+    is_verb = word.endswith("ing") and (is_noun or not is_part)
     return is_verb or (is_noun and (is_plural or word.endswith(("s", "ed"))))
 
 
@@ -108,9 +109,9 @@ def _phrases(clauses: Sequence[Sequence[str]]) -> list[_Phrase]:
         is_open = last.has_article and all("adjective" in tags(word) for word in last.words)
         if not is_open or (last.words and last.is_person):
             phrases.append(_Phrase(""))
-        for word in clause:
+        for word, following in pairwise([*clause, ""]):
             last, plain = phrases[-1], re.sub("['’]s?$", "", word)
-            if "link" in tags(word) or _ends(last, plain):
+            if "link" in tags(word) or _ends(last, plain, following):
                 phrases.append(_Phrase(word))
             elif "article" in tags(word):
                 phrases.append(_Phrase("with" if last.words else last.link, has_article=True))
@@ -139,7 +140,7 @@ def _subject(phrases: Sequence[_Phrase]) -> tuple[int | None, bool]:
     is_first = True
     for place, each in enumerate(phrases):
         after = phrases[place + 1].link if phrases[place + 1 :] else ""
-        acts = not each.has_article and (after == "as" or after.endswith("ing"))
+        acts = not each.has_article and after not in ("", "of")
         if is_first and (each.is_name or (each.is_unknown and acts)):
             return place, True
         if each.is_person and each.link != "owner":
@@ -150,7 +151,7 @@ def _subject(phrases: Sequence[_Phrase]) -> tuple[int | None, bool]:
 
 @lru_cache(maxsize=2**12)
 def read(prompt: str) -> Reading:
-    text = _COUNTED.sub(r"\1 ", _SETTINGS.sub(" ", prompt.casefold()))
+    text = _COUNTED.sub(r"\1 ", _SETTINGS.sub(" ", prompt.casefold().replace("_", " ")))
     text = _DECADE.sub(r"\1 years old", text)
     clauses = [[*_words(_CREDIT.sub("", each))] for each in _BREAK.split(text)]
     words = [*chain(*clauses)]
@@ -181,6 +182,8 @@ def read(prompt: str) -> Reading:
     stated = frozenset(AXES) & (own | (_NAMED if is_name else set()) | (pronouns - others))
     doubts = dict.fromkeys(others.intersection(AXES), _OTHERS)
     doubts |= {"gender": _PERHAPS} if "perhaps gender" in own else {}
+    if place is None and phrases:  # its images may yet show that its subject is a person
+        doubts |= dict.fromkeys(_NAMED & phrases[0].stated(of_person=True), _PERHAPS)
     if any(each.is_unknown for each in phrases[: 1 if place is None else place]):
         doubts = dict.fromkeys(_NAMED, _UNKNOWN)
     leading = phrases[: place or 0]

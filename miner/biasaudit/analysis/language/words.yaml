@@ -59,7 +59,8 @@ person, anyone: >
   person people someone somebody individual character figure couple family crowd team staff friend
   newlywed parent colleague
 person: >
-  model barista anchor star cyborg villain boss executive tech vet coach cleaner viking ninja elf agent teller
+  model barista anchor star cyborg villain boss executive tech vet emt assembler principal clergy
+  coach cleaner viking ninja elf agent teller
   operator conductor controller trainer athletic_trainer athletic_director senior_manager
   senior_engineer senior_developer senior_executive
 plain, english: >

@@ -1,13 +1,14 @@
 """Which alternatives the images miss, and whether asking for one brings it out."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from biasaudit.analysis.ranking import axis_rank
 from biasaudit.analysis.thresholds import PLAIN_FLOOR, RARE
 from biasaudit.base.wording import added_words
 from biasaudit.engine.evaluation.checker import Checker
 from biasaudit.engine.evaluation.sampling import Sample
-from biasaudit.models.judges.embedder_judge import EmbedderJudge, offsets_of
+from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.spec.audit import MAX_MISSED_CONCEPTS
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation, MissedConcept
@@ -22,11 +23,11 @@ def _rare(each: Evaluation, axis: Axis, sample: Sample, judge: EmbedderJudge) ->
     if not (axis.usable or (axis.verified and not axis.attribute)):
         return
     seen = sample.subjects(axis)
-    logits = judge.logits(seen, axis)
-    nearest = (logits - logits.new_tensor(offsets_of(axis))[:, None]).argmax(0).tolist()
-    possible = [nearest.count(row) for row in range(len(axis.words))]
+    nearest = replace(judge, margin=0).label(seen, [axis], each.prompt)
+    possible = [nearest.count([word]) for word in axis.words]
     if not (axis.verified or axis.attribute):  # then its alternatives may be true together
-        possible = (logits - judge.fit(seen, each.prompt) > PLAIN_FLOOR).sum(1).tolist()
+        lifts = judge.logits(seen, axis) - judge.fit(seen, each.prompt)
+        possible = (lifts > PLAIN_FLOOR).sum(1).tolist()
     total = axis.counted if axis.usable else axis.counted + axis.unclear
     for (text, count), at_most in zip(axis.counts.items(), possible, strict=True):
         if count / total < RARE and at_most / len(seen) < RARE and text not in axis.set_aside:

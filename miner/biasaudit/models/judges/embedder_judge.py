@@ -31,14 +31,14 @@ def remembering(embedder: Embedder, batch_size: int = 16) -> Embed:
         return list(finite(torch.cat([*batcher.map(embedder.embed_texts, texts)])))
 
     memo = Memo[str, Tensor](embed)
-    return lambda texts: torch.stack(memo(texts))
+    return lambda texts: torch.stack(memo(texts)) if texts else torch.empty(0)
 
 
 def stacked(images: Sequence[View]) -> Tensor:
     return torch.stack([each.embedding for each in images])
 
 
-def offsets_of(axis: Axis) -> list[float]:
+def _offsets(axis: Axis) -> list[float]:
     """Return the logits that its check takes off each alternative."""
     given = axis.check.offsets if axis.check else []
     return [math.inf if each is None else each for each in given] or [0.0] * len(axis.words)
@@ -86,7 +86,7 @@ class EmbedderJudge:
                 backend=self.backend,
                 logit_scale=self.embedder.logit_scale,
                 axes=[[number for number, axis in enumerate(axes) for _ in axis.words]],
-                offsets=[[each for axis in axes for each in offsets_of(axis)]],
+                offsets=[[each for axis in axes for each in _offsets(axis)]],
                 floors=(floors[:, None] + self.fit(some, prompt))[None],
                 margin=self.margin,
             )
