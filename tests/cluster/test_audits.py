@@ -36,6 +36,15 @@ def test_a_pod_waits_for_a_gpu_and_fails_if_it_cannot_use_it(cluster, release, a
     assert audits.argo_health(audits.get(name)) == "Degraded"
 
 
+def within_rounding(value):
+    """Return what equals this JSON but for its floats' last digits, which depend on the CPU."""
+    if isinstance(value, dict):
+        return {key: within_rounding(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [within_rounding(each) for each in value]
+    return pytest.approx(value, rel=1e-5, abs=1e-5) if isinstance(value, float) else value
+
+
 def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_path):
     template = (ROOT / "miner/biasaudit/planning/templates/prompts.jinja").read_text()
     body = audit(
@@ -73,7 +82,7 @@ def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_pa
         each["origin"] == "mined" and each["status"] == "scored" for each in local["prompts"]
     )
     assert merged["survey"]["images"] == 6 * len(merged["prompts"])
-    assert merged == local | {"runId": status["runId"]}
+    assert merged == within_rounding(local | {"runId": status["runId"]})
 
 
 def test_an_audit_outlives_its_pods_the_operator_and_the_api_server(
