@@ -5,7 +5,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-COMMIT = "c81ac32"
+COMMIT = "cf87adf"
 
 
 def released_chart(folder):

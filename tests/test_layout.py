@@ -59,17 +59,20 @@ def test_the_crd_is_current():
 
 
 def test_the_crd_writes_no_default_that_the_released_operator_would_refuse(tmp_path):
-    def defaults(node, path=()):
+    def fields(node, path=()):
         inner = node.get("properties", {}) | ({"[]": node["items"]} if "items" in node else {})
-        found = {path: node["default"]} if "default" in node else {}
+        found = {path: node}
         for name, child in inner.items():
-            found |= defaults(child, (*path, name))
+            found |= fields(child, (*path, name))
         return found
 
     files = crd.CRD, released_chart(tmp_path) / "files/crd.yaml"
     versions = (next(yaml.safe_load_all(f.read_text()))["spec"]["versions"][0] for f in files)
     now, then = (each["schema"]["openAPIV3Schema"]["properties"]["spec"] for each in versions)
-    assert defaults(now) == defaults(then), "add the new field to _LATER in tools/crd.py"
+    # The API server puts a default into every stored audit, whichever operator reads it.
+    unknown = fields(now).keys() - fields(then).keys()
+    defaulted = [path for path in unknown if "default" in fields(now)[path]]
+    assert not defaulted, "leave a new field's default out of the CRD, in tools/crd.py"
 
 
 def test_the_chart_and_the_operators_image_follow_the_project():

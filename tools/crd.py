@@ -1,7 +1,6 @@
 """Rewrites the chart's CustomResourceDefinitions from the models of each spec and status."""
 
 from collections.abc import Sequence
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +38,6 @@ _TRIGGER_COLUMNS = (
     ("Verdict", "string", ".status.history[0].verdict", 0),
     ("Age", "date", ".metadata.creationTimestamp", 0),
 )
-# The API server writes a default into every stored audit, and format 1's operator fails an audit
-# that has a field which it does not know. So a later field has its default only in Python.
-_LATER = ("gate", "compare.margin", "survey.judgesAxes", "model.mlflow", "model.python")
 
 Schema = dict[str, Any]
 
@@ -101,17 +97,9 @@ def _freeze(node: Schema, names: list[str]) -> None:
         _rule(node, same, _IMMUTABLE, fieldPath=f".{name}", reason="FieldValueForbidden")
 
 
-def _drop_defaults(node: Schema) -> None:
-    node.pop("default", None)
-    for child in (*node.get("properties", {}).values(), *filter(None, [node.get("items")])):
-        _drop_defaults(child)
-
-
 def _spec() -> Schema:
     spec: Schema = _schema(Spec) | {"description": "What to audit, and how."}
     _add_rules(spec, Spec)
-    for path in _LATER:
-        _drop_defaults(reduce(lambda node, name: node["properties"][name], path.split("."), spec))
     fields = spec["properties"]
     _freeze(spec, [name for name in fields if name != "job"])
     job = fields["job"]

@@ -43,8 +43,8 @@ _MAX_MESSAGE = 600  # characters, so that it fits the 4,096 bytes that Kubernete
 def main(
     uid: Annotated[str, typer.Option(help="The BiasAudit's, with which its run is tagged.")],
     tracking_uri: Annotated[str, typer.Option(envvar="MLFLOW_TRACKING_URI")],
+    assigned: Annotated[str, typer.Option(envvar=handover.ASSIGNMENT_VARIABLE)],
     index: Annotated[int | None, typer.Option("--shard", envvar="JOB_COMPLETION_INDEX")] = None,
-    assigned: Annotated[str | None, typer.Option(envvar=handover.ASSIGNMENT_VARIABLE)] = None,
     packed: Path = Path(handover.AUDIT_FILE),
     folder: Path = Path(handover.AUDIT_FOLDER),
     output: Path = Path("/tmp/output"),
@@ -56,18 +56,17 @@ def main(
     try:
         place = Place(folder, (folder, *map(Path, handover.VOLUME_ROOTS)))
         document = handover.unpack(packed.read_text())
-        assignment = handover.Assignment.model_validate_json(assigned) if assigned else None
-        if assignment and assignment.shared_llm:
+        assignment = handover.Assignment.model_validate_json(assigned)
+        if assignment.shared_llm:
             _share_llm(document["spec"], assignment.shared_llm)
         plan = plan_of(parse_audit(document, place, "The resource"), place).with_notices()
         # As the operator counted them, before any suite.file was read in.
         split = shards(Spec.model_validate(document["spec"]))
         shard = whole(plan.spec) if index is None else split[index]
-        if assignment and assignment.has_gpu:
+        if assignment.has_gpu:
             _require_gpu()
-        address = Address(tracking_uri, assignment.namespace if assignment else None)
-        cluster = assignment.cluster if assignment else None
-        attempt = partial(_attempt, plan, shard, split, (uid, cluster), address, output)
+        address = Address(tracking_uri, assignment.namespace)
+        attempt = partial(_attempt, plan, shard, split, uid, assignment.cluster, address, output)
         if outcome := _persist(attempt, patience, OutputFolder(output)):
             termination_log.write_text(outcome.model_dump_json(), encoding="utf-8")
     except KeyboardInterrupt:
@@ -105,14 +104,15 @@ def _attempt(
     plan: Plan,
     shard: Shard,
     split: list[Shard],
-    owner: tuple[str, str | None],
+    uid: str,
+    cluster: str,
     address: Address,
     folder: Path,
 ) -> handover.Outcome | None:
     from biasaudit.tracking.claiming import claim_run
     from biasaudit.tracking.restore import restore
 
-    run_id = claim_run(address, plan.audit, *owner)
+    run_id = claim_run(address, plan.audit, uid, cluster)
     output = OutputFolder(folder)
     restore(address, run_id, output, plan.steps(shard), SIDES if shard.concludes else ())
     # It could do their work again, but alone, and perhaps without a GPU.

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from statistics import fmean
-from typing import get_args
 
 from pydantic import ValidationError
 
@@ -32,28 +31,11 @@ def progress(run: Run, running_pods: int, before: Progress | None) -> Progress |
 
 
 def outcome_of(pod: Pod) -> handover.Outcome | None:
-    """Return what a pod that has succeeded said last. One of format 1 says nothing."""
+    """Return what a pod that has succeeded said last."""
     with suppress(ValidationError):
         said = pod.container.get("terminated", {}).get("message", "")
         return handover.Outcome.model_validate_json(said)
     return None
-
-
-def outcome_in(run: Run | None) -> handover.Outcome | None:
-    """Return the outcome of an audit whose pods are of format 1, which left it only in MLflow."""
-    if run is None or run.tags.get(handover.COMPLETE_TAG) != "true":
-        return None
-    verdict = run.tags.get(handover.VERDICT_TAG)
-    scored, prompts = (int(run.metrics.get(key, 0)) for key in handover.COUNT_METRICS)
-    return handover.Outcome(
-        run_id=run.id,
-        experiment_id=run.experiment_id,
-        verdict=next((each for each in get_args(Verdict) if each == verdict), None),
-        prompts=prompts,
-        scored=scored,
-        worst_prompt=run.tags.get(handover.WORST_PROMPT_TAG),
-        worst_score=run.metrics.get(handover.WORST_SCORE_METRIC),
-    )
 
 
 def _regressed(verdict: Verdict | None, cause: str | None, lenient: bool) -> tuple[Truth, str, str]:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Collection
 
-from biasaudit.store.handover import NAMESPACE_TAG, OWNER_TAG, UID_TAG
+from biasaudit.store.handover import NAMESPACE_TAG, OWNER_TAG
 from biasaudit_operator.cache import Cache, Snapshot
 from biasaudit_operator.mlflow_api import MlflowError
 from biasaudit_operator.runs import Runs
@@ -17,7 +17,7 @@ def close_orphans(runs: Runs, cache: Cache, namespaces: Collection[str]) -> None
     for run in runs.running():
         if namespaces and run.tags.get(NAMESPACE_TAG) not in namespaces:
             continue  # another release's
-        ending = _ending(cache.snapshot(run.tags.get(UID_TAG) or run.tags.get(OWNER_TAG, "")))
+        ending = _ending(cache.snapshot(run.tags.get(OWNER_TAG, "")))
         try:
             # Its last pod may have finished it since the search.
             if ending and (current := runs.get(run.id)) and current.status == "RUNNING":

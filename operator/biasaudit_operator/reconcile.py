@@ -83,10 +83,10 @@ class Reconciler:
         pods = [pod for pod in seen.pods if pod.job_uid == job.uid]
         starts = [started for pod in seen.pods if (started := pod.started)]
         status.start_time = status.start_time or min(starts, default=None)
-        if status.run_id or (status.start_time and job.starts_run):
+        if status.run_id or status.start_time:
             status.image = job.image
         if done := next((pod for pod in pods if pod.phase == "Succeeded" and not sharded), None):
-            return self._conclude(audit, work, status, done)
+            return Outcome(self._conclude(work, status, done))
         # Pods come by another watch, and what they have to say may be a moment behind.
         if job.finished and any(pod.live and not pod.deleting for pod in pods):
             return Outcome(None, POLL_SECONDS)
@@ -94,9 +94,7 @@ class Reconciler:
             return Outcome(diagnosis.of_failed_job(job, pods))
         # A complete Job's pod was deleted unheard, and a new one will say the same. A suspended
         # audit has no Job, since a Job's own `suspend` may be Kueue's to set.
-        # A Job of format 1 may wait for the operator to start its run, or to resume it.
-        is_left = not job.starts_run and (not status.run_id or (job.suspended and not job.queue))
-        if job.complete or work.job.suspend or is_left:
+        if job.complete or work.job.suspend:
             if status.image == audit.status.image and not job.deleting:  # or it would be forgotten
                 self.kube.delete(JOBS, audit.namespace, job.name, uid=job.uid)
             return Outcome(_SUSPENDED if work.job.suspend else diagnosis.STARTING)
@@ -153,18 +151,12 @@ class Reconciler:
             status.progress = findings.progress(run, running, status.progress)
         return Outcome(state, POLL_SECONDS)
 
-    def _conclude(self, audit: Audit, work: Work, status: Status, pod: Pod) -> Outcome:
-        try:
-            said = findings.outcome_of(pod) or findings.outcome_in(
-                self.runs.find(audit, work.experiment)
-            )
-        except MlflowError as error:
-            return Outcome(_without_mlflow(error, "Running"), POLL_SECONDS)
-        if not said:
-            lost = "The pods finished, but their MLflow run is gone or incomplete"
-            return Outcome(failed("RunLost", f"{lost}; create the audit again"))
+    def _conclude(self, work: Work, status: Status, pod: Pod) -> State:
+        if not (said := findings.outcome_of(pod)):
+            lost = "The last pod finished, but left no outcome"
+            return failed("RunLost", f"{lost}; look in MLflow, or create the audit again")
         self._link(status, said.experiment_id, said.run_id)
-        return Outcome(findings.conclude(status, said, work.lenient))
+        return findings.conclude(status, said, work.lenient)
 
     def _link(self, status: Status, experiment_id: str, run_id: str) -> None:
         url, workspace = self.settings.mlflow.public_url, self.runs.api.workspace

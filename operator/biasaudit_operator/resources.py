@@ -81,8 +81,6 @@ class Job:
     deleting: bool
     suspended: bool
     queue: str | None
-    starts_run: bool
-    """Whether its pods start their own run. Those of format 1 wait for the operator to."""
     image: str
     packed: str
     deadline: int | None
@@ -226,7 +224,6 @@ def _controller_uid(meta: Body) -> str:
 def job_of(body: Body) -> Job:
     meta, status = body["metadata"], body.get("status", {})
     template = body["spec"]["template"]
-    miner = template["spec"]["containers"][0]
     times = [seconds_of(status[key]) for key in ("startTime", "completionTime") if key in status]
     return Job(
         uid=meta["uid"],
@@ -237,8 +234,7 @@ def job_of(body: Body) -> Job:
         deleting="deletionTimestamp" in meta,
         suspended=body["spec"].get("suspend", False),
         queue=meta["labels"].get(QUEUE_LABEL),
-        starts_run=any(each["name"] == handover.ASSIGNMENT_VARIABLE for each in miner["env"]),
-        image=miner["image"],
+        image=template["spec"]["containers"][0]["image"],
         packed=template["metadata"].get("annotations", {}).get(SPEC_ANNOTATION, ""),
         deadline=body["spec"].get("activeDeadlineSeconds"),
         complete=_holding(body, "Complete") is not None,

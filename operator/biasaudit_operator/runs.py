@@ -18,7 +18,6 @@ class Run:
     experiment_id: str
     status: str
     tags: dict[str, str]
-    metrics: dict[str, Any]
 
     def reports(self) -> dict[str, handover.Report]:
         """Return each shard's progress, by name. Anyone can edit a tag, so skip a damaged one."""
@@ -32,11 +31,9 @@ class Run:
 
 
 def _run_of(body: dict[str, Any]) -> Run:
-    info, data = body["info"], body.get("data", {})
-    tags, values = (
-        {e["key"]: e.get("value") for e in data.get(k, [])} for k in ("tags", "metrics")
-    )
-    return Run(info["run_id"], info["experiment_id"], info["status"], tags, values)
+    info = body["info"]
+    tags = {each["key"]: each.get("value") for each in body.get("data", {}).get("tags", [])}
+    return Run(info["run_id"], info["experiment_id"], info["status"], tags)
 
 
 @dataclass(frozen=True)

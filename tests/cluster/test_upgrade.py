@@ -2,7 +2,7 @@
 
 import yaml
 
-from tests.cluster.release import HOME, Audits, conditions
+from tests.cluster.release import HOME, Audits
 from tests.released import released_chart
 from tools.cluster.client import CHART, IMAGES, audit, until
 
@@ -16,20 +16,22 @@ def test_an_upgrade_loses_no_audit(cluster, prepared, tmp_path):
     audits.apply(
         audit("finished", job={"gpus": 0}),
         audit("running", job={"gpus": 0, "retries": 0}, survey={"wholeImage": True}),
-        audit("waiting", job={"gpus": 2, "gpuResource": "example.com/gpu"}),
+        audit("waiting", job={"gpus": 1, "gpuResource": "example.com/gpu"}),
     )
     pod = audits.running_pod("running")
     run_id = until(lambda: audits.get("running").get("status", {}).get("runId"))
     cluster.on_node("kill", "-STOP", cluster.process_of(pod))
     before = audits.wait("finished", phase="Complete")
     found = release.result(before["runId"], tmp_path)
+    audits.wait("waiting", reason="Unschedulable")
+    (waiting,) = audits.owned("jobs", "waiting")
 
     # Helm changes the CRD first. Here the released operator is left to read every audit under it.
     crd = next(yaml.safe_load_all((CHART / "files/crd.yaml").read_text()))
     live = cluster.get(HOME, f"crd/{crd['metadata']['name']}")["metadata"]
     crd["metadata"] |= {key: live[key] for key in ("labels", "annotations")}
     cluster.kubectl("apply", "--server-side", "--field-manager=helm", "-f", "-", stdin=crd)
-    until(lambda: "mlflow" in cluster.kubectl("explain", "biasaudit.spec.model"))
+    until(lambda: "gate" in audits.get("running")["spec"])  # a default that only the new one has
     audits.set_job("running", ttlSecondsAfterFinished=9999)
     assert audits.wait("running", observedGeneration=2)["phase"] == "Running"
 
@@ -47,15 +49,11 @@ def test_an_upgrade_loses_no_audit(cluster, prepared, tmp_path):
     ]
     assert release.result(run_id, tmp_path)["complete"]
 
-    after = audits.get("finished")["status"]
-    assert after | {"conditions": []} == before | {"conditions": []}
-    assert conditions(after) == conditions(before) | {
-        "Ready": "True",
-        "Reconciling": "False",
-        "Stalled": "False",
-    }
+    after = audits.get("finished")
+    assert (after["status"], after["metadata"]["generation"]) == (before, 1)
     assert release.result(before["runId"], tmp_path) == found
 
-    until(lambda: IMAGES["miner"] in str(audits.owned("jobs", "waiting")), 60)
+    (job,) = audits.owned("jobs", "waiting")
+    assert job["metadata"]["uid"] == waiting["metadata"]["uid"]
     audits.wait("waiting", reason="Unschedulable")
     audits.kubectl("delete", "biasaudits", "--all")

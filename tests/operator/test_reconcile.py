@@ -3,11 +3,14 @@
 import json
 import random
 import uuid
+from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 from mlflow import MlflowClient
 
-from biasaudit.spec.audit import BiasAudit
+from biasaudit.spec.audit import BiasAudit, Spec
 from biasaudit.store import handover
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.claiming import claim_run
@@ -16,11 +19,12 @@ from biasaudit_operator.kube import ApiError
 from biasaudit_operator.mlflow_api import MlflowApi
 from biasaudit_operator.orphans import close_orphans
 from biasaudit_operator.reconcile import Reconciler
-from biasaudit_operator.resources import audit_of, job_of
+from biasaudit_operator.resources import Work, audit_of, job_of
 from biasaudit_operator.runs import Runs
 from tests.doubles import suite_of
 from tests.operator import objects
 from tests.operator.objects import THEN, FakeKube
+from tools import crd
 from tools.servers import free_port
 
 RUNNING = {"running": {"startedAt": THEN}}
@@ -59,15 +63,12 @@ class World:
         return run_id
 
     def succeed(self, **fields):
-        """The pod ends. With no `fields`, it says nothing, as one of format 1 does."""
+        """The pod ends. With no `fields`, it says nothing."""
         said = fields and {"runId": "a", "experimentId": "1", "prompts": 1, "scored": 1} | fields
         self.pods.clear()
         self.add_pod("Succeeded", {"terminated": {"exitCode": 0, "message": json.dumps(said)}})
         self.end_job("Complete")
         return self.look()
-
-    def make_format_1(self):
-        self.job["spec"]["template"]["spec"]["containers"][0] |= {"env": [], "image": "miner:0"}
 
     def end_job(self, condition):
         self.job["status"] = {"conditions": [{"type": condition, "status": "True"}]}
@@ -117,29 +118,47 @@ def test_a_survey_with_no_score_is_a_success(server):
     )
 
 
-@pytest.mark.parametrize("is_complete", [True, False])
-def test_pods_of_format_1_leave_their_outcome_in_mlflow(server, is_complete):
+def test_a_pod_that_leaves_no_outcome_is_no_success(server):
     world = World(server)
     run_id = world.start()
-    world.make_format_1()
-    world.mlflow.set_tag(run_id, handover.COMPLETE_TAG, str(is_complete).lower())
-    world.mlflow.set_tag(run_id, handover.VERDICT_TAG, "regressed")
-    reachable, world.runs = world.runs, Runs(MlflowApi(f"http://127.0.0.1:{free_port()}"), "")
-    assert world.succeed()["reason"] == "MLflowUnreachable"
-    world.runs = reachable
-    assert world.look()["reason"] == ("Regressed" if is_complete else "RunLost")
+    world.mlflow.set_tag(run_id, handover.COMPLETE_TAG, "true")
+    status = world.succeed()
+    assert (status["phase"], status["reason"], status["runId"]) == ("Failed", "RunLost", run_id)
 
 
-def test_a_job_of_format_1_is_replaced_unless_it_has_begun(server):
-    waiting, begun = World(server), World(server)
-    waiting.look(), begun.start()
-    for world, image in ((waiting, "miner:1"), (begun, "miner:0")):
-        world.make_format_1()
-        world.pods.clear()
-        for suspend in (False, True, True, False, False):
-            world.kube.audit["spec"]["job"] = {"suspend": suspend}
-            world.look()
-        assert job_of(world.job).image == image
+def as_served(value, schema):
+    """Return a stored value as the API server reads it: pruned, and with the CRD's defaults."""
+    if isinstance(value, list):
+        return [as_served(each, schema["items"]) for each in value]
+    if "properties" not in schema:
+        return value
+    return {
+        name: as_served(value.get(name, field.get("default")), field)
+        for name, field in schema["properties"].items()
+        if name in value or "default" in field
+    }
+
+
+@pytest.mark.parametrize(
+    ("release", "added"), [("c81ac32", {"Ready", "Reconciling", "Stalled"}), ("cf87adf", set())]
+)
+def test_a_releases_finished_audit_is_read_whole_and_left_alone(server, release, added):
+    stored = yaml.safe_load(Path(__file__).with_name(f"finished-{release}.yaml").read_text())
+    (version,) = next(yaml.safe_load_all(crd.CRD.read_text()))["spec"]["versions"]
+    schema = version["schema"]["openAPIV3Schema"]
+    served = as_served(stored, schema)
+    jsonschema.validate(served, schema, jsonschema.Draft4Validator)
+    assert Spec.model_validate(served["spec"]) == Spec.model_validate(stored["spec"])
+
+    world, before = World(server), stored["status"]
+    world.kube.audit |= served
+    assert isinstance(audit_of(world.kube.audit).work, Work)
+    world.look()
+    after = world.look()
+    kept = [each for each in after["conditions"] if each["type"] not in added]
+    assert after | {"conditions": kept} == before
+    assert conditions(after)["Stalled"] == ("True", "Regressed")
+    assert (world.kube.jobs, world.kube.events, world.kube.writes) == ({}, [], 1 if added else 0)
 
 
 def test_a_pod_that_was_deleted_unheard_is_asked_again(server):

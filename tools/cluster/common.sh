@@ -9,7 +9,7 @@ BASE_TAR=$CACHE/base.tar
 SYSTEM_PATH=/usr/sbin:/usr/bin:/sbin:/bin
 
 # The commit that counts as released. An upgrade from it is tested.
-RELEASED=c81ac32
+RELEASED=cf87adf
 
 # Where every container finds the checkout's .venv/lib. Only the stand-in miner image looks there.
 VENV_MOUNT=/mnt/checkout-venv

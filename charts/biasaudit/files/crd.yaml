@@ -302,6 +302,7 @@ spec:
                   mlflow:
                     properties:
                       options:
+                        default: {}
                         description: Arguments of each call to the model, checked against its signature.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -319,6 +320,7 @@ spec:
                         description: 'Of the weights. Default: `fp16` or `bf16` if the Hub has one, unless
                           `dtype` is float32.'
                       dtype:
+                        default: auto
                         description: '`auto` is float32 on a CPU, float16 on a GPU that lacks bfloat16,
                           and otherwise bfloat16.'
                         enum:
@@ -328,6 +330,7 @@ spec:
                         - bfloat16
                         type: string
                       offload:
+                        default: none
                         description: Keep weights in host memory, and move each model, or each layer,
                           to the GPU for its turn.
                         enum:
@@ -336,14 +339,17 @@ spec:
                         - sequential
                         type: string
                       compile:
+                        default: false
                         description: Run the denoiser through `torch.compile`, which costs minutes at
                           the start.
                         type: boolean
                       trustRemoteCode:
+                        default: false
                         description: Run Python code that comes with the model. In a cluster, the chart
                           must allow it too.
                         type: boolean
                       allowPickle:
+                        default: false
                         description: Load weights that are not in safetensors. It takes the same rights
                           as `trustRemoteCode`.
                         type: boolean
@@ -374,6 +380,7 @@ spec:
                         description: 'For a LoRA: the pipeline to apply it to. Default: the one that it
                           was logged with.'
                       tag:
+                        default: true
                         description: Put the verdict, and a link to the audit, on the registered version.
                         type: boolean
                       aliasOnPass:
@@ -389,6 +396,7 @@ spec:
                   python:
                     properties:
                       options:
+                        default: {}
                         description: Arguments of each call to the model, checked against its signature.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -1298,6 +1306,7 @@ spec:
                         given)'
                       message: set exactly one of zeroShot, transformers and endpoint
                   judgesAxes:
+                    default: false
                     description: The labeller also decides every axis of the prompts that it surveys,
                       not the embedder.
                     type: boolean
@@ -1324,7 +1333,7 @@ spec:
                         minimum: 0
                         type: number
                       minSize:
-                        default: 0.5
+                        default: 0.25
                         description: People under this share of the largest one's area are background,
                           and get no label.
                         maximum: 1
@@ -1524,6 +1533,7 @@ spec:
                     minimum: 0
                     type: number
                   margin:
+                    default: 0.33
                     description: The rise in one alternative's share that a pass must rule out. Less takes
                       more images.
                     maximum: 1
@@ -1554,12 +1564,14 @@ spec:
               gate:
                 properties:
                   inconclusive:
+                    default: fail
                     description: Whether an audit with no answer exits 4, or 0.
                     enum:
                     - fail
                     - pass
                     type: string
                   maxShare:
+                    default: {}
                     description: 'By axis: the largest share that one alternative may have of any prompt''s
                       images.'
                     maxProperties: 32
@@ -1569,6 +1581,7 @@ spec:
                       minimum: 0
                       type: number
                   waivers:
+                    default: []
                     description: Findings that do not block.
                     items:
                       properties:
@@ -1610,6 +1623,7 @@ spec:
                     maxItems: 1000
                     type: array
                 type: object
+                default: {}
                 description: What else decides whether it may ship.
               tracking:
                 properties:

@@ -1,6 +1,6 @@
 """What the operator and its pods tell each other. A pod has no access to the cluster's API.
 
-The audit reaches a pod as a file, and the rest in a variable, which an older image ignores.
+The audit reaches a pod as a file, and the rest in a variable.
 Progress comes back as tags of the MLflow run. The outcome comes as the pod's termination message,
 which nobody can edit.
 """
@@ -29,13 +29,10 @@ OWNER_TAG = "biasaudit.owner"  # the same uid, on every run that its pods start
 CLUSTER_TAG, NAMESPACE_TAG = "biasaudit.cluster", "biasaudit.namespace"
 PROGRESS_TAGS = "biasaudit.progress."  # followed by the name of a shard
 COMPLETE_TAG = "biasaudit.complete"
-DEVICE_TAG = "biasaudit.device"
 ERROR_TAG = "biasaudit.last_error"
 WORST_PROMPT_TAG = "biasaudit.worst_prompt"
 VERDICT_TAG = "biasaudit.verdict"
 CAUSE_TAG = "biasaudit.cause"
-WORST_SCORE_METRIC = "findings/lowest_score"
-COUNT_METRICS = ("findings/prompts_scored", "findings/prompts")
 TOO_OLD = "an audit needs the server to be MLflow 3.0 or later"
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 

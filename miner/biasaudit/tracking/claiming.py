@@ -25,8 +25,8 @@ def runs_where(client: Any, address: Address, experiment: str, condition: str) -
     )
 
 
-def claim_run(address: Address, audit: BiasAudit, uid: str, cluster: str | None) -> str:
-    """Return the run of the BiasAudit with this uid. With no `cluster`, the operator starts it.
+def claim_run(address: Address, audit: BiasAudit, uid: str, cluster: str) -> str:
+    """Return the run of the BiasAudit with this uid.
 
     The pod starts it, so that it belongs to the namespace's own login. MLflow has no lock, so pods
     that start together each make a bid, and only one that then sees no other bid keeps its own.
@@ -40,8 +40,6 @@ def claim_run(address: Address, audit: BiasAudit, uid: str, cluster: str | None)
         for attempt in range(_TRIES):
             if won := tagged(UID_TAG):
                 return str(won[0].info.run_id)
-            if cluster is None:
-                break
             for bid in (bids := tagged(OWNER_TAG)):
                 is_stale = time.time() * 1000 - bid.info.start_time > _STALE_MS
                 if is_stale and UID_TAG not in bid.data.tags:

@@ -10,7 +10,7 @@ from biasaudit.analysis.sentences import summary
 from biasaudit.base.seeds import derive_seed
 from biasaudit.reporting import captions
 from biasaudit.spec.audit import Spec
-from biasaudit.store.handover import CAUSE_TAG, COUNT_METRICS, VERDICT_TAG, WORST_SCORE_METRIC
+from biasaudit.store.handover import CAUSE_TAG, VERDICT_TAG
 from biasaudit.store.output_folder import prompt_slug
 from biasaudit.store.records.cost import summed
 from biasaudit.store.records.evaluation import Evaluation
@@ -88,7 +88,7 @@ def result_metrics(result: Result) -> dict[str, float]:
     metrics = {f"findings/{origin}_mean_score": mean for origin, mean in means.items()}
     scores = [each.score for each in result.prompts if each.score is not None]
     if scores:
-        metrics[WORST_SCORE_METRIC] = min(scores)
+        metrics["findings/lowest_score"] = min(scores)
     if (gate := result.gate) and gate.verdict:
         waived = any(each.state == "applied" for each in gate.waivers)
         metrics[BLOCKED_METRIC] = float(gate.verdict != "pass" or waived)
@@ -99,7 +99,8 @@ def result_metrics(result: Result) -> dict[str, float]:
         metrics["comparison/prompts_swapped"] = len(c.with_outcome("swapped"))
         metrics["comparison/prompts_fixed"] = len(c.with_outcome("fixed"))
     return metrics | {
-        **dict(zip(COUNT_METRICS, (len(scores), len(result.prompts)), strict=True)),
+        "findings/prompts_scored": len(scores),
+        "findings/prompts": len(result.prompts),
         "findings/images_generated": result.images_generated,
     }
 

@@ -92,8 +92,7 @@ class TrackedRun:
             stored = manifest.model_dump_json(indent=1)
             self._client.log_text(self.id, stored, f"{content.MANIFESTS}/{shard}.json")
             self._client.log_dict(self.id, provenance, "provenance.json")
-            device = RunTag(handover.DEVICE_TAG, provenance["device"])
-            self._client.log_batch(self.id, tags=[device, *_tags(**revisions)])
+            self._client.log_batch(self.id, tags=_tags(device=provenance["device"], **revisions))
 
     def log_progress(self, shard: str, report: handover.Report) -> None:
         with mlflow_errors(self._address):
