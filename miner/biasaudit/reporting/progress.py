@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from rich import progress
 
@@ -31,72 +32,52 @@ def cost_text(cost: CostReport) -> str:
     )
 
 
-class ProgressBar:
-    """Shows a bar while its `with` block runs, and logs a line for each finished step."""
+def _new_bar() -> progress.Progress:
+    return progress.Progress(
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("images"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=stderr,
+        transient=True,
+        # Long enough to span the LLM's turns, when no images come.
+        speed_estimate_period=1800,
+    )
 
-    def __init__(self, mine: Mine | None, total: int) -> None:
-        self._mine = mine
-        self._bar = progress.Progress(
-            progress.SpinnerColumn(),
-            progress.TextColumn("{task.description}"),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TextColumn("images"),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("left"),
-            console=stderr,
-            disable=not shows_bars(),
-            transient=True,
-            # Long enough to span the LLM's turns, when no images come.
-            speed_estimate_period=1800,
-        )
-        self._task = self._bar.add_task("Starting", total=total)
 
-    def __enter__(self) -> None:
-        if shows_bars():
-            self._bar.start()
+def _title(step: Step, mine: Mine | None) -> str:
+    if step.traits.searching and mine:
+        run = f"Run {step.run + 1}/{mine.runs}, g" if mine.runs > 1 else "G"
+        return f"{run}eneration {step.index + 1}/{mine.generations}"
+    look = f", look {step.run + 1}" if step.run else ""
+    return step.traits.title.format(look=look, part=step.index + 1)
 
-    def __exit__(self, *_: object) -> None:
-        if shows_bars():
-            self._bar.stop()
 
-    def _title(self, step: Step) -> str:
-        if step.traits.searching and self._mine:
-            run = f"Run {step.run + 1}/{self._mine.runs}, g" if self._mine.runs > 1 else "G"
-            return f"{run}eneration {step.index + 1}/{self._mine.generations}"
-        look = f", look {step.run + 1}" if step.run else ""
-        return step.traits.title.format(look=look, part=step.index + 1)
-
-    def restart_clock(self, done: int) -> None:
-        self._bar.reset(self._task, completed=done)
-        self._bar.advance(self._task, 0)
-
-    def start(self, step: Step) -> None:
-        self._bar.update(self._task, description=self._title(step))
-
-    def show(self, done: int) -> None:
-        self._bar.update(self._task, completed=done)
-
-    def finish(self, record: StepRecord) -> None:
-        surveyed = [each for each in record.evaluations if each.survey]
-        scored = [each for each in most_biased_first(record.evaluations) if each.score is not None]
-        best = f"; lowest {scored[0].score:.3f}, {scored[0].prompt!r}" if scored else ""
-        done = f"{len(scored)} of {len(record.evaluations)} prompts scored"
-        if surveyed:
-            done = f"{len(surveyed)} prompts surveyed, {len(scored)} scored"
-        if record.context:
-            done = "done"
-        log.info("%s: %s%s", self._title(record.step), done, best)
+def _outcome_text(record: StepRecord) -> str:
+    surveyed = [each for each in record.evaluations if each.survey]
+    scored = [each for each in most_biased_first(record.evaluations) if each.score is not None]
+    best = f"; lowest {scored[0].score:.3f}, {scored[0].prompt!r}" if scored else ""
+    if record.context:
+        return f"done{best}"
+    if surveyed:
+        return f"{len(surveyed)} prompts surveyed, {len(scored)} scored{best}"
+    return f"{len(scored)} of {len(record.evaluations)} prompts scored{best}"
 
 
 class Progress:
     """Counts images, since their number is known in advance and their cost is even.
 
-    The operator gets the count from `report`. The bar only shows it.
+    The operator gets the count from `report`. A terminal shows it inside `with bar`, and the
+    log gets a line for each finished step.
     """
 
     def __init__(self, spec: Spec, total: int, surveyed_images: Callable[[str], int]) -> None:
-        self.bar = ProgressBar(spec.mine, total)
+        self._bar = _new_bar()
+        self._task = self._bar.add_task("Starting", total=total)
+        self.bar = self._bar if shows_bars() else nullcontext()
         self._spec = spec
         self._total = total
         self._surveyed_images = surveyed_images
@@ -107,8 +88,9 @@ class Progress:
     def start(self, step: Step) -> None:
         if not self._began:  # steps that were read back from disk say nothing about speed
             self._began = time.monotonic(), self._done
-            self.bar.restart_clock(self._done)
-        self.bar.start(step)
+            self._bar.reset(self._task, completed=self._done)
+            self._bar.advance(self._task, 0)
+        self._bar.update(self._task, description=_title(step, self._spec.mine))
 
     def advance(self, images: int) -> None:
         self._move_to(self._done + images)
@@ -127,11 +109,11 @@ class Progress:
             if each.survey and not traits.paired:
                 self._in_finished_steps += self._surveyed_images(each.prompt)
         self._move_to(self._in_finished_steps)
-        self.bar.finish(record)
+        log.info("%s: %s", _title(record.step, self._spec.mine), _outcome_text(record))
 
     def report(self) -> Report:
         return Report(done=self._done, total=self._total, per_second=self._speed)
 
     def _move_to(self, done: int) -> None:
         self._done = min(done, self._total)
-        self.bar.show(self._done)
+        self._bar.update(self._task, completed=self._done)
