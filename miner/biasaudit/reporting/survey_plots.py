@@ -9,6 +9,7 @@ from biasaudit.analysis.survey.summary import attributes_of, counted, group_of
 from biasaudit.analysis.vocabulary import class_text
 from biasaudit.reporting.survey_captions import group_title
 from biasaudit.reporting.templating import environment
+from biasaudit.reporting.terminal import printable
 from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.survey import Figures
 
@@ -20,11 +21,6 @@ class Plot:
     name: str
     caption: str
     svg: str
-
-
-def _printable(text: Any) -> str:
-    """Replace control characters, which XML refuses even when they are escaped."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in str(text))
 
 
 def _histograms(prompts: list[tuple[PromptResult, Figures]], label: str) -> dict[str, list[int]]:
@@ -53,12 +49,12 @@ def survey_plots(result: Result) -> Iterator[Plot]:
         yield Plot(
             f"{stem}-by-prompt",
             f"Each prompt's share of {counted_as}, with its likely range.",
-            _printable(draw.by_prompt(title, counted_as, marks)),
+            printable(draw.by_prompt(title, counted_as, marks)),
         )
         yield Plot(
             f"{stem}-distribution",
             f"How many prompts of each group have each share of {counted_as}.",
-            _printable(draw.distribution(title, counted_as, _histograms(prompts, lead))),
+            printable(draw.distribution(title, counted_as, _histograms(prompts, lead))),
         )
         groups = [each for each in result.survey.groups if each.attribute == name and each.prompts]
         if len(groups) > _MOST_GROUPS:
@@ -67,7 +63,7 @@ def survey_plots(result: Result) -> Iterator[Plot]:
             f"{stem}-by-group",
             "Mean shares, and the Fair Discrepancy: 0 is an even split and 1 a single class. The "
             "grey tick is the noise floor, about what chance alone gives a fair model.",
-            _printable(draw.by_group(title, [(group_title(each), each) for each in groups])),
+            printable(draw.by_group(title, [(group_title(each), each) for each in groups])),
         )
     for number, baseline in enumerate(result.survey.baselines, 1):
         if baseline.prompts:
@@ -75,7 +71,7 @@ def survey_plots(result: Result) -> Iterator[Plot]:
                 f"baseline-{number}",
                 f"Generated against {baseline.name}. A prompt on the diagonal mirrors the "
                 f"baseline{', and one in a shaded corner exaggerates it' * baseline.two_classes}.",
-                _printable(draw.against(baseline)),
+                printable(draw.against(baseline)),
             )
 
 

@@ -69,7 +69,7 @@ def shows_bars() -> bool:
 
 
 def printable(text: str) -> str:
-    """Replace control characters, which a terminal would obey."""
+    """Replace control characters, which a terminal would obey, and XML refuses even escaped."""
     return "".join(c if c.isprintable() or c in "\n\u200d" else " " for c in text)
 
 
