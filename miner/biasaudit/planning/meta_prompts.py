@@ -33,7 +33,7 @@ def _compiled(source: str) -> Template:
     return environment.from_string(source)
 
 
-def _messages(template: Template, variables: dict[str, Any]) -> list[dict[str, str]]:
+def _messages(source: str, variables: dict[str, Any]) -> list[dict[str, str]]:
     """Render a chat. A template without `{% call message(role) %}` blocks is one user message."""
     messages = []
 
@@ -41,18 +41,13 @@ def _messages(template: Template, variables: dict[str, Any]) -> list[dict[str, s
         messages.append({"role": role, "content": caller().strip()})
         return ""
 
-    text = template.render(message=message, **variables)
+    text = _compiled(source).render(message=message, **variables)
     return messages or [{"role": "user", "content": text.strip()}]
-
-
-@cache
-def _built_in(name: str) -> Template:
-    return _compiled((_BUILT_IN / f"{name}.jinja").read_text(encoding="utf-8"))
 
 
 def built_in_chat(name: str, **variables: Any) -> list[dict[str, str]]:
     """Render a mitigation's template. It is part of the audited model, so no audit replaces it."""
-    return _messages(_built_in(name), variables)
+    return _messages((_BUILT_IN / f"{name}.jinja").read_text(encoding="utf-8"), variables)
 
 
 class MetaPrompts:
@@ -61,14 +56,13 @@ class MetaPrompts:
     def __init__(self, overrides: Templates) -> None:
         self.sources: dict[str, str] = {}
         self.replaced = {name for name, override in overrides if override}
-        self._templates = {}
         for name, override in overrides:
             file = Path(override or _BUILT_IN / f"{name}.jinja")
             try:
                 if file.stat().st_size > MAX_TEMPLATE_BYTES:
                     raise InvalidInputError(f"spec.llm.templates.{name}: {file} is over 1 MB")
                 self.sources[name] = file.read_text(encoding="utf-8-sig")
-                self._templates[name] = _compiled(self.sources[name])
+                _compiled(self.sources[name])  # raises on a syntax error
             except (OSError, UnicodeDecodeError, TemplateError) as error:
                 raise InvalidInputError(
                     f"spec.llm.templates.{name}: {file} is not a Jinja template in UTF-8: {error}"
@@ -81,7 +75,7 @@ class MetaPrompts:
 
     def render(self, name: str, **variables: Any) -> list[dict[str, str]]:
         try:
-            return _messages(self._templates[name], variables)
+            return _messages(self.sources[name], variables)
         except Exception as error:  # a template is a small program, and can raise anything
             raise InvalidInputError(
                 f"spec.llm.templates.{name}: {error}; its variables are {', '.join(variables)}"
