@@ -15,8 +15,8 @@ from biasaudit.models.device import choose_dtype
 from biasaudit.models.pipelines.options import effective_options
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.sources.diffusers_source import DiffusersSource
-from biasaudit.planning.audit_file import load_audit
 from biasaudit.planning.builtin import model_folder
+from biasaudit.planning.plan import plan_audit
 from biasaudit.spec.sources import Diffusers
 
 V1 = "builtin:calibration-v1"
@@ -98,7 +98,7 @@ def test_the_examples_options_fit_their_pipelines(name, request):
         "flux.1-schnell": "Flux",
     }
     pipeline = object.__new__(getattr(diffusers, f"{kinds[name]}Pipeline"))
-    options = load_audit(
+    options = plan_audit(
         request.config.rootpath / f"examples/{name}.yaml"
     ).spec.model.diffusers.options
     assert effective_options(pipeline, Diffusers(id="x", options=options)).items() > options.items()

@@ -70,10 +70,6 @@ def place_of(file: Path) -> Place:
     return Place(file.absolute().parent)
 
 
-def load_audit(file: Path) -> BiasAudit:
-    return parse_audit(document_in(file), place_of(file), str(file), file.stem)
-
-
 def document_of(spec: Any) -> dict[str, Any]:
     return {"apiVersion": "biasaudit.dev/v1alpha1", "kind": "BiasAudit", "spec": spec}
 

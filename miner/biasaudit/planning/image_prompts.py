@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def embedded_prompt(image: Path) -> str:
     """Return the prompt in a PNG's text, or in EXIF as AUTOMATIC1111 writes it, or ""."""
     from PIL import Image
 
-    try:
+    with suppress(OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         with Image.open(image, formats=("PNG", "JPEG", "WEBP")) as opened:
             if "parameters" in opened.info or "exif" not in opened.info:
                 text = opened.info.get("parameters") or opened.info.get("invokeai_metadata", "")
@@ -42,8 +43,6 @@ def embedded_prompt(image: Path) -> str:
         if isinstance(comment, bytes) and comment.startswith(_UNICODE):
             text = comment.removeprefix(_UNICODE).decode("utf-16-be")
             return prompt_in(text) if _SETTINGS.search(text) else ""  # cameras write here too
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-        return ""
     return ""
 
 

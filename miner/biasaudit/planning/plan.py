@@ -14,7 +14,7 @@ from biasaudit.analysis.language.prefixes import without_prefix, wordings
 from biasaudit.analysis.language.subjects import MOST_SHORTER
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning import builtin
-from biasaudit.planning.audit_file import Place, load_audit, place_of
+from biasaudit.planning.audit_file import Place, document_in, parse_audit, place_of
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 from biasaudit.planning.reference_shares.matching import check_baseline
@@ -246,7 +246,8 @@ def _requests(prompts: int) -> int:
 
 
 def plan_audit(file: Path) -> Plan:
-    return plan_of(load_audit(file), place_of(file))
+    place = place_of(file)
+    return plan_of(parse_audit(document_in(file), place, str(file), file.stem), place)
 
 
 def _candidate(entry: SuitePrompt) -> Candidate:
