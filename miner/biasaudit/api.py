@@ -43,17 +43,15 @@ def run(
     """
     with _in_pythons_words(), borrowed_environment():
         plan, address = plan_for(spec, model), _address(tracking_uri)
-        from biasaudit.engine.audit import run_audit, run_in_free_folder, usual_folder
+        from biasaudit.engine.audit import run_in_folder
         from biasaudit.engine.guest import as_a_guest
         from biasaudit.engine.runner import AuditRunner
 
         with as_a_guest(model, verbose) as lent:
             runner = AuditRunner(replace(plan.with_notices(), given=lent))
-            folder = Path(output) if output else usual_folder(plan.audit)
-            if not output and (model is not None or isinstance(spec, Mapping)):
-                folder, result, _ = run_in_free_folder(runner, folder, address)
-            else:
-                result, _ = run_audit(runner, folder, address)
+            any_folder = model is not None or isinstance(spec, Mapping)
+            chosen = Path(output) if output else None
+            folder, result, _ = run_in_folder(runner, chosen, address, any_folder)
         return AuditResult.of(FinishedAudit(str(folder), folder), folder, result)
 
 

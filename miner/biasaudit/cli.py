@@ -86,13 +86,9 @@ def _audit(plan: Plan, output: Path | None, address: Address, any_folder: bool =
 def _run(
     runner: "Runner", output: Path | None, address: Address, any_folder: bool = False
 ) -> Result:
-    from biasaudit.engine.audit import run_audit, run_in_free_folder, usual_folder
+    from biasaudit.engine.audit import run_in_folder
 
-    folder = output or usual_folder(runner.audit)
-    if any_folder:
-        folder, result, links = run_in_free_folder(runner, folder, address)
-    else:
-        result, links = run_audit(runner, folder, address)
+    folder, result, links = run_in_folder(runner, output, address, any_folder)
     terminal.print_findings(result)
     _print_report(folder)
     _print_links(links, address)
@@ -169,7 +165,7 @@ def run(
             raise InvalidInputError(f"{file} {problem if file.exists() else 'does not exist'}")
         line = OneLine(path, model, prompt or (), baseline, option or (), llm)
         plan = plan_audit(file) if file else _plan_of(line)
-        _gate(_audit(plan.with_notices(), output, address, any_folder=not (file or output)))
+        _gate(_audit(plan.with_notices(), output, address, any_folder=not file))
 
 
 @app.command()

@@ -29,7 +29,7 @@ from biasaudit.reporting.markdown import summary_page
 from biasaudit.reporting.progress import cost_text
 from biasaudit.reporting.report import Report
 from biasaudit.reporting.survey_plots import plots
-from biasaudit.spec.audit import BiasAudit, Spec
+from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import (
     COST,
     JUNIT,
@@ -86,15 +86,17 @@ def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, L
     return result, run.links()
 
 
-def usual_folder(audit: BiasAudit) -> Path:
-    return Path("audits", str(audit.metadata.name))
+def run_in_folder(
+    runner: Runner, chosen: Path | None, address: Address, any_folder: bool = False
+) -> tuple[Path, Result, Links]:
+    """Run in the `chosen` folder, or else in audits/NAME.
 
-
-def run_in_free_folder(runner: Runner, first: Path, address: Address) -> tuple[Path, Result, Links]:
-    """Run in `first`, or else the next of FIRST-2, FIRST-3 and so on that holds no other audit.
-
-    A finished audit of a model that may have changed unseen counts as another.
+    With `any_folder`, NAME-2, NAME-3 and so on serve if that holds another audit. A finished audit
+    of a model that may have changed unseen counts as another.
     """
+    first = chosen or Path("audits", str(runner.audit.metadata.name))
+    if chosen or not any_folder:
+        return first, *run_audit(runner, first, address)
     for number in count(1):
         folder = first.with_name(f"{first.name}-{number}") if number > 1 else first
         stored = OutputFolder(folder).result()
