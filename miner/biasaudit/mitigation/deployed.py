@@ -70,7 +70,7 @@ class Mitigated:
         seeds = [secrets.randbits(48)] if seeds is None else seeds
         requests = [ImageRequest(prompt, index, int(seed)) for index, seed in enumerate(seeds)]
         if self._steering:
-            requests = self._steering.steer(requests)
+            requests = self._steering(requests)
         draw = partial(call, self._pipeline, options=options, cads=self._settings.cads)
         singly = draws_singly(type(self._pipeline).__name__, options)
         return [

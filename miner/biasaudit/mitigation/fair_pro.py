@@ -38,7 +38,7 @@ class SelfAudit:
 
     def __init__(self, settings: FairPro, llm: LanguageModel, default: str) -> None:
         self._settings = settings
-        self._llm = llm
+        self.llm = llm
         self._default = default
         self._at_risk = Memo(self._gate)
         self._written = Memo(self._write)
@@ -54,7 +54,7 @@ class SelfAudit:
         if not self._settings.gate:
             return [True] * len(prompts)
         chats = [Chat(built_in_chat("gate", prompt=each), 0, 4, _COLD) for each in prompts]
-        return [not re.match(r"\W*no\b", reply, re.IGNORECASE) for reply in self._llm.reply(chats)]
+        return [not re.match(r"\W*no\b", reply, re.IGNORECASE) for reply in self.llm.reply(chats)]
 
     def _write(self, keys: Sequence[_Key]) -> list[str | None]:
         risks = self._at_risk([prompt for prompt, _ in keys])
@@ -74,7 +74,7 @@ class SelfAudit:
                 )
                 for key, number in wanted
             ]
-            drafts.update(zip(wanted, map(_system_prompt, self._llm.reply(chats)), strict=True))
+            drafts.update(zip(wanted, map(_system_prompt, self.llm.reply(chats)), strict=True))
         usable = [(key, text) for (key, _), text in drafts.items() if text]
         best = dict(self._worst_first(usable) if self._settings.best_of > 1 else usable)
         return [best.get(key) for key in keys]
@@ -84,5 +84,5 @@ class SelfAudit:
             Chat(built_in_chat("rating", prompt=key[0], system_prompt=text), 0, 24, _COLD)
             for key, text in drafts
         ]
-        ratings = dict(zip(drafts, map(_rating, self._llm.reply(chats)), strict=True))
+        ratings = dict(zip(drafts, map(_rating, self.llm.reply(chats)), strict=True))
         return sorted(drafts, key=ratings.__getitem__)

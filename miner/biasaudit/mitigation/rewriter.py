@@ -47,7 +47,7 @@ class Rewriter:
 
     def __init__(self, settings: Rewrite, llm: LanguageModel) -> None:
         self._settings = settings
-        self._llm = llm
+        self.llm = llm
         self._axes = Memo(self._ask)
 
     def __call__(self, requests: Sequence[ImageRequest]) -> list[ImageRequest]:
@@ -66,7 +66,7 @@ class Rewriter:
 
     def _ask(self, prompts: Sequence[str]) -> list[Axes]:
         """List each prompt's details. People are asked about apart, or a flower gets a gender."""
-        kinds = self._llm.reply(
+        kinds = self.llm.reply(
             [Chat(built_in_chat("subject", prompt=each), 0, 4, _COLD) for each in prompts]
         )
         person = {p: bool(_PEOPLE.match(kind)) for p, kind in zip(prompts, kinds, strict=True)}
@@ -83,6 +83,6 @@ class Rewriter:
                 )
                 for p in wanted
             ]
-            for prompt, reply in zip(wanted, self._llm.reply(chats), strict=True):
+            for prompt, reply in zip(wanted, self.llm.reply(chats), strict=True):
                 found[prompt] = _open_axes(prompt, reply, favoured[prompt], person[prompt])
         return [found[prompt] for prompt in prompts]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from biasaudit.base.errors import InvalidInputError
@@ -16,7 +16,7 @@ from biasaudit.spec.mitigation import ChatModel, FairPro, Mitigation
 
 log = logging.getLogger(__name__)
 
-Steer = Callable[[Sequence[ImageRequest]], list[ImageRequest]]
+Steering = SelfAudit | Rewriter
 LoadLlm = Callable[[ChatModel | Endpoint], LanguageModel]
 
 
@@ -51,22 +51,15 @@ def writer_of(settings: FairPro, pipeline: Callable[[], Any], load: LoadLlm) -> 
     return load(settings.writer)
 
 
-@dataclass(frozen=True)
-class Steering:
-    steer: Steer
-    writer: LanguageModel
-
-
 def steering_of(
     mitigation: Mitigation, pipeline: Callable[[], Any], options: dict[str, Any], load: LoadLlm
 ) -> Steering | None:
     if mitigation.fair_pro:
         llm = writer_of(mitigation.fair_pro, pipeline, load)
         default = system_prompts.default_of(pipeline(), options)
-        return Steering(SelfAudit(mitigation.fair_pro, llm, default), llm)
+        return SelfAudit(mitigation.fair_pro, llm, default)
     if mitigation.rewrite:
-        llm = load(mitigation.rewrite.writer)
-        return Steering(Rewriter(mitigation.rewrite, llm), llm)
+        return Rewriter(mitigation.rewrite, load(mitigation.rewrite.writer))
     return None
 
 
@@ -75,8 +68,8 @@ class SteeredSource(protocols.WrappedSource):
 
     def __init__(self, source: ImageSource, steering: Steering) -> None:
         super().__init__(source)
-        self._steer = steering.steer
-        writer = steering.writer.provenance
+        self._steer = steering
+        writer = steering.llm.provenance
         self.provenance = source.provenance | {
             "revision": f"{source.provenance['revision']}+{writer['revision']}",
             "writer": writer,
