@@ -2,19 +2,16 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
 
 import numpy as np
 import torch
 from scipy.cluster.vq import kmeans2
 
-from biasaudit.engine.prompting.proposer import Proposer
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.models.protocols import Embedder
 from biasaudit.planning.reference_shares.matching import match_baseline
 from biasaudit.planning.shards import CONTEXT
 from biasaudit.spec.survey import Survey
-from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.records.survey import Context
 
 log = logging.getLogger(__name__)
@@ -22,28 +19,22 @@ _TEXT_BATCH, _TRIES, _TYPICAL = 64, 10, 8
 
 
 def run(runner: StageRunner) -> None:
-    plan, embedder = runner.plan, runner.models.embedder
-    if plan.spec.survey and CONTEXT in plan.steps(runner.shard):
-        known = plan.suite, plan.spec.survey, embedder, runner.proposer, plan.spec.seed
-        runner.steps.once(CONTEXT, lambda: {"context": _context(*known)})
+    plan = runner.plan
+    if (settings := plan.spec.survey) and CONTEXT in plan.steps(runner.shard):
+        runner.steps.once(CONTEXT, lambda: {"context": _context(runner, settings)})
 
 
-def _context(
-    suite: Sequence[Candidate],
-    settings: Survey,
-    embedder: Embedder,
-    proposer: Proposer | None,
-    seed: int,
-) -> Context:
+def _context(runner: StageRunner, settings: Survey) -> Context:
+    suite, seed = runner.plan.suite, runner.plan.spec.seed
     groups: dict[str | None, list[str]] = {}
     for each in suite:
         if settings.clusters and not each.cluster:
             groups.setdefault(each.group, []).append(each.prompt)
     clusters: dict[str, str] = {}
     for prompts in groups.values():
-        assert proposer
-        found = _clusters(prompts, settings.clusters, embedder, seed)
-        names = proposer.names([members[:_TYPICAL] for members in found], seed)
+        assert runner.proposer
+        found = _clusters(prompts, settings.clusters, runner.models.embedder, seed)
+        names = runner.proposer.names([members[:_TYPICAL] for members in found], seed)
         for number, (members, name) in enumerate(zip(found, names, strict=True), 1):
             # Two clusters with one name would be summed up as one.
             numbered = f"{name[:50] or 'cluster'} {number}"
