@@ -19,10 +19,10 @@ _STALE_MS = 120_000  # after which a bid's pod is taken to have died
 def runs_where(client: Any, address: Address, experiment: str, condition: str) -> list[Any]:
     """Search the address's own experiment of that name. The oldest run comes first."""
     found = client.get_experiment_by_name(experiment_of(experiment, address.namespace))
+    if not found:
+        return []
     order = ["attributes.start_time ASC"]
-    return (
-        list(client.search_runs([found.experiment_id], condition, order_by=order)) if found else []
-    )
+    return list(client.search_runs([found.experiment_id], condition, order_by=order))
 
 
 def claim_run(address: Address, audit: BiasAudit, uid: str, cluster: str) -> str:

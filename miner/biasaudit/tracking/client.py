@@ -10,6 +10,7 @@ from urllib.parse import quote
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
+from mlflow.entities import RunTag
 from mlflow.exceptions import MlflowException
 
 from biasaudit.base.errors import AuditError, InvalidInputError, TrackingError, TrackingRefusedError
@@ -80,6 +81,10 @@ def start_run(
     return client.create_run(experiment_id, tags=tags, run_name=name)
 
 
+def run_tags(tags: dict[str, str]) -> list[RunTag]:
+    return [RunTag(*item) for item in tags.items()]
+
+
 def download(client: Any, artifact_uri: str, name: str, folder: Path) -> None:
     """Download an artifact to `folder / name`, whole or not at all."""
     file = folder / name
@@ -120,9 +125,8 @@ def mlflow_errors(address: Address) -> Iterator[None]:
             "use a server that proxies artifacts"
         ) from error
     except Exception as error:
-        cause = excerpt(address.redact(str(error)).partition(" Response body: '<")[0], 300).rstrip(
-            "."
-        )
+        without_page = address.redact(str(error)).partition(" Response body: '<")[0]
+        cause = excerpt(without_page, 300).rstrip(".")
         if remedy := _REFUSALS.get(getattr(error, "error_code", "")):
             raise TrackingRefusedError(f"MLflow at {address} refused: {cause}; {remedy}") from error
         raise TrackingError(

@@ -103,9 +103,8 @@ def labelled(
 
     A namespace has only its own. Outside a cluster, a namespace's serve if there are no others.
     """
-    similar = (
-        versions_for(client, name, f"tags.`{VERSION_TAG}` LIKE '{like(label)}'") if label else ()
-    )
+    condition = f"tags.`{VERSION_TAG}` LIKE '{like(label)}'"
+    similar = versions_for(client, name, condition) if label else ()
     named = [each for each in similar if each.tags[VERSION_TAG] == label]
     if by_number := numbers and not named and _NUMBER.fullmatch(label):
         numbered = versions_for(client, name, f"version_number = {label}")

@@ -15,7 +15,7 @@ from biasaudit.store.output_folder import MANIFEST, RESULT
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.tracking import labels
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import MISSING, connect, download, mlflow_errors, tolerating
+from biasaudit.tracking.client import active_run, connect, download, mlflow_errors
 from biasaudit.tracking.content import MANIFESTS, parameters
 from biasaudit.tracking.labels import Fingerprint, Labelled
 from biasaudit.tracking.links import Links, links_between
@@ -101,9 +101,8 @@ class AuditLookup:
         if _RUN_ID.fullmatch(wanted):
             return wanted
         with mlflow_errors(self._address):
-            known = ", ".join(
-                map(repr, labels.newest_labels(self._client, name, 20, self.namespace))
-            )
+            newest = labels.newest_labels(self._client, name, 20, self.namespace)
+        known = ", ".join(map(repr, newest))
         raise InvalidInputError(
             f"spec.compare.baseline: {self._address} has no finished audit of {name} at "
             f"version {wanted!r} (it has {known or 'none'}), and no such run. Audit the "
@@ -153,15 +152,13 @@ class AuditLookup:
         return self._opened[run_id]
 
     def _open_run(self, run_id: str) -> FinishedAudit:
-        run, name, folder = None, f"run {run_id}", Path(self._scratch.name, run_id)
-        with mlflow_errors(self._address), tolerating(MISSING):
-            run = self._client.get_run(run_id)
+        name, folder = f"run {run_id}", Path(self._scratch.name, run_id)
+        with mlflow_errors(self._address):
+            run = active_run(self._client, run_id)
         if not (run and labels.is_audit(run)):
             raise InvalidInputError(f"{self._address} has no audit with the run id {run_id}")
-        if self.namespace and run.data.tags.get(handover.NAMESPACE_TAG) not in (
-            None,
-            self.namespace,
-        ):
+        owner = run.data.tags.get(handover.NAMESPACE_TAG)
+        if self.namespace and owner not in (None, self.namespace):
             raise InvalidInputError(
                 f"The run {run_id} is another namespace's; name one of your own"
             )

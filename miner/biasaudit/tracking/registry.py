@@ -120,12 +120,9 @@ class Registry:
     def _own_name(self) -> str:
         """Claim the name NAME-audits, with any namespace, and a number if someone else has it."""
         audited, namespace = str(self._spec.model.name), self._address.namespace
+        first = f"{audited}-audits.{namespace}" if namespace else f"{audited}-audits"
         for number in count(1):
-            name = (
-                f"{audited}-audits"
-                + f".{namespace}" * bool(namespace)
-                + f"-{number}" * (number > 1)
-            )
+            name = f"{first}-{number}" if number > 1 else first
             with tolerating(EXISTS):
                 self._client.create_registered_model(name, {_MODEL_TAG: audited}, _ABOUT)
             if self._client.get_registered_model(name).tags.get(_MODEL_TAG) == audited:

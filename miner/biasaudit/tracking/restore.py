@@ -70,11 +70,10 @@ def recover(address: Address, output: OutputFolder, fresh: Manifest) -> Manifest
     condition = f"tags.`{_RESUME_TAG}` = '{key[_RESUME_TAG]}' and attributes.status != 'FINISHED'"
     with connected(address) as client:
         found = next(iter(runs_where(client, address, experiment, condition)), None)
-    if not found or _is_at_work(found):
-        return fresh
-    run = found.info
-    log.info("Resuming the unfinished run %s; delete it in MLflow to start again", run.run_id)
-    with connected(address) as client:
+        if not found or _is_at_work(found):
+            return fresh
+        run = found.info
+        log.info("Resuming the unfinished run %s; delete it in MLflow to start again", run.run_id)
         stored = {each.path for each in client.list_artifacts(run.run_id)}
         manifest = _agreed_manifest(client, run.run_id) or fresh
         for name in (each for each in ("records", *EVIDENCE) if each in stored):

@@ -3,11 +3,10 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import yaml
-from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, Metric, Param
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from biasaudit.base.errors import AuditError, TrackingError
@@ -21,7 +20,7 @@ from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.tracking import client, content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import MISSING, mlflow_errors, tolerating
+from biasaudit.tracking.client import MISSING, mlflow_errors, run_tags, tolerating
 from biasaudit.tracking.links import Links, file_link, links_to
 from biasaudit.tracking.note import note
 from biasaudit.tracking.registry import Registry
@@ -75,8 +74,8 @@ class TrackedRun:
             self._client.search_logged_models([self.experiment_id], max_results=1)
             self._client.update_run(self.id, "RUNNING")
             params = [Param(*item) for item in content.parameters(self._audit.spec).items()]
-            tags = self._tags | {handover.COMPLETE_TAG: "false"}
-            self._client.log_batch(self.id, params=params, tags=[RunTag(*t) for t in tags.items()])
+            tags = run_tags(self._tags | {handover.COMPLETE_TAG: "false"})
+            self._client.log_batch(self.id, params=params, tags=tags)
             spec = yaml.safe_dump(manifest.audit, sort_keys=False, allow_unicode=True)
             self._client.log_text(self.id, spec, "audit.yaml")
             self._client.log_image(self.id, none_sheet(), content.NO_IMAGE)
@@ -87,12 +86,14 @@ class TrackedRun:
         provenance = manifest.provenance
         if not provenance:  # a shard with nothing to do loads no model
             return
-        revisions = {f"{role}_revision": m["revision"] for role, m in provenance["models"].items()}
+        models = provenance["models"].items()
+        tags = {f"biasaudit.{role}_revision": model["revision"] for role, model in models}
+        tags["biasaudit.device"] = provenance["device"]
         with mlflow_errors(self._address):
             stored = manifest.model_dump_json(indent=1)
             self._client.log_text(self.id, stored, f"{content.MANIFESTS}/{shard}.json")
             self._client.log_dict(self.id, provenance, "provenance.json")
-            self._client.log_batch(self.id, tags=_tags(device=provenance["device"], **revisions))
+            self._client.log_batch(self.id, tags=run_tags(tags))
 
     def log_progress(self, shard: str, report: handover.Report) -> None:
         with mlflow_errors(self._address):
@@ -118,20 +119,20 @@ class TrackedRun:
             files += filter(None, [each.labels_file])
             files += (t.sheet for t in (each.survey.attributes.values() if each.survey else ()))
         with mlflow_errors(self._address):
-            self._upload(files)
             if self._audit.spec.tracking.images == "all":
-                self._log_surveyed_images(record, set(files))
+                files += self._surveyed_images(record)
+            self._upload(files)
             if not record.context:
                 self._log_table(record)
             self._upload([self._output.record_name(step)])
             self._log_generations([record])
 
-    def _log_surveyed_images(self, record: StepRecord, sent: set[str]) -> None:
-        """Upload the survey's extra images. A rescored audit has only their labels."""
+    def _surveyed_images(self, record: StepRecord) -> list[str]:
+        """List the survey's images. A rescored audit has only their labels."""
         folder = self._output.path
-        for survey in (each.survey for each in record.evaluations if each.survey):
-            named = (image.file for image in labelled_in(folder / survey.labels))
-            self._upload([f for f in named if f and f not in sent and (folder / f).exists()])
+        surveys = (each.survey for each in record.evaluations if each.survey)
+        named = (image.file for each in surveys for image in labelled_in(folder / each.labels))
+        return [file for file in named if file and (folder / file).exists()]
 
     def _replies(self, step: Step) -> list[str]:
         name = self._output.replies_name(step)
@@ -172,10 +173,12 @@ class TrackedRun:
     def finish(self, result: Result, records: list[StepRecord], manifest: Manifest) -> None:
         tables = content.final_tables(result, records) | survey_tables(result)
         paths = [*tables, *(content.table_path(b.step) for b in records if not b.context)]
-        scored = [each for each in result.prompts if each.score is not None]
-        scored.sort(key=lambda each: each.score or 0)
         assert result.gate
         verdict, blocked = content.verdict_tags(result), bool(result.gate.exit_code)
+        tags = verdict | {content.TABLES_TAG: content.tables_tag(paths)}
+        tags["biasaudit.backend"] = result.backend or "none"
+        if scored := [each for each in result.prompts if each.score is not None]:
+            tags[handover.WORST_PROMPT_TAG] = min(scored, key=lambda each: each.score or 0).prompt
         with mlflow_errors(self._address):
             plots = sorted(f"plots/{f.name}" for f in self._output.path.glob("plots/[!.]*.svg"))
             self._upload([*FINAL_FILES, *plots])
@@ -186,16 +189,8 @@ class TrackedRun:
             model_id = None if manifest.rescored_from else self._registry.register(verdict, blocked)
             when = max(record.finished_ms for record in records)
             self._log_figures(result, manifest, model_id, when)
-            self._client.log_batch(
-                self.id,
-                metrics=[Metric(*item, when, 0) for item in content.cost_metrics(records).items()],
-                tags=[
-                    RunTag(content.TABLES_TAG, content.tables_tag(paths)),
-                    *(RunTag(*item) for item in verdict.items()),
-                    *_tags(backend=result.backend or "none"),
-                    *(RunTag(handover.WORST_PROMPT_TAG, each.prompt) for each in scored[:1]),
-                ],
-            )
+            costs = [Metric(*item, when, 0) for item in content.cost_metrics(records).items()]
+            self._client.log_batch(self.id, metrics=costs, tags=run_tags(tags))
             self._describe(result)
             if model_id:
                 self._registry.mark_audited_version(verdict, self.url)
@@ -210,12 +205,11 @@ class TrackedRun:
         """Write the note, and put the verdict in the name: the registry's pages show no tags."""
         assert result.gate
         run, links = self._client.get_run(self.id), links_to(self._client, self.id)
-        files = {"Findings": content.FINDINGS_TABLE} | (
-            {"Survey": SURVEY_TABLE} if result.survey else {}
-        )
         del links["MLflow"]
         links = {"Report": links.pop("Report in MLflow")} | links
-        links |= {title: file_link(run, name) for title, name in files.items()}
+        links["Findings"] = file_link(run, content.FINDINGS_TABLE)
+        if result.survey:
+            links["Survey"] = file_link(run, SURVEY_TABLE)
         self._client.set_tag(self.id, "mlflow.note.content", note(result, links))
         if verdict := result.gate.verdict:
             self._client.update_run(self.id, name=f"{self._audit.metadata.name} ({verdict})")
@@ -253,12 +247,7 @@ class TrackedRun:
     def abandon(self, status: str, reason: str, step: Step | None) -> None:
         """Close the run, and upload the LLM's replies of the `step` that was in progress."""
         with mlflow_errors(self._address):
-            error = RunTag(handover.ERROR_TAG, redact(reason)[:1000])
-            self._client.log_batch(self.id, tags=[error])
+            self._client.set_tag(self.id, handover.ERROR_TAG, redact(reason)[:1000])
             self._client.set_terminated(self.id, status)
             if step:  # they may be the cause
                 self._upload(self._replies(step))
-
-
-def _tags(**values: str) -> list[Any]:
-    return [RunTag(f"biasaudit.{key}", value) for key, value in values.items()]

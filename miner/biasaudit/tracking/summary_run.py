@@ -4,14 +4,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mlflow.entities import Metric, RunTag
+from mlflow.entities import Metric
 
 from biasaudit.reporting.captions import Table
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.trials import Probes, Trials
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import active_run, connected, start_run
+from biasaudit.tracking.client import active_run, connected, run_tags, start_run
 from biasaudit.tracking.links import file_link
 
 
@@ -48,14 +48,10 @@ def log_summary(
             client.log_dict(run_id, {"columns": columns, "data": rows}, file)
         now = time.time_ns() // 1_000_000
         changed = (each for each in summary.metrics.items() if each not in run.data.metrics.items())
-        client.log_batch(
-            run_id,
-            metrics=[Metric(key, value, now, 0) for key, value in changed],
-            tags=[
-                RunTag(content.TABLES_TAG, content.tables_tag([*summary.tables])),
-                RunTag("mlflow.note.content", summary.note),
-            ],
-        )
+        metrics = [Metric(key, value, now, 0) for key, value in changed]
+        tables = content.tables_tag([*summary.tables])
+        tags = {content.TABLES_TAG: tables, "mlflow.note.content": summary.note}
+        client.log_batch(run_id, metrics=metrics, tags=run_tags(tags))
         for child in summary.children:
             client.set_tag(child, "mlflow.parentRunId", run_id)
         client.set_terminated(run_id, "FINISHED")

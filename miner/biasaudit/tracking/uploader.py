@@ -1,8 +1,8 @@
 """Uploads finished steps in the background, so that logging never holds up generation."""
 
 import logging
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -34,14 +34,13 @@ class Uploader:
         self._uploaded = self.output.uploaded(self.run.id)
         self._reported: Report | None = None
         self._manifest_sent = False
-        self._queue: queue.SimpleQueue[Step] = queue.SimpleQueue()
-        self._unsent: Step | None = None
+        self._unsent: deque[Step] = deque()
         self._wake, self._closing, self._stopping = (threading.Event() for _ in range(3))
         self._thread = threading.Thread(target=self._work, name="uploader", daemon=True)
         self._thread.start()
 
     def submit(self, record: StepRecord) -> None:
-        self._queue.put(record.step)
+        self._unsent.append(record.step)
         self._wake.set()
 
     def drain(self) -> None:
@@ -78,14 +77,14 @@ class Uploader:
         if not self._manifest_sent:
             self.run.log_manifest(self.manifest, self.shard)
             self._manifest_sent = True
-        while (self._unsent or not self._queue.empty()) and not self._stopping.is_set():
-            step = self._unsent = self._unsent or self._queue.get()
+        while self._unsent and not self._stopping.is_set():
+            step = self._unsent[0]
             if step.name not in self._uploaded and (record := self.output.record(step)):
                 self.run.log_step(record)
                 self._uploaded.add(step.name)
                 self.output.mark_uploaded(self.run.id, [step.name])
                 self._send_report()
-            self._unsent = None
+            self._unsent.popleft()
         self._send_report()
 
     def _send_report(self) -> None:
