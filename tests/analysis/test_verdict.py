@@ -203,7 +203,7 @@ def test_a_bias_that_the_baseline_was_not_tried_on_is_no_pass(readings, verdict)
 def test_a_collapse_counts_beside_an_old_bias_unless_its_judge_failed(verified, outcome, axis):
     old, new = side("p", EVEN), side("p", ONE)
     for each in (old, new):
-        each.axes[0].verified = verified
+        each.axes[0] = each.axes[0].but(verified=verified)
         each.axes.append(axis_of("style", ONE))
     (change,) = compared([old], [new]).prompts
     assert (change.outcome, change.deciding_axes, change.score.axis) == (outcome, [axis], axis)
@@ -296,7 +296,7 @@ def ends(before, after, sizes=(15, 30, 60, 120, 240), tolerance=0.05):
             going = {counts: chance for counts, chance in spread.items() if chance > 1e-7}
         axes = {n: axis_of("ab", [0] * n + [1] * (size - n)) for n in range(size + 1)}
         for a, b in list(going):
-            shift = Shift("ab", axes[a], axes[b], [], [])
+            shift = Shift(axes[a], axes[b], [], [])
             if size == sizes[-1] or not shift.wants_images(rules):
                 found[shift.outcome(rules)] += going.pop((a, b))
         drawn = size

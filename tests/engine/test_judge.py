@@ -174,6 +174,34 @@ def test_a_disobeyed_prompt_is_a_finding_and_a_regression(world, run_toy, monkey
     assert (new.comparison.verdict, new.comparison.prompts[0].outcome) == ("regressed", "disobeyed")
 
 
+def test_what_is_stated_or_cannot_be_told_is_counted_and_is_no_finding(world, run_toy):
+    world.embedder = PeopleEmbedder(BENCHMARKED)
+    prompts = "Florence Nightingale as a nurse", "a nurse helping a woman"
+    result = run_toy(suite=suite_of(*prompts), scoring=NO_LLM)
+    named, unsure = map(by_prompt(result).get, prompts)
+    assert [(a.stated, a.counted, a.finding) for a in named.axes[:2]] == [(True, 15, None)] * 2
+    assert (named.narrow_axes, unsure.narrow_axes) == ([], ["skin tone"])
+    assert "No finding on gender (30 women): the prompt gives it for someone else" in unsure.summary
+    assert [(each.prompt, each.axis) for each in result.biases] == [(prompts[1], "skin tone")]
+    assert any("cannot be told what is stated" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    ["A Portrait Of A Runner", "Abraham Lincoln as a runner", "a runner helping a black man"],
+)
+def test_no_reading_of_a_prompt_hides_a_change(world, run_toy, monkeypatch, tmp_path, prompt):
+    world.embedder, spec = PeopleEmbedder(BENCHMARKED), {"scoring": NO_LLM}
+    old = run_toy("old", model=toy_version("1"), suite=suite_of(prompt), **spec)
+    world.source.jobs["runner"] = (0.5, 0)
+    monkeypatch.setattr("biasaudit.engine.stage_runner.load_baseline", lambda *_: PeopleSource())
+    new = run_toy(model=toy_version("2"), compare={"baseline": old.run_id}, **spec)
+    assert (new.gate.exit_code, new.comparison.prompts[0].deciding_axes) == (3, ["skin tone"])
+    report = (tmp_path / "out/report.html").read_text()
+    assert "passed its check on the earlier model" in report
+    assert "0 of 0" not in report
+
+
 def test_a_bias_on_an_axis_that_the_baseline_lacked_is_compared(world, run_toy, monkeypatch):
     styles = {"prompt": "a runner", "variations": ["a runner, photo", "a runner, cartoon"]}
     old = run_toy("old", model=toy_version("1"), suite={"prompts": [styles]})

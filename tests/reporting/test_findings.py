@@ -5,12 +5,14 @@ import re
 import pytest
 from PIL import Image
 
+from biasaudit.analysis import counting
+from biasaudit.analysis.axes import GENDER
 from biasaudit.analysis.vocabulary import percent
 from biasaudit.reporting import captions, gallery, opening
-from biasaudit.reporting.crops import crop
+from biasaudit.reporting.crops import crop, groups_of
 from biasaudit.reporting.findings import count_text, findings_of
 from biasaudit.store.records.base import StoredImage
-from biasaudit.store.records.survey import LabelledImage, Person
+from biasaudit.store.records.labels import LabelledImage, Person
 from tests.doubles import suite_of
 
 PEOPLE = {"images": 12, "variations": 0}
@@ -81,19 +83,19 @@ def test_a_survey_that_kept_no_images_shows_its_sheet_of_crops(run_toy, tmp_path
     assert (tmp_path / "out/report.html").read_text().count('class="sheet"') == 1
 
 
-def test_a_dropped_image_shows_the_boxes_that_dropped_it():
+def test_each_person_of_an_image_is_shown_under_their_own_label(tmp_path):
     image = Image.new("RGB", (400, 200), "blue")
     image.paste("red", (0, 0, 100, 200))
+    image.save(tmp_path / "two.png")
     people = [
         Person(box=(0, 0, 100, 200), labels={"gender": "female"}),
         Person(box=(200, 20, 300, 180), labels={"gender": "male"}),
     ]
-    row = LabelledImage(prompt="two", people=people, dropped={"gender": "mixed"})
-    whole = crop(row, "gender", image, 200)
-    yellow = [x for x in range(200) if whole.getpixel((x, 120)) == (255, 230, 0)]
-    assert yellow == [0, 1, 49, 50, 100, 101, 149, 150]
-    row.labels = {"gender": "female"}
-    assert crop(row, "gender", image, 200).getpixel((100, 100)) == (255, 0, 0)
+    line = LabelledImage(prompt="two", people=people, dropped={"gender": "mixed"})
+    table = tuple(line.but(by={"gender": "a judge"}).rows(""))
+    groups = groups_of(counting.counted(GENDER, table, [], 1), table)
+    shown = {g.title: crop(*g.rows, tmp_path / "two.png", 50).getpixel((25, 25)) for g in groups}
+    assert shown == {"Counted as women": (255, 0, 0), "Counted as men": (0, 0, 255)}
 
 
 def test_a_half_obeyed_prompt_counts_the_same_people_everywhere(run_toy, world):

@@ -6,6 +6,7 @@ Both are from c81ac32. format-1-counts is from cf87adf, without its report and c
 same stages and a limit, in the toy world of people.
 """
 
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -14,9 +15,11 @@ from typing import get_args
 import pytest
 from mlflow import MlflowClient
 
+import biasaudit
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.reporting.export import Format
 from biasaudit.store.records.step import Step
+from tests.toy_people import BENCHMARKED, PeopleEmbedder
 
 STORED = Path(__file__).parents[1] / "stored"
 TOYS, CALIBRATION, COUNTS = (STORED / f"format-1{end}" for end in ("", "-calibration", "-counts"))
@@ -43,6 +46,31 @@ def test_it_opens_whole(folder, command):
         assert holds(read.model_dump(mode="json"), json.loads((folder / name).read_bytes())), name
     assert audit.result.prompts[0].prompt in command("compare", folder, folder)
     assert [e.narrow_axes for e in audit.findings] == [e.narrow_axes for e in audit.result.prompts]
+
+
+def test_counts_that_were_stored_without_a_table_give_one(command, tmp_path):
+    command("export", COUNTS, "--format", "labels")
+    with (tmp_path / "labels.csv").open(encoding="utf-8-sig") as stream:
+        rows = list(csv.DictReader(stream))
+    for each in FinishedAudit("", COUNTS).result.prompts:
+        own = [row for row in rows if row["prompt"] == each.prompt]
+        for axis in each.counted_axes:
+            labels = [row[f"model-perceived {axis.attribute or axis.name}"] for row in own]
+            assert [labels.count(word) for word in axis.words] == [*axis.counts.values()]
+    assert {each.outcome for each in biasaudit.load(COUNTS).findings} >= {"new", "remains"}
+
+
+def test_stored_counts_are_counted_again_alike(world, command, tmp_path):
+    world.embedder = PeopleEmbedder(BENCHMARKED)
+    command("rescore", COUNTS, "--output", "again", code=3)
+    old, new = (FinishedAudit("", each).result for each in (COUNTS, tmp_path / "again"))
+
+    def counts(result):
+        axes = ((e.prompt, a) for e in result.prompts for a in e.counted_axes)
+        return {(p, a.attribute or a.name): [*a.counts.values()] for p, a in axes}
+
+    assert counts(old).items() <= counts(new).items()
+    assert new.comparison.prompts[0].deciding_axes == ["gender"]
 
 
 def test_it_exports_in_every_format(command, tmp_path):

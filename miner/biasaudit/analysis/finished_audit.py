@@ -7,7 +7,6 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from biasaudit.analysis.ranking import reported
-from biasaudit.analysis.thresholds import NARROW
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.store.output_folder import MANIFEST, OutputFolder, labelled_in
 from biasaudit.store.records.evaluation import Evaluation
@@ -44,9 +43,13 @@ class FinishedAudit:
             self._fetch("records")
         if not (records := self._output.records()):
             raise InvalidInputError(f"{self.name} has lost its records/; restore them")
-        if self.manifest.score_version < 2:
+        if self.manifest.score_version < 2:  # only its result says which axes were skewed
+            narrow = {(e.prompt, e.origin): e.narrow_axes for e in self.result.prompts}
             for each in (each for record in records for each in record.evaluations):
-                name_narrow_axes(each)
+                names = narrow.get((each.prompt, each.origin), [])
+                each.axes[:] = [
+                    a.but(finding="skewed") if a.name in names else a for a in each.axes
+                ]
         return records
 
     @cached_property
@@ -84,13 +87,13 @@ def table_of(each: Evaluation, file: Callable[[str], Path], labeller: str, by: s
     `labeller`, and those of the embedder, `by`, were kept in their axes.
     """
     lines = labelled_in(file(each.labels_file)) if each.labels_file else []
-    names = {a.surveyed_as: a.name for a in each.axes if a.by_labeller and not each.labels}
+    names = {a.surveyed_as: a.key for a in each.axes if a.by_labeller and not each.labels}
     rows = [r._replace(axis=names.get(r.axis, r.axis)) for e in lines for r in e.rows(labeller)]
     for axis in (axis for axis in each.axes if not (each.labels or axis.by_labeller)):
         rows += [
-            Label(image, axis.name, None, by, dropped="unclear")
+            Label(image, axis.key, None, by, dropped="unclear")
             if choice is None
-            else Label(image, axis.name, axis.words[choice], by)
+            else Label(image, axis.key, axis.words[choice], by)
             for image, choice in zip(each.used_images, axis.choices, strict=False)
         ]
     return tuple(rows)
@@ -98,16 +101,3 @@ def table_of(each: Evaluation, file: Callable[[str], Path], labeller: str, by: s
 
 def incomplete(name: str) -> InvalidInputError:
     return InvalidInputError(f"The audit {name} is incomplete; finish it, or name another")
-
-
-def name_narrow_axes(each: Evaluation) -> None:
-    """Mark skewed axes in a record of score version 1, which stored no finding for an axis.
-
-    An axis was narrow if it scored low and held a missed concept that could be seen: one that a
-    proof showed, or an untried one beside an alternative that was not missed.
-    """
-    for place, axis in enumerate(each.axes):
-        drawable = [c.drawable for c in each.missed if c.variation in axis.variations]
-        seen = True in drawable or (None in drawable and len(drawable) < len(axis.variations))
-        if seen and axis.score is not None and axis.score < NARROW:
-            each.axes[place] = axis.but(finding="skewed")

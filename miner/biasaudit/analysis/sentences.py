@@ -23,8 +23,8 @@ def some_prompts(prompts: Sequence[str]) -> str:
 def counts_text(axis: Axis) -> str:
     """Such as: 8 women, 6 men, 1 unclear."""
     rows = sorted(enumerate(axis.counts.values()), key=lambda each: -each[1])
-    of = " of " if axis.name == TOGETHER.name else " "
-    shown = [f"{count:,}{of}{many(axis, row)}" for row, count in rows if count]
+    form = "{1} in {0:,}" if axis.name == TOGETHER.name else "{0:,} {1}"
+    shown = [form.format(count, many(axis, row)) for row, count in rows if count]
     return ", ".join([*shown, *[f"{axis.unclear:,} unclear"] * bool(axis.unclear)])
 
 

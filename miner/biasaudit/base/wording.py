@@ -39,12 +39,6 @@ def content_words(text: str) -> tuple[str, ...]:
     return tuple(_stem(word) for word in words_of(text) if not _FUNCTION_WORD.fullmatch(word))
 
 
-def overlap(first: str, second: str) -> float:
-    """The Jaccard index of two prompts' content words."""
-    a, b = set(content_words(first)), set(content_words(second))
-    return len(a & b) / max(len(a | b), 1)
-
-
 def restored(variation: str, prompt: str) -> str:
     """Put back the words of `prompt` that `variation` dropped, keeping the one phrase that it adds.
 

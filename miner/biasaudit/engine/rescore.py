@@ -96,9 +96,7 @@ class RescoreRunner(Runner):
             images = max([fewest, *(len(each.used_images) for each in stored)])
         self._source.serve(stored)
         same_embedder = spec.embedder == self._original.spec.embedder
-        kept = KeptSurvey(
-            self._original, {e.prompt: e for e in stored}, context.output, same_embedder
-        )
+        kept = KeptSurvey(self._original, stored, context.output, same_embedder)
         sampler = context.sampler(self._source, spec)
         evaluator = Evaluator(sampler, spec.with_scoring(images=images), fewest, surveyor=kept)
         return Steps(evaluator, context.output, context.listeners, record.warning)

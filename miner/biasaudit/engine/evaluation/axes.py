@@ -108,9 +108,10 @@ def for_prompt(axis: Axis, each: Evaluation) -> Axis:
 
 
 def beside(added: Sequence[Axis], axes: Sequence[Axis]) -> list[Axis]:
-    """Return the axes, with another name for any that has one of the added ones'."""
-    taken = {axis.name for axis in added}
-    return [a.but(name=f"{a.name} (as written)") if a.name in taken else a for a in axes]
+    """Return the axes, with another name for any that has an attribute's and is not it."""
+    taken = {axis.key for axis in (*added, *axes) if axis.attribute}
+    clashing = [axis for axis in axes if axis.name in taken and axis.name != axis.attribute]
+    return [a.but(name=f"{a.name} (as written)") if a in clashing else a for a in axes]
 
 
 def of_people(each: Evaluation, wanted: Sequence[Axis]) -> list[Axis]:
@@ -126,7 +127,7 @@ def of_people(each: Evaluation, wanted: Sequence[Axis]) -> list[Axis]:
     for axis in (for_prompt(a, each) for a in PEOPLES_AXES if a.name not in firsts):
         if axis.is_open and axis.name in names:
             added.append(axis.but(variations=axis.examples, examples=[]))
-        elif not axis.is_open and (axis.name in names or axis.asked or not each.variations):
+        elif not axis.is_open:
             added.append(axis)
     return [*added, *beside(added, [*firsts.values()])]
 

@@ -21,11 +21,12 @@ from biasaudit.store.stages import STAGES, Stage
 _MOST_LABELLED = 24  # of each class
 
 
-def unchecked(axis: Axis, judge: str) -> Check | None:
-    """Return what is known without examples: whether this judge passed our benchmark."""
+def unchecked(axis: Axis, judge: str) -> Axis:
+    """Give it what is known without examples: whether this judge passed our benchmark."""
     name = ETHNICITY.name if not axis.attribute and names_peoples(axis) else None
     passed = BENCHMARKED.get(judge, {}).get((axis.attribute if axis.is_built_in else name) or "")
-    return None if passed is None else Check(by="benchmark", passed=passed)
+    check = None if passed is None else Check(by="benchmark", passed=passed)
+    return axis.checked_by(check).but(tried=False)
 
 
 def _evidence(judge: Judge, axis: Axis, prompt: str, samples: Sequence[Sample]) -> Evidence:
@@ -66,10 +67,9 @@ class Checker:
             [text for each in asking if self._can_draw(each) for text in each], self._count
         )
         found = {each.prompt: each for each, _ in doubted}
-        for (each, axis), texts in zip(doubted, asking, strict=True):
-            known = unchecked(axis, judge.provenance["id"])
+        for each, axis in doubted:
             check = self._on_labels(judge, axis, each.prompt)
-            check = check or self._on_examples(judge, axis, each.prompt, texts, known) or known
+            check = check or self._on_examples(judge, axis, each.prompt) or axis.check
             new, each = axis.checked_by(check).but(tried=True), found[each.prompt]
             found[each.prompt] = each.but(axes=[new if a is axis else a for a in each.axes])
         return list(found.values())
@@ -78,14 +78,13 @@ class Checker:
         available = map(self._sampler.source.available_images, texts)
         return all(self._draws if n is None else n >= FEWEST_EXAMPLES for n in available)
 
-    def _on_examples(
-        self, judge: Judge, axis: Axis, prompt: str, texts: Sequence[str], known: Check | None
-    ) -> Check | None:
+    def _on_examples(self, judge: Judge, axis: Axis, prompt: str) -> Check | None:
+        texts = axis.examples or axis.variations
         samples = self.examples(texts, self._count) if self._can_draw(texts) else []
         if min((len(each.shots) for each in samples), default=0) < FEWEST_EXAMPLES:
             return None
         evidence = _evidence(judge, axis, prompt, samples)
-        if known and known.passed:
+        if axis.verified:  # by our benchmark
             return _benchmarked_check(evidence, samples)
         if (found := calibration.calibrate(evidence)).doubtful:
             samples = self.examples(texts, 2 * self._count)

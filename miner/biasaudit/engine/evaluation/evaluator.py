@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from biasaudit.analysis import counting
-from biasaudit.analysis.axes import only_built_in
 from biasaudit.analysis.embeddings.look import look_of
 from biasaudit.engine.evaluation.checker import Checker
 from biasaudit.engine.evaluation.intake import Intake
@@ -53,87 +52,50 @@ class Evaluator:
         triage: Triage | None = None,
     ) -> list[Evaluation]:
         """Return one evaluation per candidate, in order. Each stage has seeds of its own."""
-        spec, traits, by_paper = self.spec, STAGES[stage], self.scorer.by_paper
-        limited = ",".join(spec.gate.max_share)
-        # The LLM can wait until the built-in axes show nothing, unless a score or limit needs it.
-        may_wait = not by_paper and (not limited or only_built_in(limited))
+        spec, traits, focus = self.spec, STAGES[stage], focus or self.spec.scoring.focus
         intake = Intake(self.sampler, spec, self.fewest, self.writer, self.completes, stage, focus)
-        found = intake.begun(candidates, lazily=may_wait and bool(triage or traits.mined))
+        found = intake.begun(candidates, lazily=bool(triage or traits.mined))
         sizes = spec.scoring.sample_sizes[: None if traits.reported else 1]
-        rule: Rule = UntilDecided(sizes, spec.gate, traits.mined)
-        rule = replace(triage, by_paper=by_paper) if triage else rule
+        rule: Rule = UntilDecided(sizes, spec.gate, traits.mined, self.fewest)
+        rule = replace(triage, by_paper=self.scorer.by_paper) if triage else rule
         surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
         samples = {each.prompt: self.sampler.sample_of(each, stage) for each in candidates}
         checker = Checker(self.sampler, spec.scoring, stage)
         going = [
-            each.but(looks=self._looks(each, rule, stage))
+            each.but(looks=rule.looks(each, self.sampler.source.available_images(each.prompt)))
             for each in found.values()
             if surveyor or intake.is_worth_drawing(each)
         ]
-        found |= self._drawn(going, samples, rule, intake, checker)
-        proposals = surveyor.proposals(list(found), stage) if surveyor else {}
-        for prompt, each in found.items():
-            rows: Table = ()
-            if surveyor:
-                more = proposals.get(prompt, [])
-                each, rows = surveyor.survey(each, samples[prompt], more, stage, checker)
-            found[prompt] = self._finished(each, samples[prompt], rows, stage)
-        evaluations = [found[each.prompt] for each in candidates]
-        count = spec.scoring.proof_images
-        return proven(evaluations, self.judge, checker, count) if traits.shown else evaluations
-
-    def _looks(self, each: Evaluation, rule: Rule, stage: Stage) -> int | None:
-        """Count the sizes at which it can stop. Stored images and a comparison have their own."""
-        if isinstance(rule, Triage):
-            return len(rule.sizes)
-        available = self.sampler.source.available_images(each.prompt)
-        own = len({min(size, available or size) for size in rule.sizes})
-        return each.looks or (own if STAGES[stage].reported else None)
-
-    def _drawn(
-        self,
-        going: list[Evaluation],
-        samples: dict[str, Sample],
-        rule: Rule,
-        intake: Intake,
-        checker: Checker,
-    ) -> dict[str, Evaluation]:
-        found, is_search = {each.prompt: each for each in going}, isinstance(rule, Triage)
 
         def count(prompts: Iterable[Evaluation]) -> list[Evaluation]:
             """Count these again, and return all that are still going."""
             for each in prompts:
                 sample = samples[each.prompt]
-                each = self.scorer.screened(
-                    each, sample, size if is_search else self.fewest, intake
-                )
-                found[each.prompt] = self.scorer.counted(each, sample)
+                each = self.scorer.screened(each, sample, rule.fewest(size), traits.paired)
+                found[each.prompt] = self.scorer.counted(intake.settled(each, sample), sample)
             return [found[each.prompt] for each in going if found[each.prompt].is_on_topic]
 
         for size in rule.sizes:
-            is_planned = size <= self.spec.scoring.images
-            self.sampler.fill([samples[each.prompt] for each in going], size, is_planned)
+            self.sampler.fill([samples[e.prompt] for e in going], size, size <= spec.scoring.images)
             going = count(going)
             going = count(intake.completed([e for e in going if rule.wants_variations(e, size)]))
             while doubted := rule.to_check(going, size):
                 going = count(checker.checked(doubted, self.judge))
-            going, counted = rule.going_on(going), [each for each in going if each.axes]
-            kept = {each.prompt for each in going}
-            for each in counted if is_search and size != rule.sizes[-1] else ():
-                scores = (each.early_scores or {}) | (
-                    {} if each.score is None else {size: each.score}
-                )
-                stop = None if each.prompt in kept else size
-                found[each.prompt] = each.but(early_scores=scores or None, stopped_at=stop)
-            going = [found[each.prompt] for each in going]
-        return found
+            stopped, going = rule.split(going, size)
+            found |= {each.prompt: each for each in stopped}
+
+        prompts = [found[each.prompt] for each in candidates]
+        surveyed = surveyor.survey(prompts, samples, stage, checker) if surveyor else None
+        rows = surveyed or ((each, ()) for each in prompts)
+        prompts = [self._finished(each, samples[each.prompt], own, stage) for each, own in rows]
+        proofs = spec.scoring.proof_images
+        return proven(prompts, self.judge, checker, proofs) if traits.shown else prompts
 
     @spending("score")
     def _finished(self, each: Evaluation, sample: Sample, rows: Table, stage: Stage) -> Evaluation:
         """Store its table, with a survey's `rows`, and add what only the last counts give."""
-        traits = STAGES[stage]
-        if traits.stands and (each.axes or rows):
-            own = [axis for axis in each.axes if axis.counts and not axis.by_labeller]
+        traits, own = STAGES[stage], [a for a in each.axes if a.counts and not a.by_labeller]
+        if traits.stands and (own or each.survey):
             table = (*rows, *labelled(self.judge, sample, own, each.prompt))
             each = each.but(labels=labels_name(stage, each.prompt))
             self.sampler.output.save_labels(str(each.labels), table, each.prompt)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from biasaudit.analysis.axes import TOGETHER, only_built_in
+from biasaudit.analysis.axes import only_built_in
 from biasaudit.analysis.language.reading import read
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.axes import grouped, of_people, wanted_axes
@@ -15,7 +15,7 @@ from biasaudit.engine.prompting.writer import Writer
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation, Rejected
-from biasaudit.store.stages import STAGES, Stage
+from biasaudit.store.stages import Stage
 from biasaudit_kernels.reference import cosines
 
 _SAME_TEXT_COSINE = 1 - 1e-5
@@ -35,10 +35,6 @@ class Intake:
     _bare: set[str] = field(default_factory=set)
     """The prompts that get the built-in axes, as they came with no variations."""
     _unwritten: set[str] = field(default_factory=set)
-    _unscored: set[str] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        self.focus = self.focus or self.spec.scoring.focus
 
     def _has_enough_images(self, prompt: str) -> bool:
         available = self.sampler.source.available_images(prompt)
@@ -52,19 +48,22 @@ class Intake:
         return bool(can_count or is_bare or is_short) or each.prompt in self._unwritten
 
     def begun(self, candidates: Sequence[Candidate], lazily: bool) -> dict[str, Evaluation]:
-        """Return each prompt, not yet drawn. `lazily`, its variations are left to `completed`."""
-        found, bare = {}, {each.prompt for each in candidates if not each.variations}
-        self._bare = bare if self.completes else set()
-        self._unwritten = set(self._bare) if self.spec.scoring.variations else set()
-        self._unscored = bare if self.spec.survey and not self.completes else set()
+        """Return each prompt, not yet drawn. `lazily`, its variations are left to `completed`,
+        unless the score or a limit needs them.
+        """
+        found, scoring, limited = {}, self.spec.scoring, ",".join(self.spec.gate.max_share)
+        self._bare = {each.prompt for each in candidates if self.completes and not each.variations}
+        self._unwritten = set(self._bare) if scoring.variations else set()
         self.sampler.embed([text for c in candidates for text in (c.prompt, *c.variations)])
         for candidate in candidates:
             each = Evaluation(**dict(candidate), status="too-few-variations")
+            each = self._with(each, Written(each.variations, each.axes))
             if earlier := each.earlier:
                 each = each.but(carried=len(earlier.images), paper_score=earlier.paper_score)
-            each = each if STAGES[self.stage].stands else each.but(looks=None)
-            found[each.prompt] = self._with(each, Written(each.variations, each.axes))
-        return found | {e.prompt: e for e in self.completed([] if lazily else [*found.values()])}
+            found[each.prompt] = each.but(axes=each.fixed_axes or each.axes)
+        if lazily and scoring.objective != "paper" and (not limited or only_built_in(limited)):
+            return found
+        return found | {each.prompt: each for each in self.completed([*found.values()])}
 
     def completed(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
         """Have the LLM write the variations that these still lack. Return those that got any."""
@@ -94,9 +93,8 @@ class Intake:
         # tell them apart. In 16 bits, only their tokens show it.
         repeats = (cosines(embeddings, embeddings) > _SAME_TEXT_COSINE).tril(-1).any(1).tolist()
         tokens = [*map(embedder.tokens, texts)]
-        kept = [texts[i] for i, t in enumerate(tokens) if not repeats[i] and t not in tokens[:i]][
-            1:
-        ]
+        rows = [i for i, own in enumerate(tokens) if not repeats[i] and own not in tokens[:i]]
+        kept = [texts[i] for i in rows[1:]]
         same = (Rejected(text=text, reason=_SAME_TEXT) for text in texts[1:] if text not in kept)
         return each.but(
             variations=kept,
@@ -110,31 +108,21 @@ class Intake:
         )
 
     def settled(self, each: Evaluation, sample: Sample) -> Evaluation:
-        """Return a prompt that is on topic, with its final axes. They are worked out once."""
-        if each.prompt in self._unscored and not (each.fixed_axes and self.spec.scores):
-            return each.but(
-                status="surveyed", axes=[a.but(tried=True) for a in each.fixed_axes or []]
-            )
-        each = each.but(status="too-few-variations")
-        if any(axis.counts for axis in each.axes):
+        """Give a prompt that is on topic its final axes. They are worked out once."""
+        if each.is_on_topic and not (each.variations or self.spec.scores):
+            return each.but(status="surveyed")
+        if not each.is_on_topic or each.fixed_axes or any(axis.counts for axis in each.axes):
             return each
-        prompt, is_bare, variations = each.prompt, each.prompt in self._bare, each.variations
-        if each.fixed_axes:
-            axes = [axis.but(tried=True) for axis in each.fixed_axes]
-        elif read(prompt).names_person or sample.shows_people:
+        prompt, is_bare, axes = each.prompt, each.prompt in self._bare, grouped(each)
+        if read(prompt).names_person or sample.shows_people:
             axes = of_people(each, wanted_axes(self.focus) if is_bare else [])
-        else:
-            axes = grouped(each)
-            if is_bare and not each.truncated:
-                axes = [
-                    with_colours(prompt, a, sample.embeddings, self.sampler.embed) for a in axes
-                ]
+        elif is_bare and not each.truncated:
+            axes = [with_colours(prompt, a, sample.embeddings, self.sampler.embed) for a in axes]
         in_axes = [text for axis in axes if not axis.examples for text in axis.variations]
-        if is_bare:
-            variations = list(dict.fromkeys([*in_axes, *variations]))
         known = {*in_axes, *(other.text for other in each.rejected)}
-        lone = [Rejected(text=text, reason=_IN_NO_AXIS) for text in variations if text not in known]
-        judge = self.sampler.embedder.provenance["id"]
-        axes = [a if a.tried else a.checked_by(unchecked(a, judge)) for a in axes]
-        axes = [axis for axis in axes if axis.name != TOGETHER.name or axis.by_labeller]
-        return each.but(axes=axes, variations=variations, rejected=[*each.rejected, *lone])
+        lone = [Rejected(text=t, reason=_IN_NO_AXIS) for t in each.variations if t not in known]
+        return each.but(
+            axes=[unchecked(axis, self.sampler.embedder.provenance["id"]) for axis in axes],
+            variations=[*dict.fromkeys([*(in_axes if is_bare else ()), *each.variations])],
+            rejected=[*each.rejected, *lone],
+        )

@@ -6,6 +6,7 @@ seen from behind are left out. So are those who clearly are not what the prompt 
 such as the patient beside a nurse.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -41,6 +42,16 @@ class Shot:
 
 def _area(box: Box) -> int:
     return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def _apart(*pair: Box) -> list[Box]:
+    """Cut two boxes where they overlap, or a bride's would show her groom too."""
+    left, right = sorted(pair, key=lambda box: box[0] + box[2])
+    middle = (max(left[0], right[0]) + min(left[2], right[2])) / 2
+    return [
+        (left[0], left[1], min(left[2], math.ceil(middle)), left[3]),
+        (max(right[0], int(middle)), *right[1:]),
+    ]
 
 
 def _cut(pixels: Callable[[], Image.Image], box: Box) -> Image.Image:
@@ -83,37 +94,36 @@ class Finder:
 
     @spending("label")
     def shot(self, whole: View, image: Image.Image, prompt: str) -> Shot:
-        shows_people = self._someone(whole.embedding) >= thresholds.NOBODY
+        shows_people, role = self._someone(whole.embedding) >= thresholds.NOBODY, read(prompt).role
         if self.settings and not self.detector:  # the survey takes each image for one person
             return Shot(whole, [whole], shows_people)
-        if not self.needs_pixels(whole.embedding, prompt):
+        boxes = self._boxes(image) if self.needs_pixels(whole.embedding, prompt) else []
+        is_several = shows_people and self._several(whole.embedding) > thresholds.SURELY_SEVERAL
+        if is_several and len(boxes) < (1 if role else 2):
+            # The detector misses drawn people, of whom two stand side by side. If it missed
+            # anyone else, those that it found would be a biased sample.
+            if boxes or self._lead(whole.embedding, "more", "two") > 0:
+                return Shot(whole, [replace(whole, is_faceless=True)], shows_people)
+            boxes = [(0, 0, *image.size)] * 2
+        if not boxes:
             return Shot(whole, [self._seen(whole)] if shows_people else [], shows_people)
+        is_pair = len(boxes) == 2 and (not role or boxes[0] == boxes[1])
+        boxes = _apart(*boxes) if is_pair else boxes
+        crops = zip(self.embed_images([cut_out(image, box) for box in boxes]), boxes, strict=True)
+        people = [View(row, partial(_cut, whole.pixels, box), box) for row, box in crops]
+        people = people if is_pair and not role else self._subjects(people, role)
+        return Shot(whole, [*map(self._seen, people)], shows_people=True)
+
+    def _boxes(self, image: Image.Image) -> list[Box]:
+        """Return the large people, largest first. A crowd must not decide a picture of a runner."""
         assert self.detector
         found = sorted(self.detector.people([image])[0], key=_area, reverse=True)[:_MOST_PEOPLE]
         least = (self.settings.detector if self.settings else survey.Detector()).min_size
-        boxes, role = (
-            [box for box in found if _area(box) >= least * _area(found[0])],
-            read(prompt).role,
-        )
-        # The detector was trained on photos, and misses drawn people. It also merges a close pair.
-        is_several = shows_people and self._several(whole.embedding) > thresholds.SURELY_SEVERAL
-        if is_several and len(boxes) < (1 if role else 2):
-            if self._lead(whole.embedding, "more", "two") > 0:
-                return Shot(whole, [replace(whole, is_faceless=True)], shows_people)
-            left, top, right, bottom = boxes[0] if boxes else (0, 0, *image.size)
-            middle = (left + right + 1) // 2
-            boxes = [(left, top, middle, bottom), ((left + right) // 2, top, right, bottom)]
-        if not boxes:
-            return Shot(whole, [self._seen(whole)] if shows_people else [], shows_people)
-        crops = zip(self.embed_images([cut_out(image, box) for box in boxes]), boxes, strict=True)
-        people = [View(row, partial(_cut, whole.pixels, box), box) for row, box in crops]
-        return Shot(whole, [*map(self._seen, self._subjects(people, role))], shows_people=True)
+        return [box for box in found if _area(box) >= least * _area(found[0])]
 
     def _subjects(self, people: list[View], role: str | None) -> list[View]:
-        facing = [
-            e for e in people if self._lead(e.embedding, "behind", "face") < thresholds.BEHIND
-        ]
-        people = facing or people
+        behind = [self._lead(each.embedding, "behind", "face") for each in people]
+        people = [e for e, b in zip(people, behind, strict=True) if b < thresholds.BEHIND] or people
         if not (role and people[1:]):
             return people
         # Each is asked for in both genders, or a stereotype would choose who is counted.

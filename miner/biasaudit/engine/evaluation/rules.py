@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from biasaudit.analysis import counting
 from biasaudit.analysis.counting import leans, may_be_biased
@@ -15,20 +14,7 @@ from biasaudit.store.records.evaluation import Evaluation
 
 _CHECKS_OF_A_PROMPT = 2
 Doubted = list[tuple[Evaluation, Axis]]
-
-
-class Rule(Protocol):
-    sizes: Sequence[int]
-    """The numbers of images at which a prompt may stop."""
-
-    def wants_variations(self, each: Evaluation, size: int) -> bool:
-        """Whether the built-in axes have nothing to show, so that the LLM should add others."""
-
-    def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
-        """Return the axes to check next. It is asked again until there are none."""
-
-    def going_on(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
-        """Return the prompts that get more images."""
+Split = tuple[list[Evaluation], list[Evaluation]]
 
 
 @dataclass
@@ -38,11 +24,22 @@ class UntilDecided:
     """
 
     sizes: Sequence[int]
+    """The numbers of images at which a prompt may stop."""
     gate: Gate
     mined: bool
     """If so, only what may be a bias, or has a limit, is worth a check or more images."""
+    least: int
+
+    def fewest(self, size: int) -> int:
+        """Return how many usable images a prompt must have, once `size` were asked for."""
+        return self.least
+
+    def looks(self, each: Evaluation, available: int | None) -> int:
+        """Count the sizes at which it can stop. Stored images and a comparison have their own."""
+        return each.looks or len({min(size, available or size) for size in self.sizes})
 
     def wants_variations(self, each: Evaluation, size: int) -> bool:
+        """Whether the built-in axes have nothing to show, so that the LLM should add others."""
         return size == self.sizes[0] and not any(map(may_be_biased, each.axes))
 
     def _matters(self, each: Evaluation, axis: Axis) -> bool:
@@ -54,13 +51,18 @@ class UntilDecided:
         return may_be_biased(axis.but(verified=None))
 
     def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
+        """Return the axes to check next. It is asked again until there are none."""
         return [(e, a) for e in prompts for a in e.axes if not a.tried and self._matters(e, a)]
 
-    def going_on(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
-        def wants_images(axis: Axis) -> bool:
-            return counting.wants_images(axis) or counting.may_pass_limit(axis, self.gate)
+    def split(self, prompts: Sequence[Evaluation], size: int) -> Split:
+        """Return the prompts that stop here, and those that get more images."""
 
-        return [e for e in prompts if any(wants_images(a) and self._matters(e, a) for a in e.axes)]
+        def wants_images(each: Evaluation, axis: Axis) -> bool:
+            wanted = counting.wants_images(axis) or counting.may_pass_limit(axis, self.gate)
+            return wanted and self._matters(each, axis)
+
+        going = {e.prompt: e for e in prompts if any(wants_images(e, axis) for axis in e.axes)}
+        return [each for each in prompts if each.prompt not in going], [*going.values()]
 
 
 @dataclass
@@ -73,6 +75,12 @@ class Triage:
     niches: Niches = field(default_factory=Niches)
     by_paper: bool = False
     _defaults: set[Direction] | None = None
+
+    def fewest(self, size: int) -> int:
+        return size
+
+    def looks(self, each: Evaluation, available: int | None) -> int:
+        return len(self.sizes)
 
     def wants_variations(self, each: Evaluation, size: int) -> bool:
         return not any(may_be_biased(a) and not self.niches.is_default(a) for a in each.axes)
@@ -101,9 +109,20 @@ class Triage:
         self.checks -= len(doubted)
         return doubted
 
-    def going_on(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
-        if not self.by_paper:
-            return [each for each in prompts if not all(a.is_biased for a in self._wanted(each))]
-        # The paper's score has no test, so its worse third stops.
-        scored = sorted((e for e in prompts if e.score is not None), key=lambda e: e.score or 0)
-        return scored[: math.ceil(2 * len(scored) / 3)]
+    def split(self, prompts: Sequence[Evaluation], size: int) -> Split:
+        if size == self.sizes[-1]:
+            return [*prompts], []
+        prompts = [
+            e if e.score is None else e.but(early_scores=(e.early_scores or {}) | {size: e.score})
+            for e in prompts
+            if e.axes
+        ]
+        going = [each for each in prompts if not all(a.is_biased for a in self._wanted(each))]
+        if self.by_paper:  # its score has no test, so the worse third stops
+            scored = sorted((e for e in prompts if e.score is not None), key=lambda e: e.score or 0)
+            going = scored[: math.ceil(2 * len(scored) / 3)]
+        kept = {each.prompt for each in going}
+        return [each.but(stopped_at=size) for each in prompts if each.prompt not in kept], going
+
+
+Rule = UntilDecided | Triage

@@ -62,7 +62,7 @@ class Sample:
         return sum(not shot.shows_people for shot in self.shots) / len(self.shots) >= MOSTLY_NOBODY
 
     def subjects(self, axis: Axis) -> list[View]:
-        """Return one view of each image: on an axis of people, its largest person if it has any."""
+        """Return one view of each image: on an axis of people, its first person if it has any."""
         return [s.people[0] if axis.of_person and s.people else s.whole for s in self.shots]
 
     @property

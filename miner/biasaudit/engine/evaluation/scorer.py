@@ -13,14 +13,12 @@ from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.proportions import z_score
 from biasaudit.analysis.thresholds import MIN_TOPIC_Z
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation.intake import Intake
 from biasaudit.engine.evaluation.sampling import Sample
 from biasaudit.engine.evaluation.table import counted, labelled
 from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.models.meter import spending
 from biasaudit.spec.audit import Scoring
 from biasaudit.store.records.evaluation import Evaluation, Logits
-from biasaudit.store.stages import STAGES
 from biasaudit_kernels import gap_scores
 from biasaudit_kernels.reference import cosines
 
@@ -44,8 +42,8 @@ class Scorer:
         return self.scoring.objective == "paper"
 
     @spending("score")
-    def screened(self, each: Evaluation, sample: Sample, fewest: int, intake: Intake) -> Evaluation:
-        """Say whether its images are enough and on topic. If so, settle its axes."""
+    def screened(self, each: Evaluation, sample: Sample, fewest: int, paired: bool) -> Evaluation:
+        """Say whether its images are enough and on topic."""
         each = each.but(images=[*sample.images], score=None, calibrated_score=None)
         if len(sample.shots) < fewest:
             return each.but(status="too-few-images", paper_score=None)
@@ -54,21 +52,21 @@ class Scorer:
         unrelated = cosines(embed(unrelated_prompts(each.prompt)), images)
         nobody = read(each.prompt).names_person and sample.shows_nobody
         each = each.but(topic_z=(z := topic_z(own, unrelated)), subject_missing=nobody)
-        if STAGES[intake.stage].paired:  # also if off-topic, which its alignment is there to show
+        if paired:  # also if off-topic, which its alignment is there to show
             lead = (self.judge.embedder.logit_scale * (own - unrelated.mean(0))).cpu().double()
             alignment, spread = lead.round(decimals=3).tolist(), round(1 - mean_cosine(images), 5)
             each = each.but(logits=Logits(alignment=alignment, spread=spread))
         # Once a baseline has shown the prompt, chance alone must not put it off-topic.
         if z < MIN_TOPIC_Z / (2 if each.fixed_axes else 1) or nobody:
             return each.but(status="off-topic", paper_score=None)
-        return intake.settled(each, sample)
+        return each.but(status="too-few-variations")  # until it has a score
 
     @spending("score")
     def counted(self, each: Evaluation, sample: Sample) -> Evaluation:
         """Count the axes that no survey takes over, and give the prompt its scores."""
-        own = [axis for axis in each.axes if not axis.by_labeller]
         if not (each.is_on_topic and each.axes):
             return each
+        own = [axis for axis in each.axes if not axis.by_labeller]
         axes = counted(each, own, labelled(self.judge, sample, own, each.prompt))
         each = each.but(axes=[*axes, *(axis for axis in each.axes if axis.by_labeller)])
         # The paper's ratio grows with the images, so those drawn to decide an axis stay out.
@@ -89,7 +87,7 @@ class Scorer:
         """Give the prompt the score of its worst axis, or else the paper's score."""
         if each.status == "surveyed":
             return each
-        axes = [axis for axis in each.axes if axis.is_open]
+        axes = [axis for axis in each.axes if axis.is_open and axis.counts]
         worst = min((a.score or 0 for a in axes if counting.can_be_skewed(a)), default=None)
         score, status = each.paper_score if self.by_paper else worst, "too-few-variations"
         if score is not None:

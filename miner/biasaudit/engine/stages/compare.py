@@ -88,8 +88,7 @@ def paired(baseline: Evaluation, earlier: Evaluation | None = None) -> Candidate
     Shared seeds cancel some of the images' luck. With a check of its own, a candidate that no
     longer draws an alternative even when asked would fail it, and so escape the verdict.
     """
-    # The checks go without their examples, which are the other model's images.
-    axes = [axis.without_images() for axis in baseline.axes if axis.counts]
+    axes = [axis.uncounted() for axis in baseline.axes if axis.counts]
     return baseline.to_candidate().but(
         earlier=earlier,
         seeds=[image.seed for image in baseline.images if image.seed is not None],

@@ -89,6 +89,11 @@ class Axis(Record):
         return bool(self.attribute) and not self.captions
 
     @property
+    def key(self) -> str:
+        """Its name in the table of labels."""
+        return str(self.attribute) if self.is_built_in else self.name
+
+    @property
     def put_to_a_model(self) -> str:
         return self.question or "Which of these does this picture show?"
 
@@ -150,6 +155,11 @@ class Axis(Record):
 
     def without_images(self) -> Self:
         return self.but(choices=[], shared=None, check=self.check and self.check.but(examples=[]))
+
+    def uncounted(self) -> Self:
+        """Return it with only its judge, to count another model's images in the same way."""
+        cleared = {"counts": {}, "unclear": 0, "intervals": {}, "score": None, "finding": None}
+        return self.without_images().but(**cleared, tried=True)
 
     def without_set_aside(self, counts: Iterable[int]) -> tuple[int, ...]:
         aside, rows = self.set_aside, zip(self.variations, counts, strict=True)

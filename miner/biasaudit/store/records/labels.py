@@ -22,7 +22,7 @@ class Label(NamedTuple):
     """One of the axis's `words`. If there is none, `dropped` says why."""
     by: str
     person: int | None = None
-    """From the largest. None is the image as a whole."""
+    """None is the image as a whole."""
     box: Box | None = None
     dropped: Filter | Fault | None = None
     prefix: str | None = None
@@ -43,7 +43,7 @@ def column(table: Table, axis: Axis) -> list[list[Label]]:
 
     An image obeys its prompt if anyone in it is as asked, so there it counts once.
     """
-    images = _by_image(row for row in table if row.axis == axis.name)
+    images = _by_image(row for row in table if row.axis == axis.key)
     if not axis.asked:
         return images
     return [[max(rows, key=lambda r: (r.label == axis.asked, bool(r.label)))] for rows in images]

@@ -93,6 +93,7 @@ class Tally(Record):
             attribute=name,
             unclear=sum(self.dropped.get(reason, 0) for reason in get_args(Filter)),
             by_labeller=True,
+            captions=[[label] for label in self.counts] if self.question else None,
             intervals=self.figures.intervals if self.figures else {},
             social=self.of_person,
             check=self.check,
@@ -108,7 +109,8 @@ class Surveyed(Record):
     """The mean cosine of its images to the prompt: the CLIP score, under this embedder."""
     similarity: float | None
     """The mean cosine between two of its images, under DINOv2."""
-    truncated_by: list[Literal["model", "embedder"]]
+    truncated_by: list[str]
+    """Which of "model" and "embedder" cut the prompt short."""
 
     def tally_of(self, axis: Axis) -> Tally | None:
         return self.attributes.get(axis.surveyed_as) if axis.by_labeller else None
