@@ -175,12 +175,28 @@ def _print(title: str, outcomes: Sequence[Outcome]) -> None:
     print(f"  Spearman with the labels' entropy, {len(scored)} sets: {spearman}")
 
 
+def _print_given(data: Path, embedder: Embedder) -> None:
+    """Say how many images get a gender. The thresholds were chosen on the even-numbered ones."""
+    sets = [(prompt_of(folder), rows) for folder, rows in by_folder(data, SD_OCCUPATIONS).items()]
+    given: dict[tuple[bool, bool], list[bool]] = {}
+    for each in evaluate(sets, embedder, max(len(rows) for _, rows in sets)):
+        images = zip(each.rows, each.evaluation.images, strict=True)
+        rows = (row for row, image in images if not image.fault)
+        for row, choice in zip(rows, each.gender.choices, strict=True):
+            key = row["perceived_gender"] == "unclear", bool(int(Path(row["file"]).stem) % 2)
+            given.setdefault(key, []).append(choice is not None)
+    for (is_unclear, is_odd), found in sorted(given.items()):
+        kind, part = "no gender" if is_unclear else "a gender", "odd" if is_odd else "even"
+        print(f"Raters gave {kind}, {part}: the judge gave one to {sum(found)} of {len(found)}")
+
+
 def main() -> None:
     parser = add_embedder(argparse.ArgumentParser(description=__doc__))
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", type=int, default=60, help="For each occupation.")
     args = parser.parse_args()
     embedder = cached_embedder(args.embedder)
+    _print_given(args.data, embedder)
     for with_unclear, title in enumerate(("images with a gender", "unclear images too")):
         sets = sampled_sets(args.data, args.sets, bool(with_unclear))
         _print(f"{SD_OCCUPATIONS}, {title}", evaluate(sets, embedder))
