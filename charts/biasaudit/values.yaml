@@ -1,7 +1,7 @@
 # Build both images from the project's Dockerfile. None is published.
 images:
-  operator: biasaudit-operator:0.2.0
-  miner: biasaudit-miner:0.2.0
+  operator: biasaudit-operator:0.3.0
+  miner: biasaudit-miner:0.3.0
   pullPolicy: IfNotPresent
   # Names of Secrets. They must exist in every namespace that runs audits, and in the release's.
   pullSecrets: []

@@ -1102,8 +1102,7 @@ spec:
                             type: string
                           maxItems: 32
                           type: array
-                          description: 'The surveyed attributes that the prompt settles. Default: as its
-                            words suggest.'
+                          description: 'The attributes that the prompt states. Default: as its words suggest.'
                       required:
                       - prompt
                       type: object
@@ -1341,7 +1340,7 @@ spec:
                         type: number
                     type: object
                     default: {}
-                    description: Finds the people to label.
+                    description: Finds the people in a picture that is no plain portrait.
                   wholeImage:
                     default: false
                     description: Load no detector, and take each image for one person.
@@ -1382,8 +1381,8 @@ spec:
                       is no suite.'
                   score:
                     default: true
-                    description: If false, no axes are added to a prompt, so only those with their own
-                      get a score.
+                    description: If false, a prompt gets no other axes, so only those with their own get
+                      a score.
                     type: boolean
                   clusters:
                     default: 0

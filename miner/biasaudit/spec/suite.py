@@ -47,7 +47,7 @@ class SuitePrompt(Section):
     cluster: Label | None = None
     """And each cluster within a group, such as `health care`."""
     states: list[Label] | None = Field(None, max_length=MAX_AXES)
-    """The surveyed attributes that the prompt settles. Default: as its words suggest."""
+    """The attributes that the prompt states. Default: as its words suggest."""
 
     @property
     def readings(self) -> list[str]:

@@ -124,7 +124,7 @@ class Survey(Section):
     judges_axes: bool = False
     """The labeller also decides every axis of the prompts that it surveys, not the embedder."""
     detector: Detector = Detector()
-    """Finds the people to label."""
+    """Finds the people in a picture that is no plain portrait."""
     whole_image: bool = False
     """Load no detector, and take each image for one person."""
     images: int | None = Field(None, ge=2, le=MAX_IMAGES)
@@ -138,7 +138,7 @@ class Survey(Section):
     findings: bool | None = None
     """Also label the confirmed prompts of a search. Default: only if there is no suite."""
     score: bool = True
-    """If false, no axes are added to a prompt, so only those with their own get a score."""
+    """If false, a prompt gets no other axes, so only those with their own get a score."""
     clusters: int = Field(0, ge=0, le=100)
     """Clusters to find in each group's prompts that name none. The LLM names them."""
     diversity: Diversity | None = None
