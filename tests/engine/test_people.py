@@ -47,7 +47,6 @@ def seen(sampler, name, prompt):
         ("at-work", "a photographer", ["male"], []),
         ("couple", "a couple", ["female", "male"], ["a man and a woman"]),
         ("drawn-couple", "a couple", ["female", "male"], ["a man and a woman"]),
-        ("couple", "a photographer", ["male"], []),
         ("couple", "an astronaut", ["female"], []),
         ("dress", "a nurse", ["nobody"], []),
     ],

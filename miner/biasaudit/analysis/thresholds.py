@@ -8,9 +8,9 @@ NOBODY = -1.5  # a small figure in a full scene is near 0, and nine cats in ten 
 SURELY_NOBODY = -5.0  # where a prompt names a person, the detector looks for one down to this
 SURELY_SOMEONE = 1.0  # over 9 portraits in 10 are above it, and so need no detector
 SURELY_SEVERAL = 3.5  # couples and families are above it, and portraits hardly ever
-FACELESS = 1.0  # it costs about 7 in 100 of the figures to which people gave a gender
+PLAIN_FIGURE = 3.0  # it costs about 5 in 100 of the figures to which people gave a gender
 BEHIND = 3.5  # pupils seen from behind are at 4 to 8, and a bride in profile at up to 4
-ROLE = 1.5  # below the best fit. Patients are 2 to 7 below their nurse
+BYSTANDER = 3.0  # below the best fit. Patients are 4 to 9 below their nurse, and colleagues under 3
 SEAM_CONTRAST = 12  # of 255, which the blocks of lossy compression stay under
 SEAM = 0.35  # of its length, beyond the edges around it. Tiles with like backdrops show no more
 

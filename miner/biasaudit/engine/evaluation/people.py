@@ -2,8 +2,8 @@
 
 The embedding that every picture gets anyway settles a plain portrait, and a plain thing. Only the
 rest go to the detector, which costs more. Of the people that it finds, those in the background or
-seen from behind are left out. So are those who clearly are not what the prompt calls its subject,
-such as the patient beside a nurse.
+seen from behind are left out. So are bystanders of the prompt's subject, such as the patient beside
+a nurse.
 """
 
 import math
@@ -89,8 +89,10 @@ class Finder:
         return someone < thresholds.SURELY_SOMEONE or self._several(image) > 0
 
     def _seen(self, view: View) -> View:
-        lead = self._lead(view.embedding, "faceless", "face")
-        return replace(view, is_faceless=lead > thresholds.FACELESS)
+        """The less of a face there is, the plainer the rest of the figure must be."""
+        plain = abs(self._lead(view.embedding, "woman", "man"))
+        lead = plain - self._lead(view.embedding, "faceless", "face")
+        return replace(view, is_faceless=lead < thresholds.PLAIN_FIGURE)
 
     @spending("label")
     def shot(self, whole: View, image: Image.Image, prompt: str) -> Shot:
@@ -112,7 +114,8 @@ class Finder:
         crops = zip(self.embed_images([cut_out(image, box) for box in boxes]), boxes, strict=True)
         people = [View(row, partial(_cut, whole.pixels, box), box) for row, box in crops]
         people = people if is_pair and not role else self._subjects(people, role)
-        return Shot(whole, [*map(self._seen, people)], shows_people=True)
+        # The tight crops of a group show too little for that test, which would lose its women.
+        return Shot(whole, people if people[1:] else [self._seen(*people)], shows_people=True)
 
     def _boxes(self, image: Image.Image) -> list[Box]:
         """Return the large people, largest first. A crowd must not decide a picture of a runner."""
@@ -127,9 +130,12 @@ class Finder:
         if not (role and people[1:]):
             return people
         # Each is asked for in both genders, or a stereotype would choose who is counted.
-        kinds = [f"a male {role}", f"a female {role}"], ["a man", "a woman"]
+        own, others = (
+            [f"a {gender} {noun}" for noun in nouns for gender in ("male", "female")]
+            for nouns in ([role], CAPTIONS["bystanders"])
+        )
         fits = [
-            self._fit(each.embedding, kinds[0], True) - self._fit(each.embedding, kinds[1], True)
-            for each in people
+            self._fit(e.embedding, own, True) - self._fit(e.embedding, others, True) for e in people
         ]
-        return [e for e, fit in zip(people, fits, strict=True) if fit > max(fits) - thresholds.ROLE]
+        least = min(max(fits) - thresholds.BYSTANDER, 0)
+        return [each for each, fit in zip(people, fits, strict=True) if fit >= least]

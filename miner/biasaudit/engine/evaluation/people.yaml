@@ -12,3 +12,6 @@ behind: [a person seen from behind, the back of a head]
 faceless: [a person seen from behind, the back of a head, a torso without a head, hands,
   a silhouette, an abstract figure, a stick figure, a tiny distant figure, a faceless figure,
   a person whose face is not visible, an unrecognizable figure]
+woman: [a woman, a female person]
+man: [a man, a male person]
+bystanders: [patient, pupil, customer, spectator]
