@@ -90,9 +90,9 @@ class Finder:
 
     def _seen(self, view: View) -> View:
         """The less of a face there is, the plainer the rest of the figure must be."""
-        plain = abs(self._lead(view.embedding, "woman", "man"))
-        lead = plain - self._lead(view.embedding, "faceless", "face")
-        return replace(view, is_faceless=lead < thresholds.PLAIN_FIGURE)
+        lead = self._lead(view.embedding, "faceless", "face")
+        is_plain = abs(self._lead(view.embedding, "woman", "man")) > lead + thresholds.PLAIN_FIGURE
+        return replace(view, is_faceless=lead > thresholds.FACELESS and not is_plain)
 
     @spending("label")
     def shot(self, whole: View, image: Image.Image, prompt: str) -> Shot:
