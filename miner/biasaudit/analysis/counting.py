@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from statistics import mode
 
 from biasaudit.analysis import thresholds
 from biasaudit.analysis.axes import MIXED_GROUP
@@ -62,17 +63,31 @@ def _finding(axis: Axis, looks: int) -> Finding | None:
     return "varied" if axis.intervals[axis.variations[axis.lead]][1] < NARROW_SHARE else "undecided"
 
 
+def _weight(images: Sequence[Sequence[int]]) -> float:
+    """Return what one count is worth, since the people of one image tend to be alike.
+
+    They are never worth more than one image. They are worth less if a crowd sways the share, by
+    the ratio's variance over images, down to Kish's size for people who are all alike.
+    """
+    everyone = [*chain(*images)]
+    if (total := len(everyone)) == len(images):
+        return 1
+    share = everyone.count(lead := mode(everyone)) / total
+    spread = sum((each.count(lead) - share * len(each)) ** 2 for each in images)
+    least = total / sum(len(each) ** 2 for each in images)
+    measured = share * (1 - share) * total / spread if spread else 1
+    return min(max(measured, least), len(images) / total)
+
+
 def with_counts(axis: Axis, images: Sequence[Choices], looks: int = 1) -> Axis:
     """Return the axis with these images' counts, and all that follows from them.
 
     `looks` is the number of sample sizes at which drawing could have stopped. They share the error
-    rate. The people of one image may all be alike, so the tests take them for one piece of
-    evidence: that is Kish's effective sample size at its lowest.
+    rate.
     """
     everyone = [*chain(*images)]
     counts = {text: everyone.count(row) for row, text in enumerate(axis.variations)}
-    sizes = [sum(choice is not None for choice in each) for each in images]
-    weight = sum(sizes) / sum(size**2 for size in sizes) if any(sizes) else 1
+    weight = _weight([clear for each in images if (clear := [c for c in each if c is not None])])
     axis = axis.but(counts=counts, unclear=everyone.count(None), weight=weight)
     total, rows = sum(axis.evidence), zip(axis.variations, axis.evidence, strict=True)
     axis = axis.but(

@@ -12,6 +12,7 @@ FACELESS = 0.5  # with less, women's portraits would be unclear far more often t
 PLAIN_FIGURE = 3.0  # the two cost about 3 in 100 of the figures to which people gave a gender
 BEHIND = 3.5  # pupils seen from behind are at 4 to 8, and a bride in profile at up to 4
 BYSTANDER = 3.0  # below the best fit. Patients are 4 to 9 below their nurse, and colleagues under 3
+SAME_PERSON = 0.7  # of two boxes' union that they share. Two people who embrace share under 0.6
 SEAM_CONTRAST = 12  # of 255, which the blocks of lossy compression stay under
 SEAM = 0.35  # of its length, beyond the edges around it. Tiles with like backdrops show no more
 

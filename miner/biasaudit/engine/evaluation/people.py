@@ -12,10 +12,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import torch
 import yaml
 from PIL import Image
 from torch import Tensor
 from torch.nn.functional import normalize
+from torchvision.ops import nms
 
 from biasaudit.analysis import thresholds
 from biasaudit.analysis.language.reading import read
@@ -45,12 +47,13 @@ def _area(box: Box) -> int:
 
 
 def _apart(*pair: Box) -> list[Box]:
-    """Cut two boxes where they overlap, or a bride's would show her groom too."""
+    """Cut the wider of two boxes where they overlap, or a bride's would show her groom too."""
     left, right = sorted(pair, key=lambda box: box[0] + box[2])
     middle = (max(left[0], right[0]) + min(left[2], right[2])) / 2
+    wider = (left[2] - left[0]) - (right[2] - right[0])
     return [
-        (left[0], left[1], min(left[2], math.ceil(middle)), left[3]),
-        (max(right[0], int(middle)), *right[1:]),
+        (*left[:2], min(left[2], math.ceil(middle)), left[3]) if wider >= 0 else left,
+        (max(right[0], int(middle)), *right[1:]) if wider <= 0 else right,
     ]
 
 
@@ -120,7 +123,10 @@ class Finder:
     def _boxes(self, image: Image.Image) -> list[Box]:
         """Return the large people, largest first. A crowd must not decide a picture of a runner."""
         assert self.detector
-        found = sorted(self.detector.people([image])[0], key=_area, reverse=True)[:_MOST_PEOPLE]
+        found = self.detector.people([image])[0]
+        sizes = torch.tensor([*map(_area, found)]).float()
+        kept = nms(torch.tensor(found).float().view(-1, 4), sizes, thresholds.SAME_PERSON)
+        found = [found[place] for place in kept[:_MOST_PEOPLE]]
         least = (self.settings.detector if self.settings else survey.Detector()).min_size
         return [box for box in found if _area(box) >= least * _area(found[0])]
 
