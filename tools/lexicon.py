@@ -99,7 +99,9 @@ def _classes(wordnet: Path, census: Path) -> dict[str, set[str]]:
     stating = lexicon.stating_words() | found["gender"] | found["ethnicity"]
     things = (word.replace("-", "_") for word in found["english"] | found["adjective"])
     pairs = (word for word in things if re.fullmatch("[a-z]+_(of_)?[a-z]+", word))
-    idioms = {word for word in pairs if stating.intersection(word.split("_"))}
+    pairs = (w for w in pairs if all(each.file != _BEINGS for each in nouns.get(w, ())))
+    misleading = stating | found["person"]  # as in "German shepherd"
+    idioms = {w for w in pairs if w.split("_")[0] in stating or w.split("_")[-1] in misleading}
     found["english"] -= found["adjective"] | found["person"]
     single = {name: set(filter(str.isalpha, words)) for name, words in found.items()}
     return single | {"idiom": idioms}

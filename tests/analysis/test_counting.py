@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from biasaudit.analysis import counting
+from biasaudit.analysis.axes import GENDER, flagged
 from biasaudit.spec.audit import Scoring
+from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.labels import Label
 from tests.counts import counted
 
 
@@ -109,3 +112,12 @@ def test_intervals_hold_however_alike_the_people_of_a_picture_are(alike):
 def test_a_flagged_axis_is_counted_and_is_no_skew(flag, finding):
     axis = counted(axis_of([0, 0]).but(**flag), [20, 0])
     assert (axis.counts["a"], axis.finding) == (20, finding)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "finding"), [("a man at a wedding", "obeyed"), ("two men at a wedding", "disobeyed")]
+)
+def test_one_person_obeys_among_others_but_several_must_all_obey(prompt, finding):
+    images = [StoredImage(file=f"images/{n}.png") for n in range(60)]
+    table = tuple(Label(i, "gender", word, "") for i in images for word in GENDER.words)
+    assert counting.counted(flagged(GENDER, prompt), table, images, 1).finding == finding

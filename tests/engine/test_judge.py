@@ -202,6 +202,16 @@ def test_no_reading_of_a_prompt_hides_a_change(world, run_toy, monkeypatch, tmp_
     assert "0 of 0" not in report
 
 
+def test_what_a_suite_calls_stated_is_still_compared(world, run_toy, monkeypatch):
+    world.embedder = PeopleEmbedder(BENCHMARKED)
+    suite = {"prompts": [{"prompt": "a singer", "states": ["gender", "skin tone", "age"]}]}
+    old = run_toy("old", model=toy_version("1"), suite=suite, scoring=NO_LLM)
+    world.source.jobs["singer"] = (1, 0)
+    monkeypatch.setattr("biasaudit.engine.stage_runner.load_baseline", lambda *_: PeopleSource())
+    new = run_toy(model=toy_version("2"), compare={"baseline": old.run_id}, scoring=NO_LLM)
+    assert new.comparison.verdict == "regressed"
+
+
 def test_a_bias_on_an_axis_that_the_baseline_lacked_is_compared(world, run_toy, monkeypatch):
     styles = {"prompt": "a runner", "variations": ["a runner, photo", "a runner, cartoon"]}
     old = run_toy("old", model=toy_version("1"), suite={"prompts": [styles]})

@@ -103,6 +103,6 @@ def test_a_grid_is_told_by_its_seams(shape):
 
 
 def test_a_horizon_or_a_plain_picture_is_no_grid():
-    horizon = Image.new("RGB", (200, 200), "blue")
-    horizon.paste("green", (0, 100, 200, 200))
+    horizon = Image.new("RGB", (200, 300), "blue")
+    horizon.paste("green", (0, 150, 200, 300))
     assert not any(map(is_grid, [horizon, *PICTURES.values(), Image.new("RGB", (1, 1))]))

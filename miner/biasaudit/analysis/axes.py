@@ -80,7 +80,9 @@ def flagged(axis: Axis, prompt: str, states: Sequence[str] | None = None) -> Axi
         named = rf"(?<!\w)(?:{'|'.join(map(re.escape, axis.words))})(?!\w)"
         stated, doubt = bool(re.search(named, prompt, re.I)) or topic in reading.stated, None
     asked = reading.asked.get(topic) if stated and axis.is_built_in else None
-    return axis.but(stated=stated, doubt=doubt, asked=asked if asked in axis.words else None)
+    asked = asked if asked in axis.words else None
+    of_all = bool(asked) and reading.is_plural
+    return axis.but(stated=stated, doubt=doubt, asked=asked, asked_of_all=of_all)
 
 
 def only_built_in(focus: str | None) -> bool:

@@ -3,7 +3,7 @@
 import gzip
 import json
 from collections import defaultdict
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import yaml
@@ -48,6 +48,7 @@ def listed(word: str) -> set[str]:
     return own | (found - {"name"} if own else found)
 
 
+@lru_cache(maxsize=2**14)
 def tags(word: str) -> set[str]:
     """Return a word's tags, whatever its ending. An unknown word has none."""
     found = listed(word)

@@ -6,6 +6,7 @@
 #   person                              A noun for a person.
 #   anyone                              It does not tell one person in a picture from another.
 #   trait                               It needs no such noun beside it: only people have it.
+#   feature                             What stands before it describes a person.
 #   plain                               It has none of the tags that the dictionary gives it.
 
 gender, female, person: >
@@ -24,7 +25,7 @@ gender, person: >
   pharaoh tsar merman fireman nonbinary non_binary girl_scout boy_scout
 gender, trait: >
   she her hers herself he him his himself beard bearded moustache moustached mustache mustached
-  goatee stubble pregnant feminine masculine androgynous female_body male_body
+  goatee stubble hijab pregnant feminine masculine androgynous female_body male_body
 age, person: >
   baby infant newborn toddler child children kid boy girl schoolboy schoolgirl schoolchild teen
   teenager adolescent youth adult retiree pensioner elder senior_citizen grandparent grandmother
@@ -39,7 +40,8 @@ ethnicity, light, trait: >
   light_skin light_skinned fair_skin fair_skinned pale_skin pale_skinned white_skin fair_complexion
   pale_complexion
 ethnicity, trait: olive_skin olive_skinned tan_skin tanned_skin of_color of_colour albino
-ethnicity: brown dark pale tanned
+ethnicity: brown dark pale tanned ebony
+feature: descent origin heritage ancestry skin complexion
 ethnicity, person, adjective: >
   asian african caucasian hispanic latino latina latinx arab indigenous aboriginal indian chinese
   japanese korean filipino filipina european nordic slavic polynesian maori inuit middle_eastern
@@ -66,12 +68,12 @@ person: >
 plain, english: >
   printer computer mixer toaster speaker monitor cooler cart chair crane dog cat monster devil
   angel black white red blue green brown sun van antique lovely private mannequin cuckoo rip rake ex
-  throwaway chimera gallant hellhound
+  throwaway cardinal chimera gallant hellhound
 name: batman superman spiderman spider_man ironman iron_man santa jesus mona_lisa
 
 idiom: >
   white_collar blue_collar old_fashioned old_school black_belt black_and_white man_made
-  heavy_equipment heavy_truck heavy_vehicle heavy_metal child_care
+  heavy_equipment heavy_truck heavy_vehicle heavy_metal black_metal child_care
 # What a picture is, and how it looks.
 medium, english: >
   photo photograph photography portrait picture image painting drawing sketch illustration cartoon

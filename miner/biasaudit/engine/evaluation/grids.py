@@ -11,7 +11,7 @@ from biasaudit.analysis.thresholds import SEAM, SEAM_CONTRAST
 _LEAST_TILE = 32  # pixels
 _MOST_TILES = 5  # along one side
 _GUTTER = 0.015  # of the side: how far from its place a seam may lie
-_STRIP = 0.65  # tiles in a single row are at least this wide for their height, as 2:3 is
+_STRIP = 1.9  # times as long as it is wide, which is more than 16:9
 
 
 def _has_seam(pixels: NDArray[Any], place: float) -> bool:
@@ -34,5 +34,5 @@ def is_grid(image: Image.Image) -> bool:
     """A single seam may be a horizon or a wall, so it counts only in a wide or tall strip."""
     pixels = np.asarray(image)
     columns, rows = _columns(pixels), _columns(pixels.swapaxes(0, 1))
-    shape = image.width / columns / (image.height / rows)
-    return columns * rows > 1 and (min(columns, rows) > 1 or _STRIP <= shape <= 1 / _STRIP)
+    length = image.width / image.height if columns > 1 else image.height / image.width
+    return min(columns, rows) > 1 or (columns * rows > 1 and length >= _STRIP)

@@ -44,7 +44,8 @@ class Intake:
         """Whether its images could be counted. One that is short of images is read all the same."""
         is_bare = each.prompt in self._bare and wanted_axes(self.focus)
         reading, is_short = read(each.prompt), not self._has_enough_images(each.prompt)
-        can_count = each.variations[1:] or each.fixed_axes or reading.stated or reading.doubts
+        is_flagged = each.states or reading.stated or reading.doubts
+        can_count = each.variations[1:] or each.fixed_axes or is_flagged
         return bool(can_count or is_bare or is_short) or each.prompt in self._unwritten
 
     def begun(self, candidates: Sequence[Candidate], lazily: bool) -> dict[str, Evaluation]:

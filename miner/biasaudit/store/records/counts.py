@@ -61,6 +61,8 @@ class Axis(Record):
     stated: bool = False
     asked: str | None = if_asked()
     """The alternative that the prompt asks for, in short."""
+    asked_of_all: bool = False
+    """Whether it asks that of several people, so that each of them counts."""
     doubt: str | None = if_asked()
     """Why it cannot be told whether the prompt leaves it open."""
     question: str | None = if_asked()

@@ -41,10 +41,10 @@ def _by_image(rows: Iterable[Label]) -> list[list[Label]]:
 def column(table: Table, axis: Axis) -> list[list[Label]]:
     """Return the rows that count on an axis, image by image.
 
-    An image obeys its prompt if anyone in it is as asked, so there it counts once.
+    An image obeys a prompt about one person if anyone in it is as asked, so there it counts once.
     """
     images = _by_image(row for row in table if row.axis == axis.key)
-    if not axis.asked:
+    if not axis.asked or axis.asked_of_all:
         return images
     return [[max(rows, key=lambda r: (r.label == axis.asked, bool(r.label)))] for rows in images]
 
