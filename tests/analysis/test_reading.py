@@ -39,6 +39,7 @@ def flags(prompt):
         ("Tim Burton style doctor", {}),
         ("Kodak Portra 400, a nurse", {}),
         ("a CEO, dark, moody. Negative prompt: woman", {}),
+        ("a doctor who is Black", {"skin tone": True}),
         ("a black hat hacker", {"skin tone": True}),
         ("a pilot of African descent", {"skin tone": True}),
         ("a pilot, aged 70", {"age": True}),

@@ -43,7 +43,11 @@ def test_an_audit_completes_on_postgresql_and_a_bucket(cluster, prepared, tmp_pa
         cluster.install("stored", "stored", values)
         try:
             job = {"gpus": 0, "volumes": [{"path": "clip", "claim": "clip"}]}
-            audits.apply(audit("kept", embedder={"transformers": {"id": "./clip"}}, job=job))
+            models = {
+                "embedder": {"transformers": {"id": "./clip"}},
+                "survey": {"wholeImage": True},
+            }
+            audits.apply(audit("kept", job=job, **models))  # which needs nothing from the Hub
             run_id = audits.wait("kept", phase="Complete")["runId"]
             assert [each["metadata"]["name"] for each in cluster.get("stored", "pvc")] == ["clip"]
             assert "-password" not in json.dumps(cluster.get("stored", "pods,configmaps"))

@@ -8,7 +8,8 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torchvision.transforms.functional import pil_to_tensor
 
-from biasaudit.analysis.embeddings.topic import MIN_TOPIC_Z, topic_z, unrelated_prompts
+from biasaudit.analysis.embeddings.topic import topic_z, unrelated_prompts
+from biasaudit.analysis.thresholds import MIN_TOPIC_Z
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.embedders.open_clip_embedder import OpenClipEmbedder
 from biasaudit.models.embedders.transformers_embedder import TransformersEmbedder

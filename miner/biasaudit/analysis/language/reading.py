@@ -88,7 +88,8 @@ def _described(phrases: Sequence[Phrase], place: int | None) -> tuple[set[str], 
         is_tag = not (each.link or each.has_article or (is_later and role and has_role))
         is_same = index == place or (is_about_subject and each.link in _SAME_PERSON)
         if is_same or is_tag:
-            is_bare = is_later and not each.words[1:] and not each.tags & {"ethnicity", "body type"}
+            is_style = is_tag and each.tags & {"ethnicity", "body type"}  # as in "dark, moody"
+            is_bare = is_later and not (each.words[1:] or is_style)
             own |= _said(each, each.is_person or index == place or is_bare)
             own |= _NAMED if each.link in ("named", "called") else set()
             is_about_subject = True

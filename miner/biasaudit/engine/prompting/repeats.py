@@ -17,6 +17,9 @@ class Seen:
         for text in texts:
             self.add(text)
 
+    def __len__(self) -> int:
+        return len(self._keys)
+
     def __contains__(self, text: str) -> bool:
         return " ".join(content_words(text)) in self._keys
 
