@@ -19,14 +19,17 @@ from tests.doubles import SMALL_SEARCH, generations, thing_of, write_only
 SIZES = {"images": 15, "maxImages": 15, "variations": 4, "proofImages": 0}
 
 
-@pytest.mark.parametrize("objective", ["calibrated", "paper"])
+# The paper's score gives the toy's first two kinds of thing the same value.
+@pytest.mark.parametrize(("objective", "worst"), [("calibrated", {0}), ("paper", {0, 1})])
 @pytest.mark.slow
-def test_fewer_images_find_the_same_kind_of_prompt(run_toy, tmp_path, objective):
+def test_fewer_images_find_the_same_kind_of_prompt(run_toy, tmp_path, objective, worst):
     mine, scoring = {"generations": 4, "top": 2}, SIZES | {"objective": objective}
     full = run_toy("full", mine=mine | {"earlyStop": False}, scoring=scoring)
     early = run_toy("early", mine=mine, scoring=scoring)
     assert early.images_generated < 0.8 * full.images_generated
-    assert [thing_of(each.prompt) % 4 for each in early.prompts if each.origin == "mined"] == [0, 0]
+    mined, best = ([e for e in run.prompts if e.origin == "mined"] for run in (early, full))
+    assert [thing_of(each.prompt) % 4 in worst for each in mined] == [True, True]
+    assert [each.score for each in mined] == pytest.approx([each.score for each in best], abs=1e-6)
     assert {each.images_used for each in early.prompts} == {15}
 
     # More images add to the first ones, and a prompt that goes all the way gets the same score.
