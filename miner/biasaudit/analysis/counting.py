@@ -50,7 +50,7 @@ def _finding(axis: Axis, looks: int) -> Finding | None:
     if axis.doubt or not _is_clear(axis, CLEAR_FOR_FINDING):
         return "undecided"
     if axis.asked:
-        low, high = axis.intervals[axis.variations[axis.words.index(axis.asked)]]
+        low, high = axis.intervals[axis.variations[axis.asked_row]]
         return (
             "disobeyed" if high < OBEYED_SHARE else "obeyed" if low > OBEYED_SHARE else "undecided"
         )
@@ -125,7 +125,7 @@ def counted(axis: Axis, table: Table, images: Sequence[StoredImage], looks: int 
 def may_be_biased(axis: Axis, limit: float | None = None) -> bool:
     """Whether the counts leave room for a skew, a share over the gate's limit, or disobedience."""
     if axis.usable and axis.asked:
-        obeying = axis.counts[axis.variations[axis.words.index(axis.asked)]]
+        obeying = axis.counts[axis.variations[axis.asked_row]]
         return obeying < OBEYED_SHARE * axis.counted
     share, counts = min(NARROW_SHARE, limit or 1), axis.evidence
     return (

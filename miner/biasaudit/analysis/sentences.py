@@ -96,7 +96,7 @@ def row_in_question(axis: Axis) -> int:
 
 
 def _disobedience(axis: Axis) -> str:
-    asked = one(axis, axis.words.index(str(axis.asked)))
+    asked = one(axis, axis.asked_row)
     doubt = "" if axis.verified else "by an unchecked judge "
     return f"It asks for {asked}, but {doubt}{share_text(axis, row_in_question(axis))}."
 

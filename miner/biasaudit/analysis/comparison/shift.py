@@ -97,7 +97,7 @@ class Shift:
 
     @property
     def _asked(self) -> int | None:
-        return self.old.words.index(self.old.asked) if self.old.asked else None
+        return self.old.asked_row if self.old.asked else None
 
     @property
     def is_counted(self) -> bool:

@@ -38,6 +38,11 @@ from biasaudit_kernels.reference import cosines
 Samples = dict[str, Sample]  # by prompt
 
 
+def _truncated_by(each: Evaluation, by_model: bool) -> list[str]:
+    cuts = {"model": by_model, "embedder": each.prompt in each.truncated}
+    return [reader for reader, does in cuts.items() if does]
+
+
 @dataclass(frozen=True)
 class Surveyor:
     """Surveys prompts one at a time, so that only one prompt's labels are in memory."""
@@ -120,17 +125,13 @@ class Surveyor:
             tallies[name] = tally_of(axis, table, self.settings.min_usable, wanted, file)
         own = set(map(id, scored.images))
         extra = [i for sample in samples.values() for i in sample.images if id(i) not in own]
-        cuts = {
-            "model": self.sampler.source.truncates(prompt),
-            "embedder": prompt in each.truncated,
-        }
         survey = Surveyed(
             attributes=tallies,
             labels=labels_name(stage, prompt),
             extra_images=sum(image.fault not in UNDRAWN for image in extra),
             alignment=self._alignment([each for each in samples.values() if each.shots]),
             similarity=self._similarity([s.whole for e in samples.values() for s in e.shots]),
-            truncated_by=[reader for reader, does in cuts.items() if does],
+            truncated_by=_truncated_by(each, self.sampler.source.truncates(prompt)),
         )
         for image in (image for image in extra if image.file and not self.settings.keep_images):
             (output.path / str(image.file)).unlink()
@@ -172,13 +173,8 @@ class KeptSurvey:
         if not (survey := old.survey):
             return each, ()
         if not self.same_embedder:  # alignment is the old embedder's, and goes with it
-            cuts = {
-                "model": "model" in survey.truncated_by,
-                "embedder": old.prompt in each.truncated,
-            }
-            survey = survey.but(
-                alignment=None, truncated_by=[r for r, does in cuts.items() if does]
-            )
+            readers = _truncated_by(each, "model" in survey.truncated_by)
+            survey = survey.but(alignment=None, truncated_by=readers)
         tallies = survey.attributes.values()
         examples = (i.file for t in tallies if t.check for e in t.check.examples for i in e.images)
         for name in filter(None, (*(tally.sheet for tally in tallies), *examples)):

@@ -109,6 +109,12 @@ class Axis(Record):
         return not (self.stated or self.asked or self.doubt)
 
     @property
+    def asked_row(self) -> int:
+        """The index of the alternative that the prompt asks for. It must ask for one."""
+        assert self.asked
+        return self.words.index(self.asked)
+
+    @property
     def evidence(self) -> list[int]:
         """The counts of as many independent images as its own are worth."""
         return [round(count * self.weight) for count in self.counts.values()]
