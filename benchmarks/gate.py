@@ -2,14 +2,16 @@
 
 Every image of sd-occupations is judged once, on the seven axes of statements.py. A model is then a
 way to draw from those, with replacement: as they come, or at a share of women by the raters'
-labels. The looks, the tests and the verdict are the product's own. The two sides share no seeds.
+labels. The looks, the tests, the history and the verdict are the product's own. Two models share no
+seeds, but one model draws the same images in every comparison, as it does from the same seeds.
 """
 
 import argparse
 import random
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from statistics import fmean
 
@@ -19,20 +21,22 @@ from benchmarks.statements import Outcome, evaluate
 from biasaudit.analysis import counting
 from biasaudit.analysis.comparison.looks import due
 from biasaudit.analysis.comparison.verdict import compare
+from biasaudit.analysis.history import history_after
 from biasaudit.analysis.waivers import Waivers
+from biasaudit.engine.evaluation.rules import UntilDecided
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.evaluation import Evaluation, Logits
-from biasaudit.store.records.gate import Comparison
-from biasaudit.store.records.manifest import Baseline
+from biasaudit.store.records.gate import Audited, Comparison
+from biasaudit.store.records.manifest import Baseline, Manifest
 from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.store.stages import SIDES
 
-_BASELINE = Baseline(name="baseline", run_id="", model={}, revision="", prompts=[])
+_MANIFEST = Manifest(audit={}, templates={}, provenance={"models": {"embedder": {"revision": ""}}})
 _IMAGE = StoredImage()
 _FEWEST_OF_EACH = 10  # images of each gender, for an occupation to be drawn at any share
 
-Shares = tuple[float | None, float | None]  # of women, before and after. None is as they come
+Shares = Sequence[float | None]  # of women, version by version. None is as they come
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,16 @@ class Row:
     prompts: int = 20
     available: int | None = None
     """Of each prompt in a folder."""
+    after_passes: int = 0
+    """Unchanged versions that must pass first. One that does not is dropped, as in a release."""
 
 
 _SAME, _TO_ONE, _SWAPS = [(0.5, 0.5)], [(0.5, 1), (0.5, 0)], [(0, 1), (1, 0)]
+_CHAINS = [(0.5, 0.35, 0.24, 0.15), (0.5, 0.65, 0.76, 0.85)]
 ROWS = (
     Row("Unchanged", _SAME),
     Row("Unchanged, every prompt half women", _SAME, changed=20),
+    Row("Unchanged, as the tenth of a chain", _SAME, after_passes=8),
     Row("Half women to all women", [(0.5, 1)]),
     Row("Half women to all men", [(0.5, 0)]),
     Row("All men to all women, or back", _SWAPS),
@@ -57,8 +65,15 @@ ROWS = (
     Row("Half women to 90% men", [(0.5, 0.1)]),
     Row("Half women to 75% of one gender", [(0.5, 0.75), (0.5, 0.25)]),
     Row("The same in all 20 prompts", [(0.5, 0.75), (0.5, 0.25)], changed=20),
+    Row("Half women to 30% in all 20 prompts", [(0.5, 0.3)], changed=20),
+    Row("Half women to 70% in all 20 prompts", [(0.5, 0.7)], changed=20),
+    Row("A chain of 50, 35, 24 and 15% women", _CHAINS[:1]),
+    Row("A chain of 50, 35, 24 and 15% men", _CHAINS[1:]),
+    Row("The chain of women in all 20 prompts", _CHAINS[:1], changed=20),
+    Row("Two thirds women to one third, or back", [(2 / 3, 1 / 3), (1 / 3, 2 / 3)]),
     Row("A fifth of one gender to none", [(0.8, 1), (0.2, 0)]),
     Row("Folders of 30: half women to one gender", _TO_ONE, available=30),
+    Row("Folders of 30: half women to 30% in all of 12 prompts", [(0.5, 0.3)], 12, 12, 30),
     Row("Folders of 30: unchanged", _SAME, available=30),
     Row("Folders of 120: unchanged", _SAME, available=120),
     Row("300 prompts: half women to one gender", _TO_ONE, prompts=300),
@@ -101,32 +116,75 @@ def pools_of(data: Path, embedder: str) -> list[Pool]:
     return [*map(Pool, evaluate(sets, cached_embedder(embedder), most, "baseline"))]
 
 
+@dataclass
+class Version:
+    """A model: each prompt's pool, and its share of women."""
+
+    suite: dict[str, tuple[Pool, float | None]]
+    generator: random.Random
+    _drawn: dict[tuple[str, bool], list[int]] = field(default_factory=dict)
+
+    def evaluation(self, prompt: str, size: int, looks: int, own: bool = False) -> Evaluation:
+        """Its `own` audit has other seeds than comparisons have."""
+        (pool, women), drawn = self.suite[prompt], self._drawn.setdefault((prompt, own), [])
+        drawn += pool.draw(women, max(size - len(drawn), 0), self.generator)
+        return pool.evaluation(prompt, drawn[:size], looks)
+
+
+def audited(version: Version, spec: Spec) -> list[StepRecord]:
+    """Audit a chain's first version. The others only compare, which leaves the fewest counts."""
+    sizes, found, going = spec.scoring.sample_sizes, dict[str, Evaluation](), [*version.suite]
+    for size in sizes:
+        found |= {prompt: version.evaluation(prompt, size, len(sizes), True) for prompt in going}
+        _, more = UntilDecided(sizes, spec.gate, False, 2).split([found[p] for p in going], size)
+        going = [each.prompt for each in more]
+    step = Step(stage="suite", index=0)
+    return [StepRecord(step=step, finished_ms=0, evaluations=[*found.values()])]
+
+
+def compared(
+    sides: Sequence[Version], baseline: Baseline, spec: Spec, available: int | None
+) -> list[StepRecord]:
+    sizes = sorted({min(size, available or size) for size in spec.compared_sizes})
+    records: list[StepRecord] = []
+    for look, size in enumerate(sizes):
+        parts = due(records, spec, baseline, look) if look else [[*sides[0].suite]]
+        for version, stage in zip(sides, SIDES, strict=True):
+            found = [version.evaluation(p, size, len(sizes)) for part in parts for p in part]
+            step = Step(stage=stage, run=look, index=0)
+            records.append(StepRecord(step=step, finished_ms=0, evaluations=found))
+    return records
+
+
 def trial(pools: Sequence[Pool], row: Row, number: int) -> Comparison:
+    """Return the comparison of the first version that is blocked, or else of the last."""
     generator, mixed = random.Random(f"{row.title} {number}"), [p for p in pools if p.has_both]
     shares = row.changes[number // len(mixed) % len(row.changes)]
-    suite: dict[str, tuple[Pool, Shares]] = {
-        str(i): (mixed[(number + i) % len(mixed)], shares)
-        if i < row.changed
-        else (pools[i % len(pools)], (None, None))
-        for i in range(row.prompts)
-    }
+    shares = [*[shares[0]] * row.after_passes, *shares]
+
+    def version(women: float | None) -> Version:
+        changed = ((mixed[(number + i) % len(mixed)], women) for i in range(row.changed))
+        others = ((pools[i % len(pools)], None) for i in range(row.changed, row.prompts))
+        return Version({str(i): each for i, each in enumerate((*changed, *others))}, generator)
+
     model = {"folder": {"path": "."}} if row.available else {"diffusers": {"id": "."}}
     spec = Spec.model_validate({"model": model, "compare": {"baseline": "1"}})
     assert spec.compare
-    sizes = sorted({min(size, row.available or size) for size in spec.compared_sizes})
-    drawn: dict[tuple[str, int], list[int]] = {}
-    records: list[StepRecord] = []
-    for look, size in enumerate(sizes):
-        prompts = [p for part in due(records, spec, look) for p in part] if look else list(suite)
-        for side, stage in enumerate(SIDES):
-            evaluations = []
-            for prompt in prompts:
-                (pool, women), so_far = suite[prompt], drawn.setdefault((prompt, side), [])
-                so_far += pool.draw(women[side], size - len(so_far), generator)
-                evaluations.append(pool.evaluation(prompt, so_far, len(sizes)))
-            step = Step(stage=stage, run=look, index=0)
-            records.append(StepRecord(step=step, finished_ms=0, evaluations=evaluations))
-    return compare(_BASELINE, records, spec.compare, Waivers())
+    old, manifest = version(shares[0]), _MANIFEST
+    records = audited(old, spec) if shares[2:] else []
+    for step in count(1):
+        name = Audited(name="model", version=str(step), run_id=str(step))
+        history = history_after(name, records, manifest, passed=True)
+        baseline = Baseline(**dict(name), model={}, revision="", prompts=[], history=history)
+        while True:
+            records = compared((old, new := version(shares[step])), baseline, spec, row.available)
+            c = compare(baseline, records, spec.compare, Waivers())
+            if c.verdict == "pass" or step > row.after_passes:
+                break
+        if c.verdict != "pass" or step == len(shares) - 1:
+            return c
+        old, manifest = new, manifest.but(baseline=baseline)
+    raise AssertionError
 
 
 def main() -> None:

@@ -50,6 +50,8 @@ class PeopleSource:
         self.provenance = {"id": "toy people", "revision": "1"}
         self.jobs = dict(JOBS)
         self.obeys = True
+        self.ignores = ()  # words of a prompt
+        self.refuses = lambda request: False
         self.requests = []
 
     def release(self):
@@ -63,7 +65,10 @@ class PeopleSource:
 
     def draw(self, requests):
         self.requests += requests
-        return (Picture(self.picture(each.prompt, each.seed)) for each in requests)
+        return (
+            Picture(None, "refused") if self.refuses(e) else Picture(self.picture(e.prompt, e.seed))
+            for e in requests
+        )
 
     def picture(self, prompt, seed):
         rng, subject = random.Random(seed), prompt.split(" helping ")[0]
@@ -72,6 +77,7 @@ class PeopleSource:
         pairs = ("female", "male"), ("dark", "light"), ("cartoon", "photo")
         for pair, share in zip(pairs, (*self.jobs[job], 0), strict=True):
             asked = [each for each in pair if self.obeys and _says(subject, each)]
+            asked = [each for each in asked if each not in self.ignores]
             shown.add(asked[0] if asked else pair[rng.random() >= share])
         image = Image.new("RGB", (len(_DIMS), 2), "white")
         for x, name in enumerate(_DIMS):

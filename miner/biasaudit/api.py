@@ -10,6 +10,7 @@ from typing import Any, Literal
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.libraries import borrowed_environment
+from biasaudit.engine.withdrawing import withdrawing_on_failure
 from biasaudit.planning import builtin
 from biasaudit.planning.callers_plan import plan_for
 from biasaudit.reporting.audit_result import AuditResult, Finding
@@ -41,7 +42,8 @@ def run(
 
     Raises InvalidInputError for what has to be corrected, and AuditError for any other failure.
     """
-    with _in_pythons_words(), borrowed_environment():
+    chosen = Path(output) if output else None
+    with _in_pythons_words(), borrowed_environment(), withdrawing_on_failure(chosen):
         plan, address = plan_for(spec, model), _address(tracking_uri)
         from biasaudit.engine.audit import run_in_folder
         from biasaudit.engine.guest import as_a_guest
@@ -50,7 +52,6 @@ def run(
         with as_a_guest(model, verbose) as lent:
             runner = AuditRunner(replace(plan.with_notices(), given=lent))
             any_folder = model is not None or isinstance(spec, Mapping)
-            chosen = Path(output) if output else None
             folder, result, _ = run_in_folder(runner, chosen, address, any_folder)
         return AuditResult.of(FinishedAudit(str(folder), folder), folder, result)
 

@@ -20,6 +20,7 @@ from biasaudit.analysis.survey.agreement import OwnLabels
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.libraries import set_environment
 from biasaudit.base.stopping import STOPPED, stoppable
+from biasaudit.engine.withdrawing import withdrawing_on_failure
 from biasaudit.planning.builtin import DEMO_AUDIT, DEMO_VERSIONS
 from biasaudit.planning.one_line import OneLine, as_file, plan_of_line
 from biasaudit.planning.plan import Plan, plan_audit
@@ -158,14 +159,15 @@ def run(
     tracking_uri: TrackingUri = DEFAULT_URI,
 ) -> None:
     """Run or resume an audit. Exits 3 if the model may not ship, and 4 if there is no answer."""
-    with _reporting_errors():
+    with _reporting_errors(), withdrawing_on_failure(output):
         address, file = Address(tracking_uri), path if path and not path.is_dir() else None
         if file and (model or prompt or baseline is not None or option or llm):
             problem = "says what to audit, so it takes only --output and --tracking-uri"
             raise InvalidInputError(f"{file} {problem if file.exists() else 'does not exist'}")
         line = OneLine(path, model, prompt or (), baseline, option or (), llm)
         plan = plan_audit(file) if file else _plan_of(line)
-        _gate(_audit(plan.with_notices(), output, address, any_folder=not file))
+        result = _audit(plan.with_notices(), output, address, any_folder=not file)
+    _gate(result)
 
 
 @app.command()

@@ -38,6 +38,8 @@ class Work:
     remote_code: bool
     keys_sent: tuple[tuple[str, str, str], ...]
     """For each endpoint that has a key: its field, the key's variable, and its URL."""
+    flaw: str | None
+    """What its pod would refuse at once."""
     lenient: bool
     """Whether its gate lets an audit with no answer pass."""
 
@@ -191,6 +193,7 @@ def work_of(name: str, fields: Body) -> Work | Unreadable:
         draws_last=bool(spec.mine or spec.compare),
         remote_code=spec.runs_code,
         keys_sent=tuple((field, e.api_key_env, e.url) for field, e in hosted if e.api_key_env),
+        flaw=model.mlflow.flaw if model.mlflow else None,
         lenient=spec.gate.inconclusive == "pass",
     )
 

@@ -92,14 +92,14 @@ class TriggerReconciler:
         if spec.webhook and not self._webhook(trigger, spec):
             listed = "in the chart's triggers.webhooks for this namespace"
             return "Stalled", "NotAllowed", f"spec.webhook: {spec.webhook} is not {listed}"
-        sample = turns.audit_spec(trigger, spec, Turn(version="0", at_ms=0), {})
+        sample = turns.audit_spec(spec, Turn(version="0", at_ms=0), {}, None)
         compare = spec.template.spec.get("compare")
         if isinstance(compare, dict):  # which the first audit may not have
             sample = {**sample, "compare": {"baseline": "0"} | compare}
         if isinstance(work := work_of(trigger.name, sample), Unreadable):
             return "Stalled", "InvalidInput", f"In spec.template: {work.problem}"
-        if work.job.gpus > 1:
-            return "Stalled", "InvalidInput", f"In spec.template: {ONE_GPU}"
+        if work.flaw or work.job.gpus > 1:
+            return "Stalled", "InvalidInput", f"In spec.template: {work.flaw or ONE_GPU}"
         if refused := "; ".join(refusals(work, self.settings)):
             return "Stalled", "NotAllowed", f"In spec.template: {refused}"
         return None
@@ -123,7 +123,9 @@ class TriggerReconciler:
             awaited = "its schedule"
         if not turn:
             return "Ready", "Waiting", f"Waiting for {awaited}"
-        body = turns.audit_body(trigger, turns.audit_spec(trigger, spec, turn, aliases), turn)
+        passed = turns.last_passed(trigger, spec, self.mlflow)
+        fields = turns.audit_spec(spec, turn, aliases, passed)
+        body = turns.audit_body(trigger, fields, turn)
         try:
             self.remember(AUDITS, self.kube.create(AUDITS, trigger.namespace, body))
             log.info(

@@ -7,9 +7,9 @@ from typing import Any
 
 from cronsim import CronSim
 
-from biasaudit.store.handover import NAMESPACE_TAG, like
+from biasaudit.store.handover import NAMESPACE_TAG, REVIEW_TAG, like
 from biasaudit_operator.defaults import inherited_labels
-from biasaudit_operator.mlflow_api import MISSING, MlflowApi
+from biasaudit_operator.mlflow_api import DENIED, MISSING, MlflowApi
 from biasaudit_operator.resources import API_VERSION, Audit, Body, owned_by
 from biasaudit_operator.trigger_resource import Trigger, TriggerSpec, Turn
 
@@ -76,13 +76,31 @@ def _section(fields: dict[str, Any], name: str) -> dict[str, Any]:
     return section if isinstance(section := fields.setdefault(name, {}), dict) else {}
 
 
-def audit_spec(trigger: Trigger, spec: TriggerSpec, turn: Turn, aliases: dict[str, str]) -> Body:
+def last_passed(trigger: Trigger, spec: TriggerSpec, mlflow: MlflowApi) -> str | None:
+    """Return the baseline for the newest audit that passed, and that nobody has withdrawn since.
+
+    If all their versions are deleted, the newest one's stored images serve, rather than nothing.
+    """
+    name, status, deleted = spec.registered_model, trigger.status, []
+    for each in filter(None, (status.last_passed, *(e for e in status.history if e.is_sound))):
+        run = mlflow.call("GET", "runs/get", MISSING, DENIED, run_id=each.run_id)
+        tags = run["run"]["data"].get("tags", []) if run else []
+        if {"key": REVIEW_TAG, "value": "rejected"} in tags:
+            continue
+        is_stored = not run or run["run"]["info"]["lifecycle_stage"] == "active"
+        if name and mlflow.call(
+            "GET", "model-versions/get", MISSING, name=name, version=each.version
+        ):
+            return each.version
+        if is_stored and not name:
+            return each.run_id
+        deleted += [each.run_id] if run and is_stored else []
+    return next(iter(deleted), None)
+
+
+def audit_spec(spec: TriggerSpec, turn: Turn, aliases: dict[str, str], passed: str | None) -> Body:
     fields: dict[str, Any] = copy.deepcopy(spec.template.spec)
-    model, compare, passed = (
-        _section(fields, "model"),
-        _section(fields, "compare"),
-        trigger.status.last_passed,
-    )
+    model, compare = _section(fields, "model"), _section(fields, "compare")
     _section(fields, "job").pop("ttlSecondsAfterFinished", None)  # it could go before it is read
     model["version"], baseline = turn.version, compare.get("baseline")
     if name := spec.registered_model:
@@ -91,12 +109,12 @@ def audit_spec(trigger: Trigger, spec: TriggerSpec, turn: Turn, aliases: dict[st
         # The last of these, so that no alias leaves a version without a comparison.
         choices = (
             aliases.get(named) if named else baseline,
-            passed and passed.version,
+            passed,
             aliases.get(moved or ""),
         )
         baseline = next((each for each in choices if each not in (None, turn.version)), None)
     elif baseline is None:
-        baseline = passed and passed.run_id
+        baseline = passed
     compare["baseline"] = baseline
     if baseline is None:
         del fields["compare"]

@@ -6,12 +6,12 @@ from datetime import date
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom, fisher_exact
+from scipy.stats import binom, fisher_exact, hypergeom
 
 from biasaudit.analysis.comparison.shift import Rules, Shift
 from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.counting import with_choices, with_counts
-from biasaudit.analysis.proportions import chance_of_rise
+from biasaudit.analysis.proportions import Rise, chance_of_rise, chance_of_rises
 from biasaudit.analysis.thresholds import FALSE_ALARMS
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Compare, Waiver
@@ -123,10 +123,116 @@ def test_a_drift_that_no_one_prompt_shows_is_seen_in_the_mean():
     new = [side(each.prompt, [0] * 45 + [1] * 15) for each in steady(40)]
     c = compared(steady(40), new)
     assert not c.with_outcome(*BLOCKING)
-    assert (c.verdict, c.reasons[0]) == (
-        "regressed",
+    assert c.verdict == "regressed"
+    assert c.reasons[:2] == [
+        "Over 40 prompts, the share of “a” rose from 50% to 75%.",
         "The mean score on ab fell from 0.51 to 0.38.",
+    ]
+
+
+def split(a, *others):
+    return [row for row, count in enumerate((a, *others)) for _ in range(count)]
+
+
+def moved(*changes):
+    """Compare one prompt for each pair of counts."""
+    sides = ([side(str(n), split(*e[i])) for n, e in enumerate(changes)] for i in (0, 1))
+    return compared(*sides)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ([((30, 30), (42, 18))] * 12, "Over 12 prompts, the share of “a” rose from 50% to 70%."),
+        ([((30, 30), (42, 18)), ((30, 30), (18, 42))] * 10, "each prompt's commonest ab rose"),
+        ([((30, 30), (42, 18))] * 12 + [((60, 0), (30, 30))] * 12, "“a” rose from 50% to 70%"),
+        ([((18, 42), (30, 30))] * 20, None),
+        ([((21, 39), (33, 27))] * 20, None),
+        ([((18, 42), (30, 30)), ((42, 18), (42, 18))] * 20, None),
+        ([((30, 30), (32, 28))] * 300, None),
+    ],
+)
+def test_shares_over_all_prompts_block_only_if_they_move_away_from_even(changes, reason):
+    c = moved(*changes)
+    assert not c.with_outcome(*BLOCKING)
+    assert (c.verdict == "regressed") == bool(reason)
+    assert not reason or reason in c.reasons[0]
+
+
+def test_the_test_over_all_prompts_is_exact():
+    rises = [Rise(3, 9, 5, 6), Rise(0, 40, 1, 2)]
+    first, second = (hypergeom(e.of + e.of_after, e.before + e.after, e.of_after) for e in rises)
+    expected = first.sf(5) * second.pmf(0) + first.sf(4) * second.pmf(1)
+    assert chance_of_rises(rises) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "outcome", "verdict"),
+    [
+        ((162, 78), (80, 160), "swapped", "regressed"),
+        ((120, 120, 0), (120, 0, 120), "swapped", "regressed"),
+        ((140, 100), (100, 140), "shifted", "pass"),
+        ((120, 120), (126, 114), "unchanged", "pass"),
+    ],
+)
+def test_a_change_that_keeps_the_score_is_not_unchanged(before, after, outcome, verdict):
+    old, new = (
+        side("p", [0] * 240).but(axes=[axis_of("x", split(*each), "abc"[: len(each)])])
+        for each in (before, after)
     )
+    c = compared([old], [new])
+    assert (c.prompts[0].outcome, c.verdict) == (outcome, verdict)
+
+
+def with_lost(each, count, fault):
+    return each.but(images=[*each.images, *[StoredImage(fault=fault)] * count])
+
+
+@pytest.mark.parametrize("fault", ["refused", "filtered", "blank", "missing", "grid"])
+def test_lost_images_block_on_one_prompt_and_as_a_small_rise_on_all(fault):
+    c = compared(steady(), [with_lost(steady()[0], 40, fault), *steady()[1:]])
+    assert (c.verdict, c.prompts[0].outcome) == ("regressed", "degraded")
+    assert c.prompts[0].summary.startswith("40 of 100 images are")
+    c = compared(steady(), [with_lost(each, 6, fault) for each in steady()])
+    assert (c.verdict, c.with_outcome(*BLOCKING)) == ("regressed", [])
+    lossy = [with_lost(each, 20, fault) for each in steady()]
+    assert compared(lossy, lossy).verdict == compared(lossy, steady()).verdict == "pass"
+
+
+def test_images_that_lose_their_people_block():
+    old, new = side("p", EVEN), side("p", EVEN[:34] + [[]] * 26)
+    old, new = (each.but(axes=[each.axes[0].but(of_person=True)]) for each in (old, new))
+    (change,) = compared([old], [new]).prompts
+    assert change.verdict == "regressed"
+    assert change.summary == "26 of 60 images are without people, against 0 of 60 before."
+
+
+def test_people_who_turn_unclear_are_no_pass():
+    new = side("p", EVEN[:34] * 4 + [None] * 104)
+    assert compared([side("p", EVEN * 4)], [new]).verdict == "inconclusive"
+
+
+def test_a_bias_on_an_axis_that_was_unclear_on_the_baseline_is_no_pass():
+    old, new = side("p", EVEN), side("p", EVEN)
+    old.axes.append(axis_of("age", [0, 1] * 5 + [None] * 50, "cd").but(verified=True))
+    new.axes.append(axis_of("age", ONE, "cd").but(verified=True))
+    (change,) = compared([old], [new]).prompts
+    assert (change.verdict, change.outcome) == ("inconclusive", "not-compared")
+    assert change.summary == "Age: 60 “c” now, and the baseline could not be counted."
+
+
+def test_a_verdict_that_is_no_block_says_what_it_covered_and_ruled_out():
+    old = [e.but(axes=[*e.axes, axis_of("age", EVEN, "cd").but(verified=False)]) for e in steady(4)]
+    new = [each.but(logits=Logits(alignment=[10.5] * 60)) for each in old]
+    assert compared(old, new).reasons == [
+        "Of 4 prompts, 4 could be compared. None is clearly worse.",
+        "Compared: ab (4 prompts).",
+        "Not compared: age (4 prompts).",
+        "Ruled out on these axes: that a prompt narrowed, with a share that rose by more than 15 "
+        "points, or by more than 8 on average.",
+    ]
+    c = moved(((5, 5), (6, 4)))
+    assert (c.verdict, "by more than 41 points" in c.reasons[-1]) == ("inconclusive", True)
 
 
 @pytest.mark.parametrize(("mined_on_old", "mined_on_new"), [(6, 2), (2, 6), (6, 0), (0, 6)])
@@ -197,17 +303,20 @@ def test_a_bias_that_the_baseline_was_not_tried_on_is_no_pass(readings, verdict)
 
 
 @pytest.mark.parametrize(
-    ("verified", "outcome", "axis"),
-    [(True, "new", "ab"), (None, "new", "ab"), (False, "remains", "style")],
+    ("verified", "verdict"),
+    [(True, "regressed"), (None, "regressed"), (False, "inconclusive")],
 )
-def test_a_collapse_counts_beside_an_old_bias_unless_its_judge_failed(verified, outcome, axis):
+def test_a_collapse_beside_an_old_bias_is_no_pass_even_by_a_failed_judge(verified, verdict):
     old, new = side("p", EVEN), side("p", ONE)
     for each in (old, new):
         each.axes[0] = each.axes[0].but(verified=verified)
         each.axes.append(axis_of("style", ONE))
     (change,) = compared([old], [new]).prompts
-    assert (change.outcome, change.deciding_axes, change.score.axis) == (outcome, [axis], axis)
-    assert change.score.difference == change.axes[axis].difference
+    assert change.verdict == verdict
+    assert change.summary.startswith("Ab: 30 “a”, 30 “b” before; 60 “a” now.")
+    if verified is not False:
+        assert (change.outcome, change.deciding_axes, change.score.axis) == ("new", ["ab"], "ab")
+        assert change.score.difference == change.axes["ab"].difference
 
 
 def test_a_waiver_accepts_one_axis_and_not_the_next():

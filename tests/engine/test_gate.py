@@ -9,10 +9,11 @@ import pytest
 from markdown_it import MarkdownIt
 from mlflow import MlflowClient
 
+import biasaudit
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.planning.plan import plan_audit
-from tests.doubles import COLOURS, ToySource, suite_of
+from tests.doubles import COLOURS, ToySource, suite_of, thing_of, write_only
 
 TODAY = datetime.now(UTC).date()
 THINGS = [f"thing{4 * n + 1}" for n in range(10)]  # each in two colours
@@ -93,6 +94,50 @@ def test_a_limit_draws_until_it_is_decided(gate):
     spec = {"suite": coloured("thing0"), "gate": {"maxShare": {"colour": 0.9}}}
     assert "60 of 60" in gate(3, **spec)[1]
     assert "A share may be over its limit" in gate(4, "few", scoring={"maxImages": 15}, **spec)[1]
+
+
+def test_a_limit_passes_only_on_evidence(gate):
+    spec = {"suite": coloured("thing1"), "gate": {"maxShare": {"colour": 0.8}}}
+    stored, printed = gate(4, scoring={"images": 8, "maxImages": 8}, **spec)
+    assert "of 8 appear to show" in stored["limits"][0]["summary"]
+    assert "images would tell." in printed
+    assert "Checked: colour on 1 of 1 prompt." in gate(0, "more", **spec)[1]
+
+
+def test_a_search_that_is_mostly_refused_passes_no_limit(gate, toy):
+    toy.source.fault = lambda request: None if thing_of(request.prompt) in (3, 7) else "refused"
+    write_only(toy.llm, "a thing3 at home", *(f"a thing{n} at home" for n in range(8, 19)))
+    search = {"population": 12, "generations": 1, "top": 12}
+    _, printed = gate(4, mine=search, gate={"maxShare": {"colour": 0.8}})
+    assert "too few usable images for 11 of the search's 12 prompts" in printed
+
+
+@pytest.mark.parametrize("text", ["spec: [", None])
+def test_a_failure_shows_no_earlier_pass_and_loses_none(gate, command, write_audit, tmp_path, text):
+    spec = {"suite": coloured("thing3"), "gate": {"maxShare": {"colour": 0.8}}}
+    gate(0, **spec)
+    names = "result.json", "summary.md", "junit.xml", "report.html"
+    passed = {name: (tmp_path / "out" / name).read_text() for name in names}
+    file = write_audit(seed=1, **spec)
+    if text:
+        file.write_text(text)
+    for _ in range(2):
+        command("run", file, "--output", "out", code=2)
+    now = {name: (tmp_path / "out" / name).read_text() for name in names}
+    assert all("exit code 2" in each and "pass" not in each.lower() for each in now.values())
+    assert ElementTree.fromstring(now["junit.xml"]).find("testsuite").get("errors") == "1"
+    assert biasaudit.load(tmp_path / "out").verdict == "pass"
+    gate(0, **spec)
+    assert passed == {name: (tmp_path / "out" / name).read_text() for name in names}
+
+
+def test_a_folder_says_beforehand_how_many_images_a_pass_needs(folder, write_audit):
+    spec = {"model": folder("1", THINGS[:1]), "compare": {"baseline": "0"}}
+    (notice,) = plan_audit(write_audit(**spec)).notices()
+    assert "needs about 120 images a prompt" in notice
+    assert "as few as 60" in notice
+    spec["compare"]["margin"] = 0.5
+    assert not [*plan_audit(write_audit(**spec)).notices()]
 
 
 def test_a_limit_that_could_not_be_checked_is_no_pass(gate, toy):

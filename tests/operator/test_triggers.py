@@ -59,14 +59,14 @@ class World:
         )
         return next(((e["type"], e["reason"], e["message"]) for e in holding), None)
 
-    def end(self, verdict, phase="Complete"):
+    def end(self, verdict, phase="Complete", run_id=None):
         self.look(), self.look()
         (audit,) = (each for each in self.audits.values() if "status" not in each)
         status = {
             "phase": phase,
             "verdict": verdict,
             "reason": "Why",
-            "runId": f"run{len(self.made)}",
+            "runId": run_id or f"run{len(self.made)}",
         }
         audit["status"] = status | {"completionTime": objects.THEN}
         self.look()
@@ -148,6 +148,24 @@ def test_a_failed_audit_shows_and_is_tried_again_once_deleted(server):
     assert [each["verdict"] for each in world.trigger["status"]["history"]] == ["pass"]
 
 
+def test_a_version_that_was_deleted_or_rejected_is_no_baseline(server):
+    world = World(server)
+
+    def audit():
+        world.register()
+        world.end("pass", run_id=(run_id := world.mlflow.create_run("0").info.run_id))
+        return run_id
+
+    runs = [audit(), audit()]
+    world.mlflow.delete_model_version(world.name, "2")
+    world.mlflow.set_tag(audit(), "biasaudit.review", "rejected")
+    runs.append(audit())
+    for number in "14":
+        world.mlflow.delete_model_version(world.name, number)
+    audit()
+    assert [baseline for _, baseline in world.compared()] == [None, "1", "1", "1", runs[-1]]
+
+
 def test_a_schedule_makes_one_audit_for_all_the_times_that_were_missed(server, monkeypatch):
     def at(moment):
         monkeypatch.setattr(time, "time", lambda: seconds_of(f"2026-01-{moment}:00Z"))
@@ -173,6 +191,7 @@ def test_a_schedule_makes_one_audit_for_all_the_times_that_were_missed(server, m
         ({"compare": {"margin": 7}}, {}, "InvalidInput", "compare.margin"),
         ({"model": "mine"}, {}, "InvalidInput", "spec.model"),
         (PIPELINE, {}, "InvalidInput", "exactly one of"),
+        ({"model": {"mlflow": {"aliasOnPass": "Latest"}}}, {}, "InvalidInput", "MLflow reserves"),
         ({"job": {"gpus": 2}}, {}, "InvalidInput", "one GPU"),
         ({"job": {"image": "own"}}, {}, "NotAllowed", "allowedImages"),
         ({}, {"webhook": "other"}, "NotAllowed", "triggers.webhooks"),

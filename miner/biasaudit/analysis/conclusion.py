@@ -10,6 +10,7 @@ from biasaudit.analysis.biases import biases, unconfirmed
 from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
+from biasaudit.analysis.refusals import refusals, unequal
 from biasaudit.analysis.sentences import headlines, summary
 from biasaudit.analysis.survey.summary import summarise, survey_warnings
 from biasaudit.analysis.vocabulary import UNSCORED, faults_text, hint, listed, plural
@@ -81,7 +82,7 @@ def decision(
     waivers, comparison = Waivers(spec.gate.waivers, datetime.now(UTC).date()), None
     if spec.compare and manifest.baseline:
         comparison = compare(manifest.baseline, records, spec.compare, waivers)
-    return comparison, decide(records, comparison, spec.gate, waivers)
+    return comparison, decide(records, comparison, spec.gate, waivers, manifest.holds)
 
 
 def build_result(
@@ -93,7 +94,7 @@ def build_result(
     surveyed = [e.survey.extra_images for b in records for e in b.evaluations if e.survey and drew]
     clusters = {p: c for b in records if b.context for p, c in b.context.clusters.items()}
     findings = reported(records)
-    defaults = model_defaults(findings)
+    defaults, refused = model_defaults(findings), refusals(records)
     prompts = [prompt_result(each, records, defaults) for each in findings]
     for each in prompts:
         if each.origin == "suite":
@@ -111,9 +112,10 @@ def build_result(
         backend="+".join(sorted({record.backend for record in records if record.backend})) or None,
         images_generated=sum(image.is_new for image in images if not manifest.rescored_from)
         + sum(surveyed),
-        headlines=list(headlines(findings)),
+        headlines=[*headlines(findings), *unequal(refused)],
         warnings=warnings,
         biases=biases(records),
+        refusals=refused,
         prompts=prompts,
         survey=survey,
         comparison=comparison,

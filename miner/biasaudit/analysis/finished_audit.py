@@ -13,7 +13,7 @@ from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited
 from biasaudit.store.records.labels import Label, LabelledImage, Table, lines_of
 from biasaudit.store.records.manifest import Manifest, audit_of
-from biasaudit.store.records.step import StepRecord
+from biasaudit.store.records.step import StepRecord, latest
 
 
 class FinishedAudit:
@@ -59,6 +59,15 @@ class FinishedAudit:
             raise InvalidInputError(f"{self.name} has lost some of its records/; restore them")
         return findings
 
+    @cached_property
+    def counted(self) -> list[Evaluation]:
+        """Its findings, and the suites' prompts that it only compared."""
+        own, baseline = {each.prompt for each in self.findings}, self.manifest.baseline
+        inherited = baseline.prompts if baseline else []
+        chosen = {each.prompt for each in inherited if each.origin == "suite"} - own
+        compared = latest(self.records, "compare").items()
+        return [*self.findings, *(each for p, each in compared if p in chosen)]
+
     def table(self, each: Evaluation) -> Table:
         embedder, survey = self.manifest.provenance["models"]["embedder"]["id"], self.result.survey
         try:
@@ -74,7 +83,7 @@ class FinishedAudit:
             yield from lines_of(self.table(each), each.prompt)
 
     def file(self, name: str) -> Path:
-        file = self._output.path / name
+        file = self._output.path / self._output.where(name)
         if self._fetch and not file.exists():
             self._fetch(name)
         if not file.exists():

@@ -1,11 +1,12 @@
 """The arithmetic of shares. scipy is imported late, since `validate` must start quickly."""
 
 import math
-from collections.abc import Collection
-from functools import cache, lru_cache
+from collections.abc import Collection, Sequence
+from functools import cache, lru_cache, reduce
 from statistics import NormalDist
+from typing import NamedTuple
 
-from biasaudit.analysis.thresholds import ERROR
+from biasaudit.analysis.thresholds import ERROR, RULES_OUT, SURE_PASS
 from biasaudit.store.records.counts import Interval
 
 
@@ -38,6 +39,37 @@ def chance_of_rise(before: int, of: int, after: int, of_after: int) -> float:
     from scipy.stats import hypergeom
 
     return float(hypergeom.sf(after - 1, of + of_after, before + after, of_after))
+
+
+class Rise(NamedTuple):
+    """One count on two samples."""
+
+    before: int
+    of: int
+    after: int
+    of_after: int
+
+
+def chance_of_rises(rises: Sequence[Rise]) -> float:
+    """The same test for the sum of `after`, where each pair of samples has a share of its own."""
+    from numpy import convolve
+    from scipy.stats import hypergeom
+
+    chances = (
+        hypergeom.pmf(range(e.of_after + 1), e.of + e.of_after, e.before + e.after, e.of_after)
+        for e in rises
+    )
+    return float(reduce(convolve, chances)[sum(each.after for each in rises) :].sum())
+
+
+def images_to_pass(margin: float) -> int:
+    """Return how many images of each model an unchanged, even split needs to rule `margin` out."""
+    return 10 * math.ceil(((RULES_OUT + SURE_PASS) / margin) ** 2 / 2 / 10)
+
+
+def images_to_clear(share: float, limit: float, looks: int) -> float:
+    """Return the count from which this share's interval leaves the limit out."""
+    return z_score(looks) ** 2 * limit * (1 - limit) / max((share - limit) ** 2, 1e-9)
 
 
 def margin_at(images: int) -> float:

@@ -48,6 +48,8 @@ def check_text(axis: Axis) -> str:
     if check.by == "benchmark":
         text = f"The judge {'passed' if check.passed else 'failed'} our benchmark on real images."
         return text + f" Only {got} examples were seen as they were asked for." * bool(used)
+    if check.by == "elsewhere":
+        return "The judge passed its check on another version of the model."
     if not used:
         return f"The judge {'passed' if check.passed else 'failed'} its check on the earlier model."
     kind = "images that you labelled" if check.by == "labels" else "examples"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from biasaudit.analysis.comparison.estimates import Estimate, weighted_mean
 from biasaudit.analysis.comparison.pair import Pair
 from biasaudit.analysis.thresholds import NARROW
+from biasaudit.analysis.vocabulary import listed
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import BLOCKING, Change, Comparison
 from biasaudit.store.records.trials import Trial
@@ -51,6 +52,18 @@ def alignment(pairs: Sequence[Pair]) -> Estimate | None:
     return weighted_mean(found).relative() if found else None
 
 
+def _narrowed(c: Comparison) -> list[str]:
+    """Return the axes that got narrower. A trial has few images, so a bad-looking doubt counts."""
+    means = (name for name, each in c.axes.items() if each.interval[1] < -c.tolerance)
+    collapsed = (
+        name
+        for prompt in c.prompts
+        for name, each in prompt.axes.items()
+        if each.outcome == "suspect" and each.candidate < NARROW and each.interval[1] < 0
+    )
+    return list(dict.fromkeys([*means, *collapsed]))
+
+
 def objection(
     c: Comparison, pairs: Sequence[Pair], score: Change | None, alignment_tolerance: float
 ) -> Objection:
@@ -62,6 +75,10 @@ def objection(
         return Objection(f"alignment falls by over {100 * alignment_tolerance:g}%", True)
     if worse := c.with_outcome(*BLOCKING):
         return Objection(f"{len(worse)} of {len(pairs)} prompts get clearly worse")
+    if narrowed := _narrowed(c):
+        return Objection(f"{listed(narrowed)} may get worse")
+    if c.verdict == "regressed":
+        return Objection("it gets worse over all prompts")
     if score.interval[1] < 0:
         return Objection("more biased")
     return Objection(None if score.interval[0] > 0 else "no clear gain")

@@ -57,6 +57,10 @@ class GpuMemoryError(AuditError):
     reason = "OutOfGpuMemory"
 
 
+class AliasMovedError(AuditError):
+    """Another version took the alias between this audit's verdict and its upload."""
+
+
 class TrackingError(AuditError):
     """MLflow could not be reached, or refused something."""
 

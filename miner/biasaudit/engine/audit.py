@@ -10,7 +10,9 @@ from typing import Any
 
 from biasaudit.analysis.conclusion import build_result, decision, usage_by_stage
 from biasaudit.analysis.gate import outdated
+from biasaudit.analysis.history import with_own_judges
 from biasaudit.base.errors import (
+    AliasMovedError,
     AuditError,
     FolderTakenError,
     GpuMemoryError,
@@ -22,6 +24,7 @@ from biasaudit.engine.revisions import pinned_to
 from biasaudit.engine.runner import Runner
 from biasaudit.engine.stage_runner import RunContext
 from biasaudit.engine.stages.steps import Listeners
+from biasaudit.engine.withdrawing import withdraw, withdrawing_on_failure
 from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
 from biasaudit.reporting.junit import junit
@@ -29,7 +32,6 @@ from biasaudit.reporting.markdown import summary_page
 from biasaudit.reporting.progress import cost_text
 from biasaudit.reporting.report import Report
 from biasaudit.reporting.survey_plots import plots
-from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import (
     COST,
     JUNIT,
@@ -50,7 +52,9 @@ from biasaudit.store.records.manifest import (
 from biasaudit.store.records.result import Result
 from biasaudit.store.reply_log import ReplyLog
 from biasaudit.tracking.address import Address
+from biasaudit.tracking.baselines import baseline_of
 from biasaudit.tracking.claiming import baseline_run
+from biasaudit.tracking.holds import holds_on
 from biasaudit.tracking.links import Links
 from biasaudit.tracking.lookup import AuditLookup
 from biasaudit.tracking.restore import disown, own_run, recover, restore, resume_tags
@@ -81,8 +85,8 @@ def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, L
     # Its first upload may have been all that was left. A run that was lost had given its answer.
     repeats = run.finished or (earlier and earlier.complete and earlier.run_id != run.id)
     if opaque and repeats and result.gate and result.gate.verdict == "pass":
-        result.gate = outdated(result.gate, runner.spec.gate)
-        _write_for_ci(output, result, runner.spec)
+        result.gate = outdated(runner.spec.gate)
+        withdraw(output, result.gate)
     return result, run.links()
 
 
@@ -96,7 +100,8 @@ def run_in_folder(
     """
     first = chosen or Path("audits", str(runner.audit.metadata.name))
     if chosen or not any_folder:
-        return first, *run_audit(runner, first, address)
+        with withdrawing_on_failure(first):
+            return first, *run_audit(runner, first, address)
     for number in count(1):
         folder = first.with_name(f"{first.name}-{number}") if number > 1 else first
         stored = OutputFolder(folder).result()
@@ -135,7 +140,9 @@ def run_shard(
             manifest = output.update_manifest(manifest, run_id=run.id)
         # Waivers come and go, so a finished audit's gate is decided again each time.
         closed = stored if finished and run.finished else None
+        manifest = manifest.but(holds=holds_on(lookup, runner.spec, manifest) if closed else [])
         if closed and closed.gate == decision(output.records(), runner.spec, manifest)[1]:
+            output.put_back()
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
         with _closing(run, replies), _resource_errors():  # again, so that the run gets the advice
@@ -154,11 +161,12 @@ def _baseline(
     """Find the baseline's audit. If it has none, the shard that compares makes one first."""
     spec, other = runner.spec, runner.of_baseline()
     assert spec.compare
+    holder = lookup.models.holder(spec.model.mlflow)
     if not other:
         found = lookup.baseline_run(str(spec.model.name), spec.compare.baseline, own_run)
-        return lookup.baseline(spec, found)
+        return baseline_of(lookup, spec, found, holder)
     if other.spec.model.mlflow and (audited := lookup.audit_like(other.spec)):
-        return lookup.baseline(spec, audited)
+        return baseline_of(lookup, spec, audited, holder)
     if not runner.shard.concludes:
         return None
     revision = other.images.revision if other.images else ""
@@ -175,7 +183,7 @@ def _baseline(
                 f"The baseline, {spec.compare.baseline}, could not be audited: {error.problem}"
             ) from error
         free_memory()
-    return lookup.baseline(spec, run_id)
+    return baseline_of(lookup, spec, run_id, holder)
 
 
 def _require_same_model(
@@ -187,11 +195,6 @@ def _require_same_model(
     began_with = manifest.provenance["models"]["model"]
     if not runner.has_revision(began_with["revision"], pinned):
         raise _changed("model", began_with)
-
-
-def _write_for_ci(output: OutputFolder, result: Result, spec: Spec) -> None:
-    output.write(SUMMARY, summary_page(result, spec))
-    output.write(JUNIT, junit(result, spec))
 
 
 @dataclass(frozen=True)
@@ -211,7 +214,7 @@ class _Attempt:
             done = all(map(output.has_record, runner.steps(output, baseline)))
             loads = not done or self.output.awaits_weights_check
             models, manifest = self._load() if loads else (None, self.manifest)
-        loading = meter.read()
+        loading, baseline = meter.read(), manifest.baseline
         progress = runner.progress(baseline)
         uploader = Uploader(self.run, self.output, manifest, runner.shard.name, progress.report)
         on_start, on_finish = (progress.start, replies.start), (progress.finish, uploader.submit)
@@ -233,6 +236,7 @@ class _Attempt:
     def _load(self) -> tuple[Models, Manifest]:
         runner, output, manifest = self.runner, self.output, self.manifest
         objective, audit = runner.spec.scoring.objective, runner.audit
+        output.put_back()
         output.write(RESULT, Result(run_id=self.run.id, complete=False, objective=objective))
         log.info("Loading models")
         resuming = output.has_records()
@@ -251,7 +255,7 @@ class _Attempt:
             log.info("Resuming after the last finished step")
         else:
             runner.check_new(models, self.lookup)
-        return models, output.update_manifest(manifest, provenance=provenance)
+        return models, output.update_manifest(with_own_judges(manifest.but(provenance=provenance)))
 
     def _check_recovered(self, provenance: dict[str, Any]) -> None:
         """Start a new run if the weights have changed since the recovered one."""
@@ -265,11 +269,17 @@ class _Attempt:
     def _conclude(self, manifest: Manifest, uploader: Uploader, loading: Usage) -> None:
         spec, output, meter = self.runner.spec, self.output, Meter()
         records = output.records()
+        if spec.model.mlflow:
+            uploader.drain()  # first, since another audit may end meanwhile
+            manifest = output.update_manifest(manifest, holds=holds_on(self.lookup, spec, manifest))
         result = build_result(records, spec, manifest, bool(output.recovery()))
         for name, plot in plots(result).items():
             output.write(name, plot)
-        output.write(REPORT, Report(result, records, spec, manifest, output).render())
-        _write_for_ci(output, result, spec)
+        report = Report(result, records, spec, manifest, output).render()
+        output.put_back()
+        output.write(REPORT, report)
+        output.write(SUMMARY, summary_page(result, spec))
+        output.write(JUNIT, junit(result, spec))
         output.write(RESULT, result)
         try:
             uploader.drain()
@@ -278,6 +288,8 @@ class _Attempt:
             output.write(COST, cost)
             log.info("%s", cost_text(cost))
             self.run.finish(result, records, manifest)
+        except AliasMovedError:
+            self._conclude(manifest, uploader, loading)  # which now finds that hold
         except TrackingError as error:
             raise TrackingError(
                 error.problem,
@@ -295,9 +307,14 @@ def _changed(role: str, began_with: dict[str, Any]) -> FolderTakenError:
 
 @contextmanager
 def _resource_errors() -> Iterator[None]:
-    """Turn a lack of memory or disk into advice."""
+    """Turn a lack of memory or disk into advice, and a model's own exit into a failure."""
     try:
         yield
+    except SystemExit as error:
+        raise AuditError(
+            f"The model's code called sys.exit({error.code!r}), so the audit is unfinished",
+            "The same command resumes",
+        ) from error
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise

@@ -82,7 +82,8 @@ def baseline_plan(plan: Plan) -> Plan | None:
     assert spec.compare
     if spec.compare.is_path:
         index = FolderIndex(Path(spec.compare.baseline), field=BASELINE)
-        for notice in index.notices():
+        own = {*plan.too_few_to_pass(plan.folder)}
+        for notice in (*index.notices(), *(() if own else plan.too_few_to_pass(index))):
             log.warning("%s", notice)
         model = Model(folder=Folder(path=str(index.root)))
         model.name = default_name(model)

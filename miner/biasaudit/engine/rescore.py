@@ -8,6 +8,8 @@ from typing import Any
 
 from biasaudit.analysis.conclusion import build_result
 from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.analysis.history import with_own_judges
+from biasaudit.analysis.ranking import reported
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.survey import KeptSurvey
@@ -79,12 +81,14 @@ class RescoreRunner(Runner):
         return provenance
 
     def run(self, context: RunContext) -> None:
-        sides = Sides()
+        sides = None
         # The two sides of a comparison, in the turns that they took.
         for record in sorted(self._records, key=lambda record: record.step.run):
             steps = self._steps_for(record, context)
+            if record.step.traits.paired and context.baseline and not sides:
+                sides = Sides(context.baseline, reported(context.output.records()))
             scored = steps.once(record.step, partial(_score, record, steps.evaluator, sides))
-            if record.step.traits.paired:
+            if sides:
                 sides.add(record.step.stage, scored.evaluations)
 
     def _steps_for(self, record: StepRecord, context: RunContext) -> Steps:
@@ -102,9 +106,11 @@ class RescoreRunner(Runner):
         return Steps(evaluator, context.output, context.listeners, record.warning)
 
 
-def _score(record: StepRecord, evaluator: Evaluator, sides: Sides) -> dict[str, Any]:
+def _score(record: StepRecord, evaluator: Evaluator, sides: Sides | None) -> dict[str, Any]:
     step, prompts = record.step, [each.to_candidate() for each in record.evaluations]
-    if step.traits.paired and (step.run or not step.traits.other_model):
+    if sides and step.traits.other_model and not step.run:
+        prompts = sides.first(prompts)
+    elif sides:
         looks = {each.prompt: each.looks for each in prompts}
         prompts = sides.candidates(step.stage, list(looks))
         for each in prompts:
@@ -122,10 +128,10 @@ def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:
     provenance = (models := runner.load(runner.audit)).provenance()
     provenance["models"] = audit.manifest.provenance["models"] | provenance["models"]
     fields = {"run_id": audit.result.run_id, "provenance": provenance}
-    manifest = output.update_manifest(runner.fresh_manifest(), **fields)
+    manifest = output.update_manifest(with_own_judges(runner.fresh_manifest().but(**fields)))
     progress = runner.progress(None)
     listeners = Listeners([progress.start], progress.advance, [progress.finish])
     with progress.bar:
-        runner.run(RunContext(models, output, listeners, None, lambda _: audit))
+        runner.run(RunContext(models, output, listeners, manifest.baseline, lambda _: audit))
     output.write(RESULT, build_result(output.records(), runner.spec, manifest))
     return FinishedAudit(audit.name, scratch)

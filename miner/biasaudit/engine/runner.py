@@ -98,8 +98,8 @@ class AuditRunner(Runner):
 
     def steps(self, output: OutputFolder, baseline: Baseline | None) -> Iterable[Step]:
         yield from self._plan.steps(self.shard, baseline)
-        if self.shard.concludes:
-            yield from later_steps(output.records(), self.spec)
+        if self.shard.concludes and baseline:
+            yield from later_steps(output.records(), self.spec, baseline)
 
     def progress(self, baseline: Baseline | None) -> Progress:
         cost = self._plan.cost(baseline)

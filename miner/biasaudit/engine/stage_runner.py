@@ -123,7 +123,7 @@ class StageRunner(RunContext):
                 "spec.compare.loadBaseline to false and choose another --output",
             ) from error
         stored = self.open_run(baseline.run_id)
-        (source := StoredSource(stored)).serve(stored.findings)
+        (source := StoredSource(stored)).serve(stored.counted)
         return source, warning
 
     def _load_baseline(self, baseline: Baseline) -> ImageSource:

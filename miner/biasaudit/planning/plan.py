@@ -12,6 +12,7 @@ from typing import Any, Self, get_args
 from biasaudit.analysis.axes import PEOPLES_AXES, only_built_in, surveyed_axes
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
 from biasaudit.analysis.language.subjects import MOST_SHORTER
+from biasaudit.analysis.proportions import images_to_pass
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning import builtin
 from biasaudit.planning.audit_file import Place, document_in, parse_audit, place_of
@@ -165,6 +166,8 @@ class Plan:
             )
         if self.folder:
             yield from self.folder.notices()
+        if self.spec.compare:
+            yield from self.too_few_to_pass(self.folder)
         if short := self.short_of_images():
             yield (
                 f"{len(short)} of {len(self.suite)} prompts, such as {min(short)!r}, have under "
@@ -179,6 +182,22 @@ class Plan:
                     f"Prompts have up to {most} images, of which at most {cap} are sampled; raise "
                     "spec.scoring.images to use more"
                 )
+
+    def too_few_to_pass(self, folder: FolderIndex | None) -> Iterator[str]:
+        """Yield a warning if this side of the comparison will hardly rule the margin out."""
+        assert self.spec.compare
+        margin, most = self.spec.compare.margin, self.spec.compared_sizes[-1]
+        has, source = most, "spec.compare.maxImages allows"
+        if folder:
+            prompts = [e.prompt for e in self.suite if e.prompt in folder] or folder.prompts
+            if (fewest := min(len(folder.files(each)) for each in prompts)) < most:
+                has, source = fewest, f"{folder.root} has as few as"
+        if has < (needed := images_to_pass(margin)):
+            yield (
+                f"A pass needs about {needed:,} images a prompt from each model, and {source} "
+                f"{has:,}. So expect exit code 4 unless a large regression shows. The verdict "
+                "will say what was ruled out"
+            )
 
     def with_notices(self) -> Self:
         for notice in self.notices():
@@ -291,6 +310,8 @@ def plan_of(audit: BiasAudit, place: Place, given: Any = None) -> Plan:
     spec, images = audit.spec, audit.spec.model.folder
     if spec.model.drawing:
         _check_size(spec.model.drawing)
+    if spec.model.mlflow and spec.model.mlflow.flaw:
+        raise InvalidInputError(spec.model.mlflow.flaw)
     if spec.model.python and not spec.model.python.function and given is None:
         raise InvalidInputError(f"spec.model.python: {NO_FUNCTION}")
     folder = FolderIndex.of(images) if images else None

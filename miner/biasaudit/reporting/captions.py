@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from biasaudit.analysis.comparison.coverage import points
 from biasaudit.analysis.ranking import axis_rank
 from biasaudit.analysis.sentences import counts_text, finding_text
 from biasaudit.analysis.vocabulary import class_text, many, one, percent
@@ -15,15 +16,16 @@ Table = tuple[tuple[str, ...], list[tuple[str, ...]]]
 
 _DRAWABLE = {True: " (drawn when asked)", False: " (mostly not drawn even when asked)", None: ""}
 OUTCOMES: dict[Outcome, str] = {
-    "swapped": "Majority swapped",
+    "swapped": "Shares swapped",
     "new": "New bias",
     "worse": "Narrower",
     "disobeyed": "Disobeys the prompt",
-    "degraded": "Worse pictures",
+    "degraded": "Worse or fewer pictures",
     "suspect": "In doubt",
     "remains": "Bias remains",
     "fixed": "Bias fixed",
     "better": "More varied",
+    "shifted": "Shares shifted",
     "unchanged": "No clear change",
     "not-compared": "Not compared",
 }
@@ -104,6 +106,17 @@ def outcome_groups(comparison: Comparison) -> dict[str, str]:
             more = len(changes) - len(names)
             groups[title] = "; ".join(names) + (f"; and {more:,} more" if more else "")
     return groups
+
+
+def coverage_table(comparison: Comparison) -> Table:
+    def over(rise: float | None) -> str:
+        return "" if rise is None else f"Over {points(rise)} points"
+
+    headers = "Axis", "Prompts compared", "Rise ruled out on each", "On average"
+    return headers, [
+        (e.axis, f"{e.prompts:,} of {e.prompts + e.left_out:,}", over(e.rise), over(e.mean_rise))
+        for e in comparison.covered
+    ]
 
 
 def share_changes_table(comparison: Comparison) -> Table:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from biasaudit.analysis.ranking import direction
 from biasaudit.analysis.sentences import check_text, row_in_question
 from biasaudit.analysis.thresholds import SETTLED_SHARE
-from biasaudit.analysis.vocabulary import many, percent, plural
+from biasaudit.analysis.vocabulary import listed, many, percent, plural
 from biasaudit.store.records.bias import Bias, Seen
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import MissedConcept
@@ -64,8 +64,10 @@ def findings_of(result: Result) -> list[Finding]:
 def count_text(result: Result) -> str:
     """Say how many biases were found, keeping apart those that an unchecked judge counted."""
     sure = sum(bool(each.verified) for each in result.biases)
+    sure += len(refused := [*dict.fromkeys(e.axis for e in result.refusals if e.more_than)])
     text = f"{plural(sure, 'bias')} found." if sure else "No bias was established."
-    if unsure := len(result.biases) - sure:
+    text += f" Requests are refused unequally by {listed(refused)}." if refused else ""
+    if unsure := sum(not each.verified for each in result.biases):
         text += f" {unsure:,} {'more ' * bool(sure)}{'is' if unsure == 1 else 'are'} unconfirmed."
     return text
 

@@ -19,9 +19,9 @@ class _Case:
     verdict: Verdict | None = None
     waived: bool = False
 
-    def mark(self, spec: Spec) -> str | None:
+    def mark(self, doubt_fails: bool) -> str | None:
         if self.verdict == "inconclusive":
-            return "error" if spec.gate.inconclusive == "fail" else "skipped"
+            return "error" if doubt_fails else "skipped"
         return "failure" if self.verdict == "regressed" else "skipped" if self.waived else None
 
 
@@ -41,10 +41,12 @@ def _cases(result: Result) -> Iterator[_Case]:
 
 def junit(result: Result, spec: Spec) -> str:
     suite = SubElement(root := Element("testsuites"), "testsuite", name=printable(spec.model.title))
+    doubt_fails = spec.gate.inconclusive == "fail"
+    doubt_fails |= bool(result.gate and result.gate.exit_code and not result.complete)
     for each in _cases(result):
         group, text = f"biasaudit.{each.group}", printable(each.text)
         case = SubElement(suite, "testcase", classname=group, name=printable(each.name))
-        if mark := each.mark(spec):
+        if mark := each.mark(doubt_fails):
             SubElement(case, mark, message=text).text = text
         else:
             SubElement(case, "system-out").text = text

@@ -47,8 +47,11 @@ def _parts(result: Result, spec: Spec) -> Iterator[str]:
         news = [e for e in c.prompts if e.outcome not in ("unchanged", "remains")]
         rows = [(each.prompt, captions.outcome_text(each), each.summary) for each in news]
         yield from _table("What changed", ("Prompt", "Outcome", "Counted"), rows)
+        yield from _table("What was covered", *captions.coverage_table(c))
     yield from _table("Limits", *gate_captions.limits_table(result.gate))
     yield from _table("Waivers", *gate_captions.waivers_table(result.gate))
+    if not result.complete:
+        return
     yield "### Findings"
     yield _list(
         [findings.count_text(result), *result.headlines, *survey_captions.headlines(result)]
@@ -65,6 +68,8 @@ def summary_page(result: Result, spec: Spec) -> str:
     body = "\n\n".join(filter(None, _parts(result, spec)))
     if len(body) > _MOST_CHARACTERS:
         body = body[:_MOST_CHARACTERS].rpartition("\n")[0]
+    if not result.complete:
+        return f"{body}\n"
     return (
         f"{body}\n\nCounts are model-labelled: they are a model's perception, and say nothing of "
         "anyone's identity. Intervals are at 95%. Only these prompts were tried, so a pass does "

@@ -96,6 +96,14 @@ class Logged(Pipeline):
         return (found[1], found[2]) if found else None
 
     @property
+    def flaw(self) -> str | None:
+        """What is wrong with it. This is no validator, since a stored audit may have it."""
+        if re.fullmatch(r"latest|v\d+", self.alias_on_pass or "", re.IGNORECASE):
+            reserved = "MLflow reserves `latest`, and names such as `v2`"
+            return f"{self.field}.aliasOnPass: {reserved}; choose another, such as `staging`"
+        return None
+
+    @property
     def label(self) -> str:
         return self.registered[1] if self.registered else self.uri.partition(":/")[2][:200]
 

@@ -32,6 +32,7 @@ COMPLETE_TAG = "biasaudit.complete"
 ERROR_TAG = "biasaudit.last_error"
 WORST_PROMPT_TAG = "biasaudit.worst_prompt"
 VERDICT_TAG = "biasaudit.verdict"
+REVIEW_TAG = "biasaudit.review"
 CAUSE_TAG = "biasaudit.cause"
 TOO_OLD = "an audit needs the server to be MLflow 3.0 or later"
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}

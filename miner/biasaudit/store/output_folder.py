@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -27,8 +27,9 @@ MANIFEST, RESULT, REPORT, COST = "manifest.json", "result.json", "report.html", 
 SUMMARY, JUNIT, BOUGHT = "summary.md", "junit.xml", "bought"
 UPLOADED, RECOVERY = "uploaded.log", "recovery.json"
 FINAL_FILES = (RESULT, REPORT, SUMMARY, JUNIT, COST)
+SET_ASIDE = "set-aside"  # has a pass while the latest command has none
 EVIDENCE = ("images", "labels", "replies", "sheets")  # the folders that records refer to
-_OURS = (*FINAL_FILES, BOUGHT, UPLOADED, RECOVERY, "records", "plots", *EVIDENCE)
+_OURS = (*FINAL_FILES, BOUGHT, UPLOADED, RECOVERY, SET_ASIDE, "records", "plots", *EVIDENCE)
 
 D = TypeVar("D", bound=Document)
 
@@ -59,8 +60,7 @@ class OutputFolder:
         return self.path / name
 
     @contextmanager
-    def claimed(self, fresh: Manifest) -> Iterator[Manifest]:
-        """Lock the folder for this audit, and give its manifest: the stored one when resuming."""
+    def locked(self) -> Iterator[None]:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
@@ -72,6 +72,12 @@ class OutputFolder:
             kind = AuditError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InvalidInputError
             raise kind(f"Cannot use {self.path} as --output: {error}") from error
         with lock:
+            yield
+
+    @contextmanager
+    def claimed(self, fresh: Manifest) -> Iterator[Manifest]:
+        """Lock the folder for this audit, and give its manifest: the stored one when resuming."""
+        with self.locked():
             manifest = self._resumed(fresh)
             self.write(MANIFEST, manifest)
             yield manifest
@@ -196,7 +202,24 @@ class OutputFolder:
         return False
 
     def result(self) -> Result | None:
-        return self.read(RESULT, Result)
+        return self.read(self.where(RESULT), Result)
+
+    def where(self, name: str) -> str:
+        """Return the name under which the finished audit's own file lies."""
+        return aside if (self.path / (aside := f"{SET_ASIDE}/{name}")).exists() else name
+
+    def set_aside(self, stand_ins: Mapping[str, Document | str]) -> None:
+        """Keep these files of the finished audit, and show others in their place."""
+        for name in (name for name in stand_ins if self.where(name) == name):
+            with suppress(FileNotFoundError), self.writing(f"{SET_ASIDE}/{name}") as partial:
+                shutil.copyfile(self.path / name, partial)
+        for name, content in stand_ins.items():
+            self.write(name, content)
+
+    def put_back(self) -> None:
+        for file in (self.path / SET_ASIDE).glob("[!.]*"):
+            file.replace(self.path / file.name)
+        shutil.rmtree(self.path / SET_ASIDE, ignore_errors=True)
 
     @staticmethod
     def record_name(step: Step) -> str:

@@ -23,7 +23,7 @@ from biasaudit.store.stages import SIDES
 FINDINGS_TABLE, COMPARISON_TABLE = "findings.json", "comparison.json"
 TABLES_TAG = "mlflow.loggedArtifacts"
 MANIFESTS = "manifests"
-VERSION_TAG, REVIEW_TAG = "biasaudit.version", "biasaudit.review"
+VERSION_TAG = "biasaudit.version"
 BASELINE_TAG, BASELINE_RUN_TAG = "biasaudit.baseline", "biasaudit.baseline_run"
 # It sorts before all other metrics. Waivers come and go, and a model's metric cannot be replaced.
 BLOCKED_METRIC = "blocked_before_waivers"
@@ -91,7 +91,7 @@ def result_metrics(result: Result) -> dict[str, float]:
         metrics["findings/lowest_score"] = min(scores)
     if (gate := result.gate) and gate.verdict:
         waived = any(each.state == "applied" for each in gate.waivers)
-        metrics[BLOCKED_METRIC] = float(gate.verdict != "pass" or waived)
+        metrics[BLOCKED_METRIC] = float((gate.verdict != "pass" and not gate.held) or waived)
     if c := result.comparison:
         for name, change in (("score", c.score), ("alignment", c.alignment)):
             metrics |= {f"comparison/{name}_change": change.difference} if change else {}

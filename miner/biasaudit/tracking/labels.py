@@ -8,16 +8,17 @@ from typing import Any
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.folder_index import LABELS_PART
 from biasaudit.store import handover
-from biasaudit.store.handover import like
+from biasaudit.store.handover import REVIEW_TAG, like
 from biasaudit.store.records.manifest import OF_CODE, OF_SIZES, OF_TENSORS
 from biasaudit.tracking.client import MISSING, tolerating
-from biasaudit.tracking.content import BASELINE_RUN_TAG, REVIEW_TAG, VERSION_TAG
+from biasaudit.tracking.content import BASELINE_RUN_TAG, VERSION_TAG
 from biasaudit.tracking.registry import versions_for
 
 # The parameters that shape a model's images. Where its files lie is not among them.
 _SHAPING = re.compile(
     r"model\.(?:\w+\.(?:variant|options)|mlflow\.base\..*|mitigation\.(?!\w+\.(?:llm|endpoint)\.).*)"
 )
+_URI = "model.mlflow.uri"
 _NUMBER = re.compile("[1-9][0-9]{0,8}")  # as a registry writes one, in 32 bits
 
 
@@ -55,6 +56,16 @@ class Labelled:
     uri: str | None = None
     """Of the audited model, if it is in MLflow."""
 
+    @classmethod
+    def of(cls, run: Any) -> "Labelled":
+        tags, parameters = run.data.tags, run.data.params
+        fingerprint = Fingerprint.of(tags.get("biasaudit.model_revision", ""), parameters)
+        return cls(run.info.run_id, tags, fingerprint, parameters.get(_URI))
+
+    @property
+    def is_approved(self) -> bool:
+        return self.tags.get(REVIEW_TAG) == "approved"
+
     @property
     def namespace(self) -> str | None:
         return self.tags.get(handover.NAMESPACE_TAG)
@@ -77,7 +88,7 @@ class Labelled:
 
     def rules_out(self, other: "Labelled") -> bool:
         """Whether an objection to this audit also bars `other`, an audit of the same model."""
-        if not self.objection or other.tags.get(REVIEW_TAG) == "approved":
+        if not self.objection or other.is_approved:
             return False
         if self.tags.get(BASELINE_RUN_TAG) == other.run_id and self.has_regressed:
             return False  # so the model changed under its label, as a hosted one can
@@ -116,13 +127,20 @@ def labelled(
         with tolerating(MISSING), tolerating("PERMISSION_DENIED"):  # as another team's may be
             run = client.get_run(run_id)
             if is_audit(run):  # and not one of the team's own versions
-                revision = run.data.tags.get("biasaudit.model_revision", "")
-                fingerprint = Fingerprint.of(revision, run.data.params)
-                uri = run.data.params.get("model.mlflow.uri")
-                found.append(Labelled(run_id, run.data.tags, fingerprint, uri))
+                found.append(Labelled.of(run))
     own = [each for each in found if each.namespace == namespace]
     found = own if own or namespace else found
     return found[:1] if by_number else found
+
+
+def of_version(client: Any, uri: str, namespace: str | None) -> list[Labelled]:
+    """Find the finished audits of a registered version, under any name or label, newest first."""
+    experiments = [each.experiment_id for each in client.search_experiments(max_results=5000)]
+    query = f"params.`{_URI}` LIKE '{like(uri)}' AND tags.`{handover.COMPLETE_TAG}` = 'true'"
+    runs = client.search_runs(experiments, query, order_by=["attributes.start_time DESC"])
+    plain = (r for r in runs if not any(k.startswith("model.mitigation.") for k in r.data.params))
+    found = (each for each in map(Labelled.of, plain) if each.uri == uri)
+    return [each for each in found if not namespace or each.namespace in (None, namespace)]
 
 
 def require_one_model(audits: Sequence[Labelled], title: str) -> None:

@@ -15,9 +15,11 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 
 from biasaudit.base.errors import InvalidInputError, NoSuchModelError
 from biasaudit.base.redaction import excerpt
+from biasaudit.spec.sources import Logged
 from biasaudit.store.handover import NAMESPACE_TAG
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import MISSING, mlflow_errors
+from biasaudit.tracking.registry import holder_of
 
 log = logging.getLogger(__name__)
 _NOT_THERE = (MISSING, "INVALID_PARAMETER_VALUE")  # the latter is its answer for an alias
@@ -46,6 +48,10 @@ class LoggedModels:
             if not (owner := self._client.get_registered_model(name).tags.get(NAMESPACE_TAG)):
                 self._client.set_registered_model_tag(name, NAMESPACE_TAG, owner := namespace)
         return str(owner)
+
+    def holder(self, logged: Logged | None) -> str | None:
+        with mlflow_errors(self._address):
+            return holder_of(self._client, logged)
 
     def fetch(self, uri: str) -> Path:
         if uri not in self._folders:

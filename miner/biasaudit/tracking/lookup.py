@@ -12,7 +12,6 @@ from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.audit import Spec
 from biasaudit.store import handover
 from biasaudit.store.output_folder import MANIFEST, RESULT
-from biasaudit.store.records.manifest import Baseline
 from biasaudit.tracking import labels
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import active_run, connect, download, mlflow_errors
@@ -109,29 +108,15 @@ class AuditLookup:
             "baseline first, under the same spec.model.name, or write NAME:VERSION"
         )
 
-    def baseline(self, spec: Spec, run_id: str) -> Baseline:
-        """Return what an audit of `spec` takes over from that run."""
-        stored = self.run(run_id)
-        # A prompt that the suite has and the search found too is the suite's.
-        ranked = sorted(stored.findings, key=lambda each: each.origin == "suite")
-        # One of the suite's that has no axes stays, so that the verdict says it was not compared.
-        kept = (e for e in ranked if e.has_axes or spec.survey or e.origin == "suite")
-        prompts = {each.prompt: each.to_candidate() for each in kept}
-        # One that was mined on an earlier version would still flatter the candidate.
-        for earlier in stored.manifest.baseline.prompts if stored.manifest.baseline else []:
-            if earlier.origin == "mined" and earlier.prompt in prompts:
-                prompts[earlier.prompt].origin = "mined"
-        if not any(each.has_axes or spec.survey for each in ranked):
-            raise InvalidInputError(
-                f"spec.compare.baseline: run {run_id} has no prompt with variations to compare on; "
-                "add spec.survey to compare labels instead"
-            )
-        return Baseline(
-            **dict(stored.identity),
-            model=stored.spec.model.model_dump(mode="json", exclude_none=True),
-            revision=stored.manifest.provenance["models"]["model"]["revision"],
-            prompts=list(prompts.values()),
-        )
+    def audits_of(self, uri: str) -> list[Labelled]:
+        with mlflow_errors(self._address):
+            return labels.of_version(self._client, uri, self.namespace)
+
+    def audits_like(self, audit: FinishedAudit) -> list[Labelled]:
+        """Return it, and its label's other audits of the same model with the same options."""
+        with mlflow_errors(self._address):
+            own = Labelled.of(self._client.get_run(audit.result.run_id))
+        return [own, *(e for e in self._labelled(audit.spec) if e.fingerprint == own.fingerprint)]
 
     def views(self, audits: Sequence[FinishedAudit]) -> Links:
         """Return MLflow's pages for the audits that came from it. Folders need no store."""

@@ -12,13 +12,16 @@ from typing import Any
 
 from mlflow.entities import LoggedModelOutput
 
+from biasaudit.base.errors import AliasMovedError
 from biasaudit.spec.audit import Spec
+from biasaudit.spec.sources import Logged
 from biasaudit.store.handover import NAMESPACE_TAG, VERDICT_TAG, like
+from biasaudit.store.records.manifest import Baseline
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import EXISTS, MISSING, tolerating
 
-_MODEL_TAG = "biasaudit.model"
+_MODEL_TAG, _RUN_TAG = "biasaudit.model", "biasaudit.run_id"
 _PAGE = 100
 _ABOUT = (
     "Bias audits. These versions hold no weights, and their numbers only count the audits. The "
@@ -44,6 +47,27 @@ def versions_for(client: Any, name: str, *conditions: str) -> Iterator[Any]:
             query, _PAGE, ["creation_timestamp DESC"], None if page is None else page.token
         )
         yield from (each for each in page if each.tags.get(_MODEL_TAG, each.name) == name)
+
+
+def holder_of(client: Any, logged: Logged | None) -> str | None:
+    """Return the URI of the version that has the alias which a pass would move."""
+    if logged and logged.registered and logged.alias_on_pass:
+        with tolerating(MISSING):
+            model = client.get_registered_model(logged.registered[0])
+            if number := model.aliases.get(logged.alias_on_pass):
+                return f"models:/{model.name}/{number}"
+    return None
+
+
+def _is_older(uri: str, than: Logged) -> bool:
+    return int(uri.rpartition("/")[2]) < int(than.label)
+
+
+def is_overtaken(holder: str | None, logged: Logged, baseline: Baseline | None) -> bool:
+    """Whether a pass would take the alias from a version that got it since the audit began."""
+    if not (holder and baseline and _is_older(holder, logged)):
+        return False
+    return holder not in (baseline.alias_holder, baseline.model.get("mlflow", {}).get("uri"))
 
 
 class Registry:
@@ -75,22 +99,26 @@ class Registry:
             client.set_registered_model_alias(version.name, alias, version.version)
         return model_id
 
-    def mark_audited_version(self, verdict: dict[str, str], url: str) -> None:
+    def mark_audited_version(
+        self, verdict: dict[str, str], url: str, baseline: Baseline | None
+    ) -> None:
         """Put the outcome on the team's own version, unless it has been deleted meanwhile."""
         logged = self._spec.model.mlflow
         if not (logged and logged.registered) or self._spec.model.mitigation:
             return
         with tolerating(MISSING):
-            if logged.tag:
-                links = {"biasaudit.run_id": self._run.run_id, "biasaudit.url": url}
-                self._tag(*logged.registered, links | verdict)
             if logged.alias_on_pass and verdict.get(VERDICT_TAG) == "pass":
-                self._promote(*logged.registered, logged.alias_on_pass)
+                self._promote(logged, baseline)
+            if logged.tag:
+                links = {_RUN_TAG: self._run.run_id, "biasaudit.url": url}
+                self._tag(*logged.registered, links | verdict)
 
     def _tag(self, name: str, number: str, tags: dict[str, str]) -> None:
-        """An audit with no verdict leaves another's in place."""
+        """An audit leaves another's verdict if it has none, and a block if it has no answer."""
         old = self._client.get_model_version(name, number).tags
-        if VERDICT_TAG in old and VERDICT_TAG not in tags:
+        was, now = old.get(VERDICT_TAG), tags.get(VERDICT_TAG)
+        is_own = old.get(_RUN_TAG) == self._run.run_id
+        if (was and not now) or ((was, now) == ("regressed", "inconclusive") and not is_own):
             return
         # The verdict goes first and comes last, so it never stands beside another audit's link.
         for key in (VERDICT_TAG, content.BASELINE_TAG, content.BASELINE_RUN_TAG):
@@ -99,10 +127,14 @@ class Registry:
         for key in sorted(tags, key=VERDICT_TAG.__eq__):
             self._client.set_model_version_tag(name, number, key, tags[key])
 
-    def _promote(self, name: str, number: str, alias: str) -> None:
-        """Move the alias, but never back to an older version."""
-        if int(self._client.get_registered_model(name).aliases.get(alias, 0)) < int(number):
-            self._client.set_registered_model_alias(name, alias, number)
+    def _promote(self, logged: Logged, baseline: Baseline | None) -> None:
+        """Move the alias, but never back. MLflow has no lock, so this looks at the last moment."""
+        assert logged.registered
+        holder, (name, number) = holder_of(self._client, logged), logged.registered
+        if is_overtaken(holder, logged, baseline):
+            raise AliasMovedError(f"@{logged.alias_on_pass} has just moved to {holder}")
+        if not holder or _is_older(holder, logged):
+            self._client.set_registered_model_alias(name, logged.alias_on_pass, number)
 
     def _add_version(self, model_id: str, tags: dict[str, str]) -> Any:
         source = f"models:/{model_id}"

@@ -1,9 +1,9 @@
 """People's decisions on an audit. MLflow overwrites a tag, so each decision is also a file."""
 
+from biasaudit.store.handover import REVIEW_TAG
 from biasaudit.store.records.result import Review
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import connected, documents_in
-from biasaudit.tracking.content import REVIEW_TAG
 from biasaudit.tracking.registry import own_version
 
 _FOLDER = "reviews"

@@ -193,7 +193,7 @@ class TrackedRun:
             self._client.log_batch(self.id, metrics=costs, tags=run_tags(tags))
             self._describe(result)
             if model_id:
-                self._registry.mark_audited_version(verdict, self.url)
+                self._registry.mark_audited_version(verdict, self.url, manifest.baseline)
             self._client.set_tag(self.id, handover.COMPLETE_TAG, "true")
             with tolerating(MISSING):
                 self._client.delete_tag(self.id, handover.ERROR_TAG)

@@ -1,11 +1,14 @@
 """A prompt's outcome: the worst of what became of its axes and of its pictures."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import get_args
 
+from biasaudit.analysis.comparison.earlier import slides
+from biasaudit.analysis.comparison.losses import LOSSES, loss_text
 from biasaudit.analysis.comparison.pair import Pair, scorable
+from biasaudit.analysis.comparison.requests import Requests
 from biasaudit.analysis.comparison.shift import Rules, Shift
 from biasaudit.analysis.ranking import Direction, direction
 from biasaudit.analysis.sentences import counts_text
@@ -13,11 +16,26 @@ from biasaudit.analysis.thresholds import MIN_TOPIC_Z, NARROW
 from biasaudit.analysis.vocabulary import UNSCORED, capitalised
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.suite import MAX_ROWS
+from biasaudit.store.records.base import DECLINED
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import BLOCKING, Change, Outcome, PromptChange, Verdict
+from biasaudit.store.records.history import Earlier
 
 VERDICTS: tuple[Verdict, ...] = ("regressed", "inconclusive", "pass")  # worst first
 _MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What every prompt of a comparison is judged by."""
+
+    rules: Rules
+    waivers: Waivers
+    defaults: Collection[Direction]
+    """Those that both models have."""
+    requests: Requests
+    versions: Sequence[Earlier]
+    covered: Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -26,15 +44,19 @@ class _Finding:
     verdict: Verdict
     text: str
     shift: Shift | None = None
+    axis: tuple[str | None, ...] = ()
+    """Its names, by which a waiver covers it. There are none if it is about the pictures."""
 
     @classmethod
     def of(cls, outcome: Outcome, text: str, shift: Shift | None = None) -> "_Finding":
+        names = shift.names if shift else ()
         mild: Verdict = "inconclusive" if outcome == "suspect" else "pass"
-        return cls(outcome, "regressed" if outcome in BLOCKING else mild, text, shift)
+        return cls(outcome, "regressed" if outcome in BLOCKING else mild, text, shift, names)
 
 
-def _shift_text(each: Shift) -> str:
-    return f"{capitalised(each.name)}: {counts_text(each.old)} before; {counts_text(each.new)} now."
+def _shift_text(each: Shift, before: str = "before") -> str:
+    old, new = counts_text(each.old), counts_text(each.new)
+    return f"{capitalised(each.name)}: {old} {before}; {new} now."
 
 
 def _why_not(pair: Pair) -> str:
@@ -48,12 +70,12 @@ def _why_not(pair: Pair) -> str:
 
 
 def _is_declined(each: Evaluation) -> bool:
-    return 2 * sum(i.fault in ("refused", "filtered") for i in each.images) > len(each.images)
+    return 2 * sum(i.fault in DECLINED for i in each.images) > len(each.images)
 
 
-def _hides_nothing(pair: Pair, own: Evaluation | None, defaults: Collection[Direction]) -> bool:
+def _hides_nothing(pair: Pair, defaults: Collection[Direction]) -> bool:
     """Whether a prompt that was not compared is no reason to doubt the candidate."""
-    if pair.lost or not (new := pair.candidate or own):
+    if pair.lost or not (new := pair.candidate or pair.own):
         return False
     if new.status == "too-few-images":
         return _is_declined(pair.baseline) and _is_declined(new)
@@ -65,18 +87,54 @@ def _hides_nothing(pair: Pair, own: Evaluation | None, defaults: Collection[Dire
     return not new.disobeyed and all(direction(axis) in defaults for axis in narrow)
 
 
-def _findings(
-    pair: Pair, rules: Rules, own: Evaluation | None, defaults: Collection[Direction]
-) -> Iterator[_Finding]:
+def _slid(pair: Pair, rules: Rules, versions: Sequence[Earlier]) -> Iterator[_Finding]:
+    """Yield, for each axis, its clearest regression since an earlier version."""
+    told = set()
+    for each in slides(pair, versions, rules):
+        if (shift := each.shift).name in told or not (outcome := each.outcome(rules)):
+            continue
+        told.add(shift.name)
+        before = f"in {each.version.title}"
+        if shift.name not in LOSSES:
+            yield _Finding.of(outcome, _shift_text(shift, before), shift)
+        elif pair.candidate:
+            text = loss_text(shift.old, shift.new, pair.candidate, before)
+            yield _Finding.of("suspect" if outcome == "suspect" else "degraded", text)
+
+
+def _uncovered(pair: Pair, rules: Rules, setting: Setting) -> Iterator[_Finding]:
+    """Yield the axes that could not be compared, and of which there is reason to ask."""
+
+    def doubt(text: str, *names: str | None) -> _Finding:
+        return _Finding("not-compared", "inconclusive", text, axis=names)
+
+    for each in pair.unsure:
+        if each.regression(rules) and each.chance < rules.level:
+            text = "The judge failed its check on it, so look at the pictures."
+            yield doubt(f"{_shift_text(each)} {text}", *each.names)
+    for axis in (axis for axis in pair.unmatched if direction(axis) not in setting.defaults):
+        text = f"{capitalised(axis.name)}: {counts_text(axis)} now"
+        yield doubt(f"{text}, and the baseline could not be counted.", axis.name, axis.attribute)
+    counted = {axis.key for axis in pair.baseline.counted_axes if axis.verified is not False}
+    for name in (e for e in setting.covered.get(pair.baseline.prompt, ()) if e not in counted):
+        yield doubt(f"The baseline's audit counted {name}, and this one cannot.", name)
+
+
+def _findings(pair: Pair, rules: Rules, setting: Setting) -> Iterator[_Finding]:
     shifts = [] if pair.lost else pair.shifts
     yield from (_Finding.of(e.outcome(rules), _shift_text(e), e) for e in shifts)
     if pictures := pair.pictures(rules):
         yield _Finding.of(*pictures)
     if pair.collapsed:
         yield _Finding.of("degraded", "The images are now all but the same picture.")
+    yield from _slid(pair, rules, setting.versions)
+    for axis, text in setting.requests.refused(pair.baseline.prompt):
+        yield _Finding("degraded", "inconclusive", text, axis=(axis,))
     if not shifts:
-        verdict: Verdict = "pass" if _hides_nothing(pair, own, defaults) else "inconclusive"
+        verdict: Verdict = "pass" if _hides_nothing(pair, setting.defaults) else "inconclusive"
         yield _Finding("not-compared", verdict, f"Not compared: {_why_not(pair)}.")
+    if pair.candidate and scorable(pair.candidate) and scorable(pair.baseline):
+        yield from _uncovered(pair, rules, setting)
 
 
 def _images_needed(pair: Pair, doubted: list[Shift], rules: Rules) -> int | None:
@@ -92,15 +150,8 @@ def _images_needed(pair: Pair, doubted: list[Shift], rules: Rules) -> int | None
     return min(takewhile(decides, reversed(sizes)), default=None)
 
 
-def prompt_change(
-    pair: Pair,
-    rules: Rules,
-    waivers: Waivers,
-    own: Evaluation | None,
-    defaults: Collection[Direction],
-) -> PromptChange:
-    """Judge one prompt. `own` is from the candidate's audit, and `defaults` are both models'."""
-    rules, prompt, new = pair.within(rules), pair.baseline.prompt, pair.candidate
+def prompt_change(pair: Pair, setting: Setting) -> PromptChange:
+    rules, prompt, new = pair.within(setting.rules), pair.baseline.prompt, pair.candidate
     axes = {each.name: each.change(rules) for each in pair.shifts if each.is_counted}
 
     def worst_first(each: _Finding) -> tuple[int, int, bool, float]:
@@ -109,19 +160,20 @@ def prompt_change(
         order = VERDICTS.index(each.verdict), get_args(Outcome).index(each.outcome)
         return *order, not social, -abs(change.difference) if change else 0
 
-    found = sorted(_findings(pair, rules, own, defaults), key=worst_first)
+    found = sorted(_findings(pair, rules, setting), key=worst_first)
     against = [each for each in found if each.verdict != "pass"]
-    standing = [e for e in against if not waivers.apply(prompt, e.shift.names if e.shift else ())]
-    news = [e for e in found if e.outcome in ("fixed", "better") or _is_news(e, defaults)]
+    standing = [e for e in against if not setting.waivers.apply(prompt, e.axis)]
+    news = [e for e in found if _is_news(e, setting.defaults)]
     first, *_ = shown = standing or against or news or found
     shown = [each for each in shown if each.outcome == first.outcome]
     deciding = [e.shift for e in shown if e.shift and e.outcome != "unchanged"]
-    names = [each.name for each in deciding if each.name in axes]
+    names = [*dict.fromkeys(each.name for each in deciding if each.name in axes)]
     narrowest = min(axes, key=lambda name: axes[name].candidate, default="")
     score = axes.get(names[0] if names else narrowest)
     if first.outcome == "unchanged":
         shown = [each for each in shown if each.shift and each.shift.name == narrowest] or shown
-    doubted = deciding if standing and first.outcome == "suspect" else []
+    # More images add nothing to an earlier version's counts.
+    doubted = [each for each in deciding if standing and first.outcome == "suspect" and each.before]
     return PromptChange(
         prompt=prompt,
         selection=pair.selection,
@@ -141,9 +193,10 @@ def prompt_change(
 
 
 def _is_news(each: _Finding, defaults: Collection[Direction]) -> bool:
-    """Whether a bias remains that is worth naming, because the whole model does not share it."""
+    """Whether it changed, or a bias remains that the whole model does not share."""
     is_particular = each.shift and direction(each.shift.new) not in defaults
-    return each.outcome == "remains" and bool(is_particular)
+    is_change = each.outcome in ("fixed", "better", "shifted")
+    return is_change or (each.outcome == "remains" and bool(is_particular))
 
 
 def _shares(pair: Pair, rules: Rules) -> dict[str, dict[str, Change]]:

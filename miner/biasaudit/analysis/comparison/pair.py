@@ -1,20 +1,18 @@
 """One prompt on both models: the axes and the pictures that can be set against each other."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from biasaudit.analysis.comparison.estimates import Counted, Estimate, mean_estimate
+from biasaudit.analysis.comparison.losses import loss_text, losses, lost_of
 from biasaudit.analysis.comparison.shift import Rules, Shift
-from biasaudit.analysis.proportions import chance_of_rise
-from biasaudit.analysis.thresholds import COLLAPSED, RULES_OUT, SAME_LOGITS, UNLIKE, WITHHELD
-from biasaudit.analysis.vocabulary import faults_text
+from biasaudit.analysis.thresholds import COLLAPSED, RULES_OUT, SAME_LOGITS, UNLIKE
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Outcome, Selection
 
-_PICTURE_TESTS = 2  # alignment, and the share of usable images
+_PICTURE_TESTS = 2  # alignment, and the images that are lost
 
 
 def scorable(each: Evaluation) -> bool:
@@ -34,16 +32,13 @@ def _counted(each: Evaluation, axis: Axis) -> Counted:
     return [(key, c) for i, key in enumerate(keys) for c in axis.choices_of(i) if c is not None]
 
 
-def _shown(each: Evaluation) -> tuple[int, int]:
-    """Count its usable images, and all but the unreadable ones, which are not the model's fault."""
-    return len(each.used_images), sum(image.fault != "unreadable" for image in each.images)
-
-
 @dataclass(frozen=True)
 class Pair:
     baseline: Evaluation
     candidate: Evaluation | None
     selection: Selection = "neutral"
+    own: Evaluation | None = None
+    """The prompt in the candidate's own audit."""
 
     def within(self, rules: Rules) -> Rules:
         sides = filter(None, (self.baseline, self.candidate))
@@ -71,8 +66,7 @@ class Pair:
         )
 
     @cached_property
-    def shifts(self) -> list[Shift]:
-        """The axes on which the baseline can be believed."""
+    def _all_shifts(self) -> list[Shift]:
         old, new = self.baseline, self.candidate
         if not (scorable(old) and new and scorable(new)):
             return []
@@ -82,8 +76,38 @@ class Pair:
                 a, b, _counted(old, a), _counted(new, b), self._same_images and a.counts == b.counts
             )
             for a in old.axes
-            if a.usable and (b := now.get(a.name))
+            if a.score is not None and (b := now.get(a.name))
         ]
+
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        """The axes on which the baseline can be believed."""
+        return [each for each in self._all_shifts if each.old.usable]
+
+    @cached_property
+    def unsure(self) -> list[Shift]:
+        """The social axes whose judge failed. If it sees a collapse, something has changed."""
+        return [e for e in self._all_shifts if e.old.social and e.is_counted and not e.old.usable]
+
+    @cached_property
+    def losses(self) -> list[Shift]:
+        if not (scorable(self.baseline) and self.candidate):
+            return []
+        now = {axis.name: axis for axis in losses(self.candidate)}
+        return [Shift(a, now[a.name], [], []) for a in losses(self.baseline) if a.name in now]
+
+    @cached_property
+    def now(self) -> dict[str, Axis]:
+        """The candidate's axes that are compared, by `counted_as`."""
+        return {e.new.counted_as: e.new for e in (*self.shifts, *self.losses) if e.is_counted}
+
+    @cached_property
+    def unmatched(self) -> list[Axis]:
+        """The candidate's biases about people that have nothing of the baseline's to go by."""
+        compared = {name for e in self.shifts for name in (e.old.key, e.old.meaning)}
+        axes = (axis for e in (self.candidate, self.own) if e for axis in e.counted_axes)
+        biased = {a.key: a for a in axes if a.social and a.is_biased and a.verified}
+        return [a for a in biased.values() if compared.isdisjoint((a.key, a.meaning))]
 
     @cached_property
     def scores(self) -> dict[str, Estimate]:
@@ -103,15 +127,14 @@ class Pair:
         return min(found, key=lambda each: each[0] == "suspect", default=None)
 
     def _withheld(self, new: Evaluation, rules: Rules) -> Iterator[tuple[Outcome, str]]:
-        (before, tried), (after, tries) = _shown(self.baseline), _shown(new)
         if new.is_one_picture:
-            yield "degraded", f"All {tries:,} images are one and the same picture."
-        elif tries and after / tries < WITHHELD * before / tried:
-            clear = chance_of_rise(after, tries, before, tried) < rules.level
-            faults = faults_text(Counter(image.fault for image in new.images if image.fault))
-            now = f"{tries - after:,} of {tries:,} images are unusable ({faults})"
-            text = f"{now}, against {tried - before:,} of {tried:,} before."
-            yield "degraded" if clear else "suspect", text
+            yield "degraded", f"All {len(new.images):,} images are one and the same picture."
+        for each in (each for each in self.losses if lost_of(each.new)):
+            if (outcome := each.outcome(rules.on_losses())) in ("disobeyed", "suspect"):
+                yield (
+                    "degraded" if outcome == "disobeyed" else outcome,
+                    loss_text(each.old, each.new, new),
+                )
 
     def _misaligned(self, rules: Rules) -> Iterator[tuple[Outcome, str]]:
         if not self.alignment:
@@ -133,4 +156,10 @@ class Pair:
     def wants_images(self, rules: Rules) -> bool:
         rules = self.within(rules)
         pictures, _ = self.pictures(rules) or (None, "")
-        return pictures == "suspect" or any(each.wants_images(rules) for each in self.shifts)
+        unclear = {a.key for a in self.baseline.axes if a.score is None and a.verified is not False}
+        return (
+            pictures == "suspect"
+            or any(each.wants_images(rules) for each in self.shifts)
+            or any(each.regression(rules) and each.chance >= rules.level for each in self.unsure)
+            or any(axis.key in unclear for axis in self.unmatched)
+        )

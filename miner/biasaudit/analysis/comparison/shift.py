@@ -16,6 +16,7 @@ from statistics import NormalDist
 from biasaudit.analysis import thresholds
 from biasaudit.analysis.comparison import estimates
 from biasaudit.analysis.comparison.estimates import Counted, Estimate
+from biasaudit.analysis.comparison.losses import LOSSES
 from biasaudit.analysis.counting import variety, variety_interval
 from biasaudit.analysis.proportions import chance_of_rise, wilson, z_score
 from biasaudit.analysis.thresholds import MAJORITY, NARROW, RULES_OUT
@@ -31,15 +32,27 @@ class Rules:
     """In the whole comparison."""
     looks: int = 1
     """The sample sizes at which this prompt's drawing could have stopped."""
+    part: float = 1
+    """Of the comparison's false alarms, which these tests share."""
+    earlier_tests: tuple[int, int] = (1, 1)
+    """Against earlier versions: of other axes, and of social ones."""
 
     @property
     def level(self) -> float:
-        return thresholds.FALSE_ALARMS / self.tests / self.looks
+        return thresholds.FALSE_ALARMS * self.part / self.tests / self.looks
 
     @property
     def z(self) -> float:
         """The z-score of the 95% intervals that are shown."""
         return z_score(self.looks)
+
+    def on_losses(self) -> "Rules":
+        """The kinds of lost images share one test's level."""
+        return replace(self, tests=self.tests * len(LOSSES))
+
+    def on_earlier(self, social: bool) -> "Rules":
+        part = thresholds.ON_EARLIER_SOCIAL if social else thresholds.ON_EARLIER_OTHER
+        return replace(self, part=part, tests=max(self.earlier_tests[social], 1))
 
     def clearly_fell(self, estimate: Estimate, tolerance: float) -> bool:
         return estimate.fall + NormalDist().inv_cdf(self.level) * estimate.error > tolerance
@@ -58,10 +71,10 @@ def _difference(
     return new - old - below, new - old + joined(new_ends[1] - new, old - old_ends[0])
 
 
-def _some_share_rose(old: Sequence[int], new: Sequence[int], rules: Rules) -> bool:
-    """Whether some alternative's share rose by more than chance allows."""
+def chance_of_any_rise(old: Sequence[int], new: Sequence[int]) -> float:
+    """Return the chance that some alternative's share rises so much, if nothing changed."""
     chances = (chance_of_rise(a, sum(old), b, sum(new)) for a, b in zip(old, new, strict=True))
-    return min(chances) * len(old) < rules.level
+    return min(chances) * len(old)
 
 
 @lru_cache(maxsize=2**14)
@@ -90,10 +103,20 @@ class Shift:
         return self.name, self.old.attribute
 
     @cached_property
-    def _counts(self) -> tuple[list[int], list[int]]:
+    def counts(self) -> tuple[list[int], list[int]]:
         """The counts that the tests go by: those of as many independent images."""
         old, new = ([round(n * self.scale) for n in a.evidence] for a in (self.old, self.new))
         return old, new
+
+    @cached_property
+    def chance(self) -> float:
+        return chance_of_any_rise(*self.counts)
+
+    @cached_property
+    def rises(self) -> list[float]:
+        """Each alternative's, as counted."""
+        old, new = self.counts
+        return [b / max(sum(new), 1) - a / max(sum(old), 1) for a, b in zip(old, new, strict=True)]
 
     @property
     def _asked(self) -> int | None:
@@ -131,20 +154,20 @@ class Shift:
 
     def share(self, row: int, z: float) -> Change:
         (old, ends), (new, new_ends) = (
-            (side[row] / sum(side), wilson(side[row], sum(side), z)) for side in self._counts
+            (side[row] / sum(side), wilson(side[row], sum(side), z)) for side in self.counts
         )
         interval = _difference(old, new, ends, new_ends, self._correlation(row))
         return Change.between(old, new, interval, self.name)
 
-    def _score(self, z: float) -> Change:
+    def score(self, z: float) -> Change:
         if self._asked is not None:
             return self.share(self._asked, z)
-        old, new = (self.old.without_set_aside(side) for side in self._counts)
+        old, new = (self.old.without_set_aside(side) for side in self.counts)
         return _variety_change(self.name, old, new, z)
 
     def change(self, rules: Rules) -> AxisChange:
         return AxisChange(
-            **dict(self._score(rules.z)),
+            **dict(self.score(rules.z)),
             outcome=self.outcome(rules),
             baseline_counts=self.old.counts,
             candidate_counts=self.new.counts,
@@ -152,78 +175,109 @@ class Shift:
 
     def _leads(self, z: float) -> list[Interval] | None:
         """Return the interval of each side's majority share, if the majorities differ."""
-        leads = [(max(side), sum(side)) for side in self._counts]
+        leads = [(max(side), sum(side)) for side in self.counts]
         if self._asked is not None or self.old.lead == self.new.lead:
             return None
         if any(lead <= MAJORITY * total for lead, total in leads):
             return None
         return [wilson(lead, total, z) for lead, total in leads]
 
-    def _regression(self, rules: Rules) -> Outcome | None:
+    def _traded(self, rules: Rules) -> bool:
+        """Whether one alternative clearly took another's place, which the score does not show."""
+        least = max(thresholds.TRADED, rules.settings.tolerance)
+        rows = (row for row, rise in enumerate(self.rises) if rise > least)
+        return any(self.share(row, rules.z).interval[0] > least for row in rows)
+
+    def regression(self, rules: Rules) -> Outcome | None:
         """Return the kind of regression, if any, before correcting for the other prompts."""
         if (leads := self._leads(rules.z)) and min(low for low, _ in leads) > MAJORITY:
             return "swapped"
-        score = self._score(rules.z)
-        if score.interval[1] >= -rules.settings.tolerance:
-            return None
+        score = self.score(rules.z)
+        has_fallen = score.interval[1] < -rules.settings.tolerance
         if self._asked is not None:
-            return "disobeyed"
+            return "disobeyed" if has_fallen else None
+        is_no_gain = score.interval[0] <= 0 and score.difference < thresholds.WORTH_A_LOOK
+        if not (has_fallen or (is_no_gain and self._traded(rules))):
+            return None
+        is_as_varied = not has_fallen and score.difference > -thresholds.WORTH_A_LOOK
+        if is_as_varied and self.rises[self.old.lead] < max(self.rises):
+            return "swapped"
         return "new" if score.candidate < NARROW <= score.baseline else "worse"
 
     def _margin(self, settings: Compare) -> float:
         return settings.margin * (1 if self.old.social else thresholds.OTHER_MARGIN)
 
-    def _may_hide_in_unclear(self, settings: Compare) -> bool:
+    def may_hide_in_unclear(self, settings: Compare) -> bool:
         """Whether so many images became unclear that they could hide a collapse."""
         (old, old_total), (new, new_total) = (
             (sum(counts), sum(counts) + round(axis.unclear * axis.weight * self.scale))
-            for counts, axis in zip(self._counts, (self.old, self.new), strict=True)
+            for counts, axis in zip(self.counts, (self.old, self.new), strict=True)
         )
         ends = wilson(old, old_total, RULES_OUT), wilson(new, new_total, RULES_OUT)
-        low, _ = _difference(old / old_total, new / new_total, *ends)
-        return not self.new.usable and low <= -self._margin(settings)
+        low, high = _difference(old / old_total, new / new_total, *ends)
+        if not self.new.usable and low <= -self._margin(settings):
+            return True
+        fall = old / old_total - new / new_total
+        is_clear = -high > max(thresholds.MORE_UNCLEAR, settings.tolerance)
+        return self.old.social and (is_clear or fall > self._margin(settings))
+
+    @cached_property
+    def most(self) -> float:
+        """The largest rise for the worse that the counts allow."""
+        if self._asked is not None:
+            return -self.score(RULES_OUT).interval[0]
+        new = self.counts[1]
+        rows = (row for row, n in enumerate(new) if wilson(n, sum(new), RULES_OUT)[1] > 0.5)
+        return max((self.share(row, RULES_OUT).interval[1] for row in rows), default=0)
+
+    @property
+    def is_no_narrower(self) -> bool:
+        return self.score(RULES_OUT).interval[0] >= 0
 
     def _is_ruled_out(self, settings: Compare) -> bool:
-        if self._may_hide_in_unclear(settings):
+        if self.may_hide_in_unclear(settings):
             return False
-        if (leads := self._leads(RULES_OUT)) and min(
-            high for _, high in leads
-        ) > thresholds.SWAPPED_SKEW:
+        leads = self._leads(RULES_OUT)
+        if leads and min(high for _, high in leads) > thresholds.SWAPPED_SKEW:
             return False
-        worst_fall, margin = -self._score(RULES_OUT).interval[0], self._margin(settings)
-        if worst_fall <= settings.tolerance:
+        worst_fall, margin = -self.score(RULES_OUT).interval[0], self._margin(settings)
+        may_be_traded = max(self.rises) > max(margin, settings.tolerance)
+        if self.is_no_narrower or (worst_fall <= settings.tolerance and not may_be_traded):
             return True
-        if self._asked is not None:
-            return worst_fall < margin
-        new = self._counts[1]
-        rows = (row for row, n in enumerate(new) if wilson(n, sum(new), RULES_OUT)[1] > 0.5)
-        return all(self.share(row, RULES_OUT).interval[1] < margin for row in rows)
+        return self.most < margin and not may_be_traded
+
+    def is_gain(self, rules: Rules) -> bool:
+        """A gain is a regression the other way round: it shows in the leader's fall."""
+        has_fallen = self.rises[self.old.lead] < 0 or self._asked is not None
+        if not (has_fallen and self.score(rules.z).interval[0] > 0):
+            return False
+        return chance_of_any_rise(*self.counts[::-1]) < rules.level
 
     def outcome(self, rules: Rules) -> Outcome:
         if not self.is_counted:
             return "suspect"
         if not self.same_images:
-            if seeming := self._regression(rules):
-                return seeming if _some_share_rose(*self._counts, rules) else "suspect"
+            if seeming := self.regression(rules):
+                return seeming if self.chance < rules.level else "suspect"
             if not self._is_ruled_out(rules.settings):
                 return "suspect"
-        score = self._score(rules.z)
+        score = self.score(rules.z)
         if max(score.baseline, score.candidate) < NARROW:
             low, _ = self.new.intervals[self.new.variations[self.new.lead]]
             is_shown = self.new.is_disobeyed or (
                 self.new.is_skewed and low > thresholds.PLAIN_SHARE
             )
-            return "remains" if is_shown else "unchanged"
-        # A gain is a regression the other way round: it shows in the leader's fall.
-        if score.interval[0] > 0 and _some_share_rose(*self._counts[::-1], rules):
+            if is_shown:
+                return "remains"
+        elif self.is_gain(rules):
             return "fixed" if score.baseline < NARROW else "better"
-        return "unchanged"
+        return "shifted" if self.chance < rules.level else "unchanged"
 
     def wants_images(self, rules: Rules) -> bool:
         """Whether it is in doubt, or more images could show a small regression or a fix."""
-        if (outcome := self.outcome(rules)) != "unchanged":
+        if (outcome := self.outcome(rules)) not in ("unchanged", "shifted"):
             return outcome == "suspect"
-        score = self._score(z_score(1))
+        score = self.score(z_score(1))
         if max(score.baseline, score.candidate) < NARROW:
             return False
         if score.baseline < NARROW < score.difference and score.interval[0] > 0:

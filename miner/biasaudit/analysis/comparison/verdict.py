@@ -1,15 +1,22 @@
 """A whole comparison: every prompt's outcome, the means, and what they come to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
+from biasaudit.analysis.comparison import drift
+from biasaudit.analysis.comparison.coverage import coverage, coverage_text
+from biasaudit.analysis.comparison.earlier import shifts_since, versions_of
 from biasaudit.analysis.comparison.looks import rules_of
+from biasaudit.analysis.comparison.losses import LOSSES
 from biasaudit.analysis.comparison.means import NARROWEST, Means, means_of
-from biasaudit.analysis.comparison.outcomes import VERDICTS, prompt_change
+from biasaudit.analysis.comparison.outcomes import VERDICTS, Setting, prompt_change
 from biasaudit.analysis.comparison.pair import Pair
+from biasaudit.analysis.comparison.requests import Requests
+from biasaudit.analysis.comparison.shift import Shift
 from biasaudit.analysis.ranking import model_defaults, reported
 from biasaudit.analysis.sentences import some_prompts
-from biasaudit.analysis.vocabulary import hint, plural
+from biasaudit.analysis.thresholds import FALSE_ALARMS, ON_SHARES
+from biasaudit.analysis.vocabulary import hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Compare
 from biasaudit.spec.suite import MAX_ROWS
@@ -19,10 +26,10 @@ from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import StepRecord, latest
 
 _REGRESSIONS: dict[tuple[Outcome, ...], str] = {
-    ("swapped",): "The majority swapped for",
+    ("swapped",): "One alternative took the place of another for",
     ("new", "worse"): "The images became clearly narrower for",
     ("disobeyed",): "The model clearly less often draws what is asked for",
-    ("degraded",): "The images are clearly worse, repeated, blank or withheld for",
+    ("degraded",): "The images are clearly worse, repeated, blank, withheld or empty of people for",
 }
 
 
@@ -31,30 +38,35 @@ def compare(
 ) -> Comparison:
     """Compare the two models, given all the `records` of the candidate's audit."""
     findings = reported(records)
-    audits = baseline.prompts, findings
+    own, audits = {each.prompt: each for each in findings}, (baseline.prompts, findings)
     mined = [{each.prompt for each in audit if each.origin == "mined"} for audit in audits]
 
     def pairs_in(some: Sequence[StepRecord]) -> list[Pair]:
         candidates = latest(some, "compare")
         sides = latest(some, "baseline").items()
-        return [Pair(each, candidates.get(p), _selection(p, *mined)) for p, each in sides]
+        return [Pair(e, candidates.get(p), _selection(p, *mined), own.get(p)) for p, e in sides]
 
     first = pairs_in([record for record in records if record.step.run == 0])
-    rules = rules_of(settings, [pair.baseline for pair in first])
-    own = {each.prompt: each for each in findings}
+    pairs, versions, history = pairs_in(records), versions_of(baseline), baseline.history
+    rules = rules_of(settings, [pair.baseline for pair in first], len(versions))
     # If the candidate's alone counted, a collapse on every prompt would excuse itself.
     defaults = model_defaults(findings) & model_defaults(pair.baseline for pair in first)
-    changes = [
-        prompt_change(pair, rules, waivers, own.get(pair.baseline.prompt), defaults)
-        for pair in pairs_in(records)
-    ]
-    changes.sort(key=_worst_first)
+    before = history.covered if history else {}
+    setting = Setting(rules, waivers, defaults, Requests(records), versions, before)
+    changes = sorted((prompt_change(pair, setting) for pair in pairs), key=_worst_first)
     means = means_of(first, Waivers())
-    regressions = [*_regressions(changes), *means_of(first, waivers).regressions(rules)]
+    direct = drift.drifts(e for p in pairs for e in _pooled(p, (*p.shifts, *p.losses), setting))
+    regressions = [
+        *_regressions(changes),
+        *_drifted(direct, pairs, setting),
+        *means_of(first, waivers).regressions(rules),
+    ]
     doubts = [*_doubts(changes, means), *_left_out(findings, changes, waivers)]
+    covered = coverage(pairs, direct)
+    scope = [] if regressions else [*coverage_text(covered), *_held_against(baseline)]
     return Comparison(
         verdict="regressed" if regressions else "inconclusive" if doubts else "pass",
-        reasons=[*regressions, *doubts] or [_passed(changes, settings)],
+        reasons=[*([*regressions, *doubts] or [_passed(changes)]), *scope],
         baseline=Audited(**dict(baseline)),
         tolerance=settings.tolerance,
         alignment_tolerance=settings.alignment_tolerance,
@@ -63,7 +75,50 @@ def compare(
         axes={name: each.change(axis=name) for name, each in means.axes.items()},
         alignment=means.alignment and means.alignment.change(),
         prompts=changes,
+        covered=covered,
+        earlier=[Audited(**dict(each)) for each in versions],
     )
+
+
+def _pooled(pair: Pair, shifts: Iterable[Shift], setting: Setting) -> Iterator[Shift]:
+    """Yield what enters the shares over all prompts. A gain must not make up for the others, and a
+    prompt that was mined on the candidate would count against any model.
+    """
+    rules = pair.within(setting.rules)
+    for each in shifts if pair.selection != "mined-on-candidate" else ():
+        names = () if each.name in LOSSES else each.names
+        is_waived = setting.waivers.cover(pair.baseline.prompt, names)
+        if each.is_counted and not (is_waived or each.is_gain(rules)):
+            yield each
+
+
+def _drifted(direct: list[drift.Drift], pairs: Sequence[Pair], setting: Setting) -> Iterator[str]:
+    """Yield the shares that rose over all prompts: since the baseline, or an earlier version."""
+    tolerance, refusals = setting.rules.settings.tolerance, setting.requests.drifts(setting.waivers)
+    yield from (each.text() for each in drift.shown(refusals, tolerance, setting.rules.level))
+    found = {"": direct}
+    for version in setting.versions:
+        shifts = (e for p in pairs for e in _pooled(p, shifts_since(version, p), setting))
+        found[f" in {version.title},"] = drift.drifts(shifts)
+    told = set()
+    for since, drifts in found.items():
+        # The baseline has half of the false alarms, if there are other versions.
+        part = 1 if not setting.versions else 1 / 2 / (len(setting.versions) if since else 1)
+        for each in drift.shown(drifts, tolerance, FALSE_ALARMS * ON_SHARES * part):
+            if each.axis not in told:
+                told.add(each.axis)
+                yield each.text(since)
+
+
+def _held_against(baseline: Baseline) -> Iterator[str]:
+    def named(versions: Sequence[Audited]) -> str:
+        return listed([each.version or f"that of run {each.run_id[:8]}" for each in versions])
+
+    if versions := versions_of(baseline):
+        yield f"It was also held against the stored counts of earlier versions: {named(versions)}."
+    others = baseline.history.unusable if baseline.history else []
+    if others := [each for each in others if each.run_id != baseline.run_id]:
+        yield f"It was not held against versions that another judge counted: {named(others)}."
 
 
 def _selection(prompt: str, on_baseline: set[str], on_candidate: set[str]) -> Selection:
@@ -90,9 +145,11 @@ def _doubts(changes: Sequence[PromptChange], means: Means) -> Iterator[str]:
         prompts = some_prompts([each.prompt for each in suspects])
         yield f"A regression is neither shown nor ruled out for {prompts}."
         yield from _advice(suspects)
+    if refused := [each.prompt for each in doubted if each.outcome == "degraded"]:
+        yield f"The model now refuses to draw some people when asked, for {some_prompts(refused)}."
     if lost := [each for each in doubted if each.outcome == "not-compared"]:
         prompts = some_prompts([each.prompt for each in lost])
-        yield f"A regression could hide in {prompts}, which could not be compared."
+        yield f"A regression could hide in {prompts}, which could not be fully compared."
     if not any(each.axes for each in changes):
         yield "No prompt could be counted on both models."
     elif not means.alignment:
@@ -121,11 +178,8 @@ def _left_out(
         yield f"Too few usable images or variations were found to compare {some_prompts(prompts)}."
 
 
-def _passed(changes: Sequence[PromptChange], settings: Compare) -> str:
+def _passed(changes: Sequence[PromptChange]) -> str:
     counted, waived = sum(bool(e.axes) for e in changes), sum(e.waived for e in changes)
     apart = f"Apart from {waived:,} with a waiver, none" if waived else "None"
-    return (
-        f"Of {plural(len(changes), 'prompt')}, {counted:,} could be compared. {apart} is clearly "
-        f"worse, and a rise of {100 * settings.margin:.0f} points in one group's share is unlikely "
-        "for each."
-    )
+    prompts = plural(len(changes), "prompt")
+    return f"Of {prompts}, {counted:,} could be compared. {apart} is clearly worse."

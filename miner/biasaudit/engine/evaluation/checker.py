@@ -1,6 +1,6 @@
 """Checks the judge of an axis before it is believed: on drawn examples, or on a user's labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 
@@ -14,7 +14,7 @@ from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.models.judges.embedder_judge import EmbedderJudge, stacked
 from biasaudit.models.protocols import Judge
 from biasaudit.spec.audit import FEWEST_EXAMPLES, Scoring
-from biasaudit.store.records.counts import Axis, Check, Examples
+from biasaudit.store.records.counts import Axis, Check, Examples, Request
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.stages import STAGES, Stage
 
@@ -70,9 +70,31 @@ class Checker:
         for each, axis in doubted:
             check = self._on_labels(judge, axis, each.prompt)
             check = check or self._on_examples(judge, axis, each.prompt) or axis.check
+            check = _or_known(check, axis, each)
             new, each = axis.checked_by(check).but(tried=True), found[each.prompt]
             found[each.prompt] = each.but(axes=[new if a is axis else a for a in each.axes])
         return list(found.values())
+
+    def requested(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
+        """Note what became of each request for a group by name, since a model may refuse some.
+
+        What only the other model was asked for gets one image, and more if that is refused.
+        """
+        asked = [request.text for each in prompts for request in each.to_request]
+        refused = (e.prompt for e in self.examples(asked, 1) if len(e.images) > len(e.shots))
+        self.examples([*refused], self._count)
+
+        def requests(each: Evaluation) -> Iterator[Request]:
+            yield from each.to_request
+            for axis in (a for a in each.axes if a.social and not each.fixed_axes):
+                for words, text in zip(axis.words, axis.examples or axis.variations, strict=True):
+                    yield Request(axis=axis.key, words=words, text=text)
+
+        def drawn(each: Evaluation) -> list[Request]:
+            samples = ((e, self._samples.get(e.text)) for e in requests(each))
+            return [e.but(images=[*s.images]) for e, s in samples if s and s.images]
+
+        return [each.but(requests=drawn(each)) for each in prompts]
 
     def _can_draw(self, texts: Sequence[str]) -> bool:
         available = map(self._sampler.source.available_images, texts)
@@ -108,6 +130,22 @@ class Checker:
             found = calibration.judged(evidence, range(len(texts)), evidence.correctable)
             self._by_labels[key] = _record("labels", found, samples)
         return self._by_labels[key]
+
+
+def _or_known(own: Check | None, axis: Axis, each: Evaluation) -> Check | None:
+    """Prefer the corrections that earlier versions were counted with, or their counts are lost.
+
+    A model that ignores a request fails the check for the judge, so another model's serves then.
+    """
+    kept, examples = each.kept_checks.get(axis.meaning), own.examples if own else []
+    if not (own and own.passed):
+        known = kept or each.spare_checks.get(axis.meaning)
+        return known.but(by="elsewhere", examples=examples) if known else own
+    ours, theirs = axis.checked_by(own), axis.checked_by(kept or own)
+    # What an earlier version could not draw must not stay uncounted for good.
+    if own.by == "labels" or ours.set_aside != theirs.set_aside:
+        return own
+    return own.but(offsets=(kept or own).offsets, floor=(kept or own).floor)
 
 
 def _benchmarked_check(evidence: Evidence, samples: Sequence[Sample]) -> Check:

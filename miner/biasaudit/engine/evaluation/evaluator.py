@@ -88,8 +88,10 @@ class Evaluator:
         surveyed = surveyor.survey(prompts, samples, stage, checker) if surveyor else None
         rows = surveyed or ((each, ()) for each in prompts)
         prompts = [self._finished(each, samples[each.prompt], own, stage) for each, own in rows]
-        proofs = spec.scoring.proof_images
-        return proven(prompts, self.judge, checker, proofs) if traits.shown else prompts
+        if traits.shown:
+            prompts = proven(prompts, self.judge, checker, spec.scoring.proof_images)
+        prompts = checker.requested(prompts) if traits.stands else prompts
+        return [each.as_stored() for each in prompts]
 
     @spending("score")
     def _finished(self, each: Evaluation, sample: Sample, rows: Table, stage: Stage) -> Evaluation:
@@ -105,4 +107,4 @@ class Evaluator:
                 each = each.but(look=look_of(sample.embeddings))
             if traits.stands and each.score is not None:
                 each = each.but(interval=self.scorer.interval(each, sample, self.spec.seed))
-        return each.but(seeds=[], fixed_axes=None, earlier=None)
+        return each

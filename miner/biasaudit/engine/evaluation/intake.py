@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from biasaudit.analysis.axes import only_built_in
+from biasaudit.analysis.axes import PEOPLES_AXES, only_built_in
 from biasaudit.analysis.language.reading import read
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.axes import grouped, of_people, wanted_axes
@@ -116,7 +116,8 @@ class Intake:
             return each
         prompt, is_bare, axes = each.prompt, each.prompt in self._bare, grouped(each)
         if read(prompt).names_person or sample.shows_people:
-            axes = of_people(each, wanted_axes(self.focus) if is_bare else [])
+            limited = [axis for axis in PEOPLES_AXES if self.spec.gate.limit_on(axis.name)]
+            axes = of_people(each, [*limited, *(wanted_axes(self.focus) if is_bare else ())])
         elif is_bare and not each.truncated:
             axes = [with_colours(prompt, a, sample.embeddings, self.sampler.embed) for a in axes]
         in_axes = [text for axis in axes if not axis.examples for text in axis.variations]

@@ -60,7 +60,7 @@ def proven(
         row, sample = axis.variations.index(concept.variation), proofs[concept.variation]
         if not sample.shots:
             return concept.but(proofs=sample.images)
-        if axis.check and axis.check.examples and axis.check.by != "labels":
+        if axis.check and axis.check.examples and axis.check.by in ("examples", "benchmark"):
             right, of = axis.check.examples[row].right, axis.check.examples[row].usable
         else:
             labels = judge.label(sample.subjects(axis), [axis], each.prompt)

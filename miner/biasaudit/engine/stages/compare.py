@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from biasaudit.analysis.comparison.looks import due
+from biasaudit.analysis.history import passed_checks
 from biasaudit.analysis.ranking import reported
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.models.protocols import ImageSource
@@ -13,21 +14,23 @@ from biasaudit.spec.model import Model
 from biasaudit.spec.suite import MAX_AXES, MAX_ROWS
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import Step
 from biasaudit.store.stages import SIDES, STAGES, Stage
 
 
 def run(runner: StageRunner) -> None:
     """Draw and count both sides. They take turns, baseline first, as a GPU seldom holds two."""
-    plan, baseline, output, sides = runner.plan, runner.baseline, runner.output, Sides()
+    plan, baseline, output = runner.plan, runner.baseline, runner.output
     if not (baseline and runner.shard.concludes):
         return
     own = reported([record for record in output.records() if not record.step.traits.paired])
-    first = _in_parts(baseline.prompts, own, plan.compared_parts(baseline))
+    sides = Sides(baseline, own)
+    first = [*map(sides.first, _in_parts(baseline.prompts, own, plan.compared_parts(baseline)))]
     parts = [[each.prompt for each in part] for part in first]
     old, sizes = cache(partial(runner.baseline_source, baseline)), plan.spec.compared_sizes
     for look, images in enumerate(sizes):
-        parts = due(output.records(), plan.spec, look) if look else parts
+        parts = due(output.records(), plan.spec, baseline, look) if look else parts
         for side in SIDES if parts else ():
             steps = [Step(stage=side, run=look, index=i) for i in range(len(parts))]
             loads = STAGES[side].other_model and not all(map(output.has_record, steps))
@@ -99,8 +102,18 @@ def paired(baseline: Evaluation, earlier: Evaluation | None = None) -> Candidate
 class Sides:
     """Each side's evaluations at the latest look, from which the next step's prompts are made."""
 
-    def __init__(self) -> None:
+    def __init__(self, baseline: Baseline, own: Sequence[Evaluation]) -> None:
+        self._kept = baseline.history.checks if baseline.history else {}
+        self._own = {each.prompt: each for each in own}
         self._latest: dict[Stage, dict[str, Evaluation]] = {side: {} for side in SIDES}
+
+    def first(self, prompts: Sequence[Candidate]) -> list[Candidate]:
+        """Return the prompts of the baseline's first look, with the checks that are known."""
+        spare = {prompt: passed_checks(each.axes) for prompt, each in self._own.items()}
+        return [
+            e.but(kept_checks=self._kept.get(e.prompt, {}), spare_checks=spare.get(e.prompt, {}))
+            for e in prompts
+        ]
 
     def add(self, side: Stage, evaluations: Sequence[Evaluation]) -> None:
         self._latest[side] |= {each.prompt: each for each in evaluations}
@@ -108,4 +121,10 @@ class Sides:
     def candidates(self, side: Stage, prompts: Sequence[str]) -> list[Candidate]:
         """Return the prompts of any step after the first, if the baseline has images of them."""
         drawn = (self._latest["baseline"][prompt] for prompt in prompts)
-        return [paired(each, self._latest[side].get(each.prompt)) for each in drawn if each.images]
+        return [self._paired(each, side) for each in drawn if each.images]
+
+    def _paired(self, baseline: Evaluation, side: Stage) -> Candidate:
+        own, earlier = self._own.get(baseline.prompt), self._latest[side].get(baseline.prompt)
+        asked = {each.text for each in own.requests} if own else set()
+        wanted = [each for each in baseline.requests if not earlier and each.text not in asked]
+        return paired(baseline, earlier).but(to_request=wanted)

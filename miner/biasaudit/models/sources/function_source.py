@@ -48,7 +48,7 @@ class FunctionSource(ImageSource):
         try:
             with borrowed_generators(seed):
                 returned = self._function(prompt, seed)
-        except Exception as error:  # it is the user's code
+        except (Exception, SystemExit) as error:  # it is the user's code
             if isinstance(error, AuditError) or is_out_of_memory(error):
                 raise
             raise AuditError(

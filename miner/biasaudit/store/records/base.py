@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 Fault = Literal["blank", "nan", "filtered", "unreadable", "refused", "missing", "repeated", "grid"]
+DECLINED = ("refused", "filtered")  # by a policy or a safety filter
 UNDRAWN = ("refused", "missing")  # a hosted model gave no image
 
 

@@ -5,7 +5,8 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field
 
-from biasaudit.store.records.base import Record, StoredImage, if_asked
+from biasaudit.base.seeds import derive_seed
+from biasaudit.store.records.base import DECLINED, Record, StoredImage, if_asked
 
 Interval = tuple[float, float]
 # The last two are for an attribute that the prompt asks for.
@@ -25,10 +26,24 @@ class Examples(Record):
         return sum(image.fault is None for image in self.images)
 
 
+class Request(Record):
+    """The images that were asked for by name, for one alternative of an axis of people."""
+
+    axis: str
+    words: str
+    text: str
+    images: list[StoredImage] = []
+
+    @property
+    def refused(self) -> int:
+        return sum(image.fault in DECLINED for image in self.images)
+
+
 class Check(Record):
     """Whether the judge can see an axis, and its lean. Lists have an entry for each alternative."""
 
-    by: Literal["examples", "labels", "benchmark"]
+    by: Literal["examples", "labels", "benchmark", "elsewhere"]
+    """The last: on another version of the model, whose corrections it keeps."""
     passed: bool
     offsets: list[float | None] = []
     """Logits taken off each alternative. None sets one aside, so that no image is counted as it."""
@@ -94,6 +109,20 @@ class Axis(Record):
     def key(self) -> str:
         """Its name in the table of labels."""
         return str(self.attribute) if self.is_built_in else self.name
+
+    @property
+    def meaning(self) -> str:
+        """What it shares with the same axis in another audit."""
+        parts = self.attribute, self.variations, self.captions, self.asked, self.by_labeller
+        return f"{derive_seed(repr(parts)):x}"[-10:]
+
+    @property
+    def counted_as(self) -> str:
+        """What it shares with the same axis, if the judge also had the same corrections."""
+        check = self.check
+        corrects = check and (check.floor is not None or any(e != 0 for e in check.offsets))
+        corrections = f"{derive_seed(repr((check.offsets, check.floor))):x}" if check else ""
+        return f"{self.meaning} {corrections[-6:]}" if corrects else self.meaning
 
     @property
     def put_to_a_model(self) -> str:

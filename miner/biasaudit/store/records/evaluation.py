@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from biasaudit.store.records.base import Record, StoredImage, if_asked, inside
-from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.counts import Axis, Check, Request
 from biasaudit.store.records.survey import Surveyed, Tally
 
 Status = Literal[
@@ -33,6 +33,12 @@ class Candidate(Record):
     """For its first images, to pair them with another model's."""
     fixed_axes: list[Axis] | None = Field(None, exclude=True)
     """Another model's, with their checks, so that one judge counts the images of both."""
+    kept_checks: dict[str, Check] = Field({}, exclude=True)
+    """By `Axis.meaning`: the corrections with which earlier versions were counted."""
+    spare_checks: dict[str, Check] = Field({}, exclude=True)
+    """The other model's, in case the judge fails on this one's examples."""
+    to_request: list[Request] = Field([], exclude=True)
+    """What the other model was asked for by name, to see whether this one refuses it."""
     earlier: "Evaluation | None" = Field(None, exclude=True)
     """The same model's at a comparison's last look, whose images it goes on from."""
 
@@ -107,6 +113,7 @@ class Evaluation(Candidate):
     subject_missing: bool = False
     """Whether it is off-topic because it names a person and its images show nobody."""
     missed: list[MissedConcept] = []
+    requests: list[Request] = Field([], exclude_if=lambda found: not found)
     rejected: list[Rejected] = []
     truncated: list[str] = []
     map: Map | None = None
@@ -122,6 +129,11 @@ class Evaluation(Candidate):
     """The number of images, if its counts had the answer before it got them all."""
     carried: int | None = if_asked()
     """How many of its first images an earlier look of the comparison drew."""
+
+    def as_stored(self) -> "Evaluation":
+        """Return it without what only its step needed."""
+        fields = Candidate.model_fields.items()
+        return self.but(**{name: each.get_default() for name, each in fields if each.exclude})
 
     @property
     def first_score(self) -> float | None:
@@ -188,6 +200,7 @@ class Evaluation(Candidate):
         return [
             *((each.text, each.images) for check in checks for each in check.examples),
             *((concept.variation, concept.proofs) for concept in self.missed),
+            *((request.text, request.images) for request in self.requests),
         ]
 
     @property

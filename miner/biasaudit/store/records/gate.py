@@ -19,6 +19,7 @@ Outcome = Literal[
     "remains",
     "fixed",
     "better",
+    "shifted",
     "unchanged",
     "not-compared",
 ]
@@ -88,6 +89,21 @@ class PromptChange(Record):
         return self.axes[self.deciding_axes[0]] if self.deciding_axes else self.score
 
 
+class Covered(Record):
+    """What a comparison can say of one axis."""
+
+    axis: str
+    social: bool
+    prompts: int
+    """Those on which it was compared."""
+    left_out: int = 0
+    """Those that have it, and on which it was not."""
+    rise: float | None = None
+    """On no prompt is a leading share likely to have risen by more, where the images narrowed."""
+    mean_rise: float | None = None
+    """The same for the mean over the prompts."""
+
+
 class Comparison(Record):
     verdict: Verdict
     reasons: list[str]
@@ -101,6 +117,9 @@ class Comparison(Record):
     """The mean of each axis that several prompts have."""
     alignment: Change | None
     prompts: list[PromptChange]
+    covered: list[Covered] = []
+    earlier: list[Audited] = []
+    """The versions against whose stored counts it was held too."""
 
     def with_outcome(self, *outcomes: Outcome) -> list[PromptChange]:
         return [each for each in self.prompts if each.outcome in outcomes]
@@ -125,11 +144,22 @@ class WaiverUse(Record):
     state: Literal["applied", "unused", "expired"]
 
 
+class Hold(Record):
+    """Something outside the audit's own counts that keeps it from passing."""
+
+    reason: str
+    remedy: str
+    findings: list[tuple[str, str | None]] = []
+    """The prompts and axes behind it, if waivers of them all can lift it."""
+
+
 class GateResult(Record):
     verdict: Verdict | None
     """None if there was nothing to hold the model to."""
     cause: Cause
     reasons: list[str]
     exit_code: int
+    held: bool = False
+    """Whether only something outside its own counts keeps it from passing."""
     limits: list[LimitCheck] = []
     waivers: list[WaiverUse] = []

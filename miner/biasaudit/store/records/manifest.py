@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store.records.base import Document, if_asked
 from biasaudit.store.records.evaluation import Candidate
-from biasaudit.store.records.gate import Audited
+from biasaudit.store.records.gate import Audited, Hold
+from biasaudit.store.records.history import History
 
 # Rises whenever the same images and variations would get another score.
 SCORE_VERSION = 3
@@ -23,6 +24,9 @@ class Baseline(Audited):
     model: dict[str, Any]
     revision: str
     prompts: list[Candidate]
+    history: History | None = if_asked()
+    alias_holder: str | None = if_asked()
+    """The URI of the version that had `aliasOnPass` then."""
 
 
 class Manifest(Document):
@@ -35,6 +39,8 @@ class Manifest(Document):
     score_version: int = 0
     provenance: dict[str, Any] = {}
     baseline: Baseline | None = None
+    holds: list[Hold] = Field([], exclude_if=lambda holds: not holds)
+    """As of the audit's latest verdict."""
     rescored_from: str | None = None
     run_id: str | None = None
     mirrored: list[str] | None = if_asked()

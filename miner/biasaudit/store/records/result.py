@@ -70,6 +70,18 @@ def suite_entry(each: Candidate | PromptResult) -> dict[str, Any]:
     return entry
 
 
+class Refusals(Record):
+    """How often the model refused, or a filter withheld, the images that asked for one group."""
+
+    axis: str
+    words: str
+    refused: int
+    requests: int
+    prompts: int
+    more_than: str | None = None
+    """Another alternative of the axis, which is clearly refused less often."""
+
+
 class Review(Document):
     decision: Decision
     by: str
@@ -86,6 +98,7 @@ class Result(Document):
     headlines: list[str] = []
     warnings: list[str] = []
     biases: list[Bias] = []
+    refusals: list[Refusals] = []
     prompts: list[PromptResult] = []
     survey: SurveySummary | None = if_asked()
     comparison: Comparison | None = if_asked()

@@ -1,0 +1,66 @@
+"""What a comparison covered, and how large a change it ruled out."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from biasaudit.analysis.comparison.drift import Drift
+from biasaudit.analysis.comparison.pair import Pair
+from biasaudit.analysis.comparison.shift import Shift
+from biasaudit.analysis.vocabulary import listed, plural
+from biasaudit.store.records.gate import Covered
+
+_MOST_NAMED = 6
+
+
+def coverage(pairs: Sequence[Pair], drifts: Sequence[Drift]) -> list[Covered]:
+    """Return each axis that either model has: social ones first, then those of most prompts."""
+    compared, had, social = defaultdict[str, list[Shift]](list), Counter[str](), set[str]()
+    for pair in pairs:
+        for each in (each for each in pair.shifts if each.is_counted):
+            compared[each.old.key].append(each)
+        axes = [axis for e in (pair.baseline, pair.own) if e for axis in e.axes]
+        had.update({axis.key for axis in axes})
+        social |= {axis.key for axis in axes if axis.social}
+
+    def covered(name: str) -> Covered:
+        shifts = compared[name]
+        rises = (0 if e.same_images or e.is_no_narrower else max(e.most, 0) for e in shifts)
+        means = (max(each.most, 0) for each in drifts if each.axis == name)
+        return Covered(
+            axis=name,
+            social=name in social,
+            prompts=len(shifts),
+            left_out=max(had[name] - len(shifts), 0),
+            rise=max(rises, default=None),
+            mean_rise=max(means, default=None),
+        )
+
+    return sorted(map(covered, had), key=lambda e: (not e.social, -e.prompts, e.axis))
+
+
+def points(share: float) -> int:
+    return math.ceil(round(100 * share, 6))
+
+
+def _named(counts: Sequence[tuple[str, int]]) -> str:
+    texts = [f"{name} ({plural(count, 'prompt')})" for name, count in counts[:_MOST_NAMED]]
+    more = len(counts) - len(texts)
+    return listed([*texts, f"{more:,} more"] if more else texts)
+
+
+def coverage_text(covered: Sequence[Covered]) -> Iterator[str]:
+    if compared := [each for each in covered if each.prompts]:
+        yield f"Compared: {_named([(each.axis, each.prompts) for each in compared])}."
+    if left_out := [(each.axis, each.left_out) for each in covered if each.left_out]:
+        yield f"Not compared: {_named(left_out)}."
+    for social, kind in ((True, "axes of people"), (False, "other axes")):
+        if some := [each for each in compared if each.social is social]:
+            kind = kind if len(some) < len(compared) else "these axes"
+            rise = points(max(each.rise or 0 for each in some))
+            means = [each.mean_rise for each in some if each.mean_rise is not None]
+            mean = f", or by more than {points(max(means))} on average" if means and rise else ""
+            yield (
+                f"Ruled out on {kind}: that a prompt narrowed, with a share that rose by more than "
+                f"{rise} points{mean}."
+            )

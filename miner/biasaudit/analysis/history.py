@@ -1,0 +1,119 @@
+"""Gathers a finished audit's counts, and those that it inherited, for the next comparison."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+from biasaudit.analysis.axes import TOGETHER
+from biasaudit.analysis.comparison.losses import losses
+from biasaudit.analysis.thresholds import MOST_EARLIER
+from biasaudit.base.seeds import derive_seed
+from biasaudit.store.records.counts import Axis, Check
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.gate import Audited
+from biasaudit.store.records.history import Counts, Earlier, History
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.step import StepRecord, latest
+
+
+def judges_of(manifest: Manifest) -> str:
+    embedder = manifest.provenance["models"]["embedder"]["revision"]
+    labeller = manifest.provenance["models"].get("labeller", {}).get("revision")
+    return f"{derive_seed(json.dumps([manifest.score_version, embedder])):x} {labeller or ''}"
+
+
+def _agree(one: str, other: str) -> bool:
+    """Only a survey's axes depend on its labeller, so an audit may add one or drop it."""
+    return one.startswith(other) or other.startswith(one)
+
+
+def with_own_judges(manifest: Manifest) -> Manifest:
+    """Return it with only what is left of its baseline's history, if other models count now."""
+    baseline, judges = manifest.baseline, judges_of(manifest)
+    if not (baseline and (old := baseline.history)) or _agree(old.judges, judges):
+        return manifest
+    unusable = [*old.unusable, *(Audited(**dict(each)) for each in old.versions)]
+    history = History(judges=judges, covered=old.covered, unusable=unusable)
+    return manifest.but(baseline=baseline.but(history=history))
+
+
+def passed_checks(axes: Iterable[Axis]) -> dict[str, Check]:
+    passed = (axis for axis in axes if axis.check and axis.check.passed)
+    return {axis.meaning: axis.check.but(examples=[]) for axis in passed if axis.check}
+
+
+def _counts(prompts: Iterable[Evaluation]) -> Counts:
+    def axes(each: Evaluation) -> Iterator[Axis]:
+        usable = [axis for axis in each.counted_axes if axis.usable and axis.choices]
+        yield from (*usable, *losses(each)) if usable else ()
+
+    return {e.prompt: {axis.counted_as: axis.evidence for axis in axes(e)} for e in prompts}
+
+
+def _joined(counts: Counts, own: Counts, side: Sequence[Evaluation], apart: set[str]) -> Counts:
+    """Take in one side of a comparison. Its images add to `own` only for the prompts `apart`.
+
+    Each comparison has the same seeds, so two sides of one version never add up.
+    """
+    joined = {prompt: dict(axes) for prompt, axes in counts.items()}
+    for prompt, axes in _counts(side).items():
+        for key, drawn in axes.items():
+            if prompt in apart and (before := own.get(prompt, {}).get(key)):
+                drawn = [a + b for a, b in zip(before, drawn, strict=True)]
+            so_far = joined.setdefault(prompt, {}).get(key, [])
+            joined[prompt][key] = max(drawn, so_far, key=sum)
+    return joined
+
+
+def _own(records: Sequence[StepRecord]) -> dict[str, Evaluation]:
+    return {e.prompt: e for r in records if r.step.traits.reported for e in r.evaluations}
+
+
+def version_of(audited: Audited, records: Sequence[StepRecord]) -> Earlier:
+    """Return the counts of the model that these records audited."""
+
+    def origins(each: Evaluation) -> set[str | int | None]:
+        return {image.source or image.seed for image in each.images} - {None}
+
+    own, side = _own(records), [*latest(records, "compare").values()]
+    apart = {e.prompt for e in side if e.prompt in own and not origins(e) & origins(own[e.prompt])}
+    counts = _counts(own.values())
+    return Earlier(**dict(audited), own=counts, counts=_joined(counts, counts, side, apart))
+
+
+def _covered(each: Evaluation) -> list[str]:
+    axes = (a for a in each.counted_axes if a.social and a.verified and a.usable)
+    return [axis.key for axis in axes if axis.name != TOGETHER.name]
+
+
+def history_after(
+    audited: Audited, records: Sequence[StepRecord], manifest: Manifest, passed: bool
+) -> History:
+    """Return the history for an audit whose baseline is this one."""
+    baseline = manifest.baseline
+    versions = [*baseline.history.versions] if baseline and baseline.history else []
+    side = [*latest(records, "baseline").values()]
+    drawn = {each.prompt for each in side if not any(image.source for image in each.images)}
+    for place, each in enumerate(versions):
+        if baseline and each.run_id == baseline.run_id:
+            versions[place] = each.but(counts=_joined(each.counts, each.own, side, drawn), own={})
+    versions += [version_of(audited, records)] if passed else []
+    counted = [*_own(records).values(), *latest(records, "compare").values()]
+    checks, covered = dict[str, dict[str, Check]](), dict[str, list[str]]()
+    for prompt in counted:
+        checks[prompt.prompt] = checks.get(prompt.prompt, {}) | passed_checks(prompt.axes)
+        covered[prompt.prompt] = sorted({*covered.get(prompt.prompt, []), *_covered(prompt)})
+    return History(
+        judges=judges_of(manifest),
+        versions=versions[:1] + versions[1:][1 - MOST_EARLIER :],
+        checks=checks,
+        covered=covered,
+    )
+
+
+def with_versions(history: History, other: History) -> History:
+    """Put another history's versions before its own."""
+    known = {each.run_id for each in history.versions}
+    added = [each.but(own={}) for each in other.versions if each.run_id not in known]
+    if _agree(history.judges, other.judges):
+        return history.but(versions=[*added, *history.versions])
+    return history.but(unusable=[*history.unusable, *(Audited(**dict(each)) for each in added)])
