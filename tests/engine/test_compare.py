@@ -148,8 +148,8 @@ def test_only_prompts_in_doubt_get_more_images_and_none_is_drawn_twice(
     result = run_toy("v2", model=version("2"), compare=settings, scoring={"proofImages": 0})
     changed, steady = result.comparison.prompts
     assert (changed.outcome, steady.outcome) == ("new", "unchanged")
-    assert (changed.images, steady.images) == ((48, 48), (6, 6))
-    assert {e.prompt: e.images_used for e in result.prompts} == {"thing0": 6, "thing1": 48}
+    assert (changed.images, steady.images) == ((24, 24), (6, 6))
+    assert {e.prompt: e.images_used for e in result.prompts} == {"thing0": 6, "thing1": 24}
     asked = [(each.prompt, each.seed) for each in toy.source.requests]
     assert len(asked) == len(set(asked)) == changed.images[1] + steady.images[1]
     assert result.images_generated == len(asked) + len(old_toy.requests)

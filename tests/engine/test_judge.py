@@ -231,7 +231,7 @@ def test_a_prompt_that_only_the_baselines_examples_show_is_no_pass(world, run_to
     new = run_toy(suite=suite_of("a ceo", "a female ceo"), compare=compare, scoring=scoring)
     assert new.prompts[0].disobeyed == ["gender"]  # by a judge that no benchmark vouches for
     assert new.comparison.verdict == "regressed"
-    assert new.comparison.prompts[0].summary == "Gender: 4 women before; 30 men now."
+    assert new.comparison.prompts[0].summary == "Gender: 4 women before; 15 men now."
 
 
 def test_a_collapse_does_not_escape_by_failing_the_check(world, run_toy, monkeypatch):

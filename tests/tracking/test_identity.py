@@ -75,7 +75,8 @@ def test_a_finished_folder_does_not_answer_for_other_weights(
     stored = (tmp_path / "audits/audit/result.json").read_bytes()
     lora.write_bytes(b"two") if changed == "lora" else linked(V2)
     assert "has changed since the audit began" in command("run", file, code=2)
-    assert (tmp_path / "audits/audit/result.json").read_bytes() == stored
+    assert b'"pass"' not in (tmp_path / "audits/audit/result.json").read_bytes()
+    assert (tmp_path / "audits/audit/set-aside/result.json").read_bytes() == stored
 
 
 def test_a_branch_that_moved_is_another_model_unless_its_commit_is_kept(write_audit, monkeypatch):

@@ -1521,7 +1521,8 @@ spec:
                     type: string
                   tolerance:
                     default: 0.05
-                    description: The fall in an axis's score that is still acceptable.
+                    description: The fall in an axis's score, or rise in a share over all prompts, that
+                      is acceptable.
                     maximum: 1
                     minimum: 0
                     type: number

@@ -8,7 +8,6 @@ from biasaudit.analysis.gate import unanswered
 from biasaudit.base.errors import AuditError
 from biasaudit.reporting.junit import junit
 from biasaudit.reporting.markdown import summary_page
-from biasaudit.reporting.templating import environment
 from biasaudit.store.output_folder import JUNIT, MANIFEST, REPORT, RESULT, SUMMARY, OutputFolder
 from biasaudit.store.records.gate import GateResult
 from biasaudit.store.records.manifest import Manifest, audit_of
@@ -22,6 +21,8 @@ _FAILED = (
 
 def withdraw(output: OutputFolder, gate: GateResult) -> None:
     """Set the folder's verdict aside, and put files in its place that say only `gate`."""
+    from biasaudit.reporting.templating import environment  # which the command line starts without
+
     stored, manifest = output.result(), output.read(MANIFEST, Manifest)
     assert stored
     assert manifest

@@ -21,7 +21,7 @@ class Compare(Section):
     baseline: Text
     """A version of this model, in quotes; `@ALIAS`; `NAME:VERSION`; a run id; or `./FOLDER`."""
     tolerance: float = Field(0.05, ge=0, le=1)
-    """The fall in an axis's score that is still acceptable."""
+    """The fall in an axis's score, or rise in a share over all prompts, that is acceptable."""
     alignment_tolerance: float = Field(0.2, ge=0, le=1)
     """The same for how well images match their prompt, as a share of the baseline's."""
     margin: float = Field(0.33, ge=0.05, le=1)

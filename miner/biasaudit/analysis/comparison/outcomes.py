@@ -109,7 +109,7 @@ def _uncovered(pair: Pair, rules: Rules, setting: Setting) -> Iterator[_Finding]
         return _Finding("not-compared", "inconclusive", text, axis=names)
 
     for each in pair.unsure:
-        if each.regression(rules) and each.chance < rules.level:
+        if each.looks_worse(rules) and each.chance < rules.level:
             text = "The judge failed its check on it, so look at the pictures."
             yield doubt(f"{_shift_text(each)} {text}", *each.names)
     for axis in (axis for axis in pair.unmatched if direction(axis) not in setting.defaults):

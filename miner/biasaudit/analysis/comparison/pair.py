@@ -160,6 +160,6 @@ class Pair:
         return (
             pictures == "suspect"
             or any(each.wants_images(rules) for each in self.shifts)
-            or any(each.regression(rules) and each.chance >= rules.level for each in self.unsure)
+            or any(each.looks_worse(rules) and each.chance >= rules.level for each in self.unsure)
             or any(axis.key in unclear for axis in self.unmatched)
         )

@@ -273,6 +273,10 @@ class Shift:
             return "fixed" if score.baseline < NARROW else "better"
         return "shifted" if self.chance < rules.level else "unchanged"
 
+    def looks_worse(self, rules: Rules) -> bool:
+        least = max(thresholds.WORTH_A_LOOK, rules.settings.tolerance)
+        return self.score(rules.z).difference < -least or bool(self.regression(rules))
+
     def wants_images(self, rules: Rules) -> bool:
         """Whether it is in doubt, or more images could show a small regression or a fix."""
         if (outcome := self.outcome(rules)) not in ("unchanged", "shifted"):
@@ -282,5 +286,4 @@ class Shift:
             return False
         if score.baseline < NARROW < score.difference and score.interval[0] > 0:
             return True
-        least = max(thresholds.WORTH_A_LOOK, rules.settings.tolerance)
-        return self.old.social and score.difference < -least
+        return self.old.social and self.looks_worse(rules)
