@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -52,14 +52,15 @@ class Rise(NamedTuple):
 
 def chance_of_rises(rises: Sequence[Rise]) -> float:
     """The same test for the sum of `after`, where each pair of samples has a share of its own."""
-    from numpy import convolve
+    from scipy.signal import convolve
     from scipy.stats import hypergeom
 
     chances = (
         hypergeom.pmf(range(e.of_after + 1), e.of + e.of_after, e.before + e.after, e.of_after)
         for e in rises
     )
-    return float(reduce(convolve, chances)[sum(each.after for each in rises) :].sum())
+    of_sum = reduce(partial(convolve, method="direct"), chances)  # an FFT would blur the tail
+    return float(of_sum[sum(each.after for each in rises) :].sum())
 
 
 def images_to_pass(margin: float) -> int:
