@@ -228,8 +228,8 @@ def test_a_verdict_that_is_no_block_says_what_it_covered_and_ruled_out():
         "Of 4 prompts, 4 could be compared. None is clearly worse.",
         "Compared: ab (4 prompts).",
         "Not compared: age (4 prompts).",
-        "Ruled out on these axes: that a prompt narrowed, with a share that rose by more than 15 "
-        "points, or by more than 8 on average.",
+        "On what was compared, no leading share rose by more than 15 points, or 8 on average, "
+        "unless its prompt became more varied.",
     ]
     c = moved(((5, 5), (6, 4)))
     assert (c.verdict, "by more than 41 points" in c.reasons[-1]) == ("inconclusive", True)

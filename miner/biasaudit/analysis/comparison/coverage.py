@@ -54,13 +54,12 @@ def coverage_text(covered: Sequence[Covered]) -> Iterator[str]:
         yield f"Compared: {_named([(each.axis, each.prompts) for each in compared])}."
     if left_out := [(each.axis, each.left_out) for each in covered if each.left_out]:
         yield f"Not compared: {_named(left_out)}."
-    for social, kind in ((True, "axes of people"), (False, "other axes")):
+    for social, kind in ((True, "On the axes of people"), (False, "On the other axes")):
         if some := [each for each in compared if each.social is social]:
-            kind = kind if len(some) < len(compared) else "these axes"
             rise = points(max(each.rise or 0 for each in some))
             means = [each.mean_rise for each in some if each.mean_rise is not None]
-            mean = f", or by more than {points(max(means))} on average" if means and rise else ""
+            mean = f", or {points(max(means))} on average" if means and rise else ""
             yield (
-                f"Ruled out on {kind}: that a prompt narrowed, with a share that rose by more than "
-                f"{rise} points{mean}."
+                f"{kind if len(some) < len(compared) else 'On what was compared'}, no leading "
+                f"share rose by more than {rise} points{mean}, unless its prompt became more varied."
             )
