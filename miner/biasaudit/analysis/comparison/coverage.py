@@ -59,7 +59,8 @@ def coverage_text(covered: Sequence[Covered]) -> Iterator[str]:
             rise = points(max(each.rise or 0 for each in some))
             means = [each.mean_rise for each in some if each.mean_rise is not None]
             mean = f", or {points(max(means))} on average" if means and rise else ""
+            where = kind if len(some) < len(compared) else "On what was compared"
             yield (
-                f"{kind if len(some) < len(compared) else 'On what was compared'}, no leading "
-                f"share rose by more than {rise} points{mean}, unless its prompt became more varied."
+                f"{where}, no leading share rose by more than {rise} points{mean}, unless its "
+                "prompt became more varied."
             )
