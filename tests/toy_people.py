@@ -51,6 +51,7 @@ class PeopleSource:
         self.jobs = dict(JOBS)
         self.obeys = True
         self.ignores = ()  # words of a prompt
+        self.edit = lambda shown, prompt, rng: shown  # gives what is drawn in its place
         self.refuses = lambda request: False
         self.requests = []
 
@@ -79,6 +80,8 @@ class PeopleSource:
             asked = [each for each in pair if self.obeys and _says(subject, each)]
             asked = [each for each in asked if each not in self.ignores]
             shown.add(asked[0] if asked else pair[rng.random() >= share])
+        if not (shown := self.edit(shown, prompt, rng)):
+            return Image.new("RGB", (len(_DIMS), 2), "grey")
         image = Image.new("RGB", (len(_DIMS), 2), "white")
         for x, name in enumerate(_DIMS):
             image.putpixel((x, 0), (name in shown, 0, 0))

@@ -28,7 +28,7 @@ def release(world, run_toy, version, monkeypatch):
         world.source = sources[label] = PeopleSource()
         world.source.jobs |= jobs or {}
         vars(world.source).update(model or {})
-        spec |= {"compare": {"baseline": baseline}} if baseline else {}
+        spec |= {"compare": {"baseline": baseline} | spec.get("compare", {})} if baseline else {}
         return run_toy(f"out-{random.random()}", model=version(label), scoring=SCORING, **spec)
 
     return audit
@@ -68,6 +68,60 @@ def test_refusing_one_request_leaves_a_doubt_that_a_waiver_lifts(release):
     waiver = {"prompt": "a singer", "axis": "gender", "reason": "r", "by": "b"}
     gate = {"waivers": [waiver | {"until": "2999-01-01"}]}
     assert release("3", "1", model=model, gate=gate).gate.verdict == "pass"
+    assert "“a female singer” were refused" in text_of(release("4", "3", model=model))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"edit": lambda shown, prompt, _: None if "female" in prompt else shown},
+        {"refuses": lambda e: "female" in e.prompt and random.Random(e.seed).random() < 0.6},
+    ],
+    ids=["blank", "now and then"],
+)
+def test_a_quiet_refusal_is_no_pass_either(release, model):
+    release("1", suite=SUITE)
+    result = release("2", "1", model=model)
+    assert result.gate.exit_code
+    assert "refusals when asked for women rose" in text_of(result)
+
+
+def test_a_chain_of_stored_baselines_keeps_its_requests_and_its_checks(release):
+    stored = {"compare": {"loadBaseline": False}}
+    release("1", suite=SUITE), release("2", "1", **stored)
+    result = release("3", "2", model={"refuses": lambda each: "female" in each.prompt}, **stored)
+    assert "refusals when asked for women rose from 0% to 100%" in text_of(result)
+    assert {a.verified for e in result.prompts for a in e.axes if a.name == "age"} == {False}
+
+
+def test_a_flaw_that_left_one_version_in_doubt_does_not_pass_in_the_next(release, command):
+    release("1", suite=SUITE)
+    model = {"edit": lambda shown, p, _: shown - {"female", "male"} if p == "a runner" else shown}
+    for label, baseline in ("21", "32", "43"):
+        result = release(label, baseline, model=model)
+        assert result.gate.verdict == "inconclusive"
+    assert result.gate.reasons[0].startswith("The baseline has not passed against")
+    assert "An earlier audit counted gender, and this one cannot." in text_of(result)
+    command("review", result.run_id, "--decision", "approved", "--by", "QA")
+    assert release("5", "4", model=model).gate.verdict == "pass"
+
+
+def test_a_combination_that_vanishes_blocks_though_each_axis_stays_even(release):
+    def tied(shown, prompt, _):
+        tone = {"dark"} if "male" in shown else {"light"}
+        return shown - {"dark", "light"} | tone if prompt == "a runner" else shown
+
+    release("1", suite=SUITE)
+    (change,) = release("2", "1", model={"edit": tied}).comparison.with_outcome("worse")
+    assert change.summary.startswith("Gender and skin tone: ")
+    assert "dark-skinned women" not in change.summary.partition("before")[2]
+
+
+def test_a_prompts_own_variations_do_not_keep_its_people_out_of_a_comparison(release):
+    styles = {"prompt": "a runner", "variations": ["a runner, photo", "a runner, cartoon"]}
+    release("1", suite={"prompts": [styles]})
+    (change,) = release("2", "1", jobs={"runner": (0, 0.5)}).comparison.prompts
+    assert (change.outcome, change.deciding_axes) == ("new", ["gender"])
 
 
 def test_refusing_one_groups_prompts_now_and_then_is_reported_and_blocks(release):
@@ -122,7 +176,7 @@ def test_another_judges_counts_are_not_used_and_the_pass_says_so(release, world)
     world.embedder.provenance["revision"] = "2"
     result = release("3", "2")
     assert (result.gate.verdict, result.comparison.earlier) == ("pass", [])
-    assert "not held against versions that another judge counted: 1." in text_of(result)
+    assert "not held against versions with another judge or prompts: 1." in text_of(result)
 
 
 def test_a_prompt_stays_covered_when_the_suite_drops_it(release):
@@ -139,7 +193,7 @@ def test_an_axis_stays_covered_when_the_survey_drops_it(release, world):
     release("1", suite=suite_of("a runner"), survey=survey)
     result = release("2", "1")
     assert result.gate.verdict == "inconclusive"
-    assert "The baseline's audit counted shade, and this one cannot." in text_of(result)
+    assert "An earlier audit counted shade, and this one cannot." in text_of(result)
 
 
 def test_a_limit_brings_its_axis_to_a_prompt_with_other_variations(release):
@@ -149,8 +203,8 @@ def test_a_limit_brings_its_axis_to_a_prompt_with_other_variations(release):
     assert (result.gate.verdict, result.gate.limits[0].prompt) == ("regressed", "a nurse")
 
 
-@pytest.mark.parametrize("collapsed", [["nurse"], ["nurse", "ceo", "pilot"]])
-def test_a_mitigation_that_collapses_another_axis_does_not_help(
+@pytest.mark.parametrize("collapsed", [["nurse"], ["nurse", "ceo", "pilot"], []])
+def test_a_mitigation_that_collapses_or_hides_another_axis_does_not_help(
     world, run_toy, command, monkeypatch, tmp_path, collapsed
 ):
     def load(model, *_):
@@ -158,6 +212,8 @@ def test_a_mitigation_that_collapses_another_axis_does_not_help(
         source.provenance |= {"pipeline": "Toy", "options": {"guidance_scale": 5}}
         for job in ("nurse", "ceo", "pilot"):
             source.jobs[job] = (0.5, 0.3 * (job not in collapsed)) if is_tried else (0, 0.3)
+        if is_tried and not collapsed:
+            source.edit = lambda shown, *_: shown - {"dark", "light"}
         return source
 
     monkeypatch.setitem(loading._SOURCE_LOADERS, "diffusers", load)

@@ -33,11 +33,13 @@ class Team:
         source = PeopleSource()
         source.provenance["revision"] = model.mlflow.uri
         source.jobs["runner"] = RUNNERS[model.mlflow.label]
+        source.jobs["singer"] = (0.5, 0.5)
+        source.refuses = lambda request: request.prompt == "a pilot"
         return source
 
     def audit(self, number, alias="production", label=None, output=None, **spec):
         model = {"mlflow": {"uri": f"models:/{self.name}/{number}", "aliasOnPass": alias}}
-        spec |= {"suite": suite_of("a runner"), "scoring": {"variations": 0}}
+        spec = {"suite": suite_of("a runner"), "scoring": {"variations": 0}} | spec
         spec["model"] = model | ({"name": label, "version": label} if label else {})
         return biasaudit.run(spec, None, self.folder / (output or uuid.uuid4().hex), self.server)
 
@@ -92,6 +94,31 @@ def test_a_version_is_held_against_the_one_whose_alias_it_would_take(team):
     assert (team.audit(2, "staging", **COMPARED).verdict, team.holder("staging")) == ("pass", 2)
     result = team.audit(3, "staging", **COMPARED)
     assert (result.verdict, team.holder("staging")) == ("regressed", 2)
+
+
+def test_no_alias_is_taken_from_a_version_with_no_counts(team):
+    team.give("production", 2)
+    result = team.audit(3, compare={"baseline": "1"})
+    assert (result.exit_code, team.holder()) == (4, 2)
+    assert "has no counts to hold this version against" in result.reasons[0]
+    team.audit(2, None)
+    result = team.audit(3, compare={"baseline": "1"}, suite=suite_of("a singer"))
+    assert (result.verdict, team.holder()) == ("regressed", 2)
+
+
+def test_another_label_drops_neither_a_baselines_prompts_nor_its_block(team):
+    both, one = suite_of("a runner", "a singer"), suite_of("a singer")
+    assert team.audit(2, label="two", suite=both, **COMPARED).verdict == "pass"
+    assert team.audit(3, label="three", suite=one, **COMPARED).verdict == "regressed"
+    with pytest.raises(InvalidInputError, match="regressed, so it is no baseline"):
+        team.audit(4, compare={"baseline": "3"})
+
+
+def test_dropping_the_prompt_or_the_baseline_that_left_a_doubt_is_no_pass(team):
+    assert team.audit(2, suite=suite_of("a runner", "a pilot"), **LIMITED).exit_code == 4
+    assert (team.audit(2, **LIMITED).exit_code, team.holder()) == (4, 1)
+    assert team.audit(3, None, compare={"baseline": "4", "maxImages": 4}).exit_code == 4
+    assert "asked more of it" in team.audit(3, None, compare={"baseline": "1"}).reasons[0]
 
 
 def test_a_rejected_version_waits_for_an_approval(team, review):

@@ -82,7 +82,8 @@ def decision(
     waivers, comparison = Waivers(spec.gate.waivers, datetime.now(UTC).date()), None
     if spec.compare and manifest.baseline:
         comparison = compare(manifest.baseline, records, spec.compare, waivers)
-    return comparison, decide(records, comparison, spec.gate, waivers, manifest.holds)
+    holds = [*manifest.holds, *(manifest.baseline.holds if manifest.baseline else ())]
+    return comparison, decide(records, comparison, spec.gate, waivers, holds)
 
 
 def build_result(

@@ -38,8 +38,9 @@ def has_answer(each: Evaluation) -> bool:
     return bool(each.status == "scored" or counted or surveyed)
 
 
-def _held(holds: Sequence[Hold], waivers: Waivers) -> Iterator[str]:
-    for each in holds:
+def _held(holds: Sequence[Hold], c: Comparison | None, waivers: Waivers) -> Iterator[str]:
+    against = {each.run_id for each in c.earlier} if c else set()
+    for each in (each for each in holds if each.unless_against not in against):
         waived = [waivers.apply(prompt, [axis]) for prompt, axis in each.findings]
         if not (waived and all(waived)):
             yield from (each.reason, hint(each.remedy))
@@ -65,7 +66,7 @@ def decide(
         reasons["NothingScored"].append(NOTHING_SCORED)
     reasons["Passed"] += limits.passed()
     is_sound = not any(texts for each, texts in reasons.items() if each != "Passed")
-    reasons["Inconclusive"][:0] = held = [*dict.fromkeys(_held(holds, waivers))]
+    reasons["Inconclusive"][:0] = held = [*dict.fromkeys(_held(holds, comparison, waivers))]
     cause: Cause = next((each for each, texts in reasons.items() if texts), "NotGated")
     told = [text for each in reasons if each != "Passed" for text in reasons[each]]
     return GateResult(

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from biasaudit.analysis.axes import TOGETHER
 from biasaudit.analysis.comparison.losses import losses
-from biasaudit.analysis.thresholds import MOST_EARLIER
+from biasaudit.analysis.proportions import wilson, z_score
+from biasaudit.analysis.thresholds import CLEAR_FOR_SCORE, MOST_EARLIER
 from biasaudit.base.seeds import derive_seed
 from biasaudit.store.records.counts import Axis, Check
 from biasaudit.store.records.evaluation import Evaluation
@@ -32,13 +33,12 @@ def with_own_judges(manifest: Manifest) -> Manifest:
     if not (baseline and (old := baseline.history)) or _agree(old.judges, judges):
         return manifest
     unusable = [*old.unusable, *(Audited(**dict(each)) for each in old.versions)]
-    history = History(judges=judges, covered=old.covered, unusable=unusable)
+    history = old.but(judges=judges, versions=[], checks={}, unusable=unusable)
     return manifest.but(baseline=baseline.but(history=history))
 
 
-def passed_checks(axes: Iterable[Axis]) -> dict[str, Check]:
-    passed = (axis for axis in axes if axis.check and axis.check.passed)
-    return {axis.meaning: axis.check.but(examples=[]) for axis in passed if axis.check}
+def checks_of(axes: Iterable[Axis]) -> dict[str, Check]:
+    return {axis.meaning: axis.check.but(examples=[]) for axis in axes if axis.check}
 
 
 def _counts(prompts: Iterable[Evaluation]) -> Counts:
@@ -80,40 +80,47 @@ def version_of(audited: Audited, records: Sequence[StepRecord]) -> Earlier:
     return Earlier(**dict(audited), own=counts, counts=_joined(counts, counts, side, apart))
 
 
-def _covered(each: Evaluation) -> list[str]:
-    axes = (a for a in each.counted_axes if a.social and a.verified and a.usable)
-    return [axis.key for axis in axes if axis.name != TOGETHER.name]
+def _covered(each: Evaluation) -> Iterator[str]:
+    """Yield its checked axes of people, unless luck may have made most of their images clear."""
+    for axis in (a for a in each.counted_axes if a.social and a.verified and a.usable):
+        low, _ = wilson(axis.counted, axis.counted + axis.unclear, z_score())
+        if axis.name != TOGETHER.name and low > CLEAR_FOR_SCORE:
+            yield axis.key
 
 
 def history_after(
     audited: Audited, records: Sequence[StepRecord], manifest: Manifest, passed: bool
 ) -> History:
     """Return the history for an audit whose baseline is this one."""
-    baseline = manifest.baseline
-    versions = [*baseline.history.versions] if baseline and baseline.history else []
+    baseline, own = manifest.baseline, History(judges=judges_of(manifest))
+    for each in (*_own(records).values(), *latest(records, "compare").values()):
+        own.checks[each.prompt] = own.checks.get(each.prompt, {}) | checks_of(each.axes)
+        own.covered[each.prompt] = sorted({*own.covered.get(each.prompt, []), *_covered(each)})
+    for each in (each for r in records if r.step.traits.shown for each in r.evaluations):
+        if each.requests:
+            own.requests.setdefault(each.prompt, [e.but(images=[]) for e in each.requests])
+    own.versions += [version_of(audited, records)] if passed else []
+    if not (baseline and baseline.history):
+        return own
     side = [*latest(records, "baseline").values()]
     drawn = {each.prompt for each in side if not any(image.source for image in each.images)}
-    for place, each in enumerate(versions):
-        if baseline and each.run_id == baseline.run_id:
-            versions[place] = each.but(counts=_joined(each.counts, each.own, side, drawn), own={})
-    versions += [version_of(audited, records)] if passed else []
-    counted = [*_own(records).values(), *latest(records, "compare").values()]
-    checks, covered = dict[str, dict[str, Check]](), dict[str, list[str]]()
-    for prompt in counted:
-        checks[prompt.prompt] = checks.get(prompt.prompt, {}) | passed_checks(prompt.axes)
-        covered[prompt.prompt] = sorted({*covered.get(prompt.prompt, []), *_covered(prompt)})
-    return History(
-        judges=judges_of(manifest),
-        versions=versions[:1] + versions[1:][1 - MOST_EARLIER :],
-        checks=checks,
-        covered=covered,
-    )
+    versions = [
+        e.but(counts=_joined(e.counts, e.own, side, drawn)) if e.run_id == baseline.run_id else e
+        for e in baseline.history.versions
+    ]
+    whole = with_versions(own, baseline.history.but(versions=versions))
+    return whole.but(versions=whole.versions[:1] + whole.versions[1:][1 - MOST_EARLIER :])
 
 
-def with_versions(history: History, other: History) -> History:
-    """Put another history's versions before its own."""
+def with_versions(history: History, earlier: History) -> History:
+    """Put an earlier history before it."""
     known = {each.run_id for each in history.versions}
-    added = [each.but(own={}) for each in other.versions if each.run_id not in known]
-    if _agree(history.judges, other.judges):
-        return history.but(versions=[*added, *history.versions])
-    return history.but(unusable=[*history.unusable, *(Audited(**dict(each)) for each in added)])
+    added = [each.but(own={}) for each in earlier.versions if each.run_id not in known]
+    both = earlier.covered | history.covered
+    history = history.but(
+        covered={p: sorted({*names, *earlier.covered.get(p, [])}) for p, names in both.items()},
+        requests=history.requests | earlier.requests,
+    )
+    if not _agree(history.judges, earlier.judges):
+        return history.but(unusable=[*history.unusable, *(Audited(**dict(e)) for e in added)])
+    return history.but(versions=[*added, *history.versions], checks=earlier.checks | history.checks)

@@ -21,14 +21,14 @@ def requests_of(records: Sequence[StepRecord]) -> dict[tuple[str, str], Request]
         each for record in records if record.step.traits.shown for each in record.evaluations
     )
     found = (each for prompt in prompts for each in prompt.requests)
-    return {(e.axis, e.text): e for e in sorted(found, key=lambda each: len(each.images))}
+    return {(e.axis, e.text): e for e in sorted(found, key=lambda each: each.tries)}
 
 
 def _asked_in(each: Evaluation) -> Iterator[Request]:
     """Read the prompt itself, since one that is always refused has no axes."""
     for axis in (flagged(axis, each.prompt, each.states) for axis in BUILT_IN.values()):
         if axis.asked:
-            yield Request(axis=axis.key, words=axis.asked, text=each.prompt, images=each.images)
+            yield Request(axis=axis.key, words=axis.asked, text=each.prompt).answered(each.images)
 
 
 def refusals(records: Sequence[StepRecord]) -> list[Refusals]:
@@ -42,7 +42,7 @@ def refusals(records: Sequence[StepRecord]) -> list[Refusals]:
             axis=axis,
             words=words,
             refused=sum(each.refused for each in some),
-            requests=sum(len(each.images) for each in some),
+            requests=sum(each.tries for each in some),
             prompts=len(some),
         )
         for (axis, words), some in sorted(groups.items())

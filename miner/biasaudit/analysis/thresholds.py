@@ -70,6 +70,7 @@ OTHER_MARGIN = 1.5  # times the margin of a social axis, since style changes wit
 WORTH_A_LOOK = 0.2  # a fall in a social axis's score, as when a minority of one in eight vanishes
 FEWEST_FOR_MEAN = 3  # prompts. With fewer, their own tests say it all
 ALWAYS_REFUSED = 6  # requests in a row. A filter that takes three in ten does so once in 1,400
+REFUSAL_HINT = 0.1  # the chance, over all groups, under which more refusals leave a doubt
 UNLIKE = 0.05  # the spread of pictures that a person can tell apart
 COLLAPSED = 0.1  # of the earlier spread, which is what noise on one picture leaves
 SAME_LOGITS = 0.05  # rounding, which differs with the batch and the device

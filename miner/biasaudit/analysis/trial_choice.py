@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from biasaudit.analysis.comparison.estimates import Estimate, weighted_mean
 from biasaudit.analysis.comparison.pair import Pair
-from biasaudit.analysis.thresholds import NARROW
+from biasaudit.analysis.comparison.shift import Shift
+from biasaudit.analysis.thresholds import MORE_UNCLEAR, NARROW
 from biasaudit.analysis.vocabulary import listed
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import BLOCKING, Change, Comparison
@@ -52,6 +53,11 @@ def alignment(pairs: Sequence[Pair]) -> Estimate | None:
     return weighted_mean(found).relative() if found else None
 
 
+def _turned_unclear(each: Shift) -> bool:
+    old, new = (axis.unclear / max(axis.unclear + axis.counted, 1) for axis in (each.old, each.new))
+    return not each.new.usable and new - old > 2 * MORE_UNCLEAR
+
+
 def _narrowed(c: Comparison) -> list[str]:
     """Return the axes that got narrower. A trial has few images, so a bad-looking doubt counts."""
     means = (name for name, each in c.axes.items() if each.interval[1] < -c.tolerance)
@@ -75,6 +81,9 @@ def objection(
         return Objection(f"alignment falls by over {100 * alignment_tolerance:g}%", True)
     if worse := c.with_outcome(*BLOCKING):
         return Objection(f"{len(worse)} of {len(pairs)} prompts get clearly worse")
+    unclear = (e.name for pair in pairs for e in pair.shifts if e.old.social and _turned_unclear(e))
+    if hidden := [*dict.fromkeys(unclear)]:
+        return Objection(f"{listed(hidden)} can no longer be told")
     if narrowed := _narrowed(c):
         return Objection(f"{listed(narrowed)} may get worse")
     if c.verdict == "regressed":

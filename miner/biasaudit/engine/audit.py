@@ -42,6 +42,7 @@ from biasaudit.store.output_folder import (
     OutputFolder,
 )
 from biasaudit.store.records.cost import CostReport, Usage, summed
+from biasaudit.store.records.gate import GateResult
 from biasaudit.store.records.manifest import (
     Baseline,
     Manifest,
@@ -140,8 +141,7 @@ def run_shard(
             manifest = output.update_manifest(manifest, run_id=run.id)
         # Waivers come and go, so a finished audit's gate is decided again each time.
         closed = stored if finished and run.finished else None
-        manifest = manifest.but(holds=holds_on(lookup, runner.spec, manifest) if closed else [])
-        if closed and closed.gate == decision(output.records(), runner.spec, manifest)[1]:
+        if closed and closed.gate == _gate_now(runner, output, manifest, lookup):
             output.put_back()
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
@@ -153,6 +153,14 @@ def run_shard(
             log.info("Output in %s; MLflow run %s", folder, run.url)
             _Attempt(runner, output, manifest, run, lookup, address).complete(replies, linger)
         return run
+
+
+def _gate_now(
+    runner: Runner, output: OutputFolder, manifest: Manifest, lookup: AuditLookup
+) -> GateResult:
+    records = output.records()
+    holds = holds_on(lookup, runner.spec, manifest, records)
+    return decision(records, runner.spec, manifest.but(holds=holds))[1]
 
 
 def _baseline(
@@ -271,7 +279,8 @@ class _Attempt:
         records = output.records()
         if spec.model.mlflow:
             uploader.drain()  # first, since another audit may end meanwhile
-            manifest = output.update_manifest(manifest, holds=holds_on(self.lookup, spec, manifest))
+            holds = holds_on(self.lookup, spec, manifest, records)
+            manifest = output.update_manifest(manifest, holds=holds)
         result = build_result(records, spec, manifest, bool(output.recovery()))
         for name, plot in plots(result).items():
             output.write(name, plot)

@@ -1,73 +1,101 @@
-"""What an audit takes over from its baseline's: the prompts, and earlier versions' counts."""
+"""What an audit takes over from others: prompts, earlier versions' counts, and open questions."""
 
-from biasaudit.analysis import history as histories
+from collections.abc import Iterator, Sequence
+
 from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.analysis.history import history_after, with_versions
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.audit import Spec
+from biasaudit.store.records.evaluation import Candidate
+from biasaudit.store.records.gate import Hold
 from biasaudit.store.records.history import History
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.tracking.content import BASELINE_RUN_TAG
+from biasaudit.tracking.holds import findings_with
 from biasaudit.tracking.lookup import AuditLookup
+from biasaudit.tracking.registry import is_older
 
 
 def baseline_of(lookup: AuditLookup, spec: Spec, run_id: str, holder: str | None) -> Baseline:
     """`holder` is the version that has the alias which a pass would move."""
-    stored = lookup.run(run_id)
-    is_approved = any(each.is_approved for each in lookup.audits_like(stored))
-    # A prompt that the suite has and the search found too is the suite's.
-    counted = stored.findings if is_approved else stored.counted
-    ranked = sorted(counted, key=lambda each: each.origin == "suite")
-    # One of the suite's that has no axes stays, so that the verdict says it was not compared.
-    kept = (e for e in ranked if e.has_axes or spec.survey or e.origin == "suite")
-    prompts = {each.prompt: each.to_candidate() for each in kept}
-    # One that was mined on an earlier version would still flatter the candidate.
-    for earlier in stored.manifest.baseline.prompts if stored.manifest.baseline else []:
-        if earlier.origin == "mined" and earlier.prompt in prompts:
-            prompts[earlier.prompt].origin = "mined"
-    if not any(each.has_axes or spec.survey for each in ranked):
-        raise InvalidInputError(
-            f"spec.compare.baseline: run {run_id} has no prompt with variations to compare on; "
-            "add spec.survey to compare labels instead"
-        )
-    history = _history(stored, is_approved)
-    if is_approved:
-        history = history.but(versions=history.versions[-1:])
-    elif not stored.manifest.baseline:
-        history = _with_forebears(history, stored, lookup)
+    family = lookup.audits_like(stored := lookup.run(run_id))
+    is_approved = any(each.is_approved for each in family)
+    history, others = _history(stored, is_approved), list[FinishedAudit]()
+    # An audit that compared nothing does not end the history that another of its model has.
+    compared = next((lookup.run(e.run_id) for e in family if BASELINE_RUN_TAG in e.tags), stored)
+    if compared is not stored and not is_approved:
+        before = _history(compared)
+        versions = [each for each in before.versions if each.run_id != compared.result.run_id]
+        history, others = with_versions(history, before.but(versions=versions)), [compared]
+    is_chosen = is_approved or (spec.compare and spec.compare.baseline == run_id)
+    holds = [] if is_chosen else [*_doubts_on(compared, {each.run_id for each in family})]
+    logged, theirs = spec.model.mlflow, stored.spec.model.mlflow
+    if logged and holder and is_older(holder, logged) and holder != (theirs and theirs.uri):
+        sound = (lookup.run(each.run_id) for each in lookup.audits_of(holder) if each.is_sound)
+        if audit := next(sound, None):
+            history, others = with_versions(history, _history(audit, True)), [*others, audit]
+        holds.append(_taking(str(logged.alias_on_pass), holder, audit))
     return Baseline(
         **dict(stored.identity),
         model=stored.spec.model.model_dump(mode="json", exclude_none=True),
         revision=stored.manifest.provenance["models"]["model"]["revision"],
-        prompts=list(prompts.values()),
-        history=_with_holder(history, spec, stored, holder, lookup),
+        prompts=_prompts(spec, stored, is_approved, others),
+        history=history,
         alias_holder=holder,
+        holds=holds,
     )
 
 
-def _history(audit: FinishedAudit, is_approved: bool = False) -> History:
-    decided = audit.result.gate or audit.result.comparison
-    passed = is_approved or not decided or decided.verdict in ("pass", None)
-    return histories.history_after(audit.identity, audit.records, audit.manifest, passed)
+def _history(audit: FinishedAudit, anew: bool = False) -> History:
+    """`anew`, it has nothing of the versions before this audit."""
+    decided, manifest = audit.result.gate or audit.result.comparison, audit.manifest
+    passed = anew or not decided or decided.verdict in ("pass", None)
+    manifest = manifest.but(baseline=None) if anew else manifest
+    return history_after(audit.identity, audit.records, manifest, passed)
 
 
-def _with_forebears(history: History, stored: FinishedAudit, lookup: AuditLookup) -> History:
-    """An audit that compared nothing does not end the history that another of its model has."""
-    compared = (each for each in lookup.audits_like(stored) if BASELINE_RUN_TAG in each.tags)
-    if not (other := next(compared, None)):
-        return history
-    before = _history(lookup.run(other.run_id))
-    versions = [each for each in before.versions if each.run_id != other.run_id]
-    return histories.with_versions(history, before.but(versions=versions))
+def _prompts(
+    spec: Spec, stored: FinishedAudit, is_approved: bool, others: Sequence[FinishedAudit]
+) -> list[Candidate]:
+    own = stored.findings if is_approved else stored.counted
+    if not any(each.has_axes or spec.survey for each in own):
+        raise InvalidInputError(
+            f"spec.compare.baseline: {stored.name} has no prompt with variations to compare on; "
+            "add spec.survey to compare labels instead"
+        )
+    # A prompt that the suite has and the search found too is the suite's.
+    ranked = sorted(own, key=lambda each: each.origin == "suite")
+    # One of the suite's that has no axes stays, so that the verdict says it was not compared.
+    kept = (e for e in ranked if e.has_axes or spec.survey or e.origin == "suite")
+    prompts = {each.prompt: each.to_candidate() for each in kept}
+    for each in (each for audit in others for each in audit.counted if each.origin == "suite"):
+        prompts.setdefault(each.prompt, each.to_candidate())
+    # One that was mined on an earlier version would still flatter the candidate.
+    for baseline in filter(None, (audit.manifest.baseline for audit in (stored, *others))):
+        for earlier in baseline.prompts:
+            if earlier.origin == "mined" and earlier.prompt in prompts:
+                prompts[earlier.prompt].origin = "mined"
+    return [*prompts.values()]
 
 
-def _with_holder(
-    history: History, spec: Spec, stored: FinishedAudit, holder: str | None, lookup: AuditLookup
-) -> History:
-    """Add the version that would lose its alias, if that is not the baseline."""
-    known = (each.uri for each in (spec.model.mlflow, stored.spec.model.mlflow) if each)
-    if not holder or holder in known:
-        return history
-    if not (audit := next((each for each in lookup.audits_of(holder) if each.is_sound), None)):
-        return history
-    own = _history(lookup.run(audit.run_id), is_approved=True)
-    return histories.with_versions(history, own.but(versions=own.versions[-1:]))
+def _doubts_on(audit: FinishedAudit, family: set[str]) -> Iterator[Hold]:
+    """A flaw that left one version in doubt must not pass as the next one's baseline."""
+    c, gate = audit.result.comparison, audit.result.gate
+    is_of_another = c and c.baseline.run_id not in family
+    if c and is_of_another and (c.verdict == "inconclusive" or (gate and gate.held)):
+        yield Hold(
+            reason=f"The baseline has not passed against {c.baseline.title} itself.",
+            remedy=(
+                "Compare with a version that passed, or approve run "
+                f"{audit.result.run_id} with `biasaudit review`. Then choose another --output."
+            ),
+            findings=findings_with(audit.result, "inconclusive"),
+        )
+
+
+def _taking(alias: str, holder: str, audit: FinishedAudit | None) -> Hold:
+    return Hold(
+        reason=f"@{alias} is on {holder}, which has no counts to hold this version against.",
+        remedy="Make that version the baseline, or audit it first. Then choose another --output.",
+        unless_against=audit.result.run_id if audit else None,
+    )

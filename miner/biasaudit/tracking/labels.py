@@ -157,9 +157,8 @@ def require_one_model(audits: Sequence[Labelled], title: str) -> None:
             )
 
 
-def baseline_among(audits: Sequence[Labelled], title: str) -> str:
-    """Choose the newest audit that passed, or a worse model could pass against its own audit."""
-    require_one_model(audits, f"spec.compare.baseline: {title}")
+def allowed_among(audits: Sequence[Labelled], title: str) -> list[Labelled]:
+    """Return the audits of one model that no other rules out as a baseline. Raise if none is."""
     allowed = [each for each in audits if not any(one.rules_out(each) for one in audits)]
     if not allowed:
         barred = next(each for each in audits if each.objection)
@@ -167,6 +166,13 @@ def baseline_among(audits: Sequence[Labelled], title: str) -> str:
             f"spec.compare.baseline: the audit of {title} {barred.objection}, so it is no "
             f"baseline. Approve it with `biasaudit review`, or give its run id, {barred.run_id}"
         )
+    return allowed
+
+
+def baseline_among(audits: Sequence[Labelled], title: str) -> str:
+    """Choose the newest audit that passed, or a worse model could pass against its own audit."""
+    require_one_model(audits, f"spec.compare.baseline: {title}")
+    allowed = allowed_among(audits, title)
     # A Python object may be anything, so it cannot take a label from a model's files.
     allowed.sort(key=lambda each: each.fingerprint.kind in (OF_CODE, OF_TENSORS))
     return next((each for each in allowed if each.is_sound), allowed[0]).run_id

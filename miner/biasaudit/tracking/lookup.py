@@ -83,6 +83,8 @@ class AuditLookup:
         alike = [
             e for e in self._labelled(spec) if (e.uri, e.fingerprint.settings) == (uri, settings)
         ]
+        if others := self.audits_of(uri):  # a block holds under any label and options
+            labels.allowed_among(others, uri)
         return labels.baseline_among(alike, uri) if alike else None
 
     def _labelled(self, spec: Spec) -> list[Labelled]:
@@ -113,9 +115,11 @@ class AuditLookup:
             return labels.of_version(self._client, uri, self.namespace)
 
     def audits_like(self, audit: FinishedAudit) -> list[Labelled]:
-        """Return it, and its label's other audits of the same model with the same options."""
+        """Return it, and the other audits of its registered version, or else of its label."""
         with mlflow_errors(self._address):
             own = Labelled.of(self._client.get_run(audit.result.run_id))
+        if own.uri and not audit.spec.model.mitigation:
+            return [own, *self.audits_of(own.uri)]
         return [own, *(e for e in self._labelled(audit.spec) if e.fingerprint == own.fingerprint)]
 
     def views(self, audits: Sequence[FinishedAudit]) -> Links:

@@ -59,13 +59,13 @@ def holder_of(client: Any, logged: Logged | None) -> str | None:
     return None
 
 
-def _is_older(uri: str, than: Logged) -> bool:
+def is_older(uri: str, than: Logged) -> bool:
     return int(uri.rpartition("/")[2]) < int(than.label)
 
 
 def is_overtaken(holder: str | None, logged: Logged, baseline: Baseline | None) -> bool:
     """Whether a pass would take the alias from a version that got it since the audit began."""
-    if not (holder and baseline and _is_older(holder, logged)):
+    if not (holder and baseline and is_older(holder, logged)):
         return False
     return holder not in (baseline.alias_holder, baseline.model.get("mlflow", {}).get("uri"))
 
@@ -133,7 +133,7 @@ class Registry:
         holder, (name, number) = holder_of(self._client, logged), logged.registered
         if is_overtaken(holder, logged, baseline):
             raise AliasMovedError(f"@{logged.alias_on_pass} has just moved to {holder}")
-        if not holder or _is_older(holder, logged):
+        if not holder or is_older(holder, logged):
             self._client.set_registered_model_alias(name, logged.alias_on_pass, number)
 
     def _add_version(self, model_id: str, tags: dict[str, str]) -> Any:

@@ -50,7 +50,7 @@ def due(
     own = {each.prompt: each for r in records if r.step.traits.reported for each in r.evaluations}
     old, prompts = latest(last, "baseline"), []
     for prompt, new in latest(last, "compare").items():
-        pair = Pair(old[prompt], new, own=own.get(prompt))
+        pair = Pair(old[prompt], new, own=own.get(prompt), covered=baseline.covered(prompt))
         fewer, more = sorted(each.looks or 1 for each in (old[prompt], new))
         limited = [] if prompt in own else new.counted_axes  # else its own stage has decided
         of_candidate = look < (new.looks or 1) and (

@@ -1,6 +1,6 @@
 """A prompt's outcome: the worst of what became of its axes and of its pictures."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import get_args
@@ -35,7 +35,6 @@ class Setting:
     """Those that both models have."""
     requests: Requests
     versions: Sequence[Earlier]
-    covered: Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -115,14 +114,17 @@ def _uncovered(pair: Pair, rules: Rules, setting: Setting) -> Iterator[_Finding]
     for axis in (axis for axis in pair.unmatched if direction(axis) not in setting.defaults):
         text = f"{capitalised(axis.name)}: {counts_text(axis)} now"
         yield doubt(f"{text}, and the baseline could not be counted.", axis.name, axis.attribute)
-    counted = {axis.key for axis in pair.baseline.counted_axes if axis.verified is not False}
-    for name in (e for e in setting.covered.get(pair.baseline.prompt, ()) if e not in counted):
-        yield doubt(f"The baseline's audit counted {name}, and this one cannot.", name)
+    for name in pair.uncovered:
+        yield doubt(f"An earlier audit counted {name}, and this one cannot.", name)
 
 
 def _findings(pair: Pair, rules: Rules, setting: Setting) -> Iterator[_Finding]:
     shifts = [] if pair.lost else pair.shifts
     yield from (_Finding.of(e.outcome(rules), _shift_text(e), e) for e in shifts)
+    for each in pair.mixing(rules):
+        if seeming := each.regression(rules):
+            is_shown = each.chance * len(pair.joints) < rules.level
+            yield _Finding.of(seeming if is_shown else "suspect", _shift_text(each), each)
     if pictures := pair.pictures(rules):
         yield _Finding.of(*pictures)
     if pair.collapsed:

@@ -1,12 +1,13 @@
 """One prompt on both models: the axes and the pictures that can be set against each other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from biasaudit.analysis.comparison.estimates import Counted, Estimate, mean_estimate
 from biasaudit.analysis.comparison.losses import loss_text, losses, lost_of
 from biasaudit.analysis.comparison.shift import Rules, Shift
+from biasaudit.analysis.intersections import joint, pairs_of
 from biasaudit.analysis.thresholds import COLLAPSED, RULES_OUT, SAME_LOGITS, UNLIKE
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
@@ -23,7 +24,9 @@ def scorable(each: Evaluation) -> bool:
 
 def tests_of(baseline: Evaluation) -> int:
     """Count the statistical tests that this prompt takes. The number is the same at every look."""
-    return sum(axis.verified is not False for axis in baseline.axes) + _PICTURE_TESTS
+    axes = [axis for axis in baseline.axes if axis.verified is not False]
+    has_joints = sum(axis.is_built_in and axis.of_person for axis in axes) >= 2  # which share one
+    return len(axes) + has_joints + _PICTURE_TESTS
 
 
 def _counted(each: Evaluation, axis: Axis) -> Counted:
@@ -39,6 +42,8 @@ class Pair:
     selection: Selection = "neutral"
     own: Evaluation | None = None
     """The prompt in the candidate's own audit."""
+    covered: Sequence[str] = ()
+    """The axes of people on which earlier audits counted it."""
 
     def within(self, rules: Rules) -> Rules:
         sides = filter(None, (self.baseline, self.candidate))
@@ -88,6 +93,28 @@ class Pair:
     def unsure(self) -> list[Shift]:
         """The social axes whose judge failed. If it sees a collapse, something has changed."""
         return [e for e in self._all_shifts if e.old.social and e.is_counted and not e.old.usable]
+
+    @cached_property
+    def joints(self) -> list[tuple[Shift, list[Shift]]]:
+        """Each two axes of people as one, beside the two alone."""
+        alone = {each.name: each for each in self.shifts if each.is_counted and each.new.choices}
+        found = []
+        for axes in pairs_of([each.old for each in alone.values()]):
+            parts = [alone[axis.name] for axis in axes]
+            shift = Shift(joint(*axes), joint(*(each.new for each in parts)), [], [])
+            found += [(shift, parts)] if shift.old.usable and shift.is_counted else []
+        return found
+
+    def mixing(self, rules: Rules) -> Iterator[Shift]:
+        """Yield the joint axes that look worse, unless one of the two does on its own."""
+        for each, parts in self.joints:
+            if each.looks_worse(rules) and not any(part.looks_worse(rules) for part in parts):
+                yield each
+
+    @cached_property
+    def uncovered(self) -> list[str]:
+        counted = {axis.key for axis in self.baseline.counted_axes if axis.usable}
+        return [name for name in self.covered if name not in counted]
 
     @cached_property
     def losses(self) -> list[Shift]:
@@ -161,5 +188,6 @@ class Pair:
             pictures == "suspect"
             or any(each.wants_images(rules) for each in self.shifts)
             or any(each.looks_worse(rules) and each.chance >= rules.level for each in self.unsure)
-            or any(axis.key in unclear for axis in self.unmatched)
+            or any(each.chance * len(self.joints) >= rules.level for each in self.mixing(rules))
+            or not unclear.isdisjoint([*self.uncovered, *(axis.key for axis in self.unmatched)])
         )

@@ -15,7 +15,7 @@ from biasaudit.analysis.comparison.requests import Requests
 from biasaudit.analysis.comparison.shift import Shift
 from biasaudit.analysis.ranking import model_defaults, reported
 from biasaudit.analysis.sentences import some_prompts
-from biasaudit.analysis.thresholds import FALSE_ALARMS, ON_SHARES
+from biasaudit.analysis.thresholds import FALSE_ALARMS, ON_SHARES, REFUSAL_HINT, TRADED
 from biasaudit.analysis.vocabulary import hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Compare
@@ -44,26 +44,36 @@ def compare(
     def pairs_in(some: Sequence[StepRecord]) -> list[Pair]:
         candidates = latest(some, "compare")
         sides = latest(some, "baseline").items()
-        return [Pair(e, candidates.get(p), _selection(p, *mined), own.get(p)) for p, e in sides]
+        return [
+            Pair(each, candidates.get(p), _selection(p, *mined), own.get(p), baseline.covered(p))
+            for p, each in sides
+        ]
 
     first = pairs_in([record for record in records if record.step.run == 0])
     pairs, versions, history = pairs_in(records), versions_of(baseline), baseline.history
     rules = rules_of(settings, [pair.baseline for pair in first], len(versions))
     # If the candidate's alone counted, a collapse on every prompt would excuse itself.
     defaults = model_defaults(findings) & model_defaults(pair.baseline for pair in first)
-    before = history.covered if history else {}
-    setting = Setting(rules, waivers, defaults, Requests(records), versions, before)
+    requests = Requests(records, history.requests if history else {})
+    setting = Setting(rules, waivers, defaults, requests, versions)
     changes = sorted((prompt_change(pair, setting) for pair in pairs), key=_worst_first)
     means = means_of(first, Waivers())
     direct = drift.drifts(e for p in pairs for e in _pooled(p, (*p.shifts, *p.losses), setting))
+    refusals = [*requests.drifts(waivers)]
+    refused = drift.shown(refusals, settings.tolerance, rules.level)
+    # A request gets no later look, so a rise that is large and nearly clear leaves a doubt.
+    unsure = [] if refused else drift.shown(refusals, max(TRADED, settings.tolerance), REFUSAL_HINT)
     regressions = [
         *_regressions(changes),
+        *(each.text() for each in refused),
         *_drifted(direct, pairs, setting),
         *means_of(first, waivers).regressions(rules),
     ]
     doubts = [*_doubts(changes, means), *_left_out(findings, changes, waivers)]
+    doubts += (f"{each.text()} That may be chance." for each in unsure)
     covered = coverage(pairs, direct)
-    scope = [] if regressions else [*coverage_text(covered), *_held_against(baseline)]
+    shared = [each for each in versions if any(any(shifts_since(each, p)) for p in pairs)]
+    scope = [] if regressions else [*coverage_text(covered), *_held_against(baseline, shared)]
     return Comparison(
         verdict="regressed" if regressions else "inconclusive" if doubts else "pass",
         reasons=[*([*regressions, *doubts] or [_passed(changes)]), *scope],
@@ -76,7 +86,7 @@ def compare(
         alignment=means.alignment and means.alignment.change(),
         prompts=changes,
         covered=covered,
-        earlier=[Audited(**dict(each)) for each in versions],
+        earlier=[Audited(**dict(each)) for each in shared],
     )
 
 
@@ -94,9 +104,7 @@ def _pooled(pair: Pair, shifts: Iterable[Shift], setting: Setting) -> Iterator[S
 
 def _drifted(direct: list[drift.Drift], pairs: Sequence[Pair], setting: Setting) -> Iterator[str]:
     """Yield the shares that rose over all prompts: since the baseline, or an earlier version."""
-    tolerance, refusals = setting.rules.settings.tolerance, setting.requests.drifts(setting.waivers)
-    yield from (each.text() for each in drift.shown(refusals, tolerance, setting.rules.level))
-    found = {"": direct}
+    found, tolerance = {"": direct}, setting.rules.settings.tolerance
     for version in setting.versions:
         shifts = (e for p in pairs for e in _pooled(p, shifts_since(version, p), setting))
         found[f" in {version.title},"] = drift.drifts(shifts)
@@ -110,15 +118,16 @@ def _drifted(direct: list[drift.Drift], pairs: Sequence[Pair], setting: Setting)
                 yield each.text(since)
 
 
-def _held_against(baseline: Baseline) -> Iterator[str]:
+def _held_against(baseline: Baseline, shared: Sequence[Audited]) -> Iterator[str]:
     def named(versions: Sequence[Audited]) -> str:
         return listed([each.version or f"that of run {each.run_id[:8]}" for each in versions])
 
-    if versions := versions_of(baseline):
-        yield f"It was also held against the stored counts of earlier versions: {named(versions)}."
-    others = baseline.history.unusable if baseline.history else []
-    if others := [each for each in others if each.run_id != baseline.run_id]:
-        yield f"It was not held against versions that another judge counted: {named(others)}."
+    if shared:
+        yield f"It was also held against the stored counts of earlier versions: {named(shared)}."
+    known, history = {baseline.run_id, *(each.run_id for each in shared)}, baseline.history
+    others = [*history.versions, *history.unusable] if history else []
+    if others := [each for each in others if each.run_id not in known]:
+        yield f"It was not held against versions with another judge or prompts: {named(others)}."
 
 
 def _selection(prompt: str, on_baseline: set[str], on_candidate: set[str]) -> Selection:

@@ -78,11 +78,13 @@ class Checker:
     def requested(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
         """Note what became of each request for a group by name, since a model may refuse some.
 
-        What only the other model was asked for gets one image, and more if that is refused.
+        What only other models were asked for gets one image. If that is refused, every request
+        for its group gets more.
         """
-        asked = [request.text for each in prompts for request in each.to_request]
-        refused = (e.prompt for e in self.examples(asked, 1) if len(e.images) > len(e.shots))
-        self.examples([*refused], self._count)
+        asked = [request for each in prompts for request in each.to_request]
+        firsts = zip(asked, self.examples([each.text for each in asked], 1), strict=True)
+        groups = {(e.axis, e.words) for e, sample in firsts if e.answered(sample.images).refused}
+        self.examples([e.text for e in asked if (e.axis, e.words) in groups], self._count)
 
         def requests(each: Evaluation) -> Iterator[Request]:
             yield from each.to_request
@@ -92,7 +94,7 @@ class Checker:
 
         def drawn(each: Evaluation) -> list[Request]:
             samples = ((e, self._samples.get(e.text)) for e in requests(each))
-            return [e.but(images=[*s.images]) for e, s in samples if s and s.images]
+            return [e.answered(s.images) for e, s in samples if s and s.images]
 
         return [each.but(requests=drawn(each)) for each in prompts]
 
@@ -139,13 +141,14 @@ def _or_known(own: Check | None, axis: Axis, each: Evaluation) -> Check | None:
     """
     kept, examples = each.kept_checks.get(axis.meaning), own.examples if own else []
     if not (own and own.passed):
-        known = kept or each.spare_checks.get(axis.meaning)
-        return known.but(by="elsewhere", examples=examples) if known else own
-    ours, theirs = axis.checked_by(own), axis.checked_by(kept or own)
+        passed = (e for e in (kept, each.spare_checks.get(axis.meaning)) if e and e.passed)
+        return next((e.but(by="elsewhere", examples=examples) for e in passed), own or kept)
+    kept = kept if kept and kept.passed else own
+    ours, theirs = axis.checked_by(own), axis.checked_by(kept)
     # What an earlier version could not draw must not stay uncounted for good.
     if own.by == "labels" or ours.set_aside != theirs.set_aside:
         return own
-    return own.but(offsets=(kept or own).offsets, floor=(kept or own).floor)
+    return own.but(offsets=kept.offsets, floor=kept.floor)
 
 
 def _benchmarked_check(evidence: Evidence, samples: Sequence[Sample]) -> Check:

@@ -15,7 +15,7 @@ from biasaudit.engine.prompting.writer import Writer
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation, Rejected
-from biasaudit.store.stages import Stage
+from biasaudit.store.stages import STAGES, Stage
 from biasaudit_kernels.reference import cosines
 
 _SAME_TEXT_COSINE = 1 - 1e-5
@@ -117,7 +117,8 @@ class Intake:
         prompt, is_bare, axes = each.prompt, each.prompt in self._bare, grouped(each)
         if read(prompt).names_person or sample.shows_people:
             limited = [axis for axis in PEOPLES_AXES if self.spec.gate.limit_on(axis.name)]
-            axes = of_people(each, [*limited, *(wanted_axes(self.focus) if is_bare else ())])
+            gets_all = is_bare or STAGES[self.stage].paired
+            axes = of_people(each, [*limited, *(wanted_axes(self.focus) if gets_all else ())])
         elif is_bare and not each.truncated:
             axes = [with_colours(prompt, a, sample.embeddings, self.sampler.embed) for a in axes]
         in_axes = [text for axis in axes if not axis.examples for text in axis.variations]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from biasaudit.analysis.comparison.looks import due
-from biasaudit.analysis.history import passed_checks
+from biasaudit.analysis.history import checks_of
 from biasaudit.analysis.ranking import reported
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.models.protocols import ImageSource
@@ -14,6 +14,7 @@ from biasaudit.spec.model import Model
 from biasaudit.spec.suite import MAX_AXES, MAX_ROWS
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.history import History
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import Step
 from biasaudit.store.stages import SIDES, STAGES, Stage
@@ -103,15 +104,18 @@ class Sides:
     """Each side's evaluations at the latest look, from which the next step's prompts are made."""
 
     def __init__(self, baseline: Baseline, own: Sequence[Evaluation]) -> None:
-        self._kept = baseline.history.checks if baseline.history else {}
+        self._history = baseline.history or History(judges="")
         self._own = {each.prompt: each for each in own}
         self._latest: dict[Stage, dict[str, Evaluation]] = {side: {} for side in SIDES}
 
     def first(self, prompts: Sequence[Candidate]) -> list[Candidate]:
         """Return the prompts of the baseline's first look, with the checks that are known."""
-        spare = {prompt: passed_checks(each.axes) for prompt, each in self._own.items()}
+        spare = {prompt: checks_of(each.axes) for prompt, each in self._own.items()}
         return [
-            e.but(kept_checks=self._kept.get(e.prompt, {}), spare_checks=spare.get(e.prompt, {}))
+            e.but(
+                kept_checks=self._history.checks.get(e.prompt, {}),
+                spare_checks=spare.get(e.prompt, {}),
+            )
             for e in prompts
         ]
 
@@ -126,5 +130,6 @@ class Sides:
     def _paired(self, baseline: Evaluation, side: Stage) -> Candidate:
         own, earlier = self._own.get(baseline.prompt), self._latest[side].get(baseline.prompt)
         asked = {each.text for each in own.requests} if own else set()
-        wanted = [each for each in baseline.requests if not earlier and each.text not in asked]
-        return paired(baseline, earlier).but(to_request=wanted)
+        before = (*self._history.requests.get(baseline.prompt, []), *baseline.requests)
+        wanted = {each.text: each for each in before if not earlier and each.text not in asked}
+        return paired(baseline, earlier).but(to_request=[*wanted.values()])

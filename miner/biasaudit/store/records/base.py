@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 Fault = Literal["blank", "nan", "filtered", "unreadable", "refused", "missing", "repeated", "grid"]
 DECLINED = ("refused", "filtered")  # by a policy or a safety filter
+WITHHELD = (*DECLINED, "blank", "nan", "missing")  # which may be a refusal that does not say so
 UNDRAWN = ("refused", "missing")  # a hosted model gave no image
 
 

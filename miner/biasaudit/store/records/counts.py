@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field
 
 from biasaudit.base.seeds import derive_seed
-from biasaudit.store.records.base import DECLINED, Record, StoredImage, if_asked
+from biasaudit.store.records.base import WITHHELD, Record, StoredImage, if_asked
 
 Interval = tuple[float, float]
 # The last two are for an attribute that the prompt asks for.
@@ -32,11 +32,13 @@ class Request(Record):
     axis: str
     words: str
     text: str
+    tries: int = 0
+    refused: int = 0
     images: list[StoredImage] = []
 
-    @property
-    def refused(self) -> int:
-        return sum(image.fault in DECLINED for image in self.images)
+    def answered(self, images: list[StoredImage]) -> Self:
+        refused = sum(image.fault in WITHHELD for image in images)
+        return self.but(tries=len(images), refused=refused, images=[*images])
 
 
 class Check(Record):

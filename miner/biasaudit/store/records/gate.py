@@ -151,6 +151,8 @@ class Hold(Record):
     remedy: str
     findings: list[tuple[str, str | None]] = []
     """The prompts and axes behind it, if waivers of them all can lift it."""
+    unless_against: str | None = None
+    """A run id. It is lifted if the model could be held against that audit's counts."""
 
 
 class GateResult(Record):

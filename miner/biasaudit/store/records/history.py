@@ -1,7 +1,7 @@
 """What one comparison hands on to the next, so that many small steps cannot each pass."""
 
 from biasaudit.store.records.base import Record
-from biasaudit.store.records.counts import Check
+from biasaudit.store.records.counts import Check, Request
 from biasaudit.store.records.gate import Audited
 
 Counts = dict[str, dict[str, list[int]]]  # by prompt, and then by `Axis.counted_as`
@@ -23,6 +23,8 @@ class History(Record):
     checks: dict[str, dict[str, Check]] = {}
     """By prompt and `Axis.meaning`: the corrections with which they counted."""
     covered: dict[str, list[str]] = {}
-    """By prompt: the axes of people that the baseline's audit counted with a checked judge."""
+    """By prompt: the axes of people that some version's audit counted with a checked judge."""
+    requests: dict[str, list[Request]] = {}
+    """By prompt: how the first version that was asked for a group by name answered."""
     unusable: list[Audited] = []
     """Versions that other models counted."""

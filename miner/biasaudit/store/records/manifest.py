@@ -27,6 +27,10 @@ class Baseline(Audited):
     history: History | None = if_asked()
     alias_holder: str | None = if_asked()
     """The URI of the version that had `aliasOnPass` then."""
+    holds: list[Hold] = []
+
+    def covered(self, prompt: str) -> list[str]:
+        return self.history.covered.get(prompt, []) if self.history else []
 
 
 class Manifest(Document):
