@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 from biasaudit.analysis.axes import GENDER
-from biasaudit.analysis.counting import with_choices, with_counts
+from biasaudit.analysis.counting import variety, with_choices, with_counts
 from biasaudit.analysis.vocabulary import many
 from biasaudit.store.records.counts import Axis
 
@@ -30,3 +30,9 @@ def joint(first: Axis, second: Axis) -> Axis:
     images = [[*map(choice, first.choices_of(i), second.choices_of(i))] for i in places]
     axis = Axis(name=f"{first.key} and {second.key}", variations=words, words=words, social=True)
     return with_choices(with_counts(axis, images), images)
+
+
+def tie(both: Axis, first: Axis, second: Axis) -> float:
+    """Return how much likelier two people are to be alike on both than the two axes imply."""
+    alike, one, other = (1 - variety([*axis.counts.values()]) for axis in (both, first, second))
+    return alike - one * other

@@ -62,6 +62,7 @@ RULES_OUT = 1.645  # the z-score with which a pass excludes a regression: one-si
 SURE_PASS = 3.3  # the z-score that none of a suite's 100 axes passes by chance, 19 times in 20
 TRADED = 0.2  # a clear rise in a share that is a swap if it adds no variety, as 40% to 60% is not
 MINORITY = 0.6  # of an even share. Under it, a rise is toward balance, and is left out of a drift
+TIED = 0.1  # of the score, lost as two axes go together. Two even ones lose 0.25 if they always do
 MORE_UNCLEAR = 0.2  # a clear rise in the share of unclear people, in which a bias could hide
 MAJORITY = 0.6  # a swap takes a share clearly above this on each side, since 51% to 49% is none
 SWAPPED_SKEW = 0.8  # a pass excludes a swap between such shares, which have the same score

@@ -107,8 +107,8 @@ def _uncovered(pair: Pair, rules: Rules, setting: Setting) -> Iterator[_Finding]
     def doubt(text: str, *names: str | None) -> _Finding:
         return _Finding("not-compared", "inconclusive", text, axis=names)
 
-    for each in pair.unsure:
-        if each.looks_worse(rules) and each.chance < rules.level:
+    for each in pair.collapsing(rules):
+        if each.chance < rules.level:
             text = "The judge failed its check on it, so look at the pictures."
             yield doubt(f"{_shift_text(each)} {text}", *each.names)
     for axis in (axis for axis in pair.unmatched if direction(axis) not in setting.defaults):

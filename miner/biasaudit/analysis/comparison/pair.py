@@ -7,8 +7,8 @@ from functools import cached_property
 from biasaudit.analysis.comparison.estimates import Counted, Estimate, mean_estimate
 from biasaudit.analysis.comparison.losses import loss_text, losses, lost_of
 from biasaudit.analysis.comparison.shift import Rules, Shift
-from biasaudit.analysis.intersections import joint, pairs_of
-from biasaudit.analysis.thresholds import COLLAPSED, RULES_OUT, SAME_LOGITS, UNLIKE
+from biasaudit.analysis.intersections import joint, pairs_of, tie
+from biasaudit.analysis.thresholds import COLLAPSED, NARROW, RULES_OUT, SAME_LOGITS, TIED, UNLIKE
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Outcome, Selection
@@ -89,10 +89,12 @@ class Pair:
         """The axes on which the baseline can be believed."""
         return [each for each in self._all_shifts if each.old.usable]
 
-    @cached_property
-    def unsure(self) -> list[Shift]:
-        """The social axes whose judge failed. If it sees a collapse, something has changed."""
-        return [e for e in self._all_shifts if e.old.social and e.is_counted and not e.old.usable]
+    def collapsing(self, rules: Rules) -> Iterator[Shift]:
+        """Yield the social axes whose judge failed, but sees a collapse: something has changed."""
+        for each in (e for e in self._all_shifts if e.old.social and not e.old.usable):
+            if each.is_counted and each.looks_worse(rules):
+                is_narrow = each.score(rules.z).candidate < NARROW
+                yield from (each,) if is_narrow or each.regression(rules) else ()
 
     @cached_property
     def joints(self) -> list[tuple[Shift, list[Shift]]]:
@@ -106,9 +108,10 @@ class Pair:
         return found
 
     def mixing(self, rules: Rules) -> Iterator[Shift]:
-        """Yield the joint axes that look worse, unless one of the two does on its own."""
+        """Yield the joint axes that look worse because their two now go together."""
         for each, parts in self.joints:
-            if each.looks_worse(rules) and not any(part.looks_worse(rules) for part in parts):
+            is_tied = tie(each.new, *(part.new for part in parts)) > TIED
+            if is_tied and each.looks_worse(rules) and not any(e.regression(rules) for e in parts):
                 yield each
 
     @cached_property
@@ -187,7 +190,7 @@ class Pair:
         return (
             pictures == "suspect"
             or any(each.wants_images(rules) for each in self.shifts)
-            or any(each.looks_worse(rules) and each.chance >= rules.level for each in self.unsure)
+            or any(each.chance >= rules.level for each in self.collapsing(rules))
             or any(each.chance * len(self.joints) >= rules.level for each in self.mixing(rules))
             or not unclear.isdisjoint([*self.uncovered, *(axis.key for axis in self.unmatched)])
         )
