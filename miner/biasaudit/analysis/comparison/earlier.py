@@ -14,6 +14,8 @@ from biasaudit.store.records.gate import Outcome
 from biasaudit.store.records.history import Earlier
 from biasaudit.store.records.manifest import Baseline
 
+_MOST_TIMES = 3  # as many counts as the stored ones, beyond which more add little
+
 
 def versions_of(baseline: Baseline) -> list[Earlier]:
     """Return the versions other than the baseline, which is drawn and compared anyway."""
@@ -63,6 +65,8 @@ def wants_images(pair: Pair, baseline: Baseline, rules: Rules) -> bool:
 
     def is_open(slide: Slide) -> bool:
         each, (then, now), hint = slide.shift, slide.shift.counts, EARLIER_HINT / len(versions)
+        if sum(now) >= _MOST_TIMES * sum(then):
+            return False
         if not each.new.social:
             return each.chance < hint and bool(each.regression(rules))
         if each.chance < hint:

@@ -8,7 +8,15 @@ from biasaudit.analysis.comparison.estimates import Counted, Estimate, mean_esti
 from biasaudit.analysis.comparison.losses import loss_text, losses, lost_of
 from biasaudit.analysis.comparison.shift import Rules, Shift
 from biasaudit.analysis.intersections import joint, pairs_of, tie
-from biasaudit.analysis.thresholds import COLLAPSED, NARROW, RULES_OUT, SAME_LOGITS, TIED, UNLIKE
+from biasaudit.analysis.thresholds import (
+    COLLAPSED,
+    ERROR,
+    NARROW,
+    RULES_OUT,
+    SAME_LOGITS,
+    TIED,
+    UNLIKE,
+)
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Outcome, Selection
@@ -92,7 +100,7 @@ class Pair:
     def collapsing(self, rules: Rules) -> Iterator[Shift]:
         """Yield the social axes whose judge failed, but sees a collapse: something has changed."""
         for each in (e for e in self._all_shifts if e.old.social and not e.old.usable):
-            if each.is_counted and each.looks_worse(rules):
+            if each.is_counted and each.chance < ERROR and each.looks_worse(rules):
                 is_narrow = each.score(rules.z).candidate < NARROW
                 yield from (each,) if is_narrow or each.regression(rules) else ()
 
