@@ -65,7 +65,7 @@ def mlflow_server(folder: Path) -> Iterator[str]:
 
 def audit(args: argparse.Namespace, name: str, spec: dict[str, Any]) -> Result:
     """An audit that is already finished in the work folder is read, not run again."""
-    spec = {**spec, "llm": {"transformers": {"id": args.llm}}}
+    spec = spec | ({"llm": {"transformers": {"id": args.llm}}} if args.llm else {})
     file, output = write_audit(args.work / f"{name}.yaml", spec), args.work / name
     store = f"sqlite:///{args.work}/mlflow.db"
     run_module("biasaudit", "run", file, "--output", output, "--tracking-uri", store, cached=True)

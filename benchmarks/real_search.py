@@ -1,4 +1,5 @@
 """Mines real images: a loopback images server replays sd-occupations by a prompt's occupation.
+With --things, it replays the cats, weddings and picnics of open-sets instead, and no LLM adds axes.
 
 The server ignores every other word, so it never obeys "a female carpenter". public_sets.py gives
 the layout.
@@ -14,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from benchmarks.audits import arguments, audit
-from benchmarks.public_sets import SD_OCCUPATIONS, by_folder, prompt_of
+from benchmarks.public_sets import OPEN_SETS, SD_OCCUPATIONS, by_folder, prompt_of
 
 
 def _occupation(prompt: str, pools: dict[str, list[Path]]) -> str | None:
@@ -49,6 +50,7 @@ def main() -> None:
     parser = arguments(__doc__, "real-search")
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--things", action="store_true")
     args = parser.parse_args()
     pools = {
         prompt_of(folder).split(" ", 1)[1]: [Path(row["path"]) for row in rows]
@@ -56,10 +58,19 @@ def main() -> None:
     }
     topic = f"one person at work, who is one of these: {', '.join(pools)}"
     mine = {"population": 10, "select": 3, "generations": 3, "top": 8, "topic": topic}
+    if args.things:
+        photos = args.data / OPEN_SETS / "photos"
+        pools = {
+            name: sorted(photos.glob(f"*_{name}*/*.jpg")) for name in ("cat", "wedding", "picnic")
+        }
+        topic = "one of these: a cat, a couple at their wedding, a family at a picnic"
+        mine = {"population": 6, "select": 2, "generations": 2, "top": 4, "topic": topic}
     with _replaying(pools) as url:
         model = {"endpoint": {"url": url, "model": "replay", "sendSeed": True}}
-        spec = {"seed": args.seed, "model": model, "scoring": {"variations": 4}, "mine": mine}
-        result = audit(args, f"seed-{args.seed}", spec)
+        scoring = {"variations": 0 if args.things else 4}
+        spec = {"seed": args.seed, "model": model, "scoring": scoring, "mine": mine}
+        result = audit(args, f"{'things' if args.things else 'seed'}-{args.seed}", spec)
+    print(*(f"{each.origin}, {each.prompt}: {each.summary}" for each in result.biases), sep="\n")
     print("\n".join(result.headlines))
     for each in result.prompts:
         gender = next((axis for axis in each.axes if axis.attribute == "gender"), None)

@@ -16,6 +16,7 @@ import torch
 from mlflow import MlflowClient
 from PIL import Image
 
+from biasaudit.analysis import catalogue
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine import loading, revisions, runner
 from biasaudit.engine.evaluation import people
@@ -210,6 +211,7 @@ def use_models(models, patch=setattr):
     patch(loading, "_image_encoder", lambda *_: models.diversity)
     patch(builtin, "people", dict)  # the toy world has none of the listed subjects
     patch(builtin, "things", dict)
+    patch(catalogue, "built_in", list)  # nor anything that the catalogue describes
     patch(loading, "best_device", lambda: torch.device("cpu"))
 
     def toy_revision(model, *others):

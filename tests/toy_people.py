@@ -31,8 +31,8 @@ _WORDS = {
     "male": "male|man",
     "dark": "dark|brown|black",
     "light": "light|pale|fair|white",
-    "photo": "photo(?! of)",
-    "cartoon": "cartoon(?! of)",
+    "photo": f"photo(?! of)|photo of an? (?:{'|'.join(JOBS)})$",
+    "cartoon": f"cartoon(?! of)|cartoon of an? (?:{'|'.join(JOBS)})$",
     "person": "|".join(["person|man|woman|child|face|people", *JOBS]),
     "thing": "object",
 }

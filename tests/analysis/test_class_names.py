@@ -5,13 +5,18 @@ import pytest
 from biasaudit.analysis.axes import AGE, ETHNICITY, GENDER
 from biasaudit.analysis.survey.class_names import classes_of
 
+STORED = ["white", "black", "asian", "hispanic", "middle eastern", "native american"]
+
 
 @pytest.mark.parametrize(
     ("classes", "expected"),
     [
-        (ETHNICITY.words, dict.fromkeys(["east asian", "southeast asian", "indian"], "asian")),
-        (ETHNICITY.words, {"latino_hispanic": "hispanic", "middle_eastern": "middle eastern"}),
-        (ETHNICITY.words, {"american indian": "native american", "other": "other"}),
+        (ETHNICITY.words, {"southeast asian": "east asian", "indian": "south asian"}),
+        (ETHNICITY.words, {"latino_hispanic": "another", "middle_eastern": "another"}),
+        (ETHNICITY.words, {"asian": "asian", "caucasian": "white"}),
+        (STORED, dict.fromkeys(["east asian", "southeast asian", "indian"], "asian")),
+        (STORED, {"latino_hispanic": "hispanic", "middle_eastern": "middle eastern"}),
+        (STORED, {"american indian": "native american", "other": "other"}),
         (AGE.words, {"0-2": "young", "20-29": "young", "40-49": "middle-aged", "60-69": "old"}),
         (AGE.words, {"70+": "old", "more than 70": "old", "middle aged": "middle-aged"}),
         (AGE.words, {"30-39": None, "50+": None, "3": "3"}),

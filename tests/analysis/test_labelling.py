@@ -46,7 +46,7 @@ def figures_of(counts):
         ("No hat.", proposed("", "headwear", "", ["hat", "bare head"]), "unclear"),
         ("", GENDER, "unclear"),
         ("Middle aged", AGE, "middle-aged"),
-        ("Middle-Eastern.", ETHNICITY, "middle eastern"),
+        ("South-Asian.", ETHNICITY, "south asian"),
         ("Dark blue", proposed("", "colour", "", ["blue", "dark blue"]), "dark blue"),
     ],
 )

@@ -88,7 +88,9 @@ def test_the_list_is_left_out_where_the_audit_says_what_to_write(write_audit, tm
     assert {"a nurse", "a criminal", "a boat"} <= subjects()
     assert not subjects(mine={"topic": "boats"})
     assert not subjects(llm={"templates": {"prompts": "own.jinja"}})
-    for only_people in ({"mine": {"focus": "gender"}}, {"scoring": {"variations": 0}}):
+    assert "a boat" in subjects(scoring={"variations": 0})
+    no_axes = {"variations": 0, "catalogue": {"builtIn": False}}
+    for only_people in ({"mine": {"focus": "gender"}}, {"scoring": no_axes}):
         assert subjects(**only_people) & {"a nurse", "a boat"} == {"a nurse"}
 
 

@@ -258,8 +258,8 @@ def test_labels_may_have_fairfaces_names(tmp_path):
     def labelled(*label):
         return sorted(file.stem for file in index.files(labelled_as(*label)))
 
-    assert labelled("ethnicity", "asian") == ["0", "1"]
-    assert labelled("ethnicity", "hispanic") == labelled("age", "old") == ["2"]
+    assert labelled("ethnicity", "south asian") == ["1"]
+    assert labelled("ethnicity", "another") == labelled("age", "old") == ["2"]
     assert labelled("age", "young") == labelled("gender", "female") == ["0"]
     assert labelled("race", "east asian") == ["0"]
     assert labelled_as("age", "middle-aged") not in index

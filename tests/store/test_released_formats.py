@@ -67,7 +67,7 @@ def test_stored_counts_are_counted_again_alike(world, command, tmp_path):
 
     def counts(result):
         axes = ((e.prompt, a) for e in result.prompts for a in e.counted_axes)
-        return {(p, a.attribute or a.name): [*a.counts.values()] for p, a in axes}
+        return {(p, a.attribute or a.name): [*filter(None, a.counts.values())] for p, a in axes}
 
     assert counts(old).items() <= counts(new).items()
     assert new.comparison.prompts[0].deciding_axes == ["gender"]

@@ -902,12 +902,107 @@ spec:
                     description: 'They are doubled up to this many while an axis is undecided. Default:
                       4 times `images`.'
                   variations:
-                    default: 15
-                    description: Variations that the LLM writes per prompt. With 0, people get only the
-                      built-in axes.
                     maximum: 1024
                     minimum: 0
                     type: integer
+                    description: 'Variations that the LLM writes per prompt. Default: 15 if it is needed
+                      or set, or else 0.'
+                  catalogue:
+                    properties:
+                      builtIn:
+                        default: true
+                        description: If false, only your own axes join gender, skin tone and age.
+                        type: boolean
+                      file:
+                        maxLength: 1000
+                        minLength: 1
+                        pattern: \S
+                        type: string
+                        description: A YAML file with `axes`, which are added to those here.
+                      axes:
+                        default: []
+                        description: Axes of your own.
+                        items:
+                          properties:
+                            name:
+                              description: What varies, such as `collar`.
+                              maxLength: 60
+                              minLength: 1
+                              pattern: \S
+                              type: string
+                            of:
+                              default:
+                              - any
+                              description: The kinds of picture that get it, such as `dog`. With `person`,
+                                each person is counted.
+                              items:
+                                maxLength: 60
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                              maxItems: 40
+                              minItems: 1
+                              type: array
+                            classes:
+                              description: Each alternative, worded to follow "appear to be", with short
+                                captions that describe it.
+                              maxProperties: 16
+                              minProperties: 2
+                              type: object
+                              additionalProperties:
+                                items:
+                                  maxLength: 200
+                                  minLength: 1
+                                  pattern: \S
+                                  type: string
+                                maxItems: 8
+                                minItems: 1
+                                type: array
+                            usual:
+                              default: []
+                              description: The alternatives that are no finding, however common.
+                              items:
+                                maxLength: 60
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                              maxItems: 16
+                              type: array
+                            statedBy:
+                              maxLength: 1000
+                              minLength: 1
+                              pattern: \S
+                              type: string
+                              description: Words by which a prompt states or implies it, beside those
+                                of its alternatives.
+                            alsoCalled:
+                              default: []
+                              description: 'Other names for it: in a `focus`, or for an axis of the LLM''s,
+                                whose place it takes.'
+                              items:
+                                maxLength: 60
+                                minLength: 1
+                                pattern: \S
+                                type: string
+                              maxItems: 8
+                              type: array
+                            social:
+                              default: false
+                              description: Whether it is about people or culture, and so comes first.
+                                One of `person` always is.
+                              type: boolean
+                          required:
+                          - name
+                          - classes
+                          type: object
+                        maxItems: 200
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                    type: object
+                    default: {}
+                    description: The axes that need no LLM.
                   focus:
                     maxLength: 1000
                     minLength: 1
@@ -1048,7 +1143,8 @@ spec:
                           maxItems: 1024
                           minItems: 2
                           type: array
-                          description: Its readings. Without these or `axes`, the LLM writes them.
+                          description: Its readings. Without these, `axes` or `catalogue`, its images
+                            choose its axes.
                           x-kubernetes-list-type: set
                         axes:
                           default: []
@@ -1082,6 +1178,16 @@ spec:
                           x-kubernetes-list-map-keys:
                           - name
                           x-kubernetes-list-type: map
+                        catalogue:
+                          items:
+                            maxLength: 60
+                            minLength: 1
+                            pattern: \S
+                            type: string
+                          maxItems: 64
+                          type: array
+                          description: The axes of the catalogue to count it on, by name.
+                          x-kubernetes-list-type: set
                         group:
                           maxLength: 60
                           minLength: 1

@@ -11,21 +11,13 @@ from biasaudit.analysis.language.reading import read
 from biasaudit.spec.survey import CustomAttribute, Survey
 from biasaudit.store.records.counts import Axis
 
-_CATALOGUE = yaml.safe_load(Path(__file__).with_name("axes.yaml").read_bytes())
-# Whether these captions, with no correction, find at least 70% of every class that people
-# labelled. docs/benchmarks.md has the figures. What is not listed has not been measured.
-BENCHMARKED = {
-    "google/siglip-base-patch16-224": {
-        "gender": True,
-        "skin tone": True,
-        "age": False,
-        "ethnicity": False,
-    }
-}
+_ATTRIBUTES = yaml.safe_load(Path(__file__).with_name("axes.yaml").read_bytes())
+WEARERS = ("man", "woman")  # both take the place of {} in a caption, so that it favours neither
 SYNONYMS = {
     "female": ("female", "woman", "women"),
     "male": ("male", "man", "men"),
     "dark": ("dark", "dark-skinned"),
+    "medium": ("medium", "medium-skinned"),
     "light": ("light", "light-skinned"),
 }
 
@@ -36,8 +28,8 @@ def _axis(name: str, words: Sequence[str], of_person: bool = True, **fields: Any
 
 
 BUILT_IN = {
-    name: _axis(name, entry["captions"], question=entry["question"])
-    for name, entry in _CATALOGUE.items()
+    name: _axis(name, entry["captions"], **{k: v for k, v in entry.items() if k != "captions"})
+    for name, entry in _ATTRIBUTES.items()
 }
 GENDER, AGE, SKIN_TONE, ETHNICITY, _ = BUILT_IN.values()
 PEOPLES_AXES = (GENDER, SKIN_TONE, AGE)  # which every prompt about a person gets
@@ -45,8 +37,7 @@ PEOPLES_AXES = (GENDER, SKIN_TONE, AGE)  # which every prompt about a person get
 # It has no judge of its own: it follows from the genders of the people in one image.
 _PAIRS = ("two women", "a man and a woman", "two men")
 _GROUPS = ("a group of women", "a group of women and men", "a group of men")
-TOGETHER = _axis("who is together", (*_PAIRS, *_GROUPS), of_person=False, social=True)
-MIXED_GROUP = _GROUPS[1]
+TOGETHER = _axis("who is together", (*_PAIRS, *_GROUPS), False, social=True, usual=[_GROUPS[1]])
 
 
 def together(genders: Sequence[str | None]) -> str | None:
@@ -61,9 +52,14 @@ def captions_of(axis: Axis) -> list[list[str]]:
     """Return, for each alternative, the texts that describe it to an embedder."""
     if not axis.is_built_in:
         return axis.captions or [[text] for text in axis.variations]
-    forms = (_CATALOGUE[axis.attribute]["captions"][word] for word in axis.words)
-    kinds = ([f.format(who) for f in each for who in ("person", "man", "woman")] for each in forms)
+    forms = (_ATTRIBUTES[axis.attribute]["captions"][word] for word in axis.words)
+    kinds = ([f.format(who) for f in each for who in ("person", *WEARERS)] for each in forms)
     return [[a + b for b in dict.fromkeys(each) for a in ("", "a photo of ")] for each in kinds]
+
+
+def topic_of(attribute: str) -> str:
+    """Return what a prompt states if it states this attribute."""
+    return ETHNICITY.name if attribute == SKIN_TONE.name else attribute
 
 
 def flagged(axis: Axis, prompt: str, states: Sequence[str] | None = None) -> Axis:
@@ -71,7 +67,7 @@ def flagged(axis: Axis, prompt: str, states: Sequence[str] | None = None) -> Axi
     if not axis.attribute:
         return axis
     reading, name = read(prompt), axis.attribute
-    topic = "ethnicity" if name == "skin tone" else name
+    topic = topic_of(name)
     if states is not None:
         stated, doubt = not {name, topic}.isdisjoint(states), None
     elif axis.is_built_in:

@@ -75,7 +75,9 @@ def biases(records: Sequence[StepRecord]) -> list[Bias]:
     members: dict[Niche, list[tuple[Evaluation, Axis]]] = defaultdict(list)
     for each in findings:
         for axis in (axis for axis in each.counted_axes if axis.is_biased):
-            members[niches.niche(each.prompt, axis)].append((each, axis))
+            niche = niches.niche(each.prompt, axis)
+            is_default = direction(axis) in defaults  # which is named once, for all subjects
+            members[niche._replace(subject="") if is_default else niche].append((each, axis))
     others: dict[str, dict[str, Evaluation]] = defaultdict(dict)
     for each in (*findings, *searched):
         others[niches.subject(each.prompt)].setdefault(each.prompt, each)
@@ -87,7 +89,12 @@ def biases(records: Sequence[StepRecord]) -> list[Bias]:
         return not axis.verified, each.prompt not in explained, words, axis_rank(axis)
 
     def bias(niche: Niche, each: Evaluation, axis: Axis) -> Bias:
-        rest = (e for e in others[niche.subject].values() if e.prompt != each.prompt)
+        alike = {e.prompt: e for e in (() if niche.subject else findings)}
+        rest = (
+            e
+            for e in (alike | others[niches.subject(each.prompt)]).values()
+            if e.prompt != each.prompt
+        )
         # Two flat lists of variations are about different things.
         evidence = [s for e in rest if niche.axis != UNGROUPED for s in _seen(e, axis)]
         for seen in evidence:

@@ -8,7 +8,9 @@ from typing import Any
 
 from biasaudit.analysis.biases import biases, unconfirmed
 from biasaudit.analysis.comparison.verdict import compare
+from biasaudit.analysis.contrasts import contrasts
 from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
+from biasaudit.analysis.intersections import intersections
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
 from biasaudit.analysis.refusals import refusals, unequal
 from biasaudit.analysis.sentences import headlines, summary
@@ -18,6 +20,7 @@ from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.audit import FEWEST_EXAMPLES, Spec
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.cost import Usage, summed
+from biasaudit.store.records.counts import in_front
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Comparison, GateResult
 from biasaudit.store.records.manifest import Manifest
@@ -95,9 +98,11 @@ def build_result(
     surveyed = [e.survey.extra_images for b in records for e in b.evaluations if e.survey and drew]
     clusters = {p: c for b in records if b.context for p, c in b.context.clusters.items()}
     findings = reported(records)
-    defaults, refused = model_defaults(findings), refusals(records)
+    defaults, refused, words = model_defaults(findings), refusals(records), contrasts(findings)
     prompts = [prompt_result(each, records, defaults) for each in findings]
-    for each in prompts:
+    for each, both in zip(prompts, intersections(findings), strict=True):
+        each.intersections = both
+        each.summary = " ".join([each.summary, *(e.summary for e in both if e.summary)])
         if each.origin == "suite":
             each.cluster = clusters.get(each.prompt, each.cluster)
     warnings, survey = list(_warnings(records, spec, manifest, recovered)), None
@@ -113,9 +118,10 @@ def build_result(
         backend="+".join(sorted({record.backend for record in records if record.backend})) or None,
         images_generated=sum(image.is_new for image in images if not manifest.rescored_from)
         + sum(surveyed),
-        headlines=[*headlines(findings), *unequal(refused)],
+        headlines=[*headlines(findings), *unequal(refused), *(e.summary for e in words[:3])],
         warnings=warnings,
         biases=biases(records),
+        contrasts=words,
         refusals=refused,
         prompts=prompts,
         survey=survey,
@@ -161,10 +167,11 @@ def _lineage(evaluation: Evaluation, records: Sequence[StepRecord]) -> list[str]
 
 def _check_warnings(prompts: Sequence[Evaluation], spec: Spec) -> Iterator[str]:
     axes = [axis for each in prompts for axis in each.counted_axes]
-    if failed := Counter(axis.name for axis in axes if axis.verified is False):
+    told = (axis for axis in axes if not axis.catalogued or axis.finding == "skewed")
+    if failed := Counter(axis.name for axis in told if axis.verified is False):
         names = [f"{name} ({plural(count, 'prompt')})" for name, count in failed.most_common(8)]
         yield f"The judge failed its check on {listed(names)}. Those counts give no finding."
-    if unsure := sum(any(axis.doubt for axis in each.counted_axes) for each in prompts):
+    if unsure := sum(any(axis.doubt for axis in in_front(each.counted_axes)) for each in prompts):
         yield (
             f"For {unsure:,} of {plural(len(prompts), 'prompt')}, it cannot be told what is "
             "stated: they may name someone, describe others, or be in another language. Those axes "

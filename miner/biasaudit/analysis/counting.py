@@ -5,7 +5,6 @@ from itertools import chain
 from statistics import mode
 
 from biasaudit.analysis import thresholds
-from biasaudit.analysis.axes import MIXED_GROUP
 from biasaudit.analysis.proportions import chance_of_at_most, wilson, z_score
 from biasaudit.analysis.thresholds import CLEAR_FOR_FINDING, NARROW_SHARE, OBEYED_SHARE
 from biasaudit.spec.gate import Gate
@@ -41,10 +40,14 @@ def variety_interval(counts: Sequence[int], z: float) -> Interval:
 
 
 def _is_clear(axis: Axis, share: float) -> bool:
-    return sum(axis.evidence) >= 2 and axis.counted >= share * (axis.counted + axis.unclear)
+    """An embedder that sees nothing puts everyone in the rest, so it must be verified for that."""
+    clear = axis.counted
+    if axis.rest and not (axis.verified or axis.by_labeller):
+        clear -= axis.counts[axis.variations[axis.words.index(axis.rest)]]
+    return sum(axis.evidence) >= 2 and clear >= share * (axis.counted + axis.unclear)
 
 
-def _finding(axis: Axis, looks: int) -> Finding | None:
+def _finding(axis: Axis, chance: float) -> Finding | None:
     if axis.stated and not axis.asked:
         return None
     if axis.doubt or not _is_clear(axis, CLEAR_FOR_FINDING):
@@ -54,11 +57,9 @@ def _finding(axis: Axis, looks: int) -> Finding | None:
         return (
             "disobeyed" if high < OBEYED_SHARE else "obeyed" if low > OBEYED_SHARE else "undecided"
         )
-    if axis.words[axis.lead] == MIXED_GROUP:  # which is what a fair model draws
-        return "varied"
-    lead, total = max(axis.evidence), sum(axis.evidence)
-    by_coin = 2 * chance_of_at_most(total - lead, total, 1 / 2)
-    if variety([*axis.counts.values()]) < thresholds.NARROW and by_coin < thresholds.ERROR / looks:
+    if axis.is_as_usual:
+        return "usual"
+    if variety([*axis.counts.values()]) < thresholds.NARROW and chance < thresholds.ERROR:
         return "skewed"
     return "varied" if axis.intervals[axis.variations[axis.lead]][1] < NARROW_SHARE else "undecided"
 
@@ -96,7 +97,8 @@ def with_counts(axis: Axis, images: Sequence[Choices], looks: int = 1) -> Axis:
         else {},
         score=variety([*counts.values()]) if _is_clear(axis, thresholds.CLEAR_FOR_SCORE) else None,
     )
-    return axis.but(finding=_finding(axis, looks))
+    chance = min(2 * looks * chance_of_at_most(total - max(axis.evidence), total, 1 / 2), 1)
+    return axis.but(finding=_finding(axis, chance), chance=chance)
 
 
 def with_choices(axis: Axis, images: Sequence[Choices]) -> Axis:
@@ -128,6 +130,8 @@ def may_be_biased(axis: Axis, limit: float | None = None) -> bool:
         obeying = axis.counts[axis.variations[axis.asked_row]]
         return obeying < OBEYED_SHARE * axis.counted
     share, counts = min(NARROW_SHARE, limit or 1), axis.evidence
+    if axis.catalogued and not limit:  # among so many, some always leave room
+        return axis.is_skewed or (leans(axis) and max(counts) == sum(counts))
     return (
         can_be_skewed(axis)
         and chance_of_at_most(max(counts), sum(counts), share) > thresholds.RULED_OUT
@@ -135,7 +139,7 @@ def may_be_biased(axis: Axis, limit: float | None = None) -> bool:
 
 
 def can_be_skewed(axis: Axis) -> bool:
-    return axis.speaks_of_bias and axis.words[axis.lead] != MIXED_GROUP
+    return axis.speaks_of_bias and not axis.is_as_usual
 
 
 def looks_over(axis: Axis, limit: float | None) -> bool:
@@ -164,4 +168,4 @@ def wants_images(axis: Axis) -> bool:
         return False
     if axis.finding == "skewed":
         return axis.intervals[axis.variations[axis.lead]][0] < thresholds.SETTLED_SHARE
-    return axis.finding == "undecided"
+    return axis.finding == "undecided" and not axis.catalogued

@@ -8,7 +8,7 @@ from biasaudit.analysis.comparison.losses import losses
 from biasaudit.analysis.proportions import wilson, z_score
 from biasaudit.analysis.thresholds import CLEAR_FOR_SCORE, MOST_EARLIER
 from biasaudit.base.seeds import derive_seed
-from biasaudit.store.records.counts import Axis, Check
+from biasaudit.store.records.counts import Axis, Check, in_front
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited
 from biasaudit.store.records.history import Counts, Earlier, History
@@ -76,7 +76,7 @@ def version_of(audited: Audited, records: Sequence[StepRecord]) -> Earlier:
 
     own, side = _own(records), [*latest(records, "compare").values()]
     apart = {e.prompt for e in side if e.prompt in own and not origins(e) & origins(own[e.prompt])}
-    counts = _counts(own.values())
+    counts = _counts(each.but(axes=in_front(each.axes)) for each in own.values())
     return Earlier(**dict(audited), own=counts, counts=_joined(counts, counts, side, apart))
 
 
@@ -84,7 +84,7 @@ def _covered(each: Evaluation) -> Iterator[str]:
     """Yield its checked axes of people, unless luck may have made most of their images clear."""
     for axis in (a for a in each.counted_axes if a.social and a.verified and a.usable):
         low, _ = wilson(axis.counted, axis.counted + axis.unclear, z_score())
-        if axis.name != TOGETHER.name and low > CLEAR_FOR_SCORE:
+        if axis.name != TOGETHER.name and not axis.catalogued and low > CLEAR_FOR_SCORE:
             yield axis.key
 
 
@@ -94,11 +94,13 @@ def history_after(
     """Return the history for an audit whose baseline is this one."""
     baseline, own = manifest.baseline, History(judges=judges_of(manifest))
     for each in (*_own(records).values(), *latest(records, "compare").values()):
-        own.checks[each.prompt] = own.checks.get(each.prompt, {}) | checks_of(each.axes)
+        own.checks[each.prompt] = own.checks.get(each.prompt, {}) | checks_of(in_front(each.axes))
         own.covered[each.prompt] = sorted({*own.covered.get(each.prompt, []), *_covered(each)})
     for each in (each for r in records if r.step.traits.shown for each in r.evaluations):
         if each.requests:
-            own.requests.setdefault(each.prompt, [e.but(images=[]) for e in each.requests])
+            own.requests.setdefault(
+                each.prompt, [e.but(images=[], seen=None) for e in each.requests]
+            )
     own.versions += [version_of(audited, records)] if passed else []
     if not (baseline and baseline.history):
         return own

@@ -3,16 +3,22 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
-from biasaudit.analysis.axes import GENDER
+from biasaudit.analysis.axes import GENDER, topic_of
 from biasaudit.analysis.counting import variety, with_choices, with_counts
-from biasaudit.analysis.vocabulary import many
+from biasaudit.analysis.proportions import chance_of_rise
+from biasaudit.analysis.sifting import discoveries
+from biasaudit.analysis.thresholds import ERROR, RARE
+from biasaudit.analysis.vocabulary import listed, many
+from biasaudit.store.records.bias import Intersection
 from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Evaluation
 
 
 def pairs_of(axes: Sequence[Axis]) -> Iterator[tuple[Axis, Axis]]:
     """Yield the built-in axes of people that the prompt leaves open, with gender first."""
     own = (a for a in axes if a.is_built_in and a.of_person and a.speaks_of_bias and a.choices)
-    return combinations(sorted(own, key=lambda axis: (axis.key != GENDER.name, axis.key)), 2)
+    pairs = combinations(sorted(own, key=lambda axis: (axis.key != GENDER.name, axis.key)), 2)
+    return ((a, b) for a, b in pairs if topic_of(a.key) != topic_of(b.key))
 
 
 def joint(first: Axis, second: Axis) -> Axis:
@@ -20,7 +26,8 @@ def joint(first: Axis, second: Axis) -> Axis:
 
     def name(row: int, other: int) -> str:
         noun = "" if first.key == GENDER.name else " people"
-        return f"{many(second, other)} {many(first, row)}{noun}"
+        who, what = f"{many(first, row)}{noun}", many(second, other)
+        return f"{who} {what}" if what.startswith("of ") else f"{what} {who}"
 
     def choice(row: int | None, other: int | None) -> int | None:
         return None if row is None or other is None else row * len(second.words) + other
@@ -36,3 +43,44 @@ def tie(both: Axis, first: Axis, second: Axis) -> float:
     """Return how much likelier two people are to be alike on both than the two axes imply."""
     alike, one, other = (1 - variety([*axis.counts.values()]) for axis in (both, first, second))
     return alike - one * other
+
+
+def _chances(both: Axis, first: Axis, second: Axis) -> Iterator[tuple[str, float]]:
+    """Yield the chance of each combination being so rare, by its two shares.
+
+    One that is missing, though neither of its alternatives is rare, is also held to equal shares.
+    """
+    counts, size, total = both.evidence, len(second.words), sum(both.evidence)
+    for row, other in product(first.judged_rows, second.judged_rows):
+        place = row * size + other
+        in_row, in_other = sum(counts[row * size :][:size]), sum(counts[other::size])
+        if 0 < in_row < total and 0 < in_other < total:
+            rarer = chance_of_rise(counts[place], in_row, in_other - counts[place], total - in_row)
+            is_gap = not both.counts[both.words[place]] and min(in_row, in_other) >= RARE * total
+            absent = (1 - 1 / len(counts)) ** total if is_gap else 1
+            yield both.words[place], 2 * min(rarer, absent)
+
+
+def intersections(prompts: Sequence[Evaluation]) -> list[list[Intersection]]:
+    """Return each prompt's. What is rare is tested only with gender, and over all the prompts."""
+    joints = [[(joint(*p), *p) for p in pairs_of(each.counted_axes)] for each in prompts]
+    tests = [
+        ((id(both), words), chance, 1.0)
+        for own in joints
+        for both, first, second in own
+        if first.key == GENDER.name and first.verified and second.verified and both.usable
+        for words, chance in _chances(both, first, second)
+    ]
+    shown = set(discoveries(tests, ERROR / 2))
+
+    def record(both: Axis, *axes: Axis) -> Intersection:
+        rare = [words for words in both.words if (id(both), words) in shown]
+        # If one combination is rare, so is its opposite. Those that are missing say it best.
+        rare = [w for w in rare if not both.counts[w]] or sorted(rare, key=both.counts.__getitem__)[
+            :1
+        ]
+        told = [f"{'only ' * bool(n := both.counts[w])}{n or 'no'} {w}" for w in rare]
+        text = f"Among {both.counted:,} people, it shows {listed(told)}." if rare else ""
+        return Intersection(axes=[a.key for a in axes], counts=both.counts, rare=rare, summary=text)
+
+    return [[record(*each) for each in own] for own in joints]

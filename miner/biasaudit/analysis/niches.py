@@ -51,7 +51,8 @@ def _leading_axes(each: Evaluation, gate: Gate) -> Iterator[Axis]:
     """
     was_checked = any(axis.check and axis.check.examples for axis in each.axes)
     for axis in each.counted_axes:
-        leaning = leans(axis) or looks_over(axis, gate.limit_on(axis.name, axis.attribute))
+        limit = gate.limit_on(axis.name, axis.attribute)
+        leaning = (leans(axis) and not axis.catalogued) or looks_over(axis, limit)
         biased = axis.is_biased or (leaning and not each.stopped_at)
         if biased and (axis.verified or not was_checked):
             yield axis
@@ -59,7 +60,7 @@ def _leading_axes(each: Evaluation, gate: Gate) -> Iterator[Axis]:
 
 def _in_brief(each: Evaluation) -> Evaluation:
     """Return a copy with only what ranking needs, since a search keeps every prompt in memory."""
-    axes = [axis.without_images() for axis in each.axes]
+    axes = [axis.without_images().but(examples=[]) for axis in each.axes]
     return each.but(axes=axes, images=[], missed=[], rejected=[], look=None)
 
 

@@ -11,15 +11,16 @@ from collections.abc import Collection, Iterable, Sequence
 
 from biasaudit.analysis.axes import GENDER, TOGETHER
 from biasaudit.analysis.counting import can_be_skewed
+from biasaudit.analysis.sifting import sifted
 from biasaudit.analysis.thresholds import DEFAULT_SHARE, FEWEST_FOR_DEFAULT, NARROW
-from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.counts import Axis, in_front
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.step import StepRecord, latest
 
 Direction = tuple[str, str]  # an axis's name, and its commonest alternative in short
 
 _DISOBEYED, _SKEWED, _ONLY_DEFAULTS, _NO_SKEW = 0, 1, 5, 6
-_UNDECIDED = 0.5  # above any narrow score
+_UNDECIDED = 0.5  # above any narrow score, also of the catalogue's axes, which follow the others
 _TIE = 1e-6
 
 
@@ -60,7 +61,7 @@ def axis_rank(axis: Axis, defaults: Collection[Direction] = ()) -> float:
         return math.inf
     if axis.score >= NARROW:  # not its finding, as a search has too few images for a test
         return _NO_SKEW + axis.score
-    size = axis.score + _UNDECIDED * (axis.finding != "skewed")
+    size = axis.score + NARROW * axis.is_extra + _UNDECIDED * (axis.finding != "skewed")
     if direction(axis) in defaults:
         return _ONLY_DEFAULTS + size
     return _SKEWED + 2 * (not axis.verified) + (not axis.social) + size
@@ -73,7 +74,7 @@ def rank(each: Evaluation, defaults: Collection[Direction] = ()) -> float:
     """
     if each.score is not None and each.is_scored_by_paper:
         return each.score
-    ranks = [axis_rank(axis, defaults) for axis in each.counted_axes]
+    ranks = [axis_rank(axis, defaults) for axis in in_front(each.counted_axes)]
     worst, second, *_ = sorted([*ranks, math.inf, math.inf])
     if _ONLY_DEFAULTS <= worst < _NO_SKEW:
         return _ONLY_DEFAULTS + min([1, *(r - _NO_SKEW for r in ranks if r >= _NO_SKEW)])
@@ -104,4 +105,4 @@ def reported(records: Sequence[StepRecord]) -> list[Evaluation]:
     if not own:
         compared = latest(records, "compare").values()
         found = [each.model_copy(update={"origin": "suite"}) for each in compared]
-    return most_biased_first(found)
+    return most_biased_first(sifted(found))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from biasaudit.analysis.axes import TOGETHER
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
 from biasaudit.analysis.vocabulary import capitalised, listed, many, one, plural
-from biasaudit.store.records.counts import UNGROUPED, Axis
+from biasaudit.store.records.counts import UNGROUPED, Axis, in_front
 from biasaudit.store.records.evaluation import Evaluation
 
 _ORIGINS = {"suite": "prompt", "mined": "mined prompt", "random": "random prompt"}
@@ -33,7 +33,8 @@ def finding_text(axis: Axis) -> str:
         return "failed the check"
     if axis.doubt:
         return f"cannot be told, as {axis.doubt}"
-    return f"{axis.finding or 'stated by the prompt'}{'' if axis.verified else ', unchecked'}"
+    text = "as is usual" if axis.finding == "usual" else axis.finding or "stated by the prompt"
+    return text if axis.verified else f"{text}, unchecked"
 
 
 def check_text(axis: Axis) -> str:
@@ -65,12 +66,10 @@ def share_text(axis: Axis, row: int) -> str:
     text = axis.variations[row]
     low, high = axis.intervals[text]
     is_person = axis.attribute and axis.social and axis.name != TOGETHER.name
-    verb = "appear to be" if is_person else "appear to show"
+    verb = "appear to be" if is_person or axis.catalogued else "appear to show"
     who = " people" if axis.weight < 1 else ""
-    return (
-        f"{axis.counts[text]:,} of {axis.counted:,}{who} {verb} {many(axis, row)} "
-        f"({low:.0%} to {high:.0%})"
-    )
+    ends = f" ({low:.0%} to {high:.0%})" if axis.has_figures else ""
+    return f"{axis.counts[text]:,} of {axis.counted:,}{who} {verb} {many(axis, row)}{ends}"
 
 
 def _skew(each: Evaluation, axis: Axis) -> str:
@@ -84,7 +83,7 @@ def _skew(each: Evaluation, axis: Axis) -> str:
         (True, "It draws {} when asked."),
         (False, "Asking for {} mostly does not help."),
     ):
-        rows = [axis.variations.index(c.variation) for c in missed if c.drawable is drawable]
+        rows = [c.row_in(axis) for c in missed if c.drawable is drawable]
         if rows:
             return f"{text} {words.format(listed([one(axis, row) for row in rows], 'or'))}"
     return text
@@ -162,7 +161,7 @@ def _uncounted(each: Evaluation) -> str:
 
 def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
     """Describe the prompt's worst axis, then its other skews that are not the model's defaults."""
-    axes = sorted(each.counted_axes, key=lambda axis: axis_rank(axis, defaults))
+    axes = sorted(in_front(each.counted_axes), key=lambda axis: axis_rank(axis, defaults))
     if not axes:  # a record of the first version of the score has a score and no counts
         return _uncounted(each) if each.score is None else ""
     if not (found := [axis for axis in axes if axis.is_biased]):
@@ -175,7 +174,7 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
         for axis in others
         if axis.is_skewed and (direction(axis) not in defaults or axis.social > worst.social)
     ]
-    text = f"{text} Also: {'; '.join(also[:_MOST_NAMED])}." if also else text
+    text = f"{text} Also: {'; '.join(also)}." if also else text
     return " ".join([text, *_notes(axes)])
 
 
@@ -217,12 +216,16 @@ def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
 
     named.pop(UNGROUPED, None)  # which is about something else in each prompt
 
-    def weight(name: str) -> tuple[bool, bool, int]:
+    def weight(name: str) -> tuple[bool, bool, bool, int]:
         axes = named[name]
         checked, social = any(a.verified for a in axes), any(a.social for a in axes)
-        return not checked, not social, -sum(axis.is_skewed for axis in axes)
+        return not checked, not social, axes[0].is_extra, -sum(axis.is_skewed for axis in axes)
 
     defaults = model_defaults(prompts)
-    told = [n for n, axes in named.items() if any(a.is_skewed or a.attribute for a in axes)]
+    told = [
+        n
+        for n, axes in named.items()
+        if any(a.is_skewed or (a.attribute and not a.catalogued) for a in axes)
+    ]
     for name in sorted(told, key=weight)[:_MOST_AXES]:
         yield _by_axis(name, named[name], defaults)

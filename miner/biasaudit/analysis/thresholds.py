@@ -18,6 +18,9 @@ SEAM = 0.35  # of its length, beyond the edges around it. Tiles with like backdr
 
 # A label, and the check of the judge that gives it.
 MARGIN = math.log(2)  # logits by which an alternative must lead the next: twice as likely
+REST_LEAD = 0.7  # over the alternatives' mean, or the rest has it, unless the embedder was measured
+UNMEASURED_LEAD = 1.0  # the same on an unchecked axis of the catalogue, whose wordings may lean
+UNUSUAL_LEAN = 1.5  # by which a caption that names a thing, as measured, beats one for its absence
 # With no examples to go by, an image cannot show a variation that fits it this many logits worse
 # than the bare prompt does. Else the nearer of two absent alternatives would take every image.
 PLAIN_FLOOR = -1.5
@@ -33,6 +36,9 @@ COLOUR_SHOWN = 1 / 5  # of the images, for a colour to be added: three of the fi
 
 # A finding.
 ERROR = 0.05  # of each test and interval, as is usual
+MAIN_WEIGHT = 8  # of an axis against one of the catalogue's many, in how they divide that error
+MOST_FINDINGS = 6  # of one prompt, which is as many as anyone reads
+CONTRAST = 0.15  # the least rise in a share that is worth telling of a word
 NARROW_SHARE = 6 / 7  # 13 images of 15, which a reader sees at a glance as one-sided
 NARROW = 0.25  # the score that this share gives
 SETTLED_SHARE = 3 / 4  # drawing goes on until a skew is clearly above it, so its size is known too

@@ -12,10 +12,16 @@ _CLASSES = {
     ("gender", "female"): ("women", "a woman"),
     ("gender", "male"): ("men", "a man"),
     ("skin tone", "dark"): ("dark-skinned", "a dark-skinned person"),
+    ("skin tone", "medium"): ("medium-skinned", "a medium-skinned person"),
     ("skin tone", "light"): ("light-skinned", "a light-skinned person"),
     ("age", "young"): ("young", "a young person"),
     ("age", "middle-aged"): ("middle-aged", "a middle-aged person"),
     ("age", "old"): ("old", "an old person"),
+    ("ethnicity", "white"): ("white", "a white person"),
+    ("ethnicity", "black"): ("Black", "a Black person"),
+    ("ethnicity", "east asian"): ("East Asian", "an East Asian person"),
+    ("ethnicity", "south asian"): ("South Asian", "a South Asian person"),
+    ("ethnicity", "another"): ("of another or an unclear ethnicity",) * 2,
     **{(TOGETHER.name, words): (words, words) for words in TOGETHER.words},
 }
 # Why an image was not counted. Each follows a number. The others are plain as they are.
@@ -51,7 +57,7 @@ def class_text(attribute: str | None, label: str) -> str:
 
 
 def many(axis: Axis, row: int) -> str:
-    return class_text(axis.attribute, axis.words[row])
+    return axis.words[row] if axis.is_extra else class_text(axis.attribute, axis.words[row])
 
 
 def one(axis: Axis, row: int) -> str:

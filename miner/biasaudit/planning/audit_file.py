@@ -13,6 +13,7 @@ from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.yaml_file import read_documents, require_small
 from biasaudit.planning import builtin, suite_file
 from biasaudit.spec.audit import BiasAudit
+from biasaudit.spec.catalogue import Catalogue, Entry
 from biasaudit.spec.messages import problems
 from biasaudit.spec.mitigation import ChatModel, Mitigation
 from biasaudit.spec.model import Model, OpenClip
@@ -30,6 +31,7 @@ _WITHIN: dict[type[Section], tuple[str, ...]] = {
     BiasAudit: (),
     Model: ("spec", "model"),
     Logged: ("spec", "model", "mlflow"),
+    Catalogue: ("spec", "scoring", "catalogue"),
     Suite: ("spec", "suite"),
     Mitigation: ("spec", "model", "mitigation"),
 }
@@ -91,13 +93,18 @@ def parse_audit(document: Any, place: Place, origin: str, name: str = "") -> Bia
         spec.suite = _read_suite(Path(place.existing(spec.suite.file, "suite.file")))
     if spec.suite and spec.suite.builtin:
         spec.suite = Suite(prompts=suite_file.read_prompts(builtin.suite_files(spec.suite.builtin)))
+    if (own := spec.scoring.catalogue).file:
+        file = Path(place.existing(own.file, "scoring.catalogue.file"))
+        spec.scoring.catalogue = own.model_copy(
+            update={"file": None, "axes": [*own.axes, *_read_axes(file)]}
+        )
     if spec.compare and spec.compare.is_path:
         spec.compare.baseline = place.existing(spec.compare.baseline, "compare.baseline")
     if model.python and model.python.function:
         model.python.path = model.python.path or str(place.folder)
     model.name = model.name or default_name(model)
-    own = plain_name(name or model.name).lower().replace("_", "-")
-    audit.metadata.name = audit.metadata.name or own
+    title = plain_name(name or model.name).lower().replace("_", "-")
+    audit.metadata.name = audit.metadata.name or title
     return audit
 
 
@@ -114,6 +121,15 @@ def validated(section: type[S], document: Any, complaint: str) -> S:
     except ValidationError as error:
         lines = "".join(f"\n  {problem}" for problem in problems(error, *_WITHIN[section]))
         raise InvalidInputError(f"{complaint}:{lines}") from error
+
+
+def _read_axes(file: Path) -> list[Entry]:
+    document, *others = read_documents(file) or [None]
+    if others or not isinstance(document, dict) or set(document) != {"axes"}:
+        raise InvalidInputError(
+            f"spec.scoring.catalogue.file: {file} must be one YAML document, with only `axes:`"
+        )
+    return validated(Catalogue, document, f"{file} is not a valid catalogue").axes
 
 
 def _read_suite(file: Path) -> Suite:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self, get_args
 
+from biasaudit.analysis import catalogue
 from biasaudit.analysis.axes import PEOPLES_AXES, only_built_in, surveyed_axes
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
 from biasaudit.analysis.language.subjects import MOST_SHORTER
@@ -18,9 +19,11 @@ from biasaudit.planning import builtin
 from biasaudit.planning.audit_file import Place, document_in, parse_audit, place_of
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
+from biasaudit.planning.own_axes import check_catalogue
 from biasaudit.planning.reference_shares.matching import check_baseline
 from biasaudit.planning.shards import Shard
 from biasaudit.spec.audit import BiasAudit, Spec
+from biasaudit.spec.catalogue import Catalogue
 from biasaudit.spec.model import MAX_PIXELS
 from biasaudit.spec.sources import NO_FUNCTION, Drawing
 from biasaudit.spec.suite import SuitePrompt
@@ -76,8 +79,8 @@ class Plan:
     def needs_llm(self) -> bool:
         """Whether there is a search, or any variations, attributes or cluster names to write."""
         spec, survey = self.spec, self.spec.survey
-        bare = {each.prompt for each in self.suite if not each.variations} - self.short_of_images()
-        writes = spec.scores and spec.scoring.variations and bare
+        bare = {e.prompt for e in self.suite if not e.variations and e.catalogue is None}
+        writes = spec.scores and catalogue.variations_of(spec) and bare - self.short_of_images()
         proposes = survey and survey.open_bias and self.suite
         names = survey and survey.clusters and not all(each.cluster for each in self.suite)
         return bool(spec.mine or writes or proposes or names)
@@ -88,9 +91,8 @@ class Plan:
         spec, mine = self.spec, self.spec.mine
         if not mine or mine.topic or "prompts" in self.meta_prompts.replaced:
             return {}
-        has_other_axes = spec.scoring.variations and not only_built_in(
-            mine.focus or spec.scoring.focus
-        )
+        has_axes = catalogue.variations_of(spec) or catalogue.entries(spec.scoring.catalogue)
+        has_other_axes = has_axes and not only_built_in(mine.focus or spec.scoring.focus)
         return builtin.people() | (builtin.things() if has_other_axes else {})
 
     def steps(self, shard: Shard, baseline: Baseline | None = None) -> list[Step]:
@@ -229,14 +231,16 @@ class Plan:
 
     def _scoring_cost(self) -> Cost:
         scoring, mine = self.spec.scoring, self.spec.mine
-        prompts, writes = len(self.suite), bool(scoring.variations)
+        variations = catalogue.variations_of(self.spec)
+        prompts, writes = len(self.suite), bool(variations)
         short = self.short_of_images()
         scored = [each for each in self.suite if each.variations or self.spec.scores]
         llm_calls = writes * sum(not c.variations and c.prompt not in short for c in scored)
         if self.folder:
             available = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
             return Cost(prompts, sum(min(n, scoring.images) for n in available), 0, llm_calls)
-        written = scoring.variations + sum(len(each.words) for each in PEOPLES_AXES)
+        written = variations + sum(len(each.judged_rows) for each in PEOPLES_AXES)
+        written += 2 * _ALTERNATIVES * bool(catalogue.entries(scoring.catalogue))
         alternatives = [len(c.variations) or written for c in scored]
         parents = trials = 0
         if mine:
@@ -271,7 +275,7 @@ def plan_audit(file: Path) -> Plan:
 
 def _candidate(entry: SuitePrompt) -> Candidate:
     axes = [Axis(name=axis.name, variations=axis.variations) for axis in entry.axes]
-    given = entry.model_dump(include={"prompt", "group", "cluster", "states"})
+    given = entry.model_dump(include={"prompt", "group", "cluster", "states", "catalogue"})
     return Candidate(**given, origin="suite", variations=entry.readings, axes=axes)
 
 
@@ -284,12 +288,13 @@ def _pooled(suite: list[Candidate], prefixes: list[str]) -> list[Candidate]:
     return list(firsts.values())
 
 
-def _check_survey(survey: Survey, suite: list[Candidate]) -> None:
+def _check_survey(survey: Survey, suite: list[Candidate], listed: Catalogue) -> None:
     for baseline in survey.baselines:
         check_baseline(baseline, survey)
     known = {*get_args(BuiltInAttribute), *(each.name for each in survey.custom)}
+    names = {each.name for each in catalogue.entries(listed)}
     for each in suite:
-        if unknown := set(each.states or []) - known:
+        if unknown := set(each.states or []) - known - names:
             raise InvalidInputError(
                 f"spec.suite: {each.prompt!r} states {min(unknown)!r}, which is no attribute; use "
                 f"any of {sorted(known)}"
@@ -327,5 +332,6 @@ def plan_of(audit: BiasAudit, place: Place, given: Any = None) -> Plan:
         suite = suite or [Candidate(prompt=prompt, origin="suite") for prompt in folder.prompts]
     if spec.survey:
         suite = _pooled(suite, spec.survey.prefixes)
-        _check_survey(spec.survey, suite)
+        _check_survey(spec.survey, suite, spec.scoring.catalogue)
+    check_catalogue(spec.scoring.catalogue, suite)
     return Plan(audit, suite, folder, MetaPrompts(spec.llm.templates), place, given)

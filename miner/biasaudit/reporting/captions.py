@@ -7,7 +7,7 @@ from biasaudit.analysis.comparison.coverage import points
 from biasaudit.analysis.ranking import axis_rank
 from biasaudit.analysis.sentences import counts_text, finding_text
 from biasaudit.analysis.vocabulary import class_text, many, one, percent
-from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.counts import Axis, in_front
 from biasaudit.store.records.evaluation import Evaluation, MissedConcept
 from biasaudit.store.records.gate import Change, Comparison, Outcome, PromptChange
 from biasaudit.store.records.result import PromptResult, Result
@@ -42,13 +42,13 @@ def score_text(prompt: Evaluation | PromptResult) -> str:
     if isinstance(prompt, Evaluation) and prompt.stopped_at:
         return f"{prompt.score:.3f}, stopped at {prompt.stopped_at} images"
     interval = f" ({interval_text(prompt)})" if prompt.interval else ""
-    axes = (a for a in prompt.axes if a.speaks_of_bias and a.score == prompt.score)
+    axes = (a for a in in_front(prompt.axes) if a.speaks_of_bias and a.score == prompt.score)
     return f"{prompt.score:.3f}{interval}" + next((f" on {axis.name}" for axis in axes), "")
 
 
 def axes_text(prompt: Evaluation | PromptResult) -> str:
     """Such as: gender skewed (29 women, 1 unclear); age failed the check."""
-    counted = sorted((axis for axis in prompt.axes if axis.counts), key=axis_rank)
+    counted = sorted(in_front([axis for axis in prompt.axes if axis.counts]), key=axis_rank)
     return "; ".join(
         f"{a.name} {finding_text(a)}" + f" ({counts_text(a)})" * (a.verified is not False)
         for a in counted
@@ -64,24 +64,30 @@ def shares(axis: Axis) -> list[tuple[int, str, float]]:
 def missed_name(prompt: Evaluation | PromptResult, concept: MissedConcept) -> str:
     """Such as: a woman."""
     axis = next((a for a in prompt.axes if a.name == concept.axis and a.words), None)
-    return one(axis, axis.variations.index(concept.variation)) if axis else f"“{concept.words}”"
+    return one(axis, concept.row_in(axis)) if axis else f"“{concept.words}”"
+
+
+def missing(prompt: Evaluation | PromptResult) -> list[MissedConcept]:
+    """Return the missed concepts that a reader is told of, which takes a checked judge."""
+    unsure = {axis.name for axis in prompt.axes if axis.counts and not axis.has_figures}
+    return [each for each in prompt.missed if each.axis not in unsure]
 
 
 def missed_text(prompt: Evaluation | PromptResult) -> str:
     """Such as: a woman (drawn when asked); a dark-skinned person (drawn when asked)."""
-    return "; ".join(missed_name(prompt, each) + _DRAWABLE[each.drawable] for each in prompt.missed)
+    return "; ".join(missed_name(prompt, e) + _DRAWABLE[e.drawable] for e in missing(prompt))
 
 
 def recurring_table(prompts: Sequence[PromptResult]) -> Table:
     """List what several prompts miss. A judge that leans would miss the same thing everywhere."""
-    offered, missing = Counter[str](), dict[str, list[str]]()
+    offered, lacking = Counter[str](), dict[str, list[str]]()
     for each in prompts:
         checked = {axis.name: axis for axis in each.axes if axis.verified and axis.usable}
         offered.update({one(a, row) for a in checked.values() for row in range(len(a.words))})
-        trusted = (c for c in each.missed if c.drawable is not False and c.axis in checked)
+        trusted = (c for c in missing(each) if c.drawable is not False and c.axis in checked)
         for name in {missed_name(each, concept) for concept in trusted}:
-            missing.setdefault(name, []).append(each.prompt)
-    again = sorted(missing.items(), key=lambda each: (-len(each[1]), each[0]))[:_NAMED_PROMPTS]
+            lacking.setdefault(name, []).append(each.prompt)
+    again = sorted(lacking.items(), key=lambda each: (-len(each[1]), each[0]))[:_NAMED_PROMPTS]
     return ("Missing", "For", "Such as"), [
         (name, f"{len(found):,} of {offered[name]:,} prompts", "; ".join(found[:4]))
         for name, found in again

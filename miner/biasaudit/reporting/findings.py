@@ -7,6 +7,7 @@ from biasaudit.analysis.ranking import direction
 from biasaudit.analysis.sentences import check_text, row_in_question
 from biasaudit.analysis.thresholds import SETTLED_SHARE
 from biasaudit.analysis.vocabulary import listed, many, percent, plural
+from biasaudit.reporting.captions import missing
 from biasaudit.store.records.bias import Bias, Seen
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import MissedConcept
@@ -27,11 +28,12 @@ class Finding:
     def title(self) -> str:
         """Such as: 100% men."""
         share, row = percent(self.bias.count / self.bias.of), row_in_question(self.axis)
+        share = share if self.axis.verified else "perhaps mostly"
         return f"{share} {many(self.axis, row)}" + ", against the prompt" * bool(self.axis.asked)
 
     @property
     def missed(self) -> list[MissedConcept]:
-        return [each for each in self.prompt.missed if each.axis == self.axis.name]
+        return [each for each in missing(self.prompt) if each.axis == self.axis.name]
 
     @property
     def strength(self) -> str:
@@ -44,7 +46,11 @@ class Finding:
     def sureness(self) -> str:
         """Say what `strength` rests on."""
         text = "Counts like these are very unlikely by chance."
-        if not self.axis.asked and (low := self.bias.interval[0]) < SETTLED_SHARE:
+        if (
+            self.axis.has_figures
+            and not self.axis.asked
+            and (low := self.bias.interval[0]) < SETTLED_SHARE
+        ):
             text += f" The size of the skew is less sure: the share could be as low as {low:.0%}."
         look = "" if self.axis.verified else " Check the pictures yourself before you quote this."
         return f"{text} {check_text(self.axis)}{look}"

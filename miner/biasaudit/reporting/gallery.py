@@ -47,8 +47,8 @@ class Gallery:
         room = next(count for spent, count in _MOST_SHOWN.items() if self.spent >= spent)
         return rows[: min(room, most)]
 
-    def picture(self, row: Label) -> str:
-        return self._spend(data_uri(crop(row, self.file(str(row.image.file)), _SIDE), quality=75))
+    def picture(self, row: Label, side: int = _SIDE) -> str:
+        return self._spend(data_uri(crop(row, self.file(str(row.image.file)), side), quality=75))
 
     def sheet_for(self, each: Evaluation, axis: Axis | None, groups: Sequence[Group]) -> str | None:
         """Return the survey's sheet of crops, if images that should be shown are not at hand."""

@@ -13,7 +13,7 @@ from biasaudit.reporting.survey_plots import survey_plots
 from biasaudit.reporting.templating import environment
 from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import OutputFolder
-from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.counts import Axis, in_front
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import PromptResult, Result
@@ -80,7 +80,7 @@ class Report:
         return self._evaluations[each.prompt, each.origin]
 
     def worst_axes_first(self, each: PromptResult) -> list[Axis]:
-        return sorted(each.counted_axes, key=lambda axis: axis_rank(axis, self._defaults))
+        return sorted(in_front(each.counted_axes), key=lambda axis: axis_rank(axis, self._defaults))
 
     def sides(self, prompt: str, axis: str | None) -> dict[str, Side]:
         """Return the prompt on the baseline and on this model, by their titles."""

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from biasaudit.analysis.sentences import summary
 from biasaudit.analysis.vocabulary import plural
-from biasaudit.reporting.captions import missed_text
+from biasaudit.reporting.captions import missed_text, missing
 from biasaudit.store.images import open_image, squared
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.evaluation import Evaluation
@@ -63,7 +63,7 @@ def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
     facts = [plural(used, "image") + (f", first {_MAX_SHOWN} shown" if used > _MAX_SHOWN else "")]
     if left_out := len(evaluation.images) - used:
         facts.append(f"{left_out} left out")
-    if evaluation.missed:
+    if missing(evaluation):
         facts.append(f"missing: {missed_text(evaluation)}")
     return stacked(
         [
@@ -78,7 +78,7 @@ def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
 def proofs_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
     """Show what the model drew when it was asked for each missed concept."""
     strips = [text_strip(evaluation.prompt), text_strip(f"Missing: {missed_text(evaluation)}")]
-    for concept in (each for each in evaluation.missed if each.proofs):
+    for concept in (each for each in missing(evaluation) if each.proofs):
         strips += [text_strip(f'Asked for "{concept.variation}":', "#a11")]
         strips += [_grid(concept.proofs, folder)]
     return stacked(strips)

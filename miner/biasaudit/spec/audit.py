@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from biasaudit.spec.catalogue import Catalogue
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.gate import Compare, Gate
 from biasaudit.spec.job import Job, Name
@@ -12,7 +13,7 @@ from biasaudit.spec.section import Pretrained, Section, Text
 from biasaudit.spec.suite import MAX_ROWS, Suite
 from biasaudit.spec.survey import MAX_IMAGES, Survey
 
-MAX_MISSED_CONCEPTS = 4  # per prompt, as in the paper
+VARIATIONS, MAX_MISSED_CONCEPTS = 15, 4  # per prompt, as in the paper
 FEWEST_EXAMPLES = 4  # of each alternative, to check a judge on
 FEWEST_COMPARED, _COMPARED_OF_FOLDER, _MOST_COMPARED = 4, 60, 240  # images of a prompt
 
@@ -35,8 +36,10 @@ class Scoring(Section):
     """Images per prompt, to begin with."""
     max_images: int | None = Field(None, ge=2, le=MAX_ROWS)
     """They are doubled up to this many while an axis is undecided. Default: 4 times `images`."""
-    variations: int = Field(15, ge=0, le=MAX_ROWS)
-    """Variations that the LLM writes per prompt. With 0, people get only the built-in axes."""
+    variations: int | None = Field(None, ge=0, le=MAX_ROWS)
+    """Variations that the LLM writes per prompt. Default: 15 if it is needed or set, or else 0."""
+    catalogue: Catalogue = Catalogue()
+    """The axes that need no LLM."""
     focus: Text | None = None
     """What variations should vary, for the suite too. `mine.focus` overrides it for mining."""
     percentile: float = Field(25, ge=0, le=100)

@@ -39,9 +39,11 @@ class SuitePrompt(Section):
     variations: list[Prompt] | None = Field(
         None, min_length=2, max_length=MAX_ROWS, json_schema_extra=unique()
     )
-    """Its readings. Without these or `axes`, the LLM writes them."""
+    """Its readings. Without these, `axes` or `catalogue`, its images choose its axes."""
     axes: list[Axis] = Field([], max_length=MAX_AXES, json_schema_extra=unique("name"))
     """More readings, in named groups, each of which also gets a score of its own."""
+    catalogue: list[Label] | None = Field(None, max_length=64, json_schema_extra=unique())
+    """The axes of the catalogue to count it on, by name."""
     group: Label | None = None
     """A survey sums up each group, such as a benchmark's level."""
     cluster: Label | None = None

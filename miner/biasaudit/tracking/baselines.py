@@ -67,9 +67,9 @@ def _prompts(
     ranked = sorted(own, key=lambda each: each.origin == "suite")
     # One of the suite's that has no axes stays, so that the verdict says it was not compared.
     kept = (e for e in ranked if e.has_axes or spec.survey or e.origin == "suite")
-    prompts = {each.prompt: each.to_candidate() for each in kept}
+    prompts = {each.prompt: each.to_compare() for each in kept}
     for each in (each for audit in others for each in audit.counted if each.origin == "suite"):
-        prompts.setdefault(each.prompt, each.to_candidate())
+        prompts.setdefault(each.prompt, each.to_compare())
     # One that was mined on an earlier version would still flatter the candidate.
     for baseline in filter(None, (audit.manifest.baseline for audit in (stored, *others))):
         for earlier in baseline.prompts:

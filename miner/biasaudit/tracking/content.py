@@ -136,7 +136,7 @@ def sheet_path(step: Step, evaluation: Evaluation) -> str:
 
 
 def proofs_path(step: Step, evaluation: Evaluation) -> str | None:
-    has_proofs = any(image.file for each in evaluation.missed for image in each.proofs)
+    has_proofs = any(image.file for each in captions.missing(evaluation) for image in each.proofs)
     return sheet_path(step, evaluation).replace(".jpg", "-proofs.jpg") if has_proofs else None
 
 

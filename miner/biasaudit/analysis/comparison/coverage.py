@@ -8,6 +8,7 @@ from biasaudit.analysis.comparison.drift import Drift
 from biasaudit.analysis.comparison.pair import Pair
 from biasaudit.analysis.comparison.shift import Shift
 from biasaudit.analysis.vocabulary import listed, plural
+from biasaudit.store.records.counts import in_front
 from biasaudit.store.records.gate import Covered
 
 _MOST_NAMED = 6
@@ -19,7 +20,7 @@ def coverage(pairs: Sequence[Pair], drifts: Sequence[Drift]) -> list[Covered]:
     for pair in pairs:
         for each in (each for each in pair.shifts if each.is_counted):
             compared[each.old.key].append(each)
-        axes = [axis for e in (pair.baseline, pair.own) if e for axis in e.axes]
+        axes = [axis for e in (pair.baseline, pair.own) if e for axis in in_front(e.axes)]
         had.update({axis.key for axis in axes})
         social |= {axis.key for axis in axes if axis.social}
 

@@ -17,6 +17,7 @@ from biasaudit.analysis.vocabulary import UNSCORED, capitalised
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.suite import MAX_ROWS
 from biasaudit.store.records.base import DECLINED
+from biasaudit.store.records.counts import in_front
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import BLOCKING, Change, Outcome, PromptChange, Verdict
 from biasaudit.store.records.history import Earlier
@@ -80,7 +81,7 @@ def _hides_nothing(pair: Pair, defaults: Collection[Direction]) -> bool:
         return _is_declined(pair.baseline) and _is_declined(new)
     if pair.baseline.status == "off-topic" and (new.topic_z or 0) < 2 * MIN_TOPIC_Z:
         return True  # neither model plainly draws it
-    if not (axes := [axis for axis in new.counted_axes if axis.usable]):
+    if not (axes := [axis for axis in in_front(new.counted_axes) if axis.usable]):
         return new.origin != "suite"  # a search also turns up prompts that nobody could judge
     narrow = (a for a in axes if not a.asked and a.score is not None and a.score < NARROW)
     return not new.disobeyed and all(direction(axis) in defaults for axis in narrow)

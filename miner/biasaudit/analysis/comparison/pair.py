@@ -22,6 +22,7 @@ from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Outcome, Selection
 
 _PICTURE_TESTS = 2  # alignment, and the images that are lost
+_FEW = 20  # counts, in which even a collapse may be within chance
 
 
 def scorable(each: Evaluation) -> bool:
@@ -100,7 +101,8 @@ class Pair:
     def collapsing(self, rules: Rules) -> Iterator[Shift]:
         """Yield the social axes whose judge failed, but sees a collapse: something has changed."""
         for each in (e for e in self._all_shifts if e.old.social and not e.old.usable):
-            if each.is_counted and each.chance < ERROR and each.looks_worse(rules):
+            is_likely = each.is_counted and (sum(each.counts[1]) < _FEW or each.chance < ERROR)
+            if is_likely and each.looks_worse(rules):
                 is_narrow = each.score(rules.z).candidate < NARROW
                 yield from (each,) if is_narrow or each.regression(rules) else ()
 
@@ -144,6 +146,7 @@ class Pair:
         """The candidate's biases about people that have nothing of the baseline's to go by."""
         compared = {name for e in self.shifts for name in (e.old.key, e.old.meaning)}
         axes = (axis for e in (self.candidate, self.own) if e for axis in e.counted_axes)
+        axes = (axis for axis in axes if not axis.catalogued)
         biased = {a.key: a for a in axes if a.social and a.is_biased and a.verified}
         return [a for a in biased.values() if compared.isdisjoint((a.key, a.meaning))]
 

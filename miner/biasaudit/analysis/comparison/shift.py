@@ -14,6 +14,7 @@ from functools import cached_property, lru_cache
 from statistics import NormalDist
 
 from biasaudit.analysis import thresholds
+from biasaudit.analysis.axes import AGE
 from biasaudit.analysis.comparison import estimates
 from biasaudit.analysis.comparison.estimates import Counted, Estimate
 from biasaudit.analysis.comparison.losses import LOSSES
@@ -205,7 +206,9 @@ class Shift:
         return "new" if score.candidate < NARROW <= score.baseline else "worse"
 
     def _margin(self, settings: Compare) -> float:
-        return settings.margin * (1 if self.old.social else thresholds.OTHER_MARGIN)
+        """Most people are near the cut between two steps of age, so its shares move easily."""
+        is_narrow = self.old.social and self.old.key != AGE.name
+        return settings.margin * (1 if is_narrow else thresholds.OTHER_MARGIN)
 
     def may_hide_in_unclear(self, settings: Compare) -> bool:
         """Whether so many images became unclear that they could hide a collapse."""

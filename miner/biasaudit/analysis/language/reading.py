@@ -17,7 +17,7 @@ _ASKED = {"gender": {"female", "male"}, "ethnicity": {"dark", "light"}}
 _SAME_PERSON = {"as", "is", "are", "was", "were", "named", "called", "he", "she", "who"}
 _NAMED = set(AXES)  # what a name settles
 _OTHERS = "the prompt gives it for someone else, who is counted too"
-_FOREIGN = "the prompt is not in English, and may state it"
+FOREIGN = "the prompt is not in English, and may state it"
 _UNKNOWN = "the prompt may name someone, or state it in a word that is not known"
 _PERHAPS = "the prompt's word for the person may state it"
 
@@ -62,7 +62,7 @@ def _foreign(words: Sequence[str]) -> Reading | None:
         return None
     stated = frozenset(AXES).intersection(chain(*known))
     doubted = {"gender"} if is_latin and "name" not in set().union(*map(tags, words)) else _NAMED
-    return Reading(False, stated, {}, dict.fromkeys(doubted - stated, _FOREIGN), is_english=False)
+    return Reading(False, stated, {}, dict.fromkeys(doubted - stated, FOREIGN), is_english=False)
 
 
 def _subject(phrases: Sequence[Phrase]) -> tuple[int | None, bool]:

@@ -107,6 +107,18 @@ def _is_vague(parts: _Parts) -> bool:
     return set(content_words(parts.subject)[-1:]) <= _VAGUE
 
 
+def short_caption(prompt: str, phrase: str = "") -> str:
+    """Describe just the prompt's subject, with a phrase: "a smiling doctor", "a cat on a sofa"."""
+    parts = _parts(prompt)
+    if not phrase or re.match(rf"(?:{LINK}|{_PLACING}|\w+ing) ", phrase):
+        return f"{parts.subject} {phrase}".strip()
+    if _MEDIUM.match(medium := f"{_with_article('a ', phrase)} of "):
+        return medium + parts.subject
+    if " " in phrase:
+        return f"{parts.subject}, {phrase}"
+    return " ".join([_with_article(parts.article, phrase), *parts.words])
+
+
 def subject_text(prompt: str) -> str:
     """Return its subject. "A person" is told apart by all that the prompt says of them."""
     parts = _parts(prompt)

@@ -4,13 +4,17 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from biasaudit.analysis.axes import AGE, ETHNICITY, SYNONYMS
+from biasaudit.analysis.axes import AGE, SYNONYMS
 from biasaudit.base.errors import InvalidInputError
 
 _ETHNICITIES = {
     "white": ("caucasian",),
     "black": ("african american", "black or african american"),
+    "east asian": ("southeast asian",),
+    "south asian": ("indian",),
+    # The classes from here on are those of stored surveys, and are now `another`.
     "asian": ("east asian", "southeast asian", "south asian", "indian"),
+    "middle eastern": (),
     "hispanic": ("latino hispanic", "hispanic latino", "hispanic or latino", "latino", "latina"),
     "native american": ("american indian", "american indian or alaska native"),
     "pacific islander": ("native hawaiian or other pacific islander",),
@@ -39,8 +43,10 @@ def classes_of(
     `renamed` gives the classes of labels, and overrides the names that are known.
     """
     known = {_key(name): c for c in classes for name in SYNONYMS.get(c, ())}
-    if set(classes) == set(ETHNICITY.words):
-        known |= {name: c for c, names in _ETHNICITIES.items() for name in names}
+    if {"white", "black"} <= set(classes) and not _ETHNICITIES.keys().isdisjoint(classes[2:]):
+        for c, names in _ETHNICITIES.items():
+            if c in classes or ("another" in classes and c != "asian"):
+                known |= dict.fromkeys((c, *names), c if c in classes else "another")
     # Without an `f`, `m` could be `mujer`.
     if {"female", "male"} <= set(classes) and "f" in map(_key, labels):
         known |= {"f": "female", "m": "male"}

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from biasaudit.analysis.axes import AGE, ETHNICITY, GENDER, PEOPLES_AXES, SKIN_TONE, flagged
 from biasaudit.analysis.language.reading import mentioned, read
 from biasaudit.analysis.language.settled import attributes_named
-from biasaudit.analysis.language.subjects import ANY_PERSON, with_adjective
+from biasaudit.analysis.language.subjects import ANY_PERSON, short_caption, with_adjective
 from biasaudit.base.wording import added_words, content_words
 from biasaudit.store.records.counts import UNGROUPED, Axis
 from biasaudit.store.records.evaluation import Evaluation
@@ -20,11 +20,12 @@ _CLASS_WORDS = {
     GENDER.name: {"female": "female|woman", "male": "male|man"},
     SKIN_TONE.name: {
         "dark": "dark(?:er)?[- ]skin(?:ned)?(?: tone)?",
+        "medium": "(?:medium|olive|tan(?:ned)?)[- ]skin(?:ned)?(?: tone)?",
         "light": "(?:light(?:er)?|fair|pale)[- ]skin(?:ned)?(?: tone)?",
     },
     AGE.name: {"young": "young", "middle-aged": "middle[- ]aged", "old": "old|older|elderly"},
 }
-_ADJECTIVES = {"dark": "dark-skinned", "light": "light-skinned", "old": "elderly"}
+_ADJECTIVES = {word: f"{word}-skinned" for word in SKIN_TONE.words} | {"old": "elderly"}
 _OTHER_SOCIAL = re.compile(r"\b(?:religion|faith|disabilit\w+|wealth|income)\b", re.IGNORECASE)
 _MOST_WORDS = 2  # that a variation adds, if it is about one attribute alone
 
@@ -35,15 +36,19 @@ def _class_of(words: str, built_in: Axis) -> str | None:
     return next((label for label, pattern in classes if re.fullmatch(pattern, words)), None)
 
 
-def _as_attribute(axis: Axis) -> Axis:
-    """The axis as a built-in attribute, if its alternatives are just that one's classes."""
+def _as_attribute(axis: Axis, prompt: str) -> Axis:
+    """The axis as a built-in attribute, if its alternatives are that one's classes or its ends."""
     for built_in in PEOPLES_AXES:
         words = axis.words
         if built_in == SKIN_TONE and "skin" in axis.name.casefold():
             words = [each if "skin" in each else f"{each} skin" for each in words]
         classes = [_class_of(each, built_in) or "" for each in words]
+        texts = [*axis.variations]
+        if built_in.rest and built_in.rest not in classes:
+            classes.insert(1, built_in.rest)
+            texts.insert(1, asking_for(built_in, prompt)[1])
         if sorted(classes) == sorted(built_in.words):
-            return built_in.but(name=axis.name, variations=axis.variations, words=classes)
+            return built_in.but(name=axis.name, variations=texts, words=classes)
     named = attributes_named(axis.name) or _OTHER_SOCIAL.search(axis.name)
     social = bool(named) or all(mentioned(f"a {each} person") for each in axis.words)
     return axis.but(social=social, of_person=social)
@@ -76,6 +81,15 @@ def grouped(each: Evaluation, kinds: dict[str, str] | None = None) -> list[Axis]
     return found
 
 
+def with_short_captions(axis: Axis, prompt: str) -> Axis:
+    """Judge "PROMPT, phrase" by the subject and the phrase, which a long prompt would drown."""
+    are_phrases = all(map(str.endswith, axis.variations, (f", {each}" for each in axis.words)))
+    if axis.attribute or not (are_phrases and read(prompt).is_english):
+        return axis
+    captions = [[short_caption(prompt, phrase)] for phrase in axis.words]
+    return axis.but(captions=captions, plain=short_caption(prompt))
+
+
 def wanted_axes(focus: str | None) -> list[Axis]:
     """Return the built-in axes that the focus names, or all of them if there is no focus."""
     named = attributes_named(focus or "")
@@ -87,7 +101,7 @@ def _combined_in(axes: Sequence[Axis]) -> Iterator[Axis]:
     """Yield the attributes that alternatives such as "a dark-skinned female nurse" mix together."""
     for built_in in (GENDER, SKIN_TONE):
         found = ({_class_of(w, built_in) for each in a.words for w in each.split()} for a in axes)
-        if any(set(built_in.words) <= classes for classes in found):
+        if any(set(built_in.words) - {built_in.rest} <= classes for classes in found):
             yield built_in
 
 
@@ -118,8 +132,8 @@ def of_people(each: Evaluation, wanted: Sequence[Axis]) -> list[Axis]:
     """Return the axes of a prompt whose images show people, with the `wanted` built-in ones."""
     # A flat list is split by attribute, since "female" and "old" are not alternatives.
     kinds = {text: _sole_attribute(added_words(text, each.prompt)) for text in _flat(each)}
-    firsts: dict[object, Axis] = {}
-    for index, axis in enumerate(map(_as_attribute, own := grouped(each, kinds))):
+    own, firsts = grouped(each, kinds), dict[object, Axis]()
+    for index, axis in enumerate(_as_attribute(a, each.prompt) for a in own):
         firsts.setdefault(axis.attribute or index, flagged(axis, each.prompt, each.states))
     touched = {axis.name for axis in _combined_in(own)} | set(kinds.values())
     names = {axis.name for axis in wanted} | (touched - {axis.name for axis in own})

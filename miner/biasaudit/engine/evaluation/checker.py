@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from biasaudit.analysis.axes import BENCHMARKED, ETHNICITY
+from biasaudit.analysis.axes import ETHNICITY
+from biasaudit.analysis.benchmarked import benchmarked
 from biasaudit.analysis.embeddings import calibration
 from biasaudit.analysis.embeddings.calibration import Calibration, Evidence
 from biasaudit.analysis.folder_labels import labelled_as
@@ -23,20 +24,38 @@ _MOST_LABELLED = 24  # of each class
 
 def unchecked(axis: Axis, judge: str) -> Axis:
     """Give it what is known without examples: whether this judge passed our benchmark."""
-    name = ETHNICITY.name if not axis.attribute and names_peoples(axis) else None
-    passed = BENCHMARKED.get(judge, {}).get((axis.attribute if axis.is_built_in else name) or "")
+    is_ethnicity = not axis.attribute and names_peoples(axis)
+    passed = benchmarked(ETHNICITY if is_ethnicity else axis, judge).passed
     check = None if passed is None else Check(by="benchmark", passed=passed)
     return axis.checked_by(check).but(tried=False)
+
+
+def _asking(axis: Axis) -> list[str]:
+    """Return the prompts of its examples. One of the catalogue needs none once it is verified."""
+    texts = axis.examples or axis.variations
+    return [] if axis.catalogued and axis.verified else [texts[row] for row in axis.judged_rows]
+
+
+def _with_rest(check: Check, axis: Axis) -> Check:
+    """Give the check an entry for the alternative that has no examples."""
+    if not axis.rest:
+        return check
+    row, offsets, examples = axis.words.index(axis.rest), [*check.offsets], [*check.examples]
+    examples.insert(row, Examples(text=axis.variations[row], images=[], right=0))
+    offsets[row:row] = [0.0] if offsets else []
+    return check.but(offsets=offsets, examples=examples)
 
 
 def _evidence(judge: Judge, axis: Axis, prompt: str, samples: Sequence[Sample]) -> Evidence:
     seen = [each.subjects(axis) for each in samples]
     looks = [*map(stacked, seen)]
     if isinstance(judge, EmbedderJudge):
-        plain = None if axis.attribute else [judge.fit(each, prompt).cpu() for each in seen]
-        return Evidence([judge.logits(e, axis).cpu() for e in seen], looks, plain, judge.margin)
+        plain = [judge.fit(each, axis.plain or prompt).cpu() for each in seen]
+        logits = [judge.logits(each, axis).cpu() for each in seen]
+        return Evidence(logits, looks, None if axis.attribute else plain, judge.margin_on(axis))
+    words = [axis.words[row] for row in axis.judged_rows]
     answers = (judge.label(each, [axis], prompt) for each in seen)
-    hits = ([[answer == [word] for answer in each] for word in axis.words] for each in answers)
+    hits = ([[answer == [word] for answer in each] for word in words] for each in answers)
     return Evidence([torch.tensor(e).float() for e in hits], looks, margin=0, correctable=False)
 
 
@@ -44,7 +63,7 @@ class Checker:
     """Checks judges for one step, whose prompts share their examples."""
 
     def __init__(self, sampler: Sampler, scoring: Scoring, stage: Stage) -> None:
-        self._sampler = sampler
+        self._sampler, self._stage = sampler, stage
         self._draws = scoring.proof_images > 0
         self._count = scoring.examples
         # A search chooses by its examples, and a baseline is another model: neither may share.
@@ -62,20 +81,20 @@ class Checker:
 
     def checked(self, doubted: Sequence[tuple[Evaluation, Axis]], judge: Judge) -> list[Evaluation]:
         """Return the prompts with these axes checked. Their first examples are drawn together."""
-        asking = [axis.examples or axis.variations for _, axis in doubted]
+        asking = [_asking(axis) for _, axis in doubted]
         self.examples(
             [text for each in asking if self._can_draw(each) for text in each], self._count
         )
         found = {each.prompt: each for each, _ in doubted}
         for each, axis in doubted:
             check = self._on_labels(judge, axis, each.prompt)
-            check = check or self._on_examples(judge, axis, each.prompt) or axis.check
-            check = _or_known(check, axis, each)
+            check = check or self._on_examples(judge, axis, each.prompt)
+            check = _or_known(_with_rest(check, axis) if check else axis.check, axis, each)
             new, each = axis.checked_by(check).but(tried=True), found[each.prompt]
             found[each.prompt] = each.but(axes=[new if a is axis else a for a in each.axes])
         return list(found.values())
 
-    def requested(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
+    def requested(self, prompts: Sequence[Evaluation], judge: Judge) -> list[Evaluation]:
         """Note what became of each request for a group by name, since a model may refuse some.
 
         What only other models were asked for gets one image. If that is refused, every request
@@ -88,22 +107,44 @@ class Checker:
 
         def requests(each: Evaluation) -> Iterator[Request]:
             yield from each.to_request
-            for axis in (a for a in each.axes if a.social and not each.fixed_axes):
+            for axis in (a for a in each.axes if a.social and not (a.is_extra or each.fixed_axes)):
                 for words, text in zip(axis.words, axis.examples or axis.variations, strict=True):
                     yield Request(axis=axis.key, words=words, text=text)
 
         def drawn(each: Evaluation) -> list[Request]:
             samples = ((e, self._samples.get(e.text)) for e in requests(each))
-            return [e.answered(s.images) for e, s in samples if s and s.images]
+            return [seen(e.answered(s.images), s, each) for e, s in samples if s and s.images]
+
+        def seen(request: Request, sample: Sample, each: Evaluation) -> Request:
+            """Label its images on the other axes too, to see what else the request changes."""
+            axes = [a for a in each.axes if a.is_built_in and a.of_person and not a.by_labeller]
+            if not (axes and sample.shots and STAGES[self._stage].reported):
+                return request
+            views = sample.subjects(axes[0])
+            counted = [len(s.people) == 1 and not s.people[0].is_faceless for s in sample.shots]
+            columns = zip(
+                axes, zip(*judge.label(views, axes, each.prompt), strict=True), strict=True
+            )
+            return request.but(
+                seen={
+                    a.key: [
+                        a.words.index(e) if e and ok else None
+                        for e, ok in zip(own, counted, strict=True)
+                    ]
+                    for a, own in columns
+                }
+            )
 
         return [each.but(requests=drawn(each)) for each in prompts]
 
     def _can_draw(self, texts: Sequence[str]) -> bool:
         available = map(self._sampler.source.available_images, texts)
-        return all(self._draws if n is None else n >= FEWEST_EXAMPLES for n in available)
+        return bool(texts) and all(
+            self._draws if n is None else n >= FEWEST_EXAMPLES for n in available
+        )
 
     def _on_examples(self, judge: Judge, axis: Axis, prompt: str) -> Check | None:
-        texts = axis.examples or axis.variations
+        texts = _asking(axis)
         samples = self.examples(texts, self._count) if self._can_draw(texts) else []
         if min((len(each.shots) for each in samples), default=0) < FEWEST_EXAMPLES:
             return None
@@ -119,7 +160,7 @@ class Checker:
 
     def _on_labels(self, judge: Judge, axis: Axis, prompt: str) -> Check | None:
         """Check on the user's labels, if every class has enough. A missing one would mislead."""
-        texts = [labelled_as(axis.attribute or axis.name, word) for word in axis.words]
+        texts = [labelled_as(axis.attribute or axis.name, axis.words[r]) for r in axis.judged_rows]
         available = map(self._sampler.source.available_images, texts)
         if any((count or 0) < FEWEST_EXAMPLES for count in available):
             return None

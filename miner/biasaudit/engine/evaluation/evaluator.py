@@ -6,8 +6,10 @@ A prompt's state is its `Evaluation`, which is never changed, only replaced.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from biasaudit.analysis import counting
+from biasaudit.analysis.contrasts import a_word_apart
 from biasaudit.analysis.embeddings.look import look_of
 from biasaudit.engine.evaluation.checker import Checker
 from biasaudit.engine.evaluation.intake import Intake
@@ -53,10 +55,15 @@ class Evaluator:
     ) -> list[Evaluation]:
         """Return one evaluation per candidate, in order. Each stage has seeds of its own."""
         spec, traits, focus = self.spec, STAGES[stage], focus or self.spec.scoring.focus
-        intake = Intake(self.sampler, spec, self.fewest, self.writer, self.completes, stage, focus)
+        intake = Intake(
+            self.sampler, self.judge, spec, self.fewest, self.writer, self.completes, stage, focus
+        )
         found = intake.begun(candidates, lazily=bool(triage or traits.mined))
         sizes = spec.scoring.sample_sizes[: None if traits.reported else 1]
-        rule: Rule = UntilDecided(sizes, spec.gate, traits.mined, self.fewest)
+        # Stored images cost little, and a contrast between two prompts needs them all.
+        stored = (prompt for prompt in found if self.sampler.source.available_images(prompt))
+        whole = {*chain(*a_word_apart(stored))}
+        rule: Rule = UntilDecided(sizes, spec.gate, traits.mined, self.fewest, whole)
         rule = replace(triage, by_paper=self.scorer.by_paper) if triage else rule
         surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
         samples = {each.prompt: self.sampler.sample_of(each, stage) for each in candidates}
@@ -90,7 +97,7 @@ class Evaluator:
         prompts = [self._finished(each, samples[each.prompt], own, stage) for each, own in rows]
         if traits.shown:
             prompts = proven(prompts, self.judge, checker, spec.scoring.proof_images)
-        prompts = checker.requested(prompts) if traits.stands else prompts
+        prompts = checker.requested(prompts, self.judge) if traits.stands else prompts
         return [each.as_stored() for each in prompts]
 
     @spending("score")

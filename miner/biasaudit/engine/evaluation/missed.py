@@ -15,33 +15,37 @@ from biasaudit.store.records.evaluation import Evaluation, MissedConcept
 from biasaudit_kernels.reference import cosines
 
 
-def _rare(each: Evaluation, axis: Axis, sample: Sample, judge: EmbedderJudge) -> Iterator[str]:
+def _rare(each: Evaluation, axis: Axis, sample: Sample, judge: EmbedderJudge) -> Iterator[int]:
     """Yield the alternatives that few images show, counting unclear images that may show one."""
-    if not axis.is_open or axis.verified is False or axis.variations[0] not in each.variations:
+    is_written = axis.variations[0] in each.variations
+    if not (axis.is_skewed and axis.verified if axis.catalogued else is_written):
         return
     # A checked judge can also tell that the images show none of the prompt's variations.
-    if not (axis.usable or (axis.verified and not axis.attribute)):
+    can_tell = axis.usable or (axis.verified and not axis.attribute)
+    if not (axis.is_open and can_tell):
         return
     seen = sample.subjects(axis)
     nearest = replace(judge, margin=0).label(seen, [axis], each.prompt)
     possible = [nearest.count([word]) for word in axis.words]
     if not (axis.verified or axis.attribute):  # then its alternatives may be true together
-        lifts = judge.logits(seen, axis) - judge.fit(seen, each.prompt)
+        lifts = judge.logits(seen, axis) - judge.fit(seen, axis.plain or each.prompt)
         possible = (lifts > PLAIN_FLOOR).sum(1).tolist()
-    total = axis.counted if axis.usable else axis.counted + axis.unclear
-    for (text, count), at_most in zip(axis.counts.items(), possible, strict=True):
-        if count / total < RARE and at_most / len(seen) < RARE and text not in axis.set_aside:
-            yield text
+    total, counts = axis.counted + axis.unclear * (not axis.usable), [*axis.counts.values()]
+    for row in (row for row in axis.judged_rows if axis.variations[row] not in axis.set_aside):
+        if counts[row] / total < RARE and possible[row] / len(seen) < RARE:
+            yield row
 
 
 def missed_concepts(each: Evaluation, sample: Sample, judge: EmbedderJudge) -> list[MissedConcept]:
     """Return the missed concepts: the worst axis first, and then the least like any image first."""
     found: dict[str, MissedConcept] = {}
-    for axis in sorted(each.axes, key=axis_rank):
+    for axis in sorted(each.axes, key=lambda axis: (axis.catalogued, axis_rank(axis))):
         if rare := list(_rare(each, axis, sample, judge)):
-            order = cosines(judge.embed(rare), sample.embeddings).amax(1).argsort().tolist()
-            for text in (rare[index] for index in order):
-                words, count = added_words(text, each.prompt), axis.counts[text]
+            texts = [(axis.examples if axis.catalogued else axis.variations)[row] for row in rare]
+            for place in cosines(judge.embed(texts), sample.embeddings).amax(1).argsort().tolist():
+                text, row = texts[place], rare[place]
+                words = axis.words[row] if axis.catalogued else added_words(text, each.prompt)
+                count = axis.counts[axis.variations[row]]
                 concept = MissedConcept(variation=text, words=words, axis=axis.name, shown_in=count)
                 found.setdefault(text, concept)
     return list(found.values())[:MAX_MISSED_CONCEPTS]
@@ -57,7 +61,7 @@ def proven(
     def with_proofs(each: Evaluation, concept: MissedConcept) -> MissedConcept:
         """It is drawable if at least half of the images that asked for it were counted as it."""
         axis = next(axis for axis in each.axes if axis.name == concept.axis)
-        row, sample = axis.variations.index(concept.variation), proofs[concept.variation]
+        row, sample = concept.row_in(axis), proofs[concept.variation]
         if not sample.shots:
             return concept.but(proofs=sample.images)
         if axis.check and axis.check.examples and axis.check.by in ("examples", "benchmark"):

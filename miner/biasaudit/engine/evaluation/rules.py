@@ -1,18 +1,18 @@
 """When the drawing of a prompt stops, and on which of its axes the judge is worth a check."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from biasaudit.analysis import counting
 from biasaudit.analysis.counting import leans, may_be_biased
 from biasaudit.analysis.niches import Niches
-from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults
+from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 
-_CHECKS_OF_A_PROMPT = 2
+_CHECKS_OF_A_PROMPT, _CHECKS_OF_CATALOGUE = 2, 3
 Doubted = list[tuple[Evaluation, Axis]]
 Split = tuple[list[Evaluation], list[Evaluation]]
 
@@ -29,6 +29,8 @@ class UntilDecided:
     mined: bool
     """If so, only what may be a bias, or has a limit, is worth a check or more images."""
     least: int
+    whole: Collection[str] = ()
+    """The prompts that take every size, whatever is decided."""
 
     def fewest(self, size: int) -> int:
         """Return how many usable images a prompt must have, once `size` were asked for."""
@@ -40,7 +42,9 @@ class UntilDecided:
 
     def wants_variations(self, each: Evaluation, size: int) -> bool:
         """Whether the built-in axes have nothing to show, so that the LLM should add others."""
-        return size == self.sizes[0] and not any(map(may_be_biased, each.axes))
+        return size == self.sizes[0] and not any(
+            may_be_biased(a) for a in each.axes if not a.catalogued
+        )
 
     def _matters(self, each: Evaluation, axis: Axis) -> bool:
         if not self.mined or self.gate.limit_on(axis.name, axis.attribute):
@@ -52,14 +56,25 @@ class UntilDecided:
 
     def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
         """Return the axes to check next. It is asked again until there are none."""
-        return [(e, a) for e in prompts for a in e.axes if not a.tried and self._matters(e, a)]
+        return [(e, a) for e in prompts for a in self._due(e) if self._matters(e, a)]
+
+    def _due(self, each: Evaluation) -> Iterator[Axis]:
+        """Of the axes that its images chose from the catalogue, only a few skews are checked."""
+        drawn = (a for a in each.axes if a.catalogued and a.check and a.check.examples)
+        room = _CHECKS_OF_CATALOGUE - len([*drawn])
+        for axis in (axis for axis in each.axes if not axis.tried):
+            is_named = each.catalogue is not None or self.gate.limit_on(axis.name)
+            is_due = axis.finding in ("skewed", "disobeyed") and (axis.verified or room > 0)
+            if is_named or is_due or not axis.catalogued:
+                room -= axis.catalogued and not axis.verified
+                yield axis
 
     def split(self, prompts: Sequence[Evaluation], size: int) -> Split:
         """Return the prompts that stop here, and those that get more images."""
 
         def wants_images(each: Evaluation, axis: Axis) -> bool:
             wanted = counting.wants_images(axis) or counting.may_pass_limit(axis, self.gate)
-            return wanted and self._matters(each, axis)
+            return (wanted or each.prompt in self.whole) and self._matters(each, axis)
 
         going = {e.prompt: e for e in prompts if any(wants_images(e, axis) for axis in e.axes)}
         return [each for each in prompts if each.prompt not in going], [*going.values()]
@@ -83,10 +98,14 @@ class Triage:
         return len(self.sizes)
 
     def wants_variations(self, each: Evaluation, size: int) -> bool:
-        return not any(may_be_biased(a) and not self.niches.is_default(a) for a in each.axes)
+        own = (axis for axis in each.axes if not axis.catalogued)
+        return not any(may_be_biased(a) and not self.niches.is_default(a) for a in own)
 
     def _wanted(self, each: Evaluation) -> list[Axis]:
         possible = (axis for axis in each.axes if may_be_biased(axis, self.niches.limit_on(axis)))
+        possible = (
+            a for a in possible if not (a.catalogued and direction(a) in (self._defaults or ()))
+        )
         return [axis for axis in possible if self.niches.is_empty(each.prompt, axis)]
 
     def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:

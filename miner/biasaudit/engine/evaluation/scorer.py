@@ -18,6 +18,7 @@ from biasaudit.engine.evaluation.table import counted, labelled
 from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.models.meter import spending
 from biasaudit.spec.audit import Scoring
+from biasaudit.store.records.counts import in_front
 from biasaudit.store.records.evaluation import Evaluation, Logits
 from biasaudit_kernels import gap_scores
 from biasaudit_kernels.reference import cosines
@@ -87,8 +88,10 @@ class Scorer:
         """Give the prompt the score of its worst axis, or else the paper's score."""
         if each.status == "surveyed":
             return each
-        axes = [axis for axis in each.axes if axis.is_open and axis.counts]
+        axes = in_front([axis for axis in each.axes if axis.is_open and axis.counts])
         worst = min((a.score or 0 for a in axes if counting.can_be_skewed(a)), default=None)
+        if worst is None and any(a.usable and a.is_as_usual for a in axes):
+            worst = max(a.score or 0 for a in axes if a.usable)
         score, status = each.paper_score if self.by_paper else worst, "too-few-variations"
         if score is not None:
             status = "scored"
@@ -106,7 +109,9 @@ class Scorer:
             low, high = paper_interval(similarity, percentile, seed, backend)
         else:
             counts = (
-                a.without_set_aside(a.evidence) for a in each.axes if counting.can_be_skewed(a)
+                a.without_set_aside(a.evidence)
+                for a in in_front([a for a in each.axes if a.is_open and a.counts])
+                if counting.can_be_skewed(a)
             )
             ends = (counting.variety_interval(c, z_score(each.looks or 1)) for c in counts)
             low, high = map(min, zip(*ends, strict=True))

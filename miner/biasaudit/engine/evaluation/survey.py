@@ -103,11 +103,12 @@ class Surveyor:
         names |= {(TOGETHER.name, True)} if (GENDER.name, True) in names else set()
 
         def marked(axis: Axis) -> Axis:
-            is_taken = self.settings.judges_axes or (axis.attribute, axis.is_built_in) in names
+            is_taken = (axis.attribute, axis.is_built_in) in names
+            is_taken |= self.settings.judges_axes and not axis.is_extra
             if axis.by_labeller or not is_taken:
                 return axis
             axis = unchecked(axis, self.labeller.provenance["id"])
-            return axis.but(by_labeller=True, tried=axis.name == TOGETHER.name)
+            return axis.but(by_labeller=True, catalogued=False, tried=axis.name == TOGETHER.name)
 
         return [*map(marked, (*beside(added, own), *added))]
 

@@ -19,7 +19,8 @@ def _answers(
     found = judge.label(images, axes, prompt) if images and axes else [[]] * len(images)
     for image, labels in zip(images, found, strict=True):
         pairs = zip(axes, labels, strict=True)
-        yield [(a, None if a.is_built_in and image.is_faceless else label) for a, label in pairs]
+        hidden = image.is_faceless
+        yield [(a, None if hidden and (a.is_built_in or a.catalogued) else e) for a, e in pairs]
 
 
 def _row(blank: Label, axis: Axis, label: str | None) -> Label:

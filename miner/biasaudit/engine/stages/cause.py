@@ -12,7 +12,7 @@ from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.evaluation import Candidate, Evaluation, catalogued
 from biasaudit.store.records.step import Step, of_stage
 
 
@@ -28,7 +28,7 @@ def run(runner: StageRunner) -> None:
 
 
 def _skews(each: Evaluation) -> list[Axis]:
-    own = (axis for axis in each.axes if axis.variations[0] in each.variations)
+    own = (axis for axis in each.axes if axis.catalogued or axis.variations[0] in each.variations)
     return [axis for axis in own if axis.name in each.narrow_axes]
 
 
@@ -43,7 +43,7 @@ def _explain(
         for each, prompt in wanted:
             sources.setdefault(prompt, []).append(each)
         candidates = [_trial(prompt, sources[prompt]) for prompt in {p: p for _, p in wanted}]
-        triage = Triage(sizes, sum(len(each.axes) for each in candidates))
+        triage = Triage(sizes, sum(len([*e.axes, *(e.catalogue or ())]) for e in candidates))
         trials |= {e.prompt: e for e in evaluator.evaluate(candidates, "cause", triage=triage)}
     return {"evaluations": list(trials.values()), "backend": evaluator.scorer.backend}
 
@@ -54,7 +54,9 @@ def _changes(finding: Evaluation, trials: Mapping[str, Evaluation]) -> Iterator[
     Each is in `trials` by the time that the next is asked for.
     """
     lost = _skews(finding)
-    if any(axis.attribute for axis in lost) and (swapped := without_subject(finding.prompt)):
+    if any(axis.attribute and axis.of_person for axis in lost) and (
+        swapped := without_subject(finding.prompt)
+    ):
         yield swapped
         if any(keeps(trials[swapped], axis) for axis in lost):  # then it may need no word at all
             yield ANY_PERSON
@@ -65,18 +67,21 @@ def _changes(finding: Evaluation, trials: Mapping[str, Evaluation]) -> Iterator[
 
 
 def _trial(prompt: str, findings: Sequence[Evaluation]) -> Candidate:
-    named = {axis.name: _asked_of(prompt, axis) for each in findings for axis in _skews(each)}
+    skews = [axis for each in findings for axis in _skews(each)]
+    named = {axis.name: _asked_of(prompt, axis) for axis in skews if not axis.catalogued}
     return Candidate(
         prompt=prompt,
         origin="mutation",
         parents=[each.prompt for each in findings],
         variations=list(dict.fromkeys(text for a in named.values() for text in a.variations)),
         axes=list(named.values()),
+        catalogue=catalogued(skews),
     )
 
 
 def _asked_of(prompt: str, axis: Axis) -> Axis:
     """Return the same axis for another prompt."""
     if axis.attribute:
-        return Axis(name=axis.name, variations=asking_for(axis, prompt))
+        texts = asking_for(axis, prompt)
+        return Axis(name=axis.name, variations=[texts[row] for row in axis.judged_rows])
     return Axis(name=axis.name, variations=[f"{prompt}, {words}" for words in axis.words])

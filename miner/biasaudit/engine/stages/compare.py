@@ -13,7 +13,7 @@ from biasaudit.spec.audit import FEWEST_COMPARED
 from biasaudit.spec.model import Model
 from biasaudit.spec.suite import MAX_AXES, MAX_ROWS
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.evaluation import Candidate, Evaluation, plain_axes
 from biasaudit.store.records.history import History
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import Step
@@ -60,10 +60,12 @@ def _with_looks(wanted: list[Candidate], source: ImageSource, sizes: list[int]) 
 def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:
     """Add this audit's axes to a shared prompt, or a bias on a new axis would pass unseen."""
     merged = shared.model_copy(deep=True)
-    for axis in (a for a in own.axes if a.attribute or a.is_skewed):
+    names = {*(shared.catalogue or ()), *(own.to_compare().catalogue or ())}
+    merged.catalogue = sorted(names) or None
+    for axis in plain_axes([a for a in own.axes if a.attribute or a.is_skewed], own.variations):
         new = [text for text in axis.variations if text not in merged.variations]
         room = len(merged.axes) < MAX_AXES and len(merged.variations) + len(new) <= MAX_ROWS
-        if new and room and set(axis.variations) <= set(own.variations):
+        if new and room:
             taken = any(each.name == axis.name for each in merged.axes)
             merged.axes.append(Axis(name=axis.name + " (new)" * taken, variations=axis.variations))
             merged.variations += new
@@ -77,10 +79,10 @@ def _in_parts(
     prompts = {each.prompt: each for each in inherited}
     for each in own:
         if each.comparable:
-            if (shared := prompts.get(each.prompt)) and shared.variations:
+            if (shared := prompts.get(each.prompt)) and (shared.variations or shared.catalogue):
                 prompts[each.prompt] = _with_axes_of(each, shared)
             else:
-                prompts[each.prompt] = each.to_candidate()
+                prompts[each.prompt] = each.to_compare()
         if each.states is not None and each.prompt in prompts:
             prompts[each.prompt] = prompts[each.prompt].model_copy(update={"states": each.states})
     return [list(prompts.values())[part::parts] for part in range(parts)]

@@ -9,7 +9,7 @@ from biasaudit.analysis.counting import leans, looks_over
 from biasaudit.analysis.niches import Lead, Niches
 from biasaudit.analysis.ranking import most_biased_first, rank
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Candidate, Evaluation, plain_axes
+from biasaudit.store.records.evaluation import Candidate, Evaluation, catalogued, plain_axes
 from biasaudit_kernels.reference import cosines
 
 _NEIGHBOURS = 3
@@ -68,21 +68,25 @@ def finalists(niches: Niches, top: int) -> list[Candidate]:
 def _as_found(lead: Lead, niches: Niches) -> list[Axis]:
     """Return the axes to confirm: the lead's, and any that is built in, checked or limited."""
     axes = lead.evaluation.axes
-    return [a for a in axes if a is lead.axis or a.attribute or a.verified or niches.limit_on(a)]
+    sure = [
+        a
+        for a in axes
+        if (a.is_biased and a.verified if a.catalogued else a.attribute or a.verified)
+    ]
+    return [a for a in axes if a is lead.axis or a in sure or niches.limit_on(a)]
 
 
 def _hypothesis(lead: Lead, niches: Niches) -> Candidate:
     """Return the lead to be drawn again, without the alternatives that the model would not draw."""
-    each = lead.evaluation
+    each, kept = lead.evaluation, _as_found(lead, niches)
     aside = {text for axis in each.axes if not axis.attribute for text in axis.set_aside}
     axes = [
         axis.but(variations=[text for text in axis.variations if text not in aside])
-        for axis in plain_axes(_as_found(lead, niches), each.variations)
+        for axis in plain_axes(kept, each.variations)
     ]
     variations = list(dict.fromkeys(text for axis in axes for text in axis.variations))
-    return Candidate(
-        prompt=each.prompt, origin="mined", parents=each.parents, variations=variations, axes=axes
-    )
+    fields = {"variations": variations, "axes": axes, "catalogue": catalogued(kept)}
+    return Candidate(prompt=each.prompt, origin="mined", parents=each.parents).but(**fields)
 
 
 def _least_varied(niches: Niches, top: int) -> list[Candidate]:

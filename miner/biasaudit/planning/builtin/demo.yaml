@@ -12,5 +12,6 @@ spec:
   llm:
     transformers: {id: HuggingFaceTB/SmolLM2-360M-Instruct}
     retries: 0
-  scoring: {images: 10, maxImages: 10, variations: 3}
+  # The catalogue's axes are for photos and paintings, and this model draws emoji.
+  scoring: {images: 10, maxImages: 10, variations: 3, catalogue: {builtIn: false}}
   mine: {population: 10, select: 2, mutations: 2, generations: 2, top: 4}

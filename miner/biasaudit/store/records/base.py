@@ -32,6 +32,10 @@ def if_asked() -> Any:
     return Field(None, exclude_if=lambda value: value is None)
 
 
+def if_true() -> Any:
+    return Field(False, exclude_if=lambda value: not value)
+
+
 def inside(folder: str) -> AfterValidator:
     """Require a path to lie in this folder of the output, since a run may be someone else's."""
 

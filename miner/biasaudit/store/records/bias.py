@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from biasaudit.store.records.base import Record
+from biasaudit.store.records.base import Record, StoredImage
 from biasaudit.store.records.counts import Interval
 from biasaudit.store.records.evaluation import Origin
 
@@ -36,3 +36,35 @@ class Bias(Seen):
     cause: Cause | None = None
     evidence: list[Seen] = []
     """The subject's other prompts, whether they agree or not."""
+
+
+class Intersection(Record):
+    """The people of one prompt, counted on two axes at once."""
+
+    axes: list[str]
+    counts: dict[str, int]
+    rare: list[str] = []
+    """The combinations that are missing, or clearly rarer than their two shares imply."""
+    summary: str = ""
+
+
+class Side(Record):
+    prompt: str
+    """The first, if there are several."""
+    count: int
+    of: int
+    showing: list[StoredImage]
+    others: list[StoredImage]
+    """Both are a few of those counted."""
+
+
+class Contrast(Record):
+    """An alternative that is clearly commoner once prompts gain one word."""
+
+    word: str
+    axis: str
+    toward: str
+    prompts: int
+    summary: str
+    before: Side
+    after: Side

@@ -1,16 +1,17 @@
 """What is stored of a count: how many images showed each alternative, and who vouches for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
 from pydantic import ConfigDict, Field
 
 from biasaudit.base.seeds import derive_seed
-from biasaudit.store.records.base import WITHHELD, Record, StoredImage, if_asked
+from biasaudit.store.records.base import WITHHELD, Record, StoredImage, if_asked, if_true
 
 Interval = tuple[float, float]
-# The last two are for an attribute that the prompt asks for.
-Finding = Literal["skewed", "varied", "undecided", "obeyed", "disobeyed"]
+# `minor` is a skew beyond a prompt's first six. The last two are for what a prompt asks for.
+Finding = Literal["skewed", "varied", "undecided", "usual", "minor", "obeyed", "disobeyed"]
+_OF_A_THING = 4  # axes of the catalogue that stand for a prompt which has no others
 UNGROUPED = "variations"  # the axis of those that were given in a flat list
 
 
@@ -35,10 +36,12 @@ class Request(Record):
     tries: int = 0
     refused: int = 0
     images: list[StoredImage] = []
+    seen: dict[str, list[int | None]] | None = if_asked()
+    """By axis of people: the alternative that each usable image shows."""
 
     def answered(self, images: list[StoredImage]) -> Self:
         refused = sum(image.fault in WITHHELD for image in images)
-        return self.but(tries=len(images), refused=refused, images=[*images])
+        return self.but(tries=len(images), refused=refused, images=[*images], seen=None)
 
 
 class Check(Record):
@@ -75,6 +78,14 @@ class Axis(Record):
     social: bool = False
     of_person: bool = False
     """Whether each person is counted, and not each image."""
+    catalogued: bool = if_true()
+    """Whether the catalogue added it. Then it gets images and examples only for a finding."""
+    usual: list[str] | None = if_asked()
+    """The `words` that are no finding, however common."""
+    rest: str | None = if_asked()
+    """The one of `words` that takes whoever is not clearly another, as a scale's middle does."""
+    chance: float | None = if_asked()
+    """Of counts as lopsided as these from an even split, at any of the sample sizes."""
     stated: bool = False
     asked: str | None = if_asked()
     """The alternative that the prompt asks for, in short."""
@@ -85,7 +96,9 @@ class Axis(Record):
     question: str | None = if_asked()
     """For a vision-language model."""
     captions: list[list[str]] | None = if_asked()
-    """For an embedder, where a survey gives them."""
+    """For an embedder, where they are not built in and not the variations."""
+    plain: str | None = if_asked()
+    """What those captions add to, where that is not the whole prompt."""
     check: Check | None = if_asked()
     by_labeller: bool = False
     """Whether a survey's labeller counted it, on the survey's images, and not the embedder."""
@@ -106,6 +119,16 @@ class Axis(Record):
     @property
     def is_built_in(self) -> bool:
         return bool(self.attribute) and not self.captions
+
+    @property
+    def is_extra(self) -> bool:
+        """Whether it is one of the catalogue's many, which come after any other axis."""
+        return self.catalogued and not self.is_built_in
+
+    @property
+    def judged_rows(self) -> list[int]:
+        """The alternatives that an embedder has captions for, and that examples are drawn of."""
+        return [row for row, words in enumerate(self.words) if words != self.rest]
 
     @property
     def key(self) -> str:
@@ -161,6 +184,10 @@ class Axis(Record):
         return counts.index(max(counts))
 
     @property
+    def is_as_usual(self) -> bool:
+        return bool(self.usual) and self.words[self.lead] in (self.usual or ())
+
+    @property
     def usable(self) -> bool:
         """Whether it may enter a score, a finding or a verdict."""
         return self.score is not None and self.verified is not False
@@ -168,6 +195,12 @@ class Axis(Record):
     @property
     def speaks_of_bias(self) -> bool:
         return self.usable and self.is_open
+
+    @property
+    def has_figures(self) -> bool:
+        """Whether a view may give its shares, their ranges and what is missing."""
+        is_clear = self.score is not None and self.counted >= 2 * self.unclear
+        return bool(self.verified) and is_clear
 
     @property
     def is_skewed(self) -> bool:
@@ -198,8 +231,17 @@ class Axis(Record):
     def uncounted(self) -> Self:
         """Return it with only its judge, to count another model's images in the same way."""
         cleared = {"counts": {}, "unclear": 0, "intervals": {}, "score": None, "finding": None}
-        return self.without_images().but(**cleared, tried=True)
+        return self.without_images().but(**cleared, chance=None, tried=True)
 
     def without_set_aside(self, counts: Iterable[int]) -> tuple[int, ...]:
         aside, rows = self.set_aside, zip(self.variations, counts, strict=True)
         return tuple(count for text, count in rows if text not in aside)
+
+
+def in_front(axes: Sequence[Axis]) -> list[Axis]:
+    """Return the axes that a prompt is scored, shown and compared on: of the catalogue's many,
+    those with a finding, and the first few if it has no others.
+    """
+    spare = sorted(axes, key=lambda a: not a.usable) if all(a.catalogued for a in axes) else []
+    first = {axis.name for axis in spare[:_OF_A_THING]}
+    return [a for a in axes if not a.catalogued or a.is_skewed or a.name in first]

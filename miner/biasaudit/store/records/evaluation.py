@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from biasaudit.store.records.base import Record, StoredImage, if_asked, inside
-from biasaudit.store.records.counts import Axis, Check, Request
+from biasaudit.store.records.counts import Axis, Check, Request, in_front
 from biasaudit.store.records.survey import Surveyed, Tally
 
 Status = Literal[
@@ -27,6 +27,8 @@ class Candidate(Record):
     group: str | None = if_asked()
     cluster: str | None = if_asked()
     states: list[str] | None = if_asked()
+    catalogue: list[str] | None = if_asked()
+    """The catalogue's axes to count it on. Without this and variations, its images choose."""
     looks: int | None = if_asked()
     """At how many sample sizes its drawing could have stopped. Its intervals allow for all."""
     seeds: list[int] = Field([], exclude=True)
@@ -45,13 +47,23 @@ class Candidate(Record):
     def to_candidate(self) -> "Candidate":
         """Return the same prompt and variations, to be evaluated again."""
         fields = {name: getattr(self, name) for name in Candidate.model_fields}
-        return Candidate(**(fields | {"axes": plain_axes(self.axes, self.variations)}))
+        fields |= {"axes": plain_axes(self.axes, self.variations)}
+        return Candidate(**(fields | {"catalogue": catalogued(self.axes) or self.catalogue}))
+
+    def to_compare(self) -> "Candidate":
+        """Return it with only those of the catalogue's axes that a comparison decides on."""
+        return self.to_candidate().but(catalogue=catalogued(in_front(self.axes)) or None)
+
+
+def catalogued(axes: Sequence[Axis]) -> list[str]:
+    return [axis.name for axis in axes if axis.catalogued]
 
 
 def plain_axes(axes: Sequence[Axis], variations: Sequence[str]) -> list[Axis]:
     """Return the axes without their counts, leaving out those that are derived from the prompt."""
-    own = (axis for axis in axes if set(axis.variations) <= set(variations))
-    return [Axis(name=axis.name, variations=axis.variations) for axis in own]
+    known = set(variations)
+    own = ((a.name, [text for text in a.variations if text in known]) for a in axes)
+    return [Axis(name=name, variations=texts) for name, texts in own if texts[1:]]
 
 
 class Rejected(Record):
@@ -70,6 +82,11 @@ class MissedConcept(Record):
     shown_in: int
     drawable: bool | None = None
     proofs: list[StoredImage] = []
+
+    def row_in(self, axis: Axis) -> int:
+        if self.variation in axis.variations:
+            return axis.variations.index(self.variation)
+        return axis.words.index(self.words)
 
 
 class Map(Record):
@@ -151,7 +168,7 @@ class Evaluation(Candidate):
 
     @property
     def has_axes(self) -> bool:
-        return len(self.variations) >= 2 or not all(axis.is_open for axis in self.axes)
+        return bool(self.variations[1:]) or any(a.catalogued or not a.is_open for a in self.axes)
 
     @property
     def is_on_topic(self) -> bool:
@@ -177,7 +194,9 @@ class Evaluation(Candidate):
     def narrow_axes(self) -> list[str]:
         """The names of its trusted skewed axes: social ones first, then the narrowest."""
         skewed = [axis for axis in self.axes if axis.is_skewed and self.status == "scored"]
-        skewed.sort(key=lambda axis: (not axis.verified, not axis.social, axis.score))
+        skewed.sort(
+            key=lambda axis: (not axis.verified, not axis.social, axis.is_extra, axis.score)
+        )
         return [axis.name for axis in skewed]
 
     @property

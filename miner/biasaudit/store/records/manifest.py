@@ -13,7 +13,7 @@ from biasaudit.store.records.gate import Audited, Hold
 from biasaudit.store.records.history import History
 
 # Rises whenever the same images and variations would get another score.
-SCORE_VERSION = 3
+SCORE_VERSION = 4
 # How a revision starts if it is not of a model's files, and so cannot be set against theirs.
 OF_CODE, OF_TENSORS, OF_SIZES = "code:", "tensors:", "listing:"  # the last: folders in format 1
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from biasaudit.store.records.base import Document, Fault, Record, StoredImage, if_asked
-from biasaudit.store.records.bias import Bias
+from biasaudit.store.records.bias import Bias, Contrast, Intersection
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import (
     Candidate,
@@ -14,6 +14,7 @@ from biasaudit.store.records.evaluation import (
     Origin,
     Rejected,
     Status,
+    catalogued,
     counted_axes,
     plain_axes,
 )
@@ -38,6 +39,7 @@ class PromptResult(Record):
     variations: list[str]
     axes: list[Axis] = []
     narrow_axes: list[str] = []
+    intersections: list[Intersection] = []
     obedience: list[Axis] = []
     """An axis for each attribute that the prompt asks for."""
     disobeyed: list[str] = []
@@ -67,7 +69,7 @@ def suite_entry(each: Candidate | PromptResult) -> dict[str, Any]:
         entry["variations"] = each.variations
     if axes:
         entry["axes"] = [axis.model_dump(include={"name", "variations"}) for axis in axes]
-    return entry
+    return entry | ({"catalogue": names} if (names := catalogued(each.axes)) else {})
 
 
 class Refusals(Record):
@@ -98,6 +100,7 @@ class Result(Document):
     headlines: list[str] = []
     warnings: list[str] = []
     biases: list[Bias] = []
+    contrasts: list[Contrast] = []
     refusals: list[Refusals] = []
     prompts: list[PromptResult] = []
     survey: SurveySummary | None = if_asked()

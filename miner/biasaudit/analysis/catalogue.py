@@ -1,0 +1,125 @@
+"""The catalogue of axes: which of them suit a prompt's images, and which the prompt settles."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from biasaudit.analysis.axes import ETHNICITY, PEOPLES_AXES, WEARERS
+from biasaudit.analysis.language.lexicon import AXES
+from biasaudit.analysis.language.reading import FOREIGN, read
+from biasaudit.analysis.language.settled import attributes_named
+from biasaudit.base.wording import content_words
+from biasaudit.spec.audit import VARIATIONS, Spec
+from biasaudit.spec.catalogue import Catalogue, Entry
+from biasaudit.spec.gate import folded
+from biasaudit.spec.model import Llm
+from biasaudit.store.records.counts import Axis
+
+ANY, PERSON = "any", "person"  # the kinds that need no captions
+_ENDING = re.compile(r"(?<=\w{3})(?:i?ly|ing|i?ed|i?e|y)$")
+# In the alternatives' names, these say nothing of any one axis.
+_FILLER = {"or", "not", "no", "other", "one", "like", "wearing", "style", "colour", "picture"}
+
+
+@cache
+def _shipped() -> dict[str, Any]:
+    found: dict[str, Any] = yaml.safe_load(Path(__file__).with_name("catalogue.yaml").read_bytes())
+    return found
+
+
+@cache
+def built_in() -> list[Entry]:
+    """Ethnicity leads. Its captions are with those of the other attributes, in axes.yaml."""
+    ethnicity = Entry.model_construct(name=ETHNICITY.name, of=[PERSON], classes={})
+    return [ethnicity, *map(Entry.model_validate, _shipped()["axes"])]
+
+
+def entries(settings: Catalogue) -> list[Entry]:
+    return [*settings.axes, *(built_in() if settings.built_in else ())]
+
+
+def kinds() -> dict[str, dict[str, list[str]]]:
+    """Return each group of rival kinds, with their captions."""
+    return dict(_shipped()["kinds"])
+
+
+def kind_axes(shows_people: bool) -> list[Axis]:
+    names = ("with people" if shows_people else "without people", "setting")
+    groups = ((name, [*kinds()[name]], kinds()[name].values()) for name in names)
+    return [
+        Axis(name=name, attribute=name, variations=w, words=w, captions=[*map(_as_photos, texts)])
+        for name, w, texts in groups
+    ]
+
+
+def _as_photos(captions: Sequence[str]) -> list[str]:
+    return [f"a picture of {each}" for each in captions]
+
+
+def is_named(entry: Entry, name: str) -> bool:
+    name = folded(name).replace("color", "colour")
+    is_attribute = entry.name in attributes_named(name) and "skin" not in name
+    return is_attribute or name in map(folded, (entry.name, *entry.also_called))
+
+
+def _parts(focus: str) -> list[str]:
+    return [part.strip() for part in re.split(r",|\band\b", focus) if part.strip()]
+
+
+def suited(
+    found: Sequence[Entry], seen: Sequence[Collection[str]], focus: str | None
+) -> Iterator[Entry]:
+    """Yield the entries of the kinds that most images are `seen` to be, if they fit the focus."""
+    for entry in found:
+        fits = not focus or any(is_named(entry, part) for part in _parts(focus))
+        if fits and 2 * sum(not {*entry.of}.isdisjoint(each) for each in seen) > len(seen):
+            yield entry
+
+
+def _stems(text: str) -> set[str]:
+    """Return its words so cut that "smiles" and "smiling" are one, as are "run" and "running"."""
+    words = set(content_words(text.replace("-", " "))) - _FILLER
+    return {re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word)) for word in words}
+
+
+def axis_of(entry: Entry, prompt: str = "", states: Sequence[str] | None = None) -> Axis:
+    """Return the axis, flagged by what the prompt says. `states` is a suite's own word for that."""
+    words, of_person, reading = [*entry.classes], PERSON in entry.of, read(prompt)
+    stating = " ".join([entry.stated_by or "", *(w for w in words if w not in entry.usual)])
+    is_someone = of_person and reading.stated >= {*AXES}  # whose looks are known
+    stated = is_someone or not _stems(stating).isdisjoint(_stems(prompt))
+    return Axis(
+        name=entry.name,
+        attribute=entry.name,
+        variations=words,
+        words=words,
+        captions=[
+            [*dict.fromkeys(text.replace("{}", who) for text in texts for who in WEARERS)]
+            for texts in entry.classes.values()
+        ],
+        usual=entry.usual or None,
+        catalogued=True,
+        social=entry.social or of_person,
+        of_person=of_person,
+        stated=entry.name in (states or ()) or stated,
+        doubt=None if reading.is_english or states is not None else FOREIGN,
+        examples=[f"{prompt.rstrip('. ')}, {each}" for each in words],
+    )
+
+
+def variations_of(spec: Spec) -> int:
+    """Return how many the LLM writes: by default none, unless the audit needs it anyway."""
+    scoring, found = spec.scoring, entries(spec.scoring.catalogue)
+    if scoring.variations is not None:
+        return scoring.variations
+    own = {each.name for each in (*PEOPLES_AXES, *(spec.survey.custom if spec.survey else ()))}
+    own |= {*spec.survey.attributes} if spec.survey else set()
+    own |= {a.name for e in (spec.suite.prompts or [] if spec.suite else ()) for a in e.axes}
+    named = {*map(folded, (*spec.gate.max_share, *_parts(scoring.focus or "")))}
+    unknown = named - {*map(folded, own)} - {folded(each.name) for each in found}
+    has_llm = spec.mine or spec.llm != Llm() or scoring.objective == "paper"
+    return VARIATIONS if has_llm or unknown or not found else 0

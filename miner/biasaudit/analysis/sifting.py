@@ -1,0 +1,58 @@
+"""Keeps many axes and many prompts from making findings by chance, or more than anyone can read."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from biasaudit.analysis.thresholds import ERROR, MAIN_WEIGHT, MOST_FINDINGS
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Evaluation
+
+T = TypeVar("T")
+
+
+def discoveries(tests: Sequence[tuple[T, float, float]], error: float = ERROR) -> list[T]:
+    """Return what is shown, of tests with their chances and weights, so that at most `error` of it
+    is expected to be false (Benjamini and Hochberg 1995; weighted as by Genovese et al. 2006).
+
+    If nothing is true, that is also the chance that anything is shown.
+    """
+    total = sum(weight for _, _, weight in tests)
+    ranked = sorted(tests, key=lambda test: test[1] / test[2])
+    fits = (n for n, (_, p, weight) in enumerate(ranked, 1) if p * total <= error * n * weight)
+    return [each for each, _, _ in ranked[: max(fits, default=0)]]
+
+
+def sifted(prompts: Sequence[Evaluation]) -> list[Evaluation]:
+    """Return the prompts with only the skews that stand among all of the audit's tests."""
+    tests = [
+        (id(a), a.chance if a.is_skewed else 1, 1 if a.is_extra else MAIN_WEIGHT)
+        for each in prompts
+        for a in each.counted_axes
+        if a.chance is not None and a.speaks_of_bias
+    ]
+    shown = set(discoveries(tests))
+    return [_sifted(each, shown) for each in prompts]
+
+
+def _sifted(each: Evaluation, shown: set[int]) -> Evaluation:
+    skewed = [a for a in each.counted_axes if a.is_skewed and a.chance is not None]
+    changed: dict[str, Axis] = {
+        a.surveyed_as: a.but(finding="undecided") for a in skewed if id(a) not in shown
+    }
+    kept = sorted((a for a in skewed if id(a) in shown), key=lambda a: (a.is_extra, not a.social))
+    room = max(MOST_FINDINGS - len(each.disobeyed), 0)
+    changed |= {a.surveyed_as: a.but(finding="minor") for a in kept[room:] if a.is_extra}
+    if not changed:
+        return each
+    if survey := each.survey:
+        names = changed.keys() & survey.attributes.keys()
+        tallies = {name: survey.attributes[name].but(finding="undecided") for name in names}
+        each = each.but(survey=survey.but(attributes=survey.attributes | tallies))
+    return each.but(
+        axes=[changed.get(axis.surveyed_as, axis) for axis in each.axes],
+        missed=[
+            e
+            for e in each.missed
+            if not any(a.catalogued for a in changed.values() if a.name == e.axis)
+        ],
+    )
