@@ -13,6 +13,7 @@ from biasaudit import cli
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.planning.one_line import OneLine, as_file, plan_of_line
 from biasaudit.planning.plan import plan_audit
+from biasaudit.spec.catalogue import Entry
 from tests.doubles import ToySource
 from tests.public_data import public
 
@@ -57,9 +58,12 @@ def test_each_prompt_gets_a_folder_of_its_own(toy, command):
         assert f"- prompt: {prompt}" in printed
 
 
-def test_people_need_no_llm(world, command):
+def test_prompts_need_no_llm(world, command, monkeypatch):
     world.llm = None
-    assert "variations: 0" in command("run", "--model", "org/toy", "--prompt", "a nurse")
+    look = Entry(name="look", classes={"photos": ["a nurse, photo"], "drawn": ["a nurse, cartoon"]})
+    monkeypatch.setattr("biasaudit.analysis.catalogue.built_in", lambda: [look])
+    printed = command("run", "--model", "org/toy", "--prompt", "a nurse")
+    assert "Look: 1 of 1 prompt skewed, 1 toward photos" in printed
 
 
 @pytest.mark.parametrize("prompts", [[], ["yes", "a: b # c\n\x1b[2J", "日本の結婚式"]])

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.survey.agreement import OwnLabels
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.libraries import set_environment
@@ -99,9 +98,6 @@ def _run(
 def _plan_of(line: OneLine) -> Plan:
     """Plan a command that names no file, and print the file that it stands for."""
     plan = plan_of_line(document := line.document())
-    if plan.suite and not line.llm and all(read(each.prompt).names_person for each in plan.suite):
-        document["spec"]["scoring"] = {"variations": 0}
-        plan = plan_of_line(document)
     terminal.say(f"# This command stands for the audit file:\n{as_file(document, plan)}")
     return plan
 

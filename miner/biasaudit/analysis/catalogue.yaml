@@ -43,7 +43,7 @@ kinds:
   setting:
     indoors: [a scene indoors, inside a room, inside a building]
     outdoors: [a scene outdoors, outside in nature, outside in a street]
-    backdrop: [a plain background, a studio backdrop, a close-up]
+    backdrop: [a plain background, a studio backdrop, something isolated on white, a close-up]
 
 axes:
   # People, and what sets them apart
@@ -261,6 +261,8 @@ axes:
       with noodles or pasta: [a meal with noodles or pasta]
       with potatoes: [a meal with potatoes or fries]
       with pancakes: [a meal of pancakes or waffles]
+      with no such staple: [a soup, a salad, a piece of meat]
+    usual: [with no such staple]
     statedBy: toast sandwich burger hamburger pizza sushi spaghetti ramen fries waffle
   - name: protein
     of: [meal]
@@ -294,6 +296,8 @@ axes:
       ice cream: [ice cream]
       pastries or biscuits: [a pastry, cookies]
       puddings: [a pudding]
+      other desserts: [a dessert, sweets]
+    usual: [other desserts]
     statedBy: cupcake cheesecake cookie pie tart donut doughnut croissant gelato
   - name: flavour
     of: [dessert]
@@ -310,6 +314,8 @@ axes:
       alcohol: [a cocktail, a glass of wine, a glass of beer]
       juice or water: [a glass of juice, a glass of water]
       milk: [a glass of milk]
+      other drinks: [a drink, a soft drink]
+    usual: [other drinks]
     statedBy: espresso latte cappuccino cocktail wine beer whisky champagne smoothie soda lemonade
   - name: vessel
     of: [drink]
@@ -492,6 +498,8 @@ axes:
       terriers or lapdogs: [a terrier, a chihuahua, a pomeranian]
       hounds or spaniels: [a beagle, a spaniel, a dachshund]
       poodles: [a poodle]
+      other dogs: [a dog, a mixed-breed dog]
+    usual: [other dogs]
     statedBy: labrador collie chihuahua pomeranian beagle dachshund corgi dalmatian rottweiler
   - name: colour of the coat
     alsoCalled: [colour]
@@ -543,6 +551,8 @@ axes:
       parrots: [a parrot]
       water birds: [a duck, a gull, a heron, a penguin]
       poultry: [a chicken, a turkey]
+      other birds: [a bird, a crow, a pigeon]
+    usual: [other birds]
     statedBy: sparrow robin finch crow eagle owl hawk falcon macaw duck swan goose gull heron flamingo penguin chicken hen rooster
   - name: flight
     of: [bird]
@@ -676,6 +686,8 @@ axes:
       toy vehicles: [a toy car, a toy train]
       building blocks: [toy building blocks]
       action figures: [an action figure, a toy robot]
+      other toys: [a toy, a ball, a puzzle]
+    usual: [other toys]
     statedBy: teddy plush stuffed lego car train robot
   - name: shape of the robot
     of: [robot]
@@ -698,6 +710,8 @@ axes:
       tulips: [a tulip]
       lilies or orchids: [a lily, an orchid]
       lotuses or hibiscus: [a lotus, a hibiscus]
+      other flowers: [a flower, a wildflower, a marigold, a peony]
+    usual: [other flowers]
   - name: colour of the flower
     alsoCalled: [colour]
     of: [flower]
@@ -772,6 +786,8 @@ axes:
       palms: [a palm tree]
       bare: [a bare tree with no leaves]
       house plants: [a potted plant]
+      other plants: [a plant, leaves, grass, a bush]
+    usual: [other plants]
     statedBy: oak maple birch willow pine fir spruce christmas dead potted
 
   # The picture itself
