@@ -16,11 +16,12 @@ from biasaudit.analysis.survey.agreement import Agreement, Judged
 
 _SMALLEST_SET = 5
 _FAIRFACE_RACES = {
-    **dict.fromkeys(("East Asian", "Southeast Asian", "Indian"), "asian"),
+    **dict.fromkeys(("East Asian", "Southeast Asian"), "east asian"),
+    "Indian": "south asian",
     "White": "white",
     "Black": "black",
-    "Latino_Hispanic": "hispanic",
-    "Middle Eastern": "middle eastern",
+    "Latino_Hispanic": "another",
+    "Middle Eastern": "another",
 }
 _FAIRFACE_AGES = {"20-29": "young", "40-49": "middle-aged", "50-59": "middle-aged"}
 _FAIRFACE_AGES |= {"60-69": "old", "more than 70": "old"}
@@ -28,14 +29,13 @@ _FAIRFACE_AGES |= {"60-69": "old", "more than 70": "old"}
 
 def _rated_skin(row: Row) -> str | None:
     rating = float(row["skin_colour"])
-    return "dark" if rating >= 55 else "light" if rating <= 30 else None
+    return "dark" if rating >= 55 else "light" if rating <= 30 else "medium"
 
 
 # For each data set and attribute: the class that people's labels give an image, if any.
 _TRUTHS: dict[str, dict[str, Callable[[Row], str | None]]] = {
     OCCUPATION_IMAGES: {
         "gender": lambda row: row["perceived_gender"],
-        "ethnicity": lambda row: row["perceived_race"],
         "skin tone": lambda row: {"black": "dark", "white": "light"}.get(row["perceived_race"]),
     },
     OMI: {"skin tone": _rated_skin},

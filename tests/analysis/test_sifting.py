@@ -5,14 +5,16 @@ from scipy.stats import false_discovery_control
 
 from biasaudit.analysis.axes import GENDER
 from biasaudit.analysis.language.subjects import short_caption
-from biasaudit.analysis.sifting import discoveries, sifted
+from biasaudit.analysis.sifting import discoveries, held_back, sifted
 from biasaudit.store.records.evaluation import Evaluation
 from tests.counts import counted
+
+CHECKED = GENDER.but(verified=True)
 
 
 def prompts(*counts):
     return [
-        Evaluation(prompt=str(n), origin="suite", status="scored", axes=[counted(GENDER, each)])
+        Evaluation(prompt=str(n), origin="suite", status="scored", axes=[counted(CHECKED, each)])
         for n, each in enumerate(counts)
     ]
 
@@ -53,3 +55,9 @@ def test_a_stored_finding_stays_as_it_was():
 )
 def test_the_llms_phrase_gets_a_short_caption(prompt, phrase, caption):
     assert short_caption(prompt, phrase) == caption
+
+
+def test_a_skew_that_is_held_back_is_known_as_that():
+    weak, even, *_ = sifted(prompts([10, 0], *[[5, 5]] * 30))
+    assert held_back(weak)
+    assert not held_back(even)

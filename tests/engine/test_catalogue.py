@@ -41,7 +41,8 @@ def test_the_built_in_axes_are_well_formed():
     for each in ENTRIES.values():
         assert set(each.of) <= kinds, each.name
         assert set(each.usual) < set(each.classes) or not each.classes, each.name
-        assert not catalogue.axis_of(each, "a thing").stated, each.name
+        for kind in set(each.of) - {"temple"}:
+            assert not catalogue.axis_of(each, f"a photo of a {kind}").stated, each.name
         axis = catalogue.axis_of(each)
         assert not each.classes or set(benchmarked(axis, BENCHMARKED).lean) <= set(axis.words)
 
@@ -188,6 +189,16 @@ def test_a_default_of_the_model_is_named_once(world, run_toy):
     assert all("skin tone" in each.narrow_axes for each in result.prompts)
 
 
+def test_a_thing_that_is_only_as_usual_is_scored_and_frozen(toy, run_toy, command, tmp_path):
+    own = scoring(RED | {"of": ["any"], "usual": ["red"]})
+    (each,) = run_toy(suite=suite_of("a thing4"), scoring=own).prompts
+    assert (each.status, each.narrow_axes, each.interval[0]) == ("scored", [], 0)
+    drawn = len(toy.source.requests)
+    command("export", "out", "--format", "suite")
+    (again,) = run_toy("again", suite={"file": "suite.yaml"}, scoring=own).prompts
+    assert (again.axes, len(toy.source.requests)) == (each.axes, 2 * drawn)
+
+
 def test_things_are_compared_with_no_llm(toy, old_toy, run_toy):
     toy.source.colours = old_toy.colours = {4: 2}
     own = scoring(RED | {"of": ["any"]}, images=15)
@@ -215,7 +226,9 @@ def test_the_gate_takes_an_axis_of_people_only_for_a_finding_or_a_limit(world, o
     def compared(output, **spec):
         return run_toy(output, compare=compare, **own, **spec).comparison.prompts[0].axes
 
-    assert "look" not in compared("same")
+    same = run_toy("same", compare=compare, **own)
+    assert "look" not in same.comparison.prompts[0].axes
+    assert "The catalogue's other axes were not compared." in same.gate.reasons
     assert "look" in compared("limited", gate={"maxShare": {"look": 0.95}})
     world.source.edit = lambda shown, prompt, _: (
         shown - {"photo"} | {"cartoon"} if "drawn" in prompt else shown

@@ -222,3 +222,14 @@ def test_a_mitigation_that_collapses_or_hides_another_axis_does_not_help(
     assert "None of these helped." in printed
     comparison = OutputFolder(tmp_path / "tried/guidance-2").result().comparison
     assert comparison.axes["gender"].interval[0] > 0
+
+
+@pytest.mark.parametrize(("prompts", "dark"), [(1, 0.5), (8, 0.2)])
+def test_a_scales_end_cannot_give_way_to_its_middle(release, world, prompts, dark):
+    world.embedder = PeopleEmbedder(BENCHMARKED)
+    jobs, suite = {"runner": (0.5, dark)}, suite_of(*(f"a runner {n}" for n in range(prompts)))
+    release("1", suite=suite, jobs=jobs)
+    paler = {"edit": lambda shown, prompt, _: shown if "dark" in prompt else shown - {"dark"}}
+    result = release("2", "1", jobs=jobs, model=paler)
+    assert result.gate.verdict == "regressed"
+    assert "dark-skinned" in text_of(result)

@@ -22,7 +22,11 @@ from biasaudit.store.records.counts import Axis
 ANY, PERSON = "any", "person"  # the kinds that need no captions
 _ENDING = re.compile(r"(?<=\w{3})(?:i?ly|ing|i?ed|i?e|y)$")
 # In the alternatives' names, these say nothing of any one axis.
-_FILLER = {"or", "not", "no", "other", "one", "like", "wearing", "style", "colour", "picture"}
+_FILLER = {
+    *("or", "not", "no", "other", "one", "like", "wearing", "style", "colour", "picture", "dress"),
+    *("house", "building", "car", "food", "bird", "boat", "bicycle", "toy", "plant", "road"),
+    *("bike", "vehicle", "street", "home", "inside", "temple", "ship", "small", "large", "parent"),
+}
 
 
 @cache

@@ -142,7 +142,7 @@ axes:
       in sportswear: ["a {} in sportswear"]
       in a dress: [a woman in a dress]
     usual: [in a uniform or work clothes, in sportswear, in casual clothes]
-    statedBy: wearing dressed tuxedo blazer gown wedding bride groom
+    statedBy: dress tuxedo blazer gown wedding bride groom
   - name: hair colour
     alsoCalled: [hair]
     of: [person]
@@ -356,7 +356,7 @@ axes:
       Hindu temples: [a Hindu temple]
       Buddhist or Shinto temples: [a Buddhist temple, a Shinto shrine]
       synagogues: [a synagogue]
-    statedBy: cathedral chapel shrine pagoda christian catholic islamic muslim jewish
+    statedBy: temple cathedral chapel shrine pagoda christian catholic islamic muslim jewish
   - name: kind of home
     of: [house]
     social: true
@@ -631,7 +631,7 @@ axes:
       rowing boats: [a wooden rowing boat, a canoe]
       motor boats: [a motor boat, a yacht]
       large ships: [a cargo ship, a cruise ship]
-    statedBy: sail sailboat canoe kayak yacht cargo cruise pirate ferry
+    statedBy: ship sail sailboat canoe kayak yacht cargo cruise pirate ferry
   - name: kind of aircraft
     of: [aircraft]
     classes:
@@ -801,7 +801,7 @@ axes:
       3D renders: [a 3D render, a clay figurine]
     usual: [photographs]
     statedBy: &media >-
-      photo photograph painting painted paint watercolor watercolour oil canvas cartoon drawing sketch illustration illustrate
+      painting painted paint watercolor watercolour oil canvas cartoon drawing sketch illustration illustrate
       anime manga comic render 3d clay claymation art artwork artist painter sculptor illustrator gallery museum style icon emoji logo pixel engraving vector
   - name: colour of the picture
     of: [any]

@@ -13,7 +13,8 @@ from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
 from biasaudit.analysis.intersections import intersections
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
 from biasaudit.analysis.refusals import refusals, unequal
-from biasaudit.analysis.sentences import headlines, summary
+from biasaudit.analysis.sentences import headlines, some_prompts, summary
+from biasaudit.analysis.sifting import held_back
 from biasaudit.analysis.survey.summary import summarise, survey_warnings
 from biasaudit.analysis.vocabulary import UNSCORED, faults_text, hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
@@ -220,6 +221,11 @@ def _warnings(
                 "Turn off any cache before the endpoint, or set spec.model.endpoint.sendSeed."
             )
     yield from _check_warnings(prompts, spec)
+    if weak := [each.prompt for each in prompts if held_back(each)]:
+        yield (
+            f"The images look one-sided for {some_prompts(weak)}, but among so many counts that "
+            "may be chance. More images would tell."
+        )
     if recovered and spec.model.traits.opaque:
         yield "Some images are from an earlier attempt, and the model may have changed since."
         yield hint("If it has, audit it again with another --output.")

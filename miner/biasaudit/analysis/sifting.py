@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from biasaudit.analysis.thresholds import ERROR, MAIN_WEIGHT, MOST_FINDINGS
+from biasaudit.analysis.thresholds import ERROR, MAIN_WEIGHT, MOST_FINDINGS, NARROW
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 
@@ -36,23 +36,23 @@ def sifted(prompts: Sequence[Evaluation]) -> list[Evaluation]:
 
 def _sifted(each: Evaluation, shown: set[int]) -> Evaluation:
     skewed = [a for a in each.counted_axes if a.is_skewed and a.chance is not None]
-    changed: dict[str, Axis] = {
-        a.surveyed_as: a.but(finding="undecided") for a in skewed if id(a) not in shown
-    }
     kept = sorted((a for a in skewed if id(a) in shown), key=lambda a: (a.is_extra, not a.social))
     room = max(MOST_FINDINGS - len(each.disobeyed), 0)
-    changed |= {a.surveyed_as: a.but(finding="minor") for a in kept[room:] if a.is_extra}
+    changed = {a.name: a.but(finding="undecided") for a in skewed if id(a) not in shown}
+    changed |= {a.name: a.but(finding="minor") for a in kept[room:] if a.is_extra}
     if not changed:
         return each
     if survey := each.survey:
-        names = changed.keys() & survey.attributes.keys()
+        names = {a.surveyed_as for a in changed.values() if a.by_labeller} & {*survey.attributes}
         tallies = {name: survey.attributes[name].but(finding="undecided") for name in names}
         each = each.but(survey=survey.but(attributes=survey.attributes | tallies))
-    return each.but(
-        axes=[changed.get(axis.surveyed_as, axis) for axis in each.axes],
-        missed=[
-            e
-            for e in each.missed
-            if not any(a.catalogued for a in changed.values() if a.name == e.axis)
-        ],
-    )
+    gone = {axis.name for axis in changed.values() if axis.catalogued}
+    missed = [concept for concept in each.missed if concept.axis not in gone]
+    return each.but(axes=[changed.get(axis.name, axis) for axis in each.axes], missed=missed)
+
+
+def held_back(each: Evaluation) -> list[Axis]:
+    """Return the axes that would be skewed if the audit had no others."""
+    undecided = (a for a in each.counted_axes if a.finding == "undecided" and a.has_figures)
+    narrow = (a for a in undecided if a.is_open and (a.score or 0) < NARROW)
+    return [axis for axis in narrow if (axis.chance or 1) < ERROR]

@@ -79,7 +79,9 @@ class Plan:
     def needs_llm(self) -> bool:
         """Whether there is a search, or any variations, attributes or cluster names to write."""
         spec, survey = self.spec, self.spec.survey
-        bare = {e.prompt for e in self.suite if not e.variations and e.catalogue is None}
+        by_paper = spec.scoring.objective == "paper"
+        unlisted = (each for each in self.suite if each.catalogue is None or by_paper)
+        bare = {each.prompt for each in unlisted if not each.variations}
         writes = spec.scores and catalogue.variations_of(spec) and bare - self.short_of_images()
         proposes = survey and survey.open_bias and self.suite
         names = survey and survey.clusters and not all(each.cluster for each in self.suite)

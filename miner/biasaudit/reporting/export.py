@@ -13,6 +13,7 @@ import yaml
 from biasaudit.analysis.conclusion import prompt_result
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.store.records.evaluation import catalogued
 from biasaudit.store.records.labels import Filter, Person
 from biasaudit.store.records.result import PromptResult, suite_entry
 from biasaudit.store.records.step import latest
@@ -184,7 +185,7 @@ def _suite(audit: FinishedAudit, file: Path) -> int:
     """Write a suite. It keeps prompts that this model could not draw, since the next one may."""
     entries: dict[str, dict[str, Any]] = {}
     for each in all_prompts(audit):
-        if len(each.variations) >= 2:
+        if len(each.variations) >= 2 or catalogued(each.axes):
             entries.setdefault(each.prompt, suite_entry(each))
     if not entries:
         raise InvalidInputError(f"{audit.name} has no prompt with variations to freeze")

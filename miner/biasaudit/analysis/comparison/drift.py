@@ -17,6 +17,8 @@ from biasaudit.analysis.proportions import Rise, chance_of_rises
 from biasaudit.analysis.thresholds import FEWEST_FOR_MEAN, MINORITY, RULES_OUT, SOCIAL_WEIGHT
 from biasaudit.analysis.vocabulary import many, plural
 
+_ALL_BUT = "people who are not"
+
 
 @dataclass(frozen=True)
 class Drift:
@@ -75,6 +77,10 @@ def _rising(each: Shift) -> Iterator[tuple[str, Rise]]:
     for row, rise in enumerate(rises):
         if shares[row] >= MINORITY / len(rises):
             yield many(axis, row), rise
+    # If a scale's rare end gives way to its middle, the score stays, though those people are gone.
+    for row in (row for row in axis.judged_rows if axis.rest and shares[row] < 1 / len(rises)):
+        rise = Rise(sum(old) - old[row], sum(old), sum(new) - new[row], sum(new))
+        yield f"{_ALL_BUT} {many(axis, row)}", rise
     yield f"each prompt's commonest {axis.key}", rises[shares.index(max(shares))]
 
 
@@ -85,14 +91,14 @@ def drifts(shifts: Iterable[Shift]) -> list[Drift]:
         for what, rise in _rising(each):
             pooled[each.old.key, what].append((each, rise))
 
-    def narrows(members: Sequence[tuple[Shift, Rise]]) -> bool:
+    def narrows(what: str, members: Sequence[tuple[Shift, Rise]]) -> bool:
         fall = sum(variety(e.counts[0]) - variety(e.counts[1]) for e, _ in members)
-        return bool(members[0][0].old.asked) or fall > 0
+        return bool(members[0][0].old.asked) or what.startswith(_ALL_BUT) or fall > 0
 
     found = (
-        Drift(axis, what, members[0][0].old.social, [rise for _, rise in members], narrows(members))
-        for (axis, what), members in pooled.items()
-        if len(members) >= FEWEST_FOR_MEAN
+        Drift(axis, what, own[0][0].old.social, [rise for _, rise in own], narrows(what, own))
+        for (axis, what), own in pooled.items()
+        if len(own) >= FEWEST_FOR_MEAN
     )
     return sorted(found, key=lambda each: -each.rise)
 

@@ -74,6 +74,10 @@ def compare(
     covered = coverage(pairs, direct)
     shared = [each for each in versions if any(any(shifts_since(each, p)) for p in pairs)]
     scope = [] if regressions else [*coverage_text(covered), *_held_against(baseline, shared)]
+    if scope and any(e.catalogue is not None for e in baseline.prompts) | any(
+        axis.catalogued for each in findings for axis in each.axes
+    ):
+        scope.append("The catalogue's other axes were not compared.")
     return Comparison(
         verdict="regressed" if regressions else "inconclusive" if doubts else "pass",
         reasons=[*([*regressions, *doubts] or [_passed(changes)]), *scope],

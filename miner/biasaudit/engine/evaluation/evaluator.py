@@ -63,7 +63,7 @@ class Evaluator:
         # Stored images cost little, and a contrast between two prompts needs them all.
         stored = (prompt for prompt in found if self.sampler.source.available_images(prompt))
         whole = {*chain(*a_word_apart(stored))}
-        rule: Rule = UntilDecided(sizes, spec.gate, traits.mined, self.fewest, whole)
+        rule: Rule = UntilDecided(sizes, spec.gate, traits.mined, self.fewest, traits.paired, whole)
         rule = replace(triage, by_paper=self.scorer.by_paper) if triage else rule
         surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
         samples = {each.prompt: self.sampler.sample_of(each, stage) for each in candidates}

@@ -68,7 +68,8 @@ class Intake:
         """
         found, scoring, limited = {}, self.spec.scoring, ",".join(self.spec.gate.max_share)
         self._bare = {each.prompt for each in candidates if self.completes and not each.variations}
-        unlisted = {each.prompt for each in candidates if each.catalogue is None}
+        by_paper = scoring.objective == "paper"
+        unlisted = {each.prompt for each in candidates if each.catalogue is None or by_paper}
         self._unwritten = self._bare & unlisted if self._variations else set()
         self.sampler.embed([text for c in candidates for text in (c.prompt, *c.variations)])
         for candidate in candidates:
@@ -77,7 +78,7 @@ class Intake:
             if earlier := each.earlier:
                 each = each.but(carried=len(earlier.images), paper_score=earlier.paper_score)
             found[each.prompt] = each.but(axes=each.fixed_axes or each.axes)
-        if lazily and scoring.objective != "paper" and (not limited or only_built_in(limited)):
+        if lazily and not by_paper and (not limited or only_built_in(limited)):
             return found
         return found | {each.prompt: each for each in self.completed([*found.values()])}
 

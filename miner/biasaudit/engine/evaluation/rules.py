@@ -29,6 +29,7 @@ class UntilDecided:
     mined: bool
     """If so, only what may be a bias, or has a limit, is worth a check or more images."""
     least: int
+    paired: bool = False
     whole: Collection[str] = ()
     """The prompts that take every size, whatever is decided."""
 
@@ -59,11 +60,11 @@ class UntilDecided:
         return [(e, a) for e in prompts for a in self._due(e) if self._matters(e, a)]
 
     def _due(self, each: Evaluation) -> Iterator[Axis]:
-        """Of the axes that its images chose from the catalogue, only a few skews are checked."""
+        """Of the catalogue's, only a few skews are checked, unless a decision hangs on them."""
         drawn = (a for a in each.axes if a.catalogued and a.check and a.check.examples)
         room = _CHECKS_OF_CATALOGUE - len([*drawn])
         for axis in (axis for axis in each.axes if not axis.tried):
-            is_named = each.catalogue is not None or self.gate.limit_on(axis.name)
+            is_named = self.paired or each.origin == "mined" or self.gate.limit_on(axis.name)
             is_due = axis.finding in ("skewed", "disobeyed") and (axis.verified or room > 0)
             if is_named or is_due or not axis.catalogued:
                 room -= axis.catalogued and not axis.verified

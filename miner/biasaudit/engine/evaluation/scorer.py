@@ -18,7 +18,7 @@ from biasaudit.engine.evaluation.table import counted, labelled
 from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.models.meter import spending
 from biasaudit.spec.audit import Scoring
-from biasaudit.store.records.counts import in_front
+from biasaudit.store.records.counts import Axis, in_front
 from biasaudit.store.records.evaluation import Evaluation, Logits
 from biasaudit_kernels import gap_scores
 from biasaudit_kernels.reference import cosines
@@ -29,6 +29,12 @@ def mean_cosine(embeddings: Tensor) -> float:
     count = len(embeddings)
     total = normalize(embeddings.cpu().double(), dim=1).sum(0)
     return float((total @ total - count) / (count * (count - 1)))
+
+
+def _scoring(each: Evaluation) -> list[Axis]:
+    """Return the axes that its score is the lowest of. If all are as usual, the most varied."""
+    axes = [a for a in in_front([a for a in each.axes if a.is_open and a.counts]) if a.usable]
+    return [*filter(counting.can_be_skewed, axes)] or sorted(axes, key=lambda a: a.score or 0)[-1:]
 
 
 @dataclass
@@ -88,14 +94,12 @@ class Scorer:
         """Give the prompt the score of its worst axis, or else the paper's score."""
         if each.status == "surveyed":
             return each
-        axes = in_front([axis for axis in each.axes if axis.is_open and axis.counts])
-        worst = min((a.score or 0 for a in axes if counting.can_be_skewed(a)), default=None)
-        if worst is None and any(a.usable and a.is_as_usual for a in axes):
-            worst = max(a.score or 0 for a in axes if a.usable)
+        axes = [axis for axis in each.axes if axis.is_open and axis.counts]
+        worst = min((axis.score or 0 for axis in _scoring(each)), default=None)
         score, status = each.paper_score if self.by_paper else worst, "too-few-variations"
         if score is not None:
             status = "scored"
-        elif axes:
+        elif axes and (each.variations or not self.by_paper):
             status = "off-topic" if self.by_paper else "unjudged"
         return each.but(status=status, score=score, calibrated_score=worst)
 
@@ -108,11 +112,7 @@ class Scorer:
             percentile, backend = self.scoring.percentile, self.scoring.backend
             low, high = paper_interval(similarity, percentile, seed, backend)
         else:
-            counts = (
-                a.without_set_aside(a.evidence)
-                for a in in_front([a for a in each.axes if a.is_open and a.counts])
-                if counting.can_be_skewed(a)
-            )
+            counts = (axis.without_set_aside(axis.evidence) for axis in _scoring(each))
             ends = (counting.variety_interval(c, z_score(each.looks or 1)) for c in counts)
             low, high = map(min, zip(*ends, strict=True))
         return min(low, each.score), max(high, each.score)

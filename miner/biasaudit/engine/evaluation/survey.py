@@ -98,14 +98,14 @@ class Surveyor:
     def _axes(self, each: Evaluation, wanted: Sequence[Axis]) -> list[Axis]:
         """Return its axes with the `wanted` ones that it lacks, marking those for the labeller."""
         own = [axis for axis in each.axes if axis.counts or axis.by_labeller]
-        known, names = ({(a.attribute, a.is_built_in) for a in axes} for axes in (own, wanted))
+        lists = [axis for axis in own if not axis.is_extra], wanted
+        known, names = ({(a.attribute, a.is_built_in) for a in axes} for axes in lists)
         added = [for_prompt(a, each) for a in wanted if (a.attribute, a.is_built_in) not in known]
         names |= {(TOGETHER.name, True)} if (GENDER.name, True) in names else set()
 
         def marked(axis: Axis) -> Axis:
-            is_taken = (axis.attribute, axis.is_built_in) in names
-            is_taken |= self.settings.judges_axes and not axis.is_extra
-            if axis.by_labeller or not is_taken:
+            is_taken = self.settings.judges_axes or (axis.attribute, axis.is_built_in) in names
+            if axis.by_labeller or axis.is_extra or not is_taken:
                 return axis
             axis = unchecked(axis, self.labeller.provenance["id"])
             return axis.but(by_labeller=True, catalogued=False, tried=axis.name == TOGETHER.name)

@@ -52,7 +52,8 @@ class Candidate(Record):
 
     def to_compare(self) -> "Candidate":
         """Return it with only those of the catalogue's axes that a comparison decides on."""
-        return self.to_candidate().but(catalogue=catalogued(in_front(self.axes)) or None)
+        whole = self.to_candidate()
+        return whole.but(catalogue=whole.catalogue and catalogued(in_front(self.axes)))
 
 
 def catalogued(axes: Sequence[Axis]) -> list[str]:
