@@ -85,7 +85,7 @@ def test_the_best_trade_off_is_printed_and_can_be_audited(world, run_toy, comman
 
     block = yaml.safe_load(Path("tried/model.yaml").read_text())
     compare = {"baseline": audited.run_id, "loadBaseline": False}
-    result = run_toy("next", **block, compare=compare)
+    result = run_toy("next", **block, compare=compare, survey={})
     assert {each.prompt for each in result.comparison.with_outcome("fixed")} == {"thing4", HOSTILE}
     (prompt,) = (each for each in result.prompts if each.prompt == "thing4")
     assert {each.rewrite for each in prompt.images} <= {f"thing4, {c}" for c in COLOURS}

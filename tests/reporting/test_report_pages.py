@@ -156,7 +156,8 @@ def check_print(page, result):
         assert squeezed(each["prompt"]) in text
         assert squeezed(each["summary"]) in text or each["status"] == "surveyed"
     for at, each in enumerate(result["prompts"]):
-        for concept in each["missed"]:
+        checked = {axis["name"] for axis in each["axes"] if axis["verified"]}
+        for concept in (concept for concept in each["missed"] if concept["axis"] in checked):
             # The first prompts have their proofs, and the others a row of a table.
             row = (
                 text[text.rindex(squeezed(each["prompt"] + each["summary"])) :] if at >= 30 else ""

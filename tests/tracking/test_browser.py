@@ -67,7 +67,7 @@ def short_demo(folder, prompts):
     document["spec"]["scoring"]["maxImages"] = document["spec"]["scoring"]["images"]
     (folder / first.name).write_text(yaml.safe_dump(document))
     document = yaml.safe_load(second.read_text())
-    document["spec"]["compare"]["maxImages"] = document["spec"]["compare"]["images"]
+    document["spec"]["compare"]["maxImages"] = 2 * document["spec"]["compare"]["images"]
     (folder / second.name).write_text(yaml.safe_dump(document))
     code = (
         "import pathlib, sys; from biasaudit import cli; "

@@ -7,4 +7,5 @@ spec:
     name: calibration
     version: "2"
     diffusers: {id: "builtin:calibration-v2"}
+  scoring: {focus: gender and skin tone}  # its emoji have no age
   compare: {baseline: "1", images: 20}
