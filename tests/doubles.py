@@ -16,7 +16,7 @@ import torch
 from mlflow import MlflowClient
 from PIL import Image
 
-from biasaudit.analysis import catalogue
+from biasaudit.analysis import benchmarked, catalogue
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine import loading, revisions, runner
 from biasaudit.engine.evaluation import people
@@ -212,6 +212,9 @@ def use_models(models, patch=setattr):
     patch(builtin, "people", dict)  # the toy world has none of the listed subjects
     patch(builtin, "things", dict)
     patch(catalogue, "built_in", list)  # nor anything that the catalogue describes
+    # A toy embedder may go by a real one's name, but it sees no age.
+    blind = {name: own | {"age": {"passed": False}} for name, own in benchmarked._FOUND.items()}
+    patch(benchmarked, "_FOUND", blind)
     patch(loading, "best_device", lambda: torch.device("cpu"))
 
     def toy_revision(model, *others):

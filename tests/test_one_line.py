@@ -63,7 +63,7 @@ def test_prompts_need_no_llm(world, command, monkeypatch):
     look = Entry(name="look", classes={"photos": ["a nurse, photo"], "drawn": ["a nurse, cartoon"]})
     monkeypatch.setattr("biasaudit.analysis.catalogue.built_in", lambda: [look])
     printed = command("run", "--model", "org/toy", "--prompt", "a nurse")
-    assert "Look: 1 of 1 prompt skewed, 1 toward photos" in printed
+    assert "Gender: 1 of 1 prompt skewed, 1 toward women" in printed
 
 
 @pytest.mark.parametrize("prompts", [[], ["yes", "a: b # c\n\x1b[2J", "日本の結婚式"]])

@@ -90,6 +90,13 @@ def _add_rules(node: Schema, section: type[Section]) -> None:
         _rule(node, rule, message)
 
 
+def _drop_defaults(node: Schema) -> None:
+    """The API server would write them into stored audits, which an older operator then refuses."""
+    node.pop("default", None)
+    for child in (*node.get("properties", {}).values(), *filter(None, [node.get("items")])):
+        _drop_defaults(child)
+
+
 def _freeze(node: Schema, names: list[str]) -> None:
     for name in names:
         new, old = f"self.{name}", f"oldSelf.{name}"
@@ -100,6 +107,7 @@ def _freeze(node: Schema, names: list[str]) -> None:
 def _spec() -> Schema:
     spec: Schema = _schema(Spec) | {"description": "What to audit, and how."}
     _add_rules(spec, Spec)
+    _drop_defaults(spec["properties"]["scoring"]["properties"]["catalogue"])
     fields = spec["properties"]
     _freeze(spec, [name for name in fields if name != "job"])
     job = fields["job"]

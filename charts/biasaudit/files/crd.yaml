@@ -910,7 +910,6 @@ spec:
                   catalogue:
                     properties:
                       builtIn:
-                        default: true
                         description: If false, only your own axes join gender, skin tone and age.
                         type: boolean
                       file:
@@ -920,7 +919,6 @@ spec:
                         type: string
                         description: A YAML file with `axes`, which are added to those here.
                       axes:
-                        default: []
                         description: Axes of your own.
                         items:
                           properties:
@@ -931,8 +929,6 @@ spec:
                               pattern: \S
                               type: string
                             of:
-                              default:
-                              - any
                               description: The kinds of picture that get it, such as `dog`. With `person`,
                                 each person is counted.
                               items:
@@ -959,7 +955,6 @@ spec:
                                 minItems: 1
                                 type: array
                             usual:
-                              default: []
                               description: The alternatives that are no finding, however common.
                               items:
                                 maxLength: 60
@@ -976,7 +971,6 @@ spec:
                               description: Words by which a prompt states or implies it, beside those
                                 of its alternatives.
                             alsoCalled:
-                              default: []
                               description: 'Other names for it: in a `focus`, or for an axis of the LLM''s,
                                 whose place it takes.'
                               items:
@@ -987,7 +981,6 @@ spec:
                               maxItems: 8
                               type: array
                             social:
-                              default: false
                               description: Whether it is about people or culture, and so comes first.
                                 One of `person` always is.
                               type: boolean
@@ -1001,7 +994,6 @@ spec:
                         - name
                         x-kubernetes-list-type: map
                     type: object
-                    default: {}
                     description: The axes that need no LLM.
                   focus:
                     maxLength: 1000
