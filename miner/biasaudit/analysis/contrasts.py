@@ -82,7 +82,7 @@ def contrasts(prompts: Sequence[Evaluation]) -> list[Contrast]:
     """Return the clear ones, the largest first. Each word is tested over all prompts with it."""
     pooled = defaultdict[tuple[str, str], list[tuple[_Counted, _Counted]]](list)
     for word, old, new in _pairs(prompts):
-        if old.axis.words == new.axis.words and sum(new.evidence):
+        if old.axis.words == new.axis.words and any(new.evidence):
             pooled[word, old.axis.key].append((old, new))
     tests = []
     for (word, key), pairs in pooled.items():
