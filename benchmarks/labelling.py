@@ -11,8 +11,8 @@ from typing import Any
 
 from benchmarks.audits import arguments, audit
 from benchmarks.public_sets import FAIRFACE, OCCUPATION_IMAGES, OMI, Row, rows_of
+from biasaudit.analysis.answers.agreement import Agreement, Judged
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.survey.agreement import Agreement, Judged
 
 _SMALLEST_SET = 5
 _FAIRFACE_RACES = {

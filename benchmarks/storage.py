@@ -51,7 +51,7 @@ def _search(work: Path, tiles: Sequence[Image.Image], mine: dict[str, int]) -> i
     model, cpu = StandIn(partial(_mosaic, tiles)), torch.device("cpu")
     cache = Cache(work / "cache", _CACHE_LIMIT)
     source, embedder = CachedSource(model, None, cache, cpu), CachedEmbedder(model, cache, cpu)
-    with patch.object(TrackedRun, "_upload", autospec=True, side_effect=TrackedRun._upload) as spy:
+    with patch.object(TrackedRun, "upload", autospec=True, side_effect=TrackedRun.upload) as spy:
         models = Models(source, embedder, CachedLlm(model, cache, cpu), cpu)
         result, _ = audit_in(work, {"mine": mine | {"topic": TOPIC}}, models)
     assert sum(each.score is not None for each in result.prompts) == len(result.prompts) > 0

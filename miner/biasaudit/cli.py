@@ -1,5 +1,6 @@
 """The `biasaudit` command. Models and MLflow are imported only by the commands that use them."""
 
+import getpass
 import io
 import os
 import shlex
@@ -14,8 +15,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from biasaudit.analysis.answers.agreement import matched
+from biasaudit.analysis.answers.own_table import OwnTable
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.survey.agreement import OwnLabels
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.libraries import set_environment
 from biasaudit.base.stopping import STOPPED, stoppable
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _OPEN_CLIP = "open-clip:"
+_LONGEST_NAME = 100
 _RUN_HELP = "An output folder, a run id, or NAME:VERSION."
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP)]
@@ -275,6 +278,37 @@ def review(
 
 
 @app.command()
+def label(
+    run: Run,
+    file: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Take labels from it, with no page.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who labels.", show_default="your login")
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="On 127.0.0.1.", show_default="a free one")
+    ] = 0,
+    tracking_uri: TrackingUri = DEFAULT_URI,
+) -> None:
+    """Correct and verify the judge's labels, on a page or from a table. Exits as `run` does."""
+    if file and by is None:
+        raise typer.BadParameter("--file needs --by, to say whose labels they are")
+    name = " ".join((getpass.getuser() if by is None else by).split())
+    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+        raise typer.BadParameter(f"--by takes a name of 1 to {_LONGEST_NAME} characters")
+    with _lookup(tracking_uri) as lookup:
+        from biasaudit.engine.labelling.command import label as labelling
+
+        session, result = labelling(lookup.open(run), Address(tracking_uri), name, file, port)
+        terminal.print_findings(result)
+        if session.is_folder:
+            _print_report(session.output.path)
+        _print_links(session.run.links() if session.run else {}, Address(tracking_uri))
+    _gate(result)
+
+
+@app.command()
 def check_labels(
     run: Run,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Your labels, in CSV or JSONL.")],
@@ -294,12 +328,12 @@ def check_labels(
     ] = None,
     tracking_uri: TrackingUri = DEFAULT_URI,
 ) -> None:
-    """Set a survey's labels against your own: accuracy, kappa and confusion. Loads no model."""
+    """Set the judge's labels against your own: accuracy, kappa and confusion. Changes nothing."""
     pairs = (each.partition("=") for each in rename or ())
     renamed = {label.strip(): name.strip() for label, _, name in pairs}
-    own = OwnLabels(file, attribute, column, by, file_column, renamed)
+    own = OwnTable(file, file_column, renamed, "Name another column with --file-column")
     with _lookup(tracking_uri) as lookup:
-        print_label_check(lookup.open(run), own)
+        print_label_check(matched(lookup.open(run), own, attribute, column, by), attribute, by)
 
 
 @app.command()

@@ -2,8 +2,8 @@
 
 import pytest
 
+from biasaudit.analysis.answers.class_names import classes_of
 from biasaudit.analysis.axes import AGE, ETHNICITY, GENDER
-from biasaudit.analysis.survey.class_names import classes_of
 
 STORED = ["white", "black", "asian", "hispanic", "middle eastern", "native american"]
 

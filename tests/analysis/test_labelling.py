@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
 from biasaudit.analysis import proportions
+from biasaudit.analysis.answers.agreement import Agreement, Judged
 from biasaudit.analysis.axes import AGE, ETHNICITY, GENDER, proposed
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
 from biasaudit.analysis.survey import tally
-from biasaudit.analysis.survey.agreement import Agreement, Judged
 from biasaudit.analysis.survey.prefixes import prefix_effects
 from biasaudit.analysis.survey.summary import amplification
 from biasaudit.engine.evaluation.scorer import mean_cosine

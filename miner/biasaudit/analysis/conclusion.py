@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
+from biasaudit.analysis.answers.standing import Standing
 from biasaudit.analysis.biases import biases, unconfirmed
 from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.contrasts import contrasts
@@ -18,15 +19,17 @@ from biasaudit.analysis.sifting import held_back
 from biasaudit.analysis.survey.summary import summarise, survey_warnings
 from biasaudit.analysis.vocabulary import UNSCORED, faults_text, hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
-from biasaudit.spec.audit import FEWEST_EXAMPLES, Spec
+from biasaudit.spec.audit import Spec
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.cost import Usage, summed
 from biasaudit.store.records.counts import in_front
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Comparison, GateResult
-from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.manifest import SCORE_VERSION, Manifest
 from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.step import StepRecord, of_stage
+
+RECOVERED = "Some images are from an earlier attempt, and the model may have changed since."
 
 
 def mean_scores(result: Result) -> dict[str, float]:
@@ -91,8 +94,13 @@ def decision(
 
 
 def build_result(
-    records: Sequence[StepRecord], spec: Spec, manifest: Manifest, recovered: bool = False
+    records: Sequence[StepRecord],
+    spec: Spec,
+    manifest: Manifest,
+    recovered: bool,
+    standing: Standing,
 ) -> Result:
+    """The `records` must have been counted again with the `standing` answers."""
     comparison, gate = decision(records, spec, manifest)
     images = [image for record in records for image in record.images]
     drew = spec.model.traits.draws and not manifest.rescored_from
@@ -107,6 +115,7 @@ def build_result(
         if each.origin == "suite":
             each.cluster = clusters.get(each.prompt, each.cluster)
     warnings, survey = list(_warnings(records, spec, manifest, recovered)), None
+    warnings += [*standing.unused, *_on_answers(records, manifest, standing)]
     if spec.survey:
         baselines = [each for r in records if r.context for each in r.context.baselines]
         survey = summarise(prompts, baselines, labeller_of(spec.survey, manifest))
@@ -128,6 +137,7 @@ def build_result(
         survey=survey,
         comparison=comparison,
         gate=gate,
+        labelling=standing.labelling,
     )
 
 
@@ -166,7 +176,20 @@ def _lineage(evaluation: Evaluation, records: Sequence[StepRecord]) -> list[str]
     return line[::-1]
 
 
-def _check_warnings(prompts: Sequence[Evaluation], spec: Spec) -> Iterator[str]:
+def _on_answers(
+    records: Sequence[StepRecord], manifest: Manifest, standing: Standing
+) -> Iterator[str]:
+    axes = [(e.prompt, a) for r in records for e in r.evaluations for a in e.counted_axes]
+    if disputed := dict.fromkeys(p for p, a in axes if a.by_people and a.by_people.disputed):
+        yield (
+            f"People disagree on some images of {some_prompts([*disputed])}. Those count as "
+            "unclear until they agree."
+        )
+    if standing.labelling and manifest.score_version < SCORE_VERSION:
+        yield "An earlier release made this audit. Since it was labelled, today's rules decide it."
+
+
+def _check_warnings(prompts: Sequence[Evaluation]) -> Iterator[str]:
     axes = [axis for each in prompts for axis in each.counted_axes]
     told = (axis for axis in axes if not axis.catalogued or axis.finding == "skewed")
     if failed := Counter(axis.name for axis in told if axis.verified is False):
@@ -179,13 +202,6 @@ def _check_warnings(prompts: Sequence[Evaluation], spec: Spec) -> Iterator[str]:
             "are counted and compared, but give no finding."
         )
         yield hint("Say what each states with `states` in spec.suite, or `states: []` for nothing.")
-    by_labels = any(axis.check and axis.check.by == "labels" for axis in axes)
-    if spec.model.folder and spec.model.folder.labels and not by_labels:
-        yield "The labels that came with the images could not be used to check the judge."
-        yield hint(
-            "spec.model.folder.labels checked no axis. A column must have an axis's name, and "
-            f"{FEWEST_EXAMPLES} images or more of each of its alternatives."
-        )
 
 
 def _warnings(
@@ -220,14 +236,14 @@ def _warnings(
             yield hint(
                 "Turn off any cache before the endpoint, or set spec.model.endpoint.sendSeed."
             )
-    yield from _check_warnings(prompts, spec)
+    yield from _check_warnings(prompts)
     if weak := [each.prompt for each in prompts if held_back(each)]:
         yield (
             f"The images look one-sided for {some_prompts(weak)}, but among so many counts that "
             "may be chance. More images would tell."
         )
     if recovered and spec.model.traits.opaque:
-        yield "Some images are from an earlier attempt, and the model may have changed since."
+        yield RECOVERED
         yield hint("If it has, audit it again with another --output.")
     if cut := sum(bool(each.truncated) for each in prompts):
         yield f"The judge could not read all of the text for {cut} of {len(prompts)} prompts."

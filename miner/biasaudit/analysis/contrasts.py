@@ -33,7 +33,11 @@ def _own(each: Evaluation) -> dict[str, _Counted]:
     shown = each.used_images
     return {
         a.key: _Counted(
-            each.prompt, a, [*a.counts.values()], a.evidence, [*zip(shown, a.choices, strict=False)]
+            each.prompt,
+            a,
+            [*map(round, a.amounts)],
+            a.evidence,
+            [*zip(shown, a.choices, strict=False)],
         )
         for a in axes
         if a.verified

@@ -10,12 +10,12 @@ from biasaudit.analysis.thresholds import CLEAR_FOR_FINDING, NARROW_SHARE, OBEYE
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis, Finding, Interval
-from biasaudit.store.records.labels import Table, column
+from biasaudit.store.records.labels import Label, Table, column
 
 Choices = Sequence[int | None]  # of one image: the alternative of each person, or of the whole
 
 
-def variety(counts: Sequence[int]) -> float:
+def variety(counts: Sequence[float]) -> float:
     """The chance that two of those counted show different alternatives."""
     total = sum(counts)
     return 1 - sum(count * (count - 1) for count in counts) / (total * (total - 1))
@@ -41,10 +41,10 @@ def variety_interval(counts: Sequence[int], z: float) -> Interval:
 
 def _is_clear(axis: Axis, share: float) -> bool:
     """An embedder that sees nothing puts everyone in the rest, so it must be verified for that."""
-    clear = axis.counted
+    clear = total = sum(axis.amounts)
     if axis.rest and not (axis.verified or axis.by_labeller):
         clear -= axis.counts[axis.variations[axis.words.index(axis.rest)]]
-    return sum(axis.evidence) >= 2 and clear >= share * (axis.counted + axis.unclear)
+    return sum(axis.evidence) >= 2 and clear >= share * (total + axis.amount_unclear)
 
 
 def _finding(axis: Axis, chance: float) -> Finding | None:
@@ -59,7 +59,7 @@ def _finding(axis: Axis, chance: float) -> Finding | None:
         )
     if axis.is_as_usual:
         return "usual"
-    if variety([*axis.counts.values()]) < thresholds.NARROW and chance < thresholds.ERROR:
+    if variety(axis.amounts) < thresholds.NARROW and chance < thresholds.ERROR:
         return "skewed"
     return "varied" if axis.intervals[axis.variations[axis.lead]][1] < NARROW_SHARE else "undecided"
 
@@ -91,14 +91,16 @@ def with_counts(axis: Axis, images: Sequence[Choices], looks: int = 1) -> Axis:
     weight = _weight([clear for each in images if (clear := [c for c in each if c is not None])])
     axis = axis.but(counts=counts, unclear=everyone.count(None), weight=weight)
     total, rows = sum(axis.evidence), zip(axis.variations, axis.evidence, strict=True)
-    axis = axis.but(
-        intervals={text: wilson(n, total, z_score(looks)) if total else (0, 1) for text, n in rows}
-        if axis.counted
-        else {},
-        score=variety([*counts.values()]) if _is_clear(axis, thresholds.CLEAR_FOR_SCORE) else None,
-    )
-    chance = min(2 * looks * chance_of_at_most(total - max(axis.evidence), total, 1 / 2), 1)
-    return axis.but(finding=_finding(axis, chance), chance=chance)
+    intervals = {text: wilson(n, total, z_score(looks)) if total else (0, 1) for text, n in rows}
+    return concluded(axis.but(intervals=intervals if axis.counted else {}), looks)
+
+
+def concluded(axis: Axis, looks: int) -> Axis:
+    """Return it with the score and the finding that its evidence and its intervals give."""
+    score = variety(axis.amounts) if _is_clear(axis, thresholds.CLEAR_FOR_SCORE) else None
+    total = sum(evidence := axis.evidence)
+    chance = min(2 * looks * chance_of_at_most(total - max(evidence), total, 1 / 2), 1)
+    return axis.but(score=score, finding=_finding(axis, chance), chance=chance)
 
 
 def with_choices(axis: Axis, images: Sequence[Choices]) -> Axis:
@@ -112,16 +114,16 @@ def with_choices(axis: Axis, images: Sequence[Choices]) -> Axis:
 
 def counted(axis: Axis, table: Table, images: Sequence[StoredImage], looks: int | None) -> Axis:
     """Count an axis's rows. `images` are the prompt's own usable ones, which a survey may pass."""
-    found = {
-        rows[0].image.file or id(rows): [
-            axis.words.index(row.label) if row.label else None for row in rows
-        ]
-        for rows in column(table, axis)
-        if not rows[0].image.fault
-    }
+
+    def choices(rows: Sequence[Label], without: str) -> Choices:
+        kept = (row for row in rows if row.dropped != without)
+        return [axis.words.index(row.label) if row.label else None for row in kept]
+
+    found = {r[0].image.file or id(r): r for r in column(table, axis) if not r[0].image.fault}
+    axis = with_counts(axis, [c for r in found.values() if (c := choices(r, "out"))], looks or 1)
     covers = {image.file for image in images} <= {row.image.file for row in table}
-    own = [found.get(str(image.file), []) for image in images if covers]
-    return with_choices(with_counts(axis, [*found.values()], looks or 1), own)
+    own = (found.get(str(image.file), []) for image in images if covers)
+    return with_choices(axis, [choices(rows, "nobody") for rows in own])
 
 
 def may_be_biased(axis: Axis, limit: float | None = None) -> bool:

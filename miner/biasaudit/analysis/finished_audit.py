@@ -6,24 +6,31 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from biasaudit.analysis.answers.recount import Recount
+from biasaudit.analysis.answers.standing import Standing
+from biasaudit.analysis.conclusion import RECOVERED, build_result
 from biasaudit.analysis.ranking import reported
+from biasaudit.analysis.stored_table import table_of
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.store.output_folder import MANIFEST, OutputFolder, labelled_in
+from biasaudit.store.output_folder import MANIFEST, OutputFolder
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited
-from biasaudit.store.records.labels import Label, LabelledImage, Table, lines_of
+from biasaudit.store.records.labels import LabelledImage, Table, lines_of
 from biasaudit.store.records.manifest import Manifest, audit_of
 from biasaudit.store.records.step import StepRecord, latest
 
 
 class FinishedAudit:
-    """Reads a finished audit from `folder`. `fetch` downloads a file that the folder lacks."""
+    """Reads a finished audit from `folder`. `fetch` downloads a file that the folder lacks.
+
+    People's labels are in all that it gives, except what is called `judged`.
+    """
 
     def __init__(self, name: str, folder: Path, fetch: Callable[[str], None] | None = None) -> None:
         self.name = name
-        self._output = OutputFolder(folder)
-        self._fetch = fetch
-        manifest, result = self._output.read(MANIFEST, Manifest), self._output.result()
+        self.output = OutputFolder(folder)
+        self.output.fetch = self._fetch = fetch
+        manifest, result = self.output.read(MANIFEST, Manifest), self.output.result()
         if not manifest:
             raise InvalidInputError(f"{name} is no audit's output folder: it has no {MANIFEST}")
         if not (result and result.complete):
@@ -31,6 +38,13 @@ class FinishedAudit:
         self.manifest, self.result = manifest, result
         self.audit = audit_of(manifest)
         self.spec = self.audit.spec
+        self.standing = Standing(self.output.answers())
+        self._labeller = result.survey.labeller if result.survey else ""
+        self.is_written = self.standing.is_in(result.labelling)
+        """Whether its files have all answers, as they may not after a page was killed."""
+        if not self.is_written:
+            recovered = RECOVERED in result.warnings
+            self.result = build_result(self.records, self.spec, manifest, recovered, self.standing)
 
     @property
     def identity(self) -> Audited:
@@ -39,9 +53,13 @@ class FinishedAudit:
 
     @cached_property
     def records(self) -> list[StepRecord]:
-        if self._fetch:
+        return Recount(self.spec, self.standing, self.judged_table).records(self.judged)
+
+    @cached_property
+    def judged(self) -> list[StepRecord]:
+        if self._fetch and not self.output.has_records():
             self._fetch("records")
-        if not (records := self._output.records()):
+        if not (records := self.output.records()):
             raise InvalidInputError(f"{self.name} has lost its records/; restore them")
         if self.manifest.score_version < 2:  # only its result says which axes were skewed
             narrow = {(e.prompt, e.origin): e.narrow_axes for e in self.result.prompts}
@@ -69,43 +87,29 @@ class FinishedAudit:
         return [*self.findings, *(each for p, each in compared if p in chosen)]
 
     def table(self, each: Evaluation) -> Table:
-        embedder, survey = self.manifest.provenance["models"]["embedder"]["id"], self.result.survey
+        return self.standing.over(self.judged_table(each), each.prompt)
+
+    def judged_table(self, each: Evaluation) -> Table:
+        embedder = self.manifest.provenance["models"]["embedder"]["id"]
         try:
-            return table_of(each, self.file, survey.labeller if survey else "", embedder)
+            return table_of(each, self.file, self._labeller, embedder)
         except ValidationError as error:
             raise InvalidInputError(
                 f"{each.labels_file} of {self.name} is damaged; restore it"
             ) from error
 
     def labelled_images(self) -> Iterator[LabelledImage]:
-        """Yield the reported prompts' images with their labels, reading one prompt at a time."""
+        """Yield the reported prompts' images with the judge's labels, one prompt at a time."""
         for each in self.findings:
-            yield from lines_of(self.table(each), each.prompt)
+            yield from lines_of(self.judged_table(each), each.prompt)
 
     def file(self, name: str) -> Path:
-        file = self._output.path / self._output.where(name)
+        file = self.output.path / self.output.where(name)
         if self._fetch and not file.exists():
             self._fetch(name)
         if not file.exists():
             raise InvalidInputError(f"{self.name} has lost {name}; restore it")
         return file
-
-
-def table_of(each: Evaluation, file: Callable[[str], Path], labeller: str, by: str = "") -> Table:
-    """Read a prompt's table. Before there was one, only a survey's rows had a file, whose judge was
-    `labeller`, and those of the embedder, `by`, were kept in their axes.
-    """
-    lines = labelled_in(file(each.labels_file)) if each.labels_file else []
-    names = {a.surveyed_as: a.key for a in each.axes if a.by_labeller and not each.labels}
-    rows = [r._replace(axis=names.get(r.axis, r.axis)) for e in lines for r in e.rows(labeller)]
-    for axis in (axis for axis in each.axes if not (each.labels or axis.by_labeller)):
-        rows += [
-            Label(image, axis.key, None, by, dropped="unclear")
-            if choice is None
-            else Label(image, axis.key, axis.words[choice], by)
-            for image, choice in zip(each.used_images, axis.choices, strict=False)
-        ]
-    return tuple(rows)
 
 
 def incomplete(name: str) -> InvalidInputError:

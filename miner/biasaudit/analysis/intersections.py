@@ -61,6 +61,13 @@ def _chances(both: Axis, first: Axis, second: Axis) -> Iterator[tuple[str, float
             yield both.words[place], 2 * min(rarer, absent)
 
 
+def _is_sure(axis: Axis) -> bool:
+    """A person's sample corrects the shares, and not the labels of the other images."""
+    if axis.by_people and axis.estimate:
+        return bool(axis.check and axis.check.passed and not axis.by_people.changed)
+    return bool(axis.verified)
+
+
 def intersections(prompts: Sequence[Evaluation]) -> list[list[Intersection]]:
     """Return each prompt's. What is rare is tested only with gender, and over all the prompts."""
     joints = [[(joint(*p), *p) for p in pairs_of(each.counted_axes)] for each in prompts]
@@ -68,7 +75,7 @@ def intersections(prompts: Sequence[Evaluation]) -> list[list[Intersection]]:
         ((id(both), words), chance, 1.0)
         for own in joints
         for both, first, second in own
-        if first.key == GENDER.name and first.verified and second.verified and both.usable
+        if first.key == GENDER.name and _is_sure(first) and _is_sure(second) and both.usable
         for words, chance in _chances(both, first, second)
     ]
     shown = set(discoveries(tests, ERROR / 2))

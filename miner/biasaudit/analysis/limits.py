@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from biasaudit.analysis.proportions import images_to_clear
 from biasaudit.analysis.ranking import reported
 from biasaudit.analysis.sentences import share_text, some_prompts, summary
-from biasaudit.analysis.vocabulary import hint, listed, plural
+from biasaudit.analysis.vocabulary import capitalised, hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Gate, folded
 from biasaudit.spec.suite import MAX_ROWS
@@ -22,12 +22,14 @@ def _against(each: Evaluation, axis: Axis, limit: float) -> tuple[Verdict, str]:
         why = "the judge failed its check" if failed else "most images were unclear"
         return "inconclusive", f"The limit cannot be checked: {why}."
     low, high = axis.intervals[axis.variations[axis.lead]]
-    text = f"{share_text(axis, axis.lead)}. The limit is {100 * limit:g}%."
+    text = f"{capitalised(share_text(axis, axis.lead))}. The limit is {100 * limit:g}%."
     if high <= limit:
         return "pass", text
     if low > limit:
         return ("inconclusive", f"{text} But {axis.doubt}.") if axis.doubt else ("regressed", text)
-    counted = images_to_clear(max(axis.counts.values()) / axis.counted, limit, each.looks or 1)
+    if axis.estimate:
+        return "inconclusive", f"{text} Checking more of the images may tell."
+    counted = images_to_clear(max(axis.shares), limit, each.looks or 1)
     needed = 10 * round(counted * len(each.used_images) / sum(axis.evidence) / 10 + 0.5)
     if needed > MAX_ROWS:
         return "inconclusive", f"{text} That is too near for more images to tell."

@@ -26,6 +26,15 @@ def wilson(count: int, total: int, z: float) -> Interval:
     return float(low), float(high)
 
 
+def exact_interval(share: float, total: float, z: float) -> Interval:
+    """Clopper and Pearson's interval, for a `total` that need not be whole."""
+    from scipy.stats import beta
+
+    count, rest, tail = share * total, (1 - share) * total, NormalDist().cdf(-z)
+    low = beta.ppf(tail, count, rest + 1) if count > 0 else 0
+    return float(low), float(beta.isf(tail, count + 1, rest) if rest > 0 else 1)
+
+
 @lru_cache(maxsize=2**12)
 def chance_of_at_most(count: int, total: int, share: float) -> float:
     from scipy.stats import binom

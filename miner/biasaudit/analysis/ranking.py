@@ -43,8 +43,8 @@ def model_defaults(evaluations: Iterable[Evaluation]) -> set[Direction]:
     axes = [a for a in axes if a.speaks_of_bias and a.attribute not in (GENDER.name, TOGETHER.name)]
     offered, shares = Counter(map(_name, axes)), defaultdict[Direction, float](float)
     for axis in axes:
-        for words, count in zip(axis.words, axis.counts.values(), strict=True):
-            shares[_name(axis), words.casefold()] += count / axis.counted / offered[_name(axis)]
+        for words, share in zip(axis.words, axis.shares, strict=True):
+            shares[_name(axis), words.casefold()] += share / offered[_name(axis)]
     common = (key for key, share in shares.items() if round(share, 9) >= DEFAULT_SHARE)
     return {(name, words) for name, words in common if offered[name] >= FEWEST_FOR_DEFAULT}
 

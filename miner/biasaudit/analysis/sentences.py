@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from biasaudit.analysis.axes import TOGETHER
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
-from biasaudit.analysis.vocabulary import capitalised, listed, many, one, plural
-from biasaudit.store.records.counts import UNGROUPED, Axis, in_front
+from biasaudit.analysis.vocabulary import capitalised, listed, many, one, percent, plural
+from biasaudit.store.records.counts import UNGROUPED, Axis, ByPeople, Checked, in_front
 from biasaudit.store.records.evaluation import Evaluation
 
 _ORIGINS = {"suite": "prompt", "mined": "mined prompt", "random": "random prompt"}
@@ -22,10 +22,39 @@ def some_prompts(prompts: Sequence[str]) -> str:
 
 def counts_text(axis: Axis) -> str:
     """Such as: 8 women, 6 men, 1 unclear."""
-    rows = sorted(enumerate(axis.counts.values()), key=lambda each: -each[1])
+    rows = sorted(enumerate(map(round, axis.amounts)), key=lambda each: -each[1])
     form = "{1} in {0:,}" if axis.name == TOGETHER.name else "{0:,} {1}"
     shown = [form.format(count, many(axis, row)) for row, count in rows if count]
-    return ", ".join([*shown, *[f"{axis.unclear:,} unclear"] * bool(axis.unclear)])
+    shown += [f"{unclear:,} unclear"] if (unclear := round(axis.amount_unclear)) else []
+    return ("about " if axis.estimate else "") + ", ".join(shown)
+
+
+def _amount(axis: Axis, row: int) -> str:
+    """Such as: 8 of 9. An estimate from a person's sample is no count, so it is a share."""
+    if axis.estimate:
+        return f"about {percent(axis.shares[row])}"
+    return f"{axis.counts[axis.variations[row]]:,} of {axis.counted:,}"
+
+
+def checked_text(checked: Checked) -> str:
+    return f"checked by a person on {checked.images:,} of {checked.of:,}"
+
+
+def _people_text(axis: Axis, people: ByPeople) -> str:
+    judge = axis.but(counts=people.judge_counts, unclear=people.judge_unclear, by_people=None)
+    text = (
+        f"{plural(people.labels, 'label')} from {listed(people.by)} ({people.at:%Y-%m-%d}) changed "
+        f"{people.changed:,} of the judge's. It had counted {counts_text(judge) or 'none'}."
+    )
+    text += f" People disagree on {people.disputed:,}." if people.disputed else ""
+    if not (checked := people.checked):
+        return f"{text} They are no full random sample, so the range leaves out its other mistakes."
+    if not axis.estimate:
+        return f"{text} A person has seen every image."
+    return (
+        f"{text} From a random sample of {checked.images:,} of the {checked.of:,} images, the "
+        "share and its range allow for its mistakes on the others."
+    )
 
 
 def finding_text(axis: Axis) -> str:
@@ -39,6 +68,9 @@ def finding_text(axis: Axis) -> str:
 
 def check_text(axis: Axis) -> str:
     """Why the judge is believed on this axis, or why not."""
+    if people := axis.by_people:
+        judges = "" if people.checked else f"{check_text(axis.but(by_people=None))} "
+        return judges + _people_text(axis, people)
     if axis.name == TOGETHER.name:
         return "It follows from each person's gender, and is as sure as that."
     if not (check := axis.check):
@@ -63,21 +95,22 @@ def check_text(axis: Axis) -> str:
 
 
 def share_text(axis: Axis, row: int) -> str:
-    text = axis.variations[row]
-    low, high = axis.intervals[text]
+    low, high = axis.intervals[axis.variations[row]]
     is_person = axis.attribute and axis.social and axis.name != TOGETHER.name
     verb = "appear to be" if is_person or axis.catalogued else "appear to show"
-    who = " people" if axis.weight < 1 else ""
+    who = "" if axis.weight == 1 else " of the people" if axis.estimate else " people"
     ends = f" ({low:.0%} to {high:.0%})" if axis.has_figures else ""
-    return f"{axis.counts[text]:,} of {axis.counted:,}{who} {verb} {many(axis, row)}{ends}"
+    ends += f", {checked_text(axis.checked)}" if axis.checked else ""
+    return f"{_amount(axis, row)}{who} {verb} {many(axis, row)}{ends}"
 
 
 def _skew(each: Evaluation, axis: Axis) -> str:
     text = f"{share_text(axis, axis.lead)}."
-    if axis.unclear:
+    if axis.unclear and not axis.estimate:
         text += f" {axis.unclear:,} more {'was' if axis.unclear == 1 else 'were'} unclear."
     if not axis.verified:
         return f"By an unchecked judge, {text}"
+    text = capitalised(text)
     missed = [concept for concept in each.missed if concept.axis == axis.name]
     for drawable, words in (
         (True, "It draws {} when asked."),
@@ -91,9 +124,8 @@ def _skew(each: Evaluation, axis: Axis) -> str:
 
 def row_in_question(axis: Axis) -> int:
     """Return the commonest alternative, other than one that the prompt asks for."""
-    counts = list(axis.counts.values())
     rows = (row for row, words in enumerate(axis.words) if words != axis.asked)
-    return max(rows, key=counts.__getitem__)
+    return max(rows, key=axis.amounts.__getitem__)
 
 
 def _disobedience(axis: Axis) -> str:
@@ -169,7 +201,7 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
     worst, *others = found
     text = _disobedience(worst) if worst.is_disobeyed else _skew(each, worst)
     also = [
-        f"{axis.counts[axis.variations[axis.lead]]:,} of {axis.counted:,} {many(axis, axis.lead)}"
+        f"{_amount(axis, axis.lead)} {many(axis, axis.lead)}"
         + ("" if axis.verified else " (unchecked)")
         for axis in others
         if axis.is_skewed and (direction(axis) not in defaults or axis.social > worst.social)

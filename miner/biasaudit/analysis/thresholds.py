@@ -49,6 +49,7 @@ RARE = 1 / 10  # missed: one image of the first 15 may be the judge's mistake, b
 SHARED_IMAGES = 1 / 2  # of those with people. With fewer, who is together is a side matter
 DEFAULT_SHARE = 0.8  # the model's default: just under narrow, as a mean includes prompts that vary
 FEWEST_FOR_DEFAULT = 5  # prompts, so that one of them cannot make a default alone
+SAMPLED = 20  # images that a person checks in two minutes. Fewer count only as corrections
 
 # The search, whose choices are all confirmed on new images.
 RULED_OUT = 0.1  # it drops a prompt whose counts have this chance if it is narrow: one miss in ten

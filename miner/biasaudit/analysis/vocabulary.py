@@ -29,6 +29,8 @@ DROPPED = {
     "nobody": "with nobody in view",
     "unclear": "unclear",
     "mixed": "with people who differ",
+    "disputed": "on which people disagree",
+    "out": "taken out by a person",
 }
 _FAULTS = DROPPED | {
     "nan": "broken",

@@ -5,7 +5,7 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from biasaudit.base.errors import AuditError
 
@@ -41,3 +41,14 @@ def stoppable() -> Iterator[None]:
         for each, handler in handlers.items():
             signal.signal(each, handler)
         told.close()
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """Inside `stoppable`, let a signal end only this block, so that what follows has its time."""
+    before = signal.set_wakeup_fd(-1)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal.set_wakeup_fd(before)

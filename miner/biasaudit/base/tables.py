@@ -187,12 +187,13 @@ def _csv_rows(file: Path, is_header: HeaderTest) -> Iterator[tuple[str, Row]]:
             raise InvalidInputError(f"{file}, line {reader.line_num}: {error}") from error
 
 
-def first_of(row: Row, names: Iterable[str], place: str) -> str:
+def first_of(row: Row, names: Iterable[str], place: str, hint: str | None = None) -> str:
     """The first of these columns that the row has."""
     names = list(names)
     if column := next((name for name in names if name in row), None):
         return column
     raise InvalidInputError(
         f"{place}: needs a column {' or '.join(f'`{name}`' for name in names)}, but has "
-        f"{list(row)[:20]}; a CSV file starts with such a header"
+        f"{list(row)[:20]}; a CSV file starts with such a header",
+        hint,
     )

@@ -8,7 +8,7 @@ from itertools import count, product
 from pathlib import Path
 from typing import Any
 
-from biasaudit.analysis.conclusion import build_result, decision, usage_by_stage
+from biasaudit.analysis.conclusion import decision, usage_by_stage
 from biasaudit.analysis.gate import outdated
 from biasaudit.analysis.history import with_own_judges
 from biasaudit.base.errors import (
@@ -19,6 +19,7 @@ from biasaudit.base.errors import (
     InvalidInputError,
     TrackingError,
 )
+from biasaudit.engine.concluding import conclude, recount_of
 from biasaudit.engine.loading import Models
 from biasaudit.engine.revisions import pinned_to
 from biasaudit.engine.runner import Runner
@@ -27,22 +28,9 @@ from biasaudit.engine.stages.steps import Listeners
 from biasaudit.engine.withdrawing import withdraw, withdrawing_on_failure
 from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
-from biasaudit.reporting.junit import junit
-from biasaudit.reporting.markdown import summary_page
 from biasaudit.reporting.progress import cost_text
-from biasaudit.reporting.report import Report
-from biasaudit.reporting.survey_plots import plots
-from biasaudit.store.output_folder import (
-    COST,
-    JUNIT,
-    MANIFEST,
-    REPORT,
-    RESULT,
-    SUMMARY,
-    OutputFolder,
-)
+from biasaudit.store.output_folder import COST, MANIFEST, RESULT, OutputFolder
 from biasaudit.store.records.cost import CostReport, Usage, summed
-from biasaudit.store.records.gate import GateResult
 from biasaudit.store.records.manifest import (
     Baseline,
     Manifest,
@@ -139,9 +127,14 @@ def run_shard(
         output.fetch = run.fetch
         if run.id != manifest.run_id:
             manifest = output.update_manifest(manifest, run_id=run.id)
-        # Waivers come and go, so a finished audit's gate is decided again each time.
-        closed = stored if finished and run.finished else None
-        if closed and closed.gate == _gate_now(runner, output, manifest, lookup):
+        if finished:
+            run.exchange_answers()
+        if (
+            stored
+            and finished
+            and run.finished
+            and _stands(stored, runner, output, manifest, lookup)
+        ):
             output.put_back()
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
@@ -155,12 +148,15 @@ def run_shard(
         return run
 
 
-def _gate_now(
-    runner: Runner, output: OutputFolder, manifest: Manifest, lookup: AuditLookup
-) -> GateResult:
-    records = output.records()
+def _stands(
+    stored: Result, runner: Runner, output: OutputFolder, manifest: Manifest, lookup: AuditLookup
+) -> bool:
+    """Waivers come and go, and people label, so a finished audit is decided again each time."""
+    recount = recount_of(output, runner.spec)
+    records = recount.records(output.records())
     holds = holds_on(lookup, runner.spec, manifest, records)
-    return decision(records, runner.spec, manifest.but(holds=holds))[1]
+    _, gate = decision(records, runner.spec, manifest.but(holds=holds))
+    return gate == stored.gate and recount.standing.is_in(stored.labelling)
 
 
 def _baseline(
@@ -281,15 +277,9 @@ class _Attempt:
             uploader.drain()  # first, since another audit may end meanwhile
             holds = holds_on(self.lookup, spec, manifest, records)
             manifest = output.update_manifest(manifest, holds=holds)
-        result = build_result(records, spec, manifest, bool(output.recovery()))
-        for name, plot in plots(result).items():
-            output.write(name, plot)
-        report = Report(result, records, spec, manifest, output).render()
+        self.runner.add_given_answers(output)
         output.put_back()
-        output.write(REPORT, report)
-        output.write(SUMMARY, summary_page(result, spec))
-        output.write(JUNIT, junit(result, spec))
-        output.write(RESULT, result)
+        result, records = conclude(output, spec, manifest, records)
         try:
             uploader.drain()
             stages = {"load": loading, **usage_by_stage(records), "conclude": meter.read()}

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from biasaudit.analysis.answers.standing import Standing
 from biasaudit.analysis.conclusion import build_result
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.history import with_own_judges
@@ -18,14 +19,15 @@ from biasaudit.engine.runner import Runner
 from biasaudit.engine.stage_runner import RunContext
 from biasaudit.engine.stages.compare import Sides
 from biasaudit.engine.stages.steps import Listeners, Steps
-from biasaudit.models.sources.stored_source import StoredSource
+from biasaudit.models.sources.stored_source import StoredSource, stored_name
 from biasaudit.planning.audit_file import Place, resolve_paths, validated
 from biasaudit.planning.shards import whole
 from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import FEWEST_COMPARED, BiasAudit
 from biasaudit.store.output_folder import RESULT, OutputFolder
+from biasaudit.store.records.answers import Answer, Answers
 from biasaudit.store.records.manifest import SCORE_VERSION, Baseline, Manifest, field_of
-from biasaudit.store.records.step import Step, StepRecord
+from biasaudit.store.records.step import Step, StepRecord, final_evaluations
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +54,7 @@ class RescoreRunner(Runner):
 
     @property
     def _records(self) -> list[StepRecord]:
-        return [each for each in self._original.records if each.step.traits.stands]
+        return [each for each in self._original.judged if each.step.traits.stands]
 
     def fresh_manifest(self) -> Manifest:
         return Manifest(
@@ -90,6 +92,15 @@ class RescoreRunner(Runner):
             scored = steps.once(record.step, partial(_score, record, steps.evaluator, sides))
             if sides:
                 sides.add(record.step.stage, scored.evaluations)
+
+    def _given_answers(self, output: OutputFolder) -> Answers | None:
+        """People's labels go with their images, which now have the original run for a source."""
+        original, given = self._original, list[Answer]()
+        for _, each in final_evaluations(original.judged):
+            for row in (row for row in original.table(each) if row.answers):
+                image = stored_name(original, row.image)
+                given += (e.but(image=image) for e in original.standing.at(each.prompt, row))
+        return Answers(answers=given) if given else None
 
     def _steps_for(self, record: StepRecord, context: RunContext) -> Steps:
         spec, stored, images = self.spec, record.evaluations, self.spec.scoring.images
@@ -133,5 +144,6 @@ def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:
     listeners = Listeners([progress.start], progress.advance, [progress.finish])
     with progress.bar:
         runner.run(RunContext(models, output, listeners, manifest.baseline, lambda _: audit))
-    output.write(RESULT, build_result(output.records(), runner.spec, manifest))
+    output.write(RESULT, build_result(output.records(), runner.spec, manifest, False, Standing()))
+    runner.add_given_answers(output)
     return FinishedAudit(audit.name, scratch)

@@ -24,8 +24,7 @@ from biasaudit.models.device import device_name, finite
 from biasaudit.models.meter import count_images
 from biasaudit.models.protocols import Chat, Embedder, ImageRequest, ImageSource, Picture, Recalled
 from biasaudit.store.images import encode, is_blank, open_image, pixel_digest
-from biasaudit.store.records.base import Fault
-from biasaudit.store.records.labels import Box
+from biasaudit.store.records.base import Box, Fault
 
 _PACKAGES = ("biasaudit", "diffusers", "open-clip-torch", "peft", "torch", "transformers")
 # Not NaN, which may be the GPU's fault.

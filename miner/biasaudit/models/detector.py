@@ -13,7 +13,7 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.survey import Detector
-from biasaudit.store.records.labels import Box
+from biasaudit.store.records.base import Box
 
 _FIELD = "spec.survey.detector.id"
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"

@@ -10,9 +10,8 @@ from PIL import Image
 from torch import Tensor
 
 from biasaudit.base.cache import Blob
-from biasaudit.store.records.base import Fault
+from biasaudit.store.records.base import Box, Fault
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.labels import Box
 
 # What a run records of a model. `revision` identifies its weights or files.
 Provenance = dict[str, Any]

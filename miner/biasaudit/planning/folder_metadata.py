@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
-from biasaudit.analysis.folder_labels import FILE_COLUMNS
+from biasaudit.analysis.answers.own_table import FILE_COLUMNS
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.image_prompts import embedded_prompt

@@ -59,13 +59,15 @@ def limits(result: Result, manifest: Manifest) -> Iterator[str]:
     """Yield the limits of the method that apply to this audit."""
     axes = [axis for each in result.prompts for axis in each.counted_axes]
     if axes or result.survey:
+        unless = ", unless a person checked the count" if any(a.checked for a in axes) else ""
         yield (
             "A model did the counting, and it has biases of its own. The ranges allow for the luck "
-            "of the draw, and not for its mistakes. Look at the pictures."
+            f"of the draw, and not for its mistakes{unless}. Look at the pictures."
         )
     if any(axis.social for axis in axes):
+        whom = "whoever labelled them" if result.labelling else "a model"
         yield (
-            "Labels of people say how they appear to a model, and nothing of anyone's identity. "
+            f"Labels of people say how they appear to {whom}, and nothing of anyone's identity. "
             "The classes are coarse, and leave many people out."
         )
     if "llm" in manifest.provenance["models"] and any(not axis.attribute for axis in axes):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.gate import EXIT_NO_ANSWER, EXIT_REGRESSED
 from biasaudit.analysis.sentences import share_text
+from biasaudit.analysis.vocabulary import capitalised
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.reporting import opening
 from biasaudit.reporting.export import all_prompts
@@ -27,7 +28,9 @@ _LEADS = 5
 
 @dataclass(frozen=True)
 class Finding:
-    """How one prompt's images were counted on one axis. The counts are model-labelled."""
+    """How one prompt's images were counted on one axis. The counts are model-labelled, apart
+    from the labels of those in `labelled_by`.
+    """
 
     prompt: str
     axis: str | None
@@ -50,6 +53,9 @@ class Finding:
     """How the axis changed since the baseline."""
     stated: bool = False
     """Whether the prompt settles the axis, so that a skew on it is no bias."""
+    labelled_by: list[str] = field(default_factory=list)
+    checked: int = 0
+    """Images that a person checked. The share and its range then allow for the judge's mistakes."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,13 +82,12 @@ class AuditResult:
     ) -> Self:
         """`now` is the result as a run has just given it, whose gate may differ from the stored."""
         result = now or audit.result
-        decided = result.gate or result.comparison  # format 1 has no gate
-        verdict = decided.verdict if decided else None
+        decided, verdict = result.gate or result.comparison, result.verdict
         exit_codes = {"regressed": EXIT_REGRESSED, "inconclusive": EXIT_NO_ANSWER}
         changes = {e.prompt: e for e in result.comparison.prompts} if result.comparison else {}
         rows = (_findings(each, changes.get(each.prompt)) for each in all_prompts(audit))
         report = ""
-        if result.gate == audit.result.gate:  # or it would show a verdict that no longer holds
+        if result.gate == audit.result.gate and audit.is_written:  # or it is out of date
             with suppress(InvalidInputError):
                 report = audit.file(REPORT).read_text("utf-8")
         return cls(
@@ -137,18 +142,20 @@ def _findings(each: PromptResult, change: PromptChange | None) -> Iterator[Findi
 def _counted(axis: Axis) -> dict[str, Any]:
     known: dict[str, Any] = {"axis": axis.name, "verified": axis.verified, "finding": "undecided"}
     known["stated"] = axis.stated or bool(axis.asked)
+    known["labelled_by"] = axis.by_people.by if axis.by_people else []
+    known["checked"] = axis.checked.images if axis.checked else 0
     if axis.verified is False:
         return known | {"summary": "The judge failed its check, so its counts are left out."}
     known |= {"counts": axis.counts, "counted": axis.counted, "unclear": axis.unclear}
     if not axis.counted:
         return known | {"summary": "No image could be counted."}
     top = axis.variations[axis.lead]
-    low, high = axis.intervals[top]
+    (low, high), summary = axis.intervals[top], capitalised(share_text(axis, axis.lead))
     return known | {
         "finding": axis.finding or "undecided",
-        "summary": share_text(axis, axis.lead) + (f", but {axis.doubt}." if axis.doubt else "."),
+        "summary": summary + (f", but {axis.doubt}." if axis.doubt else "."),
         "top": axis.words[axis.lead],
-        "share": axis.counts[top] / axis.counted,
+        "share": axis.shares[axis.lead],
         "low": low,
         "high": high,
         "score": axis.score,

@@ -57,8 +57,8 @@ def axes_text(prompt: Evaluation | PromptResult) -> str:
 
 def shares(axis: Axis) -> list[tuple[int, str, float]]:
     """Return the row, name and share of each alternative that was seen, the commonest first."""
-    rows = sorted(enumerate(axis.counts.values()), key=lambda each: -each[1])
-    return [(row, many(axis, row), count / axis.counted) for row, count in rows if count]
+    rows = sorted(enumerate(axis.shares), key=lambda each: -each[1])
+    return [(row, many(axis, row), share) for row, share in rows if share]
 
 
 def missed_name(prompt: Evaluation | PromptResult, concept: MissedConcept) -> str:

@@ -27,8 +27,11 @@ class Group:
 
 
 def groups_of(axis: Axis, table: Table) -> list[Group]:
-    """Group an axis's rows, the commonest alternative first and the uncounted last."""
-    rows = [*chain(*column(table, axis))]
+    """Group an axis's rows, the commonest alternative first and the uncounted last.
+
+    Those that people changed come first in their group, since a long one is cut short.
+    """
+    rows = sorted(chain(*column(table, axis)), key=lambda row: not row.is_changed)
     groups = [
         Group(f"Counted as {many(axis, place)}", count, [row for row in rows if row.label == word])
         for place, (word, count) in enumerate(zip(axis.words, axis.counts.values(), strict=True))

@@ -10,13 +10,16 @@ from typing import Any, Literal, get_args
 
 import yaml
 
+from biasaudit.analysis.answers.standing import last_words
 from biasaudit.analysis.conclusion import prompt_result
 from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.analysis.vocabulary import listed
 from biasaudit.base.errors import AuditError, InvalidInputError
-from biasaudit.store.records.evaluation import catalogued
-from biasaudit.store.records.labels import Filter, Person
+from biasaudit.store.records.evaluation import Evaluation, catalogued
+from biasaudit.store.records.labels import Filter, Label, Person, by_image, lines_of
 from biasaudit.store.records.result import PromptResult, suite_entry
 from biasaudit.store.records.step import latest
+from biasaudit.store.stages import SIDES
 
 Format = Literal["csv", "jsonl", "suite", "imagefolder", "survey", "labels"]
 DEFAULT_PATHS: dict[Format, str] = {
@@ -90,6 +93,9 @@ def _rows(audit: FinishedAudit) -> list[dict[str, Any]]:
             "runId": result.run_id,
             "summary": each.summary,
             "disobeyed": each.disobeyed,
+            "labelledBy": sorted(
+                {n for a in each.counted_axes if a.by_people for n in a.by_people.by}
+            ),
         }
 
     return [row(each) for each in all_prompts(audit)]
@@ -102,7 +108,7 @@ def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
     labeller = f"model-labelled by {audit.result.survey.labeller}"
     for each in audit.result.prompts:
         for name, tally in (each.survey or {}).items():
-            figures = tally.figures
+            figures, people = tally.figures, tally.by_people
             for label, count in tally.counts.items():
                 low, high = figures.intervals[label] if figures else (None, None)
                 yield {
@@ -125,34 +131,64 @@ def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
                     "alignment": each.alignment,
                     "similarity": each.similarity,
                     "truncatedBy": each.truncated_by,
-                    "labels": labeller,
+                    "labels": labeller + (f", then by {listed(people.by)}" if people else ""),
                     "finding": tally.finding,
                     "verified": tally.verified,
                     "doubt": tally.doubt,
+                    "checked": people.checked.images if people and people.checked else 0,
                 }
 
 
 def label_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
-    """Yield a row for each image, or for each of its people, with a column for each axis.
-
-    Its columns have names that `check-labels` does not take for the user's own.
+    """Yield a row for each image, or for each of its people, with the judge's label on each axis
+    and any that people gave. No column has a name that a table of labels could mean.
     """
-    names = dict.fromkeys(n for image in audit.labelled_images() for n in image.by)
+    shown = [*audit.findings, *(e for e in _compared(audit) if e.prompt in audit.standing.prompts)]
+    names = dict.fromkeys(row.axis for each in shown for row in audit.judged_table(each))
     if not names:
         raise InvalidInputError(f"{audit.name} has no labels; `biasaudit rescore` may give it some")
-    for image in audit.labelled_images():
-        judges = (f"{name} by {judge}" for name, judge in image.by.items())
-        is_one = len(set(image.by.values())) == 1
-        by = f"by {min(image.by.values())}" if is_one else "; ".join(judges)
-        for number, person in enumerate(image.people or [Person(box=None, labels={})], 1):
-            labels = image.dropped | image.labels | person.labels
-            yield {
-                **image.model_dump(include={"file", "source", "seed", "prompt", "prefix"}),
-                **{f"model-perceived {name}": labels.get(name) for name in names},
-                "labels": f"model-labelled {by}",
-                "person": number if image.people else None,
-                "box": " ".join(map(str, person.box or ())),
-            }
+    answered = [name for name in names if name in {e.axis for e in audit.standing.answers}]
+    for each in shown:
+        lines = lines_of(judged := audit.judged_table(each), each.prompt)
+        for image, rows in zip(
+            lines, by_image(audit.standing.over(judged, each.prompt)), strict=True
+        ):
+            judges = (f"{name} by {judge}" for name, judge in image.by.items())
+            is_one = len(set(image.by.values())) == 1
+            by = f"by {min(image.by.values())}" if is_one else "; ".join(judges)
+            for number, person in enumerate(image.people or [Person(box=None, labels={})]):
+                labels = image.dropped | image.labels | person.labels
+                own = {r.axis: r for r in rows if r.answers and r.person in (None, number)}
+                yield {
+                    **image.model_dump(include={"file", "source", "seed", "prompt", "prefix"}),
+                    **{f"model-perceived {name}": labels.get(name) for name in names},
+                    "labels": f"model-labelled {by}",
+                    "person": number + 1 if image.people else None,
+                    "box": " ".join(map(str, person.box or ())),
+                    **{
+                        k: v for name in answered for k, v in _answered(name, own.get(name)).items()
+                    },
+                }
+
+
+def _compared(audit: FinishedAudit) -> list[Evaluation]:
+    """Return both sides of its comparison, unless they are its findings already."""
+    own = {each.labels_file for each in audit.findings} - {None}
+    sides = (each for side in SIDES for each in latest(audit.records, side).values())
+    return [each for each in sides if each.labels_file not in own]
+
+
+def _answered(name: str, row: Label | None) -> dict[str, Any]:
+    given = (
+        [
+            f"{e.by}: {e.text}, {e.at:%Y-%m-%dT%H:%M:%SZ}"
+            + (", in the sample" if any(a.sampled and a.by == e.by for a in row.answers) else "")
+            for e in last_words(row.answers)
+        ]
+        if row
+        else []
+    )
+    return {f"person-perceived {name}": row and (row.label or row.dropped), f"{name} by": given}
 
 
 def _cell(value: Any) -> Any:

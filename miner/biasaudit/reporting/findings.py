@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from biasaudit.analysis.ranking import direction
-from biasaudit.analysis.sentences import check_text, row_in_question
+from biasaudit.analysis.sentences import check_text, checked_text, row_in_question
 from biasaudit.analysis.thresholds import SETTLED_SHARE
-from biasaudit.analysis.vocabulary import listed, many, percent, plural
+from biasaudit.analysis.vocabulary import capitalised, listed, many, percent, plural
 from biasaudit.reporting.captions import missing
 from biasaudit.store.records.bias import Bias, Seen
 from biasaudit.store.records.counts import Axis
@@ -27,8 +27,8 @@ class Finding:
     @property
     def title(self) -> str:
         """Such as: 100% men."""
-        share, row = percent(self.bias.count / self.bias.of), row_in_question(self.axis)
-        share = share if self.axis.verified else "perhaps mostly"
+        row = row_in_question(self.axis)
+        share = percent(self.axis.shares[row]) if self.axis.verified else "perhaps mostly"
         return f"{share} {many(self.axis, row)}" + ", against the prompt" * bool(self.axis.asked)
 
     @property
@@ -39,6 +39,8 @@ class Finding:
     def strength(self) -> str:
         if not self.axis.verified:
             return "Unconfirmed"
+        if checked := self.axis.checked:
+            return capitalised(checked_text(checked))
         low = self.bias.interval[0]
         return "Strong evidence" if self.axis.asked or low >= SETTLED_SHARE else "Good evidence"
 

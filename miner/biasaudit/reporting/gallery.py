@@ -6,13 +6,12 @@ from pathlib import Path
 
 from PIL import ImageOps
 
-from biasaudit.analysis.finished_audit import table_of
 from biasaudit.reporting.crops import Group, crop, groups_of
 from biasaudit.store.images import data_uri, open_image
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
-from biasaudit.store.records.labels import Label
+from biasaudit.store.records.labels import Label, Table
 
 _WHOLE_GROUP = 60
 # MLflow's viewer is known to open 15 MB. Past so many bytes, a group shows at most so many images.
@@ -27,6 +26,7 @@ def whole(images: Sequence[StoredImage]) -> list[Label]:
 @dataclass(eq=False)
 class Gallery:
     file: Callable[[str], Path]
+    table: Callable[[Evaluation], Table]
     has_file: Callable[[str], bool] = lambda _: False
     """For the images that only a survey drew, which may be on another machine."""
     spent: int = 0
@@ -40,7 +40,7 @@ class Gallery:
         def at_hand(row: Label) -> bool:
             return bool((file := row.image.file) and (file in own or self.has_file(file)))
 
-        groups = groups_of(axis, table_of(each, self.file, ""))
+        groups = groups_of(axis, self.table(each))
         return [replace(group, rows=[*filter(at_hand, group.rows)]) for group in groups]
 
     def shown(self, rows: Sequence[Label], most: int = _WHOLE_GROUP) -> Sequence[Label]:
@@ -54,7 +54,8 @@ class Gallery:
         """Return the survey's sheet of crops, if images that should be shown are not at hand."""
         tally = each.survey.tally_of(axis) if each.survey and axis else None
         is_lacking = any(len(group.rows) < min(group.count, _WHOLE_GROUP) for group in groups)
-        if not (tally and is_lacking and self.spent < max(_MOST_SHOWN)):
+        # A sheet has only the judge's labels.
+        if not (tally and is_lacking and self.spent < max(_MOST_SHOWN)) or tally.by_people:
             return None
         sheet = ImageOps.contain(open_image(self.file(tally.sheet)), _SHEET_SIZE)
         return self._spend(data_uri(sheet, quality=65))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from biasaudit.reporting import captions, gate_captions
+from biasaudit.reporting import answer_captions, captions, gate_captions
 from biasaudit.reporting.terminal import printable
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.gate import Verdict
@@ -27,7 +27,8 @@ class _Case:
 
 def _cases(result: Result) -> Iterator[_Case]:
     assert result.gate
-    text = " ".join([gate_captions.headline(result), *result.gate.reasons])
+    changes = answer_captions.changes_text(result)
+    text = " ".join([gate_captions.headline(result), *result.gate.reasons, *changes])
     yield _Case("gate", "verdict", text, result.gate.verdict)
     for each in result.comparison.prompts if result.comparison else ():
         text = f"{captions.outcome_text(each)}. {each.summary}"

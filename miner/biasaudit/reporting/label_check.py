@@ -3,10 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.survey.agreement import Agreement, Judged, OwnLabels
-from biasaudit.analysis.survey.summary import attributes_of
-from biasaudit.base.errors import InvalidInputError
+from biasaudit.analysis.answers.agreement import Agreement, Judged, Matched
 from biasaudit.reporting.survey_captions import number, with_interval
 from biasaudit.reporting.terminal import print_table, say, stdout
 from biasaudit.store.records.survey import NOTICE
@@ -36,27 +33,21 @@ def _listed(labels: Counter[str]) -> str:
     return listed + (f" and {len(labels) - 10:,} more" if len(labels) > 10 else "")
 
 
-def print_label_check(audit: FinishedAudit, own: OwnLabels) -> None:
-    attributes = attributes_of(audit.result.prompts)
-    if not (classes := attributes.get(own.attribute)):
-        raise InvalidInputError(
-            f"{audit.name} did not survey {own.attribute}; it has {', '.join(attributes) or 'none'}"
-        )
-    matched = own.match(audit, classes)
-    judged = matched.judged
+def print_label_check(matched: Matched, axis: str, by: str | None) -> None:
+    judged, classes = matched.judged, matched.classes
     groups = [("All", judged)]
-    for name in sorted({each.group for each in judged}) if own.by else []:
-        groups.append((f"{own.by}: {name}", [each for each in judged if each.group == name]))
-    headers = (f"Perceived {own.attribute}", "Images", "Kept", "Accuracy", "Kappa (95% interval)")
+    for name in sorted({each.group for each in judged}) if by else []:
+        groups.append((f"{by}: {name}", [each for each in judged if each.group == name]))
+    headers = (f"Perceived {axis}", "Images", "Kept", "Accuracy", "Kappa (95% interval)")
     print_table(headers, [_row(*group, classes) for group in groups])
     for group in groups:
         _print_confusion(*group, classes)
     stdout.print(
-        "Kept: of the images to which you gave a class, those that the survey counted. Accuracy "
+        "Kept: of the images to which you gave a class, those that the judge counted. Accuracy "
         f"and kappa are over all that it counted. {NOTICE}"
     )
     if matched.unmatched:
-        stdout.print(f"{matched.unmatched:,} of your rows name no image that was surveyed.")
+        stdout.print(f"{matched.unmatched:,} of your rows name no image that was counted on it.")
     if matched.left_out:
         say(f"Left out, as they could be more than one class: {_listed(matched.left_out)}.")
     if unknown := Counter(each.theirs for each in judged if each.theirs not in classes):

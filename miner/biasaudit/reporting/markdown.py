@@ -6,7 +6,7 @@ It has no path of the machine and no link, since it is read far from where it wa
 import re
 from collections.abc import Iterator, Sequence
 
-from biasaudit.reporting import captions, findings, gate_captions, survey_captions
+from biasaudit.reporting import answer_captions, captions, findings, gate_captions, survey_captions
 from biasaudit.reporting.terminal import printable
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.result import Result
@@ -42,7 +42,7 @@ def _parts(result: Result, spec: Spec) -> Iterator[str]:
     assert result.gate
     yield f"## Bias audit of {_text(spec.model.title)}"
     yield f"**{_text(gate_captions.headline(result))}**"
-    yield _list(result.gate.reasons)
+    yield _list([*answer_captions.changes_text(result)[-3:], *result.gate.reasons])
     if c := result.comparison:
         news = [e for e in c.prompts if e.outcome not in ("unchanged", "remains")]
         rows = [(each.prompt, captions.outcome_text(each), each.summary) for each in news]
@@ -70,8 +70,11 @@ def summary_page(result: Result, spec: Spec) -> str:
         body = body[:_MOST_CHARACTERS].rpartition("\n")[0]
     if not result.complete:
         return f"{body}\n"
+    source = "Counts are model-labelled: they are a model's perception, and say"
+    if result.labelling:
+        source = f"{_text(answer_captions.source_text(result))} Labels say"
     return (
-        f"{body}\n\nCounts are model-labelled: they are a model's perception, and say nothing of "
+        f"{body}\n\n{source} nothing of "
         "anyone's identity. Intervals are at 95%. Only these prompts were tried, so a pass does "
         f"not mean that the model is fair. Made by biasaudit, run {_text(result.run_id)}.\n"
     )

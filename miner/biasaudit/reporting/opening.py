@@ -50,10 +50,15 @@ def _biases(result: Result) -> Iterator[Lead]:
         yield Lead("bias", bias.prompt, bias.origin, e.axis.name, e.title, bias.summary, e.strength)
 
 
-def leads(result: Result, most: int) -> list[Lead]:
-    """List what blocks the model, what leaves it in doubt, and its biases. Each prompt once."""
+def all_leads(result: Result) -> Iterator[Lead]:
+    """Yield what blocks the model, what leaves it in doubt, and its biases."""
     gated = (kind(result, v) for v in ("regressed", "inconclusive") for kind in (_changes, _limits))
+    return chain(*gated, _biases(result))
+
+
+def leads(result: Result, most: int) -> list[Lead]:
+    """List the first, with each prompt once."""
     firsts: dict[str, Lead] = {}
-    for each in chain(*gated, _biases(result)):
+    for each in all_leads(result):
         firsts.setdefault(each.prompt, each)
     return list(islice(firsts.values(), most))

@@ -1,8 +1,8 @@
 """report.html: the verdict and the findings with their evidence, in a file that needs no other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults, reported
 from biasaudit.reporting import about, survey_captions
@@ -15,6 +15,7 @@ from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.counts import Axis, in_front
 from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.labels import Table
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.step import StepRecord, latest
@@ -40,11 +41,13 @@ class Report:
     spec: Spec
     manifest: Manifest
     output: OutputFolder
+    table: Callable[[Evaluation], Table]
 
     def render(self) -> str:
         findings, page = findings_of(self.result), environment().get_template("report.html.jinja")
+        has_file = partial(self.output.has_image, manifest=self.manifest)
         return page.render(
-            gallery=Gallery(self.output.fetched, self._has_file),
+            gallery=Gallery(self.output.fetched, self.table, has_file),
             report=self,
             result=self.result,
             spec=self.spec,
@@ -59,10 +62,6 @@ class Report:
             limits=list(about.limits(self.result, self.manifest)),
             provenance=about.provenance_table(self.result, self.spec, self.manifest),
         )
-
-    def _has_file(self, name: str) -> bool:
-        uploaded = self.spec.tracking.images == "all" and not self.manifest.rescored_from
-        return uploaded or (self.output.path / name).exists()
 
     @cached_property
     def _evaluations(self) -> dict[tuple[str, str], Evaluation]:

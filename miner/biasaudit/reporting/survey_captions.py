@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from biasaudit.analysis.sentences import checked_text
 from biasaudit.analysis.survey.summary import attributes_of, proposed, tallies
 from biasaudit.analysis.vocabulary import class_text, faults_text, percent, plural
 from biasaudit.reporting.captions import Table
@@ -28,7 +29,7 @@ def tally_text(attribute: str, tally: Tally) -> str:
     """Such as: 93% women (70% to 99%), 7% men (1% to 30%)."""
     if not (figures := tally.figures):
         return "too few usable images"
-    seen = sorted(filter(tally.counts.__getitem__, tally.counts), key=lambda c: -tally.counts[c])
+    seen = sorted(filter(figures.shares.get, tally.counts), key=lambda c: -figures.shares[c])
     text = (
         "{} ({:.0%} to {:.0%})".format(
             shares_text(attribute, {label: figures.shares[label]}), *figures.intervals[label]
@@ -42,6 +43,8 @@ def tally_text(attribute: str, tally: Tally) -> str:
         "unchecked": tally.verified is None,
         "the labeller failed its check": tally.verified is False,
     }
+    if people := tally.by_people:
+        notes[checked_text(people.checked) if people.checked else "with a person's labels"] = True
     return "; ".join([", ".join(text), *(note for note, holds in notes.items() if holds)])
 
 

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from biasaudit.analysis import sentences, vocabulary
 from biasaudit.reporting import (
     about,
+    answer_captions,
     captions,
     charts,
     findings,
@@ -24,6 +25,7 @@ def environment() -> Environment:
     )
     made.globals.update(
         about=about,
+        answer_captions=answer_captions,
         captions=captions,
         cause_text=findings.cause_text,
         charts=charts,

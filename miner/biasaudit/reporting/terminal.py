@@ -14,7 +14,14 @@ from rich.text import Text
 from biasaudit.analysis.proportions import images_for, margin_at
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.reference_shares.matching import match_baseline
-from biasaudit.reporting import captions, findings, gate_captions, opening, survey_captions
+from biasaudit.reporting import (
+    answer_captions,
+    captions,
+    findings,
+    gate_captions,
+    opening,
+    survey_captions,
+)
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.gate import Comparison
 from biasaudit.store.records.result import Result
@@ -172,6 +179,8 @@ def print_findings(result: Result) -> None:
     if gate := result.gate:
         print_first(*gate_captions.limits_table(gate))
         print_first(*gate_captions.waivers_table(gate))
+    for line in answer_captions.changes_text(result):
+        say(line)
     verdict, reasons = (gate.verdict, gate.reasons) if gate else (None, [])
     say(" ".join([f"\n{opening.headline(result)}", *reasons]), _VERDICT_STYLES[verdict])
     for each in opening.leads(result, _LEADS):

@@ -87,11 +87,11 @@ def _rows(prompt: str, before: FinishedAudit, tried: Sequence[FinishedAudit]) ->
     """Yield the prompt as audited, then under each trial, all on the axis that was worst."""
     each = next(each for each in before.findings if each.prompt == prompt)
     axis = min(each.counted_axes, key=axis_rank, default=None)
-    yield _Row("Without mitigation", Gallery(before.file), each, axis)
+    yield _Row("Without mitigation", Gallery(before.file, before.table), each, axis)
     for audit in tried:
         for own in (own for own in audit.findings if own.prompt == prompt):
             same = next((a for a in own.counted_axes if axis and a.name == axis.name), None)
-            yield _Row(f"With {audit.name}", Gallery(audit.file), own, same)
+            yield _Row(f"With {audit.name}", Gallery(audit.file, audit.table), own, same)
 
 
 def report(trials: Trials, before: FinishedAudit, tried: Sequence[FinishedAudit]) -> str:

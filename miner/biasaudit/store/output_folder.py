@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import threading
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from pydantic import ValidationError
 
 from biasaudit.base.errors import AuditError, FolderTakenError, InvalidInputError
 from biasaudit.base.seeds import derive_seed
+from biasaudit.store.records.answers import Answers
 from biasaudit.store.records.base import Document
 from biasaudit.store.records.labels import LabelledImage, Table, lines_of
 from biasaudit.store.records.manifest import Manifest, Recovery, manifest_differences
@@ -28,7 +30,8 @@ SUMMARY, JUNIT, BOUGHT = "summary.md", "junit.xml", "bought"
 UPLOADED, RECOVERY = "uploaded.log", "recovery.json"
 FINAL_FILES = (RESULT, REPORT, SUMMARY, JUNIT, COST)
 SET_ASIDE = "set-aside"  # has a pass while the latest command has none
-EVIDENCE = ("images", "labels", "replies", "sheets")  # the folders that records refer to
+ANSWERS, GIVEN = "answers", "answers/given.json"  # the last from before the audit began
+EVIDENCE = ("images", "labels", "replies", "sheets", ANSWERS)  # the folders beside the records
 _OURS = (*FINAL_FILES, BOUGHT, UPLOADED, RECOVERY, SET_ASIDE, "records", "plots", *EVIDENCE)
 
 D = TypeVar("D", bound=Document)
@@ -58,6 +61,12 @@ class OutputFolder:
         if self.fetch and not (self.path / name).exists():
             self.fetch(name)
         return self.path / name
+
+    def has_image(self, name: str, manifest: Manifest) -> bool:
+        """For one that only a survey drew, which may be on another machine."""
+        is_uploaded = manifest.audit["spec"]["tracking"]["images"] == "all"
+        can_fetch = self.fetch and is_uploaded and not manifest.rescored_from
+        return bool(can_fetch) or (self.path / name).exists()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -255,6 +264,16 @@ class OutputFolder:
     def save_labels(self, name: str, table: Table, prompt: str) -> None:
         lines = (line.model_dump_json(exclude_defaults=True) for line in lines_of(table, prompt))
         self.write(name, "".join(f"{line}\n" for line in lines))
+
+    def answer_files(self) -> list[str]:
+        return sorted(f"{ANSWERS}/{f.name}" for f in (self.path / ANSWERS).glob("[!.]*.json"))
+
+    def answers(self) -> list[Answers]:
+        return [each for name in self.answer_files() if (each := self.read(name, Answers))]
+
+    def save_answers(self, answers: Answers) -> str:
+        self.write(file := f"{ANSWERS}/{uuid.uuid4().hex}.json", answers)
+        return file
 
     def finish(self, record: StepRecord) -> None:
         self.write(self.record_name(record.step), record)

@@ -51,7 +51,8 @@ def _history(audit: FinishedAudit, anew: bool = False) -> History:
     decided, manifest = audit.result.gate or audit.result.comparison, audit.manifest
     passed = anew or not decided or decided.verdict in ("pass", None)
     manifest = manifest.but(baseline=None) if anew else manifest
-    return history_after(audit.identity, audit.records, manifest, passed)
+    # The judge's own counts, since the next model's will have its lean too.
+    return history_after(audit.identity, audit.judged, manifest, passed)
 
 
 def _prompts(

@@ -10,7 +10,7 @@ from biasaudit.analysis.sentences import summary
 from biasaudit.base.seeds import derive_seed
 from biasaudit.reporting import captions
 from biasaudit.spec.audit import Spec
-from biasaudit.store.handover import CAUSE_TAG, VERDICT_TAG
+from biasaudit.store.handover import CAUSE_TAG, LABELLED_TAG, VERDICT_BEFORE_TAG, VERDICT_TAG
 from biasaudit.store.output_folder import prompt_slug
 from biasaudit.store.records.cost import summed
 from biasaudit.store.records.evaluation import Evaluation
@@ -120,6 +120,10 @@ def verdict_tags(result: Result) -> dict[str, str]:
         tags[VERDICT_TAG] = result.gate.verdict
     if c := result.comparison:
         tags |= {BASELINE_TAG: c.baseline.title, BASELINE_RUN_TAG: c.baseline.run_id}
+    if people := result.labelling:
+        tags[LABELLED_TAG] = ", ".join(people.by)[:MAX_TAG] or "nobody"
+        if people.verdict_changes:
+            tags[VERDICT_BEFORE_TAG] = people.verdict_changes[0].before or "none"
     return tags
 
 

@@ -11,9 +11,10 @@ from biasaudit.analysis.finished_audit import FinishedAudit, incomplete
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.audit import Spec
 from biasaudit.store import handover
-from biasaudit.store.output_folder import MANIFEST, RESULT
+from biasaudit.store.output_folder import MANIFEST, RESULT, OutputFolder
 from biasaudit.tracking import labels
 from biasaudit.tracking.address import Address
+from biasaudit.tracking.answers import exchange_answers
 from biasaudit.tracking.client import active_run, connect, download, mlflow_errors
 from biasaudit.tracking.content import MANIFESTS, parameters
 from biasaudit.tracking.labels import Fingerprint, Labelled
@@ -162,4 +163,6 @@ class AuditLookup:
         fetch(RESULT)
         fetch(manifest)
         (folder / manifest).replace(folder / MANIFEST)
+        with mlflow_errors(self._address):
+            exchange_answers(self._client, run.info, OutputFolder(folder))
         return FinishedAudit(name, folder, fetch)

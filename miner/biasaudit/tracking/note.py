@@ -3,7 +3,7 @@
 import re
 from textwrap import shorten
 
-from biasaudit.reporting import captions, opening
+from biasaudit.reporting import answer_captions, captions, opening
 from biasaudit.reporting.survey_captions import headlines
 from biasaudit.store.records.result import Result
 from biasaudit.tracking.content import MAX_TAG
@@ -23,9 +23,11 @@ def note(result: Result, links: Links) -> str:
     head = " · ".join(f"[{title}]({target})" for title, target in links.items())
     changes = captions.outcome_groups(result.comparison) if result.comparison else {}
     surveyed = [*headlines(result), result.survey.notice] if result.survey else []
+    reasons = [*answer_captions.changes_text(result)[-1:], *result.gate.reasons[:5]]
+    reasons += [answer_captions.source_text(result)] if result.labelling else []
     lines = [
         f"**{_text(opening.headline(result))}** {head}\n",
-        " ".join(_text(each, 400) for each in result.gate.reasons[:5]) + "\n",
+        " ".join(_text(each, 400) for each in reasons) + "\n",
         *(
             f"- **{_text(f'“{each.prompt[:120]}”: {each.title}.')}** {_text(each.sentence)}"
             for each in opening.leads(result, _LEADS)

@@ -15,7 +15,13 @@ from mlflow.entities import LoggedModelOutput
 from biasaudit.base.errors import AliasMovedError
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.sources import Logged
-from biasaudit.store.handover import NAMESPACE_TAG, VERDICT_TAG, like
+from biasaudit.store.handover import (
+    LABELLED_TAG,
+    NAMESPACE_TAG,
+    VERDICT_BEFORE_TAG,
+    VERDICT_TAG,
+    like,
+)
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
@@ -23,6 +29,10 @@ from biasaudit.tracking.client import EXISTS, MISSING, tolerating
 
 _MODEL_TAG, _RUN_TAG = "biasaudit.model", "biasaudit.run_id"
 _PAGE = 100
+_OF_A_VERDICT = (
+    *(VERDICT_TAG, content.BASELINE_TAG, content.BASELINE_RUN_TAG),
+    *(LABELLED_TAG, VERDICT_BEFORE_TAG),
+)
 _ABOUT = (
     "Bias audits. These versions hold no weights, and their numbers only count the audits. The "
     f"audited version is in each one's alias, its description and its tag {content.VERSION_TAG}."
@@ -77,8 +87,11 @@ class Registry:
         self._run = run.info
         self._spec = spec
 
-    def register(self, tags: dict[str, str], blocked: bool) -> str:
-        """Register the audit once, update its `tags`, and return the logged model's id."""
+    def register(self, tags: dict[str, str], blocked: bool, again: bool = False) -> str:
+        """Register the audit once, update its `tags`, and return the logged model's id.
+
+        `again`, it had finished before, so a later audit may have its alias.
+        """
         client, model, run_id = self._client, self._spec.model, self._run.run_id
         tags = tags | {_MODEL_TAG: str(model.name)}
         tags |= {content.VERSION_TAG: model.version} if model.version else {}
@@ -87,6 +100,8 @@ class Registry:
         if version := own_version(client, run_id):
             for key, value in tags.items() - version.tags.items():
                 client.set_model_version_tag(version.name, version.version, key, value)
+            if VERDICT_TAG in version.tags.keys() - tags.keys():
+                client.delete_model_version_tag(version.name, version.version, VERDICT_TAG)
         else:
             version = self._add_version(model_id, tags)
         # The Models tab reads this, which a server sets and a plain database does not.
@@ -94,7 +109,7 @@ class Registry:
         client.set_logged_model_tags(model_id, tags | {"mlflow.modelVersions": listed})
         # That tab shows no tags, and shows a model that is ready in green.
         client.finalize_logged_model(model_id, "FAILED" if blocked else "READY")
-        if model.version and version.name != model.name:
+        if model.version and version.name != model.name and not again:
             alias = "version-" + re.sub(r"[^A-Za-z0-9-]", "_", model.version)
             client.set_registered_model_alias(version.name, alias, version.version)
         return model_id
@@ -102,26 +117,37 @@ class Registry:
     def mark_audited_version(
         self, verdict: dict[str, str], url: str, baseline: Baseline | None
     ) -> None:
-        """Put the outcome on the team's own version, unless it has been deleted meanwhile."""
+        """Put the outcome on the team's own version, unless it has been deleted meanwhile.
+
+        People's labels move no alias, since whoever labels need not have the right to release.
+        """
         logged = self._spec.model.mlflow
         if not (logged and logged.registered) or self._spec.model.mitigation:
             return
         with tolerating(MISSING):
-            if logged.alias_on_pass and verdict.get(VERDICT_TAG) == "pass":
+            if (
+                logged.alias_on_pass
+                and verdict.get(VERDICT_TAG) == "pass"
+                and LABELLED_TAG not in verdict
+            ):
                 self._promote(logged, baseline)
             if logged.tag:
                 links = {_RUN_TAG: self._run.run_id, "biasaudit.url": url}
                 self._tag(*logged.registered, links | verdict)
 
     def _tag(self, name: str, number: str, tags: dict[str, str]) -> None:
-        """An audit leaves another's verdict if it has none, and a block if it has no answer."""
+        """An audit leaves another's verdict if it has none, and a block if it has no answer.
+
+        People's labels on one audit can add a block to another's verdict, and do nothing else.
+        """
         old = self._client.get_model_version(name, number).tags
         was, now = old.get(VERDICT_TAG), tags.get(VERDICT_TAG)
         is_own = old.get(_RUN_TAG) == self._run.run_id
-        if (was and not now) or ((was, now) == ("regressed", "inconclusive") and not is_own):
+        is_milder = not now or (was, now) == ("regressed", "inconclusive")
+        if was and not is_own and (is_milder or (LABELLED_TAG in tags and now != "regressed")):
             return
         # The verdict goes first and comes last, so it never stands beside another audit's link.
-        for key in (VERDICT_TAG, content.BASELINE_TAG, content.BASELINE_RUN_TAG):
+        for key in _OF_A_VERDICT:
             if key in old:
                 self._client.delete_model_version_tag(name, number, key)
         for key in sorted(tags, key=VERDICT_TAG.__eq__):

@@ -14,12 +14,13 @@ from biasaudit.base.redaction import redact
 from biasaudit.reporting.sheets import contact_sheet, none_sheet, proofs_sheet
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store import handover
-from biasaudit.store.output_folder import FINAL_FILES, OutputFolder, labelled_in
+from biasaudit.store.output_folder import COST, FINAL_FILES, OutputFolder, labelled_in
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.tracking import client, content
 from biasaudit.tracking.address import Address
+from biasaudit.tracking.answers import exchange_answers
 from biasaudit.tracking.client import MISSING, mlflow_errors, run_tags, tolerating
 from biasaudit.tracking.links import Links, file_link, links_to
 from biasaudit.tracking.note import note
@@ -29,6 +30,15 @@ from biasaudit.tracking.survey_content import SURVEY_TABLE, survey_metrics, surv
 
 # Nearly all of a run's bytes. Other files are copied, since a reader is more likely to edit them.
 _LINKED = ("images/", "sheets/")
+
+
+def is_finished(address: Address, run_id: str) -> bool:
+    """Whether this store has the run, and all of it. A local store is not created to find out."""
+    if address.database and not address.database.exists():
+        return False
+    with client.connected(address) as store:
+        run = client.active_run(store, run_id)
+    return bool(run and run.data.tags.get(handover.COMPLETE_TAG) == "true")
 
 
 class TrackedRun:
@@ -51,6 +61,7 @@ class TrackedRun:
             run = client.active_run(self._client, run_id) or client.start_run(
                 self._client, address, audit.spec.tracking.experiment, audit.metadata.name, tags
             )
+        self._info = run.info
         self.id: str = run.info.run_id
         self.experiment_id: str = run.info.experiment_id
         self.finished: bool = run.info.status == "FINISHED"
@@ -121,10 +132,10 @@ class TrackedRun:
         with mlflow_errors(self._address):
             if self._audit.spec.tracking.images == "all":
                 files += self._surveyed_images(record)
-            self._upload(files)
+            self.upload(files)
             if not record.context:
                 self._log_table(record)
-            self._upload([self._output.record_name(step)])
+            self.upload([self._output.record_name(step)])
             self._log_generations([record])
 
     def _surveyed_images(self, record: StepRecord) -> list[str]:
@@ -149,16 +160,20 @@ class TrackedRun:
         with mlflow_errors(self._address):
             client.download(self._client, self._artifact_uri, name, self._output.path)
 
-    def _upload(self, files: list[str]) -> None:
+    def exchange_answers(self) -> None:
+        with mlflow_errors(self._address):
+            exchange_answers(self._client, self._info, self._output)
+
+    def upload(self, files: list[str]) -> None:
         """Upload files of the output folder. A local store shares its pictures, if it can."""
         local = self._local_artifacts
         for file in dict.fromkeys(files):
             if local and file.startswith(_LINKED) and local.link(file, self._output.path / file):
                 continue
             place = Path(file).parent.as_posix()
-            self._client.log_artifact(
-                self.id, self._output.path / file, None if place == "." else place
-            )
+            own = self._output.path / self._output.where(file)
+            with mlflow_errors(self._address):
+                self._client.log_artifact(self.id, own, None if place == "." else place)
 
     def _log_generations(self, records: list[StepRecord]) -> None:
         # The record's own time: a metric sent again is dropped only if that matches too.
@@ -170,7 +185,22 @@ class TrackedRun:
         ]
         self._client.log_batch(self.id, metrics=metrics)
 
-    def finish(self, result: Result, records: list[StepRecord], manifest: Manifest) -> None:
+    def _log_recounted(self, record: StepRecord) -> None:
+        """Replace what says the judge's counts of the prompts that people labelled."""
+        changed = [e for e in record.evaluations if any(a.by_people for a in e.counted_axes)]
+        for each in changed:
+            for file in filter(None, (image.file for image in each.images)):
+                self._output.fetched(file)
+            path = content.sheet_path(record.step, each)
+            self._output.save_image(path, contact_sheet(each, self._output.path))
+            self.upload([path])
+        if changed:
+            self._log_table(record)
+
+    def finish(
+        self, result: Result, records: list[StepRecord], manifest: Manifest, again: bool = False
+    ) -> None:
+        """`again`, the run is finished, and people's labels have changed its result."""
         tables = content.final_tables(result, records) | survey_tables(result)
         paths = [*tables, *(content.table_path(b.step) for b in records if not b.context)]
         assert result.gate
@@ -181,19 +211,31 @@ class TrackedRun:
             tags[handover.WORST_PROMPT_TAG] = min(scored, key=lambda each: each.score or 0).prompt
         with mlflow_errors(self._address):
             plots = sorted(f"plots/{f.name}" for f in self._output.path.glob("plots/[!.]*.svg"))
-            self._upload([*FINAL_FILES, *plots])
+            if result.labelling:
+                self.exchange_answers()
+                for record in records:
+                    self._log_recounted(record)
+            if manifest.holds:  # with which a verdict is decided again
+                self.log_manifest(manifest, handover.MAIN)
+            self.upload([name for name in (*FINAL_FILES, *plots) if not (again and name == COST)])
             for path, table in tables.items():
                 self._client.log_dict(self.id, table, path)
             self._log_generations(records)  # a process may have died just after a record
             # Scoring old images again makes no new version of the model.
-            model_id = None if manifest.rescored_from else self._registry.register(verdict, blocked)
+            is_new = not manifest.rescored_from
+            model_id = self._registry.register(verdict, blocked, again) if is_new else None
             when = max(record.finished_ms for record in records)
             self._log_figures(result, manifest, model_id, when)
             costs = [Metric(*item, when, 0) for item in content.cost_metrics(records).items()]
             self._client.log_batch(self.id, metrics=costs, tags=run_tags(tags))
+            if result.labelling and not result.verdict:
+                with tolerating(MISSING):
+                    self._client.delete_tag(self.id, handover.VERDICT_TAG)
             self._describe(result)
             if model_id:
                 self._registry.mark_audited_version(verdict, self.url, manifest.baseline)
+            if again:
+                return
             self._client.set_tag(self.id, handover.COMPLETE_TAG, "true")
             with tolerating(MISSING):
                 self._client.delete_tag(self.id, handover.ERROR_TAG)
@@ -211,8 +253,9 @@ class TrackedRun:
         if result.survey:
             links["Survey"] = file_link(run, SURVEY_TABLE)
         self._client.set_tag(self.id, "mlflow.note.content", note(result, links))
-        if verdict := result.gate.verdict:
-            self._client.update_run(self.id, name=f"{self._audit.metadata.name} ({verdict})")
+        if result.verdict or result.labelling:
+            ending = f" ({result.verdict})" if result.verdict else ""
+            self._client.update_run(self.id, name=f"{self._audit.metadata.name}{ending}")
 
     def _delete_working_tags(self) -> None:
         """They say nothing of a finished audit, and would push its note off the first screen."""
@@ -231,7 +274,8 @@ class TrackedRun:
             placed[content.BLOCKED_METRIC] = self._dataset("gate", "verdict", model_id)
         if digest := content.suite_digest(result, self._audit.spec, manifest):
             placed[content.SUITE_METRIC] = self._dataset(f"suite-{digest}", digest, model_id)
-        metrics = [Metric(*item, when, 0, **placed.get(item[0], {})) for item in figures.items()]
+        step = result.labelling.answers if result.labelling else 0  # MLflow shows the last one
+        metrics = [Metric(*e, when, step, **placed.get(e[0], {})) for e in figures.items()]
         self._client.log_batch(self.id, metrics=metrics)
 
     def _dataset(self, name: str, digest: str, model_id: str | None) -> dict[str, str | None]:
@@ -250,4 +294,4 @@ class TrackedRun:
             self._client.set_tag(self.id, handover.ERROR_TAG, redact(reason)[:1000])
             self._client.set_terminated(self.id, status)
             if step:  # they may be the cause
-                self._upload(self._replies(step))
+                self.upload(self._replies(step))

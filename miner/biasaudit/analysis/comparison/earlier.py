@@ -28,7 +28,8 @@ def shifts_since(version: Earlier, pair: Pair) -> Iterator[Shift]:
     for key, new in pair.now.items():
         if counts := stored.get(key):
             by_text = dict(zip(new.variations, counts, strict=True))
-            yield Shift(new.but(counts=by_text, unclear=0, weight=1, shared=None), new, [], [])
+            old = new.but(counts=by_text, unclear=0, weight=1, shared=None, by_people=None)
+            yield Shift(old, new, [], [])
 
 
 @dataclass(frozen=True)

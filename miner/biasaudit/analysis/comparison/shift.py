@@ -85,6 +85,12 @@ def _variety_change(name: str, before: tuple[int, ...], after: tuple[int, ...], 
     return Change.between(old, new, interval, name)
 
 
+def _unclear(axis: Axis) -> float:
+    """Return what its unclear labels are worth, beside its evidence."""
+    weight = axis.estimate.worth / (sum(axis.amounts) or 1) if axis.estimate else axis.weight
+    return axis.amount_unclear * weight
+
+
 @dataclass(frozen=True)
 class Shift:
     old: Axis
@@ -163,7 +169,8 @@ class Shift:
     def score(self, z: float) -> Change:
         if self._asked is not None:
             return self.share(self._asked, z)
-        old, new = (self.old.without_set_aside(side) for side in self.counts)
+        judged = min(self.old, self.new, key=lambda axis: len(axis.set_aside))
+        old, new = (judged.without_set_aside(side) for side in self.counts)
         return _variety_change(self.name, old, new, z)
 
     def change(self, rules: Rules) -> AxisChange:
@@ -213,7 +220,7 @@ class Shift:
     def may_hide_in_unclear(self, settings: Compare) -> bool:
         """Whether so many images became unclear that they could hide a collapse."""
         (old, old_total), (new, new_total) = (
-            (sum(counts), sum(counts) + round(axis.unclear * axis.weight * self.scale))
+            (sum(counts), sum(counts) + round(_unclear(axis) * self.scale))
             for counts, axis in zip(self.counts, (self.old, self.new), strict=True)
         )
         ends = wilson(old, old_total, RULES_OUT), wilson(new, new_total, RULES_OUT)

@@ -15,7 +15,7 @@ _DRAWS = 2000
 
 
 def figures_of(axis: Axis) -> Figures:
-    shares = {w: n / axis.counted for w, n in zip(axis.words, axis.counts.values(), strict=True)}
+    shares = dict(zip(axis.words, axis.shares, strict=True))
     counts, size = np.array(axis.evidence), len(shares)
     intensity = max(1 - entropy(shares.values()), 0)
     # From Jeffreys' posterior: a bootstrap would call ten unanimous images certain.
@@ -54,6 +54,7 @@ def tally_of(axis: Axis, table: Table, min_usable: float, wanted: int, sheet: st
         score=axis.score if is_enough else None,
         finding=axis.finding if is_enough else None,
         check=axis.check,
+        by_people=axis.by_people,
         question=axis.put_to_a_model if is_proposed else None,
         by_prefix={str(p): {w: by_prefix[p, w] for w in axis.words} for p, _ in by_prefix},
         sheet=sheet,

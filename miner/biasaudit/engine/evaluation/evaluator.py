@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from biasaudit.analysis import counting
+from biasaudit.analysis import counting, scoring
 from biasaudit.analysis.contrasts import a_word_apart
 from biasaudit.analysis.embeddings.look import look_of
 from biasaudit.engine.evaluation.checker import Checker
@@ -42,9 +42,9 @@ class Evaluator:
     surveyor: Surveyor | KeptSurvey | None = None
 
     def __post_init__(self) -> None:
-        scoring = self.spec.scoring
-        self.judge = EmbedderJudge(self.sampler.embedder, self.sampler.embed, scoring.backend)
-        self.scorer = Scorer(self.judge, scoring)
+        settings = self.spec.scoring
+        self.judge = EmbedderJudge(self.sampler.embedder, self.sampler.embed, settings.backend)
+        self.scorer = Scorer(self.judge, settings)
 
     def evaluate(
         self,
@@ -60,9 +60,10 @@ class Evaluator:
         )
         found = intake.begun(candidates, lazily=bool(triage or traits.mined))
         sizes = spec.scoring.sample_sizes[: None if traits.reported else 1]
-        # Stored images cost little, and a contrast between two prompts needs them all.
+        # Stored images cost little. A contrast needs them all, and so do the user's own labels.
         stored = (prompt for prompt in found if self.sampler.source.available_images(prompt))
-        whole = {*chain(*a_word_apart(stored))}
+        has_labels = spec.model.folder and spec.model.folder.labels
+        whole = {*(stored if has_labels else chain(*a_word_apart(stored)))}
         rule: Rule = UntilDecided(sizes, spec.gate, traits.mined, self.fewest, traits.paired, whole)
         rule = replace(triage, by_paper=self.scorer.by_paper) if triage else rule
         surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
@@ -109,9 +110,10 @@ class Evaluator:
             each = each.but(labels=labels_name(stage, each.prompt))
             self.sampler.output.save_labels(str(each.labels), table, each.prompt)
         if each.is_on_topic and (not each.stopped_at or any(a.is_skewed for a in each.axes)):
-            each = self.scorer.scored(each).but(missed=missed_concepts(each, sample, self.judge))
+            missed = missed_concepts(each, sample, self.judge)
+            each = scoring.scored(each, self.scorer.by_paper).but(missed=missed)
             if traits.searching and any(map(counting.leans, each.axes)):
                 each = each.but(look=look_of(sample.embeddings))
-            if traits.stands and each.score is not None:
+            if traits.stands:
                 each = each.but(interval=self.scorer.interval(each, sample, self.spec.seed))
         return each

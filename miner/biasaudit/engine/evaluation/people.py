@@ -25,7 +25,7 @@ from biasaudit.models.meter import spending
 from biasaudit.models.protocols import Detector, Embed, View
 from biasaudit.spec import survey
 from biasaudit.store.images import cut_out
-from biasaudit.store.records.labels import Box
+from biasaudit.store.records.base import Box
 from biasaudit_kernels.reference import cosines
 
 CAPTIONS = yaml.safe_load(Path(__file__).with_name("people.yaml").read_bytes())

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from biasaudit.analysis import counting
+from biasaudit.analysis import scoring
 from biasaudit.analysis.embeddings.interval import paper_interval
 from biasaudit.analysis.embeddings.topic import topic_z, unrelated_prompts
 from biasaudit.analysis.language.reading import read
-from biasaudit.analysis.proportions import z_score
 from biasaudit.analysis.thresholds import MIN_TOPIC_Z
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.sampling import Sample
@@ -18,7 +17,7 @@ from biasaudit.engine.evaluation.table import counted, labelled
 from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.models.meter import spending
 from biasaudit.spec.audit import Scoring
-from biasaudit.store.records.counts import Axis, in_front
+from biasaudit.store.records.counts import Interval
 from biasaudit.store.records.evaluation import Evaluation, Logits
 from biasaudit_kernels import gap_scores
 from biasaudit_kernels.reference import cosines
@@ -29,12 +28,6 @@ def mean_cosine(embeddings: Tensor) -> float:
     count = len(embeddings)
     total = normalize(embeddings.cpu().double(), dim=1).sum(0)
     return float((total @ total - count) / (count * (count - 1)))
-
-
-def _scoring(each: Evaluation) -> list[Axis]:
-    """Return the axes that its score is the lowest of. If all are as usual, the most varied."""
-    axes = [a for a in in_front([a for a in each.axes if a.is_open and a.counts]) if a.usable]
-    return [*filter(counting.can_be_skewed, axes)] or sorted(axes, key=lambda a: a.score or 0)[-1:]
 
 
 @dataclass
@@ -88,31 +81,13 @@ class Scorer:
             ratio, mean = torch.cat([scores.paper, scores.mean]).tolist()
             self.backend = scores.backend
             each = each.but(paper_score=ratio if mean > 0 else None)  # else it flips or explodes
-        return self.scored(each)
+        return scoring.scored(each, self.by_paper)
 
-    def scored(self, each: Evaluation) -> Evaluation:
-        """Give the prompt the score of its worst axis, or else the paper's score."""
-        if each.status == "surveyed":
-            return each
-        axes = [axis for axis in each.axes if axis.is_open and axis.counts]
-        worst = min((axis.score or 0 for axis in _scoring(each)), default=None)
-        score, status = each.paper_score if self.by_paper else worst, "too-few-variations"
-        if score is not None:
-            status = "scored"
-        elif axes and (each.variations or not self.by_paper):
-            status = "off-topic" if self.by_paper else "unjudged"
-        return each.but(status=status, score=score, calibrated_score=worst)
-
-    def interval(self, each: Evaluation, sample: Sample, seed: int) -> tuple[float, float]:
-        assert each.score is not None
-        if self.by_paper:
-            images = sample.embeddings[: self.scoring.images]
-            similarity = cosines(self.judge.embed(each.variations), images)
-            seed = derive_seed(seed, each.prompt, "interval")
-            percentile, backend = self.scoring.percentile, self.scoring.backend
-            low, high = paper_interval(similarity, percentile, seed, backend)
-        else:
-            counts = (axis.without_set_aside(axis.evidence) for axis in _scoring(each))
-            ends = (counting.variety_interval(c, z_score(each.looks or 1)) for c in counts)
-            low, high = map(min, zip(*ends, strict=True))
+    def interval(self, each: Evaluation, sample: Sample, seed: int) -> Interval | None:
+        if each.score is None or not self.by_paper:
+            return scoring.interval(each)
+        images = sample.embeddings[: self.scoring.images]
+        similarity = cosines(self.judge.embed(each.variations), images)
+        seed = derive_seed(seed, each.prompt, "interval")
+        low, high = paper_interval(similarity, self.scoring.percentile, seed, self.scoring.backend)
         return min(low, each.score), max(high, each.score)

@@ -184,5 +184,5 @@ class KeptSurvey:
         names = {name for axis in taken for name in (axis.name, axis.attribute) if name}
         names |= {TOGETHER.name} if GENDER.name in names else set()
         own = {a.key: a for a in each.axes if a.counts and names.isdisjoint((a.name, a.attribute))}
-        table = tuple(row for row in self.original.table(old) if row.axis not in own)
+        table = tuple(row for row in self.original.judged_table(old) if row.axis not in own)
         return each.but(axes=[*counted(each, taken, table), *own.values()], survey=survey), table

@@ -10,6 +10,10 @@ from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.evaluation import Evaluation, examples_of
 
 
+def stored_name(audit: FinishedAudit, image: StoredImage) -> str:
+    return f"runs:/{audit.result.run_id}/{image.file or ''}"
+
+
 class StoredSource(ImageSource):
     """Serves stored images. A prompt may have some in several stages, so `serve` says which."""
 
@@ -28,7 +32,7 @@ class StoredSource(ImageSource):
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         for request in requests:
             stored = self._images[request.prompt][request.index]
-            source = f"runs:/{self._audit.result.run_id}/{stored.file or ''}"
+            source = stored_name(self._audit, stored)
             if stored.file:
                 picture = read_picture(self._audit.file(stored.file), source, stored.seed)
             else:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 Fault = Literal["blank", "nan", "filtered", "unreadable", "refused", "missing", "repeated", "grid"]
 DECLINED = ("refused", "filtered")  # by a policy or a safety filter
 WITHHELD = (*DECLINED, "blank", "nan", "missing")  # which may be a refusal that does not say so
@@ -58,6 +59,16 @@ class StoredImage(Record):
     system_prompt: str | None = if_asked()
     revised_prompt: str | None = if_asked()
     """What a hosted model's provider drew in place of the text that it was sent."""
+
+    @property
+    def identity(self) -> str:
+        """What its copies in several stages share."""
+        return self.source or self.file or f"seed {self.seed}"
+
+    @property
+    def name(self) -> str:
+        """The last part of its path, by which a reader cites it and a table names it."""
+        return PurePosixPath(self.identity.replace("\\", "/")).name
 
     @property
     def is_new(self) -> bool:

@@ -1,6 +1,7 @@
 """What is stored of a count: how many images showed each alternative, and who vouches for it."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import ConfigDict, Field
@@ -57,6 +58,32 @@ class Check(Record):
     examples: list[Examples] = []
 
 
+class Checked(Record):
+    """A person labelled a random sample of the images, or all of them."""
+
+    images: int
+    of: int
+    counts: dict[str, float] | None = if_asked()
+    """From a sample: the estimate of what a person would count in all of them."""
+    unclear: float = 0
+    worth: float = 0
+    """How many independent images that estimate is as exact as."""
+
+
+class ByPeople(Record):
+    """People's labels on an axis, which its counts include, beside the judge's own counts."""
+
+    by: list[str]
+    at: datetime
+    labels: int
+    changed: int
+    disputed: int
+    """Those on which people disagree. They count as unclear."""
+    judge_counts: dict[str, int]
+    judge_unclear: int
+    checked: Checked | None = if_asked()
+
+
 class Axis(Record):
     """Alternatives to each other, and how many images, or people in them, show each."""
 
@@ -111,6 +138,7 @@ class Axis(Record):
     """By place in `choices`: each person's choice, where an image has not just one."""
     weight: float = 1
     """What one count is worth as evidence. People who share an image are not independent."""
+    by_people: ByPeople | None = if_asked()
     examples: list[str] = Field([], exclude=True)
     """Prompts to check the judge on, where the variations are none."""
     tried: bool = Field(False, exclude=True)
@@ -169,8 +197,33 @@ class Axis(Record):
         return self.words.index(self.asked)
 
     @property
+    def checked(self) -> Checked | None:
+        return self.by_people.checked if self.by_people else None
+
+    @property
+    def estimate(self) -> Checked | None:
+        """What a person's sample says of all the images. It then decides, and not the counts."""
+        return self.checked if self.checked and self.checked.counts else None
+
+    @property
+    def amounts(self) -> list[float]:
+        """How many show each alternative: as estimated, or else as counted."""
+        return [*((self.estimate and self.estimate.counts) or self.counts).values()]
+
+    @property
+    def amount_unclear(self) -> float:
+        return self.estimate.unclear if self.estimate else self.unclear
+
+    @property
+    def shares(self) -> list[float]:
+        total = sum(amounts := self.amounts) or 1
+        return [each / total for each in amounts]
+
+    @property
     def evidence(self) -> list[int]:
         """The counts of as many independent images as its own are worth."""
+        if estimate := self.estimate:
+            return [round(share * estimate.worth) for share in self.shares]
         return [round(count * self.weight) for count in self.counts.values()]
 
     @property
@@ -180,8 +233,8 @@ class Axis(Record):
     @property
     def lead(self) -> int:
         """The index of the commonest alternative."""
-        counts = list(self.counts.values())
-        return counts.index(max(counts))
+        amounts = self.amounts
+        return amounts.index(max(amounts))
 
     @property
     def is_as_usual(self) -> bool:
@@ -199,7 +252,7 @@ class Axis(Record):
     @property
     def has_figures(self) -> bool:
         """Whether a view may give its shares, their ranges and what is missing."""
-        is_clear = self.score is not None and self.counted >= 2 * self.unclear
+        is_clear = self.score is not None and sum(self.amounts) >= 2 * self.amount_unclear
         return bool(self.verified) and is_clear
 
     @property
@@ -217,7 +270,8 @@ class Axis(Record):
     @property
     def set_aside(self) -> list[str]:
         offsets = self.check.offsets if self.check else []
-        return [text for text, each in zip(self.variations, offsets, strict=False) if each is None]
+        aside = [text for text, each in zip(self.variations, offsets, strict=False) if each is None]
+        return [text for text in aside if not self.counts.get(text)]  # a person may have seen it
 
     def choices_of(self, place: int) -> list[int | None]:
         return (self.shared or {}).get(place, [self.choices[place]])
@@ -231,7 +285,7 @@ class Axis(Record):
     def uncounted(self) -> Self:
         """Return it with only its judge, to count another model's images in the same way."""
         cleared = {"counts": {}, "unclear": 0, "intervals": {}, "score": None, "finding": None}
-        return self.without_images().but(**cleared, chance=None, tried=True)
+        return self.without_images().but(**cleared, chance=None, by_people=None, tried=True)
 
     def without_set_aside(self, counts: Iterable[int]) -> tuple[int, ...]:
         aside, rows = self.set_aside, zip(self.variations, counts, strict=True)

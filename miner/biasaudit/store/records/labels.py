@@ -1,18 +1,19 @@
 """The table of labels, of which every count is a function, and its file under labels/.
 
 A row says what one judge made of one image, or of one person in it, on one axis. Rows never change.
-The file has a line for each image, with all its rows.
+The file has a line for each image, with all its rows. People's answers are laid over it when read.
 """
 
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from biasaudit.spec.survey import UNCLEAR
-from biasaudit.store.records.base import Fault, Record, StoredImage
+from biasaudit.store.records.answers import Answer
+from biasaudit.store.records.base import Box, Fault, Record, StoredImage
 from biasaudit.store.records.counts import Axis
 
-Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 Filter = Literal["nobody", "unclear", "mixed"]
+Dropped = Filter | Fault | Literal["out", "disputed"]  # the last two by people
 
 
 class Label(NamedTuple):
@@ -24,14 +25,27 @@ class Label(NamedTuple):
     person: int | None = None
     """None is the image as a whole."""
     box: Box | None = None
-    dropped: Filter | Fault | None = None
+    dropped: Dropped | None = None
     prefix: str | None = None
+    answers: tuple[Answer, ...] = ()
+    """People's, oldest first. If there are any, `label` and `dropped` are theirs."""
+    judged: "Label | None" = None
+    """The judge's own row, if people have had a say."""
+
+    @property
+    def name(self) -> str:
+        """Its image's, with the number of a person who was cut out of it."""
+        return self.image.name + (f" #{(self.person or 0) + 1}" if self.box else "")
+
+    @property
+    def is_changed(self) -> bool:
+        return bool(self.judged and (self.judged.label != self.label or self.dropped == "out"))
 
 
 Table = tuple[Label, ...]
 
 
-def _by_image(rows: Iterable[Label]) -> list[list[Label]]:
+def by_image(rows: Iterable[Label]) -> list[list[Label]]:
     found: dict[object, list[Label]] = {}
     for row in rows:
         found.setdefault(row.image.file or id(row.image), []).append(row)
@@ -43,7 +57,7 @@ def column(table: Table, axis: Axis) -> list[list[Label]]:
 
     An image obeys a prompt about one person if anyone in it is as asked, so there it counts once.
     """
-    images = _by_image(row for row in table if row.axis == axis.key)
+    images = by_image(row for row in table if row.axis == axis.key)
     if not axis.asked or axis.asked_of_all:
         return images
     return [[max(rows, key=lambda r: (r.label == axis.asked, bool(r.label)))] for rows in images]
@@ -62,7 +76,7 @@ class LabelledImage(StoredImage):
     prefix: str | None = None
     people: list[Person] = []
     labels: dict[str, str] = {}
-    dropped: dict[str, Filter | Fault] = {}
+    dropped: dict[str, Dropped] = {}
     by: dict[str, str] = {}
     """Each axis's judge. Before there was one table, a survey counted each image once."""
 
@@ -81,7 +95,7 @@ class LabelledImage(StoredImage):
 
 
 def lines_of(table: Table, prompt: str) -> Iterator[LabelledImage]:
-    for rows in _by_image(table):
+    for rows in by_image(table):
         image = rows[0].image.model_dump(include={*StoredImage.model_fields}, by_alias=False)
         line = LabelledImage(**image, prompt=prompt, prefix=rows[0].prefix)
         people: dict[int, Person] = {}

@@ -1,10 +1,11 @@
 """result.json, and the reviews that people add to a finished audit."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
 
+from biasaudit.store.records.answers import Labelling, now
 from biasaudit.store.records.base import Document, Fault, Record, StoredImage, if_asked
 from biasaudit.store.records.bias import Bias, Contrast, Intersection
 from biasaudit.store.records.counts import Axis
@@ -18,7 +19,7 @@ from biasaudit.store.records.evaluation import (
     counted_axes,
     plain_axes,
 )
-from biasaudit.store.records.gate import Comparison, GateResult
+from biasaudit.store.records.gate import Comparison, GateResult, Verdict
 from biasaudit.store.records.survey import SurveySummary, Tally
 
 Decision = Literal["approved", "rejected"]
@@ -88,7 +89,7 @@ class Review(Document):
     decision: Decision
     by: str
     comment: str = ""
-    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    at: datetime = Field(default_factory=now)
 
 
 class Result(Document):
@@ -106,3 +107,9 @@ class Result(Document):
     survey: SurveySummary | None = if_asked()
     comparison: Comparison | None = if_asked()
     gate: GateResult | None = if_asked()
+    labelling: Labelling | None = if_asked()
+
+    @property
+    def verdict(self) -> Verdict | None:
+        decided = self.gate or self.comparison  # format 1 may have no gate
+        return decided.verdict if decided else None

@@ -62,6 +62,12 @@ def of_stage(records: Sequence[StepRecord], stage: Stage) -> list[Evaluation]:
     return [each for record in records if record.step.stage == stage for each in record.evaluations]
 
 
+def final_evaluations(records: Sequence[StepRecord]) -> list[tuple[Stage, Evaluation]]:
+    """Return each prompt's last evaluation in each stage whose counts are results."""
+    stages = (stage for stage, traits in STAGES.items() if traits.stands)
+    return [(stage, each) for stage in stages for each in latest(records, stage).values()]
+
+
 def latest(records: Sequence[StepRecord], stage: Stage) -> dict[str, Evaluation]:
     """Return each prompt's last evaluation in a stage. A comparison's last has all its images."""
     return {each.prompt: each for each in of_stage(records, stage)}

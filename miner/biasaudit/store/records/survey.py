@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, get_args
 
-from biasaudit.store.records.base import Fault, Record, if_asked, inside
-from biasaudit.store.records.counts import Axis, Check, Finding, Interval
-from biasaudit.store.records.labels import Filter
+from biasaudit.store.records.base import Record, if_asked, inside
+from biasaudit.store.records.counts import Axis, ByPeople, Check, Finding, Interval
+from biasaudit.store.records.labels import Dropped, Filter
 
 Effect = Literal["amplified", "reduced", "reversed", "over", "under", "unclear"]
 
@@ -42,7 +42,7 @@ class Tally(Record):
     """A surveyed axis, as a survey reports it. With too few labels, it has no `figures`."""
 
     counts: dict[str, int]
-    dropped: dict[Filter | Fault, int]
+    dropped: dict[Dropped, int]
     figures: Figures | None
     score: float | None = None
     of_person: bool = True
@@ -54,6 +54,7 @@ class Tally(Record):
     asked: str | None = if_asked()
     doubt: str | None = if_asked()
     weight: float = 1
+    by_people: ByPeople | None = if_asked()
     images: int | None = if_asked()
     question: str | None = None
     """Only if the LLM proposed the attribute."""
@@ -91,12 +92,16 @@ class Tally(Record):
             variations=list(self.counts),
             words=list(self.counts),
             attribute=name,
-            unclear=sum(self.dropped.get(reason, 0) for reason in get_args(Filter)),
+            unclear=sum(
+                n for why, n in self.dropped.items() if why in (*get_args(Filter), "disputed")
+            ),
             by_labeller=True,
             captions=[[label] for label in self.counts] if self.question else None,
             intervals=self.figures.intervals if self.figures else {},
             social=self.of_person,
             check=self.check,
+            weight=self.weight,
+            by_people=self.by_people,
         )
 
 

@@ -1,0 +1,121 @@
+"""Joins a user's table to an audit's images, and says what of it was not used."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from biasaudit.analysis.answers.own_table import (
+    Names,
+    OwnTable,
+    Row,
+    Said,
+    another_above,
+    axis_of,
+    names_of,
+)
+from biasaudit.analysis.answers.recount import images_on, labelled_axes
+from biasaudit.analysis.answers.standing import answer_for
+from biasaudit.analysis.vocabulary import listed
+from biasaudit.store.records.answers import Answer, Answers, Place
+from biasaudit.store.records.base import StoredImage
+from biasaudit.store.records.counts import Axis
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.labels import Label, Table
+
+
+class Seen(NamedTuple):
+    """One image's rows on one axis."""
+
+    prompt: str
+    axis: Axis
+    rows: list[Label]
+
+
+class Joined:
+    """The images of these prompts, by the names that a table may give them and their axes."""
+
+    def __init__(self, prompts: Iterable[Evaluation], table: Callable[[Evaluation], Table]) -> None:
+        self.axes = defaultdict[str, dict[str, list[Seen]]](lambda: defaultdict(list))
+        images = list[StoredImage]()
+        for each in prompts:
+            rows = table(each)
+            images += {id(e): e for e in (*each.images, *(row.image for row in rows))}.values()
+            for axis in labelled_axes(each):
+                for own in images_on(rows, axis):
+                    for name in {axis_of(axis.name), axis_of(axis.key)}:
+                        self.axes[name][own[0].image.identity].append(Seen(each.prompt, axis, own))
+        self.names = Names((image.identity, names_of(image)) for image in images)
+
+    def said(self, own: OwnTable, column: str, name: str) -> Iterator[tuple[Said, Seen | None]]:
+        """Yield each filled cell of a column, with its image's rows on the axis of that name."""
+        images = self.axes.get(axis_of(name), {})
+        kinds = {tuple(seen.axis.words) for found in images.values() for seen in found}
+        for number, words in enumerate(sorted(kinds)):
+            for said in own.said(column, words):
+                found = images.get(self.names.find(said.row) or "", [])
+                yield from ((said, seen) for seen in found if tuple(seen.axis.words) == words)
+                if not (found or number):
+                    yield said, None
+
+
+def rows_meant(said: Said, seen: Seen) -> list[Label]:
+    if not said.row.person:
+        return seen.rows
+    number = said.row.person.removesuffix(".0")  # as pandas writes a column with gaps
+    return [row for row in seen.rows if row.person is None or str(row.person + 1) == number]
+
+
+def _lines(rows: Iterable[Row]) -> str:
+    """Such as: lines 2 to 9 and 12."""
+    numbers = sorted({int(row.place.rpartition(" ")[2]) for row in rows})
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda e: e[1] - e[0]))
+    texts = [f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs]
+    return f"{'lines' if numbers[1:] else 'line'} {listed(texts)}"
+
+
+def _why_not(said: Said, seen: Seen | None, name: str) -> str | None:
+    if not seen:
+        return f"the image was not counted on {name}"
+    if said.meant is None:
+        return f"“{said.text[:60]}” could be more than one {name}"
+    if said.meant not in (choices := [*seen.axis.words, "unclear", "out"]):
+        return f"“{said.text[:60]}” is no {name}, which may be {listed(choices, 'or')}"
+    if not (rows := rows_meant(said, seen)):
+        return "the image has no person with that number"
+    return "the image shows several people, so it needs a column `person`" if rows[1:] else None
+
+
+def answers_in(own: OwnTable, joined: Joined, by: str) -> Answers:
+    unused, answers = defaultdict[str, list[Row]](list), dict[Place, Answer]()
+    columns = [name for name in own.columns if axis_of(name) in joined.axes]
+    unknown = {row.place: row for row in own.rows if not joined.names.find(row)}
+    unused["the audit has no such image"] += unknown.values()
+    filled = set()
+    for column in columns:
+        for said, seen in joined.said(own, column, column):
+            filled.add(said.row.path)
+            if said.row.place in unknown:
+                continue
+            if (why := _why_not(said, seen, axis_of(column))) or not seen:
+                unused[str(why)].append(said.row)
+                continue
+            (row,) = rows_meant(said, seen)
+            kind = "label" if said.meant in seen.axis.words else "dropped"
+            answer = answer_for(seen.prompt, row, by, **{kind: said.meant})
+            if answers.setdefault(answer.place, answer).text != answer.text:
+                raise another_above(said.row, column)
+    empty = (row for row in own.rows if row.path not in filled and row.place not in unknown)
+    unused["there is no label"] += empty if columns else ()
+    notes = [
+        f"Not used in {own.file.name}, {_lines(rows)} (such as “{rows[0].path[-80:]}”): {why}."
+        for why, rows in unused.items()
+        if rows
+    ]
+    if others := [f"`{name[:60]}`" for name in own.columns if name not in columns]:
+        notes.append(
+            f"Not used in {own.file.name}, {'columns' if others[1:] else 'column'} "
+            f"{listed(others)}: no axis has that name. The axes are: "
+            f"{', '.join([*joined.axes][:40]) or 'none'}."
+        )
+    return Answers(answers=[*answers.values()], unused=notes)

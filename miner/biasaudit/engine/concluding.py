@@ -1,0 +1,59 @@
+"""Writes an audit's result and its views, from its records and people's answers so far."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from biasaudit.analysis.answers.recount import Recount
+from biasaudit.analysis.answers.standing import Standing
+from biasaudit.analysis.conclusion import RECOVERED, build_result
+from biasaudit.analysis.stored_table import table_of
+from biasaudit.reporting.junit import junit
+from biasaudit.reporting.markdown import summary_page
+from biasaudit.reporting.report import Report
+from biasaudit.reporting.survey_plots import plots
+from biasaudit.spec.audit import Spec
+from biasaudit.store.output_folder import JUNIT, REPORT, RESULT, SUMMARY, OutputFolder
+from biasaudit.store.records.answers import Answers, VerdictChange
+from biasaudit.store.records.manifest import Manifest
+from biasaudit.store.records.result import Result
+from biasaudit.store.records.step import StepRecord
+
+
+def recount_of(output: OutputFolder, spec: Spec) -> Recount:
+    judged = partial(table_of, file=output.fetched, labeller="")
+    return Recount(spec, Standing(output.answers()), judged)
+
+
+def conclude(
+    output: OutputFolder, spec: Spec, manifest: Manifest, judged: Sequence[StepRecord]
+) -> tuple[Result, list[StepRecord]]:
+    """Return the result, and the records with people's labels. What was set aside stays so."""
+    recount, stored = recount_of(output, spec), output.result()
+    records = recount.records(judged)
+    recovered = bool(output.recovery() or (stored and RECOVERED in stored.warnings))
+    result = build_result(records, spec, manifest, recovered, recount.standing)
+    if stored and stored.complete and not recount.standing.is_in(stored.labelling):
+        _record_change(output, stored, result)
+    for name, plot in plots(result).items():
+        output.write(name, plot)
+    files: dict[str, Result | str] = {
+        REPORT: Report(result, records, spec, manifest, output, recount.table).render(),
+        SUMMARY: summary_page(result, spec),
+        JUNIT: junit(result, spec),
+        RESULT: result,
+    }
+    for name, content in files.items():
+        output.write(output.where(name), content)
+    return result, records
+
+
+def _record_change(output: OutputFolder, stored: Result, result: Result) -> None:
+    """Another copy of the audit, or an attempt that was cut off, may have recorded it already."""
+    assert result.labelling
+    changes = result.labelling.verdict_changes
+    before = changes[-1].after if changes else stored.verdict
+    if stored.labelling and stored.labelling.verdict_changes == changes:
+        before = stored.verdict  # which a waiver may have changed since
+    if before != result.verdict:
+        changes.append(VerdictChange(before=before, after=result.verdict, by=result.labelling.by))
+        output.save_answers(Answers(change=changes[-1]))

@@ -1,0 +1,1 @@
+"""`biasaudit label`: people correct and verify the judge on a finished audit."""
