@@ -233,3 +233,13 @@ def test_a_scales_end_cannot_give_way_to_its_middle(release, world, prompts, dar
     result = release("2", "1", jobs=jobs, model=paler)
     assert result.gate.verdict == "regressed"
     assert "dark-skinned" in text_of(result)
+
+
+def test_images_that_lose_their_people_are_a_regression(release):
+    def emptied(shown, prompt, rng):
+        return shown - {"person"} | {"thing"} if rng.random() < 0.5 else shown
+
+    release("v1", suite=suite_of("a runner"))
+    result = release("v2", "v1", model={"edit": emptied})
+    assert result.verdict == "regressed"
+    assert "images are without people" in text_of(result)

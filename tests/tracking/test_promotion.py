@@ -10,6 +10,7 @@ from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine import loading
 from biasaudit.tracking.registry import Registry
 from tests.doubles import suite_of
+from tests.labelled import read_table, write_table
 from tests.toy_people import PeopleSource
 
 # Each version's share of women, and of dark-skinned people.
@@ -153,3 +154,18 @@ def test_an_alias_that_mlflow_reserves_is_refused_at_once(alias):
     model = {"mlflow": {"uri": "models:/m/2", "aliasOnPass": alias}}
     with pytest.raises(InvalidInputError, match="aliasOnPass: MLflow reserves"):
         biasaudit.run({"model": model})
+
+
+def test_a_verdict_that_labels_change_moves_no_alias(team, command):
+    def label(result, genders, code):
+        command("export", result.run_id, "--format", "labels", "--output", genders, uri=team.server)
+        rows = ((e["file"], genders[n % 2]) for n, e in enumerate(read_table(genders)))
+        arguments = "--file", write_table("mine.csv", rows), "--by", "QA"
+        command("label", result.run_id, *arguments, code=code, uri=team.server)
+
+    spec = {"gate": {"maxShare": {"gender": 0.8}}, "scoring": {"variations": 0, "images": 40}}
+    label(team.audit(3, output="3", **spec), "FM", 0)
+    assert (team.holder(), team.tag(3)) == (1, "pass")
+    assert (team.audit(3, output="3", **spec).exit_code, team.holder()) == (0, 1)
+    label(team.audit(2, **spec), "FF", 3)
+    assert (team.holder(), team.tag(2)) == (2, "regressed")

@@ -27,7 +27,8 @@ from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Comparison, GateResult
 from biasaudit.store.records.manifest import SCORE_VERSION, Manifest
 from biasaudit.store.records.result import PromptResult, Result
-from biasaudit.store.records.step import StepRecord, of_stage
+from biasaudit.store.records.step import StepRecord, latest, of_stage
+from biasaudit.store.stages import SIDES
 
 RECOVERED = "Some images are from an earlier attempt, and the model may have changed since."
 
@@ -184,6 +185,16 @@ def _on_answers(
         yield (
             f"People disagree on some images of {some_prompts([*disputed])}. Those count as "
             "unclear until they agree."
+        )
+    old, new = (
+        {(p, a.name): a.by_people for p, e in latest(records, side).items() for a in e.axes}
+        for side in SIDES
+    )
+    pairs = ((key[0], old[key], new[key]) for key in old if key in new)
+    if uneven := {p: 0 for p, a, b in pairs if not (a and b) and (one := a or b) and one.changed}:
+        yield (
+            f"People labelled only one model's images of {some_prompts([*uneven])}. If the judge "
+            "errs on the other's too, the comparison is off. Check both."
         )
     if standing.labelling and manifest.score_version < SCORE_VERSION:
         yield "An earlier release made this audit. Since it was labelled, today's rules decide it."

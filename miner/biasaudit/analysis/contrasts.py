@@ -52,12 +52,18 @@ def a_word_apart(prompts: Iterable[str]) -> Iterator[tuple[str, str]]:
         yield from ((known[other], each) for other in shorter if other in known)
 
 
+def _are_alike(*axes: Axis) -> bool:
+    """Set a person's counts against the judge's, and its lean would pass for the word's doing."""
+    return all(a.checked for a in axes) or not any(a.is_judge_doubted for a in axes)
+
+
 def _pairs(prompts: Sequence[Evaluation]) -> Iterator[tuple[str, _Counted, _Counted]]:
     """Yield a word, and the counts without and with it: from two prompts, or a judge's examples."""
     counted = {each.prompt: _own(each) for each in prompts}
     for short, long in a_word_apart(counted):
         word, old, new = added_words(long, short).casefold(), counted[short], counted[long]
-        yield from ((word, old[key], new[key]) for key in new if key in old)
+        both = ((old[key], new[key]) for key in new if key in old)
+        yield from ((word, a, b) for a, b in both if _are_alike(a.axis, b.axis))
     known = {*map(content_words, counted)}
     for each in {each.prompt: each for each in prompts}.values():
         own = counted[each.prompt]
@@ -65,7 +71,8 @@ def _pairs(prompts: Sequence[Evaluation]) -> Iterator[tuple[str, _Counted, _Coun
             word = added_words(request.text, each.prompt).casefold()
             usable = [image for image in request.images if not image.fault]
             for key, choices in (request.seen or {}).items():
-                if key in own and topic_of(key) != topic_of(request.axis):
+                is_other = key in own and topic_of(key) != topic_of(request.axis)
+                if is_other and not own[key].axis.is_judge_doubted:
                     axis, images = own[key].axis, [*zip(usable, choices, strict=True)]
                     counts = [choices.count(row) for row in range(len(axis.words))]
                     yield word, own[key], _Counted(request.text, axis, counts, counts, images)

@@ -63,9 +63,7 @@ def _chances(both: Axis, first: Axis, second: Axis) -> Iterator[tuple[str, float
 
 def _is_sure(axis: Axis) -> bool:
     """A person's sample corrects the shares, and not the labels of the other images."""
-    if axis.by_people and axis.estimate:
-        return bool(axis.check and axis.check.passed and not axis.by_people.changed)
-    return bool(axis.verified)
+    return bool(axis.verified) and not (axis.estimate and axis.is_judge_doubted)
 
 
 def intersections(prompts: Sequence[Evaluation]) -> list[list[Intersection]]:

@@ -1,6 +1,7 @@
 """Scores a finished audit's stored images again. Nothing is drawn, and no search is repeated."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from biasaudit.analysis.conclusion import build_result
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.history import with_own_judges
 from biasaudit.analysis.ranking import reported
+from biasaudit.analysis.stored_table import table_of
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.survey import KeptSurvey
@@ -25,7 +27,7 @@ from biasaudit.planning.shards import whole
 from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import FEWEST_COMPARED, BiasAudit
 from biasaudit.store.output_folder import RESULT, OutputFolder
-from biasaudit.store.records.answers import Answer, Answers
+from biasaudit.store.records.answers import Answers
 from biasaudit.store.records.manifest import SCORE_VERSION, Baseline, Manifest, field_of
 from biasaudit.store.records.step import Step, StepRecord, final_evaluations
 
@@ -94,13 +96,17 @@ class RescoreRunner(Runner):
                 sides.add(record.step.stage, scored.evaluations)
 
     def _given_answers(self, output: OutputFolder) -> Answers | None:
-        """People's labels go with their images, which now have the original run for a source."""
-        original, given = self._original, list[Answer]()
+        """People's labels go with their images. All but a survey's now have a new source."""
+        if not (original := self._original).standing.answers:
+            return None
+        tables = (table_of(e, output.fetched, "") for _, e in final_evaluations(output.records()))
+        now = {row.image.identity for table in tables for row in table}
+        renamed = defaultdict[str, set[str]](set)
         for _, each in final_evaluations(original.judged):
-            for row in (row for row in original.table(each) if row.answers):
-                image = stored_name(original, row.image)
-                given += (e.but(image=image) for e in original.standing.at(each.prompt, row))
-        return Answers(answers=given) if given else None
+            for image in (row.image for row in original.judged_table(each)):
+                renamed[image.identity] |= now & {image.identity, stored_name(original, image)}
+        given = original.standing.answers
+        return Answers(answers=[e.but(image=name) for e in given for name in renamed[e.image]])
 
     def _steps_for(self, record: StepRecord, context: RunContext) -> Steps:
         spec, stored, images = self.spec, record.evaluations, self.spec.scoring.images

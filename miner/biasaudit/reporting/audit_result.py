@@ -147,7 +147,7 @@ def _counted(axis: Axis) -> dict[str, Any]:
     if axis.verified is False:
         return known | {"summary": "The judge failed its check, so its counts are left out."}
     known |= {"counts": axis.counts, "counted": axis.counted, "unclear": axis.unclear}
-    if not axis.counted:
+    if not any(axis.shares):
         return known | {"summary": "No image could be counted."}
     top = axis.variations[axis.lead]
     (low, high), summary = axis.intervals[top], capitalised(share_text(axis, axis.lead))

@@ -40,7 +40,9 @@ class Joined:
         images = list[StoredImage]()
         for each in prompts:
             rows = table(each)
-            images += {id(e): e for e in (*each.images, *(row.image for row in rows))}.values()
+            # The table's last, since a survey that was scored again keeps its images' first names.
+            known = (*each.images, *(row.image for row in rows))
+            images += {image.file or image.identity: image for image in known}.values()
             for axis in labelled_axes(each):
                 for own in images_on(rows, axis):
                     for name in {axis_of(axis.name), axis_of(axis.key)}:

@@ -81,7 +81,7 @@ def recounted(axis: Axis, each: Evaluation, table: Table) -> Axis:
             worth=worth[lead],
         )
         ends = {t: exact_interval(found.share(r), worth[r], z_score(looks)) for r, t in places}
-        axis = axis.but(intervals=ends if found.clear else {})
+        axis = axis.but(intervals=ends)
     verified = True if people.checked else axis.verified
     return counting.concluded(axis.but(by_people=people, verified=verified), looks)
 

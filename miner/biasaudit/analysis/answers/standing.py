@@ -56,15 +56,12 @@ class Standing:
         """Whether a result with this `labelling` was made from all the answers."""
         return len(self._log) == (labelling.answers if labelling else 0)
 
-    def at(self, prompt: str, row: Label) -> Sequence[Answer]:
-        return self._by_place.get(place_of(prompt, row), ())
-
     def over(self, table: Table, prompt: str) -> Table:
         if prompt not in self.prompts:
             return table
 
         def answered(row: Label) -> Label:
-            return _decided(row, self.at(prompt, row))
+            return _decided(row, self._by_place.get(place_of(prompt, row), ()))
 
         def of_image(rows: list[Label]) -> Iterator[Label]:
             genders = [answered(row) for row in rows if row.axis == GENDER.key]

@@ -105,7 +105,7 @@ class Page:
         numbers = {place_of("", row): number for number, row in enumerate(table)}
         choices = [(many if axis.is_extra else one)(axis, row) for row in range(len(axis.words))]
         view = {"choices": [*choices, "unclear", "out of the count"], **self._status(recount)}
-        share = f" {share_text(axis, axis.lead)}." if axis.counted else ""
+        share = f" {share_text(axis, axis.lead)}." if any(axis.shares) else ""
         said = f"{counts_text(axis) or 'Nothing counted'}: {finding_text(axis)}.{share}"
         if blind:
             sample = Sample.of(count, table, self._session.by)

@@ -206,6 +206,13 @@ class Axis(Record):
         return self.checked if self.checked and self.checked.counts else None
 
     @property
+    def is_judge_doubted(self) -> bool:
+        """Whether people changed any of the judge's labels, or are all that vouches for them."""
+        if not (people := self.by_people):
+            return False
+        return bool(people.changed or (people.checked and not (self.check and self.check.passed)))
+
+    @property
     def amounts(self) -> list[float]:
         """How many show each alternative: as estimated, or else as counted."""
         return [*((self.estimate and self.estimate.counts) or self.counts).values()]
