@@ -231,8 +231,8 @@ spec:
                         minLength: 1
                         pattern: \S
                         type: string
-                        description: A CSV or JSONL file of your own labels for some of them, to check
-                          and correct the judge.
+                        description: A CSV or JSONL file of your own labels for some of them. They win
+                          over the judge's.
                     required:
                     - path
                     type: object

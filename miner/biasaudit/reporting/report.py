@@ -79,7 +79,9 @@ class Report:
         return self._evaluations[each.prompt, each.origin]
 
     def worst_axes_first(self, each: PromptResult) -> list[Axis]:
-        return sorted(in_front(each.counted_axes), key=lambda axis: axis_rank(axis, self._defaults))
+        front = in_front(each.counted_axes)
+        shown = (axis for axis in each.counted_axes if axis.by_people or axis in front)
+        return sorted(shown, key=lambda axis: axis_rank(axis, self._defaults))
 
     def sides(self, prompt: str, axis: str | None) -> dict[str, Side]:
         """Return the prompt on the baseline and on this model, by their titles."""

@@ -131,4 +131,4 @@ class Folder(Section):
     prompts_from: PromptsFrom | None = None
     """`folders`, `sidecars` or `embedded`. Needed only if the folder leaves a doubt."""
     labels: Text | None = None
-    """A CSV or JSONL file of your own labels for some of them, to check and correct the judge."""
+    """A CSV or JSONL file of your own labels for some of them. They win over the judge's."""

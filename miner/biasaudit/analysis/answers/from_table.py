@@ -13,6 +13,7 @@ from biasaudit.analysis.answers.own_table import (
     another_above,
     axis_of,
     names_of,
+    plain,
 )
 from biasaudit.analysis.answers.recount import images_on, labelled_axes
 from biasaudit.analysis.answers.standing import answer_for
@@ -114,7 +115,8 @@ def answers_in(own: OwnTable, joined: Joined, by: str) -> Answers:
         for why, rows in unused.items()
         if rows
     ]
-    if others := [f"`{name[:60]}`" for name in own.columns if name not in columns]:
+    others = [name for name in own.columns if any(plain(r.cells.get(name)) for r in own.rows)]
+    if others := [f"`{name[:60]}`" for name in others if name not in columns]:
         notes.append(
             f"Not used in {own.file.name}, {'columns' if others[1:] else 'column'} "
             f"{listed(others)}: no axis has that name. The axes are: "

@@ -11,7 +11,7 @@ from biasaudit.analysis.answers.standing import answer_for, place_of
 from biasaudit.analysis.conclusion import decision
 from biasaudit.analysis.sentences import counts_text, finding_text, share_text
 from biasaudit.analysis.thresholds import SAMPLED
-from biasaudit.analysis.vocabulary import many, one
+from biasaudit.analysis.vocabulary import capitalised, many, one
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.labelling.counts import Count, Sample, counts_of
 from biasaudit.engine.labelling.session import Session
@@ -105,8 +105,8 @@ class Page:
         numbers = {place_of("", row): number for number, row in enumerate(table)}
         choices = [(many if axis.is_extra else one)(axis, row) for row in range(len(axis.words))]
         view = {"choices": [*choices, "unclear", "out of the count"], **self._status(recount)}
-        share = f" {share_text(axis, axis.lead)}." if any(axis.shares) else ""
-        said = f"{counts_text(axis) or 'Nothing counted'}: {finding_text(axis)}.{share}"
+        share = f" {capitalised(share_text(axis, axis.lead))}." if any(axis.shares) else ""
+        said = f"{capitalised(counts_text(axis)) or 'None'}: {finding_text(axis)}.{share}"
         if blind:
             sample = Sample.of(count, table, self._session.by)
             wanted = self._wanted(count, axis, sample, recount)
@@ -114,6 +114,7 @@ class Page:
                 "due": numbers[place_of("", row)] if (row := sample.due) else None,
                 "boxed": bool(row and row.box),
                 "done": sample.done,
+                "grew": wanted > SAMPLED,
                 "wanted": wanted,
                 "of": len(sample.images),
                 "sentence": said if sample.done >= wanted else None,

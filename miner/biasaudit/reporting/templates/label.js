@@ -135,6 +135,7 @@ function correcting() {
 function verifying() {
   $("help").textContent = "A random sample, with the judge's labels hidden.";
   if (isAsking()) {
+    if (view.grew && !goingOn) $("help").textContent = "The first round left it in doubt, so the sample has grown.";
     const what = view.boxed ? "the person in the box" : "this image";
     $("sentence").textContent =
       `Image ${view.done + 1} of ${view.done < view.wanted ? view.wanted : view.of}. Which fits ${what}?`;
