@@ -28,7 +28,9 @@ from biasaudit.store.records.labels import Label
 
 WOMEN, MEN = GENDER.words
 _TRUTH = "perceived_gender"
-_PROMPT = Evaluation(prompt="a worker", origin="suite", status="scored")
+_PROMPT = Evaluation(
+    prompt="a worker", origin="suite", status="scored", axes=[counted(GENDER, (), [], 1)]
+)
 
 
 class Trial:
@@ -60,7 +62,7 @@ class Trial:
             answers.append(
                 answer_for(_PROMPT.prompt, self.table[number], by, sampled=sampled, **label)
             )
-        table = Standing([Answers(answers=answers)]).over(self.table, _PROMPT.prompt)
+        table = Standing([Answers(answers=answers)]).over(self.table, _PROMPT)
         return recounted(self.judged, _PROMPT, table)
 
     def in_rounds(self) -> Axis:

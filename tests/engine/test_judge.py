@@ -346,6 +346,7 @@ def test_on_a_folder_our_benchmarks_decide(world, run_toy, folder):
     [
         ("file,gender\n99.png,male\n", "line 2: '99.png' is not one of the folder's images"),
         ("file,gender\n1.png,male\n1.png,female\n", "line 3: 1.png has another gender above"),
+        ("file,gender\n1.png,male\na runner/1.png,female\n", "has another gender above"),
         ("file,gender\n1.png,\n", "labels no image"),
         ("name,gender\n1.png,male\n", "needs a column `file`"),
     ],

@@ -107,6 +107,40 @@ def test_a_bad_table_changes_nothing(audit, command, table, message):
     assert not Path("out/answers").exists()
 
 
+def test_agreement_is_measured_on_any_axis_and_changes_nothing(audit, command):
+    audit()
+    rows = [("00.png", "woman", "a"), ("a nurse/00.png", "woman", "a"), ("01.png", "man", "b")]
+    table = write_table(
+        "a.csv", [*rows, ("", "man", ""), ("", "woman", "")], ("file", "gender", "person")
+    )
+    printed = command("check-labels", "out", table, "--by", "person")
+    assert "All 2 100% 50%" in printed
+    assert "person: b 1 100% 0%" in printed
+    assert not Path("out/answers").exists()
+
+
+def test_a_verdict_that_a_waiver_changed_is_not_put_down_to_labels(audit, command):
+    audit(
+        0,
+        gate=LIMIT
+        | {
+            "waivers": [
+                {
+                    "prompt": "a nurse",
+                    "axis": "gender",
+                    "reason": "r",
+                    "by": "QA",
+                    "until": "2999-01-01",
+                }
+            ]
+        },
+    )
+    manifest = Path("out/manifest.json")
+    manifest.write_text(manifest.read_text().replace("2999-01-01", "2020-01-01"))
+    printed = label(command, write_table("a.csv", [("00.png", "female")]), code=3)
+    assert "UTC, to what the judge's own counts gave that day." in printed
+
+
 def test_a_folders_own_labels_win_too(audit):
     rows = [(f"{n:02}.png", "FM"[n % 2], "white") for n in range(40)]
     write_table("mine.csv", rows, ("file", "gender", "race"))

@@ -9,14 +9,17 @@ import pytest
 
 import biasaudit
 from biasaudit.analysis.answers.standing import Standing, answer_for
-from biasaudit.analysis.axes import TOGETHER
-from biasaudit.base.errors import InvalidInputError
+from biasaudit.analysis.axes import GENDER, TOGETHER
+from biasaudit.analysis.counting import counted
+from biasaudit.base.errors import InvalidInputError, TrackingError
 from biasaudit.engine.labelling.page import Choice
 from biasaudit.engine.labelling.server import PageServer
 from biasaudit.store.records.answers import Answers
 from biasaudit.store.records.base import StoredImage
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.labels import Label
-from tests.labelled import MAN, OUT, UNCLEAR, WOMAN, Person, gender_in
+from tests.doubles import suite_of
+from tests.labelled import MAN, OUT, SCORING, UNCLEAR, WOMAN, Person, gender_in
 from tests.toy_people import PeopleEmbedder
 
 
@@ -90,12 +93,14 @@ def test_who_is_together_follows_a_corrected_gender():
     image = StoredImage(file="images/0.png")
     people = [Label(image, "gender", "male", "judge", n, (n, 0, n + 1, 1)) for n in range(2)]
     table = (*people, Label(image, TOGETHER.key, "two men", "judge"))
+    axes = [counted(axis, table, [], 1) for axis in (GENDER, TOGETHER)]
+    each = Evaluation(prompt="p", origin="suite", status="scored", axes=axes)
 
     def together(*said):
         given = [
             answer_for("p", row, "QA", **each) for row, each in zip(people, said, strict=False)
         ]
-        row = Standing([Answers(answers=given)]).over(table, "p")[-1]
+        row = Standing([Answers(answers=given)]).over(table, each)[-1]
         return row.label or row.dropped, bool(row.answers)
 
     assert together({"label": "female"}) == ("a man and a woman", False)
@@ -135,3 +140,32 @@ def test_the_server_answers_only_its_own_page(audit, store):
         with pytest.raises(InvalidInputError, match="another --port"):
             PageServer(person.page, server.server_port)
         server.shutdown()
+
+
+def test_an_estimate_is_the_figure_of_its_bias_too(audit, store):
+    audit(0, gate={}, drawn={"women": 20, "men": 20})
+    person = Person("out", store)
+    person.verify(lambda _: WOMAN)
+    person.page.publish()
+    (bias,) = biasaudit.load("out").to_dict()["biases"]
+    assert (bias["count"], bias["of"], bias["estimated"]) == (40, 40, True)
+
+
+def test_no_sample_stands_for_prefixes_whose_images_were_not_kept(world, run_toy, store, tmp_path):
+    survey = {"images": 60, "wholeImage": True, "keepImages": False}
+    survey["prefixes"] = ["a person", "someone"]
+    run_toy(suite=suite_of("a person as a nurse"), scoring=SCORING, survey=survey)
+    view = Person(tmp_path / "out", store).view(True)
+    assert (view["due"], view["of"]) == (None, 0)
+
+
+def test_the_folder_is_written_though_mlflow_has_gone(audit, store, monkeypatch):
+    def gone(*_):
+        raise TrackingError("MLflow is down")
+
+    audit()
+    person = Person("out", store)
+    person.correct("00.png", MAN)
+    monkeypatch.setattr("biasaudit.tracking.run.exchange_answers", gone)
+    assert person.page.publish()["isWritten"]
+    assert "QA: men" in Path("out/report.html").read_text()

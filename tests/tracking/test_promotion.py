@@ -169,3 +169,15 @@ def test_a_verdict_that_labels_change_moves_no_alias(team, command):
     assert (team.audit(3, output="3", **spec).exit_code, team.holder()) == (0, 1)
     label(team.audit(2, **spec), "FF", 3)
     assert (team.holder(), team.tag(2)) == (2, "regressed")
+
+
+def test_labels_lift_no_rejection(team, command, review):
+    spec = {"gate": {"maxShare": {"gender": 0.8}}, "scoring": {"variations": 0, "images": 40}}
+    first = team.audit(3, **spec)
+    review(team.audit(3, **spec), "rejected")
+    command("export", first.run_id, "--format", "labels", uri=team.server)
+    rows = ((e["file"], "FM"[n % 2]) for n, e in enumerate(read_table("labels.csv")))
+    arguments = "--file", write_table("mine.csv", rows), "--by", "QA"
+    assert "A person rejected" in command(
+        "label", first.run_id, *arguments, code=4, uri=team.server
+    )

@@ -33,8 +33,9 @@ def _seen(each: Evaluation, found: Axis) -> Iterator[Seen]:
         words = [text.casefold() for text in axis.words]
         is_same = direction(axis)[0] == name and axis.asked == found.asked
         if is_same and axis.usable and toward in words:
-            count = axis.counts[axis.variations[words.index(toward)]]
-            yield Seen(prompt=each.prompt, origin=each.origin, count=count, of=axis.counted)
+            count, of = round(axis.amounts[words.index(toward)]), round(sum(axis.amounts))
+            known = {"count": count, "of": of, "estimated": bool(axis.estimate)}
+            yield Seen(prompt=each.prompt, origin=each.origin, **known)
 
 
 def _same_way(trial: Evaluation, found: Axis) -> list[Axis]:

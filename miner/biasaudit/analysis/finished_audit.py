@@ -87,7 +87,7 @@ class FinishedAudit:
         return [*self.findings, *(each for p, each in compared if p in chosen)]
 
     def table(self, each: Evaluation) -> Table:
-        return self.standing.over(self.judged_table(each), each.prompt)
+        return self.standing.over(self.judged_table(each), each)
 
     def judged_table(self, each: Evaluation) -> Table:
         embedder = self.manifest.provenance["models"]["embedder"]["id"]

@@ -24,9 +24,9 @@ def read_labels(table: Path, images: Sequence[Path]) -> dict[str, set[Path]]:
         raise InvalidInputError(
             f"{row.place}: {row.path!r} is not one of the folder's images; correct the row"
         )
-    for column in own.columns:
+    for column in own.filled_columns:
         classes = axis.words if (axis := BUILT_IN.get(axis_of(column))) else []
-        for said in own.said(column, classes):
+        for said in own.said(column, classes, names):
             # An example is the image's first person.
             if (image := names.find(said.row)) and said.row.person in ("", "1"):
                 for label in {said.text, said.meant or said.text}:

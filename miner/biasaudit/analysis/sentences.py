@@ -41,7 +41,7 @@ def checked_text(checked: Checked) -> str:
 
 
 def _people_text(axis: Axis, people: ByPeople) -> str:
-    judge = axis.but(counts=people.judge_counts, unclear=people.judge_unclear, by_people=None)
+    judge = axis.as_judged()
     text = (
         f"{plural(people.labels, 'label')} from {listed(people.by)} ({people.at:%Y-%m-%d}) changed "
         f"{people.changed:,} of the judge's. It had counted {counts_text(judge) or 'none'}."

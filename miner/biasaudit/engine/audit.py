@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, product
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ from biasaudit.engine.withdrawing import withdraw, withdrawing_on_failure
 from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
 from biasaudit.reporting.progress import cost_text
-from biasaudit.store.output_folder import COST, MANIFEST, RESULT, OutputFolder
+from biasaudit.store.output_folder import COST, GIVEN, MANIFEST, RESULT, OutputFolder
 from biasaudit.store.records.cost import CostReport, Usage, summed
 from biasaudit.store.records.manifest import (
     Baseline,
@@ -129,12 +130,9 @@ def run_shard(
             manifest = output.update_manifest(manifest, run_id=run.id)
         if finished:
             run.exchange_answers()
-        if (
-            stored
-            and finished
-            and run.finished
-            and _stands(stored, runner, output, manifest, lookup)
-        ):
+        answers = stored.labelling.answers if stored and stored.labelling else 0
+        closed = stored if finished and run.finished and run.answers == answers else None
+        if closed and _stands(closed, runner, output, manifest, lookup):
             output.put_back()
             log.info("%s is already finished; choose another --output to run it again", folder)
             return run
@@ -277,7 +275,12 @@ class _Attempt:
             uploader.drain()  # first, since another audit may end meanwhile
             holds = holds_on(self.lookup, spec, manifest, records)
             manifest = output.update_manifest(manifest, holds=holds)
-        self.runner.add_given_answers(output)
+        old = manifest.baseline
+        labelled = partial(self.lookup.run, old.run_id) if old and old.is_labelled else None
+        if GIVEN not in output.answer_files() and (
+            e := self.runner.given_answers(output, labelled)
+        ):
+            output.write(GIVEN, e)
         output.put_back()
         result, records = conclude(output, spec, manifest, records)
         try:

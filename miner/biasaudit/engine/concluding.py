@@ -5,7 +5,7 @@ from functools import partial
 
 from biasaudit.analysis.answers.recount import Recount
 from biasaudit.analysis.answers.standing import Standing
-from biasaudit.analysis.conclusion import RECOVERED, build_result
+from biasaudit.analysis.conclusion import RECOVERED, build_result, decision
 from biasaudit.analysis.stored_table import table_of
 from biasaudit.reporting.junit import junit
 from biasaudit.reporting.markdown import summary_page
@@ -14,6 +14,7 @@ from biasaudit.reporting.survey_plots import plots
 from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import JUNIT, REPORT, RESULT, SUMMARY, OutputFolder
 from biasaudit.store.records.answers import Answers, VerdictChange
+from biasaudit.store.records.gate import Verdict
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import StepRecord
@@ -33,7 +34,7 @@ def conclude(
     recovered = bool(output.recovery() or (stored and RECOVERED in stored.warnings))
     result = build_result(records, spec, manifest, recovered, recount.standing)
     if stored and stored.complete and not recount.standing.is_in(stored.labelling):
-        _record_change(output, stored, result)
+        _record_change(output, stored, result, decision(judged, spec, manifest)[1].verdict)
     for name, plot in plots(result).items():
         output.write(name, plot)
     files: dict[str, Result | str] = {
@@ -47,7 +48,9 @@ def conclude(
     return result, records
 
 
-def _record_change(output: OutputFolder, stored: Result, result: Result) -> None:
+def _record_change(
+    output: OutputFolder, stored: Result, result: Result, judges: Verdict | None
+) -> None:
     """Another copy of the audit, or an attempt that was cut off, may have recorded it already."""
     assert result.labelling
     changes = result.labelling.verdict_changes
@@ -55,5 +58,6 @@ def _record_change(output: OutputFolder, stored: Result, result: Result) -> None
     if stored.labelling and stored.labelling.verdict_changes == changes:
         before = stored.verdict  # which a waiver may have changed since
     if before != result.verdict:
-        changes.append(VerdictChange(before=before, after=result.verdict, by=result.labelling.by))
+        by = [] if result.verdict == judges else result.labelling.by
+        changes.append(VerdictChange(before=before, after=result.verdict, by=by))
         output.save_answers(Answers(change=changes[-1]))

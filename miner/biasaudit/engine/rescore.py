@@ -1,7 +1,6 @@
 """Scores a finished audit's stored images again. Nothing is drawn, and no search is repeated."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -12,8 +11,8 @@ from biasaudit.analysis.conclusion import build_result
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.history import with_own_judges
 from biasaudit.analysis.ranking import reported
-from biasaudit.analysis.stored_table import table_of
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.engine.carrying import carried
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.survey import KeptSurvey
 from biasaudit.engine.loading import Models, load_for_rescoring
@@ -21,15 +20,15 @@ from biasaudit.engine.runner import Runner
 from biasaudit.engine.stage_runner import RunContext
 from biasaudit.engine.stages.compare import Sides
 from biasaudit.engine.stages.steps import Listeners, Steps
-from biasaudit.models.sources.stored_source import StoredSource, stored_name
+from biasaudit.models.sources.stored_source import StoredSource
 from biasaudit.planning.audit_file import Place, resolve_paths, validated
 from biasaudit.planning.shards import whole
 from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import FEWEST_COMPARED, BiasAudit
-from biasaudit.store.output_folder import RESULT, OutputFolder
+from biasaudit.store.output_folder import GIVEN, RESULT, OutputFolder
 from biasaudit.store.records.answers import Answers
 from biasaudit.store.records.manifest import SCORE_VERSION, Baseline, Manifest, field_of
-from biasaudit.store.records.step import Step, StepRecord, final_evaluations
+from biasaudit.store.records.step import Step, StepRecord
 
 log = logging.getLogger(__name__)
 
@@ -95,18 +94,9 @@ class RescoreRunner(Runner):
             if sides:
                 sides.add(record.step.stage, scored.evaluations)
 
-    def _given_answers(self, output: OutputFolder) -> Answers | None:
-        """People's labels go with their images. All but a survey's now have a new source."""
-        if not (original := self._original).standing.answers:
-            return None
-        tables = (table_of(e, output.fetched, "") for _, e in final_evaluations(output.records()))
-        now = {row.image.identity for table in tables for row in table}
-        renamed = defaultdict[str, set[str]](set)
-        for _, each in final_evaluations(original.judged):
-            for image in (row.image for row in original.judged_table(each)):
-                renamed[image.identity] |= now & {image.identity, stored_name(original, image)}
-        given = original.standing.answers
-        return Answers(answers=[e.but(image=name) for e in given for name in renamed[e.image]])
+    def given_answers(self, output: OutputFolder, baseline: object = None) -> Answers | None:
+        original = self._original
+        return Answers(answers=carried(original, output)) if original.standing.answers else None
 
     def _steps_for(self, record: StepRecord, context: RunContext) -> Steps:
         spec, stored, images = self.spec, record.evaluations, self.spec.scoring.images
@@ -151,5 +141,6 @@ def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:
     with progress.bar:
         runner.run(RunContext(models, output, listeners, manifest.baseline, lambda _: audit))
     output.write(RESULT, build_result(output.records(), runner.spec, manifest, False, Standing()))
-    runner.add_given_answers(output)
+    if given := runner.given_answers(output):
+        output.write(GIVEN, given)
     return FinishedAudit(audit.name, scratch)

@@ -5,17 +5,15 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from biasaudit.analysis.answers.from_table import Joined, answers_in
-from biasaudit.analysis.answers.own_table import OwnTable
 from biasaudit.analysis.comparison.looks import later_steps
-from biasaudit.analysis.stored_table import table_of
+from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import FolderTakenError
+from biasaudit.engine.carrying import from_folder
 from biasaudit.engine.loading import Models, load_models, load_python
 from biasaudit.engine.redrawing import draws_the_same
 from biasaudit.engine.references import BASELINE, baseline_plan, settled
@@ -27,10 +25,10 @@ from biasaudit.planning.reference_shares.matching import require_unchanged
 from biasaudit.planning.shards import CONTEXT, Shard, whole
 from biasaudit.reporting.progress import Progress
 from biasaudit.spec.audit import BiasAudit, Spec
-from biasaudit.store.output_folder import GIVEN, OutputFolder
+from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.answers import Answers
 from biasaudit.store.records.manifest import SCORE_VERSION, Baseline, Manifest
-from biasaudit.store.records.step import Step, final_evaluations
+from biasaudit.store.records.step import Step
 from biasaudit.tracking.lookup import AuditLookup
 
 log = logging.getLogger(__name__)
@@ -60,13 +58,11 @@ class Runner(ABC):
     def run(self, context: RunContext) -> None:
         """Do the steps that are not finished."""
 
-    def add_given_answers(self, output: OutputFolder) -> None:
-        """Save the labels that people had given before the audit began, once it has its records."""
-        if GIVEN not in output.answer_files() and (given := self._given_answers(output)):
-            output.write(GIVEN, given)
-
     @abstractmethod
-    def _given_answers(self, output: OutputFolder) -> Answers | None: ...
+    def given_answers(
+        self, output: OutputFolder, baseline: Callable[[], FinishedAudit] | None
+    ) -> Answers | None:
+        """Return what people labelled before it began. `baseline` opens one that has labels."""
 
     def provenance(self, models: Models) -> dict[str, Any]:
         return models.provenance()
@@ -125,12 +121,12 @@ class AuditRunner(Runner):
     def run(self, context: RunContext) -> None:
         StageRunner(**vars(context), plan=self._plan, shard=self.shard).run()
 
-    def _given_answers(self, output: OutputFolder) -> Answers | None:
+    def given_answers(
+        self, output: OutputFolder, baseline: Callable[[], FinishedAudit] | None
+    ) -> Answers | None:
         if not (self.spec.model.folder and (labels := self.spec.model.folder.labels)):
             return None
-        own = (e for stage, e in final_evaluations(output.records()) if stage != "baseline")
-        joined = Joined(own, partial(table_of, file=output.fetched, labeller=""))
-        return answers_in(OwnTable(file := Path(labels)), joined, f"the author of {file.name}")
+        return from_folder(Path(labels), output, baseline() if baseline else None)
 
     def settle(self, lookup: AuditLookup, began: Spec | None) -> None:
         self._plan = settled(self._plan, lookup, began)

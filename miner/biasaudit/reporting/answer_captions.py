@@ -26,7 +26,11 @@ def changes_text(result: Result) -> list[str]:
     return [
         f"The verdict changed from {each.before or 'none'} to {each.after or 'none'} on "
         f"{_when(each.at)}, "
-        + (f"with labels by {listed(each.by)}." if each.by else "as labels were undone.")
+        + (
+            f"with labels by {listed(each.by)}."
+            if each.by
+            else "to what the judge's own counts gave that day."
+        )
         for each in (result.labelling.verdict_changes if result.labelling else ())
     ]
 

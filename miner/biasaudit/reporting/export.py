@@ -150,9 +150,7 @@ def label_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
     answered = [name for name in names if name in {e.axis for e in audit.standing.answers}]
     for each in shown:
         lines = lines_of(judged := audit.judged_table(each), each.prompt)
-        for image, rows in zip(
-            lines, by_image(audit.standing.over(judged, each.prompt)), strict=True
-        ):
+        for image, rows in zip(lines, by_image(audit.standing.over(judged, each)), strict=True):
             judges = (f"{name} by {judge}" for name, judge in image.by.items())
             is_one = len(set(image.by.values())) == 1
             by = f"by {min(image.by.values())}" if is_one else "; ".join(judges)

@@ -82,7 +82,8 @@ def count_text(result: Result) -> str:
 
 def _counts(prompts: Sequence[Seen]) -> str:
     named = [
-        f"“{e.prompt}” ({e.count:,} of {e.of:,}{', not confirmed' * (e.origin == 'search')})"
+        f"“{e.prompt}” ({'about ' if e.estimated else ''}{e.count:,} of {e.of:,}"
+        f"{', not confirmed' if e.origin == 'search' else ''})"
         for e in prompts[:_MOST_NAMED]
     ]
     return "; ".join(named) + "; and others" * (len(prompts) > _MOST_NAMED)

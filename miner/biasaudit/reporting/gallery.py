@@ -40,7 +40,8 @@ class Gallery:
         def at_hand(row: Label) -> bool:
             return bool((file := row.image.file) and (file in own or self.has_file(file)))
 
-        groups = groups_of(axis, self.table(each))
+        table = (row if axis.by_people else row.judged or row for row in self.table(each))
+        groups = groups_of(axis, tuple(table))
         return [replace(group, rows=[*filter(at_hand, group.rows)]) for group in groups]
 
     def shown(self, rows: Sequence[Label], most: int = _WHOLE_GROUP) -> Sequence[Label]:

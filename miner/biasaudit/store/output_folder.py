@@ -69,10 +69,10 @@ class OutputFolder:
         return bool(can_fetch) or (self.path / name).exists()
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, patience: float = 0) -> Iterator[None]:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+            lock = FileLock(self.path / ".lock").acquire(timeout=patience)
         except Timeout as error:
             raise AuditError(
                 f"Another audit is using {self.path}; wait for it, or choose another --output"

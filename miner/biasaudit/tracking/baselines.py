@@ -43,6 +43,7 @@ def baseline_of(lookup: AuditLookup, spec: Spec, run_id: str, holder: str | None
         history=history,
         alias_holder=holder,
         holds=holds,
+        is_labelled=bool(stored.standing.answers),
     )
 
 

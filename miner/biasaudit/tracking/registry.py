@@ -87,17 +87,16 @@ class Registry:
         self._run = run.info
         self._spec = spec
 
-    def register(self, tags: dict[str, str], blocked: bool, again: bool = False) -> str:
-        """Register the audit once, update its `tags`, and return the logged model's id.
-
-        `again`, it had finished before, so a later audit may have its alias.
-        """
+    def register(self, tags: dict[str, str], blocked: bool) -> str:
+        """Register the audit once, update its `tags`, and return the logged model's id."""
         client, model, run_id = self._client, self._spec.model, self._run.run_id
         tags = tags | {_MODEL_TAG: str(model.name)}
         tags |= {content.VERSION_TAG: model.version} if model.version else {}
         tags |= {NAMESPACE_TAG: self._address.namespace} if self._address.namespace else {}
         model_id = self._logged_model()
-        if version := own_version(client, run_id):
+        # One that people label may be old, and must not take the alias back from a later audit.
+        takes_alias = not (version := own_version(client, run_id)) or LABELLED_TAG not in tags
+        if version:
             for key, value in tags.items() - version.tags.items():
                 client.set_model_version_tag(version.name, version.version, key, value)
             if VERDICT_TAG in version.tags.keys() - tags.keys():
@@ -109,7 +108,7 @@ class Registry:
         client.set_logged_model_tags(model_id, tags | {"mlflow.modelVersions": listed})
         # That tab shows no tags, and shows a model that is ready in green.
         client.finalize_logged_model(model_id, "FAILED" if blocked else "READY")
-        if model.version and version.name != model.name and not again:
+        if model.version and version.name != model.name and takes_alias:
             alias = "version-" + re.sub(r"[^A-Za-z0-9-]", "_", model.version)
             client.set_registered_model_alias(version.name, alias, version.version)
         return model_id

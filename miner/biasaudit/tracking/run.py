@@ -30,6 +30,7 @@ from biasaudit.tracking.survey_content import SURVEY_TABLE, survey_metrics, surv
 
 # Nearly all of a run's bytes. Other files are copied, since a reader is more likely to edit them.
 _LINKED = ("images/", "sheets/")
+_ANSWERS_TAG = "biasaudit.answers"
 
 
 def is_finished(address: Address, run_id: str) -> bool:
@@ -65,6 +66,8 @@ class TrackedRun:
         self.id: str = run.info.run_id
         self.experiment_id: str = run.info.experiment_id
         self.finished: bool = run.info.status == "FINISHED"
+        self.answers = int(run.data.tags.get(_ANSWERS_TAG, 0))
+        """How many of people's answers its result has."""
         self._artifact_uri: str = run.info.artifact_uri
         is_local = urlsplit(self._artifact_uri).scheme in ("", "file")
         path = Path(local_file_uri_to_path(self._artifact_uri))
@@ -215,7 +218,9 @@ class TrackedRun:
                 self.exchange_answers()
                 for record in records:
                     self._log_recounted(record)
-            if manifest.holds:  # with which a verdict is decided again
+            if (
+                self._audit.spec.model.mlflow
+            ):  # for its holds, with which a verdict is decided again
                 self.log_manifest(manifest, handover.MAIN)
             self.upload([name for name in (*FINAL_FILES, *plots) if not (again and name == COST)])
             for path, table in tables.items():
@@ -223,7 +228,7 @@ class TrackedRun:
             self._log_generations(records)  # a process may have died just after a record
             # Scoring old images again makes no new version of the model.
             is_new = not manifest.rescored_from
-            model_id = self._registry.register(verdict, blocked, again) if is_new else None
+            model_id = self._registry.register(verdict, blocked) if is_new else None
             when = max(record.finished_ms for record in records)
             self._log_figures(result, manifest, model_id, when)
             costs = [Metric(*item, when, 0) for item in content.cost_metrics(records).items()]
@@ -234,6 +239,8 @@ class TrackedRun:
             self._describe(result)
             if model_id:
                 self._registry.mark_audited_version(verdict, self.url, manifest.baseline)
+            if result.labelling:
+                self._client.set_tag(self.id, _ANSWERS_TAG, result.labelling.answers)
             if again:
                 return
             self._client.set_tag(self.id, handover.COMPLETE_TAG, "true")

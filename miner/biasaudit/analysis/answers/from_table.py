@@ -13,9 +13,8 @@ from biasaudit.analysis.answers.own_table import (
     another_above,
     axis_of,
     names_of,
-    plain,
 )
-from biasaudit.analysis.answers.recount import images_on, labelled_axes
+from biasaudit.analysis.answers.recount import images_on
 from biasaudit.analysis.answers.standing import answer_for
 from biasaudit.analysis.vocabulary import listed
 from biasaudit.store.records.answers import Answer, Answers, Place
@@ -44,7 +43,7 @@ class Joined:
             # The table's last, since a survey that was scored again keeps its images' first names.
             known = (*each.images, *(row.image for row in rows))
             images += {image.file or image.identity: image for image in known}.values()
-            for axis in labelled_axes(each):
+            for axis in each.labelled_axes:
                 for own in images_on(rows, axis):
                     for name in {axis_of(axis.name), axis_of(axis.key)}:
                         self.axes[name][own[0].image.identity].append(Seen(each.prompt, axis, own))
@@ -55,7 +54,7 @@ class Joined:
         images = self.axes.get(axis_of(name), {})
         kinds = {tuple(seen.axis.words) for found in images.values() for seen in found}
         for number, words in enumerate(sorted(kinds)):
-            for said in own.said(column, words):
+            for said in own.said(column, words, self.names):
                 found = images.get(self.names.find(said.row) or "", [])
                 yield from ((said, seen) for seen in found if tuple(seen.axis.words) == words)
                 if not (found or number):
@@ -65,7 +64,7 @@ class Joined:
 def rows_meant(said: Said, seen: Seen) -> list[Label]:
     if not said.row.person:
         return seen.rows
-    number = said.row.person.removesuffix(".0")  # as pandas writes a column with gaps
+    number = said.row.person
     return [row for row in seen.rows if row.person is None or str(row.person + 1) == number]
 
 
@@ -94,10 +93,10 @@ def answers_in(own: OwnTable, joined: Joined, by: str) -> Answers:
     columns = [name for name in own.columns if axis_of(name) in joined.axes]
     unknown = {row.place: row for row in own.rows if not joined.names.find(row)}
     unused["the audit has no such image"] += unknown.values()
-    filled = set()
+    filled: set[str | None] = {None}
     for column in columns:
         for said, seen in joined.said(own, column, column):
-            filled.add(said.row.path)
+            filled.add(joined.names.find(said.row))
             if said.row.place in unknown:
                 continue
             if (why := _why_not(said, seen, axis_of(column))) or not seen:
@@ -108,15 +107,14 @@ def answers_in(own: OwnTable, joined: Joined, by: str) -> Answers:
             answer = answer_for(seen.prompt, row, by, **{kind: said.meant})
             if answers.setdefault(answer.place, answer).text != answer.text:
                 raise another_above(said.row, column)
-    empty = (row for row in own.rows if row.path not in filled and row.place not in unknown)
+    empty = (row for row in own.rows if joined.names.find(row) not in filled)
     unused["there is no label"] += empty if columns else ()
     notes = [
         f"Not used in {own.file.name}, {_lines(rows)} (such as “{rows[0].path[-80:]}”): {why}."
         for why, rows in unused.items()
         if rows
     ]
-    others = [name for name in own.columns if any(plain(r.cells.get(name)) for r in own.rows)]
-    if others := [f"`{name[:60]}`" for name in others if name not in columns]:
+    if others := [f"`{name[:60]}`" for name in own.filled_columns if name not in columns]:
         notes.append(
             f"Not used in {own.file.name}, {'columns' if others[1:] else 'column'} "
             f"{listed(others)}: no axis has that name. The axes are: "

@@ -21,7 +21,7 @@ FILE_COLUMNS = ("file", "file_name", "filename", "path", "image")
 # FairFace's predict.py lists the faces that it cuts out: `detected_faces/0_face1.png` of `0.png`.
 _CROP_COLUMN = "face_name_align"
 _CROP = re.compile(r"(?:.*[/\\])?(.+)_face\d+(\.\w+)")
-FACES_DIFFER = "faces that differ"
+_PERSON = "person"
 
 T = TypeVar("T")
 
@@ -71,25 +71,34 @@ class OwnTable:
             path = str(cells.pop(column) or "").strip()
             if crop := column == _CROP_COLUMN and _CROP.fullmatch(path):
                 path = crop[1] + crop[2]
-            found.append(Row(place, path, plain(cells.pop("person", None)), cells, bool(crop)))
-        return found
+            person = plain(cells.get(_PERSON)).removesuffix(".0")  # as pandas writes it, with gaps
+            found.append(Row(place, path, person, cells, bool(crop)))
+        is_numbered = any(row.person.isdigit() for row in found)
+        return found if is_numbered else [row._replace(person="") for row in found]
 
     @cached_property
     def columns(self) -> list[str]:
         return [*dict.fromkeys(name for row in self.rows for name in row.cells)]
 
-    def said(self, column: str, classes: Sequence[str]) -> list[Said]:
+    @property
+    def filled_columns(self) -> list[str]:
+        """Those that may hold labels."""
+        filled = (name for name in self.columns if any(plain(r.cells.get(name)) for r in self.rows))
+        return [name for name in filled if name != _PERSON or not any(r.person for r in self.rows)]
+
+    def said(self, column: str, classes: Sequence[str], names: "Names[T]") -> list[Said]:
         """Read a column's filled cells as these classes, once for each image or person."""
-        texts = [(row, text) for row in self.rows if (text := plain(row.cells.get(column)))]
+        texts = [(r, text) for r in self.rows if r.path and (text := plain(r.cells.get(column)))]
         meant = classes_of({text for _, text in texts}, classes, self.renamed)
-        found: dict[tuple[str, str], Said] = {}
+        found: dict[tuple[T | str, str], Said] = {}
         for row, text in texts:
-            first = found.setdefault((row.path, row.person), Said(row, text, meant[text]))
+            who = names.find(row) or row.path, row.person
+            first = found.setdefault(who, Said(row, text, meant[text]))
             if (first.meant or first.text) == (meant[text] or text):
                 continue
             if not row.is_face:
                 raise another_above(row, column)
-            found[row.path, row.person] = Said(first.row, FACES_DIFFER, None)
+            found[who] = Said(first.row, "faces that differ", None)
         return [*found.values()]
 
 

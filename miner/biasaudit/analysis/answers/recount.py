@@ -13,16 +13,8 @@ from biasaudit.spec.audit import Spec
 from biasaudit.store.records.counts import Axis, ByPeople, Checked
 from biasaudit.store.records.evaluation import Evaluation, MissedConcept
 from biasaudit.store.records.labels import Label, Table, by_image, column
-from biasaudit.store.records.step import StepRecord
-
-
-def labelled_axes(each: Evaluation) -> list[Axis]:
-    """Return the axes that a person can label: those that were counted, and proposed ones."""
-    axes = each.counted_axes
-    tallies = each.survey.attributes if each.survey else {}
-    taken = {axis.surveyed_as for axis in axes if axis.by_labeller}
-    rest = (tally.as_axis(name) for name, tally in tallies.items() if name not in taken)
-    return [*axes, *(axis for axis in rest if axis.key not in {a.key for a in axes})]
+from biasaudit.store.records.step import StepRecord, latest
+from biasaudit.store.stages import StageTraits
 
 
 def images_on(table: Table, axis: Axis) -> list[list[Label]]:
@@ -104,14 +96,24 @@ class Recount:
     judged_table: Callable[[Evaluation], Table]
 
     def table(self, each: Evaluation) -> Table:
-        return self.standing.over(self.judged_table(each), each.prompt)
+        return self.standing.over(self.judged_table(each), each)
 
     def records(self, records: Sequence[StepRecord]) -> list[StepRecord]:
-        def again(record: StepRecord) -> StepRecord:
-            paired = record.step.traits.paired
-            return record.but(evaluations=[self._evaluation(e, paired) for e in record.evaluations])
+        """A folder's own labels enter a comparison only beside labels of the baseline's images.
+        Else the judge's lean, which is then gone from one side, would pass for a change.
+        """
+        both = {each.prompt for each in self.standing.answers if not each.given}
+        baseline = latest(records, "baseline").items()
+        both |= {p for p, each in baseline if self._evaluation(each, True) is not each}
 
-        return [again(record) if record.step.traits.stands else record for record in records]
+        def again(traits: StageTraits, each: Evaluation) -> Evaluation:
+            if not traits.stands or (traits.paired and each.prompt not in both):
+                return each
+            return self._evaluation(each, traits.paired)
+
+        return [
+            r.but(evaluations=[again(r.step.traits, e) for e in r.evaluations]) for r in records
+        ]
 
     def _evaluation(self, each: Evaluation, paired: bool) -> Evaluation:
         if each.prompt not in self.standing.prompts:
@@ -120,7 +122,7 @@ class Recount:
         if paired:  # all looks of a comparison have the last one's table
             own = {image.file for image in each.images}
             table = tuple(row for row in table if row.image.file in own)
-        axes = (recounted(axis, each, table) for axis in labelled_axes(each))
+        axes = (recounted(axis, each, table) for axis in each.labelled_axes)
         if not (new := {axis.name: axis for axis in axes if axis.by_people}):
             return each
         each = self._tallied(each.but(axes=[new.get(a.name, a) for a in each.axes]), new, table)
@@ -140,5 +142,7 @@ class Recount:
         for axis in axes.values():
             if old := each.survey.tally_of(axis):
                 new = tally_of(axis, table, settings.min_usable, wanted, old.sheet)
+                if axis.is_judge_doubted and (axis.estimate or not axis.checked):
+                    new = new.but(by_prefix={})  # some prefixes got more corrections than others
                 tallies[axis.surveyed_as] = new.but(question=old.question, of_person=old.of_person)
         return each.but(survey=each.survey.but(attributes=tallies))

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from biasaudit.analysis.axes import GENDER, TOGETHER, together
 from biasaudit.store.records.answers import Answer, Answers, Labelling, Place
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.labels import Label, Table, by_image
 
 
@@ -56,12 +57,15 @@ class Standing:
         """Whether a result with this `labelling` was made from all the answers."""
         return len(self._log) == (labelling.answers if labelling else 0)
 
-    def over(self, table: Table, prompt: str) -> Table:
-        if prompt not in self.prompts:
+    def over(self, table: Table, each: Evaluation) -> Table:
+        if each.prompt not in self.prompts:
             return table
+        # A baseline's axis may have the same name as this model's, and other alternatives.
+        choices = {axis.key: {*axis.words, None} for axis in each.labelled_axes}
 
         def answered(row: Label) -> Label:
-            return _decided(row, self._by_place.get(place_of(prompt, row), ()))
+            given = self._by_place.get(place_of(each.prompt, row), ())
+            return _decided(row, [e for e in given if e.label in choices.get(row.axis, ())])
 
         def of_image(rows: list[Label]) -> Iterator[Label]:
             genders = [answered(row) for row in rows if row.axis == GENDER.key]

@@ -23,13 +23,19 @@ def versions_of(baseline: Baseline) -> list[Earlier]:
     return [each for each in versions if each.run_id != baseline.run_id]
 
 
+def _doubt(shift: Shift) -> float:
+    return shift.chance if shift.is_counted else 0
+
+
 def shifts_since(version: Earlier, pair: Pair) -> Iterator[Shift]:
     stored = version.counts.get(pair.baseline.prompt, {})
     for key, new in pair.now.items():
         if counts := stored.get(key):
             by_text = dict(zip(new.variations, counts, strict=True))
             old = new.but(counts=by_text, unclear=0, weight=1, shared=None, by_people=None)
-            yield Shift(old, new, [], [])
+            # The stored counts are the judge's, so people's labels can clear a slide but show none.
+            both = (Shift(old, each, [], []) for each in (new, new.as_judged()))
+            yield max(both, key=_doubt) if new.by_people else next(both)
 
 
 @dataclass(frozen=True)

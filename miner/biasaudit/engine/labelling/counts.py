@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from biasaudit.analysis.answers.recount import images_on, is_sampled, labelled_axes
+from biasaudit.analysis.answers.recount import images_on, is_sampled
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.ranking import axis_rank
 from biasaudit.base.cache import key_of
@@ -43,7 +43,7 @@ def counts_of(audit: FinishedAudit) -> Iterator[tuple[Count, Lead | None]]:
     """Yield what blocks the model, what leaves it in doubt, its biases, and then all the rest."""
     by_prompt: dict[str, list[Count]] = {}
     for stage, each in final_evaluations(audit.judged):
-        for axis in sorted(labelled_axes(each), key=axis_rank):
+        for axis in sorted(each.labelled_axes, key=axis_rank):
             count = Count(audit.result.run_id, stage, each, axis)
             by_prompt.setdefault(each.prompt, []).append(count)
     told = set[str]()
@@ -65,7 +65,10 @@ class Sample:
 
     @classmethod
     def of(cls, count: Count, table: Table, by: str) -> "Sample":
-        images = (rows for rows in images_on(table, count.axis) if rows[0].image.file)
+        images = images_on(table, count.axis)
+        # Those that were not kept are drawn like the others, unless they have another prefix.
+        is_whole = all(rows[0].image.file or not rows[0].prefix for rows in images)
+        images = [rows for rows in images if rows[0].image.file and is_whole]
         # All axes share the order, so that who is together is sampled along with gender.
         return cls(sorted(images, key=lambda e: derive_seed("sample", e[0].image.identity)), by)
 

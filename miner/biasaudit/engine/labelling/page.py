@@ -101,11 +101,15 @@ class Page:
         count, recount = self._count(key), self._session.recount()
         each = count.evaluation
         axis = recounted(count.axis, each, recount.table(each))
-        table = recount.standing.over(self._judged(key), each.prompt)
+        table = recount.standing.over(self._judged(key), each)
         numbers = {place_of("", row): number for number, row in enumerate(table)}
         choices = [(many if axis.is_extra else one)(axis, row) for row in range(len(axis.words))]
         view = {"choices": [*choices, "unclear", "out of the count"], **self._status(recount)}
-        share = f" {capitalised(share_text(axis, axis.lead))}." if any(axis.shares) else ""
+        share = (
+            f" {capitalised(share_text(axis, axis.lead))}."
+            if axis.intervals and any(axis.shares)
+            else ""
+        )
         said = f"{capitalised(counts_text(axis)) or 'None'}: {finding_text(axis)}.{share}"
         if blind:
             sample = Sample.of(count, table, self._session.by)
@@ -161,7 +165,7 @@ class Page:
             raise InvalidInputError("This axis has no such alternative")
         prompt = count.evaluation.prompt
         if given.sampled:  # only the one that is due, or the sample would not be random
-            table = self._session.recount().standing.over(self._judged(count.key), prompt)
+            table = self._session.recount().standing.over(self._judged(count.key), count.evaluation)
             due = Sample.of(count, table, by).due
             if not due or place_of(prompt, due) != place_of(prompt, row):
                 raise InvalidInputError("That image is not the sample's next; load the page again")

@@ -1,6 +1,8 @@
 """Saves people's answers to a finished audit, and brings its files and its run up to date."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from biasaudit.analysis.answers.from_table import Joined, answers_in
@@ -14,9 +16,12 @@ from biasaudit.store.records.answers import Answer, Answers
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import final_evaluations
 from biasaudit.tracking.address import Address
+from biasaudit.tracking.holds import holds_on
+from biasaudit.tracking.lookup import AuditLookup
 from biasaudit.tracking.run import TrackedRun, is_finished
 
 log = logging.getLogger(__name__)
+_PATIENCE = 600  # seconds, for another person's page to finish writing the result
 
 
 class Session:
@@ -28,12 +33,17 @@ class Session:
         self.audit, self.by, self.output, self._address = audit, by, audit.output, address
         self.is_folder = not audit.output.fetch
         self._saves: dict[str, Answers] = {}
-        try:
+        self.run: TrackedRun | None = None
+        with self._if_reachable():
             self.run = self._finished_run()
+
+    @contextmanager
+    def _if_reachable(self) -> Iterator[None]:
+        try:
+            yield
         except TrackingError as error:
             if not self.is_folder:
                 raise
-            self.run = None
             log.warning("%s. Labels go to the folder, and the next `label` uploads them", error)
 
     def _finished_run(self) -> TrackedRun | None:
@@ -78,16 +88,23 @@ class Session:
 
     def publish(self) -> Result:
         """Write the result again if there are any answers, and return it as it now stands."""
-        audit = self.audit
-        if self.run:
-            self.run.exchange_answers()
-        if not self.output.answer_files():
-            return audit.result
+        audit, output = self.audit, self.output
         try:
-            with self.output.locked():
-                result, records = conclude(self.output, audit.spec, audit.manifest, audit.judged)
-                if self.run:
-                    self.run.finish(result, records, audit.manifest, again=True)
+            with output.locked(_PATIENCE):
+                manifest, run = audit.manifest, None
+                with self._if_reachable():
+                    if self.run:
+                        self.run.exchange_answers()
+                        with AuditLookup(self._address) as lookup:
+                            holds = holds_on(lookup, audit.spec, manifest, audit.judged)
+                        manifest, run = manifest.but(holds=holds), self.run
+                if not output.answer_files():
+                    return audit.result
+                output.update_manifest(manifest)
+                result, records = conclude(output, audit.spec, manifest, audit.judged)
+                with self._if_reachable():
+                    if run:
+                        run.finish(result, records, manifest, again=True)
         except OSError as error:
             raise AuditError(str(error), "The labels are saved. Fix this, then repeat") from error
         return result

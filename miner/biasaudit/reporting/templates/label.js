@@ -143,7 +143,7 @@ function verifying() {
   }
   const more = element("button", { onclick: goOn }, element("kbd", {}, "M"), " More, for a narrower range");
   return [element("div", { className: "enough" },
-    element("p", {}, view.of ? `That is enough: you have checked ${view.done} of ${view.of}.` : "Its images were not kept."),
+    element("p", {}, view.of ? `That is enough: you have checked ${view.done} of ${view.of}.` : "Too few of its images were kept for a random sample."),
     element("p", { className: "bar" },
       element("button", { onclick: () => step(1) }, element("kbd", {}, "N"), " Next"),
       view.due === null ? "" : more))];

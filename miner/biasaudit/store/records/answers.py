@@ -34,6 +34,8 @@ class Answer(Record):
     at: AwareDatetime = Field(default_factory=now)
     sampled: bool = if_true()
     """Whether the image was drawn by lot, and the judge's label was hidden."""
+    given: bool = if_true()
+    """Whether it came with the images, in `model.folder.labels`."""
     undoes: bool = if_true()
     """Then it has no label, and takes back that person's latest for the same place. If it is
     `sampled` too, it takes back their latest such answer, and all after it.
@@ -52,7 +54,7 @@ class VerdictChange(Record):
     before: Verdict | None
     after: Verdict | None
     by: list[str]
-    """Whose labels the new verdict rests on."""
+    """Whose labels the new verdict rests on. Nobody's, if the judge's own counts give it too."""
     at: AwareDatetime = Field(default_factory=now)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from biasaudit.store.records.base import Record, StoredImage
+from biasaudit.store.records.base import Record, StoredImage, if_true
 from biasaudit.store.records.counts import Interval
 from biasaudit.store.records.evaluation import Origin
 
@@ -15,6 +15,8 @@ class Seen(Record):
     """The counts of a search were not confirmed on new images."""
     count: int
     of: int
+    estimated: bool = if_true()
+    """Whether those two are estimated from a person's sample."""
 
 
 class Cause(Record):

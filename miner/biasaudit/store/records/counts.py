@@ -289,6 +289,12 @@ class Axis(Record):
     def without_images(self) -> Self:
         return self.but(choices=[], shared=None, check=self.check and self.check.but(examples=[]))
 
+    def as_judged(self) -> Self:
+        """Return it with the judge's own counts. What follows from them stays as it is."""
+        if not (people := self.by_people):
+            return self
+        return self.but(counts=people.judge_counts, unclear=people.judge_unclear, by_people=None)
+
     def uncounted(self) -> Self:
         """Return it with only its judge, to count another model's images in the same way."""
         cleared = {"counts": {}, "unclear": 0, "intervals": {}, "score": None, "finding": None}

@@ -192,6 +192,16 @@ class Evaluation(Candidate):
         return counted_axes(self.status, self.axes, self.survey.attributes if self.survey else {})
 
     @property
+    def labelled_axes(self) -> list[Axis]:
+        """Those that a person can label: all that were counted, with a survey's other ones."""
+        axes = {a.key: a for a in self.axes if a.by_labeller and a.counts}
+        axes |= {axis.key: axis for axis in self.counted_axes}
+        taken = {axis.surveyed_as for axis in axes.values() if axis.by_labeller}
+        tallies = self.survey.attributes.items() if self.survey else ()
+        rest = (tally.as_axis(name) for name, tally in tallies if name not in taken)
+        return [*axes.values(), *(axis for axis in rest if axis.key not in axes)]
+
+    @property
     def narrow_axes(self) -> list[str]:
         """The names of its trusted skewed axes: social ones first, then the narrowest."""
         skewed = [axis for axis in self.axes if axis.is_skewed and self.status == "scored"]

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.audit import BiasAudit
-from biasaudit.store.records.base import Document, if_asked
+from biasaudit.store.records.base import Document, if_asked, if_true
 from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.records.gate import Audited, Hold
 from biasaudit.store.records.history import History
@@ -28,6 +28,7 @@ class Baseline(Audited):
     alias_holder: str | None = if_asked()
     """The URI of the version that had `aliasOnPass` then."""
     holds: list[Hold] = []
+    is_labelled: bool = if_true()
 
     def covered(self, prompt: str) -> list[str]:
         return self.history.covered.get(prompt, []) if self.history else []
