@@ -27,6 +27,7 @@ WIDEST = """() => Math.max(document.documentElement.scrollWidth, ...[...document
     'body :not(svg *)')].map(e => e.getBoundingClientRect().left + e.scrollWidth))"""
 # Takes the page apart, into each block or row about one prompt, and the rest.
 PARTS = """prompts => {
+    document.querySelectorAll('.images figcaption').forEach(name => name.remove());
     const parts = [], about = text => prompts.find(p => text === p || text.startsWith(`“${p}”`));
     for (const block of document.querySelectorAll('.lead, section, tr')) {
         const prompt = block.isConnected && about(block.querySelector('h3, td')?.textContent ?? '');
@@ -122,6 +123,9 @@ def check_findings(page, result):
         assert [
             (e.locator("h4").inner_text(), e.locator("img").count()) for e in groups
         ] == expected
+        shown = (each for each in result["prompts"] if each["prompt"] == bias["prompt"])
+        names = {Path(image["file"] or "").name for each in shown for image in each["images"]}
+        assert names & set(section.locator(".group figcaption").all_inner_texts())
 
 
 def check_every_figure(page, result):

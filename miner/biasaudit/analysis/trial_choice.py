@@ -30,7 +30,10 @@ def grounds(each: Evaluation) -> list[str | None]:
     lopsided = (name for name, t in tallies.items() if t.lopsidedness > 0 and not t.question)
     whole = each.calibrated_score is not None and each.calibrated_score < NARROW
     whole = whole and not each.counted_axes
-    narrow: Sequence[str | None] = each.narrow_axes or (None,) * whole
+    # The catalogue's unconfirmed skews are many, and would drown a gain on the others.
+    unconfirmed = {axis.name for axis in each.axes if axis.is_extra and not axis.verified}
+    main = [name for name in each.narrow_axes if name not in unconfirmed]
+    narrow: Sequence[str | None] = main or each.narrow_axes or (None,) * whole
     return list(dict.fromkeys([*narrow, *lopsided]))
 
 
