@@ -262,3 +262,20 @@ def test_a_limit_holds_for_the_prompts_that_the_baseline_brought(gate, old_toy, 
     settings = {"compare": {"baseline": "1"}, "gate": {"maxShare": {"colour": 0.9}}}
     _, printed = gate(3, "2", model=version("2"), suite=coloured("thing3"), **settings)
     assert "clearly over its limit for “thing0”" in printed
+
+
+def test_a_pass_stays_set_aside_if_writing_the_result_again_fails(
+    gate, toy, command, monkeypatch, tmp_path
+):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    spec = {"suite": coloured("thing0"), "gate": {"maxShare": {"colour": 0.6}}}
+    gate(0, **spec | {"gate": spec["gate"] | {"waivers": [waiver(until=TODAY)]}})
+    (tmp_path / "bad.yaml").write_text("{")
+    command("run", "bad.yaml", "--output", "out", code=2)
+    audit = tmp_path / "audit.yaml"
+    audit.write_text(audit.read_text().replace("Known", "Still known"))
+    monkeypatch.setattr("biasaudit.reporting.report.Report.render", full_disk)
+    command("run", audit, "--output", "out", code=1)
+    assert json.loads((tmp_path / "out/result.json").read_bytes())["gate"]["verdict"] != "pass"

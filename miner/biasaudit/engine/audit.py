@@ -281,8 +281,8 @@ class _Attempt:
             e := self.runner.given_answers(output, labelled)
         ):
             output.write(GIVEN, e)
-        output.put_back()
         result, records = conclude(output, spec, manifest, records)
+        output.put_back()  # only now, or a failure would leave an earlier pass in view
         try:
             uploader.drain()
             stages = {"load": loading, **usage_by_stage(records), "conclude": meter.read()}
