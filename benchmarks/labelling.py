@@ -13,6 +13,7 @@ from benchmarks.audits import arguments, audit
 from benchmarks.public_sets import FAIRFACE, OCCUPATION_IMAGES, OMI, Row, rows_of
 from biasaudit.analysis.answers.agreement import Agreement, Judged
 from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.store.records.labels import lines_of
 
 _SMALLEST_SET = 5
 _FAIRFACE_RACES = {
@@ -114,7 +115,8 @@ def main() -> None:
         stored = _survey(args, name, rows)
         images = {
             "/".join(Path(str(e.source)).parts[-len(Path(rows[0]["file"]).parts) :]): e
-            for e in stored.labelled_images()
+            for each in stored.findings
+            for e in lines_of(stored.judged_table(each), each.prompt)
         }
         for attribute, truth in _TRUTHS[name].items():
             judged = [

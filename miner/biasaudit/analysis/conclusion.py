@@ -180,6 +180,8 @@ def _lineage(evaluation: Evaluation, records: Sequence[StepRecord]) -> list[str]
 def _on_answers(
     records: Sequence[StepRecord], manifest: Manifest, standing: Standing
 ) -> Iterator[str]:
+    if not standing.labelling:
+        return
     axes = [(e.prompt, a) for r in records for e in r.evaluations for a in e.counted_axes]
     if disputed := dict.fromkeys(p for p, a in axes if a.by_people and a.by_people.disputed):
         yield (
@@ -196,7 +198,7 @@ def _on_answers(
             f"People labelled only one model's images of {some_prompts([*uneven])}. If the judge "
             "errs on the other's too, the comparison is off. Check both."
         )
-    if standing.labelling and manifest.score_version < SCORE_VERSION:
+    if manifest.score_version < SCORE_VERSION:
         yield "An earlier release made this audit. Since it was labelled, today's rules decide it."
 
 

@@ -1,6 +1,6 @@
 """A finished audit, read back from its output folder or from a copy of its MLflow run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from biasaudit.base.errors import InvalidInputError
 from biasaudit.store.output_folder import MANIFEST, OutputFolder
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited
-from biasaudit.store.records.labels import LabelledImage, Table, lines_of
+from biasaudit.store.records.labels import Table
 from biasaudit.store.records.manifest import Manifest, audit_of
 from biasaudit.store.records.step import StepRecord, latest
 
@@ -29,7 +29,7 @@ class FinishedAudit:
     def __init__(self, name: str, folder: Path, fetch: Callable[[str], None] | None = None) -> None:
         self.name = name
         self.output = OutputFolder(folder)
-        self.output.fetch = self._fetch = fetch
+        self.output.fetch = fetch
         manifest, result = self.output.read(MANIFEST, Manifest), self.output.result()
         if not manifest:
             raise InvalidInputError(f"{name} is no audit's output folder: it has no {MANIFEST}")
@@ -57,8 +57,8 @@ class FinishedAudit:
 
     @cached_property
     def judged(self) -> list[StepRecord]:
-        if self._fetch and not self.output.has_records():
-            self._fetch("records")
+        if self.output.fetch and not self.output.has_records():
+            self.output.fetch("records")
         if not (records := self.output.records()):
             raise InvalidInputError(f"{self.name} has lost its records/; restore them")
         if self.manifest.score_version < 2:  # only its result says which axes were skewed
@@ -98,15 +98,8 @@ class FinishedAudit:
                 f"{each.labels_file} of {self.name} is damaged; restore it"
             ) from error
 
-    def labelled_images(self) -> Iterator[LabelledImage]:
-        """Yield the reported prompts' images with the judge's labels, one prompt at a time."""
-        for each in self.findings:
-            yield from lines_of(self.judged_table(each), each.prompt)
-
     def file(self, name: str) -> Path:
-        file = self.output.path / self.output.where(name)
-        if self._fetch and not file.exists():
-            self._fetch(name)
+        file = self.output.fetched(self.output.where(name))
         if not file.exists():
             raise InvalidInputError(f"{self.name} has lost {name}; restore it")
         return file

@@ -1,9 +1,10 @@
 """Reads a prompt's table of labels, as any release stored it."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from biasaudit.store.output_folder import labelled_in
+from biasaudit.store.output_folder import OutputFolder, labelled_in
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.labels import Label, Table
 
@@ -23,3 +24,8 @@ def table_of(each: Evaluation, file: Callable[[str], Path], labeller: str, by: s
             for image, choice in zip(each.used_images, axis.choices, strict=False)
         ]
     return tuple(rows)
+
+
+def tables_in(output: OutputFolder) -> Callable[[Evaluation], Table]:
+    """Return a reader of this folder's tables, for what does not name their judges."""
+    return partial(table_of, file=output.fetched, labeller="")

@@ -1,13 +1,12 @@
 """The labels that people gave before an audit began, placed on its own images."""
 
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 
 from biasaudit.analysis.answers.from_table import Joined, answers_in
 from biasaudit.analysis.answers.own_table import OwnTable
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.stored_table import table_of
+from biasaudit.analysis.stored_table import tables_in
 from biasaudit.models.sources.stored_source import stored_name
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.answers import Answer, Answers
@@ -22,7 +21,7 @@ def carried(
     in one. They keep their source, or have that audit's run for one.
     """
     own = (each for at, each in final_evaluations(output.records()) if stage in (None, at))
-    now = {row.image.identity for each in own for row in table_of(each, output.fetched, "")}
+    now = {row.image.identity for table in map(tables_in(output), own) for row in table}
     renamed = defaultdict[str, set[str]](set)
     for _, each in final_evaluations(original.judged):
         for image in (row.image for row in original.judged_table(each)):
@@ -33,7 +32,7 @@ def carried(
 def from_folder(labels: Path, output: OutputFolder, baseline: FinishedAudit | None) -> Answers:
     """Return the answers of `model.folder.labels`, and those that a labelled baseline has."""
     own = (each for stage, each in final_evaluations(output.records()) if stage != "baseline")
-    joined = Joined(own, partial(table_of, file=output.fetched, labeller=""))
+    joined = Joined(own, tables_in(output))
     found = answers_in(OwnTable(labels), joined, f"the author of {labels.name}")
     prompts = {each.prompt for each in found.answers}
     theirs = carried(baseline, output, "baseline") if baseline else []

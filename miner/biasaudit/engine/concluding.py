@@ -1,12 +1,11 @@
 """Writes an audit's result and its views, from its records and people's answers so far."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from biasaudit.analysis.answers.recount import Recount
 from biasaudit.analysis.answers.standing import Standing
 from biasaudit.analysis.conclusion import RECOVERED, build_result, decision
-from biasaudit.analysis.stored_table import table_of
+from biasaudit.analysis.stored_table import tables_in
 from biasaudit.reporting.junit import junit
 from biasaudit.reporting.markdown import summary_page
 from biasaudit.reporting.report import Report
@@ -21,8 +20,7 @@ from biasaudit.store.records.step import StepRecord
 
 
 def recount_of(output: OutputFolder, spec: Spec) -> Recount:
-    judged = partial(table_of, file=output.fetched, labeller="")
-    return Recount(spec, Standing(output.answers()), judged)
+    return Recount(spec, Standing(output.answers()), tables_in(output))
 
 
 def conclude(

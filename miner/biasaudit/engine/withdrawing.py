@@ -51,7 +51,6 @@ def withdrawing_on_failure(folder: Path | None) -> Iterator[None]:
             # Another audit may be at work in it, and a damaged one shows no pass.
             with suppress(AuditError, OSError), (output := OutputFolder(folder)).locked():
                 result = output.result() if output.has_manifest() else None
-                decided = result and (result.gate or result.comparison)
-                if decided and decided.verdict == "pass":
+                if result and result.verdict == "pass":
                     withdraw(output, unanswered(_FAILED.format(code), code))
         raise

@@ -147,7 +147,8 @@ def label_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
     names = dict.fromkeys(row.axis for each in shown for row in audit.judged_table(each))
     if not names:
         raise InvalidInputError(f"{audit.name} has no labels; `biasaudit rescore` may give it some")
-    answered = [name for name in names if name in {e.axis for e in audit.standing.answers}]
+    axes = {each.axis for each in audit.standing.answers}
+    answered = [name for name in names if name in axes]
     for each in shown:
         lines = lines_of(judged := audit.judged_table(each), each.prompt)
         for image, rows in zip(lines, by_image(audit.standing.over(judged, each)), strict=True):

@@ -49,9 +49,8 @@ def baseline_of(lookup: AuditLookup, spec: Spec, run_id: str, holder: str | None
 
 def _history(audit: FinishedAudit, anew: bool = False) -> History:
     """`anew`, it has nothing of the versions before this audit."""
-    decided, manifest = audit.result.gate or audit.result.comparison, audit.manifest
-    passed = anew or not decided or decided.verdict in ("pass", None)
-    manifest = manifest.but(baseline=None) if anew else manifest
+    passed = anew or audit.result.verdict in ("pass", None)
+    manifest = audit.manifest.but(baseline=None) if anew else audit.manifest
     # The judge's own counts, since the next model's will have its lean too.
     return history_after(audit.identity, audit.judged, manifest, passed)
 

@@ -218,9 +218,8 @@ class TrackedRun:
                 self.exchange_answers()
                 for record in records:
                     self._log_recounted(record)
-            if (
-                self._audit.spec.model.mlflow
-            ):  # for its holds, with which a verdict is decided again
+            # For its holds, with which a verdict is decided again.
+            if self._audit.spec.model.mlflow:
                 self.log_manifest(manifest, handover.MAIN)
             self.upload([name for name in (*FINAL_FILES, *plots) if not (again and name == COST)])
             for path, table in tables.items():

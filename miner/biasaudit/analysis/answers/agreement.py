@@ -12,7 +12,7 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.store.records.counts import Interval
-from biasaudit.store.records.labels import Label
+from biasaudit.store.records.labels import Label, as_one
 
 _RESAMPLES = 1000
 
@@ -78,8 +78,8 @@ def _column(own: OwnTable, names: Sequence[str], option: str) -> str:
 
 
 def _of_image(rows: Sequence[Label]) -> str:
-    clear = {row.label for row in rows if row.label}
-    return "mixed" if len(clear) > 1 else clear.pop() if clear else rows[0].dropped or "unclear"
+    label, why = as_one(rows)
+    return label or why
 
 
 def matched(
@@ -88,8 +88,9 @@ def matched(
     """Find the images that both the user and the judge labelled. `by` is a column of groups."""
     joined = Joined(audit.findings, audit.judged_table)
     if not (images := joined.axes.get(axis_of(axis))):
-        known = ", ".join([*joined.axes][:40]) or "none"
-        raise InvalidInputError(f"{audit.name} did not survey {axis} or count it; it has {known}")
+        raise InvalidInputError(
+            f"{audit.name} did not survey {axis} or count it; it has {joined.axes_text}"
+        )
     classes = [*dict.fromkeys(w for found in images.values() for w in found[0].axis.words)]
     alike = [name for name in own.columns if axis_of(name) == axis_of(axis)]
     wanted = [tables.column_key(column)] if column else [tables.column_key(axis), *alike]

@@ -49,6 +49,10 @@ class Joined:
                         self.axes[name][own[0].image.identity].append(Seen(each.prompt, axis, own))
         self.names = Names((image.identity, names_of(image)) for image in images)
 
+    @property
+    def axes_text(self) -> str:
+        return ", ".join([*self.axes][:40]) or "none"
+
     def said(self, own: OwnTable, column: str, name: str) -> Iterator[tuple[Said, Seen | None]]:
         """Yield each filled cell of a column, with its image's rows on the axis of that name."""
         images = self.axes.get(axis_of(name), {})
@@ -117,7 +121,6 @@ def answers_in(own: OwnTable, joined: Joined, by: str) -> Answers:
     if others := [f"`{name[:60]}`" for name in own.filled_columns if name not in columns]:
         notes.append(
             f"Not used in {own.file.name}, {'columns' if others[1:] else 'column'} "
-            f"{listed(others)}: no axis has that name. The axes are: "
-            f"{', '.join([*joined.axes][:40]) or 'none'}."
+            f"{listed(others)}: no axis has that name. The axes are: {joined.axes_text}."
         )
     return Answers(answers=[*answers.values()], unused=notes)

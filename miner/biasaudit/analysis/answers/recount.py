@@ -103,8 +103,8 @@ class Recount:
         Else the judge's lean, which is then gone from one side, would pass for a change.
         """
         both = {each.prompt for each in self.standing.answers if not each.given}
-        baseline = latest(records, "baseline").items()
-        both |= {p for p, each in baseline if self._evaluation(each, True) is not each}
+        others = (e for p, e in latest(records, "baseline").items() if p not in both)
+        both |= {each.prompt for each in others if self._evaluation(each, True) is not each}
 
         def again(traits: StageTraits, each: Evaluation) -> Evaluation:
             if not traits.stands or (traits.paired and each.prompt not in both):

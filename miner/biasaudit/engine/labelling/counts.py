@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from biasaudit.analysis.answers.recount import images_on, is_sampled
+from biasaudit.analysis.answers.recount import images_on
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.ranking import axis_rank
 from biasaudit.base.cache import key_of
@@ -81,4 +81,4 @@ class Sample:
 
     @property
     def done(self) -> int:
-        return sum(is_sampled(rows) and all(map(self._is_answered, rows)) for rows in self.images)
+        return sum(all(map(self._is_answered, rows)) for rows in self.images)

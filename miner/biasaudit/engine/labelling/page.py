@@ -43,6 +43,9 @@ class Page:
         self._listed = [*counts_of(session.audit)]
         self._counts = {count.key: count for count, _ in self._listed}
         self._result = session.audit.result
+        self._stored = lru_cache(8)(
+            lambda key: self._audit.judged_table(self._count(key).evaluation)
+        )
         self._judged = lru_cache(8)(self._rows_of)
         if not self._counts:
             raise InvalidInputError(
@@ -65,7 +68,7 @@ class Page:
                 return row
             return row._replace(image=row.image.but(file=None))
 
-        return tuple(map(at_hand, self._audit.judged_table(each)))
+        return tuple(map(at_hand, self._stored(key)))
 
     def _row(self, key: str, number: int) -> Label:
         rows = self._judged(key)
@@ -100,7 +103,7 @@ class Page:
         """`blind`, it has nothing of the judge's labels until the sample is large enough."""
         count, recount = self._count(key), self._session.recount()
         each = count.evaluation
-        axis = recounted(count.axis, each, recount.table(each))
+        axis = recounted(count.axis, each, recount.standing.over(self._stored(key), each))
         table = recount.standing.over(self._judged(key), each)
         numbers = {place_of("", row): number for number, row in enumerate(table)}
         choices = [(many if axis.is_extra else one)(axis, row) for row in range(len(axis.words))]

@@ -4,7 +4,7 @@ A row says what one judge made of one image, or of one person in it, on one axis
 The file has a line for each image, with all its rows. People's answers are laid over it when read.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from biasaudit.spec.survey import UNCLEAR
@@ -94,6 +94,14 @@ class LabelledImage(StoredImage):
             yield from own or [whole]
 
 
+def as_one(rows: Sequence[Label]) -> tuple[str | None, Dropped]:
+    """Return the label on which an image's clear rows of one axis agree, or None and why."""
+    clear = {row.label for row in rows if row.label}
+    if len(clear) > 1:
+        return None, "mixed"
+    return next(iter(clear), None), rows[-1].dropped or "unclear"
+
+
 def lines_of(table: Table, prompt: str) -> Iterator[LabelledImage]:
     for rows in by_image(table):
         image = rows[0].image.model_dump(include={*StoredImage.model_fields}, by_alias=False)
@@ -101,11 +109,11 @@ def lines_of(table: Table, prompt: str) -> Iterator[LabelledImage]:
         people: dict[int, Person] = {}
         for row in rows:
             line.by[row.axis] = row.by
-            clear = {each.label for each in rows if each.axis == row.axis and each.label}
-            if len(clear) == 1:
-                line.labels[row.axis] = clear.pop()
+            label, why = as_one([each for each in rows if each.axis == row.axis])
+            if label:
+                line.labels[row.axis] = label
             else:
-                line.dropped[row.axis] = "mixed" if clear else row.dropped or "unclear"
+                line.dropped[row.axis] = why
             if row.person is not None:
                 person = people.setdefault(row.person, Person(box=row.box, labels={}))
                 person.labels[row.axis] = row.label or UNCLEAR
