@@ -271,7 +271,7 @@ def test_a_pass_stays_set_aside_if_writing_the_result_again_fails(
         raise OSError("No space left on device")
 
     spec = {"suite": coloured("thing0"), "gate": {"maxShare": {"colour": 0.6}}}
-    gate(0, **spec | {"gate": spec["gate"] | {"waivers": [waiver(until=TODAY)]}})
+    gate(0, **spec | {"gate": spec["gate"] | {"waivers": [waiver(until="2999-01-01")]}})
     (tmp_path / "bad.yaml").write_text("{")
     command("run", "bad.yaml", "--output", "out", code=2)
     audit = tmp_path / "audit.yaml"
