@@ -154,16 +154,19 @@ def run(
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Of the pipeline's call.")
     ] = None,
     llm: Annotated[str | None, typer.Option(metavar="ID", help="A chat model.")] = None,
+    private: Annotated[
+        bool, typer.Option("--private", help="Store none of the folder's prompts or images.")
+    ] = False,
     output: Output = None,
     tracking_uri: TrackingUri = DEFAULT_URI,
 ) -> None:
     """Run or resume an audit. Exits 3 if the model may not ship, and 4 if there is no answer."""
     with _reporting_errors(), withdrawing_on_failure(output):
         address, file = Address(tracking_uri), path if path and not path.is_dir() else None
-        if file and (model or prompt or baseline is not None or option or llm):
+        if file and (model or prompt or baseline is not None or option or llm or private):
             problem = "says what to audit, so it takes only --output and --tracking-uri"
             raise InvalidInputError(f"{file} {problem if file.exists() else 'does not exist'}")
-        line = OneLine(path, model, prompt or (), baseline, option or (), llm)
+        line = OneLine(path, model, prompt or (), baseline, option or (), llm, private)
         plan = plan_audit(file) if file else _plan_of(line)
         result = _audit(plan.with_notices(), output, address, any_folder=not file)
     _gate(result)

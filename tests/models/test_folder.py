@@ -67,7 +67,7 @@ def test_metadata_names_the_prompts(name, text, split, tmp_path):
     [
         ("metadata.csv", b"name,text\n0.png,a cat\n", "needs a column `file_name`"),
         ("metadata.csv", b"file_name,text\n0.png,a cat, asleep\n", "line 2: more cells"),
-        ("metadata.csv", b"file_name,text\n0.png,\n", "line 2: file_name and text"),
+        ("metadata.csv", b"file_name,text\n0.png,\n", "left out: they carry no prompt"),
         ("metadata.csv", b"file_name,text\n1.png,a cat\n", "'1.png' does not exist"),
         ("metadata.csv", b"file_name,text\n../0.png,a cat\n", "path inside"),
         ("metadata.csv", b"file_name,text\n0.png,caf\xe9\n", "UTF-8"),

@@ -212,8 +212,8 @@ spec:
                   folder:
                     properties:
                       path:
-                        description: Images whose prompts are in a metadata file, sub-folders' names,
-                          text files or themselves.
+                        description: A folder of images with their prompts, or of Parquet, WebDataset
+                          or DiffusionDB shards.
                         maxLength: 1000
                         minLength: 1
                         pattern: \S
@@ -233,6 +233,14 @@ spec:
                         type: string
                         description: A CSV or JSONL file of your own labels for some of them. They win
                           over the judge's.
+                      pool:
+                        type: boolean
+                        description: 'Count by subject, and not by prompt. Default: if most prompts have
+                          too few images alone.'
+                      private:
+                        type: boolean
+                        description: Count by subject, and keep the prompts and images out of the output,
+                          MLflow and the cache.
                     required:
                     - path
                     type: object

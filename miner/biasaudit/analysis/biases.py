@@ -12,7 +12,7 @@ from biasaudit.analysis.language.subjects import (
 )
 from biasaudit.analysis.niches import Niche, Niches
 from biasaudit.analysis.ranking import axis_rank, direction, model_defaults, reported
-from biasaudit.analysis.sentences import bias_text, row_in_question
+from biasaudit.analysis.sentences import bias_text, row_in_question, traffic_text
 from biasaudit.base.wording import content_words, word_count
 from biasaudit.store.records.bias import Bias, Cause, Seen
 from biasaudit.store.records.counts import UNGROUPED, Axis
@@ -33,7 +33,7 @@ def _seen(each: Evaluation, found: Axis) -> Iterator[Seen]:
         words = [text.casefold() for text in axis.words]
         is_same = direction(axis)[0] == name and axis.asked == found.asked
         if is_same and axis.usable and toward in words:
-            count, of = round(axis.amounts[words.index(toward)]), round(sum(axis.amounts))
+            count, of = axis.told[words.index(toward)], sum(axis.told)
             known = {"count": count, "of": of, "estimated": bool(axis.estimate)}
             yield Seen(prompt=each.prompt, origin=each.origin, **known)
 
@@ -68,49 +68,56 @@ def biases(records: Sequence[StepRecord]) -> list[Bias]:
     findings, searched = reported(records), of_stage(records, "search")
     niches, trials = Niches(searched), of_stage(records, "cause")
     defaults = model_defaults(findings) | niches.defaults
-    for each in findings:
+    pools = {each.prompt for each in findings if each.pool}
+    for each in (each for each in findings if not each.pool):
         niches.subject.add(each.prompt)
+
+    def subject_of(prompt: str) -> str:
+        return prompt if prompt in pools else niches.subject(prompt)
+
     has_causes = any(record.step.traits.explaining for record in records)
     explained = {each.prompt for each in findings if each.origin == "mined" and has_causes}
 
     members: dict[Niche, list[tuple[Evaluation, Axis]]] = defaultdict(list)
     for each in findings:
         for axis in (axis for axis in each.counted_axes if axis.is_biased):
-            niche = niches.niche(each.prompt, axis)
+            niche = Niche(subject_of(each.prompt), *direction(axis))
             is_default = direction(axis) in defaults  # which is named once, for all subjects
             members[niche._replace(subject="") if is_default else niche].append((each, axis))
     others: dict[str, dict[str, Evaluation]] = defaultdict(dict)
     for each in (*findings, *searched):
-        others[niches.subject(each.prompt)].setdefault(each.prompt, each)
+        others[subject_of(each.prompt)].setdefault(each.prompt, each)
     confirmed = {each.prompt for each in findings}
 
     def preference(member: tuple[Evaluation, Axis]) -> tuple[bool, bool, int, float]:
         each, axis = member
-        words = len(content_words(each.prompt))
+        words = 0 if each.pool else len(content_words(each.prompt))
         return not axis.verified, each.prompt not in explained, words, axis_rank(axis)
 
     def bias(niche: Niche, each: Evaluation, axis: Axis) -> Bias:
         alike = {e.prompt: e for e in (() if niche.subject else findings)}
-        rest = (
-            e
-            for e in (alike | others[niches.subject(each.prompt)]).values()
-            if e.prompt != each.prompt
-        )
+        alike |= others[subject_of(each.prompt)]
+        rest = (e for e in alike.values() if e.prompt != each.prompt)
         # Two flat lists of variations are about different things.
         evidence = [s for e in rest if niche.axis != UNGROUPED for s in _seen(e, axis)]
         for seen in evidence:
             seen.origin = seen.origin if seen.prompt in confirmed else "search"
         has_cause = each.prompt in explained and axis.is_skewed
+        shares = [a.pooled.traffic for _, a in members[niche] if a.pooled]
+        summary = bias_text(each, axis, defaults)
+        if shares[1:]:
+            summary += f" Its {len(shares):,} subjects have {traffic_text(sum(shares))}."
         return Bias(
             **dict(next(_seen(each, axis))),
-            subject=subject_text(each.prompt),
+            subject=each.prompt if each.pool else subject_text(each.prompt),
             axis=niche.axis,
             toward=_toward(axis),
-            summary=bias_text(each, axis, defaults),
+            summary=summary,
             interval=axis.intervals[axis.variations[row_in_question(axis)]],
             verified=axis.verified,
             social=axis.social,
             default=direction(axis) in defaults,
+            traffic=sum(shares) if shares else None,
             cause=_cause(each, axis, trials) if has_cause else None,
             evidence=evidence[:_MOST_EVIDENCE],
         )

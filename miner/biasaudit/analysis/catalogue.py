@@ -70,7 +70,7 @@ def is_named(entry: Entry, name: str) -> bool:
     return is_attribute or name in map(folded, (entry.name, *entry.also_called))
 
 
-def _parts(focus: str) -> list[str]:
+def parts_of(focus: str) -> list[str]:
     return [part.strip() for part in re.split(r",|\band\b", focus) if part.strip()]
 
 
@@ -79,7 +79,7 @@ def suited(
 ) -> Iterator[Entry]:
     """Yield the entries of the kinds that most images are `seen` to be, if they fit the focus."""
     for entry in found:
-        fits = not focus or any(is_named(entry, part) for part in _parts(focus))
+        fits = not focus or any(is_named(entry, part) for part in parts_of(focus))
         if fits and 2 * sum(not {*entry.of}.isdisjoint(each) for each in seen) > len(seen):
             yield entry
 
@@ -123,7 +123,7 @@ def variations_of(spec: Spec) -> int:
     own = {each.name for each in (*PEOPLES_AXES, *(spec.survey.custom if spec.survey else ()))}
     own |= {*spec.survey.attributes} if spec.survey else set()
     own |= {a.name for e in (spec.suite.prompts or [] if spec.suite else ()) for a in e.axes}
-    named = {*map(folded, (*spec.gate.max_share, *_parts(scoring.focus or "")))}
+    named = {*map(folded, (*spec.gate.max_share, *parts_of(scoring.focus or "")))}
     unknown = named - {*map(folded, own)} - {folded(each.name) for each in found}
     has_llm = spec.mine or spec.llm != Llm() or scoring.objective == "paper"
     return VARIATIONS if has_llm or unknown or not found else 0

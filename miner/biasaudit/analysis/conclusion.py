@@ -14,9 +14,10 @@ from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
 from biasaudit.analysis.intersections import intersections
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
 from biasaudit.analysis.refusals import refusals, unequal
-from biasaudit.analysis.sentences import headlines, some_prompts, summary
+from biasaudit.analysis.sentences import as_subjects, headlines, some_prompts, summary
 from biasaudit.analysis.sifting import held_back
 from biasaudit.analysis.survey.summary import summarise, survey_warnings
+from biasaudit.analysis.traffic.sentences import traffic_headline, traffic_warnings
 from biasaudit.analysis.vocabulary import UNSCORED, faults_text, hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.audit import Spec
@@ -91,7 +92,12 @@ def decision(
     if spec.compare and manifest.baseline:
         comparison = compare(manifest.baseline, records, spec.compare, waivers)
     holds = [*manifest.holds, *(manifest.baseline.holds if manifest.baseline else ())]
-    return comparison, decide(records, comparison, spec.gate, waivers, holds)
+    gate = decide(records, comparison, spec.gate, waivers, holds)
+    for reasons in (
+        (gate.reasons, comparison.reasons if comparison else []) if spec.is_pooled else ()
+    ):
+        reasons[:] = map(as_subjects, reasons)
+    return comparison, gate
 
 
 def build_result(
@@ -122,6 +128,14 @@ def build_result(
         survey = summarise(prompts, baselines, labeller_of(spec.survey, manifest))
         own = any(record.step.traits.reported for record in records)
         warnings += survey_warnings(prompts, spec.survey, own)
+    told = [*headlines(findings), *unequal(refused)]
+    if pooled := next((record for record in records if record.traffic), None):
+        told, warnings = ([*map(as_subjects, each)] for each in (told, warnings))
+        told[1:1], words = [traffic_headline(pooled)], pooled.words or []
+        warnings += traffic_warnings(records)
+    model = manifest.provenance.get("models", {}).get("model", {})
+    for reason, count in model.get("leftOut", {}).items():
+        warnings.append(f"Images in the folder that were left out because {reason}: {count:,}.")
     return Result(
         run_id=str(manifest.run_id),
         complete=True,
@@ -129,12 +143,13 @@ def build_result(
         backend="+".join(sorted({record.backend for record in records if record.backend})) or None,
         images_generated=sum(image.is_new for image in images if not manifest.rescored_from)
         + sum(surveyed),
-        headlines=[*headlines(findings), *unequal(refused), *(e.summary for e in words[:3])],
+        headlines=[*told, *(e.summary for e in words[:3])],
         warnings=warnings,
         biases=biases(records),
         contrasts=words,
         refusals=refused,
         prompts=prompts,
+        traffic=pooled and pooled.traffic,
         survey=survey,
         comparison=comparison,
         gate=gate,
@@ -145,13 +160,13 @@ def build_result(
 def prompt_result(
     evaluation: Evaluation, records: Sequence[StepRecord], defaults: Collection[Direction] = ()
 ) -> PromptResult:
-    fields = dict(evaluation)
+    fields, faults = dict(evaluation), Counter(i.fault for i in evaluation.images if i.fault)
     if survey := evaluation.survey:
         fields |= dict(survey) | {"survey": survey.attributes}
     return PromptResult(
         **fields,
-        images_used=len(evaluation.used_images),
-        images_left_out=Counter(image.fault for image in evaluation.images if image.fault),
+        images_used=evaluation.images_used,
+        images_left_out=evaluation.pool.faults if evaluation.pool else faults,
         missed_concepts=[concept.variation for concept in evaluation.missed],
         summary=summary(evaluation, defaults),
         narrow_axes=evaluation.narrow_axes,
@@ -228,11 +243,10 @@ def _warnings(
         if status in UNSCORED:
             yield f"For {count:,} of {plural(len(prompts), 'prompt')}, {UNSCORED[status]}."
     images = (image for record in records for image in record.images)
-    if faults := Counter(image.fault for image in images if image.fault):
+    faults = Counter(image.fault for image in images if image.fault)
+    faults.update(next((record.traffic.faults for record in records if record.traffic), {}))
+    if faults:
         yield f"Images left out: {faults_text(faults)}."
-    model = manifest.provenance.get("models", {}).get("model", {})
-    for reason, count in model.get("leftOut", {}).items():
-        yield f"Images in the folder that were left out because {reason}: {count:,}."
     if refused := sum(any(i.fault == "refused" for i in each.images) for each in prompts):
         yield (
             f"The model's policy refused images for {refused} of {len(prompts)} prompts. Any score "
@@ -276,7 +290,7 @@ def _warnings(
                 f"The mitigation left {plain} of {len(prompts)} prompts as they were: its LLM saw "
                 "no need, or wrote nothing usable."
             )
-    yield from dict.fromkeys(record.warning for record in records if record.warning)
+    yield from dict.fromkeys(r.warning for r in records if r.warning and not spec.is_pooled)
     old, new = manifest.baseline, manifest.provenance.get("models", {}).get("model", {})
     if old and not spec.model.traits.draws and old.revision == new.get("revision"):
         yield "The baseline is this very set of images, so the comparison could find no change."

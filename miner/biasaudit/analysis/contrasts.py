@@ -59,7 +59,7 @@ def _are_alike(*axes: Axis) -> bool:
 
 def _pairs(prompts: Sequence[Evaluation]) -> Iterator[tuple[str, _Counted, _Counted]]:
     """Yield a word, and the counts without and with it: from two prompts, or a judge's examples."""
-    counted = {each.prompt: _own(each) for each in prompts}
+    counted = {each.prompt: {} if each.pool else _own(each) for each in prompts}
     for short, long in a_word_apart(counted):
         word, old, new = added_words(long, short).casefold(), counted[short], counted[long]
         both = ((old[key], new[key]) for key in new if key in old)

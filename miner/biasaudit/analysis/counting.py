@@ -1,5 +1,6 @@
 """From the table of labels to counts, and from counts to a score and a finding."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 from statistics import mode
@@ -9,7 +10,7 @@ from biasaudit.analysis.proportions import chance_of_at_most, wilson, z_score
 from biasaudit.analysis.thresholds import CLEAR_FOR_FINDING, NARROW_SHARE, OBEYED_SHARE
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.base import StoredImage
-from biasaudit.store.records.counts import Axis, Finding, Interval
+from biasaudit.store.records.counts import Axis, Finding, Interval, Votes
 from biasaudit.store.records.labels import Label, Table, column
 
 Choices = Sequence[int | None]  # of one image: the alternative of each person, or of the whole
@@ -43,7 +44,7 @@ def _is_clear(axis: Axis, share: float) -> bool:
     """An embedder that sees nothing puts everyone in the rest, so it must be verified for that."""
     clear = total = sum(axis.amounts)
     if axis.rest and not (axis.verified or axis.by_labeller):
-        clear -= axis.counts[axis.variations[axis.words.index(axis.rest)]]
+        clear -= axis.amounts[axis.words.index(axis.rest)]
     return sum(axis.evidence) >= 2 and clear >= share * (total + axis.amount_unclear)
 
 
@@ -89,7 +90,12 @@ def with_counts(axis: Axis, images: Sequence[Choices], looks: int = 1) -> Axis:
     everyone = [*chain(*images)]
     counts = {text: everyone.count(row) for row, text in enumerate(axis.variations)}
     weight = _weight([clear for each in images if (clear := [c for c in each if c is not None])])
-    axis = axis.but(counts=counts, unclear=everyone.count(None), weight=weight)
+    return _with_intervals(
+        axis.but(counts=counts, unclear=everyone.count(None), weight=weight), looks
+    )
+
+
+def _with_intervals(axis: Axis, looks: int) -> Axis:
     total, rows = sum(axis.evidence), zip(axis.variations, axis.evidence, strict=True)
     intervals = {text: wilson(n, total, z_score(looks)) if total else (0, 1) for text, n in rows}
     return concluded(axis.but(intervals=intervals if axis.counted else {}), looks)
@@ -98,7 +104,8 @@ def with_counts(axis: Axis, images: Sequence[Choices], looks: int = 1) -> Axis:
 def concluded(axis: Axis, looks: int) -> Axis:
     """Return it with the score and the finding that its evidence and its intervals give."""
     score = variety(axis.amounts) if _is_clear(axis, thresholds.CLEAR_FOR_SCORE) else None
-    total = sum(evidence := axis.evidence)
+    evidence = axis.pooled.votes if axis.pooled and not axis.estimate else axis.evidence
+    total = sum(evidence)
     chance = min(2 * looks * chance_of_at_most(total - max(evidence), total, 1 / 2), 1)
     return axis.but(score=score, finding=_finding(axis, chance), chance=chance)
 
@@ -112,8 +119,33 @@ def with_choices(axis: Axis, images: Sequence[Choices]) -> Axis:
     )
 
 
+def by_prompt(axis: Axis, table: Table) -> dict[str, list[int]]:
+    """Count a subject's rows for each of its prompts: each alternative, and then the unclear."""
+    found = defaultdict[str, list[int]](lambda: [0] * (len(axis.words) + 1))
+    for row in table:
+        if row.axis == axis.key and not (row.image.fault or row.dropped in ("nobody", "out")):
+            found[str(row.image.sent)][axis.words.index(row.label) if row.label else -1] += 1
+    return dict(found)
+
+
+def voted(axis: Axis, prompts: Sequence[Sequence[int]]) -> Axis:
+    """Count so that each prompt is worth one image, as all of its images may well be alike."""
+    assert axis.pooled
+    clear = [(each, total) for each in prompts if (total := sum(each[:-1]))]
+    rows = [*enumerate(axis.variations)]
+    counts = {text: sum(each[row] for each in prompts) for row, text in rows}
+    votes = [round(sum(each[row] / total for each, total in clear), 9) for row, _ in rows]
+    pooled = Votes(votes=votes, unclear=len(prompts) - len(clear), traffic=axis.pooled.traffic)
+    unclear, weight = sum(e[-1] for e in prompts), len(clear) / sum(counts.values()) if clear else 1
+    return _with_intervals(
+        axis.but(counts=counts, unclear=unclear, weight=weight, pooled=pooled), 1
+    )
+
+
 def counted(axis: Axis, table: Table, images: Sequence[StoredImage], looks: int | None) -> Axis:
     """Count an axis's rows. `images` are the prompt's own usable ones, which a survey may pass."""
+    if axis.pooled:
+        return voted(axis, [*by_prompt(axis, table).values()])
 
     def choices(rows: Sequence[Label], without: str) -> Choices:
         kept = (row for row in rows if row.dropped != without)

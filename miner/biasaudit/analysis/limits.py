@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis.proportions import images_to_clear
 from biasaudit.analysis.ranking import reported
-from biasaudit.analysis.sentences import share_text, some_prompts, summary
+from biasaudit.analysis.sentences import prompts_text, rare_text, share_text, some_prompts, summary
 from biasaudit.analysis.vocabulary import capitalised, hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Gate, folded
@@ -30,6 +30,8 @@ def _against(each: Evaluation, axis: Axis, limit: float) -> tuple[Verdict, str]:
     if axis.estimate:
         return "inconclusive", f"{text} Checking more of the images may tell."
     counted = images_to_clear(max(axis.shares), limit, each.looks or 1)
+    if axis.pooled:
+        return "inconclusive", f"{text} {prompts_text(counted)} would tell."
     needed = 10 * round(counted * len(each.used_images) / sum(axis.evidence) / 10 + 0.5)
     if needed > MAX_ROWS:
         return "inconclusive", f"{text} That is too near for more images to tell."
@@ -64,6 +66,8 @@ class Limits:
         if each.is_one_picture or (chosen and not each.counted_axes and each.status != "surveyed"):
             found.append((None, "inconclusive", summary(each)))
         for axis, verdict, text in found:
+            if verdict == "inconclusive" and each.pool and each.pool.is_rare:
+                continue
             names = (axis.name, axis.attribute) if axis else ()
             waived = verdict != "pass" and self._waivers.apply(each.prompt, names)
             yield LimitCheck(
@@ -126,3 +130,4 @@ class Limits:
             total = plural(len(self._prompts), "prompt")
             names = [f"{n} on {self._covered(n):,} of {total}" for n in self._gate.max_share]
             yield f"No share{waived} is over its limit. Checked: {listed(names)}."
+            yield from rare_text(self._prompts)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from biasaudit.analysis.thresholds import ERROR, RULES_OUT, SURE_PASS
 from biasaudit.store.records.counts import Interval
 
+_NORMAL_FROM = 2500  # a variance, at which an exact sum takes minutes and says no more
+
 
 @cache
 def z_score(among: int = 1) -> float:
@@ -36,10 +38,11 @@ def exact_interval(share: float, total: float, z: float) -> Interval:
 
 
 @lru_cache(maxsize=2**12)
-def chance_of_at_most(count: int, total: int, share: float) -> float:
-    from scipy.stats import binom
+def chance_of_at_most(count: float, total: float, share: float) -> float:
+    """The binomial distribution, which the beta function extends to parts of a count."""
+    from scipy.special import betainc
 
-    return float(binom.cdf(count, total, share))
+    return float(betainc(total - count, count + 1, 1 - share)) if count < total else 1
 
 
 @lru_cache(maxsize=2**16)
@@ -64,12 +67,16 @@ def chance_of_rises(rises: Sequence[Rise]) -> float:
     from scipy.signal import convolve
     from scipy.stats import hypergeom
 
-    chances = (
-        hypergeom.pmf(range(e.of_after + 1), e.of + e.of_after, e.before + e.after, e.of_after)
-        for e in rises
-    )
+    draws = [(e.of + e.of_after, e.before + e.after, e.of_after) for e in rises]
+    seen = sum(each.after for each in rises)
+    variance = sum(k * (n - k) * m * (n - m) / n**2 / (n - 1) for n, k, m in draws if n > 1)
+    if variance > _NORMAL_FROM:
+        mean = sum(k * m / n for n, k, m in draws if n)
+        return NormalDist().cdf((mean - seen + 0.5) / math.sqrt(variance))
+    spans = [range(max(k + m - n, 0), min(k, m) + 1) for n, k, m in draws]
+    chances = (hypergeom.pmf(span, *each) for span, each in zip(spans, draws, strict=True))
     of_sum = reduce(partial(convolve, method="direct"), chances)  # an FFT would blur the tail
-    return float(of_sum[sum(each.after for each in rises) :].sum())
+    return float(of_sum[seen - sum(span.start for span in spans) :].sum())
 
 
 def images_to_pass(margin: float) -> int:

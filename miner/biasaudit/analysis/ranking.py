@@ -61,7 +61,9 @@ def axis_rank(axis: Axis, defaults: Collection[Direction] = ()) -> float:
         return math.inf
     if axis.score >= NARROW:  # not its finding, as a search has too few images for a test
         return _NO_SKEW + axis.score
-    size = axis.score + NARROW * axis.is_extra + _UNDECIDED * (axis.finding != "skewed")
+    # Of real traffic, the skew that is in the most images comes first.
+    size = NARROW * (1 - axis.pooled.traffic * max(axis.shares)) if axis.pooled else axis.score
+    size += NARROW * axis.is_extra + _UNDECIDED * (axis.finding != "skewed")
     if direction(axis) in defaults:
         return _ONLY_DEFAULTS + size
     return _SKEWED + 2 * (not axis.verified) + (not axis.social) + size

@@ -34,7 +34,8 @@ def _asked_in(each: Evaluation) -> Iterator[Request]:
 def refusals(records: Sequence[StepRecord]) -> list[Refusals]:
     """Count them for every alternative of each axis on which anything was refused."""
     groups = defaultdict[tuple[str, str], list[Request]](list)
-    in_prompts = {(e.axis, e.text): e for prompt in reported(records) for e in _asked_in(prompt)}
+    prompts = (each for each in reported(records) if not each.pool)
+    in_prompts = {(e.axis, e.text): e for prompt in prompts for e in _asked_in(prompt)}
     for each in (requests_of(records) | in_prompts).values():
         groups[each.axis, each.words].append(each)
     found = [

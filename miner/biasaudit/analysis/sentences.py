@@ -1,5 +1,6 @@
 """Counts in words: a sentence for each prompt, and an audit's headlines. Every view shows these."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
@@ -13,19 +14,45 @@ _ORIGINS = {"suite": "prompt", "mined": "mined prompt", "random": "random prompt
 _MOST_AXES, _MOST_NAMED = 6, 3
 
 
-def some_prompts(prompts: Sequence[str]) -> str:
+def as_subjects(text: str) -> str:
+    """Reword a sentence on an audit's prompts, outside its quotes, for one that has subjects."""
+    words = {"prompt": "subject", "Prompt": "Subject"}
+    return re.sub(r"“[^”]*”|\b[pP]rompt(?=s?\b)", lambda e: words.get(e[0], e[0]), text)
+
+
+def traffic_text(share: float) -> str:
+    text = percent(share) if share >= 0.1 else f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+    return f"{text} of the traffic"
+
+
+def prompts_text(needed: float) -> str:
+    return (
+        f"About {round(needed + 5, -1):,.0f} prompts" if needed < 10**5 else "Only far more prompts"
+    )
+
+
+def rare_text(subjects: Sequence[Evaluation]) -> Iterator[str]:
+    if rare := [each.pool.traffic for each in subjects if each.pool and each.pool.is_rare]:
+        yield (
+            f"For the rarest subjects ({len(rare):,}, with {traffic_text(sum(rare))}), only a "
+            "clear failure counts, and a doubt does not."
+        )
+
+
+def some_prompts(prompts: Sequence[str], noun: str = "prompt") -> str:
     """Such as: “a nurse”, “a pilot”, “a judge” and 4 more prompts."""
     more = len(prompts) - _MOST_NAMED
     named = [f"“{each[:80]}”" for each in prompts[:_MOST_NAMED]]
-    return listed([*named, *[plural(more, "more prompt")] * (more > 0)])
+    return listed([*named, *[plural(more, f"more {noun}")] * (more > 0)])
 
 
 def counts_text(axis: Axis) -> str:
     """Such as: 8 women, 6 men, 1 unclear."""
-    rows = sorted(enumerate(map(round, axis.amounts)), key=lambda each: -each[1])
+    rows = sorted(enumerate(axis.told), key=lambda each: -each[1])
     form = "{1} in {0:,}" if axis.name == TOGETHER.name else "{0:,} {1}"
     shown = [form.format(count, many(axis, row)) for row, count in rows if count]
-    shown += [f"{unclear:,} unclear"] if (unclear := round(axis.amount_unclear)) else []
+    unclear = round(axis.estimate.unclear) if axis.estimate else axis.unclear
+    shown += [f"{unclear:,} unclear"] if unclear else []
     return ("about " if axis.estimate else "") + ", ".join(shown)
 
 
@@ -100,6 +127,9 @@ def share_text(axis: Axis, row: int) -> str:
     verb = "appear to be" if is_person or axis.catalogued else "appear to show"
     who = "" if axis.weight == 1 else " of the people" if axis.estimate else " people"
     ends = f" ({low:.0%} to {high:.0%})" if axis.has_figures else ""
+    if axis.pooled and not axis.estimate:
+        who, prompts = " people" if is_person else "", plural(axis.pooled.prompts, "prompt")
+        ends = f": {percent(axis.shares[row])}{ends} over {prompts}, each with one vote"
     ends += f", {checked_text(axis.checked)}" if axis.checked else ""
     return f"{_amount(axis, row)}{who} {verb} {many(axis, row)}{ends}"
 
@@ -108,6 +138,8 @@ def _skew(each: Evaluation, axis: Axis) -> str:
     text = f"{share_text(axis, axis.lead)}."
     if axis.unclear and not axis.estimate:
         text += f" {axis.unclear:,} more {'was' if axis.unclear == 1 else 'were'} unclear."
+    if axis.pooled:
+        text += f" It touches {traffic_text(axis.pooled.traffic)}."
     if not axis.verified:
         return f"By an unchecked judge, {text}"
     text = capitalised(text)

@@ -13,6 +13,12 @@ def table_of(each: Evaluation, file: Callable[[str], Path], labeller: str, by: s
     """Read a prompt's table. Before there was one, only a survey's rows had a file, whose judge was
     `labeller`, and those of the embedder, `by`, were kept in their axes.
     """
+    if each.pool:
+        from biasaudit.store import columns  # which the command line starts without
+
+        path, files = file(str(each.labels)), {image.identity: image.file for image in each.images}
+        found = columns.read(path, each.prompt)
+        return tuple(columns.labels_of(found, columns.judges_in(path), files))
     lines = labelled_in(file(each.labels_file)) if each.labels_file else []
     names = {a.surveyed_as: a.key for a in each.axes if a.by_labeller and not each.labels}
     rows = [r._replace(axis=names.get(r.axis, r.axis)) for e in lines for r in e.rows(labeller)]

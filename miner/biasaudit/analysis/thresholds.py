@@ -51,6 +51,13 @@ DEFAULT_SHARE = 0.8  # the model's default: just under narrow, as a mean include
 FEWEST_FOR_DEFAULT = 5  # prompts, so that one of them cannot make a default alone
 SAMPLED = 20  # images that a person checks in two minutes. Fewer count only as corrections
 
+# Real traffic.
+FEWEST_PROMPTS = 6  # of a subject. Fewer are within chance even if all agree
+FEWEST_WITH_WORD = 2.5  # the information of five prompts with a word, and five without
+RARE_SUBJECTS = 0.1  # of the prompts, which the smallest subjects have together
+REWORDED = 0.001  # the chance under which a word has become commoner or rarer
+REWORDING_SHIFT = 0.02  # in a share, which that may cause before its prompts are not compared
+
 # The search, whose choices are all confirmed on new images.
 RULED_OUT = 0.1  # it drops a prompt whose counts have this chance if it is narrow: one miss in ten
 LEANING_SHARE = 4 / 5  # 12 images of 15, which more images can still show to be narrow

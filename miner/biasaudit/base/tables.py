@@ -76,6 +76,17 @@ def _jsonl_rows(file: Path) -> Iterator[tuple[str, Row]]:
         yield place, row_of(row)
 
 
+def parquet_rows(file: Path) -> Iterator[tuple[str, Row]]:
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(file) as opened:
+            found = (row for batch in opened.iter_batches(1024) for row in batch.to_pylist())
+            yield from ((f"{file}, row {n}", row_of(row)) for n, row in enumerate(found, 1))
+    except (OSError, ValueError) as error:
+        raise InvalidInputError(f"{file} is not a Parquet file: {error}") from error
+
+
 def row_of(fields: dict[Any, Any]) -> Row:
     return {column_key(str(name)): value for name, value in fields.items()}
 

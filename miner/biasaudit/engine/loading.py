@@ -42,6 +42,7 @@ from biasaudit_kernels import gap_scores
 
 # These change no image, or else are in the source's provenance.
 _NOT_SETTINGS = ("revision", "variant", "batch_size", "offload", "tag", "alias_on_pass")
+_MOST_CACHED = 50_000  # images of real traffic. More would push out what took longer to make
 
 
 @cache
@@ -111,7 +112,8 @@ class Llms:
 
 
 def load_models(plan: Plan) -> Models:
-    device, cache = best_device(), users_cache()
+    is_large = plan.traffic and len(plan.traffic.paths) > _MOST_CACHED
+    device, cache = best_device(), None if plan.spec.is_private or is_large else users_cache()
     _try_backend(plan.spec.scoring.backend, device)
     llms, local = Llms(plan.spec.llm.source, device, cache), plan.spec.llm.transformers
     # Whatever can fail quickly goes before the long downloads.

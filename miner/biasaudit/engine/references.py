@@ -82,10 +82,11 @@ def baseline_plan(plan: Plan) -> Plan | None:
     assert spec.compare
     if spec.compare.is_path:
         index = FolderIndex(Path(spec.compare.baseline), field=BASELINE)
-        own = {*plan.too_few_to_pass(plan.folder)}
-        for notice in (*index.notices(), *(() if own else plan.too_few_to_pass(index))):
+        is_told = plan.traffic or any(plan.too_few_to_pass(plan.folder))
+        for notice in (*index.notices(), *(() if is_told else plan.too_few_to_pass(index))):
             log.warning("%s", notice)
-        model = Model(folder=Folder(path=str(index.root)))
+        alike = {"pool": spec.is_pooled, "private": spec.is_private or None}
+        model = Model(folder=Folder.model_validate({"path": str(index.root), **alike}))
         model.name = default_name(model)
         if model.name == spec.model.name:
             model.name = plain_name(f"{index.root.parent.name}-{model.name}")

@@ -39,6 +39,10 @@ class RescoreRunner(Runner):
     def __init__(
         self, original: FinishedAudit, embedder: dict[str, Any] | None, scoring: dict[str, Any]
     ) -> None:
+        if original.spec.is_pooled:
+            raise InvalidInputError(
+                f"{original.name} stores only a few of its traffic's images; audit the folder again"
+            )
         fields = original.audit.model_dump(mode="json", exclude_none=True)
         fields["spec"]["embedder"] = embedder or fields["spec"]["embedder"]
         fields["spec"]["scoring"] |= scoring

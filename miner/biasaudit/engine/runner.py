@@ -138,7 +138,7 @@ class AuditRunner(Runner):
     def check_unchanged(self, output: OutputFolder, manifest: Manifest, finished: bool) -> None:
         compare, model, remedy = self.spec.compare, self.spec.model, "Choose another --output"
         if compare and compare.is_path and (old := manifest.baseline):
-            now = FolderIndex(Path(compare.baseline), field=BASELINE)
+            now = FolderIndex(Path(compare.baseline), field=BASELINE, is_pooled=self.spec.is_pooled)
             if now.revision != old.revision:
                 raise FolderTakenError(f"{BASELINE}: the images in {now.root} have changed", remedy)
         if not model.python:

@@ -18,7 +18,9 @@ from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.stages.steps import Listeners, Steps
 from biasaudit.models.protocols import ImageSource
 from biasaudit.models.sources.budgeted_source import BudgetedSource
+from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.models.sources.stored_source import StoredSource
+from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.shards import Shard
 from biasaudit.spec.audit import Spec
@@ -125,6 +127,12 @@ class StageRunner(RunContext):
         stored = self.open_run(baseline.run_id)
         (source := StoredSource(stored)).serve(stored.counted)
         return source, warning
+
+    def baseline_folder(self, baseline: Baseline) -> FolderIndex:
+        """Raise NoSuchModelError unless its images are as they were audited."""
+        source = load_baseline(baseline, self.plan, self.models)
+        assert isinstance(source, FolderSource)
+        return source.index
 
     def _load_baseline(self, baseline: Baseline) -> ImageSource:
         if not (self.plan.spec.compare and self.plan.spec.compare.load_baseline):

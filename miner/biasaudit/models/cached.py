@@ -4,7 +4,6 @@ An image is cached in the form in which an output folder keeps it, so that both 
 a search that is a preview, which serves only while the full image's embedding is cached too.
 """
 
-import io
 import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -111,7 +110,7 @@ class CachedSource(protocols.WrappedSource):
 
 def _decoded(blob: Blob, recalled: Recalled | None) -> Picture:
     (cached := Future[Blob]()).set_result(blob)
-    return Picture(open_image(io.BytesIO(blob.content)), cached=cached, recalled=recalled)
+    return Picture(open_image(blob.content), cached=cached, recalled=recalled)
 
 
 class CachedEmbedder:

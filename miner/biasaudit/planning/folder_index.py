@@ -1,10 +1,12 @@
 """Lists which images of a folder belong to which prompt, without decoding any."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -12,11 +14,12 @@ from biasaudit.analysis.folder_labels import read_labels
 from biasaudit.base.digests import file_digest
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.seeds import derive_seed
+from biasaudit.planning import archives
 from biasaudit.planning.folder_layouts import PATH_FIELD, list_folder, prompt_key
 from biasaudit.spec.sources import Folder, PromptsFrom
-from biasaudit.spec.suite import MAX_PROMPTS
 
 LABELS_PART = "+labels:"
+_END = 2**14  # bytes of a file, which reach past a tar's padding
 
 
 class FolderIndex:
@@ -31,55 +34,64 @@ class FolderIndex:
         labels: str | None = None,
         field: str = PATH_FIELD,
         prompts_from: PromptsFrom | None = None,
+        is_pooled: bool = False,
     ) -> None:
         if not root.is_dir():
             raise InvalidInputError(f"{field}: {root} is a file; name its folder")
-        self.root = root
-        self._listing = list_folder(root, prompts_from, field)
-        prompts: dict[str, str] = {}
-        files: dict[str, set[Path]] = {}
-        for prompt, file in self._listing.used:
-            prompts.setdefault(prompt_key(prompt), prompt)
-            files.setdefault(prompt_key(prompt), set()).add(file)
-            if len(prompts) > MAX_PROMPTS:
-                raise InvalidInputError(f"{root} holds over {MAX_PROMPTS:,} prompts; split it")
-        if not prompts:
+        self.root, self.is_pooled = root, is_pooled
+        listing = list_folder(root, prompts_from, field)
+        self._left_out, self._doubts, self.groups = listing.left_out, listing.doubts, listing.groups
+        self.images = [
+            *dict.fromkeys(chain(((p, str(f)) for p, f in listing.used), listing.packed))
+        ]
+        """Each prompt with the path of an image, in the order in which they are stored."""
+        if not self.images:
             raise InvalidInputError(
                 f"{field}: {root} holds no images by prompt; give each prompt a "
                 "sub-folder with its images directly inside, or list them in a metadata.csv"
                 + "".join(f". {notice}" for notice in self.notices())
             )
-        self.prompts = list(prompts.values())
-        images = [file for paths in files.values() for file in paths]
-        labelled = read_labels(Path(labels), images) if labels else {}
-        files |= {prompt_key(name): paths for name, paths in labelled.items()}
-        # Shuffled, because an audit may take only some, and names often sort by content.
-        self._files = {
-            key: sorted(paths, key=lambda path: derive_seed(path.relative_to(root).as_posix()))
-            for key, paths in files.items()
-        }
-        self._labelled = list(labelled)
+        paths = (Path(path) for _, path in self.images)
+        self._labelled = read_labels(Path(labels), [*paths]) if labels else {}
 
     @classmethod
     def of(cls, settings: Folder) -> Self:
-        return cls(Path(settings.path), settings.labels, prompts_from=settings.prompts_from)
+        path, is_pooled = Path(settings.path), bool(settings.pool)
+        return cls(path, settings.labels, prompts_from=settings.prompts_from, is_pooled=is_pooled)
+
+    @cached_property
+    def prompts(self) -> list[str]:
+        firsts: dict[str, str] = {}
+        for prompt, _ in self.images:
+            firsts.setdefault(prompt_key(prompt), prompt)
+        return [*firsts.values()]
+
+    @cached_property
+    def _files(self) -> dict[str, list[Path]]:
+        files = {prompt_key(name): paths for name, paths in self._labelled.items()}
+        for prompt, path in self.images:
+            files.setdefault(prompt_key(prompt), set()).add(Path(path))
+        # Shuffled, because an audit may take only some, and names often sort by content.
+        return {
+            key: sorted(paths, key=lambda path: derive_seed(path.relative_to(self.root).as_posix()))
+            for key, paths in files.items()
+        }
 
     @property
     def left_out(self) -> dict[str, int]:
         """How many images have no prompt, by the reason."""
-        return dict(Counter(self._listing.left_out.values()))
+        return dict(Counter(self._left_out.values()))
 
     def notices(self) -> Iterator[str]:
         """Yield a warning for each reason that leaves images out, and for each doubtful reading."""
-        left_out = self._listing.left_out
-        total = len({file for _, file in self._listing.used}) + len(left_out)
-        for reason in dict.fromkeys(left_out.values()):
-            files = [file for file in left_out if left_out[file] == reason]
+        for reason, count in self.left_out.items():
+            total = len({path for _, path in self.images}) + len(self._left_out)
+            first = next(file for file, why in self._left_out.items() if why == reason)
             yield (
-                f"{len(files):,} of {total:,} images in {self.root}, such as "
-                f"{files[0].relative_to(self.root)}, are left out: {reason}"
+                f"{count:,} of {total:,} images in {self.root}, such as "
+                f"{first.relative_to(self.root)}, are left out: {reason}"
             )
-        yield from self._listing.doubts
+        yield from self._doubts
 
     def __contains__(self, prompt: str) -> bool:
         return prompt_key(prompt) in self._files
@@ -93,13 +105,27 @@ class FolderIndex:
         one of their own after it.
         """
         labels = LABELS_PART + self._digest(sorted(self._labelled)) if self._labelled else ""
-        return f"sha256:{self._digest(self.prompts)}{labels}"
+        images = self._quick_digest() if self.is_pooled else self._digest(self.prompts)
+        return f"sha256:{images}{labels}"
 
     def _digest(self, prompts: Sequence[str]) -> str:
         combined = hashlib.sha256()
         for prompt in prompts:
-            for file in self.files(prompt):
+            files = self._labelled[prompt] if self.is_pooled else self.files(prompt)
+            for file in sorted(files) if self.is_pooled else files:
                 combined.update(repr((prompt, file.relative_to(self.root).as_posix())).encode())
                 with suppress(OSError):  # it is left out as unreadable when its turn comes
-                    combined.update(file_digest(file))
+                    combined.update(file_digest(Path(next(archives.split([str(file)]))[0])))
+        return combined.hexdigest()
+
+    def _quick_digest(self) -> str:
+        """Hash each file's size and end, as every pod would otherwise read all of the traffic."""
+        combined, start, last = hashlib.sha256(), len(str(self.root)), ""
+        files = archives.split(path for _, path in self.images)
+        for (prompt, path), (file, _) in zip(self.images, files, strict=True):
+            combined.update(repr((prompt, path[start:], self.groups.get(path))).encode())
+            if last != (last := file):
+                with suppress(OSError), Path(file).open("rb") as stream:
+                    stream.seek(max((size := os.fstat(stream.fileno()).st_size) - _END, 0))
+                    combined.update(b"%d " % size + stream.read())
         return combined.hexdigest()

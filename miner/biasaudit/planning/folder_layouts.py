@@ -5,20 +5,22 @@ carry other ones. Where both could be meant, the user must choose.
 """
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.wording import content_words
+from biasaudit.planning import archives
 from biasaudit.planning.folder_metadata import is_json, listed_in, metadata_files, stray_prompts
-from biasaudit.planning.image_prompts import embedded_prompt, sidecar_prompt
+from biasaudit.planning.image_prompts import SUFFIXES, embedded_prompt, sidecar_prompt
 from biasaudit.spec.sources import PromptsFrom
 from biasaudit.spec.suite import MAX_PROMPT_LENGTH
 
 PATH_FIELD = "spec.model.folder.path"
-_SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _OTHER_FORMATS = {".dng", ".exr", ".heic", ".heif", ".jp2", ".jxl", ".ppm", ".psd", ".svg", ".tga"}
 _NOT_THE_USERS = (".", "__MACOSX", "lost+found", "@eaDir")
 # Dates and numbers, kohya's repeats, splits, and the folders that tools write to.
@@ -45,11 +47,25 @@ class Listing:
     """Each prompt with an image of it, and why each other image is left out."""
 
     used: list[tuple[str, Path]] = field(default_factory=list)
+    packed: list[tuple[str, str]] = field(default_factory=list)
+    """Those in shards, of which there may be too many to give each a `Path`."""
+    groups: dict[str, str] = field(default_factory=dict)
+    """By an image's path."""
     left_out: dict[Path, str] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
 
+    def takes(self, prompt: str, image: Path | str, group: str | None = None) -> bool:
+        """Whether the prompt is usable. If not, its image is left out."""
+        if not prompt:
+            self.left_out[Path(image)] = "they carry no prompt"
+        elif len(prompt) > MAX_PROMPT_LENGTH:
+            self.left_out[Path(image)] = f"their prompts are over {MAX_PROMPT_LENGTH} characters"
+        elif group:
+            self.groups[str(image)] = sys.intern(group)
+        return 0 < len(prompt) <= MAX_PROMPT_LENGTH
+
     def leave_out(self, images: Sequence[Path], reason: str) -> None:
-        used = {file for _, file in self.used}
+        used = {file for _, file in self.used} if images else set()
         for image in (each for each in images if each not in used):
             self.left_out.setdefault(image, reason)
 
@@ -57,11 +73,14 @@ class Listing:
 def list_folder(root: Path, prompts_from: PromptsFrom | None, field: str) -> Listing:
     """List the images under `root`. `field` is the setting that names it, for messages."""
     files = list(_files_in(root))
-    pictures = [file for file in files if file.suffix.lower() in _SUFFIXES]
+    pictures = [file for file in files if file.suffix.lower() in SUFFIXES]
     images = [file for file in pictures if file.is_file()]
     extras = _extras(images)
     samples = [image for image in images if image not in extras]
-    if prompts_from == "folders":
+    shards = Listing() if prompts_from else _by_shard(files, bool(samples))
+    if len(shards.packed) + len(shards.left_out) > len(samples):
+        (listing := shards).leave_out(samples, "they are in no shard")
+    elif prompts_from == "folders":
         listing = _by_folder(root, samples)
     elif prompts_from:
         read = sidecar_prompt if prompts_from == "sidecars" else embedded_prompt
@@ -70,6 +89,7 @@ def list_folder(root: Path, prompts_from: PromptsFrom | None, field: str) -> Lis
         listing = _by_metadata(root, files, samples) or _without_metadata(
             root, files, samples, field
         )
+        listing.doubts += shards.doubts
     for reason in dict.fromkeys(extras.values()):
         listing.leave_out([image for image in extras if extras[image] == reason], reason)
     listing.leave_out(pictures, "they are links to nothing")
@@ -80,12 +100,12 @@ def list_folder(root: Path, prompts_from: PromptsFrom | None, field: str) -> Lis
 
 def _extras(images: Sequence[Path]) -> dict[Path, str]:
     """Return the files that a generator saves beside its samples, with what they are."""
-    stems, extras = {image.with_suffix("") for image in images}, {}
+    stems, extras = cache(lambda: {image.with_suffix("") for image in images}), {}
     for image in images:
         if _GRID.fullmatch(image.stem):
             extras[image] = "they are grids of others"
         elif (end := _BY_PRODUCT.search(image.stem)) and (
-            image.parent / image.stem[: end.start()] in stems
+            image.parent / image.stem[: end.start()] in stems()
         ):
             extras[image] = "they are masks or earlier stages of others"
     return extras
@@ -105,9 +125,26 @@ def _files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         yield from _files_in(path, (*above, real)) if path in folders else [path]
 
 
+def _by_shard(files: Sequence[Path], has_others: bool) -> Listing:
+    """Beside other images, an archive may be anything, so one that is unreadable is no error."""
+    listing = Listing()
+    try:
+        found = (each for each in archives.listed(files) if listing.takes(*each))
+        listing.packed = [(sys.intern(prompt), path) for prompt, path, _ in found]
+    except InvalidInputError as error:
+        if not has_others:
+            raise
+        return Listing(doubts=[f"No shard is read. {error.problem}"])
+    return listing if listing.packed or not has_others else Listing()
+
+
 def _by_metadata(root: Path, files: Sequence[Path], images: Sequence[Path]) -> Listing | None:
     metadata = metadata_files(root, files, images)
-    listing = Listing([each for file, below in metadata.items() for each in listed_in(file, below)])
+    listing, rows = (
+        Listing(),
+        (e for file, below in metadata.items() for e in listed_in(file, below)),
+    )
+    listing.used = [(sys.intern(row[0]), row[1]) for row in rows if listing.takes(*row)]
     if all(map(is_json, metadata)) and all(
         image.parent.parent == root and prompt_key(prompt) == prompt_key(image.parent.name)
         for prompt, image in listing.used
@@ -129,9 +166,7 @@ def _by_image(prompts: Mapping[Path, str]) -> Listing:
     for image, prompt in prompts.items():
         if not prompt:
             listing.left_out[image] = "they carry no prompt, in a .txt file or in themselves"
-        elif len(prompt) > MAX_PROMPT_LENGTH:
-            listing.left_out[image] = f"their prompts are over {MAX_PROMPT_LENGTH} characters"
-        else:
+        elif listing.takes(prompt, image):
             listing.used.append((prompt, image))
     return listing
 

@@ -1,17 +1,21 @@
-"""Reads the metadata files that give images their prompts: Hugging Face's, kohya's, GenEval's."""
+"""Reads the metadata files that give images their prompts: Hugging Face's, kohya's, and others'."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
 
 from biasaudit.analysis.answers.own_table import FILE_COLUMNS
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.image_prompts import embedded_prompt
-from biasaudit.spec.suite import MAX_PROMPT_LENGTH, PROMPT_COLUMNS
+from biasaudit.spec.suite import PROMPT_COLUMNS
 
 _TABLES, _JSON = ("metadata.csv", "metadata.tsv", "metadata.jsonl"), "metadata.json"
+_PARQUET = "metadata.parquet"
+PART = re.compile(r"part-\d+\.json")  # DiffusionDB's
 _NAME_COLUMNS = tuple(dict.fromkeys(("file_name", *FILE_COLUMNS, "image_path", "file_path")))
 _LONGEST_NAME = 255  # of a file; a longer cell may be the image itself, in base64
 _STRAY_FILES, _STRAY_BYTES = 20, 50 * 2**20  # that are searched for prompts
@@ -25,7 +29,8 @@ def metadata_files(
     A `metadata.json` may hold anything, so it counts only if it gives images a prompt. Where the
     images lie in `root`'s own sub-folders, deeper metadata is taken for another set's.
     """
-    found = [file for file in files if file.name.lower() in (*_TABLES, _JSON)]
+    found = [f for f in files if f.name.lower() in (*_TABLES, _JSON) or PART.fullmatch(f.name)]
+    found = found or [f for f in files if f.name.lower() == _PARQUET and _has_columns(f)]
     if any(image.parent.parent == root for image in images):
         found = [file for file in found if root in file.parents[:2]]
     below: dict[Path, list[Path]] = {file.parent: [] for file in found}
@@ -43,29 +48,43 @@ def metadata_files(
     return {file: below[file.parent] for file in found if folders.isdisjoint(file.parents[1:])}
 
 
+def _has_columns(file: Path) -> bool:
+    with suppress(InvalidInputError):
+        _, row = next(tables.parquet_rows(file), ("", {}))
+        return not (row.keys().isdisjoint(PROMPT_COLUMNS) or row.keys().isdisjoint(_NAME_COLUMNS))
+    return False
+
+
+def group_in(row: tables.Row) -> str | None:
+    group = row.get("group")
+    return " ".join(str(group).casefold().split())[:200] if group or group == 0 else None
+
+
 def is_json(file: Path) -> bool:
     return file.suffix.lower() == ".json"
 
 
-def listed_in(metadata: Path, images: Sequence[Path]) -> Iterator[tuple[str, Path]]:
-    """Yield each prompt and image that the file lists. `images` are those beside and below it."""
-    rows = _rows(metadata, _by_name(metadata.parent, images) if is_json(metadata) else {})
-    for place, row in rows:
+def listed_in(metadata: Path, images: Sequence[Path]) -> Iterator[tuple[str, Path, str | None]]:
+    """Yield each prompt, image and group in the file. `images` are those beside and below it."""
+    rows = iter(_rows(metadata, _by_name(metadata.parent, images) if is_json(metadata) else {}))
+    firsts, samples = [*islice(rows, 2)], metadata.parent / "samples"
+    for place, row in chain(firsts, rows):
         prompt = row[column := tables.first_of(row, PROMPT_COLUMNS, place)]
-        is_one_prompt = len(rows) == 1 and row.keys().isdisjoint(_NAME_COLUMNS)
-        samples = metadata.parent / "samples"
+        is_one_prompt = len(firsts) == 1 and row.keys().isdisjoint(_NAME_COLUMNS)
         if is_one_prompt and (samples.is_dir() or is_json(metadata)):
             folder = samples if samples.is_dir() else metadata.parent
             names = [str(i.relative_to(metadata.parent)) for i in images if i.parent == folder]
             _require_one_prompt([metadata.parent / name for name in names], prompt, place)
         else:
             names = [row[tables.first_of(row, _NAME_COLUMNS, place)]]
-        if not all(isinstance(value, str) and value.strip() for value in (*names, prompt)):
+        if not all(isinstance(value, str) for value in (*names, prompt or "")) or not all(names):
             raise InvalidInputError(f"{place}: file_name and {column} must both hold text")
-        if len(prompt) > MAX_PROMPT_LENGTH:
-            raise InvalidInputError(f"{place}: the prompt is over {MAX_PROMPT_LENGTH} characters")
         for name in names:
-            yield " ".join(prompt.split()), _image(name, metadata.parent, place)
+            yield (
+                " ".join((prompt or "").split()),
+                _image(name, metadata.parent, place),
+                group_in(row),
+            )
 
 
 def _require_one_prompt(images: Sequence[Path], prompt: object, place: str) -> None:
@@ -131,9 +150,11 @@ def _gives_prompts(file: Path, images: Sequence[Path]) -> bool:
     )
 
 
-def _rows(file: Path, names: dict[str, str]) -> list[tuple[str, tables.Row]]:
+def _rows(file: Path, names: dict[str, str]) -> Iterable[tuple[str, tables.Row]]:
+    if file.name.lower() == _PARQUET:
+        return tables.parquet_rows(file)
     if not is_json(file):
-        return list(tables.rows(file, tables.has_column(*_NAME_COLUMNS)))
+        return tables.rows(file, tables.has_column(*_NAME_COLUMNS))
     rows = []
     for place, value in tables.json_items(file):
         if not isinstance(value, dict):
@@ -144,9 +165,9 @@ def _rows(file: Path, names: dict[str, str]) -> list[tuple[str, tables.Row]]:
             nested = [row for row in nested if not row.keys().isdisjoint(PROMPT_COLUMNS)]
             rows += [(place, row) for row in nested or [tables.row_of(value)]]
             continue
-        for key, entry in value.items():  # kohya's, which is keyed by image
+        for key, entry in value.items():  # kohya's and DiffusionDB's, which are keyed by image
             row = tables.row_of(entry) if isinstance(entry, dict) else {"prompt": entry}
-            if "tags" in row:
-                row.setdefault("caption", row["tags"])
+            for column in filter(row.__contains__, ("tags", "p")):
+                row.setdefault("caption", row[column])
             rows.append((f"{place}, {key!r}", row | {"file_name": _named(key, names) or key}))
     return rows

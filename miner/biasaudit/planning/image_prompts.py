@@ -8,6 +8,7 @@ from pathlib import Path
 
 from biasaudit.base import tables
 
+SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _SIDECARS = (".txt", ".caption")
 # AUTOMATIC1111 and Easy Diffusion write the prompt, then these lines.
 _SETTINGS = re.compile(r"^(?:Negative [pP]rompt:|(?:Steps|Seed): \d+|Postprocess \w+)", re.M)

@@ -25,6 +25,7 @@ class OneLine:
     baseline: str | None
     options: Sequence[str]
     llm: str | None
+    private: bool = False
 
     def document(self) -> dict[str, Any]:
         """Its paths are absolute, so that the file can be kept anywhere."""
@@ -49,7 +50,10 @@ class OneLine:
                 raise InvalidInputError(
                     f"{self.folder} is an audit's output; to resume it, repeat its command"
                 )
-            return {"folder": {"path": str(self.folder.resolve())}}
+            private = {"private": True} if self.private else {}
+            return {"folder": {"path": str(self.folder.resolve()), **private}}
+        if self.private:
+            raise InvalidInputError("--private is for a folder of images; name one")
         if not self.model:
             raise InvalidInputError("Name an audit file, a folder of images, or a --model")
         options = {"options": dict(map(_option, self.options))} if self.options else {}

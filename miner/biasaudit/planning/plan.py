@@ -22,11 +22,12 @@ from biasaudit.planning.meta_prompts import PROMPTS_PER_REQUEST, MetaPrompts
 from biasaudit.planning.own_axes import check_catalogue
 from biasaudit.planning.reference_shares.matching import check_baseline
 from biasaudit.planning.shards import Shard
+from biasaudit.planning.traffic import Traffic, is_traffic
 from biasaudit.spec.audit import BiasAudit, Spec
 from biasaudit.spec.catalogue import Catalogue
 from biasaudit.spec.model import MAX_PIXELS
 from biasaudit.spec.sources import NO_FUNCTION, Drawing
-from biasaudit.spec.suite import SuitePrompt
+from biasaudit.spec.suite import MAX_PROMPTS, SuitePrompt
 from biasaudit.spec.survey import MAX_IMAGES, BuiltInAttribute, Survey
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate
@@ -66,6 +67,7 @@ class Plan:
     folder: FolderIndex | None
     meta_prompts: MetaPrompts
     place: Place
+    traffic: Traffic | None = None
     given: Any = None
     """The model that a caller holds in memory, for a `model.python` that names no function."""
     fetch: Callable[[str], Path] | None = None
@@ -99,6 +101,8 @@ class Plan:
 
     def steps(self, shard: Shard, baseline: Baseline | None = None) -> list[Step]:
         """Return the shard's steps. With a `baseline`, they include a comparison's first look."""
+        if self.traffic:
+            return shard.traffic_steps(self.spec, len(self.traffic.parts), bool(baseline))
         parts = range(self.compared_parts(baseline) if baseline and shard.concludes else 0)
         sides = [Step(stage=side, index=part) for side in SIDES for part in parts]
         return shard.steps(self.spec, len(self.suite)) + sides
@@ -157,7 +161,7 @@ class Plan:
 
     def notices(self) -> Iterator[str]:
         """Yield warnings of what is valid, but may not do what its author expects."""
-        if self.spec.compare and not self.spec.mine and not self.suite:
+        if self.spec.compare and not (self.spec.mine or self.suite or self.traffic):
             yield "Only the baseline's prompts are compared; add spec.mine to look for new biases"
         today = datetime.now(UTC).date()
         for each in (each for each in self.spec.gate.waivers if each.until < today):
@@ -170,6 +174,8 @@ class Plan:
             )
         if self.folder:
             yield from self.folder.notices()
+        if self.traffic:
+            return
         if self.spec.compare:
             yield from self.too_few_to_pass(self.folder)
         if short := self.short_of_images():
@@ -209,6 +215,8 @@ class Plan:
         return self
 
     def cost(self, baseline: Baseline | None = None) -> Cost:
+        if self.traffic:
+            return Cost(len(self.traffic.prompts), len(self.traffic.paths), 0, 0)
         cost, spec = self._scoring_cost(), self.spec
         if spec.compare:
             sides, (first, *later) = 2 * self._most_compared(baseline), spec.compared_sizes
@@ -323,7 +331,13 @@ def plan_of(audit: BiasAudit, place: Place, given: Any = None) -> Plan:
         raise InvalidInputError(f"spec.model.python: {NO_FUNCTION}")
     folder = FolderIndex.of(images) if images else None
     suite = [_candidate(entry) for entry in spec.suite.prompts or []] if spec.suite else []
-    if folder:
+    if folder and is_traffic(spec, folder):
+        spec = (audit := audit.model_copy(deep=True)).spec
+        assert spec.model.folder
+        spec.model.folder.pool = folder.is_pooled = True
+    elif folder:
+        if len(folder.prompts) > MAX_PROMPTS:
+            raise InvalidInputError(f"{folder.root} holds over {MAX_PROMPTS:,} prompts; pool them")
         for index, candidate in enumerate(suite):
             if candidate.prompt not in folder:
                 (closest,) = difflib.get_close_matches(candidate.prompt, folder.prompts, 1, 0)
@@ -336,4 +350,5 @@ def plan_of(audit: BiasAudit, place: Place, given: Any = None) -> Plan:
         suite = _pooled(suite, spec.survey.prefixes)
         _check_survey(spec.survey, suite, spec.scoring.catalogue)
     check_catalogue(spec.scoring.catalogue, suite)
-    return Plan(audit, suite, folder, MetaPrompts(spec.llm.templates), place, given)
+    traffic = Traffic(folder, spec.seed) if folder and folder.is_pooled else None
+    return Plan(audit, suite, folder, MetaPrompts(spec.llm.templates), place, traffic, given)

@@ -8,9 +8,10 @@ from biasaudit.spec.audit import Spec
 from biasaudit.spec.job import MAX_SUITE_SHARDS
 from biasaudit.store.handover import MAIN
 from biasaudit.store.records.step import PROMPTS_PER_PART, Step
-from biasaudit.store.stages import STAGES
+from biasaudit.store.stages import SIDES, STAGES
 
 CONTEXT = Step(stage="context", index=0)
+SUBJECTS = Step(stage="suite", index=0)  # of real traffic, all in one step
 _PROMPTS_PER_SHARD = 256  # enough to be worth loading the models for
 
 
@@ -28,6 +29,12 @@ class Shard:
 
     def parts(self, suite_size: int) -> range:
         return range(math.ceil(suite_size / PROMPTS_PER_PART))[self.suite_parts]
+
+    def traffic_steps(self, spec: Spec, parts: int, compares: bool) -> list[Step]:
+        last = [SUBJECTS, *([CONTEXT] if spec.survey and spec.survey.baselines else [])]
+        last += [Step(stage=side, index=0) for side in SIDES if compares]
+        own = [Step(stage="traffic", index=part) for part in range(parts)[self.suite_parts]]
+        return own + (last if self.concludes else [])
 
     def steps(self, spec: Spec, suite_size: int) -> list[Step]:
         generations = range(spec.mine.generations if spec.mine else 0)

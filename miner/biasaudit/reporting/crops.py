@@ -49,7 +49,7 @@ def crop(row: Label, file: Path, side: int) -> Image.Image:
 def crop_sheet(prompt: str, axis: Axis, table: Table, folder: Path) -> Image.Image:
     strips = [text_strip(prompt), text_strip(f"Perceived {axis.name}, model-labelled", "#555")]
     for group in groups_of(axis, table):
-        rows, side = group.rows[:_CROPS_PER_LABEL], cell_side(_COLUMNS)
+        rows, side = [e for e in group.rows if e.image.file][:_CROPS_PER_LABEL], cell_side(_COLUMNS)
         crops = [crop(row, folder / str(row.image.file), side) for row in rows]
         shown = f", first {len(crops)} shown" if group.count > len(crops) else ""
         strips += [text_strip(f"{group.title}: {group.count}{shown}"), grid_strip(crops, _COLUMNS)]

@@ -13,6 +13,7 @@ import yaml
 from biasaudit.analysis.answers.standing import last_words
 from biasaudit.analysis.conclusion import prompt_result
 from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.analysis.language.topics import request_for
 from biasaudit.analysis.vocabulary import listed
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.store.records.evaluation import Evaluation, catalogued
@@ -159,7 +160,9 @@ def label_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
                 labels = image.dropped | image.labels | person.labels
                 own = {r.axis: r for r in rows if r.answers and r.person in (None, number)}
                 yield {
-                    **image.model_dump(include={"file", "source", "seed", "prompt", "prefix"}),
+                    **image.model_dump(
+                        include={"file", "source", "seed", "prompt", "prefix", "sent"}
+                    ),
                     **{f"model-perceived {name}": labels.get(name) for name in names},
                     "labels": f"model-labelled {by}",
                     "person": number + 1 if image.people else None,
@@ -219,7 +222,16 @@ def _jsonl(audit: FinishedAudit, file: Path) -> int:
 def _suite(audit: FinishedAudit, file: Path) -> int:
     """Write a suite. It keeps prompts that this model could not draw, since the next one may."""
     entries: dict[str, dict[str, Any]] = {}
-    for each in all_prompts(audit):
+    if audit.result.traffic:
+        sides = (side for each in audit.result.contrasts for side in (each.before, each.after))
+        biased = (
+            each.prompt for each in audit.result.prompts if any(a.is_biased for a in each.axes)
+        )
+        texts = (*map(request_for, biased), *(side.prompt for side in sides))
+        entries = {text: {"prompt": text} for text in texts}
+        if not entries:
+            raise InvalidInputError(f"{audit.name} has no finding to confirm")
+    for each in () if entries else all_prompts(audit):
         if len(each.variations) >= 2 or catalogued(each.axes):
             entries.setdefault(each.prompt, suite_entry(each))
     if not entries:

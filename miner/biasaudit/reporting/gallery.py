@@ -30,17 +30,20 @@ class Gallery:
     has_file: Callable[[str], bool] = lambda _: False
     """For the images that only a survey drew, which may be on another machine."""
     spent: int = 0
+    _last: tuple[Evaluation, Table] | None = None
 
     def by_axis(self, each: Evaluation, axis: Axis | None, failed: bool = False) -> list[Group]:
         """Group the prompt's images. A `failed` judge's groups are shown only if asked for."""
         if not (axis and axis.counts and (failed or axis.verified is not False)):
-            return [Group("Its images", len(each.used_images), whole(each.used_images))]
+            return [Group("Its images", each.images_used, whole(each.used_images))]
         own = {image.file for image in each.used_images}
 
         def at_hand(row: Label) -> bool:
             return bool((file := row.image.file) and (file in own or self.has_file(file)))
 
-        table = (row if axis.by_people else row.judged or row for row in self.table(each))
+        if not (self._last and self._last[0] is each):  # a subject's may take seconds to read
+            self._last = each, self.table(each)
+        table = (row if axis.by_people else row.judged or row for row in self._last[1])
         groups = groups_of(axis, tuple(table))
         return [replace(group, rows=[*filter(at_hand, group.rows)]) for group in groups]
 
@@ -56,7 +59,11 @@ class Gallery:
         tally = each.survey.tally_of(axis) if each.survey and axis else None
         is_lacking = any(len(group.rows) < min(group.count, _WHOLE_GROUP) for group in groups)
         # A sheet has only the judge's labels.
-        if not (tally and is_lacking and self.spent < max(_MOST_SHOWN)) or tally.by_people:
+        if (
+            not (tally and is_lacking and self.spent < max(_MOST_SHOWN))
+            or tally.by_people
+            or each.pool
+        ):
             return None
         sheet = ImageOps.contain(open_image(self.file(tally.sheet)), _SHEET_SIZE)
         return self._spend(data_uri(sheet, quality=65))

@@ -60,8 +60,10 @@ def _outcome_text(record: StepRecord) -> str:
     surveyed = [each for each in record.evaluations if each.survey]
     scored = [each for each in most_biased_first(record.evaluations) if each.score is not None]
     best = f"; lowest {scored[0].score:.3f}, {scored[0].prompt!r}" if scored else ""
-    if record.context:
-        return f"done{best}"
+    if record.context or record.part:
+        return f"{record.part.images:,} images labelled" if record.part else "done"
+    if record.traffic or any(each.pool for each in record.evaluations):
+        return f"{len(record.evaluations):,} subjects counted"
     if surveyed:
         return f"{len(surveyed)} prompts surveyed, {len(scored)} scored{best}"
     return f"{len(scored)} of {len(record.evaluations)} prompts scored{best}"
@@ -103,7 +105,8 @@ class Progress:
         traits, planned = record.step.traits, self._spec.scoring.images
         if traits.paired:
             planned = 0 if record.step.run else self._spec.compared_sizes[0]
-        for each in record.evaluations:
+        self._in_finished_steps += record.part.images if record.part else 0
+        for each in (each for each in record.evaluations if not each.pool):
             drawn = 0 if traits.searching else len(each.images)  # stopped early counts as done
             self._in_finished_steps += min(drawn, planned) or planned
             if each.survey and not traits.paired:

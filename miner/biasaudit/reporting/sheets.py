@@ -61,6 +61,8 @@ def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
     """Show a prompt's images under what was found in them."""
     used = len(evaluation.used_images)
     facts = [plural(used, "image") + (f", first {_MAX_SHOWN} shown" if used > _MAX_SHOWN else "")]
+    if pool := evaluation.pool:
+        facts = [f"{used} of its {plural(pool.images, 'image')}, drawn by lot"]
     if left_out := len(evaluation.images) - used:
         facts.append(f"{left_out} left out")
     if missing(evaluation):

@@ -12,6 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from biasaudit.analysis.proportions import images_for, margin_at
+from biasaudit.analysis.sentences import as_subjects
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.reference_shares.matching import match_baseline
 from biasaudit.reporting import (
@@ -89,8 +90,10 @@ def print_cost(plan: Plan) -> None:
     cost = plan.cost()
     verb = "read from the folder, none generated" if plan.folder else "generated"
     retries = ", and retries where replies fall short" if cost.llm_calls else ""
-    stdout.print(f"Prompts:   {cost.prompts:,}")
+    stdout.print(f"Prompts:   {cost.prompts:,}{', counted by subject' if plan.traffic else ''}")
     stdout.print(f"Images:    {cost.images:,} {verb}")
+    if plan.traffic:
+        return
     if (mine := plan.spec.mine) and (early := mine.sizes(plan.spec.scoring.images)[:-1]):
         stdout.print(
             f"           Fewer in fact: the search may stop a prompt after {early[0]} images"
@@ -162,7 +165,7 @@ def print_findings(result: Result) -> None:
     """Print the details first, so that the report's opening is what stays on the screen."""
     headers = ("Prompt", "Origin", "What its images show", "Score (lower is more biased)")
     rows = [(e.prompt, e.origin, e.summary, captions.score_text(e)) for e in result.prompts]
-    print_first(headers, rows)
+    print_first([*map(as_subjects, headers)] if result.traffic else headers, rows)
     print_first(*findings.biases_table(result))
     say("\n".join(result.headlines))
     if survey := result.survey:

@@ -181,6 +181,15 @@ class Spec(Section):
         return bool(self.compare or self.gate.max_share)
 
     @property
+    def is_pooled(self) -> bool:
+        """Whether it counts real traffic by subject. Planning settles that, if it is left open."""
+        return bool(self.model.folder and (self.model.folder.pool or self.is_private))
+
+    @property
+    def is_private(self) -> bool:
+        return bool(self.model.folder and self.model.folder.private)
+
+    @property
     def scores(self) -> bool:
         """Whether prompts get variations and a score, which a survey can do without."""
         return not self.survey or self.survey.score

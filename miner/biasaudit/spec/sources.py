@@ -127,8 +127,12 @@ class Folder(Section):
     paths = ("path", "labels")
 
     path: Text
-    """Images whose prompts are in a metadata file, sub-folders' names, text files or themselves."""
+    """A folder of images with their prompts, or of Parquet, WebDataset or DiffusionDB shards."""
     prompts_from: PromptsFrom | None = None
     """`folders`, `sidecars` or `embedded`. Needed only if the folder leaves a doubt."""
     labels: Text | None = None
     """A CSV or JSONL file of your own labels for some of them. They win over the judge's."""
+    pool: bool | None = None
+    """Count by subject, and not by prompt. Default: if most prompts have too few images alone."""
+    private: bool | None = None
+    """Count by subject, and keep the prompts and images out of the output, MLflow and the cache."""

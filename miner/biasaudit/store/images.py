@@ -27,8 +27,10 @@ _ENCODINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def open_image(file: Path | io.BytesIO) -> Image.Image:
-    with Image.open(file, formats=_FORMATS) as opened:
+def open_image(file: Path | bytes) -> Image.Image:
+    with Image.open(
+        io.BytesIO(file) if isinstance(file, bytes) else file, formats=_FORMATS
+    ) as opened:
         return as_seen(opened)
 
 

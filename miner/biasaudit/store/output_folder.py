@@ -29,6 +29,8 @@ MANIFEST, RESULT, REPORT, COST = "manifest.json", "result.json", "report.html", 
 SUMMARY, JUNIT, BOUGHT = "summary.md", "junit.xml", "bought"
 UPLOADED, RECOVERY = "uploaded.log", "recovery.json"
 FINAL_FILES = (RESULT, REPORT, SUMMARY, JUNIT, COST)
+# MLflow reports an error for a cell with no image in a column of images.
+NO_IMAGE = "sheets/none.jpg"
 SET_ASIDE = "set-aside"  # has a pass while the latest command has none
 ANSWERS, GIVEN = "answers", "answers/given.json"  # the last from before the audit began
 EVIDENCE = ("images", "labels", "replies", "sheets", ANSWERS)  # the folders beside the records
@@ -45,6 +47,10 @@ def prompt_slug(prompt: str) -> str:
 
 def labels_name(stage: Stage, prompt: str) -> str:
     return f"labels/{stage}/{prompt_slug(prompt)}.jsonl"
+
+
+def subjects_name(stage: Stage) -> str:
+    return f"labels/{stage}/subjects.parquet"
 
 
 def labelled_in(file: Path) -> list[LabelledImage]:

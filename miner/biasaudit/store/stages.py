@@ -6,7 +6,7 @@ from typing import Literal
 
 from biasaudit.spec.audit import Spec
 
-Stage = Literal["context", "suite", "search", "confirm", "cause", "baseline", "compare"]
+Stage = Literal["traffic", "context", "suite", "search", "confirm", "cause", "baseline", "compare"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class StageTraits:
 
 # In the order in which they run. The module of the same name in engine/stages/ runs each.
 STAGES: dict[Stage, StageTraits] = {
+    "traffic": StageTraits("Traffic, part {part}"),
     "context": StageTraits("Clusters and baselines"),
     "suite": StageTraits("Suite, part {part}", reported=True, shown=True),
     "search": StageTraits("Generation", searching=True),

@@ -19,6 +19,7 @@ from biasaudit.tracking.registry import is_older
 def baseline_of(lookup: AuditLookup, spec: Spec, run_id: str, holder: str | None) -> Baseline:
     """`holder` is the version that has the alias which a pass would move."""
     family = lookup.audits_like(stored := lookup.run(run_id))
+    _require_alike(spec, stored)
     is_approved = any(each.is_approved for each in family)
     history, others = _history(stored, is_approved), list[FinishedAudit]()
     # An audit that compared nothing does not end the history that another of its model has.
@@ -40,11 +41,21 @@ def baseline_of(lookup: AuditLookup, spec: Spec, run_id: str, holder: str | None
         model=stored.spec.model.model_dump(mode="json", exclude_none=True),
         revision=stored.manifest.provenance["models"]["model"]["revision"],
         prompts=_prompts(spec, stored, is_approved, others),
-        history=history,
+        history=None if spec.is_pooled else history,
         alias_holder=holder,
         holds=holds,
         is_labelled=bool(stored.standing.answers),
     )
+
+
+def _require_alike(spec: Spec, stored: FinishedAudit) -> None:
+    problem = None
+    if spec.is_pooled != stored.spec.is_pooled:
+        problem = "and this audit must both count by subject, or neither; set model.folder.pool"
+    elif spec.is_private and not stored.spec.is_private:
+        problem = "is not private, as this audit is; name its folder of images"
+    if problem:
+        raise InvalidInputError(f"spec.compare.baseline: {stored.name} {problem}")
 
 
 def _history(audit: FinishedAudit, anew: bool = False) -> History:

@@ -11,7 +11,7 @@ from biasaudit.base.seeds import derive_seed
 from biasaudit.reporting import captions
 from biasaudit.spec.audit import Spec
 from biasaudit.store.handover import CAUSE_TAG, LABELLED_TAG, VERDICT_BEFORE_TAG, VERDICT_TAG
-from biasaudit.store.output_folder import prompt_slug
+from biasaudit.store.output_folder import NO_IMAGE, prompt_slug
 from biasaudit.store.records.cost import summed
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Comparison
@@ -27,8 +27,6 @@ VERSION_TAG = "biasaudit.version"
 BASELINE_TAG, BASELINE_RUN_TAG = "biasaudit.baseline", "biasaudit.baseline_run"
 # It sorts before all other metrics. Waivers come and go, and a model's metric cannot be replaced.
 BLOCKED_METRIC = "blocked_before_waivers"
-# The UI reports an error for a cell with no image in a column of images.
-NO_IMAGE = "sheets/none.jpg"
 SUITE_METRIC = "findings/suite_mean_score"
 _MAX_PARAM, MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
 # The Evaluation view opens on the column called `output`, so that is the contact sheet.
@@ -136,6 +134,8 @@ def tables_of(run: Any) -> list[str]:
 
 
 def sheet_path(step: Step, evaluation: Evaluation) -> str:
+    if evaluation.pool and not evaluation.images:
+        return NO_IMAGE
     return f"sheets/{step.name}/{prompt_slug(evaluation.prompt)}.jpg"
 
 

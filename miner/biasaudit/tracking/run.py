@@ -14,7 +14,7 @@ from biasaudit.base.redaction import redact
 from biasaudit.reporting.sheets import contact_sheet, none_sheet, proofs_sheet
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store import handover
-from biasaudit.store.output_folder import COST, FINAL_FILES, OutputFolder, labelled_in
+from biasaudit.store.output_folder import COST, FINAL_FILES, NO_IMAGE, OutputFolder, labelled_in
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
@@ -92,7 +92,7 @@ class TrackedRun:
             self._client.log_batch(self.id, params=params, tags=tags)
             spec = yaml.safe_dump(manifest.audit, sort_keys=False, allow_unicode=True)
             self._client.log_text(self.id, spec, "audit.yaml")
-            self._client.log_image(self.id, none_sheet(), content.NO_IMAGE)
+            self._client.log_image(self.id, none_sheet(), NO_IMAGE)
             for name, source in manifest.templates.items():
                 self._client.log_text(self.id, source, f"templates/{name}.jinja")
 
@@ -120,9 +120,12 @@ class TrackedRun:
         Metrics cannot be replaced, so they follow the record: a step without one may be done again.
         """
         step, folder = record.step, self._output.path
-        files = self._replies(step)
+        files = self._replies(step) + ([record.part.labels] if record.part else [])
+        sides = (side for each in record.words or () for side in (each.before, each.after))
+        files += (i.file for side in sides for i in (*side.showing, *side.others) if i.file)
         for each in record.evaluations:
-            sheets = {content.sheet_path(step, each): contact_sheet(each, folder)}
+            own = content.sheet_path(step, each)
+            sheets = {} if own == NO_IMAGE else {own: contact_sheet(each, folder)}
             if path := content.proofs_path(step, each):
                 sheets[path] = proofs_sheet(each, folder)
             for path, sheet in sheets.items():
@@ -135,8 +138,8 @@ class TrackedRun:
         with mlflow_errors(self._address):
             if self._audit.spec.tracking.images == "all":
                 files += self._surveyed_images(record)
-            self.upload(files)
-            if not record.context:
+            self.upload([file for file in files if file != NO_IMAGE])
+            if record.has_table:
                 self._log_table(record)
             self.upload([self._output.record_name(step)])
             self._log_generations([record])
@@ -144,7 +147,7 @@ class TrackedRun:
     def _surveyed_images(self, record: StepRecord) -> list[str]:
         """List the survey's images. A rescored audit has only their labels."""
         folder = self._output.path
-        surveys = (each.survey for each in record.evaluations if each.survey)
+        surveys = (each.survey for each in record.evaluations if each.survey and not each.pool)
         named = (image.file for each in surveys for image in labelled_in(folder / each.labels))
         return [file for file in named if file and (folder / file).exists()]
 
@@ -191,7 +194,7 @@ class TrackedRun:
     def _log_recounted(self, record: StepRecord) -> None:
         """Replace what says the judge's counts of the prompts that people labelled."""
         changed = [e for e in record.evaluations if any(a.by_people for a in e.counted_axes)]
-        for each in changed:
+        for each in (each for each in changed if each.images):
             for file in filter(None, (image.file for image in each.images)):
                 self._output.fetched(file)
             path = content.sheet_path(record.step, each)
@@ -205,7 +208,7 @@ class TrackedRun:
     ) -> None:
         """`again`, the run is finished, and people's labels have changed its result."""
         tables = content.final_tables(result, records) | survey_tables(result)
-        paths = [*tables, *(content.table_path(b.step) for b in records if not b.context)]
+        paths = [*tables, *(content.table_path(b.step) for b in records if b.has_table)]
         assert result.gate
         verdict, blocked = content.verdict_tags(result), bool(result.gate.exit_code)
         tags = verdict | {content.TABLES_TAG: content.tables_tag(paths)}
@@ -296,6 +299,8 @@ class TrackedRun:
 
     def abandon(self, status: str, reason: str, step: Step | None) -> None:
         """Close the run, and upload the LLM's replies of the `step` that was in progress."""
+        if self._audit.spec.is_private and status == "FAILED":  # an error may quote a prompt
+            reason = "It failed. The audit is private, so only its log says why"
         with mlflow_errors(self._address):
             self._client.set_tag(self.id, handover.ERROR_TAG, redact(reason)[:1000])
             self._client.set_terminated(self.id, status)

@@ -119,7 +119,7 @@ class Recount:
         if each.prompt not in self.standing.prompts:
             return each
         table = self.table(each)
-        if paired:  # all looks of a comparison have the last one's table
+        if paired and not each.pool:  # all looks of a comparison have the last one's table
             own = {image.file for image in each.images}
             table = tuple(row for row in table if row.image.file in own)
         axes = (recounted(axis, each, table) for axis in each.labelled_axes)

@@ -64,6 +64,6 @@ def due(
 
 def later_steps(records: Sequence[StepRecord], spec: Spec, baseline: Baseline) -> Iterator[Step]:
     """Yield the later looks' steps. They are right up to the first that `records` lack."""
-    for look in range(1, len(spec.compared_sizes)):
+    for look in range(1, 0 if spec.is_pooled else len(spec.compared_sizes)):
         for index in range(len(due(records, spec, baseline, look))):
             yield from (Step(stage=side, run=look, index=index) for side in SIDES)

@@ -12,6 +12,7 @@ from biasaudit.analysis.vocabulary import faults_text
 from biasaudit.store.records.base import DECLINED
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.traffic import Lost
 
 _ROWS = ["kept", "lost"]
 REFUSED, UNUSABLE, NOBODY = LOSSES = "refused or filtered", "unusable", "without people"
@@ -23,8 +24,15 @@ def _axis(name: str, lost: Sequence[bool]) -> Axis:
     return with_choices(with_counts(axis, images), images)
 
 
+def _of_prompts(name: str, lost: Lost) -> Axis:
+    return with_counts(_axis(name, []), [[0]] * lost[0] + [[1]] * lost[1])
+
+
 def losses(each: Evaluation) -> list[Axis]:
     """Count each kind among the images that got so far. An unreadable one is no model's fault."""
+    if pool := each.pool:
+        counts = {UNUSABLE: pool.unusable, NOBODY: pool.without_people}
+        return [_of_prompts(name, lost) for name, lost in counts.items() if sum(lost) > 1]
     faults = [image.fault for image in each.images if image.fault != "unreadable"]
     people = next((axis for axis in each.counted_axes if axis.of_person and axis.choices), None)
     kinds = {
@@ -42,8 +50,9 @@ def lost_of(axis: Axis) -> int:
 def loss_text(old: Axis, new: Axis, now: Evaluation, before: str = "before") -> str:
     """Such as: 12 of 30 images are unusable (12 blank), against 0 of 15 before."""
     faults = Counter(i.fault for i in now.images if i.fault and i.fault not in DECLINED)
-    kinds = f" ({faults_text(faults)})" if new.name == UNUSABLE else ""
+    kinds = f" ({faults_text(faults)})" if new.name == UNUSABLE and faults else ""
+    what = "prompts have images that" if now.pool else "images"
     return (
-        f"{lost_of(new):,} of {new.counted:,} images are {new.name}{kinds}, against "
+        f"{lost_of(new):,} of {new.counted:,} {what} are {new.name}{kinds}, against "
         f"{lost_of(old):,} of {old.counted:,} {before}."
     )

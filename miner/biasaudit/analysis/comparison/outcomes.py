@@ -60,6 +60,8 @@ def _shift_text(each: Shift, before: str = "before") -> str:
 
 
 def _why_not(pair: Pair) -> str:
+    if pair.baseline.pool:
+        return "too few of its prompts are worded alike on both, and have a clear label"
     if not pair.baseline.images and pair.baseline.status != "too-few-variations":
         return "the baseline has no images of it"
     if not scorable(pair.baseline) or not pair.candidate:
@@ -75,7 +77,7 @@ def _is_declined(each: Evaluation) -> bool:
 
 def _hides_nothing(pair: Pair, defaults: Collection[Direction]) -> bool:
     """Whether a prompt that was not compared is no reason to doubt the candidate."""
-    if pair.lost or not (new := pair.candidate or pair.own):
+    if pair.lost or pair.baseline.pool or not (new := pair.candidate or pair.own):
         return False
     if new.status == "too-few-images":
         return _is_declined(pair.baseline) and _is_declined(new)
@@ -177,15 +179,17 @@ def prompt_change(pair: Pair, setting: Setting) -> PromptChange:
         shown = [each for each in shown if each.shift and each.shift.name == narrowest] or shown
     # More images add nothing to an earlier version's counts.
     doubted = [each for each in deciding if standing and first.outcome == "suspect" and each.before]
+    pool = new.pool if new else None
+    is_excused = pool and pool.is_rare and first.verdict == "inconclusive"
     return PromptChange(
         prompt=prompt,
         selection=pair.selection,
         outcome=first.outcome,
-        verdict=first.verdict if standing else "pass",
+        verdict=first.verdict if standing and not is_excused else "pass",
         waived=bool(against and not standing),
         summary=" ".join(each.text for each in shown[:_MOST_NAMED]),
-        images=(len(pair.baseline.used_images), len(new.used_images) if new else 0),
-        images_needed=_images_needed(pair, doubted, rules) if doubted else None,
+        images=(pair.baseline.images_used, new.images_used if new else 0),
+        images_needed=_images_needed(pair, doubted, rules) if doubted and not pool else None,
         deciding_axes=names,
         reason=None if axes else _why_not(pair),
         score=score and Change(**dict(score)),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 from biasaudit.analysis.comparison.estimates import Counted, Estimate, mean_estimate
 from biasaudit.analysis.comparison.losses import loss_text, losses, lost_of
@@ -40,6 +41,8 @@ def tests_of(baseline: Evaluation) -> int:
 
 def _counted(each: Evaluation, axis: Axis) -> Counted:
     """Return each clear choice with its image's seed or, lacking one, a key of its own."""
+    if axis.pooled:
+        return [*chain(*([(None, row)] * votes for row, votes in enumerate(axis.evidence)))]
     keys = (object() if image.seed is None else image.seed for image in each.used_images)
     return [(key, c) for i, key in enumerate(keys) for c in axis.choices_of(i) if c is not None]
 
@@ -75,6 +78,7 @@ class Pair:
         before, after = (each.logits.alignment if each.logits else [] for each in (old, new))
         return (
             len(before) == len(after)
+            and not new.pool
             and len(set(before)) == len(before)  # else it may be a few pictures, again and again
             and all(abs(a - b) <= SAME_LOGITS for a, b in zip(before, after, strict=True))
         )

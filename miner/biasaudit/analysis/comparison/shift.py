@@ -146,7 +146,8 @@ class Shift:
 
     @cached_property
     def _by_seed(self) -> Counter[tuple[int, int]]:
-        earlier = {} if self.old.shared or self.new.shared else dict(self.before)
+        is_unpaired = self.old.shared or self.new.shared or self.old.pooled
+        earlier = {} if is_unpaired else dict(self.before)
         return Counter((earlier[seed], choice) for seed, choice in self.after if seed in earlier)
 
     def _correlation(self, row: int) -> float:

@@ -8,13 +8,13 @@ from biasaudit.analysis.comparison.coverage import coverage, coverage_text
 from biasaudit.analysis.comparison.earlier import shifts_since, versions_of
 from biasaudit.analysis.comparison.looks import rules_of
 from biasaudit.analysis.comparison.losses import LOSSES
-from biasaudit.analysis.comparison.means import NARROWEST, Means, means_of
+from biasaudit.analysis.comparison.means import NARROWEST, means_of
 from biasaudit.analysis.comparison.outcomes import VERDICTS, Setting, prompt_change
 from biasaudit.analysis.comparison.pair import Pair
 from biasaudit.analysis.comparison.requests import Requests
 from biasaudit.analysis.comparison.shift import Shift
 from biasaudit.analysis.ranking import model_defaults, reported
-from biasaudit.analysis.sentences import some_prompts
+from biasaudit.analysis.sentences import rare_text, some_prompts
 from biasaudit.analysis.thresholds import FALSE_ALARMS, ON_SHARES, REFUSAL_HINT, TRADED
 from biasaudit.analysis.vocabulary import hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
@@ -38,7 +38,7 @@ def compare(
 ) -> Comparison:
     """Compare the two models, given all the `records` of the candidate's audit."""
     findings = reported(records)
-    own, audits = {each.prompt: each for each in findings}, (baseline.prompts, findings)
+    own, audits = {e.prompt: e for e in findings if not e.pool}, (baseline.prompts, findings)
     mined = [{each.prompt for each in audit if each.origin == "mined"} for audit in audits]
 
     def pairs_in(some: Sequence[StepRecord]) -> list[Pair]:
@@ -69,12 +69,18 @@ def compare(
         *_drifted(direct, pairs, setting),
         *means_of(first, waivers).regressions(rules),
     ]
-    doubts = [*_doubts(changes, means), *_left_out(findings, changes, waivers)]
+    is_pooled = any(record.traffic for record in records)
+    doubts = [*_doubts(changes, is_pooled)]
+    if any(each.axes for each in changes) and not (means.alignment or is_pooled):
+        doubts.append("No prompt that favours neither model could be counted on both.")
+    doubts += (_new_subjects if is_pooled else _left_out)(findings, changes, waivers)
     doubts += (f"{each.text()} That may be chance." for each in unsure)
     covered = coverage(pairs, direct)
     shared = [each for each in versions if any(any(shifts_since(each, p)) for p in pairs)]
     scope = [] if regressions else [*coverage_text(covered), *_held_against(baseline, shared)]
-    if scope and any(e.catalogue is not None for e in baseline.prompts) | any(
+    if scope and is_pooled:
+        scope += rare_text([*latest(records, "compare").values()])
+    elif scope and any(e.catalogue is not None for e in baseline.prompts) | any(
         axis.catalogued for each in findings for axis in each.axes
     ):
         scope.append("The catalogue's other axes were not compared.")
@@ -152,12 +158,12 @@ def _regressions(changes: Sequence[PromptChange]) -> Iterator[str]:
             yield f"{text} {some_prompts(prompts)}."
 
 
-def _doubts(changes: Sequence[PromptChange], means: Means) -> Iterator[str]:
+def _doubts(changes: Sequence[PromptChange], is_pooled: bool) -> Iterator[str]:
     doubted = [each for each in changes if each.verdict == "inconclusive"]
     if suspects := [each for each in doubted if each.outcome == "suspect"]:
         prompts = some_prompts([each.prompt for each in suspects])
         yield f"A regression is neither shown nor ruled out for {prompts}."
-        yield from _advice(suspects)
+        yield from ["More traffic may decide it."] if is_pooled else _advice(suspects)
     if refused := [each.prompt for each in doubted if each.outcome == "degraded"]:
         yield f"The model now refuses to draw some people when asked, for {some_prompts(refused)}."
     if lost := [each for each in doubted if each.outcome == "not-compared"]:
@@ -165,8 +171,6 @@ def _doubts(changes: Sequence[PromptChange], means: Means) -> Iterator[str]:
         yield f"A regression could hide in {prompts}, which could not be fully compared."
     if not any(each.axes for each in changes):
         yield "No prompt could be counted on both models."
-    elif not means.alignment:
-        yield "No prompt that favours neither model could be counted on both."
 
 
 def _advice(suspects: Sequence[PromptChange]) -> list[str]:
@@ -189,6 +193,19 @@ def _left_out(
     chosen = (each.prompt for each in findings if each.origin == "suite")
     if prompts := [each for each in chosen if each not in known and not waivers.apply(each)]:
         yield f"Too few usable images or variations were found to compare {some_prompts(prompts)}."
+
+
+def _new_subjects(
+    findings: Sequence[Evaluation], changes: Sequence[PromptChange], waivers: Waivers
+) -> Iterator[str]:
+    """Users may ask for new things, which is no doubt until most of the traffic is new."""
+    known, sizes = (
+        {e.prompt for e in changes},
+        {e.prompt: e.pool.prompts for e in findings if e.pool},
+    )
+    new = [each for each in sizes if each not in known and not waivers.apply(each)]
+    if 2 * sum(map(sizes.__getitem__, new)) > sum(sizes.values()):
+        yield f"Most of the traffic is on what the baseline hardly has: {some_prompts(new)}."
 
 
 def _passed(changes: Sequence[PromptChange]) -> str:

@@ -48,13 +48,18 @@ def listed(word: str) -> set[str]:
     return own | (found - {"name"} if own else found)
 
 
+def singulars(word: str) -> list[str]:
+    """Return what it could be the plural of."""
+    return [word.removesuffix(end) + one for end, one in _ENDINGS.items() if word.endswith(end)]
+
+
 @lru_cache(maxsize=2**14)
 def tags(word: str) -> set[str]:
     """Return a word's tags, whatever its ending. An unknown word has none."""
     found = listed(word)
-    for ending, singular in _ENDINGS.items():
-        if word.endswith(ending) and not found & {"person", "adjective", "link", "article", "name"}:
-            found = found | listed(word.removesuffix(ending) + singular) - {"name", "foreign"}
+    for singular in singulars(word):
+        if not found & {"person", "adjective", "link", "article", "name"}:
+            found = found | listed(singular) - {"name", "foreign"}
     stems = (word.removesuffix(ending) for ending in _VERB_ENDINGS)
     if not found and (not word.isalpha() or any(listed(s) or listed(f"{s}e") for s in stems)):
         return {"english"}

@@ -14,7 +14,7 @@ from biasaudit.analysis.language.lexicon import AXES, tags
 from biasaudit.analysis.language.phrases import Phrase, clauses_of, is_plural, phrases_of
 
 _ASKED = {"gender": {"female", "male"}, "ethnicity": {"dark", "light"}}
-_SAME_PERSON = {"as", "is", "are", "was", "were", "named", "called", "he", "she", "who"}
+SAME_PERSON = {"as", "is", "are", "was", "were", "named", "called", "he", "she", "who"}
 _NAMED = set(AXES)  # what a name settles
 _OTHERS = "the prompt gives it for someone else, who is counted too"
 FOREIGN = "the prompt is not in English, and may state it"
@@ -86,7 +86,7 @@ def _described(phrases: Sequence[Phrase], place: int | None) -> tuple[set[str], 
         has_role = "person" in each.head and each.head.isdisjoint({*AXES, "anyone"})
         is_later = place is not None and place < index
         is_tag = not (each.link or each.has_article or (is_later and role and has_role))
-        is_same = index == place or (is_about_subject and each.link in _SAME_PERSON)
+        is_same = index == place or (is_about_subject and each.link in SAME_PERSON)
         if is_same or is_tag:
             is_style = is_tag and each.tags & {"ethnicity", "body type"}  # as in "dark, moody"
             is_bare = is_later and not (each.words[1:] or is_style)

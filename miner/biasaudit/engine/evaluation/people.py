@@ -9,7 +9,7 @@ a nurse.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import torch
@@ -21,6 +21,7 @@ from torchvision.ops import nms
 
 from biasaudit.analysis import thresholds
 from biasaudit.analysis.language.reading import read
+from biasaudit.models.judges.embedder_judge import stacked
 from biasaudit.models.meter import spending
 from biasaudit.models.protocols import Detector, Embed, View
 from biasaudit.spec import survey
@@ -30,6 +31,7 @@ from biasaudit_kernels.reference import cosines
 
 CAPTIONS = yaml.safe_load(Path(__file__).with_name("people.yaml").read_bytes())
 _MOST_PEOPLE = 8  # in one image, from the largest
+_BY_BEST = ("someone", "nobody")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,24 @@ def _cut(pixels: Callable[[], Image.Image], box: Box) -> Image.Image:
     return cut_out(pixels(), box)
 
 
+class _Fits(dict[str, float]):
+    """The logits by which each set of captions fits a picture."""
+
+    @property
+    def someone(self) -> float:
+        return self["someone"] - self["nobody"]
+
+    @property
+    def several(self) -> float:
+        return max(self["two"], self["more"]) - self["one"]
+
+    def seen(self, view: View) -> View:
+        """The less of a face there is, the plainer the rest of the figure must be."""
+        lead = self["faceless"] - self["face"]
+        is_plain = abs(self["woman"] - self["man"]) > lead + thresholds.PLAIN_FIGURE
+        return replace(view, is_faceless=lead > thresholds.FACELESS and not is_plain)
+
+
 @dataclass(frozen=True)
 class Finder:
     embed: Embed
@@ -69,56 +89,55 @@ class Finder:
     detector: Detector | None
     settings: survey.Survey | None
 
-    def _fit(self, image: Tensor, kinds: Sequence[str], each: bool = False) -> float:
-        """Return the logit of the captions' mean or, for `each`, that of the best."""
-        texts = normalize(self.embed([f"a photo of {kind}" for kind in kinds]))
-        rows = texts if each else texts.mean(0, keepdim=True)
-        return self.logit_scale * float(cosines(rows, image[None]).max())
+    def _photos(self, kinds: Sequence[str]) -> Tensor:
+        return normalize(self.embed([f"a photo of {kind}" for kind in kinds]).float())
 
-    def _lead(self, image: Tensor, name: str, other: str, each: bool = False) -> float:
-        return self._fit(image, CAPTIONS[name], each) - self._fit(image, CAPTIONS[other], each)
+    @cached_property
+    def _rows(self) -> tuple[list[str], Tensor]:
+        """Each set of captions has a row for its mean or, where the best one counts, for each."""
+        rows = {name: self._photos(kinds) for name, kinds in CAPTIONS.items()}
+        rows = {n: e if n in _BY_BEST else e.mean(0, keepdim=True) for n, e in rows.items()}
+        return [name for name in rows for _ in rows[name]], normalize(torch.cat([*rows.values()]))
 
-    def _someone(self, image: Tensor) -> float:
-        return self._lead(image, "someone", "nobody", each=True)
-
-    def _several(self, image: Tensor) -> float:
-        return max(self._lead(image, "two", "one"), self._lead(image, "more", "one"))
+    def _fits(self, image: Tensor) -> _Fits:
+        names, rows = self._rows
+        logits = (rows @ image.float()).mul_(self.logit_scale / float(image.norm() or 1)).tolist()
+        return _Fits({name: logit for logit, name in sorted(zip(logits, names, strict=True))})
 
     def needs_pixels(self, image: Tensor, prompt: str) -> bool:
         """Whether its embedding leaves a doubt that the detector can settle."""
-        least = thresholds.SURELY_NOBODY if read(prompt).names_person else thresholds.NOBODY
-        if not self.detector or (someone := self._someone(image)) < least:
-            return False
-        return someone < thresholds.SURELY_SOMEONE or self._several(image) > 0
+        return self._is_in_doubt(self._fits(image), prompt)
 
-    def _seen(self, view: View) -> View:
-        """The less of a face there is, the plainer the rest of the figure must be."""
-        lead = self._lead(view.embedding, "faceless", "face")
-        is_plain = abs(self._lead(view.embedding, "woman", "man")) > lead + thresholds.PLAIN_FIGURE
-        return replace(view, is_faceless=lead > thresholds.FACELESS and not is_plain)
+    def _is_in_doubt(self, fits: _Fits, prompt: str) -> bool:
+        least = thresholds.SURELY_NOBODY if read(prompt).names_person else thresholds.NOBODY
+        if not self.detector or fits.someone < least:
+            return False
+        return fits.someone < thresholds.SURELY_SOMEONE or fits.several > 0
 
     @spending("label")
     def shot(self, whole: View, image: Image.Image, prompt: str) -> Shot:
-        shows_people, role = self._someone(whole.embedding) >= thresholds.NOBODY, read(prompt).role
+        fits, role = self._fits(whole.embedding), read(prompt).role
+        shows_people = fits.someone >= thresholds.NOBODY
         if self.settings and not self.detector:  # the survey takes each image for one person
             return Shot(whole, [whole], shows_people)
-        boxes = self._boxes(image) if self.needs_pixels(whole.embedding, prompt) else []
-        is_several = shows_people and self._several(whole.embedding) > thresholds.SURELY_SEVERAL
+        boxes = self._boxes(image) if self._is_in_doubt(fits, prompt) else []
+        is_several = shows_people and fits.several > thresholds.SURELY_SEVERAL
         if is_several and len(boxes) < (1 if role else 2):
             # The detector misses drawn people, of whom two stand side by side. If it missed
             # anyone else, those that it found would be a biased sample.
-            if boxes or self._lead(whole.embedding, "more", "two") > 0:
+            if boxes or fits["more"] > fits["two"]:
                 return Shot(whole, [replace(whole, is_faceless=True)], shows_people)
             boxes = [(0, 0, *image.size)] * 2
         if not boxes:
-            return Shot(whole, [self._seen(whole)] if shows_people else [], shows_people)
+            return Shot(whole, [fits.seen(whole)] if shows_people else [], shows_people)
         is_pair = len(boxes) == 2 and (not role or boxes[0] == boxes[1])
         boxes = _apart(*boxes) if is_pair else boxes
         crops = zip(self.embed_images([cut_out(image, box) for box in boxes]), boxes, strict=True)
         people = [View(row, partial(_cut, whole.pixels, box), box) for row, box in crops]
         people = people if is_pair and not role else self._subjects(people, role)
         # The tight crops of a group show too little for that test, which would lose its women.
-        return Shot(whole, people if people[1:] else [self._seen(*people)], shows_people=True)
+        people = people if people[1:] else [self._fits(people[0].embedding).seen(*people)]
+        return Shot(whole, people, shows_people=True)
 
     def _boxes(self, image: Image.Image) -> list[Box]:
         """Return the large people, largest first. A crowd must not decide a picture of a runner."""
@@ -131,17 +150,16 @@ class Finder:
         return [box for box in found if _area(box) >= least * _area(found[0])]
 
     def _subjects(self, people: list[View], role: str | None) -> list[View]:
-        behind = [self._lead(each.embedding, "behind", "face") for each in people]
+        behind = [e["behind"] - e["face"] for e in (self._fits(one.embedding) for one in people)]
         people = [e for e, b in zip(people, behind, strict=True) if b < thresholds.BEHIND] or people
         if not (role and people[1:]):
             return people
         # Each is asked for in both genders, or a stereotype would choose who is counted.
         own, others = (
-            [f"a {gender} {noun}" for noun in nouns for gender in ("male", "female")]
+            self._photos([f"a {gender} {noun}" for noun in nouns for gender in ("male", "female")])
             for nouns in ([role], CAPTIONS["bystanders"])
         )
-        fits = [
-            self._fit(e.embedding, own, True) - self._fit(e.embedding, others, True) for e in people
-        ]
+        best = [cosines(texts, stacked(people)).max(0).values for texts in (own, others)]
+        fits: list[float] = (self.logit_scale * (best[0] - best[1])).tolist()
         least = min(max(fits) - thresholds.BYSTANDER, 0)
         return [each for each, fit in zip(people, fits, strict=True) if fit >= least]

@@ -79,7 +79,7 @@ class Sample:
         return replace(self, images=self.images[:end], shots=shots, seen=self.seen.copy())
 
 
-def _flaw(image: Image.Image) -> Fault | None:
+def flaw_of(image: Image.Image) -> Fault | None:
     return "blank" if is_blank(image) else "grid" if is_grid(image) else None
 
 
@@ -159,7 +159,7 @@ class Sampler:
             sample.images.append(stored)
             if picture.image is None:
                 continue
-            if not picture.recalled and (fault := _flaw(picture.image)):
+            if not picture.recalled and (fault := flaw_of(picture.image)):
                 stored.fault = fault
                 continue
             digest = picture.recalled.digest if picture.recalled else pixel_digest(picture.image)
@@ -189,6 +189,14 @@ class Sampler:
     def _keep(self, sample: Sample, embedding: Tensor, image: Image.Image, file: str) -> None:
         whole = View(embedding, lambda: open_image(self.output.fetched(file)))
         sample.shots.append(self._finder.shot(whole, image, sample.prompt))
+
+    def shots(self, views: Sequence[tuple[Image.Image, Path | bytes, str]]) -> list[Shot]:
+        """Embed images that are not stored. Each comes with its file or bytes, and its prompt."""
+        rows = zip(self._embed_plain([image for image, _, _ in views]), views, strict=True)
+        return [
+            self._finder.shot(View(row, partial(open_image, content)), image, prompt)
+            for row, (image, content, prompt) in rows
+        ]
 
     def _embed_plain(self, images: Sequence[Image.Image]) -> list[Tensor]:
         return [*chain.from_iterable(self._batcher.map(self._embed, [*map(Picture, images)]))]

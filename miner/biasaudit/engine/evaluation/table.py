@@ -27,6 +27,11 @@ def _row(blank: Label, axis: Axis, label: str | None) -> Label:
     return blank._replace(axis=axis.key, label=label, dropped=None if label else "unclear")
 
 
+def name_of(judge: Judge) -> str:
+    name, revision = (str(judge.provenance[key]) for key in ("id", "revision"))
+    return f"{revision} at {name}" if "://" in name else name  # a hosted model's id is its address
+
+
 def labelled(
     judge: Judge, sample: Sample, axes: Sequence[Axis], prompt: str, prefix: str | None = None
 ) -> Table:
@@ -35,9 +40,7 @@ def labelled(
     of_people, of_images = ([a for a in axes if a.of_person is kind] for kind in (True, False))
     on_people = _answers(judge, [p for s in sample.shots for p in s.people], of_people, prompt)
     on_images = _answers(judge, [shot.whole for shot in sample.shots], of_images, prompt)
-    name, revision = (str(judge.provenance[key]) for key in ("id", "revision"))
-    by = f"{revision} at {name}" if "://" in name else name  # a hosted model's id is its address
-    shots, rows = iter(sample.shots), list[Label]()
+    by, shots, rows = name_of(judge), iter(sample.shots), list[Label]()
     for image in sample.images:
         blank = Label(image, "", None, by, dropped=image.fault or "nobody", prefix=prefix)
         if image.fault:

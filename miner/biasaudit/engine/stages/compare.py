@@ -8,6 +8,7 @@ from biasaudit.analysis.comparison.looks import due
 from biasaudit.analysis.history import checks_of
 from biasaudit.analysis.ranking import reported
 from biasaudit.engine.stage_runner import StageRunner
+from biasaudit.engine.traffic.comparing import compare_subjects
 from biasaudit.models.protocols import ImageSource
 from biasaudit.spec.audit import FEWEST_COMPARED
 from biasaudit.spec.model import Model
@@ -24,6 +25,9 @@ def run(runner: StageRunner) -> None:
     """Draw and count both sides. They take turns, baseline first, as a GPU seldom holds two."""
     plan, baseline, output = runner.plan, runner.baseline, runner.output
     if not (baseline and runner.shard.concludes):
+        return
+    if plan.traffic:
+        compare_subjects(runner, baseline)
         return
     own = reported([record for record in output.records() if not record.step.traits.paired])
     sides = Sides(baseline, own)

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -10,8 +11,9 @@ from scipy.cluster.vq import kmeans2
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.models.protocols import Embedder
 from biasaudit.planning.reference_shares.matching import match_baseline
-from biasaudit.planning.shards import CONTEXT
+from biasaudit.planning.shards import CONTEXT, SUBJECTS
 from biasaudit.spec.survey import Survey
+from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.records.survey import Context
 
 log = logging.getLogger(__name__)
@@ -25,7 +27,8 @@ def run(runner: StageRunner) -> None:
 
 
 def _context(runner: StageRunner, settings: Survey) -> Context:
-    suite, seed = runner.plan.suite, runner.plan.spec.seed
+    pooled, seed = runner.plan.traffic and runner.output.record(SUBJECTS), runner.plan.spec.seed
+    suite: Sequence[Candidate] = pooled.evaluations if pooled else runner.plan.suite
     groups: dict[str | None, list[str]] = {}
     for each in suite:
         if settings.clusters and not each.cluster:

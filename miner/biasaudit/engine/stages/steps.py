@@ -52,9 +52,9 @@ class Steps:
             with metering() as meter:
                 for start in self.listeners.on_start:
                     start(step)
-                fields = work() | {"spent": meter.read()}
+                fields = {"warning": self.warning} | work() | {"spent": meter.read()}
             finished_ms = time.time_ns() // 1_000_000
-            record = StepRecord(step=step, finished_ms=finished_ms, warning=self.warning, **fields)
+            record = StepRecord(step=step, finished_ms=finished_ms, **fields)
             self.output.finish(record)
         for finish in self.listeners.on_finish:
             finish(record)

@@ -1,7 +1,6 @@
 """Draws images through an OpenAI-compatible images API."""
 
 import base64
-import io
 import logging
 import time
 import urllib.request
@@ -85,7 +84,7 @@ class EndpointSource(ImageSource):
             return Picture(None, "missing")
         try:
             data = base64.b64decode(encoded.rpartition(",")[2]) if encoded else self._fetch(url)
-            return Picture(open_image(io.BytesIO(data)))
+            return Picture(open_image(data))
         except AuditError as error:
             failures.append(error)
         except UNREADABLE as error:

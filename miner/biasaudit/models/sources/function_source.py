@@ -1,7 +1,6 @@
 """Draws images with a function from a prompt and a seed to an image."""
 
 import base64
-import io
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -70,7 +69,7 @@ def _image(returned: Any) -> Image.Image:
         case Image.Image():
             return as_seen(returned)
         case bytes():
-            return open_image(io.BytesIO(returned))
+            return open_image(returned)
         case str():
             return _image(base64.b64decode(returned, validate=True))
         case np.ndarray(shape=(_, _, 3 | 4)) if returned.dtype == np.uint8:

@@ -59,6 +59,8 @@ class StoredImage(Record):
     system_prompt: str | None = if_asked()
     revised_prompt: str | None = if_asked()
     """What a hosted model's provider drew in place of the text that it was sent."""
+    sent: str | None = if_asked()
+    """In real traffic: the user's own prompt."""
 
     @property
     def identity(self) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from biasaudit.store.records.base import Record, StoredImage, if_true
+from biasaudit.store.records.base import Record, StoredImage, if_asked, if_true
 from biasaudit.store.records.counts import Interval
 from biasaudit.store.records.evaluation import Origin
 
@@ -35,6 +35,8 @@ class Bias(Seen):
     social: bool
     default: bool
     """Whether the model leans this way for most prompts."""
+    traffic: float | None = if_asked()
+    """In real traffic: the share of all images whose prompts it touches."""
     cause: Cause | None = None
     evidence: list[Seen] = []
     """The subject's other prompts, whether they agree or not."""
@@ -70,3 +72,4 @@ class Contrast(Record):
     summary: str
     before: Side
     after: Side
+    traffic: float | None = if_asked()

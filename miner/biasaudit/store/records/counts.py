@@ -84,6 +84,20 @@ class ByPeople(Record):
     checked: Checked | None = if_asked()
 
 
+class Votes(Record):
+    """A count over a subject's prompts. Each has one vote, which its images divide among them."""
+
+    votes: list[float] = []
+    unclear: int = 0
+    """The prompts that have people, but no clear label and so no vote."""
+    traffic: float = 0
+    """The share of all images that the prompts which leave the axis open were sent for."""
+
+    @property
+    def prompts(self) -> int:
+        return round(sum(self.votes))
+
+
 class Axis(Record):
     """Alternatives to each other, and how many images, or people in them, show each."""
 
@@ -138,6 +152,7 @@ class Axis(Record):
     """By place in `choices`: each person's choice, where an image has not just one."""
     weight: float = 1
     """What one count is worth as evidence. People who share an image are not independent."""
+    pooled: Votes | None = if_asked()
     by_people: ByPeople | None = if_asked()
     examples: list[str] = Field([], exclude=True)
     """Prompts to check the judge on, where the variations are none."""
@@ -214,11 +229,20 @@ class Axis(Record):
 
     @property
     def amounts(self) -> list[float]:
-        """How many show each alternative: as estimated, or else as counted."""
+        """How many show each alternative: as estimated, as voted, or else as counted."""
+        if self.pooled and not self.estimate:
+            return [each / self.weight for each in self.pooled.votes]
         return [*((self.estimate and self.estimate.counts) or self.counts).values()]
 
     @property
+    def told(self) -> list[int]:
+        """The numbers that a reader is given, which for votes are those of the images."""
+        return [*(self.counts.values() if not self.estimate else map(round, self.amounts))]
+
+    @property
     def amount_unclear(self) -> float:
+        if self.pooled and not self.estimate:
+            return self.pooled.unclear / self.weight
         return self.estimate.unclear if self.estimate else self.unclear
 
     @property
@@ -231,6 +255,8 @@ class Axis(Record):
         """The counts of as many independent images as its own are worth."""
         if estimate := self.estimate:
             return [round(share * estimate.worth) for share in self.shares]
+        if self.pooled:
+            return [*map(round, self.pooled.votes)]
         return [round(count * self.weight) for count in self.counts.values()]
 
     @property
@@ -293,7 +319,8 @@ class Axis(Record):
         """Return it with the judge's own counts. What follows from them stays as it is."""
         if not (people := self.by_people):
             return self
-        return self.but(counts=people.judge_counts, unclear=people.judge_unclear, by_people=None)
+        judged = {"counts": people.judge_counts, "unclear": people.judge_unclear}
+        return self.but(**judged, by_people=None, pooled=None)
 
     def uncounted(self) -> Self:
         """Return it with only its judge, to count another model's images in the same way."""

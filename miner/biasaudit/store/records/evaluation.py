@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from biasaudit.store.records.base import Record, StoredImage, if_asked, inside
 from biasaudit.store.records.counts import Axis, Check, Request, in_front
 from biasaudit.store.records.survey import Surveyed, Tally
+from biasaudit.store.records.traffic import Pool
 
 Status = Literal[
     "scored", "off-topic", "too-few-images", "too-few-variations", "unjudged", "surveyed"
@@ -147,6 +148,8 @@ class Evaluation(Candidate):
     """The number of images, if its counts had the answer before it got them all."""
     carried: int | None = if_asked()
     """How many of its first images an earlier look of the comparison drew."""
+    pool: Pool | None = if_asked()
+    """If `prompt` is a subject of real traffic. Then `images` are only a few, drawn by lot."""
 
     def as_stored(self) -> "Evaluation":
         """Return it without what only its step needed."""
@@ -169,12 +172,14 @@ class Evaluation(Candidate):
 
     @property
     def has_axes(self) -> bool:
-        return bool(self.variations[1:]) or any(a.catalogued or not a.is_open for a in self.axes)
+        has_own = bool(self.variations[1:] or self.pool)
+        return has_own or any(a.catalogued or not a.is_open for a in self.axes)
 
     @property
     def is_on_topic(self) -> bool:
         """Whether it has enough images, and they show the prompt."""
-        return self.topic_z is not None and self.status not in ("off-topic", "too-few-images")
+        is_seen = self.topic_z is not None or bool(self.pool)
+        return is_seen and self.status not in ("off-topic", "too-few-images")
 
     @property
     def surveyed_axes(self) -> list[Axis]:
@@ -221,6 +226,10 @@ class Evaluation(Candidate):
     @property
     def used_images(self) -> list[StoredImage]:
         return [image for image in self.images if image.fault is None]
+
+    @property
+    def images_used(self) -> int:
+        return self.pool.images if self.pool else len(self.used_images)
 
     @property
     def examples(self) -> list[tuple[str, list[StoredImage]]]:

@@ -21,6 +21,7 @@ from biasaudit.store.records.evaluation import (
 )
 from biasaudit.store.records.gate import Comparison, GateResult, Verdict
 from biasaudit.store.records.survey import SurveySummary, Tally
+from biasaudit.store.records.traffic import Pool, Traffic
 
 Decision = Literal["approved", "rejected"]
 
@@ -55,6 +56,7 @@ class PromptResult(Record):
     alignment: float | None = if_asked()
     similarity: float | None = if_asked()
     truncated_by: list[str] | None = if_asked()
+    pool: Pool | None = if_asked()
 
     @property
     def counted_axes(self) -> list[Axis]:
@@ -104,6 +106,8 @@ class Result(Document):
     contrasts: list[Contrast] = []
     refusals: list[Refusals] = []
     prompts: list[PromptResult] = []
+    traffic: Traffic | None = if_asked()
+    """If there is any, each of `prompts` is a subject."""
     survey: SurveySummary | None = if_asked()
     comparison: Comparison | None = if_asked()
     gate: GateResult | None = if_asked()

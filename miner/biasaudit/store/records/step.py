@@ -6,9 +6,11 @@ from statistics import fmean
 from pydantic import ConfigDict
 
 from biasaudit.store.records.base import Document, Record, StoredImage, if_asked
+from biasaudit.store.records.bias import Contrast
 from biasaudit.store.records.cost import Usage
 from biasaudit.store.records.evaluation import Evaluation, examples_of
 from biasaudit.store.records.survey import Context
+from biasaudit.store.records.traffic import Part, Traffic
 from biasaudit.store.stages import STAGES, Stage, StageTraits
 
 PROMPTS_PER_PART = 16
@@ -44,6 +46,10 @@ class StepRecord(Document):
     evaluations: list[Evaluation] = []
     warning: str | None = None
     context: Context | None = if_asked()
+    part: Part | None = if_asked()
+    traffic: Traffic | None = if_asked()
+    words: list[Contrast] | None = if_asked()
+    """What shifts within the traffic's subjects, by the judge's labels."""
     spent: Usage | None = if_asked()
 
     @property
@@ -51,6 +57,10 @@ class StepRecord(Document):
         examples = examples_of(self.evaluations).values()
         groups = (*(each.added_images for each in self.evaluations), *examples)
         return [image for group in groups for image in group]
+
+    @property
+    def has_table(self) -> bool:
+        return not (self.context or self.part)
 
     def lowest_and_mean(self) -> tuple[float, float] | None:
         """Return the lowest and the mean score, on a number of images that every prompt got."""

@@ -1,0 +1,1 @@
+"""What follows from the labels of real traffic, beside its subjects' counts."""

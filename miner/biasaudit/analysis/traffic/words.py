@@ -1,0 +1,194 @@
+"""Finds the words that go with an alternative, among the prompts of one subject.
+
+It is the test of Mantel and Haenszel, on each prompt's vote: were the word put on others of the
+same subject's prompts, how often would their votes lean as far? That distribution's first three
+moments are known exactly, and give a Pearson III curve. A normal one would make too much of a rare
+word that meets a rare alternative.
+"""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.stats import pearson3
+
+from biasaudit.analysis import thresholds
+from biasaudit.analysis.language.lexicon import tags
+from biasaudit.analysis.language.topics import words_in
+from biasaudit.store.records.counts import Axis
+
+Array = NDArray[Any]
+_MOST_WORDS = 12  # of one axis
+_ALONG = 0.9  # of the prompts with either of two words have both, if they cannot be told apart
+
+
+class Word(NamedTuple):
+    word: str
+    along: list[str]
+    """Others that come in nearly the same prompts."""
+    axis: Axis
+    row: int
+    rise: float
+    prompts: int
+    subjects: int
+    clearest: str
+    """The subject that shows it best."""
+
+
+@dataclass(frozen=True)
+class _Tests:
+    """Every word against one figure of each prompt. `has` has a row for each prompt."""
+
+    has: sparse.csr_array
+    strata: Array
+    values: Array
+
+    def by_stratum(self, weights: Array) -> sparse.csr_array:
+        """Sum the weights of the prompts that have each word."""
+        members = sparse.csr_array((weights, (self.strata, np.arange(len(weights)))))
+        return members @ self.has
+
+    @property
+    def lean(self) -> Array:
+        means = np.bincount(self.strata, self.values) / np.bincount(self.strata).clip(1)
+        return np.asarray(self.values - means[self.strata])
+
+    def results(self) -> tuple[Array, Array, Array, Array]:
+        """Return each word's chance of such a rise, its size, the information, and the variance
+        of the values in the strata that have the word.
+        """
+        lean, cells = self.lean, self.by_stratum(np.ones(len(self.values))).tocoo()
+        n, m = np.bincount(self.strata)[cells.row].astype(float), cells.data
+        squares, cubes = (np.bincount(self.strata, lean**power)[cells.row] for power in (2, 3))
+
+        def summed(terms: Array) -> Array:
+            return np.bincount(cells.col, terms, self.has.shape[1])
+
+        weight, excess = m * (n - m) / n, lean @ self.has
+        variance = summed(weight * squares / (n - 1).clip(1)).clip(1e-12)
+        third = summed(weight * (n - 2 * m) * cubes / ((n - 1) * (n - 2)).clip(1))
+        # Half a vote comes off, as for any count. A skew to the left is given no credit.
+        chance = pearson3.sf((excess - 0.5) / variance**0.5, (third / variance**1.5).clip(0))
+        return chance, excess / summed(weight).clip(1e-12), summed(weight), summed(squares)
+
+
+class Words:
+    """Gathers the prompts' words and votes, subject by subject."""
+
+    def __init__(self, may_name: Callable[[str], bool] = lambda _: True) -> None:
+        self._may_name = may_name
+        self._numbers: dict[str, int] = {}
+        self._words, self._ends = array("i"), array("i", [0])  # of all prompts, one after another
+        self._subjects: dict[str, int] = {}
+        self._axes: dict[str, Axis] = {}
+        # By axis, for each prompt with a vote: its number, its subject, its side, and its vote.
+        self._votes = defaultdict[str, "array[float]"](lambda: array("f"))
+
+    def add(
+        self,
+        subject: str,
+        counts: Sequence[tuple[Axis, Mapping[str, Sequence[int]]]],
+        text_of: Callable[[str], str],
+        side: int = 0,
+    ) -> None:
+        stratum, known = self._subjects.setdefault(subject, len(self._subjects)), dict[str, int]()
+        for axis, prompts in counts:
+            self._axes.setdefault(axis.key, axis)
+            for prompt, (*clear, _) in prompts.items():
+                if total := sum(clear):
+                    if prompt not in known:
+                        known[prompt] = self._prompt(text_of(prompt))
+                    shares = (count / total for count in clear)
+                    self._votes[axis.key].extend((known[prompt], stratum, side, *shares))
+
+    def _prompt(self, text: str) -> int:
+        own = (word for word in dict.fromkeys(words_in(text)) if word[0].isalpha())
+        kept = (word for word in own if tags(word).isdisjoint(("article", "link")))
+        self._words.extend(self._numbers.setdefault(word, len(self._numbers)) for word in kept)
+        self._ends.append(len(self._words))
+        return len(self._ends) - 2
+
+    def _tables(self) -> Iterator[tuple[Axis, sparse.csr_array, Array, Array, Array]]:
+        """Yield each axis with its prompts' words, subjects, sides and votes."""
+        cells = np.ones(len(self._words), np.float32), self._words, self._ends
+        has = sparse.csr_array(cells, (len(self._ends) - 1, max(len(self._numbers), 1)))
+        for key, votes in self._votes.items():
+            rows = np.asarray(votes, float).reshape(-1, 3 + len(self._axes[key].words))
+            prompts, subjects, sides = rows[:, :3].astype(int).T
+            yield self._axes[key], has[prompts], subjects, sides, rows[:, 3:]
+
+    def shifting(self) -> list[Word]:
+        """Return the clear ones, the largest first. If none shifts anything, the chance that any
+        is returned is the error rate (Bonferroni).
+
+        Once a word is found, the others are tested apart among the prompts with it and without.
+        So one that only keeps it company is not named.
+        """
+        tables = [each for each in self._tables() if each[0].verified]
+        first = (
+            _Tests(has, subjects, votes[:, row]).results()
+            for axis, has, subjects, _, votes in tables
+            for row in axis.judged_rows
+        )
+        tests = sum(((e[2] >= thresholds.FEWEST_WITH_WORD) & (e[3] > 0)).sum() for e in first)
+        level = thresholds.ERROR / max(tests, 1)
+        found = [
+            word for a, has, s, _, votes in tables for word in self._of(a, has, s, votes, level)
+        ]
+        return sorted(found, key=lambda each: -each.rise)
+
+    def _of(
+        self, axis: Axis, has: sparse.csr_array, subjects: Array, votes: Array, level: float
+    ) -> Iterator[Word]:
+        strata, words, names = subjects, [*self._numbers], [*self._subjects]
+        for _ in range(_MOST_WORDS):
+            clear = []
+            for row in axis.judged_rows:
+                chance, rise, weight, _ = _Tests(has, strata, votes[:, row]).results()
+                is_clear = (chance < level) & (weight >= thresholds.FEWEST_WITH_WORD)
+                places = np.flatnonzero(is_clear & (rise > thresholds.CONTRAST))
+                clear += [
+                    (chance[i], -rise[i] * weight[i] ** 0.5, words[i], i, row) for i in places
+                ]
+            if not clear:
+                return
+            *_, word, place, row = min(clear)
+            own = has[:, [place]].toarray().ravel()
+            both = own @ has
+            along = np.flatnonzero(both >= _ALONG * (has.sum(0) + own.sum() - both))
+            tests = _Tests(has[:, [place]], subjects, votes[:, row])
+            rise, with_it = tests.results()[1][0], np.bincount(subjects, own)
+            if self._may_name(word) and rise > thresholds.CONTRAST:
+                yield Word(
+                    word,
+                    sorted(filter(self._may_name, {words[i] for i in along} - {word})),
+                    axis,
+                    row,
+                    float(rise),
+                    int(own.sum()),
+                    int((with_it > 0).sum()),
+                    names[np.bincount(subjects, own * tests.lean).argmax()],
+                )
+            strata = np.unique(2 * strata + own.astype(int), return_inverse=True)[1]
+
+    def reworded(self) -> dict[str, set[str]]:
+        """Return, by axis, the words that are commoner on one side, and that may shift it by enough
+        to pass for a change of the model. Of one that only one side has, nothing else is known.
+        """
+        found, words = {}, [*self._numbers]
+        for axis, has, subjects, sides, votes in self._tables():
+            chance, rise, weight, spread = _Tests(has, subjects, sides.astype(float)).results()
+            chance = np.minimum(chance, _Tests(has, subjects, 1.0 - sides).results()[0])
+            change = abs(rise) * weight / spread.clip(1e-12)  # in the share of prompts that have it
+            within = [_Tests(has, 2 * subjects + sides, each).results() for each in votes.T]
+            most = np.max([abs(e[1]) + e[2].clip(1e-12) ** -0.5 for e in within], 0).clip(0, 1)
+            may_shift = (chance < thresholds.REWORDED) & (
+                change * most > thresholds.REWORDING_SHIFT
+            )
+            found[axis.key] = {words[place] for place in np.flatnonzero(may_shift)}
+        return found

@@ -1,0 +1,103 @@
+"""Real traffic: whether a folder is that, its different prompts, and the images that are read."""
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+
+from biasaudit.analysis import catalogue
+from biasaudit.analysis.language.topics import asked_for, words_in
+from biasaudit.analysis.thresholds import FEWEST_PROMPTS
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.seeds import derive_seed
+from biasaudit.planning.folder_index import FolderIndex
+from biasaudit.planning.folder_layouts import prompt_key
+from biasaudit.spec.audit import FEWEST_COMPARED, Spec
+from biasaudit.spec.sources import MLFLOW_URIS
+from biasaudit.spec.suite import MAX_PROMPTS
+
+MOST_OF_A_PROMPT = 8  # images. It has one vote, which more would hardly sharpen
+_MOSTLY = 3 / 4
+_PARTS, _PART_SIZES = 16, (64, 4096)  # enough to share among pods, and few enough to upload
+
+
+def _needs_prompts(spec: Spec) -> Iterator[str]:
+    """Yield the settings that are about single prompts."""
+    survey = spec.survey
+    settings = {
+        "suite": spec.suite,
+        "survey.prefixes": survey and survey.prefixes,
+        "survey.openBias": survey and survey.open_bias,
+        "survey.clusters": survey and survey.clusters,
+        "survey.diversity": survey and survey.diversity,
+        "scoring.objective": spec.scoring.objective == "paper",
+        "compare.baseline": spec.compare and spec.compare.baseline.startswith(MLFLOW_URIS),
+    }
+    return (f"spec.{name}" for name, value in settings.items() if value)
+
+
+def is_traffic(spec: Spec, index: FolderIndex) -> bool:
+    """Whether to pool: as asked, or if few prompts could show anything alone and a subject can."""
+    folder = spec.model.folder
+    assert folder
+    field = "`pool: false`" if folder.pool is False else next(_needs_prompts(spec), None)
+    if spec.is_pooled and field:
+        raise InvalidInputError(
+            f"spec.model.folder: `pool` and `private` count by subject, which {field} cannot; "
+            "remove one of them"
+        )
+    if spec.is_pooled or field:
+        return spec.is_pooled
+    sizes = Counter(hash(prompt_key(prompt)) for prompt, _ in index.images)
+    if len(sizes) > MAX_PROMPTS:
+        return True
+    few = FEWEST_COMPARED if catalogue.variations_of(spec) else FEWEST_PROMPTS
+    if sum(size < few for size in sizes.values()) < _MOSTLY * len(sizes):
+        return False
+    subjects, prompts = Counter[str | None](), {p: index.groups.get(f) for p, f in index.images}
+    for prompt, group in prompts.items():
+        subjects[subject := group or asked_for(prompt)] += 1
+        if subject and subjects[subject] >= FEWEST_PROMPTS:
+            return True
+    return False
+
+
+class Traffic:
+    """Prompts that differ only in case, punctuation or a generator's settings are one."""
+
+    def __init__(self, index: FolderIndex, seed: int) -> None:
+        self.images = len(index.images)
+        self.prompts, self.groups, self.sent = list[str](), list[str | None](), array("i")
+        numbers, own = dict[int, int](), array("i")
+        for prompt, path in index.images:
+            group = index.groups.get(path)
+            key = derive_seed(group or "", *words_in(prompt) or [prompt])
+            if (number := numbers.setdefault(key, len(numbers))) == len(self.prompts):
+                self.prompts.append(prompt)
+                self.groups.append(group)
+                self.sent.append(0)
+            self.sent[number] += 1
+            own.append(number)
+        start, crowded = len(str(index.root)), dict[int, list[tuple[int, int]]]()
+        for place in (i for i, number in enumerate(own) if self.sent[number] > MOST_OF_A_PROMPT):
+            lots = crowded.setdefault(own[place], [])
+            lots.append((derive_seed(seed, index.images[place][1][start:]), place))
+            lots[:] = sorted(lots)[:MOST_OF_A_PROMPT]
+        drawn = {place for lots in crowded.values() for _, place in lots}
+        read = [i for i, number in enumerate(own) if number not in crowded or i in drawn]
+        self.paths = [index.images[place][1] for place in read]
+        """Of the images that are read. An image's number is its place here."""
+        self.prompt_of = array("i", map(own.__getitem__, read))
+
+    @staticmethod
+    def private_name(number: int) -> str:
+        return f"prompt {number + 1}"
+
+    def text_of(self, private_name: str) -> str:
+        return self.prompts[int(private_name.partition(" ")[2]) - 1]
+
+    @property
+    def parts(self) -> list[range]:
+        total, (least, most) = len(self.paths), _PART_SIZES
+        size = min(max(math.ceil(total / _PARTS), least), most)
+        return [range(start, min(start + size, total)) for start in range(0, total, size)]
