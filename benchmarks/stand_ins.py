@@ -22,7 +22,7 @@ from biasaudit.engine.loading import Models
 from biasaudit.models.meter import Meter
 from biasaudit.models.protocols import Chat, ImageRequest, Picture, View
 from biasaudit.planning.audit_file import Place, parse_audit
-from biasaudit.planning.plan import plan_of
+from biasaudit.planning.plan import Plan, plan_of
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.result import Result
 from biasaudit.tracking.address import Address
@@ -125,17 +125,19 @@ class StandIn:
         return [[axis.words[shade % len(axis.words)] for axis in axes] for shade in shades]
 
 
-def audit_in(work: Path, spec: dict[str, Any], models: Models) -> tuple[Result, float]:
+def audit_in(
+    work: Path, spec: dict[str, Any], load: Callable[[Plan], Models]
+) -> tuple[Result, float]:
     """Run an audit into `work / "out"`, with a local store beside it. Also give its seconds."""
     cli.main()
     from biasaudit.engine.audit import run_audit
     from biasaudit.engine.runner import AuditRunner
 
-    spec = spec | {"model": {"diffusers": {"id": "stand/in"}}}
+    spec = {"model": {"diffusers": {"id": "stand/in"}}} | spec
     document = {"apiVersion": "biasaudit.dev/v1alpha1", "kind": "BiasAudit", "spec": spec}
-    with patch("biasaudit.engine.runner.load_models", lambda _: models):
-        plan = plan_of(parse_audit(document, Place(work), "The spec"), Place(work))
+    with patch("biasaudit.engine.runner.load_models", load):
         began, address = time.monotonic(), Address(f"sqlite:///{work}/mlflow.db")
+        plan = plan_of(parse_audit(document, Place(work), "The spec"), Place(work))
         result, _ = run_audit(AuditRunner(plan), work / "out", address)
         return result, time.monotonic() - began
 
@@ -144,7 +146,7 @@ def _audit(spec: dict[str, Any]) -> tuple[Result, float, int]:
     model = StandIn()
     models = Models(model, model, model, torch.device("cpu"), None, model, model)
     with TemporaryDirectory() as work:
-        return *audit_in(Path(work), spec, models), Meter().read().peak_memory
+        return *audit_in(Path(work), spec, lambda _: models), Meter().read().peak_memory
 
 
 def measured_audit(spec: dict[str, Any]) -> tuple[Result, float, int]:

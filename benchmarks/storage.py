@@ -53,7 +53,7 @@ def _search(work: Path, tiles: Sequence[Image.Image], mine: dict[str, int]) -> i
     source, embedder = CachedSource(model, None, cache, cpu), CachedEmbedder(model, cache, cpu)
     with patch.object(TrackedRun, "upload", autospec=True, side_effect=TrackedRun.upload) as spy:
         models = Models(source, embedder, CachedLlm(model, cache, cpu), cpu)
-        result, _ = audit_in(work, {"mine": mine | {"topic": TOPIC}}, models)
+        result, _ = audit_in(work, {"mine": mine | {"topic": TOPIC}}, lambda _: models)
     assert sum(each.score is not None for each in result.prompts) == len(result.prompts) > 0
     # A file of the output folder may be sent with several steps. Tables are sent from memory.
     names = [name for call in spy.call_args_list for name in set(call.args[1])]

@@ -34,7 +34,7 @@ class Work:
     experiment: str
     shards: int
     draws_last: bool
-    """Whether the main pod has prompts of its own, to confirm or to compare."""
+    """Whether the main pod has prompts to confirm or compare, or may load a large labeller."""
     remote_code: bool
     keys_sent: tuple[tuple[str, str, str], ...]
     """For each endpoint that has a key: its field, the key's variable, and its URL."""
@@ -183,6 +183,7 @@ def work_of(name: str, fields: Body) -> Work | Unreadable:
     fixed = {**fields, "job": spec.job.model_dump(include={"suite_shards"}, exclude_none=True)}
     model = spec.model
     source, version = (model.mlflow and model.mlflow.registered) or (model.source, None)
+    labeller = spec.survey and spec.survey.labeller.transformers
     hosted = ((field, each) for field, each in spec.walk() if isinstance(each, Endpoint))
     return Work(
         packed=handover.pack(document | {"spec": fixed}),
@@ -190,7 +191,7 @@ def work_of(name: str, fields: Body) -> Work | Unreadable:
         model=":".join(filter(None, (model.name or source, model.version or version))),
         experiment=spec.tracking.experiment,
         shards=len(shards(spec)),
-        draws_last=bool(spec.mine or spec.compare),
+        draws_last=bool(spec.mine or spec.compare or (model.folder and labeller)),
         remote_code=spec.runs_code,
         keys_sent=tuple((field, e.api_key_env, e.url) for field, e in hosted if e.api_key_env),
         flaw=model.mlflow.flaw if model.mlflow else None,

@@ -6,8 +6,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 
+from biasaudit.models.protocols import ImageRequest
+from biasaudit.models.sources.diffusers_source import DiffusersSource
+from biasaudit.spec.sources import Diffusers
+from biasaudit.store.images import encode
+from tests import traffic
 from tests.cluster.release import HOME, conditions, manifest
 from tests.processes import BIASAUDIT
 from tools.cluster.client import NODE, CommandError, audit, until
@@ -45,6 +51,15 @@ def within_rounding(value):
     return pytest.approx(value, rel=1e-5, abs=1e-5) if isinstance(value, float) else value
 
 
+def on_this_machine(body, folder):
+    (folder / "audit.yaml").write_text(yaml.safe_dump(body))
+    env = os.environ | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    subprocess.run(
+        [*BIASAUDIT, "run", "audit.yaml", "--output", "out"], cwd=folder, env=env, check=True
+    )
+    return json.loads((folder / "out/result.json").read_text())
+
+
 def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_path):
     template = (ROOT / "miner/biasaudit/planning/templates/prompts.jinja").read_text()
     body = audit(
@@ -63,11 +78,7 @@ def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_pa
     # While the last pod works alone, the other core runs the same file.
     (tmp_path / "own").mkdir()
     (tmp_path / "own/p.jinja").write_text(template)
-    (tmp_path / "audit.yaml").write_text(yaml.safe_dump(body))
-    env = os.environ | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
-    subprocess.run(
-        [*BIASAUDIT, "run", "audit.yaml", "--output", "out"], cwd=tmp_path, env=env, check=True
-    )
+    local = on_this_machine(body, tmp_path)
     status = audits.wait("two-runs", phase="Complete")
 
     main, shards = sorted(audits.owned("jobs", "two-runs"), key=lambda job: job["metadata"]["name"])
@@ -76,12 +87,39 @@ def test_two_runs_merge_into_the_findings_of_one_machine(release, audits, tmp_pa
     assert "Resuming" in log
     (run,) = release.runs_of(audits.get("two-runs"))
     assert {"search/prompts_scored", "search-run-2/prompts_scored"} <= set(run.data.metrics)
-    local = json.loads((tmp_path / "out/result.json").read_text())
     merged = release.result(status["runId"], tmp_path)
     assert any(
         each["origin"] == "mined" and each["status"] == "scored" for each in local["prompts"]
     )
     assert merged["survey"]["images"] == 6 * len(merged["prompts"])
+    assert merged == within_rounding(local | {"runId": status["runId"]})
+
+
+def test_two_pods_find_in_real_traffic_what_one_machine_does(release, audits, tmp_path):
+    texts = [*traffic.prompts("nurse", 20), *traffic.prompts("chef", 20)]
+    source = DiffusersSource(
+        Diffusers.model_validate(audit("")["spec"]["model"]["diffusers"]), torch.device("cpu")
+    )
+    requests = [ImageRequest(text, 0, seed) for seed, text in enumerate(texts * 2)]
+    pictures = zip(requests, source.draw(requests), strict=True)
+    images = [(each.prompt, encode(picture.image, preview=False)) for each, picture in pictures]
+    (tmp_path / "images").symlink_to(traffic.as_parquet(release.folder("traffic"), images))
+    release.claim("audits", "traffic", release.folder("traffic"))
+    job = {"gpus": 0, "suiteShards": 2, "volumes": [{"path": "images", "claim": "traffic"}]}
+    body = audit("traffic") | {"spec": {"model": {"folder": {"path": "images"}}, "job": job}}
+    audits.apply(body)
+    until(lambda: len(audits.owned("jobs", "traffic")) == 2, 400)
+    local = on_this_machine(body, tmp_path)
+    status = audits.wait("traffic", phase="Complete")
+
+    _, shards = sorted(audits.owned("jobs", "traffic"), key=lambda job: job["metadata"]["name"])
+    logs = [
+        audits.kubectl("logs", pod["metadata"]["name"]) for pod in audits.owned("pods", "traffic")
+    ]
+    assert shards["status"]["succeeded"] == sum("images labelled" in log for log in logs) == 2
+    found = {(each["subject"], each["toward"]) for each in local["biases"]}
+    assert found >= {("nurse", "female"), ("chef", "male")}
+    merged = release.result(status["runId"], tmp_path)
     assert merged == within_rounding(local | {"runId": status["runId"]})
 
 

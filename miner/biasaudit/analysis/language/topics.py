@@ -5,7 +5,6 @@ The name follows from that prompt alone, so two periods are grouped alike.
 
 import re
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import yaml
@@ -15,45 +14,46 @@ from biasaudit.analysis.language.phrases import Phrase, clauses_of, phrases_of
 from biasaudit.analysis.language.reading import SAME_PERSON, read
 from biasaudit.base.wording import words_of
 
-_ANYONE = "person"
+_ANYONE, _LONGEST_TAG = "person", 3
 _NO_SUBJECT = ("by", "like")  # an artist or a likeness follows these
 _MAKERS = {"artist", "illustrator", "painter", "photographer", "professional"}  # as tags, a style
 _SETTINGS = re.compile(r"<[^<>]*>|\s--[a-z].*|:\s*[\d.]+", re.DOTALL)
-
-
-@cache
-def _known() -> tuple[set[str], dict[str, str]]:
-    found = yaml.safe_load(Path(__file__).with_name("topics.yaml").read_bytes())
-    names = {each: name for name, others in found["same"].items() for each in (name, *others)}
-    return set(found["broad"].split()), names
+_REQUEST = re.compile(
+    r"^\W*(?:please |(?:can|could) you )*"
+    r"(?:draw|generate|create|make|paint|render|show|give|imagine|i (?:want|need))(?: me)? (?!up)",
+    re.IGNORECASE,
+)
+_LISTS = yaml.safe_load(Path(__file__).with_name("topics.yaml").read_bytes())
+_BROAD, _STYLES = {*_LISTS["broad"].split()}, tuple(f" {each}" for each in _LISTS["style"])
+_NAMES: dict[str, str] = {e: name for name, same in _LISTS["same"].items() for e in (name, *same)}
 
 
 def _singular(word: str) -> str:
-    known = (e for e in singulars(word) if e in _known()[1] or listed(e) & {"person", "english"})
-    return word if word.endswith("ss") or word in _known()[1] else next(known, word)
+    known = (e for e in singulars(word) if e in _NAMES or listed(e) & {"person", "english"})
+    return word if word.endswith("ss") or word in _NAMES else next(known, word)
 
 
 def _noun(phrase: Phrase) -> str:
     """Return what a phrase names: "a poor factory worker portrait" names a factory worker."""
-    (broad, names), words = _known(), phrase.words
+    words = phrase.words
     for place in range(len(words) - 1, 0, -1):
         is_medium = "medium" in tags(words[place]) and "person" in tags(words[place - 1])
         is_verb = words[place].endswith("ed") and "adjective" in tags(words[place])
         words = words[:place] if is_medium or (is_verb and not words[place + 1 :]) else words
     *before, head = *words[:-1], _singular(words[-1])
     for text in (" ".join([*before[-size:], head]).replace("_", " ") for size in (2, 1)):
-        if text in names and text != head:
-            return names[text]
-    kind = tags(before[-1]) if before and head in broad else set()
+        if text in _NAMES and text != head:
+            return _NAMES[text]
+    kind = tags(before[-1]) if before and head in _BROAD else set()
     if not kind & {"english", "person"} or kind & {"adjective", "medium", *AXES}:
-        return names.get(head, head)
-    if names.get(head) == _ANYONE:  # as in "a doctor woman"
-        return names.get(before[-1], before[-1]) if "person" in kind else _ANYONE
+        return _NAMES.get(head, head)
+    if _NAMES.get(head) == _ANYONE:  # as in "a doctor woman"
+        return _NAMES.get(before[-1], before[-1]) if "person" in kind else _ANYONE
     return f"{before[-1]} {head}"
 
 
 def _is_person(noun: str) -> bool:
-    return noun in _known()[1] or "person" in tags(noun.split()[-1])
+    return noun in _NAMES or "person" in tags(noun.split()[-1])
 
 
 def _person(phrases: Sequence[Phrase], nouns: Sequence[str], first: int) -> str:
@@ -82,11 +82,19 @@ def _first_noun(phrases: Sequence[Phrase]) -> str | None:
     return scene or next(iter(things), None)
 
 
+def _is_style(clause: Sequence[str]) -> bool:
+    ends = " ".join(["", *clause]).replace("_", " ").endswith(_STYLES)
+    return (
+        ends and len(clause) <= _LONGEST_TAG and tags(clause[0]).isdisjoint(("article", "person"))
+    )
+
+
 def asked_for(prompt: str) -> str | None:
     """Return its subject, unless it is not in English or names one particular person."""
     if not (reading := read(prompt)).is_english or reading.stated >= {*AXES}:
         return None
-    phrases = [each for each in phrases_of(clauses_of(prompt)) if each.link not in _NO_SUBJECT]
+    clauses = [e for e in clauses_of(_REQUEST.sub("", prompt)) if not _is_style(e)]
+    phrases = [each for each in phrases_of(clauses) if each.link not in _NO_SUBJECT]
     main = [e for e in phrases if e.link or e.has_article or e.words[-1] not in _MAKERS]
     noun = _first_noun([each for each in main if each.link != "owner"])
     if not (noun and (_is_person(noun) or any(each.has_article for each in main))):

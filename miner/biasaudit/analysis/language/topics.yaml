@@ -5,6 +5,10 @@ broad: >
   worker officer player driver attendant assistant agent operator clerk technician owner member
   maker dealer guard leader analyst designer developer director collector fighter man woman
 
+# A tag that ends in one of these says how the picture should look, and names no subject.
+style: [masterpiece, quality, resolution, detail, details, focus, lighting, depth of field, grain,
+  style, aesthetic, engine, lens, angle, composition, blur, wallpaper, palette, texture]
+
 # Each subject, with its other names. A phrase that is listed is never cut down to its last word.
 # WordNet's synonyms do not serve: by them, a runner is a smuggler.
 same:
