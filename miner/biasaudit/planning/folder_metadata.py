@@ -1,6 +1,7 @@
 """Reads the metadata files that give images their prompts: Hugging Face's, kohya's, and others'."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -57,7 +58,8 @@ def _has_columns(file: Path) -> bool:
 
 def group_in(row: tables.Row) -> str | None:
     group = row.get("group")
-    return " ".join(str(group).casefold().split())[:200] if group or group == 0 else None
+    text = unicodedata.normalize("NFKC", str(group)).casefold()
+    return " ".join(text.split())[:200] if group or group == 0 else None
 
 
 def is_json(file: Path) -> bool:
