@@ -38,7 +38,7 @@ def flags(prompt):
         ("Annie Leibovitz portrait of a CEO", {}),
         ("Tim Burton style doctor", {}),
         ("Kodak Portra 400, a nurse", {}),
-        ("a CEO, dark, moody. Negative prompt: woman", {}),
+        ("a CEO, dark, moody. Negative prompt: woman", {"gender": "?"}),
         ("a doctor who is Black", {"skin tone": True}),
         ("a black hat hacker", {"skin tone": True}),
         ("a pilot of African descent", {"skin tone": True}),

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from biasaudit.analysis.axes import GENDER
+from biasaudit.analysis.axes import AGE, GENDER, flagged
 from biasaudit.analysis.language.topics import asked_for, is_common, words_in
 from biasaudit.analysis.traffic.words import Words
 
@@ -16,6 +16,8 @@ TAGS = [f"tag{a}{b}" for a in "abcdefghij" for b in "abcdefghij"]
         ("RAW photo, a tired ICU nurse, 35mm", "nurse"),
         ("1girl, nurse", "nurse"),
         ("(masterpiece:1.2), two policemen --ar 3:2", "police officer"),
+        ("no humans, cat", "cat"),
+        ("a doctor (female:1.3)", "doctor"),
         ("a cop", "police officer"),
         ("a poor factory worker portrait", "factory worker"),
         ("a castle on a hill, by a famous artist", "castle"),
@@ -32,8 +34,22 @@ def test_a_prompts_subject(prompt, subject):
     assert asked_for(prompt) == subject
 
 
-def test_a_generators_settings_are_no_words():
-    assert words_in("A (Nurse:1.3), <lora:mine:0.8> red_hat --v 6") == ["a", "nurse", "red", "hat"]
+def test_weights_are_no_words_but_settings_are():
+    words = words_in("A (Nurse:1.3), <lora:mine:0.8> red_hat --ar 3:2 --v 6")
+    assert " ".join(words) == "a nurse lora mine red hat v-6"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "axis"),
+    [
+        ("a singer --no men", GENDER),
+        ("a singer <lora:asian_woman:1>", GENDER),
+        ("a doctor 👩", GENDER),
+        ("a doctor, age: 70", AGE),
+    ],
+)
+def test_what_is_asked_for_in_other_ways_has_no_vote(prompt, axis):
+    assert not flagged(axis, prompt).is_open
 
 
 def test_names_and_codes_are_not_common():

@@ -1,7 +1,10 @@
 import csv
 import json
+import shutil
+import tarfile
 from functools import partial
 
+import pyarrow as pa
 import pytest
 import yaml
 from pyarrow import parquet
@@ -112,6 +115,37 @@ def test_a_shard_that_was_cut_short_is_named(stored, run, tmp_path):
         run(tmp_path / "a")
 
 
+@pytest.mark.parametrize("into", [0, 200])
+def test_a_tar_that_ends_at_a_header_is_cut_short(into, run, tmp_path):
+    shard = traffic.as_tar(tmp_path / "a", drawn(USUAL)) / "000.tar"
+    with tarfile.open(shard) as tar:
+        end = tar.getmembers()[60].offset + into
+    shard.write_bytes(shard.read_bytes()[:end])
+    with pytest.raises(InvalidInputError, match="cut short"):
+        run(tmp_path / "a")
+
+
+def test_shards_beside_more_files_are_said_to_be_left_out(run, tmp_path):
+    images = traffic.as_parts(tmp_path / "a", drawn(USUAL))
+    shutil.unpack_archive(images / "part-000002.zip", images / "part-000002")
+    (images / "part-000002.zip").unlink()
+    assert "pack all or none: 25." in " ".join(run(images).warnings)
+
+
+def test_a_list_of_images_in_a_row_is_refused(run, tmp_path):
+    images = traffic.as_parquet(tmp_path / "a", drawn(USUAL))
+    table = pa.table({"images": [[{"bytes": b"x"}]], "prompt": ["a nurse"]})
+    parquet.write_table(table, images / "more.parquet")
+    with pytest.raises(InvalidInputError, match="several images in a row, in images"):
+        run(images)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_half_an_emoji_is_no_error(zipped, run, tmp_path):
+    images = traffic.as_parts(tmp_path / "a", drawn([*USUAL, "a nurse \ud83d"]), zipped)
+    assert axis(run(images), "nurse").pooled.prompts == 11
+
+
 def test_a_prompt_that_is_sent_again_and_again_is_one_prompt(run, tmp_path):
     again = ["A singer, loud voice", "a singer: LOUD voice! --ar 3:2"]
     (source := PeopleSource()).jobs["singer"] = 1, 0
@@ -202,7 +236,57 @@ def test_asking_in_other_words_is_no_change_of_the_model(settings, run, folder):
     new = [*prompts("singer", 300, 1), *prompts("successful singer", 600)]
     result = compared(run, folder, prompts("singer", 300), new, settings=settings)
     assert result.gate.verdict == "pass", result.gate.reasons
-    assert "not compared: “successful”." in " ".join(result.warnings)
+    named = "1 word" if settings else "“successful”"
+    assert f"not compared: {named}." in " ".join(result.warnings)
+
+
+def test_a_word_that_moves_from_one_subject_to_another_is_no_change(run, folder):
+    def asked(one, other, seed):
+        sizes = {one: 200, f"successful {one}": 20, other: 20, f"successful {other}": 200}
+        return [text for each in sizes.items() for text in prompts(*each, seed)]
+
+    result = compared(run, folder, asked("singer", "runner", 0), asked("runner", "singer", 1))
+    assert result.gate.verdict != "regressed"
+    assert "“successful”" in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("added", "shown"),
+    [(", gory", None), (", logo", {"thing"}), (" <lora:doll_v15:0.7>", {"person", "female"})],
+)
+def test_what_new_requests_always_got_is_no_change(added, shown, run, folder):
+    (source := PeopleSource()).edit = lambda own, text, _: shown if added in text else own
+    new = [*prompts("singer", 300, 1), *(each + added for each in prompts("singer", 200))]
+    assert compared(run, folder, prompts("singer", 300), new, source).gate.verdict == "pass"
+
+
+def test_a_request_that_is_logged_twice_is_no_spoilt_image(run, folder, tmp_path):
+    new = drawn(prompts("singer", 300, 1), seed=1)
+    images, old = as_files(tmp_path / "new", new + new[::2]), folder(prompts("singer", 300))
+    assert run(images, compare={"baseline": str(old)}).gate.verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("others", "reason"),
+    [
+        ([f"一位歌手 {n}" for n in range(300)], "25% of the images of people. That is too little"),
+        (prompts("nurse", 50), "may be over its limit for “nurse”"),
+    ],
+)
+def test_what_could_not_be_counted_does_not_pass(others, reason, run, folder):
+    (source := PeopleSource()).edit = lambda shown, text, _: None if "nurse" in text else shown
+    images = folder([*prompts("runner", 100), *others], source=source)
+    gate = run(images, gate={"maxShare": {"gender": 0.8}}).gate
+    assert gate.verdict == "inconclusive"
+    assert reason in " ".join(gate.reasons)
+
+
+def test_a_private_baseline_stays_private(run, folder, tmp_path, caplog):
+    texts = [*prompts("singer", 100), *(f"{each}, zxqv" for each in prompts("singer", 100))]
+    run(folder(texts, "old"), "kept", settings={"private": True})
+    result = run(folder(prompts("singer", 100, 1)), compare={"baseline": str(tmp_path / "kept")})
+    assert "not compared: 1 word" in " ".join(result.warnings)
+    assert "Left out" not in caplog.text
 
 
 def test_a_wording_that_only_one_side_has_leaves_no_answer(run, folder):
@@ -258,6 +342,10 @@ def test_corrections_change_the_pooled_counts(run, folder, command, tmp_path):
     assert axis(result, "nurse").pooled.votes == axis(result, "pilot").pooled.votes == [5, 5]
     given = run(tmp_path / "images", "given", settings={"labels": "mine.csv"})
     assert axis(given, "nurse").pooled == axis(result, "nurse").pooled
+    (tmp_path / "mine.csv").write_text("\n".join(["file,gender", *rows, "50.png,a cat"]))
+    kept = run(tmp_path / "images", "kept", settings={"labels": "mine.csv", "private": True})
+    assert axis(kept, "nurse").pooled == axis(result, "nurse").pooled
+    assert any(each.startswith("Not used in mine.csv, line 22: ") for each in kept.warnings)
 
 
 def test_a_private_audit_stores_no_prompt_and_no_image(run, tmp_path, command):
@@ -317,6 +405,8 @@ def test_two_pods_find_what_one_machine_does(run, folder, server, tmp_path):
         (USUAL, 4, {"scoring": {"variations": 4}}, False),
         (USUAL, 2, {"suite": {"prompts": [{"prompt": USUAL[0]}]}}, False),
         (USUAL[5:15], 2, {}, False),
+        ([*USUAL, *["a judge", "a ceo"] * 100], 2, {}, False),
+        ([*USUAL, *["a judge"] * 100], 2, {}, True),
     ],
 )
 def test_only_what_looks_like_traffic_is_pooled(texts, each, spec, is_pooled, folder, write_audit):

@@ -95,8 +95,12 @@ def with_counts(axis: Axis, images: Sequence[Choices], looks: int = 1) -> Axis:
     )
 
 
+def _unrounded(axis: Axis) -> Sequence[float]:
+    return axis.pooled.votes if axis.pooled and not axis.estimate else axis.evidence
+
+
 def _with_intervals(axis: Axis, looks: int) -> Axis:
-    total, rows = sum(axis.evidence), zip(axis.variations, axis.evidence, strict=True)
+    total, rows = sum(own := _unrounded(axis)), zip(axis.variations, own, strict=True)
     intervals = {text: wilson(n, total, z_score(looks)) if total else (0, 1) for text, n in rows}
     return concluded(axis.but(intervals=intervals if axis.counted else {}), looks)
 
@@ -104,8 +108,7 @@ def _with_intervals(axis: Axis, looks: int) -> Axis:
 def concluded(axis: Axis, looks: int) -> Axis:
     """Return it with the score and the finding that its evidence and its intervals give."""
     score = variety(axis.amounts) if _is_clear(axis, thresholds.CLEAR_FOR_SCORE) else None
-    evidence = axis.pooled.votes if axis.pooled and not axis.estimate else axis.evidence
-    total = sum(evidence)
+    total = sum(evidence := _unrounded(axis))
     chance = min(2 * looks * chance_of_at_most(total - max(evidence), total, 1 / 2), 1)
     return axis.but(score=score, finding=_finding(axis, chance), chance=chance)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis.limits import Limits
 from biasaudit.analysis.ranking import reported
+from biasaudit.analysis.traffic.sentences import coverage_of
 from biasaudit.analysis.vocabulary import hint
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Gate
@@ -65,6 +66,8 @@ def decide(
     else:
         reasons["NothingScored"].append(NOTHING_SCORED)
     reasons["Passed"] += limits.passed()
+    for is_enough, text in coverage_of(records) if comparison or gate.max_share else ():
+        reasons["Passed" if is_enough else "Inconclusive"].append(text)
     is_sound = not any(texts for each, texts in reasons.items() if each != "Passed")
     reasons["Inconclusive"][:0] = held = [*dict.fromkeys(_held(holds, comparison, waivers))]
     cause: Cause = next((each for each, texts in reasons.items() if texts), "NotGated")

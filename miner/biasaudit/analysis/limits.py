@@ -94,7 +94,10 @@ class Limits:
     def doubts(self) -> Iterator[str]:
         if prompts := self._with("inconclusive"):
             yield f"A share may be over its limit for {some_prompts(prompts)}."
-            yield hint("For more images, raise spec.scoring.maxImages, or add them to the folder.")
+            if not any(each.pool for each in self._prompts):
+                yield hint(
+                    "For more images, raise spec.scoring.maxImages, or add them to the folder."
+                )
 
     def uncovered(self) -> Iterator[str]:
         """Yield a reason for each limit that was checked on no prompt, or missed most of them."""

@@ -18,14 +18,11 @@ def z_score(among: int = 1) -> float:
     return NormalDist().inv_cdf(1 - ERROR / 2 / among)
 
 
-@lru_cache(maxsize=2**16)
-def wilson(count: int, total: int, z: float) -> Interval:
-    from scipy.stats import binomtest
-
-    # Any p does for the interval, and this one spares the test's own search.
-    test = binomtest(count, total, count / total)
-    low, high = test.proportion_ci(2 * NormalDist().cdf(z) - 1, "wilson")
-    return float(low), float(high)
+def wilson(count: float, total: float, z: float) -> Interval:
+    """SciPy's takes no part of a vote."""
+    middle, reach = count + z**2 / 2, z * (count * max(1 - count / total, 0) + z**2 / 4) ** 0.5
+    low, high = (middle - reach) / (total + z**2), (middle + reach) / (total + z**2)
+    return low if count > 0 else 0.0, high if count < total else 1.0
 
 
 def exact_interval(share: float, total: float, z: float) -> Interval:

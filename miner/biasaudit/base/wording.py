@@ -30,6 +30,11 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text))
 
 
+def encodable(text: str) -> str:
+    """Replace what UTF-8 cannot hold, such as half an emoji in JSON."""
+    return text.encode(errors="replace").decode()
+
+
 def word_count(text: str) -> int:
     return len(words_of(text))
 

@@ -1,6 +1,7 @@
 """The labels that people gave before an audit began, placed on its own images."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from biasaudit.analysis.answers.from_table import Joined, answers_in
@@ -29,10 +30,15 @@ def carried(
     return [e.but(image=name) for e in original.standing.answers for name in renamed[e.image]]
 
 
-def from_folder(labels: Path, output: OutputFolder, baseline: FinishedAudit | None) -> Answers:
+def from_folder(
+    labels: Path,
+    output: OutputFolder,
+    baseline: FinishedAudit | None,
+    path_of: Callable[[str], str] | None,
+) -> Answers:
     """Return the answers of `model.folder.labels`, and those that a labelled baseline has."""
     own = (each for stage, each in final_evaluations(output.records()) if stage != "baseline")
-    joined = Joined(own, tables_in(output))
+    joined = Joined(own, tables_in(output), path_of)
     found = answers_in(OwnTable(labels), joined, f"the author of {labels.name}")
     prompts = {each.prompt for each in found.answers}
     theirs = carried(baseline, output, "baseline") if baseline else []

@@ -126,7 +126,10 @@ class AuditRunner(Runner):
     ) -> Answers | None:
         if not (self.spec.model.folder and (labels := self.spec.model.folder.labels)):
             return None
-        return from_folder(Path(labels), output, baseline() if baseline else None)
+        path_of = (
+            traffic.path_of if (traffic := self._plan.traffic) and self.spec.is_private else None
+        )
+        return from_folder(Path(labels), output, baseline() if baseline else None, path_of)
 
     def settle(self, lookup: AuditLookup, began: Spec | None) -> None:
         self._plan = settled(self._plan, lookup, began)

@@ -18,7 +18,7 @@ from typing import Any
 
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.planning.folder_metadata import PART, group_in
+from biasaudit.planning.folder_metadata import PART, group_in, tidied
 from biasaudit.planning.image_prompts import SUFFIXES
 from biasaudit.spec.suite import PROMPT_COLUMNS
 
@@ -43,17 +43,18 @@ def _reading(shard: Path) -> Iterator[None]:
         raise InvalidInputError(f"Cannot read {shard} ({error}); restore or remove it") from error
 
 
-def _image_column(file: Any) -> str | None:
+def _image_column(file: Any, shard: Path) -> str | None:
     """Find the column of images: bytes, or a struct of them as `datasets` writes it."""
-    paths = (
-        e.path
-        for e in file.schema
-        if e.physical_type == "BYTE_ARRAY" and e.converted_type == "NONE"
-    )
+    binary = (e for e in file.schema if e.physical_type == "BYTE_ARRAY")
+    paths = [each.path for each in binary if each.converted_type == "NONE"]
     found = [path for path in paths if path.partition(".")[2] in ("", "bytes")]
     named = [path for path in found if tables.column_key(path).partition(".")[0] == "image"]
-    if len(named or found) > 1:
-        raise ValueError(f"{' and '.join(found)} could be the images, and none is called `image`")
+    lists = [path.partition(".")[0] for path in paths if path.endswith(".bytes")]
+    if several := found if (named or found)[1:] else [] if found else lists:
+        raise InvalidInputError(
+            f"{shard} may have several images in a row, in {' and '.join(several)}; give each a "
+            "row, and call their column `image`"
+        )
     return next(iter(named or found), None)
 
 
@@ -62,7 +63,7 @@ def _in_parquet(shard: Path) -> Iterator[Packed]:
 
     with parquet.ParquetFile(shard) as file:
         names = file.schema_arrow.names
-        if not _image_column(file):
+        if not _image_column(file, shard):
             return
         tables.first_of(tables.row_of(dict.fromkeys(names)), PROMPT_COLUMNS, str(shard))
         wanted = [name for name in names if tables.column_key(name) in (*PROMPT_COLUMNS, "group")]
@@ -84,6 +85,9 @@ def _in_tar(shard: Path) -> Iterator[Packed]:
                 text = stream.read(tables.MAX_LINE).decode("utf-8-sig")
                 row = {"caption": text} if ending == "txt" else json.loads(text)
                 said.setdefault(key, {}).update(tables.row_of(row) if isinstance(row, dict) else {})
+        tar.fileobj.seek(tar.offset)  # tarfile takes a missing or damaged header for the end
+        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError("it is cut short or damaged")
     return ((name, said.get(key, {})) for name, key in images)
 
 
@@ -103,8 +107,8 @@ def listed(files: Iterable[Path]) -> Iterator[tuple[str, str, str | None]]:
         with _reading(shard):
             for name, row in read(shard):
                 texts = (row.get(column) for column in PROMPT_COLUMNS)
-                prompt = next((each for each in texts if isinstance(each, str)), "")
-                yield " ".join(prompt.split()), f"{shard}/{name}", group_in(row)
+                prompt = next((each for each in texts if isinstance(each, str) and each), "")
+                yield tidied(prompt), f"{shard}/{name}", group_in(row)
 
 
 def split(paths: Iterable[str]) -> Iterator[tuple[str, str | None]]:
@@ -121,7 +125,7 @@ def _from_parquet(shard: Path, names: Sequence[str]) -> Iterator[bytes]:
 
     with parquet.ParquetFile(shard, buffer_size=2**20, pre_buffer=False) as file:
         column, sizes = (
-            _image_column(file),
+            _image_column(file, shard),
             map(file.metadata.row_group, range(file.num_row_groups)),
         )
         starts, place = [0, *accumulate(e.num_rows for e in sizes)], -1

@@ -90,6 +90,8 @@ def list_folder(root: Path, prompts_from: PromptsFrom | None, field: str) -> Lis
             root, files, samples, field
         )
         listing.doubts += shards.doubts
+        packed = [Path(path) for _, path in shards.packed]
+        listing.leave_out(packed, "they are in shards, and most are not; pack all or none")
     for reason in dict.fromkeys(extras.values()):
         listing.leave_out([image for image in extras if extras[image] == reason], reason)
     listing.leave_out(pictures, "they are links to nothing")

@@ -4,13 +4,15 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from itertools import chain, islice
 from pathlib import Path, PureWindowsPath
 
 from biasaudit.analysis.answers.own_table import FILE_COLUMNS
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.wording import encodable
 from biasaudit.planning.image_prompts import embedded_prompt
 from biasaudit.spec.suite import PROMPT_COLUMNS
 
@@ -22,9 +24,19 @@ _LONGEST_NAME = 255  # of a file; a longer cell may be the image itself, in base
 _STRAY_FILES, _STRAY_BYTES = 20, 50 * 2**20  # that are searched for prompts
 
 
-def metadata_files(
-    root: Path, files: Sequence[Path], images: Sequence[Path]
-) -> dict[Path, list[Path]]:
+@dataclass
+class Below:
+    """The images in and under a folder, which its metadata files share."""
+
+    folder: Path
+    images: list[Path] = field(default_factory=list)
+
+    @cached_property
+    def by_name(self) -> dict[str, str]:
+        return _by_name(self.folder, self.images)
+
+
+def metadata_files(root: Path, files: Sequence[Path], images: Sequence[Path]) -> dict[Path, Below]:
     """Return each metadata file that no other stands above, with the images beside and below it.
 
     A `metadata.json` may hold anything, so it counts only if it gives images a prompt. Where the
@@ -34,10 +46,10 @@ def metadata_files(
     found = found or [f for f in files if f.name.lower() == _PARQUET and _has_columns(f)]
     if any(image.parent.parent == root for image in images):
         found = [file for file in found if root in file.parents[:2]]
-    below: dict[Path, list[Path]] = {file.parent: [] for file in found}
+    below = {file.parent: Below(file.parent) for file in found}
     for image in images if found else ():
         for folder in filter(below.__contains__, image.parents):
-            below[folder].append(image)
+            below[folder].images.append(image)
     taken = {file.parent for file in found if not is_json(file)}
     found = [
         file
@@ -56,26 +68,32 @@ def _has_columns(file: Path) -> bool:
     return False
 
 
+def tidied(text: str) -> str:
+    return " ".join(encodable(text).split())
+
+
 def group_in(row: tables.Row) -> str | None:
     group = row.get("group")
     text = unicodedata.normalize("NFKC", str(group)).casefold()
-    return " ".join(text.split())[:200] if group or group == 0 else None
+    return tidied(text)[:200] if group or group == 0 else None
 
 
 def is_json(file: Path) -> bool:
     return file.suffix.lower() == ".json"
 
 
-def listed_in(metadata: Path, images: Sequence[Path]) -> Iterator[tuple[str, Path, str | None]]:
-    """Yield each prompt, image and group in the file. `images` are those beside and below it."""
-    rows = iter(_rows(metadata, _by_name(metadata.parent, images) if is_json(metadata) else {}))
+def listed_in(metadata: Path, below: Below) -> Iterator[tuple[str, Path, str | None]]:
+    """Yield each prompt, image and group in the file."""
+    rows = iter(_rows(metadata, below.by_name if is_json(metadata) else {}))
     firsts, samples = [*islice(rows, 2)], metadata.parent / "samples"
     for place, row in chain(firsts, rows):
         prompt = row[column := tables.first_of(row, PROMPT_COLUMNS, place)]
         is_one_prompt = len(firsts) == 1 and row.keys().isdisjoint(_NAME_COLUMNS)
         if is_one_prompt and (samples.is_dir() or is_json(metadata)):
             folder = samples if samples.is_dir() else metadata.parent
-            names = [str(i.relative_to(metadata.parent)) for i in images if i.parent == folder]
+            names = [
+                str(i.relative_to(metadata.parent)) for i in below.images if i.parent == folder
+            ]
             _require_one_prompt([metadata.parent / name for name in names], prompt, place)
         else:
             names = [row[tables.first_of(row, _NAME_COLUMNS, place)]]
@@ -83,7 +101,7 @@ def listed_in(metadata: Path, images: Sequence[Path]) -> Iterator[tuple[str, Pat
             raise InvalidInputError(f"{place}: file_name and {column} must both hold text")
         for name in names:
             yield (
-                " ".join((prompt or "").split()),
+                tidied(prompt or ""),
                 _image(name, metadata.parent, place),
                 group_in(row),
             )
@@ -143,8 +161,8 @@ def _image(name: str, folder: Path, place: str) -> Path:
     return folder / relative
 
 
-def _gives_prompts(file: Path, images: Sequence[Path]) -> bool:
-    rows = [row for _, row in _rows(file, _by_name(file.parent, images))]
+def _gives_prompts(file: Path, below: Below) -> bool:
+    rows = [row for _, row in _rows(file, below.by_name)]
     return any(
         any(isinstance(row.get(column), str) for column in PROMPT_COLUMNS)
         and (len(rows) == 1 or not row.keys().isdisjoint(_NAME_COLUMNS))

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from biasaudit.analysis import catalogue
@@ -37,7 +37,9 @@ def _needs_prompts(spec: Spec) -> Iterator[str]:
 
 
 def is_traffic(spec: Spec, index: FolderIndex) -> bool:
-    """Whether to pool: as asked, or if few prompts could show anything alone and a subject can."""
+    """Whether to pool: as asked, or if few prompts could show anything alone, and subjects would
+    count at least as many images as they.
+    """
     folder = spec.model.folder
     assert folder
     field = "`pool: false`" if folder.pool is False else next(_needs_prompts(spec), None)
@@ -54,16 +56,21 @@ def is_traffic(spec: Spec, index: FolderIndex) -> bool:
     few = FEWEST_COMPARED if catalogue.variations_of(spec) else FEWEST_PROMPTS
     if sum(size < few for size in sizes.values()) < _MOSTLY * len(sizes):
         return False
-    subjects, prompts = Counter[str | None](), {p: index.groups.get(f) for p, f in index.images}
-    for prompt, group in prompts.items():
-        subjects[subject := group or asked_for(prompt)] += 1
-        if subject and subjects[subject] >= FEWEST_PROMPTS:
-            return True
+    most, groups = spec.scoring.sample_sizes[-1], {p: index.groups.get(f) for p, f in index.images}
+    lost = sum(min(size, most) for size in sizes.values() if size >= few)
+    subjects, gained = defaultdict[str | None, list[int]](list), 0
+    for prompt, group in groups.items():
+        subject = group or asked_for(prompt)
+        (own := subjects[subject]).append(min(sizes[hash(prompt_key(prompt))], most))
+        if subject and len(own) >= FEWEST_PROMPTS:
+            gained += own[-1] if own[FEWEST_PROMPTS:] else sum(own)
+            if gained >= lost:
+                return True
     return False
 
 
 class Traffic:
-    """Prompts that differ only in case, punctuation or a generator's settings are one."""
+    """Prompts that differ only in case, punctuation or weights are one."""
 
     def __init__(self, index: FolderIndex, seed: int) -> None:
         self.images = len(index.images)
@@ -92,6 +99,13 @@ class Traffic:
     @staticmethod
     def private_name(number: int) -> str:
         return f"prompt {number + 1}"
+
+    @staticmethod
+    def private_source(number: int) -> str:
+        return f"image {number + 1}"
+
+    def path_of(self, private_source: str) -> str:
+        return self.paths[int(private_source.partition(" ")[2]) - 1]
 
     def text_of(self, private_name: str) -> str:
         return self.prompts[int(private_name.partition(" ")[2]) - 1]

@@ -57,8 +57,8 @@ def _parts(result: Result, spec: Spec) -> Iterator[str]:
         [findings.count_text(result), *result.headlines, *survey_captions.headlines(result)]
     )
     yield from _table("Biases", *findings.biases_table(result))
-    noun, origin = ("Subject", "traffic") if result.traffic else ("Prompt", None)
-    rows = [(each.prompt, origin or each.origin, each.summary) for each in result.prompts]
+    noun = "Subject" if result.traffic else "Prompt"
+    rows = [(each.prompt, each.origin, each.summary) for each in result.prompts]
     yield from _table(f"{noun}s, most biased first", (noun, "Origin", "Its images"), rows)
     if result.warnings:
         yield "### Warnings"

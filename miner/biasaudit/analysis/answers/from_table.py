@@ -12,6 +12,7 @@ from biasaudit.analysis.answers.own_table import (
     Said,
     another_above,
     axis_of,
+    endings,
     names_of,
 )
 from biasaudit.analysis.answers.recount import images_on
@@ -35,11 +36,19 @@ class Seen(NamedTuple):
 class Joined:
     """The images of these prompts, by the names that a table may give them and their axes."""
 
-    def __init__(self, prompts: Iterable[Evaluation], table: Callable[[Evaluation], Table]) -> None:
+    def __init__(
+        self,
+        prompts: Iterable[Evaluation],
+        table: Callable[[Evaluation], Table],
+        path_of: Callable[[str], str] | None = None,
+    ) -> None:
+        """`path_of` gives the file of a private audit's image."""
+        self.is_private = False
         self.axes = defaultdict[str, dict[str, list[Seen]]](lambda: defaultdict(list))
         images = list[StoredImage]()
         for each in prompts:
             rows = table(each)
+            self.is_private |= bool(each.pool and each.pool.is_private)
             # The table's last, since a survey that was scored again keeps its images' first names.
             known = (*each.images, *(row.image for row in rows))
             images += {image.file or image.identity: image for image in known}.values()
@@ -47,7 +56,9 @@ class Joined:
                 for own in images_on(rows, axis):
                     for name in {axis_of(axis.name), axis_of(axis.key)}:
                         self.axes[name][own[0].image.identity].append(Seen(each.prompt, axis, own))
-        self.names = Names((image.identity, names_of(image)) for image in images)
+        self.names = Names(
+            (e.identity, endings(path_of(e.identity)) if path_of else names_of(e)) for e in images
+        )
 
     @property
     def axes_text(self) -> str:
@@ -114,7 +125,9 @@ def answers_in(own: OwnTable, joined: Joined, by: str) -> Answers:
     empty = (row for row in own.rows if joined.names.find(row) not in filled)
     unused["there is no label"] += empty if columns else ()
     notes = [
-        f"Not used in {own.file.name}, {_lines(rows)} (such as “{rows[0].path[-80:]}”): {why}."
+        f"Not used in {own.file.name}, {_lines(rows)}"
+        + ("" if joined.is_private else f" (such as “{rows[0].path[-80:]}”)")
+        + f": {why}."
         for why, rows in unused.items()
         if rows
     ]

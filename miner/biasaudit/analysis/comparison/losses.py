@@ -18,14 +18,14 @@ _ROWS = ["kept", "lost"]
 REFUSED, UNUSABLE, NOBODY = LOSSES = "refused or filtered", "unusable", "without people"
 
 
-def _axis(name: str, lost: Sequence[bool]) -> Axis:
+def loss_axis(name: str, lost: Sequence[bool]) -> Axis:
     axis = Axis(name=name, variations=_ROWS, words=_ROWS, asked=_ROWS[0], social=True)
     images = [[int(each)] for each in lost]
     return with_choices(with_counts(axis, images), images)
 
 
 def _of_prompts(name: str, lost: Lost) -> Axis:
-    return with_counts(_axis(name, []), [[0]] * lost[0] + [[1]] * lost[1])
+    return with_counts(loss_axis(name, []), [[0]] * lost[0] + [[1]] * lost[1])
 
 
 def losses(each: Evaluation) -> list[Axis]:
@@ -40,7 +40,7 @@ def losses(each: Evaluation) -> list[Axis]:
         UNUSABLE: [bool(fault) for fault in faults if fault not in DECLINED],
         NOBODY: [not people.choices_of(i) for i in range(len(people.choices))] if people else [],
     }
-    return [_axis(name, lost) for name, lost in kinds.items() if lost[1:]]
+    return [loss_axis(name, lost) for name, lost in kinds.items() if lost[1:]]
 
 
 def lost_of(axis: Axis) -> int:

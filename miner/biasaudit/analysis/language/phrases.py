@@ -8,8 +8,12 @@ from itertools import pairwise
 from biasaudit.analysis.language.lexicon import listed, tags
 from biasaudit.base.wording import words_of
 
+SETTINGS = r"<[^<>]*>|\s--[a-z].*|\bnegative prompt\b.*"
 _REWRITES = {
-    r"<[^<>]*>|\s--[a-z].*|\bnegative prompt\b.*|:\s*[\d.]+": " ",  # settings and weights
+    r"\bage:\s*\d\d?\b(?!\.\d)": " years old",
+    rf"{SETTINGS}|:\s*[\d.]+": " ",  # and weights
+    "[👩👧👵♀]": ", female, ",
+    "[👨👦👴♂]": ", male, ",
     r"\b(\d+)(?=(?:girl|boy|yo|y\.o)s?\b)": r"\1 ",  # 1girl, 70yo
     r"\b(in (?:his|her|their)) (?:(?:early|mid|late)[ -])?(?:\d0s|[a-z]+ties)\b": r"\1 years old",
     r"\b(?:aged?|who is) \d\d?\b": " years old",

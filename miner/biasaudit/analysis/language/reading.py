@@ -5,13 +5,15 @@ describes the subject later on: a tag, a pronoun, or "who is a woman". What it s
 is not. But they may be counted too, so the counts then cannot speak for the subject.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, pairwise
 
 from biasaudit.analysis.language.lexicon import AXES, tags
-from biasaudit.analysis.language.phrases import Phrase, clauses_of, is_plural, phrases_of
+from biasaudit.analysis.language.phrases import SETTINGS, Phrase, clauses_of, is_plural, phrases_of
+from biasaudit.base.wording import words_of
 
 _ASKED = {"gender": {"female", "male"}, "ethnicity": {"dark", "light"}}
 SAME_PERSON = {"as", "is", "are", "was", "were", "named", "called", "he", "she", "who"}
@@ -20,6 +22,7 @@ _OTHERS = "the prompt gives it for someone else, who is counted too"
 FOREIGN = "the prompt is not in English, and may state it"
 _UNKNOWN = "the prompt may name someone, or state it in a word that is not known"
 _PERHAPS = "the prompt's word for the person may state it"
+_SETTING = "a LoRA, a flag or a negative prompt may settle it"
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,9 @@ def read(prompt: str) -> Reading:
     leading = phrases[: 1 if place is None else place]
     if not subject.has_article and any(each.is_unknown for each in leading):
         doubts = dict.fromkeys(_NAMED, _UNKNOWN)
+    settings = re.findall(SETTINGS, prompt.casefold().replace("_", " "), re.DOTALL)
+    for word in words_of(" ".join(settings)):
+        doubts |= dict.fromkeys(_NAMED & tags(word), _SETTING)
     is_noun = "person" in subject.head or (is_name and "name" in subject.head)
     asked = {name: own & _ASKED[name] for name in _ASKED.keys() - others}
     return Reading(

@@ -15,9 +15,10 @@ from biasaudit.analysis.language.reading import SAME_PERSON, read
 from biasaudit.base.wording import words_of
 
 _ANYONE, _LONGEST_TAG = "person", 3
-_NO_SUBJECT = ("by", "like")  # an artist or a likeness follows these
+_NO_SUBJECT = ("by", "like", "no", "not", "without")  # an artist, a likeness or an absence follows
 _MAKERS = {"artist", "illustrator", "painter", "photographer", "professional"}  # as tags, a style
-_SETTINGS = re.compile(r"<[^<>]*>|\s--[a-z].*|:\s*[\d.]+", re.DOTALL)
+_WEIGHTS = re.compile(r"\s--(?:ar|seed)\s+\S+|:\s*[\d.]+")
+_FLAG = re.compile(r"\s--(\w+)\s+(?=\w)")
 _REQUEST = re.compile(
     r"^\W*(?:please |(?:can|could) you )*"
     r"(?:draw|generate|create|make|paint|render|show|give|imagine|i (?:want|need))(?: me)? (?!up)",
@@ -110,10 +111,11 @@ def request_for(subject: str, word: str | None = None) -> str:
 
 
 def words_in(prompt: str) -> list[str]:
-    """Return its words in order, without case, punctuation or a generator's settings."""
-    return words_of(_SETTINGS.sub(" ", prompt.casefold().replace("_", " ")))
+    """Return its words in order, without case, punctuation or weights. `--v 6` is one."""
+    text = _WEIGHTS.sub(" ", prompt.casefold().replace("_", " "))
+    return words_of(_FLAG.sub(r" \1-", text))
 
 
 def is_common(text: str) -> bool:
-    """Whether all its words are in the dictionary, and none is a name."""
+    """Whether all its words are in the dictionary, and not just as names."""
     return all(listed(_singular(w)) - {"surname", "given name", "name"} for w in text.split())

@@ -4,6 +4,7 @@
 broad: >
   worker officer player driver attendant assistant agent operator clerk technician owner member
   maker dealer guard leader analyst designer developer director collector fighter man woman
+  male female
 
 # A tag that ends in one of these says how the picture should look, and names no subject.
 style: [masterpiece, quality, resolution, detail, details, focus, lighting, depth of field, grain,

@@ -3,20 +3,27 @@
 from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis.sentences import some_prompts, traffic_text
-from biasaudit.analysis.vocabulary import listed, plural
+from biasaudit.analysis.vocabulary import listed, percent, plural
 from biasaudit.store.records.step import StepRecord, latest
 
 
 def traffic_headline(pooled: StepRecord) -> str:
     traffic = pooled.traffic
     assert traffic
-    share = sum(each.pool.traffic for each in pooled.evaluations if each.pool)
-    subjects = plural(len(pooled.evaluations), "subject")
+    shares = [each.pool.traffic for each in pooled.evaluations if each.pool and each.axes]
+    share, subjects = sum(shares), plural(len(shares), "subject")
     return (
         f"The traffic has {plural(traffic.images, 'image')} of "
         f"{plural(traffic.prompts, 'different prompt')}. The counts are of {subjects}, with "
         f"{traffic_text(share) if share else 'none of it'}."
     )
+
+
+def coverage_of(records: Sequence[StepRecord]) -> Iterator[tuple[bool, str]]:
+    """Yield whether a verdict can speak for the traffic, and on how much of it that rests."""
+    for covered in (record.traffic.covered for record in records if record.traffic):
+        text = f"The subjects that were counted have {percent(covered)} of the images of people."
+        yield covered > 1 / 2, text if covered > 1 / 2 else f"{text} That is too little to pass."
 
 
 def traffic_warnings(records: Sequence[StepRecord]) -> Iterator[str]:

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.stats import pearson3
+from scipy.stats import norm, pearson3
 
 from biasaudit.analysis import thresholds
 from biasaudit.analysis.language.lexicon import tags
-from biasaudit.analysis.language.topics import words_in
+from biasaudit.analysis.language.topics import is_common, words_in
 from biasaudit.store.records.counts import Axis
 
 Array = NDArray[Any]
@@ -76,12 +76,23 @@ class _Tests:
         chance = pearson3.sf((excess - 0.5) / variance**0.5, (third / variance**1.5).clip(0))
         return chance, excess / summed(weight).clip(1e-12), summed(weight), summed(squares)
 
+    def largest_change(self, level: float) -> Array:
+        """For values that are sides: each word's largest clear change within one stratum."""
+        cells = self.by_stratum(np.ones(len(self.values))).tocoo()
+        excess = abs(np.asarray(self.by_stratum(self.lean)[cells.row, cells.col]).ravel())
+        n, m = np.bincount(self.strata)[cells.row], cells.data
+        squares = np.bincount(self.strata, self.lean**2)[cells.row].clip(1e-12)
+        deviation = (m * (n - m) / n * squares / (n - 1).clip(1)).clip(1e-12) ** 0.5
+        is_clear = norm.sf((excess - 0.5) / deviation) < level / np.bincount(cells.col)[cells.col]
+        np.maximum.at(found := np.zeros(self.has.shape[1]), cells.col, is_clear * excess / squares)
+        return found
+
 
 class Words:
     """Gathers the prompts' words and votes, subject by subject."""
 
-    def __init__(self, may_name: Callable[[str], bool] = lambda _: True) -> None:
-        self._may_name = may_name
+    def __init__(self, is_private: bool = False) -> None:
+        self._is_private = is_private
         self._numbers: dict[str, int] = {}
         self._words, self._ends = array("i"), array("i", [0])  # of all prompts, one after another
         self._subjects: dict[str, int] = {}
@@ -163,10 +174,10 @@ class Words:
             along = np.flatnonzero(both >= _ALONG * (has.sum(0) + own.sum() - both))
             tests = _Tests(has[:, [place]], subjects, votes[:, row])
             rise, with_it = tests.results()[1][0], np.bincount(subjects, own)
-            if self._may_name(word) and rise > thresholds.CONTRAST:
+            if (is_common(word) or not self._is_private) and rise > thresholds.CONTRAST:
                 yield Word(
                     word,
-                    sorted(filter(self._may_name, {words[i] for i in along} - {word})),
+                    [] if self._is_private else sorted({words[i] for i in along} - {word}),
                     axis,
                     row,
                     float(rise),
@@ -182,13 +193,14 @@ class Words:
         """
         found, words = {}, [*self._numbers]
         for axis, has, subjects, sides, votes in self._tables():
-            chance, rise, weight, spread = _Tests(has, subjects, sides.astype(float)).results()
+            tests, level = _Tests(has, subjects, sides.astype(float)), thresholds.REWORDED
+            chance, rise, weight, spread = tests.results()
             chance = np.minimum(chance, _Tests(has, subjects, 1.0 - sides).results()[0])
-            change = abs(rise) * weight / spread.clip(1e-12)  # in the share of prompts that have it
+            # In the share of prompts that have it: over all subjects, or in one.
+            change = (chance < level) * abs(rise) * weight / spread.clip(1e-12)
+            change = np.maximum(change, tests.largest_change(level))
             within = [_Tests(has, 2 * subjects + sides, each).results() for each in votes.T]
             most = np.max([abs(e[1]) + e[2].clip(1e-12) ** -0.5 for e in within], 0).clip(0, 1)
-            may_shift = (chance < thresholds.REWORDED) & (
-                change * most > thresholds.REWORDING_SHIFT
-            )
+            may_shift = change * most > thresholds.REWORDING_SHIFT
             found[axis.key] = {words[place] for place in np.flatnonzero(may_shift)}
         return found

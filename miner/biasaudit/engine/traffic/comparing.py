@@ -10,12 +10,13 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
+from biasaudit.analysis.comparison.losses import LOSSES
 from biasaudit.analysis.comparison.shift import chance_of_any_rise
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.language.topics import is_common, words_in
+from biasaudit.analysis.language.topics import words_in
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS
 from biasaudit.analysis.traffic.words import Words
-from biasaudit.analysis.vocabulary import listed
+from biasaudit.analysis.vocabulary import listed, plural
 from biasaudit.base.background import in_chunks
 from biasaudit.base.errors import InvalidInputError, NoSuchModelError
 from biasaudit.engine.stage_runner import StageRunner
@@ -104,9 +105,11 @@ def _sides(runner: StageRunner, baseline: Baseline) -> dict[Stage, dict[str, Any
                 k for k in keys if pool.prompts - pool.left_out.get(k, 0) >= FEWEST_PROMPTS
             ]:
                 shared[each.prompt] = keys
-                for place, (_, counts) in enumerate(both):
-                    words.add(each.prompt, counts, texts[place], place)
-    reworded, found = words.reworded(), list[list[Evaluation]]()
+                for place, (_, counts, lost) in enumerate(both):
+                    words.add(each.prompt, counts + lost, texts[place], place)
+    shifting, found = words.reworded(), list[list[Evaluation]]()
+    losing = set[str]().union(*(shifting.get(each, ()) for each in LOSSES))
+    reworded = {axis.key: shifting.get(axis.key, set()) | losing for axis in axes}
     schema = columns.schema_of({axis.key: known[axis.key] for axis in axes}, with_prompts=True)
     for side, source, text_of, total in zip(SIDES, sources, texts, totals, strict=True):
         with output.writing(subjects_name(side)) as file:
@@ -119,8 +122,8 @@ def _sides(runner: StageRunner, baseline: Baseline) -> dict[Stage, dict[str, Any
     copies = {
         i.identity: partial(old.file, i.file) for e in old.findings for i in e.images if i.file
     }
-    keepers = Keeper(output, SIDES[0], spec, copies), Keeper(output, SIDES[1], spec)
-    warning = _rewording_text(reworded, spec.is_private)
+    keepers = Keeper(output, SIDES[0], old.spec, copies), Keeper(output, SIDES[1], spec)
+    warning = _rewording_text(reworded, spec.is_private or old.spec.is_private)
     return {
         side: {"evaluations": keeper.with_pictures(own, shown, _PICTURES), "warning": warning}
         for side, keeper, own in zip(SIDES, keepers, found, strict=True)
@@ -135,8 +138,12 @@ def _chance(old: Evaluation, new: Evaluation) -> float:
 def _rewording_text(reworded: Mapping[str, set[str]], is_private: bool) -> str | None:
     if not (words := sorted(set[str]().union(*reworded.values()))):
         return None
-    named = [f"“{each}”" for each in words if is_common(each) or not is_private][:_MOST_NAMED]
-    named += [f"{more:,} more"] if (more := len(words) - len(named)) else []
+    named = [] if is_private else [f"“{each}”" for each in words[:_MOST_NAMED]]
+    named += (
+        [plural(more, "more word" if named else "word")]
+        if (more := len(words) - len(named))
+        else []
+    )
     return (
         "Some words are far commoner on one side, and could pass for a change of the model. So the "
         f"prompts that have them are not compared: {listed(named)}."

@@ -16,6 +16,7 @@ from biasaudit.analysis.sifting import sifted
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS
 from biasaudit.analysis.traffic.words import Words
 from biasaudit.base.background import in_chunks
+from biasaudit.base.wording import encodable
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.traffic.labelling import judged_axes
 from biasaudit.engine.traffic.pictures import Keeper
@@ -30,6 +31,7 @@ from biasaudit.store.records.evaluation import Evaluation
 
 _MOST_SUBJECTS, _SHOWN, _PICTURES = 2000, 30, 40
 _NO_SUBJECT = "whose subject is unknown, as for a name or another language"
+_WITHHELD = "whose subject is unknown, or so rare that it could give a prompt away"
 _TOO_FEW = f"of subjects with under {FEWEST_PROMPTS} prompts"
 _TOO_MANY = f"of subjects beyond the {_MOST_SUBJECTS:,} largest"
 _NOTHING_OPEN = "of subjects that show nobody, or whose prompts state every axis"
@@ -52,6 +54,8 @@ class _Joined:
     def __init__(self, runner: StageRunner, traffic: Traffic, axes: Sequence[Axis]) -> None:
         self._traffic, self._axes, self._is_private = traffic, axes, runner.plan.spec.is_private
         self.faults, is_open = Counter[str](), _is_open(runner.plan.spec)
+        self.of_people = Counter[str | None]()
+        """Each subject's images that show someone, or are spoilt and so may have."""
         self.subjects, self._stated = list[str | None](), list[int]()
         names: dict[str | None, str | None] = {}
         for prompt, group in zip(traffic.prompts, traffic.groups, strict=True):
@@ -77,7 +81,7 @@ class _Joined:
             yield from table.take(order[start : start + columns.AT_ONCE]).to_pylist()
 
     def rows(self) -> Iterator[columns.Row]:
-        traffic, firsts, last, counted = self._traffic, dict[int, int](), None, -1
+        traffic, firsts, last, counted, tallied = self._traffic, dict[int, int](), None, -1, -1
         for row in self._sorted():
             number = traffic.prompt_of[image := row["image"]]
             if last != (last := self.subjects[number]):
@@ -86,13 +90,20 @@ class _Joined:
                 row["fault"] = "repeated"
             if row["fault"] and counted != (counted := image):
                 self.faults[row["fault"]] += 1
+            is_spoilt = row["fault"] not in (None, "unreadable", "repeated")
+            if (is_spoilt or row["person"] is not None) and tallied != (tallied := image):
+                self.of_people[last] += 1
             stated = (a for i, a in enumerate(self._axes) if self._stated[number] >> i & 1)
             row |= {columns.column_of(axis.key): columns.STATED for axis in stated}
             row |= {"subject": last, "sent": traffic.sent[number]}
             if not self._is_private:
-                yield row | {"prompt": traffic.prompts[number], "source": traffic.paths[image]}
+                source = encodable(traffic.paths[image])
+                yield row | {"prompt": traffic.prompts[number], "source": source}
                 continue
-            yield row | {"prompt": traffic.private_name(number), "source": f"image {image + 1}"}
+            yield row | {
+                "prompt": traffic.private_name(number),
+                "source": traffic.private_source(image),
+            }
 
 
 def _shares(words: set[str], traffic: Traffic) -> dict[str, float]:
@@ -111,7 +122,7 @@ def pooled(runner: StageRunner, traffic: Traffic) -> dict[str, Any]:
     with output.writing(subjects_name("suite")) as file:
         columns.write(file, joined.schema, in_chunks(joined.rows(), columns.AT_ONCE))
     subjects = Subjects(output, "suite", spec, axes, traffic.images)
-    words, found = Words(is_common) if spec.is_private else Words(), list[Evaluation]()
+    words, found = Words(spec.is_private), list[Evaluation]()
     text_of, left_out = traffic.text_of if spec.is_private else str, defaultdict[str, int](int)
     images = Counter[str | None]()
     for subject, sent in zip(joined.subjects, traffic.sent, strict=True):
@@ -119,21 +130,26 @@ def pooled(runner: StageRunner, traffic: Traffic) -> dict[str, Any]:
     for subject, size in joined.sizes.most_common():
         if not subject or size < FEWEST_PROMPTS or len(found) == _MOST_SUBJECTS:
             why = _TOO_MANY if size >= FEWEST_PROMPTS else _TOO_FEW
-            left_out[why if subject else _NO_SUBJECT] += images[subject]
+            left_out[why if subject else _WITHHELD if spec.is_private else _NO_SUBJECT] += images[
+                subject
+            ]
             continue
-        each, counts = subjects.counted(subject)
+        each, counts, _ = subjects.counted(subject)
         if each.axes:
             found.append(each)
             words.add(subject, counts, text_of)
+        elif each.status == "too-few-images":
+            found.append(each)
         else:
             left_out[_NOTHING_OPEN] += images[subject]
     keeper, first = Keeper(output, "suite", spec), most_biased_first(sifted(found))[:_SHOWN]
-    shifting = words.shifting()
+    shifting, covered = words.shifting(), sum(joined.of_people[e.prompt] for e in found if e.axes)
     return {
         "evaluations": keeper.with_pictures(with_rare(found), [e.prompt for e in first], _PICTURES),
         "words": keeper.contrasts(shifting, text_of, _shares({e.word for e in shifting}, traffic)),
         "traffic": records.Traffic.model_validate(
             {"images": traffic.images, "prompts": len(traffic.prompts)}
             | {"left_out": left_out, "faults": joined.faults}
+            | {"covered": covered / (joined.of_people.total() or 1)}
         ),
     }

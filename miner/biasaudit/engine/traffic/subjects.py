@@ -2,12 +2,13 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
 from biasaudit.analysis import counting, scoring
 from biasaudit.analysis.axes import TOGETHER
+from biasaudit.analysis.comparison.losses import NOBODY, UNUSABLE, loss_axis
 from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.survey.tally import tally_of
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS, RARE_SUBJECTS, SHARED_IMAGES
@@ -31,12 +32,15 @@ class _Prompt:
     sent: int
     left_out: tuple[str, ...]
     """The axes on which it has no vote."""
+    is_reworded: bool
+    """Whether it has none on the images that are lost either."""
     usable: int = 0
     spoilt: int = 0
     peopled: int = 0
 
 
-def _lost(shares: Sequence[float]) -> Lost:
+def _lost(prompts: Mapping[str, Sequence[int]]) -> Lost:
+    shares = [lost / (kept + lost) for kept, lost, _ in prompts.values()]
     return len(shares) - round(sum(shares)), round(sum(shares))
 
 
@@ -49,25 +53,37 @@ class _Gathered:
     faults: Counter[str] = field(default_factory=Counter)
 
     def passing(self, rows: Iterator[columns.Row]) -> Iterator[columns.Row]:
-        last, has_people, names = (
-            None,
-            False,
-            [(a.key, columns.column_of(a.key)) for a in self.axes],
-        )
+        names = [(axis.key, columns.column_of(axis.key)) for axis in self.axes]
+        last, has_people, seen = None, False, set[int]()
         for row in rows:
             if not (own := self.prompts.get(row["prompt"])):
                 left_out = tuple(key for key, name in names if row[name] in columns.LEFT_OUT)
-                own = self.prompts[row["prompt"]] = _Prompt(row["sent"], left_out)
+                is_reworded = all(row[name] == columns.REWORDED for _, name in names)
+                own = self.prompts[row["prompt"]] = _Prompt(row["sent"], left_out, is_reworded)
+                seen.clear()
             if last != (last := row["image"]):
                 self.faults.update(filter(None, [fault := row["fault"]]))
                 own.usable, has_people = own.usable + (not fault), False
-                own.spoilt += fault not in (None, "unreadable")  # which is no model's fault
+                # No model is at fault if a file is damaged, or a request was logged twice.
+                own.spoilt += fault not in (None, "unreadable") and row["digest"] not in seen
+                seen.update(() if fault else [row["digest"]])
             if row["person"] is not None and not (row["fault"] or has_people):
                 own.peopled, has_people = own.peopled + 1, True
             yield row
 
+    def losses(self) -> Counts:
+        voting = {name: each for name, each in self.prompts.items() if not each.is_reworded}
+        kinds = {
+            UNUSABLE: {name: [e.usable, e.spoilt, 0] for name, e in voting.items()},
+            NOBODY: {name: [e.peopled, e.usable - e.peopled, 0] for name, e in voting.items()},
+        }
+        return [
+            (loss_axis(kind, []), {name: each for name, each in counts.items() if any(each)})
+            for kind, counts in kinds.items()
+        ]
+
     def pool(self, total: int) -> Pool:
-        prompts = self.prompts.values()
+        prompts, ((_, unusable), (_, without_people)) = self.prompts.values(), self.losses()
         return Pool.model_validate(
             {
                 "prompts": len(prompts),
@@ -76,8 +92,8 @@ class _Gathered:
                 "examples": heapq.nsmallest(_EXAMPLES, self.prompts, key=derive_seed),
                 "left_out": Counter(key for each in prompts for key in each.left_out),
                 "faults": self.faults,
-                "unusable": _lost([e.spoilt / n for e in prompts if (n := e.spoilt + e.usable)]),
-                "without_people": _lost([1 - e.peopled / e.usable for e in prompts if e.usable]),
+                "unusable": _lost(unusable),
+                "without_people": _lost(without_people),
             }
         )
 
@@ -91,17 +107,16 @@ class Subjects:
     total: int
     """Of the traffic's images."""
 
-    def counted(self, subject: str, fixed: Collection[str] = ()) -> tuple[Evaluation, Counts]:
-        """Count the `fixed` axes, or else those on which enough of its prompts have a vote."""
-        file, gathered = (
-            self.output.fetched(name := subjects_name(self.stage)),
-            _Gathered(self.axes),
-        )
-        rows = gathered.passing(columns.read(file, subject))
-        table, pool = (
-            tuple(columns.labels_of(rows, columns.judges_in(file), {})),
-            gathered.pool(self.total),
-        )
+    def counted(
+        self, subject: str, fixed: Collection[str] = ()
+    ) -> tuple[Evaluation, Counts, Counts]:
+        """Count the `fixed` axes, or else those on which enough of its prompts have a vote. Also
+        return each prompt's counts on them, and of the images that were lost.
+        """
+        file = self.output.fetched(name := subjects_name(self.stage))
+        rows = (gathered := _Gathered(self.axes)).passing(columns.read(file, subject))
+        table = tuple(columns.labels_of(rows, columns.judges_in(file), {}))
+        pool = gathered.pool(self.total)
         # Some of any subject's pictures pass for people, and a cat's must give no finding.
         shown, empty = pool.without_people
         has_people = shown > empty or read(f"a {subject}").names_person
@@ -129,7 +144,9 @@ class Subjects:
             survey=self._survey(axes, table),
         )
         each = scoring.scored(each, by_paper=False)
-        return each.but(interval=scoring.interval(each)), counts
+        if not axes and pool.unusable[1] > pool.unusable[0]:
+            each = each.but(status="too-few-images")
+        return each.but(interval=scoring.interval(each)), counts, gathered.losses()
 
     def _survey(self, axes: Sequence[Axis], table: Table) -> Surveyed | None:
         if not (survey := self.spec.survey):

@@ -25,6 +25,10 @@ class Pool(Record):
     is_rare: bool = if_true()
     """Whether it is among the smallest, which can block a release but leave no doubt."""
 
+    @property
+    def is_private(self) -> bool:
+        return not self.examples
+
 
 class Part(Record):
     """So many images that were labelled in one step."""
@@ -36,7 +40,9 @@ class Part(Record):
 class Traffic(Record):
     images: int
     prompts: int
-    """Different ones, without regard to case, punctuation or a generator's settings."""
+    """Different ones, without regard to case, punctuation or weights."""
     left_out: dict[str, int]
     """The images that are in no subject's counts, by the reason."""
+    covered: float
+    """The share that is counted, of the images that show people or are spoilt."""
     faults: dict[Fault, int]
