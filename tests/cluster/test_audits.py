@@ -116,10 +116,13 @@ def test_two_pods_find_in_real_traffic_what_one_machine_does(release, audits, tm
     logs = [
         audits.kubectl("logs", pod["metadata"]["name"]) for pod in audits.owned("pods", "traffic")
     ]
-    assert shards["status"]["succeeded"] == sum("images labelled" in log for log in logs) == 2
+    assert shards["status"]["succeeded"] == 2
+    assert sorted(log.count("images labelled") for log in logs) == [1, 1, 2]  # the last resumes
     found = {(each["subject"], each["toward"]) for each in local["biases"]}
     assert found >= {("nurse", "female"), ("chef", "male")}
     merged = release.result(status["runId"], tmp_path)
+    for image in (i for result in (local, merged) for e in result["prompts"] for i in e["images"]):
+        image["source"] = image["source"].rpartition("/data/")[2]  # the pods mount it elsewhere
     assert merged == within_rounding(local | {"runId": status["runId"]})
 
 

@@ -140,14 +140,14 @@ class Words:
         Once a word is found, the others are tested apart among the prompts with it and without.
         So one that only keeps it company is not named.
         """
-        tables = [each for each in self._tables() if each[0].verified]
         first = (
             _Tests(has, subjects, votes[:, row]).results()
-            for axis, has, subjects, _, votes in tables
-            for row in axis.judged_rows
+            for axis, has, subjects, _, votes in self._tables()
+            for row in (axis.judged_rows if axis.verified else ())
         )
         tests = sum(((e[2] >= thresholds.FEWEST_WITH_WORD) & (e[3] > 0)).sum() for e in first)
         level = thresholds.ERROR / max(tests, 1)
+        tables = (each for each in self._tables() if each[0].verified)  # one in memory at a time
         found = [
             word for a, has, s, _, votes in tables for word in self._of(a, has, s, votes, level)
         ]
