@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -109,13 +109,13 @@ class FolderIndex:
         return f"sha256:{images}{labels}"
 
     def _digest(self, prompts: Sequence[str]) -> str:
-        combined = hashlib.sha256()
+        combined, digest_of = hashlib.sha256(), cache(file_digest)  # a shard holds many images
         for prompt in prompts:
-            files = self._labelled[prompt] if self.is_pooled else self.files(prompt)
-            for file in sorted(files) if self.is_pooled else files:
+            files = sorted(self._labelled[prompt]) if self.is_pooled else self.files(prompt)
+            for file, (holder, _) in zip(files, archives.split(map(str, files)), strict=True):
                 combined.update(repr((prompt, file.relative_to(self.root).as_posix())).encode())
                 with suppress(OSError):  # it is left out as unreadable when its turn comes
-                    combined.update(file_digest(Path(next(archives.split([str(file)]))[0])))
+                    combined.update(digest_of(Path(holder)))
         return combined.hexdigest()
 
     def _quick_digest(self) -> str:
