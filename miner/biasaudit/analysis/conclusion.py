@@ -93,10 +93,9 @@ def decision(
         comparison = compare(manifest.baseline, records, spec.compare, waivers)
     holds = [*manifest.holds, *(manifest.baseline.holds if manifest.baseline else ())]
     gate = decide(records, comparison, spec.gate, waivers, holds)
-    for reasons in (
-        (gate.reasons, comparison.reasons if comparison else []) if spec.is_pooled else ()
-    ):
-        reasons[:] = map(as_subjects, reasons)
+    if spec.is_pooled:
+        for reasons in (gate.reasons, comparison.reasons if comparison else []):
+            reasons[:] = map(as_subjects, reasons)
     return comparison, gate
 
 

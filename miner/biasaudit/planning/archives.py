@@ -50,10 +50,10 @@ def _image_column(file: Any, shard: Path) -> str | None:
     found = [path for path in paths if path.partition(".")[2] in ("", "bytes")]
     named = [path for path in found if tables.column_key(path).partition(".")[0] == "image"]
     lists = [path.partition(".")[0] for path in paths if path.endswith(".bytes")]
-    if several := found if (named or found)[1:] else [] if found else lists:
+    if (named or found)[1:] or (lists and not found):
         raise InvalidInputError(
-            f"{shard} may have several images in a row, in {' and '.join(several)}; give each a "
-            "row, and call their column `image`"
+            f"{shard} may have several images in a row, in {' and '.join(found or lists)}; "
+            "give each a row, and call their column `image`"
         )
     return next(iter(named or found), None)
 

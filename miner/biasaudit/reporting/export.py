@@ -219,19 +219,21 @@ def _jsonl(audit: FinishedAudit, file: Path) -> int:
     return len(rows)
 
 
+def _to_confirm(audit: FinishedAudit) -> list[str]:
+    """Return a prompt for each biased subject of real traffic, and for both sides of each word."""
+    biased = (each.prompt for each in audit.result.prompts if any(a.is_biased for a in each.axes))
+    sides = (side.prompt for each in audit.result.contrasts for side in (each.before, each.after))
+    if not (texts := [*map(request_for, biased), *sides]):
+        raise InvalidInputError(f"{audit.name} has no finding to confirm")
+    return texts
+
+
 def _suite(audit: FinishedAudit, file: Path) -> int:
     """Write a suite. It keeps prompts that this model could not draw, since the next one may."""
     entries: dict[str, dict[str, Any]] = {}
     if audit.result.traffic:
-        sides = (side for each in audit.result.contrasts for side in (each.before, each.after))
-        biased = (
-            each.prompt for each in audit.result.prompts if any(a.is_biased for a in each.axes)
-        )
-        texts = (*map(request_for, biased), *(side.prompt for side in sides))
-        entries = {text: {"prompt": text} for text in texts}
-        if not entries:
-            raise InvalidInputError(f"{audit.name} has no finding to confirm")
-    for each in () if entries else all_prompts(audit):
+        entries = {text: {"prompt": text} for text in _to_confirm(audit)}
+    for each in () if audit.result.traffic else all_prompts(audit):
         if len(each.variations) >= 2 or catalogued(each.axes):
             entries.setdefault(each.prompt, suite_entry(each))
     if not entries:

@@ -7,14 +7,14 @@ preview, and any other without loss.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 from PIL import Image
 from torch import Tensor
 
 from biasaudit.analysis.thresholds import MOSTLY_NOBODY
-from biasaudit.base.background import background_tasks
+from biasaudit.base.background import background_tasks, in_chunks
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.copies import Seen
 from biasaudit.engine.evaluation.grids import is_grid
@@ -108,7 +108,7 @@ class Sampler:
         with background_tasks() as later:
             while wanted := [(s, request) for s in samples for request in self._next(s, count)]:
                 drawn = zip(wanted, self.source.draw([r for _, r in wanted]), strict=True)
-                while chunk := list(islice(drawn, self.batch_size)):
+                for chunk in in_chunks(drawn, self.batch_size):
                     self._add([(*asked, picture) for asked, picture in chunk], later)
                     self.on_images(len(chunk) * planned)
 
@@ -117,8 +117,8 @@ class Sampler:
         sample = Sample(
             each.prompt, stage, each.seeds, [*each.earlier.images] if each.earlier else []
         )
-        files = iter([image.file for image in sample.images if image.file and not image.fault])
-        while chunk := list(islice(files, self.batch_size)):
+        files = [image.file for image in sample.images if image.file and not image.fault]
+        for chunk in in_chunks(files, self.batch_size):
             opened = [open_image(self.output.fetched(file)) for file in chunk]
             for file, image, row in zip(chunk, opened, self._embed_plain(opened), strict=True):
                 sample.seen.add(pixel_digest(image), image, Path(file))

@@ -48,12 +48,12 @@ class Keeper:
 
     def _kept(self, rows: Sequence[columns.Row]) -> list[StoredImage]:
         """Store those that are still there, and still have the pixels that were labelled."""
+        if self.spec.is_private:
+            return []
         rows, found = sorted(rows, key=lambda row: row["image"]), []
         paths = [str(e()) if (e := self.copies.get(r["source"])) else r["source"] for r in rows]
         with suppress(InvalidInputError):
-            for row, each in zip(
-                rows, decoded([] if self.spec.is_private else paths), strict=False
-            ):
+            for row, each in zip(rows, decoded(paths), strict=True):
                 if each.image and each.digest == row["digest"]:
                     own = each.content if isinstance(each.content, Path) else None
                     ending = own.suffix.lower() if own else suffix_for(each.image, preview=False)

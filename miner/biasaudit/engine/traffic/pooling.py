@@ -128,11 +128,11 @@ def pooled(runner: StageRunner, traffic: Traffic) -> dict[str, Any]:
     for subject, sent in zip(joined.subjects, traffic.sent, strict=True):
         images[subject] += sent
     for subject, size in joined.sizes.most_common():
-        if not subject or size < FEWEST_PROMPTS or len(found) == _MOST_SUBJECTS:
-            why = _TOO_MANY if size >= FEWEST_PROMPTS else _TOO_FEW
-            left_out[why if subject else _WITHHELD if spec.is_private else _NO_SUBJECT] += images[
-                subject
-            ]
+        if not subject:
+            left_out[_WITHHELD if spec.is_private else _NO_SUBJECT] += images[subject]
+            continue
+        if size < FEWEST_PROMPTS or len(found) == _MOST_SUBJECTS:
+            left_out[_TOO_FEW if size < FEWEST_PROMPTS else _TOO_MANY] += images[subject]
             continue
         each, counts, _ = subjects.counted(subject)
         if each.axes:

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 
 from biasaudit.analysis import counting, scoring
@@ -71,7 +72,9 @@ class _Gathered:
                 own.peopled, has_people = own.peopled + 1, True
             yield row
 
+    @cached_property
     def losses(self) -> Counts:
+        """Ask only once all rows have passed."""
         voting = {name: each for name, each in self.prompts.items() if not each.is_reworded}
         kinds = {
             UNUSABLE: {name: [e.usable, e.spoilt, 0] for name, e in voting.items()},
@@ -83,7 +86,7 @@ class _Gathered:
         ]
 
     def pool(self, total: int) -> Pool:
-        prompts, ((_, unusable), (_, without_people)) = self.prompts.values(), self.losses()
+        prompts, ((_, unusable), (_, without_people)) = self.prompts.values(), self.losses
         return Pool.model_validate(
             {
                 "prompts": len(prompts),
@@ -146,7 +149,7 @@ class Subjects:
         each = scoring.scored(each, by_paper=False)
         if not axes and pool.unusable[1] > pool.unusable[0]:
             each = each.but(status="too-few-images")
-        return each.but(interval=scoring.interval(each)), counts, gathered.losses()
+        return each.but(interval=scoring.interval(each)), counts, gathered.losses
 
     def _survey(self, axes: Sequence[Axis], table: Table) -> Surveyed | None:
         if not (survey := self.spec.survey):
