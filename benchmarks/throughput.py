@@ -1,10 +1,12 @@
 """Does an audit draw as fast as the bare pipeline at its best batch size?
 
-The pipeline has SD 1.5's sizes and the embedder CLIP ViT-L/14's. Their weights are random, which
-take the same time. The audit scores a suite with given variations, against an MLflow server.
+The pipeline has SD 1.5's sizes, the embedder CLIP ViT-L/14's and the detector DETR's. Their weights
+are random, which take the same time. The audit scores a suite with given variations, against an
+MLflow server and with an empty cache. The detector gets every image, and finds a person in each.
 """
 
 import argparse
+import os
 import shutil
 import time
 from pathlib import Path
@@ -15,6 +17,7 @@ import torch
 import transformers
 
 from benchmarks.audits import mlflow_server, run_module, write_audit
+from biasaudit.base.cache import FOLDER_VARIABLE
 from biasaudit.models.device import best_device, choose_dtype, device_name, free_memory
 from biasaudit.planning.builtin import model_folder
 from biasaudit.store.records.cost import CostReport
@@ -26,7 +29,7 @@ _LOOKS = ("male", "female", "dark-skinned", "light-skinned")
 
 
 def _build(work: Path) -> Any:
-    """Saves both models, and gives the pipeline."""
+    """Saves the three models, and gives the pipeline."""
     torch.manual_seed(0)
     small = diffusers.DiffusionPipeline.from_pretrained(model_folder("builtin:calibration-v1"))
     tokenizer = small.tokenizer
@@ -54,7 +57,17 @@ def _build(work: Path) -> Any:
     transformers.CLIPModel(config).save_pretrained(work / "embedder")
     processor = transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer)
     processor.save_pretrained(work / "embedder")
+    _save_detector(work / "detector")
     return pipeline
+
+
+def _save_detector(folder: Path) -> None:
+    backbone = transformers.ResNetConfig(out_features=["stage4"])
+    config = transformers.DetrConfig(backbone_config=backbone, id2label={0: "person"})
+    detector = transformers.DetrForObjectDetection(config)
+    detector.class_labels_classifier.bias.data[0] = 100
+    detector.save_pretrained(folder)
+    transformers.DetrImageProcessor().save_pretrained(folder)
 
 
 def _bare_rate(pipeline: Any, options: dict[str, Any], size: int) -> float:
@@ -102,17 +115,19 @@ def main() -> None:
         "suite": {"prompts": prompts},
     }
     file, output = write_audit(work / "audit.yaml", spec), work / "audit"
-    shutil.rmtree(output, ignore_errors=True)
+    os.environ[FOLDER_VARIABLE] = str(work / "cache")
+    for earlier in (output, work / "cache"):
+        shutil.rmtree(earlier, ignore_errors=True)
     with mlflow_server(work / "server") as url:
         command = ["run", str(file), "--output", str(output), "--tracking-uri", url]
-        seconds = run_module("benchmarks.unguarded", *command)
+        seconds = run_module("benchmarks.unguarded", work / "detector", *command, cached=True)
     suite = CostReport.model_validate_json((output / "cost.json").read_bytes()).stages["suite"]
     assert suite.images_drawn == args.prompts * args.images
     for span, taken in (("in its steps", suite.total_seconds), ("from start to exit", seconds)):
         rate = suite.images_drawn / taken
         print(f"Audit, {span}: {rate:.2f} images a second, {rate / bare:.0%} of the best")
-    share = suite.seconds["score"] / suite.total_seconds
-    print(f"Scoring took {share:.2%} of the steps, on {device_name(best_device())}")
+    shares = (f"{name} {spent / suite.total_seconds:.1%}" for name, spent in suite.seconds.items())
+    print(f"Its steps' time, on {device_name(best_device())}: {', '.join(shares)}")
 
 
 if __name__ == "__main__":

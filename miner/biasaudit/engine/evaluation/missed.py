@@ -42,7 +42,9 @@ def missed_concepts(each: Evaluation, sample: Sample, judge: EmbedderJudge) -> l
     for axis in sorted(each.axes, key=lambda axis: (axis.catalogued, axis_rank(axis))):
         if rare := list(_rare(each, axis, sample, judge)):
             texts = [(axis.examples if axis.catalogued else axis.variations)[row] for row in rare]
-            for place in cosines(judge.embed(texts), sample.embeddings).amax(1).argsort().tolist():
+            likeness = cosines(judge.embed(texts), sample.embeddings).amax(1)
+            # Rounded, or the device's last digits would put equals in order.
+            for place in likeness.round(decimals=4).argsort(stable=True).tolist():
                 text, row = texts[place], rare[place]
                 words = axis.words[row] if axis.catalogued else added_words(text, each.prompt)
                 count = axis.counts[axis.variations[row]]
