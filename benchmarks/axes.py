@@ -83,7 +83,7 @@ def main() -> None:
     judge, shots = EmbedderJudge(embedder, embed), dict[Path, Shot]()
     finder = Finder(
         embed,
-        lambda crops: [*embedder.embed_images(crops)],
+        lambda crops: [embedder.embed_images([crop])[0] for crop in crops],
         embedder.logit_scale,
         cached_detector(),
         None,
@@ -99,7 +99,7 @@ def main() -> None:
             shots[file] = (
                 Shot(whole, [whole], True)
                 if is_crop
-                else finder.shot(whole, image, prompt_in(file.parent))
+                else finder.shots([(whole, image, prompt_in(file.parent))])[0]
             )
         axis, shot = unchecked(axes[name], args.embedder), shots[file]
         # An image of several people is right only if they all are.

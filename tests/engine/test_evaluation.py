@@ -109,6 +109,7 @@ def test_results_depend_on_the_seed_but_not_on_order_or_company(run_toy):
     assert not {i.seed for i in first["thing3"].images} & {i.seed for i in other["thing3"].images}
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="test_gpu_audit.py runs it on the GPU")
 def test_a_whole_audit_through_the_kernel_agrees_with_the_reference(run_toy):
     mine = {"population": 4, "select": 1, "generations": 1, "top": 4}
     settings = {"images": 8, "variations": 4}

@@ -8,9 +8,11 @@ from typing import Any
 
 import torch
 from PIL import Image
+from torchvision.transforms.functional import pil_to_tensor
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.models.batching import Batcher
 from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.survey import Detector
 from biasaudit.store.records.base import Box
@@ -28,6 +30,8 @@ class TransformersDetector:
         is_default = (spec.id, spec.revision) == (Detector().id, None)
         self._spec = spec.model_copy(update={"revision": _DETR_REVISION}) if is_default else spec
         self._device = device
+        # On a CPU a batch takes more memory, and no less time.
+        self._batcher = Batcher("the detector's images", 1 if device.type == "cpu" else 32)
         revision = _DETR_REVISION if is_default else revision_of(spec, _FIELD)
         self.provenance = {"id": spec.id, "revision": revision}
         if not (is_default or self._loaded[2]):
@@ -43,14 +47,17 @@ class TransformersDetector:
 
     def people(self, images: Sequence[Image.Image]) -> list[list[Box]]:
         """Find people. Only images of one size share a batch, as padding changes the result."""
-        runs = groupby(images, key=lambda image: image.size)
-        return [boxes for _, run in runs for boxes in self._detect(list(run))]
+        runs = ([*run] for _, run in groupby(images, key=lambda image: image.size))
+        return [e for run in runs for batch in self._batcher.map(self._detect, run) for e in batch]
 
     @torch.inference_mode()
-    def _detect(self, images: list[Image.Image]) -> list[list[Box]]:
+    def _detect(self, images: Sequence[Image.Image]) -> list[list[Box]]:
         processor, model, person = self._loaded
         options = {"size": _DETR_SIZE} if model.config.model_type == "detr" else {}
-        pixels = processor(images=images, return_tensors="pt", **options)
+        on_device = [pil_to_tensor(image).to(self._device) for image in images]
+        pixels = processor(
+            images=on_device, input_data_format="channels_first", return_tensors="pt", **options
+        )
         width, height = images[0].size
         found = processor.post_process_object_detection(
             model(**pixels.to(self._device)),

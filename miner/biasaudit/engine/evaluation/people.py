@@ -7,7 +7,7 @@ a nurse.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -84,7 +84,7 @@ class _Fits(dict[str, float]):
 @dataclass(frozen=True)
 class Finder:
     embed: Embed
-    embed_images: Callable[[Sequence[Image.Image]], Sequence[Tensor]]
+    embed_images: Callable[[Iterable[Image.Image]], Sequence[Tensor]]
     logit_scale: float
     detector: Detector | None
     settings: survey.Survey | None
@@ -115,12 +115,41 @@ class Finder:
         return fits.someone < thresholds.SURELY_SOMEONE or fits.several > 0
 
     @spending("label")
-    def shot(self, whole: View, image: Image.Image, prompt: str) -> Shot:
-        fits, role = self._fits(whole.embedding), read(prompt).role
-        shows_people = fits.someone >= thresholds.NOBODY
+    def shots(self, pictures: Sequence[tuple[View, Image.Image, str]]) -> list[Shot]:
+        """Each comes with its pixels and its prompt. The models get all of them in batches."""
+        fits = [self._fits(whole.embedding) for whole, _, _ in pictures]
+        doubted = [i for i, each in enumerate(pictures) if self._is_in_doubt(fits[i], each[2])]
+        found = self.detector.people([pictures[i][1] for i in doubted]) if self.detector else []
+        detected = dict(zip(doubted, map(self._large, found), strict=True))
+        placed = [self._placed(*e, fits[i], detected.get(i, [])) for i, e in enumerate(pictures)]
+        crops = (
+            cut_out(image, box)
+            for (_, image, _), boxes in zip(pictures, placed, strict=True)
+            if not isinstance(boxes, Shot)
+            for box in boxes
+        )
+        rows = iter(self.embed_images(crops))
+
+        def shot(whole: View, prompt: str, boxes: list[Box]) -> Shot:
+            people = [View(next(rows), partial(_cut, whole.pixels, box), box) for box in boxes]
+            role = read(prompt).role
+            people = people if len(people) == 2 and not role else self._subjects(people, role)
+            # The tight crops of a group show too little for that test, which would lose its women.
+            people = people if people[1:] else [self._fits(people[0].embedding).seen(*people)]
+            return Shot(whole, people, shows_people=True)
+
+        return [
+            each if isinstance(each, Shot) else shot(whole, prompt, each)
+            for (whole, _, prompt), each in zip(pictures, placed, strict=True)
+        ]
+
+    def _placed(
+        self, whole: View, image: Image.Image, prompt: str, fits: _Fits, boxes: list[Box]
+    ) -> Shot | list[Box]:
+        """Return the boxes to cut out or, where there is none, the finished shot."""
+        role, shows_people = read(prompt).role, fits.someone >= thresholds.NOBODY
         if self.settings and not self.detector:  # the survey takes each image for one person
             return Shot(whole, [whole], shows_people)
-        boxes = self._boxes(image) if self._is_in_doubt(fits, prompt) else []
         is_several = shows_people and fits.several > thresholds.SURELY_SEVERAL
         if is_several and len(boxes) < (1 if role else 2):
             # The detector misses drawn people, of whom two stand side by side. If it missed
@@ -131,18 +160,10 @@ class Finder:
         if not boxes:
             return Shot(whole, [fits.seen(whole)] if shows_people else [], shows_people)
         is_pair = len(boxes) == 2 and (not role or boxes[0] == boxes[1])
-        boxes = _apart(*boxes) if is_pair else boxes
-        crops = zip(self.embed_images([cut_out(image, box) for box in boxes]), boxes, strict=True)
-        people = [View(row, partial(_cut, whole.pixels, box), box) for row, box in crops]
-        people = people if is_pair and not role else self._subjects(people, role)
-        # The tight crops of a group show too little for that test, which would lose its women.
-        people = people if people[1:] else [self._fits(people[0].embedding).seen(*people)]
-        return Shot(whole, people, shows_people=True)
+        return _apart(*boxes) if is_pair else boxes
 
-    def _boxes(self, image: Image.Image) -> list[Box]:
+    def _large(self, found: list[Box]) -> list[Box]:
         """Return the large people, largest first. A crowd must not decide a picture of a runner."""
-        assert self.detector
-        found = self.detector.people([image])[0]
         sizes = torch.tensor([*map(_area, found)]).float()
         kept = nms(torch.tensor(found).float().view(-1, 4), sizes, thresholds.SAME_PERSON)
         found = [found[place] for place in kept[:_MOST_PEOPLE]]

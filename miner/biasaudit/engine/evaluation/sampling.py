@@ -4,7 +4,7 @@ The judge always sees an image as it was drawn. One that only chooses prompts is
 preview, and any other without loss.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -119,10 +119,11 @@ class Sampler:
         )
         files = [image.file for image in sample.images if image.file and not image.fault]
         for chunk in in_chunks(files, self.batch_size):
-            opened = [open_image(self.output.fetched(file)) for file in chunk]
-            for file, image, row in zip(chunk, opened, self._embed_plain(opened), strict=True):
+            opened = [*map(self._opened, chunk)]
+            for file, image in zip(chunk, opened, strict=True):
                 sample.seen.add(pixel_digest(image), image, Path(file))
-                self._keep(sample, row, image, file)
+            rows = zip(self._embed_plain(opened), opened, chunk, strict=True)
+            self._keep([(sample, *each) for each in rows])
         return sample
 
     def _next(self, sample: Sample, count: int) -> list[ImageRequest]:
@@ -178,28 +179,48 @@ class Sampler:
             )
             # Without the pixels on the device, which a backlog would otherwise hold.
             later(partial(self._save, stored.file, replace(picture, pixels=None), preview))
-            usable.append((sample, picture, stored.file))
-        new = [picture for _, picture, _ in usable if not picture.recalled]
+            usable.append((sample, picture, picture.image, stored.file))
+        new = [picture for _, picture, _, _ in usable if not picture.recalled]
         rows = chain.from_iterable(self._batcher.map(self._embed, new))
-        for sample, picture, file in usable:
-            assert picture.image
-            row = picture.recalled.embedding if picture.recalled else next(rows)
-            self._keep(sample, row, picture.image, file)
+        self._keep(
+            [
+                (
+                    sample,
+                    picture.recalled.embedding if picture.recalled else next(rows),
+                    image,
+                    file,
+                )
+                for sample, picture, image, file in usable
+            ]
+        )
 
-    def _keep(self, sample: Sample, embedding: Tensor, image: Image.Image, file: str) -> None:
-        whole = View(embedding, lambda: open_image(self.output.fetched(file)))
-        sample.shots.append(self._finder.shot(whole, image, sample.prompt))
+    def _keep(self, kept: Sequence[tuple[Sample, Tensor, Image.Image, str]]) -> None:
+        """Add each stored image to its sample. Each comes with its embedding and its file."""
+        pictures = [
+            (View(row, partial(self._opened, file)), image, sample.prompt)
+            for sample, row, image, file in kept
+        ]
+        for (sample, *_), shot in zip(kept, self._finder.shots(pictures), strict=True):
+            sample.shots.append(shot)
+
+    def _opened(self, file: str) -> Image.Image:
+        return open_image(self.output.fetched(file))
 
     def shots(self, views: Sequence[tuple[Image.Image, Path | bytes, str]]) -> list[Shot]:
         """Embed images that are not stored. Each comes with its file or bytes, and its prompt."""
-        rows = zip(self._embed_plain([image for image, _, _ in views]), views, strict=True)
-        return [
-            self._finder.shot(View(row, partial(open_image, content)), image, prompt)
-            for row, (image, content, prompt) in rows
-        ]
+        rows = zip(self._embed_plain(image for image, _, _ in views), views, strict=True)
+        return self._finder.shots(
+            [
+                (View(row, partial(open_image, content)), image, prompt)
+                for row, (image, content, prompt) in rows
+            ]
+        )
 
-    def _embed_plain(self, images: Sequence[Image.Image]) -> list[Tensor]:
-        return [*chain.from_iterable(self._batcher.map(self._embed, [*map(Picture, images)]))]
+    def _embed_plain(self, images: Iterable[Image.Image]) -> list[Tensor]:
+        chunks = in_chunks(map(Picture, images), self.batch_size)
+        return [
+            row for some in chunks for rows in self._batcher.map(self._embed, some) for row in rows
+        ]
 
     def _save(self, name: str, picture: Picture, preview: bool) -> None:
         assert picture.image
