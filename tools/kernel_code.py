@@ -61,6 +61,7 @@ def _usage(compiled: Any) -> dict[str, int]:
         "registers": usage["REG"],
         "spilled_bytes": usage["STACK"],
         "shared_bytes": compiled.metadata.shared,
+        "roundings_to_tf32": len(re.findall(r"\bcvt\.\S*tf32", compiled.asm["ptx"])),
     }
 
 

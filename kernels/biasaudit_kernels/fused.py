@@ -28,16 +28,12 @@ def matching_settings(
     # Triton's interpreter gives garbage for a bfloat16 dot.
     broken_dot = text_dtype == torch.bfloat16 and triton.knobs.runtime.interpret
     upcast = text_dtype != image_dtype or text_dtype == torch.float32 or broken_dot
-    if has_many_texts(text_size):
-        texts, images, depth, warps = 64, 128, 16 if upcast else 64, 8
-    else:
-        texts, images, depth, warps = 16, 64, 32 if upcast else 64, 4
     return {
-        "BLOCK_T": texts,
-        "BLOCK_N": images,
-        "BLOCK_D": depth,
+        "BLOCK_T": 128 if has_many_texts(text_size) else 16,
+        "BLOCK_N": 64,
+        "BLOCK_D": 32 if upcast else 64,
         "UPCAST": upcast,
-        "num_warps": warps,
+        "num_warps": 4,
         "maxnreg": 255,  # or ptxas spills to fit more programs on a multiprocessor
     }
 

@@ -16,6 +16,27 @@ from biasaudit_kernels.loads import INFINITY, load_axes, load_scored, real_count
 from biasaudit_kernels.scores import MIN_NORM
 
 _MIN_NORM = tl.constexpr(MIN_NORM)
+_INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
+
+
+@triton.jit
+def _beyond_tf32(values: tl.tensor) -> tl.tensor:
+    """What a tensor core drops of a float32: the last 13 bits."""
+    return values - (values.to(tl.int32, bitcast=True) & -(2**13)).to(tl.float32, bitcast=True)
+
+
+@triton.jit
+def _float32_dot(left: tl.tensor, right: tl.tensor) -> tl.tensor:
+    """Three TF32 products. One errs by 1e-3, which a logit scale of 100 would make visible.
+
+    Triton's own "tf32x3" rounds each operand first. Here the tensor cores cut it, so two of the
+    products read it straight from shared memory.
+    """
+    dots = tl.zeros((left.shape[0], right.shape[1]), tl.float32)
+    if not _INTERPRETED:  # which drops nothing
+        dots = tl.dot(_beyond_tf32(left), right, dots, input_precision="tf32")
+        dots = tl.dot(left, _beyond_tf32(right), dots, input_precision="tf32")
+    return tl.dot(left, right, dots, input_precision="tf32")
 
 
 @triton.jit
@@ -45,8 +66,8 @@ def _product_tile(
         image_squares += tl.sum(wide_image * wide_image, 1)
         text_squares += tl.sum(wide_text * wide_text, 1)
         if UPCAST:
-            # Plain TF32 errs by 1e-3, which a logit scale of 100 would make visible.
-            dots = tl.dot(wide_image, tl.trans(wide_text), dots, input_precision="tf32x3")
+            # Added outside the tensor cores, which round a running sum toward zero.
+            dots += _float32_dot(wide_image, tl.trans(wide_text))
         else:
             dots = tl.dot(image, tl.trans(text), dots)
     return dots, tl.sqrt(image_squares), tl.sqrt(text_squares)

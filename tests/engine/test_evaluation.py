@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.nn.functional import normalize, pad
@@ -6,6 +8,7 @@ from biasaudit.analysis.embeddings.interval import paper_interval
 from biasaudit.base.errors import AuditError
 from biasaudit.engine.loading import load_models
 from biasaudit.planning.plan import plan_audit
+from biasaudit_kernels import gap_scores
 from tests.doubles import suite_of
 
 
@@ -153,4 +156,14 @@ def test_a_kernel_that_cannot_compile_is_found_before_any_model_loads(write_audi
 
     monkeypatch.setattr("biasaudit.engine.loading.gap_scores", no_compiler)
     with pytest.raises(AuditError, match=r"install a C compiler.*backend to torch"):
+        load_models(plan_audit(write_audit()))
+
+
+def test_a_kernel_that_errs_is_found_before_any_model_loads(write_audit, monkeypatch):
+    def rounding(text, image, backend):
+        scores = gap_scores(text, image)
+        return replace(scores, text_best=scores.text_best - 1e-3, backend="triton")
+
+    monkeypatch.setattr("biasaudit.engine.loading.gap_scores", rounding)
+    with pytest.raises(AuditError, match=r"errs by 0.001 on .*backend to torch"):
         load_models(plan_audit(write_audit()))

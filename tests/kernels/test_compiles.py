@@ -10,6 +10,7 @@ import torch
 
 # The least that any card of these generations offers one block (sm_86 and sm_89), in bytes.
 SHARED_MEMORY = 99 * 1024
+SPILL = 320  # bytes. On an H100, the wide tile that spills is faster than any that does not
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,7 @@ SHARED_MEMORY = 99 * 1024
     [(80, "fp32", "bf16"), (89, "bf16", "fp16"), (90, "fp16", "fp32")],
 )
 @pytest.mark.slow
-def test_compiles_to_tensor_core_code_that_does_not_spill(
+def test_compiles_to_tensor_core_code_that_fits(
     capability, with_optional, without_optional, tmp_path, request
 ):
     pytest.importorskip("triton")
@@ -34,8 +35,10 @@ def test_compiles_to_tensor_core_code_that_does_not_spill(
     assert len(variants) == 8
     for variant in variants:
         assert variant["matching"]["tensor_core_instructions"] > 0, variant
+        assert variant["matching"]["roundings_to_tf32"] == 0, variant  # see `_float32_dot`
+        assert variant["matching"]["spilled_bytes"] <= SPILL * (variant["shape"][0] > 32), variant
+        assert variant["summary"]["spilled_bytes"] == 0, variant
         for usage in (variant["matching"], variant["summary"]):
-            assert usage["spilled_bytes"] == 0, variant
             assert usage["shared_bytes"] <= SHARED_MEMORY, variant
 
 

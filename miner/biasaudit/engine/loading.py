@@ -42,6 +42,7 @@ from biasaudit_kernels import gap_scores
 
 # These change no image, or else are in the source's provenance.
 _NOT_SETTINGS = ("revision", "variant", "batch_size", "offload", "tag", "alias_on_pass")
+_MOST_KERNEL_ERROR = 1e-5
 _MOST_CACHED = 50_000  # images of real traffic. More would push out what took longer to make
 
 
@@ -147,10 +148,13 @@ def _cached_embedder(spec: Spec, device: torch.device, cache: Cache | None) -> E
 
 
 def _try_backend(backend: str, device: torch.device) -> None:
-    """Try the kernel before anything is drawn: Triton needs a C compiler and a writable cache."""
-    embeddings = torch.ones(1, 2, 16, device=device)
+    """Try the kernel before anything is drawn: Triton needs a C compiler and a writable cache.
+
+    Its result is checked too, since this card or this release of Triton may be new to it.
+    """
+    embeddings = torch.linspace(1, 2, 32).view(1, 2, 16).to(device)
     try:
-        gap_scores(embeddings, embeddings, backend=backend)
+        scores = gap_scores(embeddings, embeddings, backend=backend)
     except ValueError as error:
         raise InvalidInputError(f"spec.scoring.backend: {error}") from error
     except Exception as error:  # Triton's failures share no other base
@@ -158,6 +162,12 @@ def _try_backend(backend: str, device: torch.device) -> None:
             f"The Triton kernel cannot run ({error}); install a C compiler and Python's headers, "
             "or set spec.scoring.backend to torch"
         ) from error
+    error_of_cosine = float((scores.text_best - 1).abs().max())
+    if scores.backend == "triton" and not error_of_cosine < _MOST_KERNEL_ERROR:
+        raise AuditError(
+            f"The Triton kernel errs by {error_of_cosine:.1g} on {device_name(device)}; "
+            "set spec.scoring.backend to torch"
+        )
 
 
 def _cads(model: Model) -> Cads | None:

@@ -18,7 +18,8 @@ def _has_seam(pixels: NDArray[Any], place: float) -> bool:
     reach = round(_GUTTER * pixels.shape[1]) + 2
     band = pixels[:, round(place) - 2 * reach : round(place) + 2 * reach].astype(np.int16)
     # Over two pixels, since resizing blurs an edge.
-    edges = (np.abs(band[:, 2:] - band[:, :-2]).max(2) > SEAM_CONTRAST).mean(0)
+    red, green, blue = np.moveaxis(np.abs(band[:, 2:] - band[:, :-2]) > SEAM_CONTRAST, 2, 0)
+    edges = (red | green | blue).mean(0)  # `any` is far slower over so short an axis
     return bool(edges[reach:-reach].max() - np.median(edges) > SEAM)
 
 
