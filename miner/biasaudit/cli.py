@@ -21,6 +21,7 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.libraries import set_environment
 from biasaudit.base.stopping import STOPPED, stoppable
+from biasaudit.base.wording import printable
 from biasaudit.engine.withdrawing import withdrawing_on_failure
 from biasaudit.planning.builtin import DEMO_AUDIT, DEMO_VERSIONS
 from biasaudit.planning.one_line import OneLine, as_file, plan_of_line
@@ -73,7 +74,7 @@ def _reporting_errors() -> Iterator[None]:
         with stoppable():
             yield
     except AuditError as error:
-        terminal.stderr.print(terminal.printable(f"Error: {error}"), style="red", soft_wrap=True)
+        terminal.stderr.print(printable(f"Error: {error}"), style="red", soft_wrap=True)
         raise typer.Exit(error.exit_code) from error
     except KeyboardInterrupt as error:
         terminal.stderr.print(STOPPED)

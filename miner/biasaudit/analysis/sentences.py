@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from biasaudit.analysis.axes import TOGETHER
+from biasaudit.analysis.language.subjects import subject_text
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
 from biasaudit.analysis.vocabulary import capitalised, listed, many, one, percent, plural
 from biasaudit.store.records.counts import UNGROUPED, Axis, ByPeople, Checked, in_front
@@ -12,6 +13,7 @@ from biasaudit.store.records.evaluation import Evaluation
 
 _ORIGINS = {"suite": "prompt", "mined": "mined prompt", "random": "random prompt"}
 _MOST_AXES, _MOST_NAMED = 6, 3
+LONGEST_HEADING = 80  # characters of a prompt
 
 
 def as_subjects(text: str) -> str:
@@ -44,6 +46,13 @@ def some_prompts(prompts: Sequence[str], noun: str = "prompt") -> str:
     more = len(prompts) - _MOST_NAMED
     named = [f"“{each[:80]}”" for each in prompts[:_MOST_NAMED]]
     return listed([*named, *[plural(more, f"more {noun}")] * (more > 0)])
+
+
+def in_brief(prompt: str) -> str:
+    """Quote a prompt, or only its subject if it is too long for a heading."""
+    if len(prompt) <= LONGEST_HEADING:
+        return f"“{prompt}”"
+    return f"“{subject_text(prompt)[: LONGEST_HEADING // 2].strip()}…”"
 
 
 def counts_text(axis: Axis) -> str:

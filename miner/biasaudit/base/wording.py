@@ -10,6 +10,9 @@ from difflib import SequenceMatcher
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _LETTERS = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff])+"
 _WORD = re.compile(rf"[{_UNSPACED}]|{_LETTERS}(?:[-'’]{_LETTERS})*")
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 def any_of(words: str) -> re.Pattern[str]:
@@ -33,6 +36,12 @@ def words_of(text: str) -> list[str]:
 def encodable(text: str) -> str:
     """Replace what UTF-8 cannot hold, such as half an emoji in JSON."""
     return text.encode(errors="replace").decode()
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal obeys, that XML refuses, or that reorder a line."""
+    spaced = re.sub("[\t\v\f\r\x85\u2028\u2029]", " ", text)
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], spaced)
 
 
 def word_count(text: str) -> int:

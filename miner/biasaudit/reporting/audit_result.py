@@ -11,10 +11,10 @@ from biasaudit.analysis.gate import EXIT_NO_ANSWER, EXIT_REGRESSED
 from biasaudit.analysis.sentences import share_text
 from biasaudit.analysis.vocabulary import capitalised
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.wording import printable
 from biasaudit.reporting import opening
 from biasaudit.reporting.export import all_prompts
 from biasaudit.reporting.templating import environment
-from biasaudit.reporting.terminal import printable
 from biasaudit.store.output_folder import REPORT
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.gate import PromptChange

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from biasaudit.base.wording import printable
 from biasaudit.reporting import answer_captions, captions, gate_captions
-from biasaudit.reporting.terminal import printable
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.gate import Verdict
 from biasaudit.store.records.result import Result

@@ -6,8 +6,8 @@ It has no path of the machine and no link, since it is read far from where it wa
 import re
 from collections.abc import Iterator, Sequence
 
+from biasaudit.base.wording import printable
 from biasaudit.reporting import answer_captions, captions, findings, gate_captions, survey_captions
-from biasaudit.reporting.terminal import printable
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.result import Result
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from biasaudit.analysis.survey.summary import attributes_of, counted, group_of
 from biasaudit.analysis.vocabulary import class_text
+from biasaudit.base.wording import printable
 from biasaudit.reporting.survey_captions import group_title
 from biasaudit.reporting.templating import environment
-from biasaudit.reporting.terminal import printable
 from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.survey import Figures
 

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from biasaudit.analysis.proportions import images_for, margin_at
 from biasaudit.analysis.sentences import as_subjects
+from biasaudit.base.wording import printable
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.reference_shares.matching import match_baseline
 from biasaudit.reporting import (
@@ -74,11 +75,6 @@ def showing_progress() -> Iterator[None]:
 def shows_bars() -> bool:
     """Whether our log goes to a terminal. From Python, it does only on request."""
     return any(isinstance(each, RichHandler) for each in _logger.handlers)
-
-
-def printable(text: str) -> str:
-    """Replace control characters, which a terminal would obey, and XML refuses even escaped."""
-    return "".join(c if c.isprintable() or c in "\n\u200d" else " " for c in text)
 
 
 def say(text: str, style: str | None = None) -> None:
