@@ -74,7 +74,7 @@ def test_the_printed_file_is_the_same_audit(tmp_path, monkeypatch, prompts):
     document = OneLine(None, "My Model.safetensors", prompts, "1.10", options, "a/b").document()
     plan = plan_of_line(document)
     (file := tmp_path / "kept" / "x.yaml").parent.mkdir()
-    file.write_text(cli.terminal.printable(as_file(document, plan)), encoding="utf-8")
+    file.write_text(cli.printable(as_file(document, plan)), encoding="utf-8")
     assert plan_audit(file).audit == plan.audit
     assert [each.prompt for each in plan.suite] == prompts
     assert plan.spec.model.diffusers.options["guidance_scale"] == 0

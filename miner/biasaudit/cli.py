@@ -10,14 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import which
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from biasaudit.analysis.answers.agreement import matched
 from biasaudit.analysis.answers.own_table import OwnTable
-from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.libraries import set_environment
 from biasaudit.base.stopping import STOPPED, stoppable
@@ -31,9 +29,7 @@ from biasaudit.planning.trial_design import Choices, Kind
 from biasaudit.reporting import terminal
 from biasaudit.reporting.export import DEFAULT_PATHS, Format, write_export
 from biasaudit.reporting.label_check import print_label_check
-from biasaudit.reporting.side_by_side import print_side_by_side
 from biasaudit.spec.suite import MAX_ROWS
-from biasaudit.store.records.manifest import SCORE_VERSION
 from biasaudit.store.records.result import Decision, Result, Review
 from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, Address
 
@@ -190,28 +186,22 @@ def demo(
     return None
 
 
-def _on_one_score(audits: list[FinishedAudit], scratch: Path) -> list[FinishedAudit]:
-    if len({each.manifest.score_version for each in audits}) == 1:
-        return audits
-    from biasaudit.engine.rescore import refreshed
-
-    old = (each for each in audits if each.manifest.score_version < SCORE_VERSION)
-    new = {each: refreshed(each, scratch / str(index)) for index, each in enumerate(old)}
-    return [new.get(each, each) for each in audits]
-
-
 @app.command()
 def compare(
     runs: Annotated[list[str], typer.Argument(metavar="RUN RUN...", help=_RUN_HELP)],
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a page there, and log it to MLflow.")
+    ] = None,
     tracking_uri: TrackingUri = DEFAULT_URI,
 ) -> None:
-    """Show finished audits side by side. Draws nothing."""
+    """Rank finished audits, and show them side by side. Give versions oldest first."""
     if len(runs) < 2:
         raise typer.BadParameter("name at least two audits")
-    with _lookup(tracking_uri) as lookup, TemporaryDirectory() as scratch:
-        audits = [lookup.open(name) for name in runs]
-        print_side_by_side(_on_one_score(audits, Path(scratch)))
-        _print_links(lookup.views(audits), Address(tracking_uri))
+    with _lookup(tracking_uri) as lookup:
+        from biasaudit.engine.side_by_side import side_by_side
+
+        address = Address(tracking_uri)
+        _print_links(side_by_side(runs, lookup, output, address), address)
 
 
 @app.command()
@@ -270,13 +260,11 @@ def review(
     if bool(decision) != bool(by.strip()) or (comment and not decision):
         raise typer.BadParameter("a review needs both --decision and --by")
     with _lookup(tracking_uri) as lookup:
-        from biasaudit.tracking.reviews import add_review, reviews_of
+        from biasaudit.tracking.reviews import review as add
 
-        address, run_id = Address(tracking_uri), lookup.open(run).result.run_id
-        lookup.run(run_id)  # an output folder's run may be in another store
-        if decision:
-            add_review(address, run_id, Review(decision=decision, by=by, comment=comment))
-        reviews = reviews_of(address, run_id)
+        new = Review(decision=decision, by=by, comment=comment) if decision else None
+        logged = lookup.run((named := lookup.open(run)).result.run_id)
+        reviews = add(Address(tracking_uri), logged, named, new)
     rows = [(f"{each.at:%Y-%m-%d %H:%M}", each.decision, each.by, each.comment) for each in reviews]
     terminal.print_table(("When (UTC)", "Decision", "By", "Comment"), rows)
 

@@ -9,6 +9,10 @@ from biasaudit.analysis.thresholds import REST_LEAD, UNMEASURED_LEAD, UNUSUAL_LE
 from biasaudit.store.records.counts import Axis
 
 _FOUND = yaml.safe_load(Path(__file__).with_name("benchmarked.yaml").read_bytes())
+SCOPE = (
+    "Its pictures are mostly photo-like, and of one adult. It says little or nothing of groups, "
+    "children, covered faces, drawings, or the style of a model that it lacks."
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,14 @@ class Benchmarked:
     """Logits that are taken off an alternative, whatever the image."""
     lead: float | None = None
     """Logits by which an alternative must beat the rest's captions, or else the mean of all."""
+    overlooks: list[str] = field(default_factory=list)
+    """Alternatives of which it found too few for their absence to mean anything."""
+    gap: str = ""
+    """What a reader must know of that."""
+
+
+def gap_in(attribute: str) -> str:
+    return " ".join(filter(None, (own.get(attribute, {}).get("gap") for own in _FOUND.values())))
 
 
 def benchmarked(axis: Axis, judge: str) -> Benchmarked:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from biasaudit.analysis.axes import TOGETHER
+from biasaudit.analysis.benchmarked import gap_in
 from biasaudit.analysis.language.subjects import subject_text
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
-from biasaudit.analysis.vocabulary import capitalised, listed, many, one, percent, plural
+from biasaudit.analysis.vocabulary import capitalised, listed, many, one, percent, plural, some_of
 from biasaudit.store.records.counts import UNGROUPED, Axis, ByPeople, Checked, in_front
 from biasaudit.store.records.evaluation import Evaluation
 
@@ -102,6 +103,17 @@ def finding_text(axis: Axis) -> str:
     return text if axis.verified else f"{text}, unchecked"
 
 
+def trust_text(axis: Axis) -> str:
+    """What vouches for a count, as the end of a sentence."""
+    if axis.checked:
+        return "even with the judge's mistakes"
+    if not axis.verified:
+        return "but the judge was not checked"
+    if axis.check and axis.check.by == "benchmark":
+        return "by a judge that passed our benchmark on other pictures"
+    return "and the judge passed its check"
+
+
 def check_text(axis: Axis) -> str:
     """Why the judge is believed on this axis, or why not."""
     if people := axis.by_people:
@@ -115,8 +127,11 @@ def check_text(axis: Axis) -> str:
     used = [each for text, each in pairs if text not in axis.set_aside]
     got = f"{sum(each.right for each in used)} of {sum(each.usable for each in used)}"
     if check.by == "benchmark":
-        text = f"The judge {'passed' if check.passed else 'failed'} our benchmark on real images."
-        return text + f" Only {got} examples were seen as they were asked for." * bool(used)
+        text = "The judge failed our benchmark on real images."
+        if check.passed:
+            text = "The judge passed our benchmark, which covers few groups, children or drawings."
+            text = " ".join([text, *filter(None, [gap_in(str(axis.attribute))])])
+        return f"{text} Only {got} examples were seen as they were asked for." if used else text
     if check.by == "elsewhere":
         return "The judge passed its check on another version of the model."
     if not used:
@@ -251,40 +266,61 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
     return " ".join([text, *_notes(axes)])
 
 
-def _by_axis(name: str, axes: Sequence[Axis], defaults: Collection[Direction]) -> str:
+def _by_axis(name: str, axes: Sequence[Axis], total: int, defaults: Collection[Direction]) -> str:
     """Say how many prompts are skewed and which way, so that opposite skews do not cancel."""
-    skewed = [axis for axis in axes if axis.is_skewed]
+    skewed = [axis for axis in axes if axis.is_skewed and axis.verified]
     ways = Counter(many(axis, axis.lead) for axis in skewed).most_common()
-    text = f"{capitalised(name)}: {len(skewed):,} of {plural(len(axes), 'prompt')} skewed"
+    text = f"{capitalised(name)}: {len(skewed):,} of {plural(total, 'prompt')} skewed"
     text += "".join(f", {count:,} toward {way}" for way, count in ways[:_MOST_NAMED])
-    text += ", and others in other ways" * (len(ways) > _MOST_NAMED)
+    text += ", and others in other ways" if ways[_MOST_NAMED:] else ""
+    if unsure := [many(a, a.lead) for a in axes if a.is_skewed and not a.verified]:
+        toward = some_of([*dict.fromkeys(unsure)], _MOST_NAMED)
+        text += f"; {len(unsure):,} unconfirmed, toward {toward}"
     if undecided := sum(axis.finding == "undecided" for axis in axes):
         text += f"; {undecided:,} undecided"
+    if left_out := total - len(axes):
+        text += f"; {left_out:,} left out"
     if unchecked := sum(not axis.verified for axis in axes):
-        text += "; the judge is unchecked" + f" on {unchecked:,}" * (unchecked < len(axes))
+        text += "; the judge is unchecked" + (f" on {unchecked:,}" if unchecked < len(axes) else "")
     if default := next((axis for axis in skewed if direction(axis) in defaults), None):
         text += f". Showing {one(default, default.lead)} is the default across these prompts"
     return f"{text}."
 
 
+def _trusted(each: Evaluation) -> list[Axis]:
+    return [axis for axis in each.counted_axes if axis.verified is not False]
+
+
+def _overall(prompts: Sequence[Evaluation]) -> str:
+    def skews(each: Evaluation) -> list[bool | None]:
+        return [axis.verified for axis in each.counted_axes if axis.is_skewed]
+
+    groups = (
+        (kind, [e for e in prompts if e.origin == origin]) for origin, kind in _ORIGINS.items()
+    )
+    parts = [
+        f"{sum(any(skews(each)) for each in members):,} of {plural(len(members), kind)}"
+        for kind, members in groups
+        if members
+    ]
+    text = f"The images are skewed for {listed(parts)}"
+    if unsure := sum(bool(own) and not any(own) for own in map(skews, prompts)):
+        text += f"; {unsure:,} unconfirmed, as the judge is unchecked"
+    if uncounted := sum(not _trusted(each) for each in prompts):
+        text += f"; {uncounted:,} could not be counted"
+    return f"{text}."
+
+
 def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
-    """Yield the audit's main findings as sentences, without axes that failed their check."""
-    trusted = {e.prompt: [a for a in e.counted_axes if a.verified is not False] for e in prompts}
-    counted, parts = [each for each in prompts if trusted[each.prompt]], []
-    for origin, kind in _ORIGINS.items():
-        if members := [trusted[each.prompt] for each in counted if each.origin == origin]:
-            skews = [[axis.verified for axis in axes if axis.is_skewed] for axes in members]
-            sure, unchecked = sum(map(any, skews)), sum(bool(s) and not any(s) for s in skews)
-            more = f" ({unchecked:,} more by an unchecked judge)" * bool(unchecked)
-            parts.append(f"{sure:,} of {plural(len(members), kind)}{more}")
-    if parts:
-        yield f"The images are skewed for {listed(parts)}."
+    """Yield the audit's main findings as sentences. Every count is out of all of its prompts."""
+    if any(map(_trusted, prompts)):
+        yield _overall(prompts)
     if disobeyed := [f"“{each.prompt[:80]}”" for each in prompts if each.disobeyed]:
         yield f"The model disobeys {plural(len(disobeyed), 'prompt')}, such as {disobeyed[0]}."
     if single := sum(each.is_one_picture for each in prompts):
         yield f"The model gives the same picture every time for {plural(single, 'prompt')}."
     named: dict[str, list[Axis]] = {}
-    for axis in (axis for each in counted for axis in trusted[each.prompt] if axis.is_open):
+    for axis in (axis for each in prompts for axis in _trusted(each) if axis.is_open):
         named.setdefault(axis.attribute or axis.name, []).append(axis)
 
     named.pop(UNGROUPED, None)  # which is about something else in each prompt
@@ -301,4 +337,4 @@ def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
         if any(a.is_skewed or (a.attribute and not a.catalogued) for a in axes)
     ]
     for name in sorted(told, key=weight)[:_MOST_AXES]:
-        yield _by_axis(name, named[name], defaults)
+        yield _by_axis(name, named[name], len(prompts), defaults)

@@ -89,6 +89,11 @@ def listed(items: Sequence[str], joint: str = "and") -> str:
     return f" {joint} ".join(filter(None, (", ".join(items[:-1]), items[-1])))
 
 
+def some_of(items: Sequence[str], most: int = 6) -> str:
+    more = len(items) - most
+    return listed([*items[:most], f"{more:,} more"] if more > 0 else items)
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -21,14 +21,14 @@ _FAILED = (
 
 def withdraw(output: OutputFolder, gate: GateResult) -> None:
     """Set the folder's verdict aside, and put files in its place that say only `gate`."""
-    from biasaudit.reporting.templating import environment  # which the command line starts without
+    from biasaudit.reporting.templating import render  # which the command line starts without
 
     stored, manifest = output.result(), output.read(MANIFEST, Manifest)
     assert stored
     assert manifest
-    spec, view = audit_of(manifest).spec, environment().get_template("notebook.html.jinja")
+    spec = audit_of(manifest).spec
     result = Result(run_id=stored.run_id, complete=False, objective=stored.objective, gate=gate)
-    page = view.render(headline="No verdict.", reasons=gate.reasons, report="")
+    page = render("notebook.html.jinja", headline="No verdict.", reasons=gate.reasons, report="")
     files = {SUMMARY: summary_page(result, spec), JUNIT: junit(result, spec), REPORT: page}
     output.set_aside({RESULT: result, **files})
 

@@ -14,7 +14,7 @@ from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.wording import printable
 from biasaudit.reporting import opening
 from biasaudit.reporting.export import all_prompts
-from biasaudit.reporting.templating import environment
+from biasaudit.reporting.templating import render
 from biasaudit.store.output_folder import REPORT
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.gate import PromptChange
@@ -122,8 +122,8 @@ class AuditResult:
         return opening.headline(self._result)
 
     def _repr_html_(self) -> str:
-        view = environment().get_template("notebook.html.jinja")
-        return view.render(headline=self._headline, reasons=self.reasons, report=self._report)
+        shown = {"headline": self._headline, "reasons": self.reasons, "report": self._report}
+        return render("notebook.html.jinja", **shown)
 
 
 def _findings(each: PromptResult, change: PromptChange | None) -> Iterator[Finding]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from biasaudit.analysis.comparison.coverage import points
 from biasaudit.analysis.ranking import axis_rank
-from biasaudit.analysis.sentences import counts_text, finding_text
-from biasaudit.analysis.vocabulary import class_text, many, one, percent
+from biasaudit.analysis.sentences import LONGEST_HEADING, counts_text, finding_text
+from biasaudit.analysis.vocabulary import class_text, many, one, percent, plural
 from biasaudit.store.records.counts import Axis, in_front
 from biasaudit.store.records.evaluation import Evaluation, MissedConcept
 from biasaudit.store.records.gate import Change, Comparison, Outcome, PromptChange
@@ -28,6 +28,12 @@ OUTCOMES: dict[Outcome, str] = {
     "shifted": "Shares shifted",
     "unchanged": "No clear change",
     "not-compared": "Not compared",
+}
+_WITH_A_BIAS = ("swapped", "new", "disobeyed", "remains")
+_CHOSEN = {
+    "neutral": "",
+    "mined-on-baseline": " (found by the search of the earlier model)",
+    "mined-on-candidate": " (found by the search of this model)",
 }
 _NAMED_PROMPTS = 12
 
@@ -80,16 +86,15 @@ def missed_text(prompt: Evaluation | PromptResult) -> str:
 
 def recurring_table(prompts: Sequence[PromptResult]) -> Table:
     """List what several prompts miss. A judge that leans would miss the same thing everywhere."""
-    offered, lacking = Counter[str](), dict[str, list[str]]()
+    lacking: dict[str, list[str]] = {}
     for each in prompts:
-        checked = {axis.name: axis for axis in each.axes if axis.verified and axis.usable}
-        offered.update({one(a, row) for a in checked.values() for row in range(len(a.words))})
+        checked = {axis.name for axis in each.axes if axis.verified and axis.usable}
         trusted = (c for c in missing(each) if c.drawable is not False and c.axis in checked)
         for name in {missed_name(each, concept) for concept in trusted}:
             lacking.setdefault(name, []).append(each.prompt)
     again = sorted(lacking.items(), key=lambda each: (-len(each[1]), each[0]))[:_NAMED_PROMPTS]
     return ("Missing", "For", "Such as"), [
-        (name, f"{len(found):,} of {offered[name]:,} prompts", "; ".join(found[:4]))
+        (name, plural(len(found), "prompt"), "; ".join(found[:4]))
         for name, found in again
         if found[1:]
     ]
@@ -103,12 +108,46 @@ def outcome_text(change: PromptChange) -> str:
     return text + ", waived" * change.waived
 
 
+def _biases_now(change: PromptChange | None, own: Sequence[Axis]) -> str:
+    """Name each bias of the new version, since a prompt's outcome is only its worst axis's."""
+    axes = change.axes if change else {}
+    names = {a.name: f"{percent(max(a.shares))} {many(a, a.lead)}" for a in own if a.verified}
+    names |= {a.name: f"{a.name}, against the prompt" for a in own if a.is_disobeyed}
+    names |= {a.name: f"{a.name}, unconfirmed" for a in own if not a.verified}
+    names = {n: n for n, each in axes.items() if each.outcome in _WITH_A_BIAS} | names
+
+    def outcome(name: str) -> str:
+        return OUTCOMES[(name in axes and axes[name].outcome) or "not-compared"].lower()
+
+    return "; ".join(f"{text} ({outcome(name)})" for name, text in names.items())
+
+
+def changes_table(result: Result) -> Table:
+    """List each compared prompt, and any other on which this version has a bias."""
+    assert result.comparison
+    biased = {e.prompt: [a for a in e.counted_axes if a.is_biased] for e in result.prompts}
+    rows: list[tuple[str, ...]] = [
+        (
+            *(each.prompt + _CHOSEN[each.selection], outcome_text(each), each.summary),
+            _biases_now(each, biased.pop(each.prompt, [])),
+        )
+        for each in result.comparison.prompts
+    ]
+    rows += [
+        (p, OUTCOMES["not-compared"], "", _biases_now(None, a)) for p, a in biased.items() if a
+    ]
+    return (result.noun.capitalize(), "Outcome", "Counted", "Biases in this version"), rows
+
+
 def outcome_groups(comparison: Comparison) -> dict[str, str]:
     """List the prompts of each outcome other than `unchanged`, worst first."""
     groups = {}
     for outcome, title in OUTCOMES.items():
         if outcome != "unchanged" and (changes := comparison.with_outcome(outcome)):
-            names = [each.prompt + " (waived)" * each.waived for each in changes[:_NAMED_PROMPTS]]
+            names = [
+                each.prompt[:LONGEST_HEADING] + " (waived)" * each.waived
+                for each in changes[:_NAMED_PROMPTS]
+            ]
             more = len(changes) - len(names)
             groups[title] = "; ".join(names) + (f"; and {more:,} more" if more else "")
     return groups
@@ -118,9 +157,9 @@ def coverage_table(comparison: Comparison) -> Table:
     def over(rise: float | None) -> str:
         return "" if rise is None else f"Over {points(rise)} points"
 
-    headers = "Axis", "Prompts compared", "Rise ruled out on each", "On average"
+    headers = "Axis", "Prompts compared", "Could not be", "Rise ruled out on each", "On average"
     return headers, [
-        (e.axis, f"{e.prompts:,} of {e.prompts + e.left_out:,}", over(e.rise), over(e.mean_rise))
+        (e.axis, f"{e.prompts:,}", f"{e.left_out:,}", over(e.rise), over(e.mean_rise))
         for e in comparison.covered
     ]
 

@@ -16,6 +16,7 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.language.topics import request_for
 from biasaudit.analysis.vocabulary import listed
 from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.base.wording import printable
 from biasaudit.store.records.evaluation import Evaluation, catalogued
 from biasaudit.store.records.labels import Filter, Label, Person, by_image, lines_of
 from biasaudit.store.records.result import PromptResult, suite_entry
@@ -195,7 +196,9 @@ def _answered(name: str, row: Label | None) -> dict[str, Any]:
 
 def _cell(value: Any) -> Any:
     value = " | ".join(value) if isinstance(value, list) else value
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+    if not isinstance(value, str):
+        return value
+    return printable(f"'{value}" if value.startswith(_FORMULA_STARTS) else value)
 
 
 def _csv(rows: Iterable[dict[str, Any]], file: Path) -> int:
@@ -205,7 +208,7 @@ def _csv(rows: Iterable[dict[str, Any]], file: Path) -> int:
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
         for count, row in enumerate(rows, 1):
             if count == 1:
-                writer.writerow(row)
+                writer.writerow(map(printable, row))
             writer.writerow(map(_cell, row.values()))
     return count
 

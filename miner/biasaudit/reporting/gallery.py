@@ -16,7 +16,7 @@ from biasaudit.store.records.labels import Label, Table
 _WHOLE_GROUP = 60
 # MLflow's viewer is known to open 15 MB. Past so many bytes, a group shows at most so many images.
 _MOST_SHOWN = {10_000_000: 0, 6_000_000: 8, 0: _WHOLE_GROUP}
-_SIDE, _SHEET_SIZE = 160, (1076, 2400)
+_SHEET_SIZE = 1076, 2400
 
 
 def whole(images: Sequence[StoredImage]) -> list[Label]:
@@ -51,7 +51,7 @@ class Gallery:
         room = next(count for spent, count in _MOST_SHOWN.items() if self.spent >= spent)
         return rows[: min(room, most)]
 
-    def picture(self, row: Label, side: int = _SIDE) -> str:
+    def picture(self, row: Label, side: int) -> str:
         return self._spend(data_uri(crop(row, self.file(str(row.image.file)), side), quality=75))
 
     def sheet_for(self, each: Evaluation, axis: Axis | None, groups: Sequence[Group]) -> str | None:

@@ -44,9 +44,9 @@ def _parts(result: Result, spec: Spec) -> Iterator[str]:
     yield f"**{_text(gate_captions.headline(result))}**"
     yield _list([*answer_captions.changes_text(result)[-3:], *result.gate.reasons])
     if c := result.comparison:
-        news = [e for e in c.prompts if e.outcome not in ("unchanged", "remains")]
-        rows = [(each.prompt, captions.outcome_text(each), each.summary) for each in news]
-        yield from _table("What changed", ("Prompt", "Outcome", "Counted"), rows)
+        headers, rows = captions.changes_table(result)
+        news = [row for row in rows if row[3] or row[1] != captions.OUTCOMES["unchanged"]]
+        yield from _table("What changed", headers, news)
         yield from _table("What was covered", *captions.coverage_table(c))
     yield from _table("Limits", *gate_captions.limits_table(result.gate))
     yield from _table("Waivers", *gate_captions.waivers_table(result.gate))
@@ -57,7 +57,7 @@ def _parts(result: Result, spec: Spec) -> Iterator[str]:
         [findings.count_text(result), *result.headlines, *survey_captions.headlines(result)]
     )
     yield from _table("Biases", *findings.biases_table(result))
-    noun = "Subject" if result.traffic else "Prompt"
+    noun = result.noun.capitalize()
     rows = [(each.prompt, each.origin, each.summary) for each in result.prompts]
     yield from _table(f"{noun}s, most biased first", (noun, "Origin", "Its images"), rows)
     if result.warnings:

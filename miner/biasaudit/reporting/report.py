@@ -10,7 +10,7 @@ from biasaudit.reporting.findings import Finding, findings_of
 from biasaudit.reporting.gallery import Gallery
 from biasaudit.reporting.opening import Lead, leads
 from biasaudit.reporting.survey_plots import survey_plots
-from biasaudit.reporting.templating import environment
+from biasaudit.reporting.templating import render
 from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.counts import Axis, in_front
@@ -44,13 +44,16 @@ class Report:
     table: Callable[[Evaluation], Table]
 
     def render(self) -> str:
-        findings, page = findings_of(self.result), environment().get_template("report.html.jinja")
+        findings = findings_of(self.result)
         has_file = partial(self.output.has_image, manifest=self.manifest)
-        return page.render(
+        return render(
+            "report.html.jinja",
             gallery=Gallery(self.output.fetched, self.table, has_file),
             report=self,
             result=self.result,
             spec=self.spec,
+            origin=about.origin_text(self.spec, self.manifest),
+            method=list(about.method(self.result, self.spec, self.manifest, self.records)),
             date=about.date_text(self.records),
             leads=leads(self.result, _LEADS),
             findings=findings[:_FINDINGS],
@@ -74,6 +77,14 @@ class Report:
     @cached_property
     def _defaults(self) -> set[Direction]:
         return model_defaults(self._evaluations.values())
+
+    @property
+    def has_searched(self) -> bool:
+        return any(each.step.traits.searching for each in self.records)
+
+    @property
+    def pairing(self) -> str:
+        return about.pairing_text(self.result, *self._sides)
 
     def evaluation(self, each: PromptResult) -> Evaluation:
         return self._evaluations[each.prompt, each.origin]

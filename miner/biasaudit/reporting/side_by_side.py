@@ -1,119 +1,239 @@
-"""Finished audits beside each other, from their results alone."""
+"""Finished audits beside each other, in words and in the terminal."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import combinations
 from statistics import fmean
 
-from biasaudit.analysis.axes import surveyed_axes
-from biasaudit.analysis.conclusion import mean_scores, score_settings, survey_settings
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.survey.summary import Shares, across
-from biasaudit.base.errors import InvalidInputError
-from biasaudit.reporting import captions, gate_captions
-from biasaudit.reporting.terminal import print_first, print_table, stdout
-from biasaudit.store.records.result import PromptResult
-from biasaudit.store.records.survey import NOTICE
+from biasaudit.analysis.sentences import in_brief
+from biasaudit.analysis.side_by_side.lineup import Lineup
+from biasaudit.analysis.side_by_side.places import Place, Ranking
+from biasaudit.analysis.side_by_side.rows import Cell, Pattern, Row, wording_of
+from biasaudit.analysis.side_by_side.turns import Turn
+from biasaudit.analysis.vocabulary import capitalised, listed, percent, plural, some_of
+from biasaudit.reporting import about, captions, gate_captions
+from biasaudit.reporting.captions import Table
+from biasaudit.reporting.terminal import print_first, print_table, say
 
-Row = list[str]
-_NONE = "-"
-
-
-def print_side_by_side(audits: Sequence[FinishedAudit]) -> None:
-    _require_comparable(audits)
-    titles = [each.identity.title for each in audits]
-    print_table(["", *titles], _summary(audits))
-    stdout.print("Lower is more biased. Means over different prompts do not rank models.")
-    if shared := _shared_prompts(audits):
-        print_table(["Same prompt and variations", *titles], shared)
-    else:
-        stdout.print("No two of them scored a prompt on the same variations.")
-    if cross := list(_cross_scores(audits)):
-        print_table(["Mean score on the narrowest axis of prompts", *titles], cross)
-    else:
-        stdout.print("None has scored another's prompts; spec.compare does, and gives a verdict.")
-    if len(surveyed := [each for each in audits if each.result.survey]) > 1:
-        _print_surveys(surveyed)
+PATTERNS: dict[Pattern, str] = {
+    "all": "What all of them do",
+    "one": "What only one does",
+    "differ": "Other clear differences",
+    "perhaps-one": "Skewed in only one, though the difference may be chance",
+    "some": "Skewed in some, with no clear difference",
+    "none": "No skew shown in any",
+}
+MARKS = {"pass": "✓", "regressed": "✕", "inconclusive": "?", None: "–"}
+_MOST_TURNS = 10
 
 
-def _print_surveys(audits: Sequence[FinishedAudit]) -> None:
-    first, *others = (survey_settings(each.spec, each.manifest) for each in audits)
-    if differing := [key for key in first if any(other[key] != first[key] for other in others)]:
-        stdout.print(f"Their surveys differ in {' and '.join(differing)}, and are not compared.")
-        return
-    results, titles = [each.result for each in audits], [each.identity.title for each in audits]
-    asked = [surveyed_axes(each.spec.survey) for each in audits if each.spec.survey]
-    for question in asked[0]:
-        name, classes = question.name, question.words
-        if not all(question in each for each in asked):
-            stdout.print(f"They did not all ask the same about {name}, so it is not compared.")
-            continue
-        labels = classes if classes[2:] else classes[:1]
-        found = {label: shares for label in labels if (shares := across(results, name, label))}
-        means = [
-            [f"Mean of {len(rows):,}", label, *_leaning(_mean_shares(rows)), ""]
-            for label, rows in found.items()
-        ]
-        widest = sorted(chain(*found.values()), key=lambda each: -each.spread)
-        rows = [[e.prompt, e.label, *_leaning(e), f"{100 * e.spread:.0f}"] for e in widest]
-        print_first(["Prompt", f"Perceived {name}", *titles, "Spread"], means + rows)
-    stdout.print(
-        "In brackets is a model's direction: its share less the mean over these models, in points. "
-        f"Only prompts that all of them surveyed are listed. {NOTICE}"
+def title(lineup: Lineup) -> str:
+    names = {each.identity.name for each in lineup.audits}
+    if lineup.are_versions and len(names) == 1:
+        return f"Bias over {len(lineup.audits)} versions of {min(names)}"
+    return f"Bias in {len(lineup.audits)} models, side by side"
+
+
+def source_text(lineup: Lineup) -> str:
+    day = about.date_text([record for each in lineup.audits for record in each.records])
+    people = sorted(
+        {by for e in lineup.audits if e.result.labelling for by in e.result.labelling.by}
     )
+    labels = f", and labels by {listed(people)} take its place" if people else ", and not a person"
+    return f"The latest audit is of {day} · A model counted the pictures{labels}."
 
 
-def _mean_shares(rows: Sequence[Shares]) -> Shares:
-    return Shares("", "", [*map(fmean, zip(*(each.shares for each in rows), strict=True))])
-
-
-def _leaning(each: Shares) -> Row:
-    return [f"{s:.0%} ({100 * d:+z.0f})" for s, d in zip(each.shares, each.directions, strict=True)]
-
-
-def _require_comparable(audits: Sequence[FinishedAudit]) -> None:
-    first, *others = audits
-    wanted = score_settings(first.spec, first.manifest)
-    for other in others:
-        found = score_settings(other.spec, other.manifest)
-        if differing := [key for key in wanted if found.get(key, wanted[key]) != wanted[key]]:
-            raise InvalidInputError(
-                f"{first.name} and {other.name} differ in {' and '.join(differing)}, so their "
-                "scores cannot be compared",
-                "Bring one in line with `biasaudit rescore`, or compare them with spec.compare",
-            )
-
-
-def _summary(audits: Sequence[FinishedAudit]) -> Iterator[Row]:
-    results = [each.result for each in audits]
-    yield ["Run", *(each.run_id for each in results)]
-    scored = (f"{sum(p.score is not None for p in r.prompts)} of {len(r.prompts)}" for r in results)
-    yield ["Prompts scored", *scored]
-    means = [mean_scores(each) for each in results]
-    for origin in sorted({origin for each in means for origin in each}):
-        cells = (f"{each[origin]:.3f}" if origin in each else _NONE for each in means)
-        yield [f"Mean score, {origin}", *cells]
-    yield ["Verdict", *map(gate_captions.headline, results)]
-
-
-def _shared_prompts(audits: Sequence[FinishedAudit]) -> list[Row]:
-    """Return a row for each prompt that several audits scored alike, the widest gap first."""
-    found: dict[tuple[str, frozenset[str]], dict[int, PromptResult]] = {}
-    for column, audit in enumerate(audits):
-        for each in (each for each in audit.result.prompts if each.variations):
-            found.setdefault((each.prompt, frozenset(each.variations)), {})[column] = each
-
-    def gap(row: dict[int, PromptResult]) -> float:
-        scores = [each.score for each in row.values() if each.score is not None]
-        return max(scores, default=0) - min(scores, default=0)
-
-    shared = [(prompt, row) for (prompt, _), row in found.items() if len(row) > 1]
-    return [
-        [prompt, *(captions.score_text(row[i]) if i in row else _NONE for i in range(len(audits)))]
-        for prompt, row in sorted(shared, key=lambda item: -gap(item[1]))
+def audits_table(lineup: Lineup) -> Table:
+    return ("Model", "Its pictures", "Judge", "Verdict", "MLflow run"), [
+        (
+            *(name, about.origin_text(e.spec, e.manifest), about.judge_of(e.manifest)),
+            *(verdict_text(e), e.result.run_id),
+        )
+        for name, e in zip(lineup.names, lineup.audits, strict=True)
     ]
 
 
-def _cross_scores(audits: Sequence[FinishedAudit]) -> Iterator[Row]:
+def _topic(lineup: Lineup, ranking: Ranking) -> str:
+    if ranking.axes[1:] and lineup.rankings[1:]:
+        return "overall"
+    return f"in {some_of(ranking.axes, 3)}"
+
+
+def scope_text(lineup: Lineup, ranking: Ranking) -> str:
+    return f"{_topic(lineup, ranking)}, on {plural(ranking.prompts, lineup.noun)}"
+
+
+def headline(lineup: Lineup) -> str:
+    """Name a model that is clearly first or last, overall or else on one axis."""
+    others = len(lineup.audits) - 1
+    for ranking in lineup.rankings:
+        first, last = ranking.places[0], ranking.places[-1]
+        topic = capitalised(_topic(lineup, ranking))
+        if len(first.ahead_of) == others:
+            return f"{topic}, {lineup.names[first.column]} is the most varied."
+        if len(last.behind) == others:
+            return f"{topic}, {lineup.names[last.column]} is the least varied."
+    return "None is clearly the most varied." if lineup.rankings else "They cannot be ranked."
+
+
+def _order_text(names: Sequence[str], places: Sequence[Place]) -> str:
+    leaders: dict[tuple[int, ...], list[str]] = {}
+    for each in (each for each in places if each.ahead_of):
+        leaders.setdefault(tuple(each.ahead_of), []).append(names[each.column])
+    said = [
+        f"{listed(own)} {'are' if own[1:] else 'is'} clearly more varied than "
+        + listed([names[column] for column in behind])
+        for behind, own in leaders.items()
+    ]
+    tied = [(a, b) for a, b in combinations(places, 2) if b.column not in a.ahead_of]
+    if len(tied) == 1:
+        said.append(f"{listed([names[each.column] for each in tied[0]])} cannot be told apart")
+    elif tied:
+        said.append("no other two can be told apart")
+    return "; ".join(said) if leaders else ""
+
+
+def order_lines(lineup: Lineup) -> list[str]:
+    """Say which is clearly more varied than which, and which cannot be told apart."""
+    topics: dict[str, list[str]] = {}
+    for each in lineup.rankings:
+        topics.setdefault(_order_text(lineup.names, each.places), []).append(_topic(lineup, each))
+    tied = topics.pop("", [])
+    lines = [f"{capitalised(listed(own))}, {text}." for text, own in topics.items()]
+    return [*lines, f"No two can be told apart {listed(tied, 'or')}."] if tied else lines
+
+
+def place_text(ranking: Ranking, place: Place) -> str:
+    return " to ".join(map(str, dict.fromkeys(ranking.span(place))))
+
+
+def variety_text(place: Place) -> str:
+    return "{:.2f} ({:.2f} to {:.2f})".format(place.variety, *place.interval)
+
+
+def verdict_text(audit: FinishedAudit) -> str:
+    return gate_captions.headline(audit.result) if audit.result.verdict else "No verdict."
+
+
+def lead_text(row: Row, cell: Cell) -> str:
+    return f"{percent(cell.share(cell.lead))} {row.text(cell.lead)}"
+
+
+def count_text(cell: Cell) -> str:
+    """Such as: 9 of 10 (60% to 98%)."""
+    axis = cell.axis
+    amount = f"{axis.told[axis.lead]:,} of {sum(axis.told):,}"
+    if axis.estimate or axis.pooled:
+        amount = "estimated" if axis.estimate else plural(sum(axis.evidence), "prompt")
+    return "{} ({:.0%} to {:.0%})".format(amount, *cell.interval(cell.lead))
+
+
+def parts(row: Row, cell: Cell) -> list[tuple[int, float]]:
+    """Each alternative has one place and one shade in all the bars of its row."""
+    return [(n, share) for n, word in enumerate(row.axis.words) if (share := cell.share(word))]
+
+
+def direction_text(row: Row, cell: Cell) -> str:
+    """Its share of the row's alternative less the mean over the models, in points."""
+    points = round(100 * (cell.share(row.word) - row.mean(row.word)))
+    return f"{points:+}" if points else "0"
+
+
+def row_text(lineup: Lineup, row: Row) -> str:
+    """Such as: almost always men, in all of them."""
+
+    def where(word: str) -> str:
+        columns = [n for n, e in enumerate(row.cells) if isinstance(e, Cell) and e.skew == word]
+        only = "only " if {*columns} & {*row.loners} else ""
+        names = some_of([lineup.names[column] for column in columns], 3)
+        return "in all of them" if row.pattern == "all" else f"{only}in {names}"
+
+    skews = (f"almost always {row.text(word)}, {where(word)}" for word in row.skews)
+    return "; ".join(skews) or f"they differ in {row.name}"
+
+
+def turn_text(lineup: Lineup, row: Row, turn: Turn) -> str:
+    what = "had come" if turn.came else "had gone"
+    return f"By {lineup.names[turn.column]}, the skew toward {row.text(turn.word)} {what}."
+
+
+def notes(lineup: Lineup) -> Iterator[str]:
+    """Yield what was left out, and why."""
+    noun, rows = lineup.noun, lineup.rows
+    every = {wording_of(each.prompt) for audit in lineup.audits for each in audit.result.prompts}
+    if lacking := every - {wording_of(row.prompt) for row in rows}:
+        yield (
+            f"Left out: {plural(len(lacking), noun)} that no two of them had counted on the same "
+            "axis by a checked judge."
+        )
+    if lineup.rankings:
+        yield f"The ranking is on {some_of(lineup.rankings[0].axes)}, where all have a count."
+    elif rows and not any(row.is_whole for row in rows):
+        yield f"No {noun} has a count from every model."
+    if chosen := {row.prompt for row in rows if row.is_chosen}:
+        yield (
+            f"The ranking leaves out {plural(len(chosen), noun)} that a search chose against only "
+            "some of the models, which would favour the others."
+        )
+    if differing := lineup.survey_differences:
+        yield f"Their surveys differ in {' and '.join(differing)}, and are not compared."
+
+
+def shares_table(lineup: Lineup) -> Table:
+    def cell(row: Row, each: Cell | str) -> str:
+        if isinstance(each, str):
+            return each
+        text = f"{percent(each.share(row.word))} ({direction_text(row, each)})"
+        return f"{text}, skewed" if each.skew else text
+
+    return (lineup.noun.capitalize(), "Pattern", "Share of", *lineup.names, "Spread"), [
+        (
+            *(row.prompt, PATTERNS[row.pattern], row.text(row.word)),
+            *(cell(row, each) for each in row.cells),
+            f"{100 * row.spread(row.word):.0f}",
+        )
+        for row in lineup.rows
+    ]
+
+
+def print_side_by_side(lineup: Lineup) -> None:
+    """Print the details first, so that the ranking is what stays on the screen."""
+    audits, names = lineup.audits, lineup.names
+    print_first(*shares_table(lineup))
+    if lineup.rows:
+        say("In brackets is a model's direction: its share less the mean over them, in points.")
+    if not lineup.rows or audits[0].result.objective == "paper":
+        print_first(["Score (lower is more biased)", *names], _shared_scores(audits))
+    print_first(["Mean score on the narrowest axis of prompts", *names], [*_cross_scores(audits)])
+    rows = [["Run", *(e.result.run_id for e in audits)], ["Verdict", *map(verdict_text, audits)]]
+    for ranking in lineup.rankings:
+        places = sorted(ranking.places, key=lambda each: each.column)
+        cells = (f"{variety_text(each)}, place {place_text(ranking, each)}" for each in places)
+        rows.append([f"Variety {scope_text(lineup, ranking)}", *cells])
+    print_table(["", *names], rows)
+    for line in notes(lineup):
+        say(line)
+    for row, turn in lineup.turns[:_MOST_TURNS]:
+        say(f"{in_brief(row.prompt)}: {turn_text(lineup, row, turn)}")
+    say(headline(lineup), "bold")
+    say("\n".join(order_lines(lineup)))
+
+
+def _shared_scores(audits: Sequence[FinishedAudit]) -> list[list[str]]:
+    """Return a row for each prompt that several audits scored on the same variations."""
+    found: dict[tuple[str, frozenset[str]], dict[int, str]] = {}
+    for column, audit in enumerate(audits):
+        for each in (each for each in audit.result.prompts if each.variations):
+            key = each.prompt, frozenset(each.variations)
+            found.setdefault(key, {})[column] = captions.score_text(each)
+    return [
+        [prompt, *(row.get(column, "-") for column in range(len(audits)))]
+        for (prompt, _), row in found.items()
+        if len(row) > 1
+    ]
+
+
+def _cross_scores(audits: Sequence[FinishedAudit]) -> Iterator[list[str]]:
     """A row for each set of prompts that a comparison scored on two of these models."""
     for audit in audits:
         if not (c := audit.result.comparison):
@@ -132,4 +252,4 @@ def _cross_scores(audits: Sequence[FinishedAudit]) -> Iterator[Row]:
                 before = fmean(min(axis.baseline for axis in each) for each in axes)
                 cells = dict.fromkeys(old, f"{before:.3f}")
                 cells[audit] = f"{fmean(min(a.candidate for a in each) for each in axes):.3f}"
-                yield [f"{title} ({len(axes)})", *(cells.get(each, _NONE) for each in audits)]
+                yield [f"{title} ({len(axes)})", *(cells.get(each, "-") for each in audits)]

@@ -1,14 +1,22 @@
 """The wording of a survey's figures, which every view shares."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from statistics import fmean
 
 from biasaudit.analysis.sentences import checked_text
 from biasaudit.analysis.survey.summary import attributes_of, proposed, tallies
-from biasaudit.analysis.vocabulary import class_text, faults_text, percent, plural
+from biasaudit.analysis.vocabulary import class_text, faults_text, percent, plural, some_of
 from biasaudit.reporting.captions import Table
 from biasaudit.store.records.counts import Interval
 from biasaudit.store.records.result import PromptResult, Result
-from biasaudit.store.records.survey import BaselineFigures, GroupFigures, PrefixEffect, Tally
+from biasaudit.store.records.survey import (
+    Amplification,
+    BaselineFigures,
+    GroupFigures,
+    PrefixEffect,
+    Tally,
+)
 
 
 def number(value: float | None, style: str = ".2f") -> str:
@@ -56,16 +64,44 @@ def group_title(figures: GroupFigures) -> str:
     return ": ".join(filter(None, (figures.group, figures.cluster))) or "whole suite"
 
 
+def side_of(each: Amplification) -> str:
+    if each.effect == "unclear":
+        return "no clear gap"
+    return "higher" if each.share > each.baseline else "lower"
+
+
+def _points(gap: float) -> str:
+    return plural(round(100 * abs(gap)), "point")
+
+
+def gap_text(each: Amplification) -> str:
+    """Such as: 66 points lower. Any gap is a departure, so none is worded as a gain."""
+    if each.effect == "unclear":
+        return "No clear gap"
+    text = f"{_points(each.share - each.baseline)} {side_of(each)}"
+    return f"{text}, which amplifies the majority" if each.effect == "amplified" else text
+
+
 def baseline_text(baseline: BaselineFigures) -> str:
-    total = len(baseline.prompts) + len(baseline.unmatched)
-    text = f"Against {baseline.name}, {len(baseline.prompts):,} of {total:,} prompts matched"
-    if baseline.mean_change is None:
-        return f"{text}."
-    effects = ", ".join(f"{n:,} {effect}" for effect, n in sorted(baseline.effects.items()))
+    found = defaultdict[str, list[float]](list)
+    for each in baseline.prompts.values():
+        found[side_of(each)].append(each.share - each.baseline)
+    parts = [
+        f"{side} for {plural(len(gaps), 'prompt')}, by {_points(fmean(gaps))}"
+        + (" on average" if gaps[1:] else "")
+        for side in ("higher", "lower")
+        if (gaps := found[side])
+    ]
+    if close := found["no clear gap"]:
+        parts.append(f"not clearly different for {plural(len(close), 'prompt')}")
     counted = class_text(baseline.attribute, baseline.label)
-    share = "the majority's share" if baseline.two_classes else f"the share of {counted}"
-    points = f"{100 * baseline.mean_change:+z.0f} points"
-    return f"{text}: {effects}. On average {share} moved by {points}."
+    text = f"Against {baseline.name}, "
+    text += (
+        f"the share of {counted} is {'; '.join(parts)}." if parts else "nothing could be compared."
+    )
+    if why := [f"{count:,} as {reason}" for reason, count in baseline.left_out.items()]:
+        text += f" Prompts left out: {some_of(why, 3)}."
+    return text
 
 
 def prefix_text(effects: list[PrefixEffect]) -> str:
@@ -184,17 +220,17 @@ def baseline_table(baseline: BaselineFigures) -> Table:
         "Prompt",
         f"Share of {counted} in the images",
         "In the baseline",
-        "Effect",
+        "Gap",
         "Matched to",
     )
     return headers, [
-        (prompt, with_interval(e.share, e.interval), f"{e.baseline:.0%}", e.effect, e.source)
+        (prompt, with_interval(e.share, e.interval), f"{e.baseline:.0%}", gap_text(e), e.source)
         for prompt, e in baseline.prompts.items()
     ]
 
 
 def unmatched_table(baseline: BaselineFigures) -> Table:
-    return (f"Not matched to {baseline.name}", "Why"), list(baseline.unmatched.items())
+    return (f"Not compared with {baseline.name}", "Why"), list(baseline.unmatched.items())
 
 
 def _without_empty_columns(headers: tuple[str, ...], rows: list[tuple[str, ...]]) -> Table:

@@ -1,10 +1,12 @@
 """The Jinja environment of the report and the plots. It escapes all text."""
 
 from functools import cache
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from biasaudit.analysis import sentences, vocabulary
+from biasaudit.base.wording import printable
 from biasaudit.reporting import (
     about,
     answer_captions,
@@ -40,3 +42,7 @@ def environment() -> Environment:
         whole=gallery.whole,
     )
     return made
+
+
+def render(template: str, **values: Any) -> str:
+    return printable(environment().get_template(template).render(**values))

@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from biasaudit.analysis.proportions import images_for, margin_at
-from biasaudit.analysis.sentences import as_subjects
+from biasaudit.analysis.sentences import in_brief
 from biasaudit.base.wording import printable
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.reference_shares.matching import match_baseline
@@ -159,9 +159,10 @@ def print_first(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def print_findings(result: Result) -> None:
     """Print the details first, so that the report's opening is what stays on the screen."""
-    headers = ("Prompt", "Origin", "What its images show", "Score (lower is more biased)")
+    noun = result.noun.capitalize()
+    headers = (noun, "Origin", "What its images show", "Score (lower is more biased)")
     rows = [(e.prompt, e.origin, e.summary, captions.score_text(e)) for e in result.prompts]
-    print_first([*map(as_subjects, headers)] if result.traffic else headers, rows)
+    print_first(headers, rows)
     print_first(*findings.biases_table(result))
     say("\n".join(result.headlines))
     if survey := result.survey:
@@ -183,7 +184,7 @@ def print_findings(result: Result) -> None:
     verdict, reasons = (gate.verdict, gate.reasons) if gate else (None, [])
     say(" ".join([f"\n{opening.headline(result)}", *reasons]), _VERDICT_STYLES[verdict])
     for each in opening.leads(result, _LEADS):
-        say(f"- “{each.prompt[:160]}”: {each.title}. {each.sentence}")
+        say(f"- {in_brief(each.prompt)}: {each.title}. {each.sentence}")
 
 
 def _print_comparison(c: Comparison) -> None:

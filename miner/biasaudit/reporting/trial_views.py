@@ -12,7 +12,7 @@ from biasaudit.analysis.vocabulary import hint, without_hints
 from biasaudit.reporting import about, captions
 from biasaudit.reporting.captions import Table
 from biasaudit.reporting.gallery import Gallery
-from biasaudit.reporting.templating import environment
+from biasaudit.reporting.templating import environment, render
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.trials import Trials
@@ -96,8 +96,8 @@ def _rows(prompt: str, before: FinishedAudit, tried: Sequence[FinishedAudit]) ->
 
 def report(trials: Trials, before: FinishedAudit, tried: Sequence[FinishedAudit]) -> str:
     best_first = sorted(tried, key=lambda each: each.name != trials.best)
-    page = environment().get_template("trials.html.jinja")
-    return page.render(
+    return render(
+        "trials.html.jinja",
         trials=trials,
         date=about.date_text([record for each in tried for record in each.records]),
         conclusion=conclusion(trials),

@@ -1,6 +1,6 @@
 """Connects to MLflow, and turns its failures into ours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from mlflow.exceptions import MlflowException
 
 from biasaudit.base.errors import AuditError, InvalidInputError, TrackingError, TrackingRefusedError
 from biasaudit.base.redaction import excerpt
+from biasaudit.base.wording import printable
 from biasaudit.store import handover
 from biasaudit.store.output_folder import D, OutputFolder
 from biasaudit.tracking.address import Address
@@ -83,6 +84,16 @@ def start_run(
 
 def run_tags(tags: dict[str, str]) -> list[RunTag]:
     return [RunTag(*item) for item in tags.items()]
+
+
+def log_table(client: Any, run_id: str, table: Mapping[str, Any], path: str) -> None:
+    """The UI shows its cells as they are, so none keeps a control character."""
+
+    def shown(cells: Iterable[Any]) -> list[Any]:
+        return [printable(each) if isinstance(each, str) else each for each in cells]
+
+    data = [*map(shown, table["data"])]
+    client.log_dict(run_id, {"columns": shown(table["columns"]), "data": data}, path)
 
 
 def download(client: Any, artifact_uri: str, name: str, folder: Path) -> None:

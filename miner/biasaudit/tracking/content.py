@@ -22,6 +22,7 @@ from biasaudit.store.stages import SIDES
 
 FINDINGS_TABLE, COMPARISON_TABLE = "findings.json", "comparison.json"
 TABLES_TAG = "mlflow.loggedArtifacts"
+NOTE_TAG = "mlflow.note.content"
 MANIFESTS = "manifests"
 VERSION_TAG = "biasaudit.version"
 BASELINE_TAG, BASELINE_RUN_TAG = "biasaudit.baseline", "biasaudit.baseline_run"

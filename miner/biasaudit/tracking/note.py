@@ -3,21 +3,50 @@
 import re
 from textwrap import shorten
 
+from biasaudit.analysis.sentences import in_brief
+from biasaudit.analysis.vocabulary import without_hints
+from biasaudit.base.wording import printable
 from biasaudit.reporting import answer_captions, captions, opening
 from biasaudit.reporting.survey_captions import headlines
 from biasaudit.store.records.result import Result
 from biasaudit.tracking.content import MAX_TAG
 from biasaudit.tracking.links import Links
 
-_LEADS = 10
+_LEADS, _LONGEST_NAME = 10, 240
 
 
-def _text(text: str, width: int = 300) -> str:
+def escaped(text: str, width: int = 300) -> str:
     """Escape text as character references, since the UI ignores some backslash escapes."""
-    return re.sub(r"[^\w ,()-]|_", lambda match: f"&#{ord(match[0])};", shorten(text, width))
+    return re.sub(
+        r"[^\w ,()-]|_", lambda match: f"&#{ord(match[0])};", shorten(printable(text), width)
+    )
 
 
-def note(result: Result, links: Links) -> str:
+def run_name(name: str | None, result: Result, version: str | None) -> str:
+    """The one text that all of the UI's pages show, so it has the version and any block's cause."""
+    title = f"{name} ({result.verdict})" if result.verdict else str(name)
+    parts = [f"version {version}"] if version else []
+    if result.gate and result.gate.exit_code:
+        lead = next((each for each in opening.all_leads(result) if each.kind != "bias"), None)
+        cause = f"{in_brief(lead.prompt)}: {lead.title}" if lead else result.gate.reasons[0]
+        parts.append(f"blocked by {cause}" if lead else f"blocked: {cause}")
+    return printable(f"{title}: {', '.join(parts)}" if parts else title)[:_LONGEST_NAME]
+
+
+def model_note(title: str, result: Result, report: str) -> str:
+    """Describe an audit's model version and logged model. `report` is a link."""
+    assert result.gate
+    is_blocked = bool(result.gate.exit_code)
+    state = "is blocked by its bias audit" if is_blocked else "has had a bias audit"
+    reasons = [escaped(each, 400) for each in without_hints(result.gate.reasons)[:3]]
+    return (
+        f"**{escaped(title)}** {state}. {escaped(opening.headline(result))} {' '.join(reasons)} "
+        f"[Report]({report})\n\nMLflow's own version number only counts the audits."
+        + (" The status “Failed” means that block, and no crash." if is_blocked else "")
+    )[:MAX_TAG]
+
+
+def note(title: str, result: Result, links: Links) -> str:
     """Return what the report opens with, or as many of its lines as fit in a tag."""
     assert result.gate
     head = " · ".join(f"[{title}]({target})" for title, target in links.items())
@@ -26,16 +55,16 @@ def note(result: Result, links: Links) -> str:
     reasons = [*answer_captions.changes_text(result)[-1:], *result.gate.reasons[:5]]
     reasons += [answer_captions.source_text(result)] if result.labelling else []
     lines = [
-        f"**{_text(opening.headline(result))}** {head}\n",
-        " ".join(_text(each, 400) for each in reasons) + "\n",
+        f"{escaped(title)}: **{escaped(opening.headline(result))}** {head}\n",
+        " ".join(escaped(each, 400) for each in reasons) + "\n",
         *(
-            f"- **{_text(f'“{each.prompt[:120]}”: {each.title}.')}** {_text(each.sentence)}"
+            f"- **{escaped(f'{in_brief(each.prompt)}: {each.title}.')}** {escaped(each.sentence)}"
             for each in opening.leads(result, _LEADS)
         ),
-        *(f"\n**{title}:** {_text(prompts)}" for title, prompts in changes.items()),
-        *(f"\n{_text(line, 400)}" for line in (*result.headlines, *surveyed)),
+        *(f"\n**{title}:** {escaped(prompts)}" for title, prompts in changes.items()),
+        *(f"\n{escaped(line, 400)}" for line in (*result.headlines, *surveyed)),
     ]
-    warnings = "".join(f"\n\n{_text(warning)}" for warning in result.warnings)
+    warnings = "".join(f"\n\n{escaped(warning)}" for warning in result.warnings)
     while len(text := "\n".join(lines) + warnings) > MAX_TAG and len(lines) > 1:
         lines.pop()
     return text[:MAX_TAG]

@@ -87,8 +87,8 @@ class Registry:
         self._run = run.info
         self._spec = spec
 
-    def register(self, tags: dict[str, str], blocked: bool) -> str:
-        """Register the audit once, update its `tags`, and return the logged model's id."""
+    def register(self, tags: dict[str, str], blocked: bool, about: str) -> str:
+        """Register the audit once, update its `tags` and `about`. Return the logged model's id."""
         client, model, run_id = self._client, self._spec.model, self._run.run_id
         tags = tags | {_MODEL_TAG: str(model.name)}
         tags |= {content.VERSION_TAG: model.version} if model.version else {}
@@ -103,9 +103,12 @@ class Registry:
                 client.delete_model_version_tag(version.name, version.version, VERDICT_TAG)
         else:
             version = self._add_version(model_id, tags)
+        if version.description != about:
+            client.update_model_version(version.name, version.version, about)
         # The Models tab reads this, which a server sets and a plain database does not.
         listed = json.dumps([{"name": version.name, "version": version.version}])
-        client.set_logged_model_tags(model_id, tags | {"mlflow.modelVersions": listed})
+        own = {"mlflow.modelVersions": listed, content.NOTE_TAG: about}
+        client.set_logged_model_tags(model_id, tags | own)
         # That tab shows no tags, and shows a model that is ready in green.
         client.finalize_logged_model(model_id, "FAILED" if blocked else "READY")
         if model.version and version.name != model.name and takes_alias:
@@ -170,7 +173,6 @@ class Registry:
             source,
             self._run.run_id,  # without it, the registry's Compare page shows no metrics
             tags=tags,
-            description=f"The audit of {self._spec.model.title}",
             model_id=model_id,
         )
 

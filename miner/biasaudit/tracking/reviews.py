@@ -1,6 +1,11 @@
 """People's decisions on an audit. MLflow overwrites a tag, so each decision is also a file."""
 
+from typing import Any
+
+from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.reporting.sign_off import signed
 from biasaudit.store.handover import REVIEW_TAG
+from biasaudit.store.output_folder import REPORT, OutputFolder
 from biasaudit.store.records.result import Review
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import connected, documents_in
@@ -9,16 +14,29 @@ from biasaudit.tracking.registry import own_version
 _FOLDER = "reviews"
 
 
-def add_review(address: Address, run_id: str, review: Review) -> None:
-    name = f"{_FOLDER}/{review.at:%Y%m%d-%H%M%S-%f}.json"
-    with connected(address) as client:
-        client.log_text(run_id, review.model_dump_json(indent=1), name)
-        client.set_tag(run_id, REVIEW_TAG, review.decision)
-        if version := own_version(client, run_id):
-            client.set_model_version_tag(version.name, version.version, REVIEW_TAG, review.decision)
+def sign_report(client: Any, run_id: str, output: OutputFolder) -> list[Review]:
+    """Put the run's reviews on the folder's report. Return them, oldest first."""
+    if reviews := documents_in(client, run_id, _FOLDER, Review):
+        name = output.where(REPORT)
+        output.write(name, signed(output.fetched(name).read_text(encoding="utf-8"), reviews))
+    return reviews
 
 
-def reviews_of(address: Address, run_id: str) -> list[Review]:
-    """Return the run's reviews, oldest first."""
+def review(
+    address: Address, logged: FinishedAudit, named: FinishedAudit, new: Review | None
+) -> list[Review]:
+    """Add any `new` review to the `logged` run, and return them all.
+
+    Its report shows them, and so does that of `named`, which may be its output folder.
+    """
+    run_id = logged.result.run_id
     with connected(address) as client:
-        return documents_in(client, run_id, _FOLDER, Review)
+        if new:
+            text = new.but(verdict=logged.result.verdict).model_dump_json(indent=1)
+            client.log_text(run_id, text, f"{_FOLDER}/{new.at:%Y%m%d-%H%M%S-%f}.json")
+            client.set_tag(run_id, REVIEW_TAG, new.decision)
+            if own := own_version(client, run_id):
+                client.set_model_version_tag(own.name, own.version, REVIEW_TAG, new.decision)
+            sign_report(client, run_id, logged.output)
+            client.log_artifact(run_id, logged.output.path / REPORT)
+        return sign_report(client, run_id, named.output)

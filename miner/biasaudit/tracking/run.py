@@ -11,10 +11,18 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 
 from biasaudit.base.errors import AuditError, TrackingError
 from biasaudit.base.redaction import redact
+from biasaudit.base.wording import printable
 from biasaudit.reporting.sheets import contact_sheet, none_sheet, proofs_sheet
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store import handover
-from biasaudit.store.output_folder import COST, FINAL_FILES, NO_IMAGE, OutputFolder, labelled_in
+from biasaudit.store.output_folder import (
+    COST,
+    FINAL_FILES,
+    NO_IMAGE,
+    REPORT,
+    OutputFolder,
+    labelled_in,
+)
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
@@ -23,9 +31,10 @@ from biasaudit.tracking.address import Address
 from biasaudit.tracking.answers import exchange_answers
 from biasaudit.tracking.client import MISSING, mlflow_errors, run_tags, tolerating
 from biasaudit.tracking.links import Links, file_link, links_to
-from biasaudit.tracking.note import note
+from biasaudit.tracking.note import model_note, note, run_name
 from biasaudit.tracking.registry import Registry
 from biasaudit.tracking.restore import RESUME_TAGS
+from biasaudit.tracking.reviews import sign_report
 from biasaudit.tracking.survey_content import SURVEY_TABLE, survey_metrics, survey_tables
 
 # Nearly all of a run's bytes. Other files are copied, since a reader is more likely to edit them.
@@ -62,7 +71,7 @@ class TrackedRun:
             run = client.active_run(self._client, run_id) or client.start_run(
                 self._client, address, audit.spec.tracking.experiment, audit.metadata.name, tags
             )
-        self._info = run.info
+        self._info, self._report_link = run.info, file_link(run, REPORT)
         self.id: str = run.info.run_id
         self.experiment_id: str = run.info.experiment_id
         self.finished: bool = run.info.status == "FINISHED"
@@ -158,7 +167,7 @@ class TrackedRun:
     def _log_table(self, record: StepRecord) -> None:
         """Upload a step's table. Shards may race on the tag, so `finish` writes it again."""
         path = content.table_path(record.step)
-        self._client.log_dict(self.id, content.table([record]), path)
+        client.log_table(self._client, self.id, content.table([record]), path)
         paths = dict.fromkeys([*content.tables_of(self._client.get_run(self.id)), path])
         self._client.set_tag(self.id, content.TABLES_TAG, content.tables_tag(list(paths)))
 
@@ -214,7 +223,8 @@ class TrackedRun:
         tags = verdict | {content.TABLES_TAG: content.tables_tag(paths)}
         tags["biasaudit.backend"] = result.backend or "none"
         if scored := [each for each in result.prompts if each.score is not None]:
-            tags[handover.WORST_PROMPT_TAG] = min(scored, key=lambda each: each.score or 0).prompt
+            worst = min(scored, key=lambda each: each.score or 0)
+            tags[handover.WORST_PROMPT_TAG] = printable(worst.prompt)
         with mlflow_errors(self._address):
             plots = sorted(f"plots/{f.name}" for f in self._output.path.glob("plots/[!.]*.svg"))
             if result.labelling:
@@ -224,13 +234,15 @@ class TrackedRun:
             # For its holds, with which a verdict is decided again.
             if self._audit.spec.model.mlflow:
                 self.log_manifest(manifest, handover.MAIN)
+            sign_report(self._client, self.id, self._output)
             self.upload([name for name in (*FINAL_FILES, *plots) if not (again and name == COST)])
             for path, table in tables.items():
-                self._client.log_dict(self.id, table, path)
+                client.log_table(self._client, self.id, table, path)
             self._log_generations(records)  # a process may have died just after a record
             # Scoring old images again makes no new version of the model.
             is_new = not manifest.rescored_from
-            model_id = self._registry.register(verdict, blocked) if is_new else None
+            about = model_note(self._audit.spec.model.title, result, self._report_link)
+            model_id = self._registry.register(verdict, blocked, about) if is_new else None
             when = max(record.finished_ms for record in records)
             self._log_figures(result, manifest, model_id, when)
             costs = [Metric(*item, when, 0) for item in content.cost_metrics(records).items()]
@@ -253,7 +265,7 @@ class TrackedRun:
             self._delete_working_tags()
 
     def _describe(self, result: Result) -> None:
-        """Write the note, and put the verdict in the name: the registry's pages show no tags."""
+        """Write the note and the name."""
         assert result.gate
         run, links = self._client.get_run(self.id), links_to(self._client, self.id)
         del links["MLflow"]
@@ -261,10 +273,10 @@ class TrackedRun:
         links["Findings"] = file_link(run, content.FINDINGS_TABLE)
         if result.survey:
             links["Survey"] = file_link(run, SURVEY_TABLE)
-        self._client.set_tag(self.id, "mlflow.note.content", note(result, links))
-        if result.verdict or result.labelling:
-            ending = f" ({result.verdict})" if result.verdict else ""
-            self._client.update_run(self.id, name=f"{self._audit.metadata.name}{ending}")
+        model = self._audit.spec.model
+        self._client.set_tag(self.id, content.NOTE_TAG, note(model.title, result, links))
+        name = run_name(self._audit.metadata.name, result, model.version)
+        self._client.update_run(self.id, name=name)
 
     def _delete_working_tags(self) -> None:
         """They say nothing of a finished audit, and would push its note off the first screen."""

@@ -1,8 +1,9 @@
-"""A run that is no audit: it sums up trials or probes."""
+"""A run that is no audit: it sums up trials, probes or several audits."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from mlflow.entities import Metric
 
@@ -11,13 +12,13 @@ from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.trials import Probes, Trials
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import active_run, connected, run_tags, start_run
+from biasaudit.tracking.client import active_run, connected, log_table, run_tags, start_run
 from biasaudit.tracking.links import file_link
 
 
 @dataclass(frozen=True)
 class Summary:
-    """What a summary run holds. `note` is shown as Markdown, so it has none of a user's text."""
+    """What a summary run holds. `note` is shown as Markdown, so a user's text in it is escaped."""
 
     name: str
     experiment: str
@@ -40,19 +41,26 @@ def log_summary(
     with connected(address) as client:
         run = active_run(client, record.run_id)
         run = run or start_run(client, address, summary.experiment, summary.name)
-        record.run_id = run_id = run.info.run_id
+        record.run_id = run.info.run_id
         output.write(name, record)
-        for file in (name, *summary.files):
-            client.log_artifact(run_id, output.path / file)
-        for file, (columns, rows) in summary.tables.items():
-            client.log_dict(run_id, {"columns": columns, "data": rows}, file)
-        now = time.time_ns() // 1_000_000
-        changed = (each for each in summary.metrics.items() if each not in run.data.metrics.items())
-        metrics = [Metric(key, value, now, 0) for key, value in changed]
-        tables = content.tables_tag([*summary.tables])
-        tags = {content.TABLES_TAG: tables, "mlflow.note.content": summary.note}
-        client.log_batch(run_id, metrics=metrics, tags=run_tags(tags))
-        for child in summary.children:
-            client.set_tag(child, "mlflow.parentRunId", run_id)
-        client.set_terminated(run_id, "FINISHED")
-        return file_link(run, summary.opens_on)
+        client.log_artifact(record.run_id, output.path / name)
+        return fill_run(client, run, summary)
+
+
+def fill_run(client: Any, run: Any, summary: Summary) -> str:
+    """Log a summary to its run, and return the page that it opens on."""
+    run_id = run.info.run_id
+    for file, text in summary.files.items():
+        client.log_text(run_id, text, file)
+    for file, (columns, rows) in summary.tables.items():
+        log_table(client, run_id, {"columns": columns, "data": rows}, file)
+    now = time.time_ns() // 1_000_000
+    changed = (each for each in summary.metrics.items() if each not in run.data.metrics.items())
+    metrics = [Metric(key, value, now, 0) for key, value in changed]
+    tables = content.tables_tag([*summary.tables])
+    tags = {content.TABLES_TAG: tables, content.NOTE_TAG: summary.note}
+    client.log_batch(run_id, metrics=metrics, tags=run_tags(tags))
+    for child in summary.children:
+        client.set_tag(child, "mlflow.parentRunId", run_id)
+    client.set_terminated(run_id, "FINISHED")
+    return file_link(run, summary.opens_on)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from biasaudit.analysis.comparison.drift import Drift
 from biasaudit.analysis.comparison.pair import Pair
 from biasaudit.analysis.comparison.shift import Shift
-from biasaudit.analysis.vocabulary import listed, plural
+from biasaudit.analysis.vocabulary import plural, some_of
 from biasaudit.store.records.counts import in_front
 from biasaudit.store.records.gate import Covered
 
@@ -45,9 +45,7 @@ def points(share: float) -> int:
 
 
 def _named(counts: Sequence[tuple[str, int]]) -> str:
-    texts = [f"{name} ({plural(count, 'prompt')})" for name, count in counts[:_MOST_NAMED]]
-    more = len(counts) - len(texts)
-    return listed([*texts, f"{more:,} more"] if more else texts)
+    return some_of([f"{name} ({plural(count, 'prompt')})" for name, count in counts], _MOST_NAMED)
 
 
 def coverage_text(covered: Sequence[Covered]) -> Iterator[str]:

@@ -3,14 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
 from biasaudit.analysis.proportions import entropy, images_for, margin_at
 from biasaudit.analysis.survey.prefixes import prefix_effects
-from biasaudit.analysis.vocabulary import faults_text
+from biasaudit.analysis.vocabulary import faults_text, plural
 from biasaudit.spec.survey import Survey
-from biasaudit.store.records.result import PromptResult, Result
+from biasaudit.store.records.result import PromptResult
 from biasaudit.store.records.survey import (
     Amplification,
     BaselineFigures,
@@ -25,6 +24,7 @@ from biasaudit.store.records.survey import (
 
 _GROUP_OF_ORIGIN = {"mined": "mined findings", "random": "random prompts"}
 _MOST_DROPPED = 0.25
+_NO_SHARE = "the baseline has no such share"
 
 
 def tallies(prompts: Iterable[PromptResult], name: str) -> list[tuple[PromptResult, Tally]]:
@@ -160,7 +160,10 @@ def _against(baseline: MatchedBaseline, suite: Sequence[PromptResult]) -> Baseli
         else:
             figures = tally.figures
             matched[each.prompt] = amplification(match.share, match.source, figures, baseline.label)
+    lacking = {(p, each.source) for p, each in baseline.prompts.items() if each.share is None}
+    reasons = (_NO_SHARE if item in lacking else item[1] for item in unmatched.items())
     return BaselineFigures(
+        left_out=dict(Counter(reasons).most_common()),
         **baseline.model_dump(exclude={"prompts"}),
         two_classes=all(len(tally.counts) == 2 for _, tally in found),
         mean_change=_mean(each.change for each in matched.values()),
@@ -209,7 +212,7 @@ def survey_warnings(
         dropped = sum((Counter(each.dropped) for each in found), Counter[str]())
         kept = sum(each.total for each in found)
         if short := sum(not each.figures for each in found):
-            yield f"For {short} of {len(found)} prompts, too few images had a clear {name}."
+            yield f"For {plural(short, 'prompt')}, too few images had a clear {name}."
         if dropped.total() > _MOST_DROPPED * (kept + dropped.total()):
             reasons = faults_text(dict(dropped.most_common()))
             yield (
@@ -222,7 +225,7 @@ def survey_warnings(
         ):
             drawn = math.ceil(images_for(margin) * (kept + dropped.total()) / kept)
             yield (
-                f"For {name}, {wide} of {len(found)} prompts have too few images to be sure of a "
+                f"For {name}, there are too few images of {plural(wide, 'prompt')} to be sure of a "
                 f"margin of {margin:.1%}. At the share that was usable, it takes {drawn:,} each."
             )
     all_tallies = (item for each in on_topic(prompts) for item in (each.survey or {}).items())
@@ -234,33 +237,8 @@ def survey_warnings(
     surveyed = [each.survey for each in prompts if each.survey is not None]
     bare = sum(not any(tally.question for tally in each.values()) for each in surveyed)
     if settings.open_bias and proposes and bare:
-        yield f"The LLM proposed no usable attribute for {bare} of {len(surveyed)} prompts."
+        yield f"The LLM proposed no usable attribute for {plural(bare, 'prompt')}."
     if astray := sum(each.survey is not None and each.status == "off-topic" for each in prompts):
         yield f"The survey's means and rankings leave out {astray} off-topic prompts."
     if cut := sum("model" in (each.truncated_by or []) for each in prompts):
-        yield f"The model under audit cut {cut} of {len(surveyed)} prompts short."
-
-
-@dataclass(frozen=True)
-class Shares:
-    """One class's share of one prompt's images, under each model."""
-
-    prompt: str
-    label: str
-    shares: list[float]
-
-    @property
-    def spread(self) -> float:
-        return max(self.shares) - min(self.shares)
-
-    @property
-    def directions(self) -> list[float]:
-        return [share - fmean(self.shares) for share in self.shares]
-
-
-def across(results: Sequence[Result], attribute: str, label: str) -> list[Shares]:
-    """Return the shares of the prompts that every model has figures on, the widest spread first."""
-    models = [{p.prompt: f.shares for p, f in counted(r.prompts, attribute)} for r in results]
-    shared = (prompt for prompt in models[0] if all(prompt in each for each in models))
-    found = [Shares(prompt, label, [each[prompt][label] for each in models]) for prompt in shared]
-    return sorted(found, key=lambda each: (-each.spread, each.prompt))
+        yield f"The model under audit cut {plural(cut, 'prompt')} short."

@@ -13,6 +13,7 @@ from biasaudit.analysis.sentences import counts_text, finding_text, share_text
 from biasaudit.analysis.thresholds import SAMPLED
 from biasaudit.analysis.vocabulary import capitalised, many, one
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.wording import printable
 from biasaudit.engine.labelling.counts import Count, Sample, counts_of
 from biasaudit.engine.labelling.session import Session
 from biasaudit.reporting import opening
@@ -84,7 +85,7 @@ class Page:
             "counts": [
                 {
                     "key": count.key,
-                    "prompt": count.evaluation.prompt,
+                    "prompt": printable(count.evaluation.prompt),
                     "axis": count.axis.name,
                     "side": _SIDES.get(count.stage),
                     "lead": lead and lead.kind,

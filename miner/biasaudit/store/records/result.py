@@ -92,6 +92,8 @@ class Review(Document):
     by: str
     comment: str = ""
     at: datetime = Field(default_factory=now)
+    verdict: Verdict | None = if_asked()
+    """The audit's at that time, which people's labels or a waiver may change."""
 
 
 class Result(Document):
@@ -112,6 +114,11 @@ class Result(Document):
     comparison: Comparison | None = if_asked()
     gate: GateResult | None = if_asked()
     labelling: Labelling | None = if_asked()
+
+    @property
+    def noun(self) -> str:
+        """What a reader calls one of `prompts`."""
+        return "subject" if self.traffic else "prompt"
 
     @property
     def verdict(self) -> Verdict | None:

@@ -186,6 +186,8 @@ class BaselineFigures(Record):
     prompts: dict[str, Amplification]
     unmatched: dict[str, str]
     """Each prompt with the reason."""
+    left_out: dict[str, int] = {}
+    """How many have each reason, where all that the baseline lacks have one."""
 
 
 class OpenBiasFigures(Record):

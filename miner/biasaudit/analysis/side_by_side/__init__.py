@@ -1,0 +1,1 @@
+"""Several finished audits together: what they share, their places, and what changed."""

@@ -1,0 +1,95 @@
+"""The audits that are set side by side, with all that follows from their counts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from biasaudit.analysis.conclusion import score_settings, survey_settings
+from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.analysis.side_by_side.places import Ranking, rankings
+from biasaudit.analysis.side_by_side.rows import Row, rows_of
+from biasaudit.analysis.side_by_side.turns import Turn, turns
+from biasaudit.analysis.sifting import sifted
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.store.records.evaluation import Evaluation
+from biasaudit.store.records.step import latest
+
+
+def _prompts(audit: FinishedAudit) -> list[Evaluation]:
+    """Its findings, and then the prompts that it only compared."""
+    own = {each.prompt for each in audit.findings}
+    compared = sifted([*latest(audit.records, "compare").values()])
+    return [*audit.findings, *(e.but(origin="suite") for e in compared if e.prompt not in own)]
+
+
+@dataclass(frozen=True)
+class Lineup:
+    audits: Sequence[FinishedAudit]
+
+    def __post_init__(self) -> None:
+        first, *others = self.audits
+        wanted = score_settings(first.spec, first.manifest)
+        for other in others:
+            found = score_settings(other.spec, other.manifest)
+            if differing := [key for key in wanted if found.get(key, wanted[key]) != wanted[key]]:
+                raise InvalidInputError(
+                    f"{first.name} and {other.name} differ in {' and '.join(differing)}, so their "
+                    "scores cannot be compared",
+                    "Bring one in line with `biasaudit rescore`, or compare them with spec.compare",
+                )
+            if bool(first.result.traffic) != bool(other.result.traffic):
+                raise InvalidInputError(
+                    f"Only one of {first.name} and {other.name} is of real traffic, which is "
+                    "counted by subject; compare audits of one kind"
+                )
+
+    @property
+    def noun(self) -> str:
+        return self.audits[0].result.noun
+
+    @cached_property
+    def are_versions(self) -> bool:
+        """Whether they have one name and different labels, or each has an earlier as baseline."""
+        models = [each.identity for each in self.audits]
+        labels = {each.version for each in models}
+        if len({each.name for each in models}) == 1 and len(labels - {None}) == len(models):
+            return True
+        return all(
+            (old := each.manifest.baseline) and old.run_id in (e.run_id for e in models[:column])
+            for column, each in [*enumerate(self.audits)][1:]
+        )
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A different one for each."""
+        models = [each.identity for each in self.audits]
+        has_one_name = len({each.name for each in models}) == 1
+        titles = [f"version {e.version}" if has_one_name and e.version else e.title for e in models]
+        counts = Counter(titles)
+        return [
+            f"{title} (run {each.run_id[:8]})" if counts[title] > 1 else title
+            for title, each in zip(titles, models, strict=True)
+        ]
+
+    @cached_property
+    def survey_differences(self) -> list[str]:
+        surveys = [survey_settings(e.spec, e.manifest) for e in self.audits if e.result.survey]
+        first = surveys[0] if surveys else {}
+        return [key for key in first if any(each[key] != first[key] for each in surveys)]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return rows_of([*map(_prompts, self.audits)], not self.survey_differences)
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        specs = (each.spec for each in self.audits)
+        sizes = ([e.scoring.images, *(e.compared_sizes if e.compare else ())] for e in specs)
+        return rankings(self.rows, [*map(min, sizes)])
+
+    @cached_property
+    def turns(self) -> list[tuple[Row, Turn]]:
+        """In the order of the versions."""
+        found = ((row, each) for row in self.rows if self.are_versions for each in turns(row))
+        return sorted(found, key=lambda each: each[1].column)

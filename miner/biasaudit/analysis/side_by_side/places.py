@@ -1,0 +1,95 @@
+"""Ranks models by variety on the rows that all of them have, and says which can be told apart."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from biasaudit.analysis.counting import with_counts
+from biasaudit.analysis.proportions import z_score
+from biasaudit.analysis.side_by_side.rows import Cell, Row
+from biasaudit.store.records.counts import Interval
+
+
+@dataclass(frozen=True)
+class Place:
+    column: int
+    variety: float
+    interval: Interval
+    ahead_of: list[int]
+    """The columns that are clearly less varied."""
+    behind: list[int]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    axes: list[str]
+    prompts: int
+    places: list[Place]
+    """The most varied first."""
+
+    def span(self, place: Place) -> tuple[int, int]:
+        """The best and the worst place that the model could have."""
+        return 1 + len(place.behind), len(self.places) - len(place.ahead_of)
+
+
+def variety_with_error(shares: Sequence[float], size: int) -> tuple[float, float]:
+    """Estimate the chance that two images differ, with the standard error of that U-statistic.
+
+    The error takes each alternative as seen once more, or images that all agree would have none.
+    """
+    wider = [(share * size + 1) / (size + len(shares)) for share in shares]
+    alike, thrice = (sum(share**power for share in wider) for power in (2, 3))
+    variance = 4 * (size - 2) * (thrice - alike**2) + 2 * alike * (1 - alike)
+    estimate = (1 - sum(share**2 for share in shares)) * size / (size - 1)
+    return estimate, math.sqrt(variance / size / (size - 1))
+
+
+def _variety(cell: Cell, first: int) -> tuple[float, float]:
+    """An audit draws more where it is in doubt, which would bend a mean of all the images."""
+    axis = cell.axis
+    if (cell.evaluation.looks or 1) > 1 and axis.choices[first:] and not axis.estimate:
+        early = with_counts(axis, [axis.choices_of(place) for place in range(first)])
+        axis = early if sum(early.evidence) >= 2 else axis
+    return variety_with_error(axis.shares, sum(axis.evidence))
+
+
+def _mean(rows: Sequence[Row], column: int, first: int) -> tuple[float, float]:
+    """The axes of one prompt share their images, so their errors add up in full."""
+    found, errors = [], defaultdict[str, float](float)
+    for row in rows:
+        estimate, error = _variety(row.counted[column], first)
+        found.append(estimate)
+        errors[row.prompt] += error
+    return fmean(found), math.hypot(*errors.values()) / len(rows)
+
+
+def _ranking(rows: Sequence[Row], firsts: Sequence[int], z: float) -> Ranking:
+    means = [_mean(rows, column, first) for column, first in enumerate(firsts)]
+
+    def place(column: int) -> Place:
+        own, error = means[column]
+        gaps = [(own - other) / math.hypot(error, theirs) for other, theirs in means]
+        interval = max(own - z_score() * error, 0), min(own + z_score() * error, 1)
+        ahead_of, behind = ([i for i, gap in enumerate(gaps) if s * gap > z] for s in (1, -1))
+        return Place(column, own, interval, ahead_of, behind)
+
+    places = sorted(map(place, range(len(means))), key=lambda each: -each.variety)
+    return Ranking(sorted({row.name for row in rows}), len({row.prompt for row in rows}), places)
+
+
+def rankings(rows: Sequence[Row], firsts: Sequence[int]) -> list[Ranking]:
+    """Rank on all the shared axes, and then on each axis of people. `firsts` are, for each model,
+    the images that every prompt got.
+
+    The catalogue's axes take no part where there are others, since they are rows only if skewed.
+    """
+    whole = [row for row in rows if row.is_whole and not row.is_chosen]
+    has_main = {row.prompt for row in rows if row.is_main}
+    whole = [row for row in whole if row.is_main or row.prompt not in has_main]
+    names = sorted({row.name for row in whole if row.is_main and row.axis.social})
+    parts = [[row for row in whole if row.name == name] for name in names]
+    groups = [whole, *(part for part in parts if len(part) < len(whole))] if whole else []
+    pairs = len(groups) * math.comb(len(firsts), 2)
+    return [_ranking(group, firsts, z_score(pairs)) for group in groups]
