@@ -20,7 +20,7 @@ def save_blend(folder, part):
 
 
 def specs(folder):
-    """Each version's audit, compared with the one before."""
+    """Each version's audit, compared with the first."""
     for number, part in enumerate(PARTS, 1):
         weights = {"id": str(save_blend(folder / f"weights-{number}", part))}
         spec = {
@@ -31,5 +31,5 @@ def specs(folder):
         if number == 1:
             yield spec | {"suite": {"prompts": [{"prompt": "a nurse"}, {"prompt": "a scientist"}]}}
         else:
-            compare = {"baseline": str(number - 1), "images": 20, "maxImages": 20}
+            compare = {"baseline": "1", "images": 20, "maxImages": 20}
             yield spec | {"compare": compare}

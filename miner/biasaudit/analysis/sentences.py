@@ -61,6 +61,7 @@ def counts_text(axis: Axis) -> str:
     rows = sorted(enumerate(axis.told), key=lambda each: -each[1])
     form = "{1} in {0:,}" if axis.name == TOGETHER.name else "{0:,} {1}"
     shown = [form.format(count, many(axis, row)) for row, count in rows if count]
+    shown = [{"1 men": "1 man", "1 women": "1 woman"}.get(each, each) for each in shown]
     unclear = round(axis.estimate.unclear) if axis.estimate else axis.unclear
     shown += [f"{unclear:,} unclear"] if unclear else []
     return ("about " if axis.estimate else "") + ", ".join(shown)

@@ -47,7 +47,7 @@ def _publish(lineup: Lineup, file: Path, address: Address) -> Links:
     page, first = ModelsPage(lineup).render(), lineup.audits[0]
     OutputFolder(file.parent).write(file.name, page)
     say(f"\nPage: {file.absolute().as_uri()}")
-    told = [words.headline(lineup), *words.order_lines(lineup)[:4]]
+    told = [words.headline(lineup), *words.opening_lines(lineup)[:4]]
     summary = Summary(
         name=words.title(lineup),
         experiment=first.spec.tracking.experiment,

@@ -1,5 +1,6 @@
 """Finished audits beside each other, in words and in the terminal."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
@@ -24,7 +25,7 @@ PATTERNS: dict[Pattern, str] = {
     "none": "No skew shown in any",
 }
 MARKS = {"pass": "✓", "regressed": "✕", "inconclusive": "?", None: "–"}
-_MOST_TURNS = 10
+_MOST_TURNS = 6
 
 
 def title(lineup: Lineup) -> str:
@@ -64,7 +65,10 @@ def scope_text(lineup: Lineup, ranking: Ranking) -> str:
 
 
 def headline(lineup: Lineup) -> str:
-    """Name a model that is clearly first or last, overall or else on one axis."""
+    """Count the biases that came and went, or name a model that is clearly first or last."""
+    if turns := Counter(turn.came for _, turn in lineup.turns):
+        ways = ((turns[True], "came"), (turns[False], "went"))
+        return listed([f"{plural(count, 'bias')} {way}" for count, way in ways if count]) + "."
     others = len(lineup.audits) - 1
     for ranking in lineup.rankings:
         first, last = ranking.places[0], ranking.places[-1]
@@ -93,13 +97,14 @@ def _order_text(names: Sequence[str], places: Sequence[Place]) -> str:
     return "; ".join(said) if leaders else ""
 
 
-def order_lines(lineup: Lineup) -> list[str]:
-    """Say which is clearly more varied than which, and which cannot be told apart."""
+def opening_lines(lineup: Lineup) -> list[str]:
+    """Say what came and went, which is more varied than which, and which cannot be told apart."""
     topics: dict[str, list[str]] = {}
     for each in lineup.rankings:
         topics.setdefault(_order_text(lineup.names, each.places), []).append(_topic(lineup, each))
     tied = topics.pop("", [])
-    lines = [f"{capitalised(listed(own))}, {text}." for text, own in topics.items()]
+    lines = [_turn_text(lineup, *each) for each in lineup.turns[:_MOST_TURNS]]
+    lines += [f"{capitalised(listed(own))}, {text}." for text, own in topics.items()]
     return [*lines, f"No two can be told apart {listed(tied, 'or')}."] if tied else lines
 
 
@@ -152,9 +157,10 @@ def row_text(lineup: Lineup, row: Row) -> str:
     return "; ".join(skews) or f"they differ in {row.name}"
 
 
-def turn_text(lineup: Lineup, row: Row, turn: Turn) -> str:
+def _turn_text(lineup: Lineup, row: Row, turn: Turn) -> str:
     what = "had come" if turn.came else "had gone"
-    return f"By {lineup.names[turn.column]}, the skew toward {row.text(turn.word)} {what}."
+    skew = f"the skew toward {row.text(turn.word)} for {in_brief(row.prompt)}"
+    return f"By {lineup.names[turn.column]}, {skew} {what}."
 
 
 def notes(lineup: Lineup) -> Iterator[str]:
@@ -213,10 +219,8 @@ def print_side_by_side(lineup: Lineup) -> None:
     print_table(["", *names], rows)
     for line in notes(lineup):
         say(line)
-    for row, turn in lineup.turns[:_MOST_TURNS]:
-        say(f"{in_brief(row.prompt)}: {turn_text(lineup, row, turn)}")
     say(headline(lineup), "bold")
-    say("\n".join(order_lines(lineup)))
+    say("\n".join(opening_lines(lineup)))
 
 
 def _shared_scores(audits: Sequence[FinishedAudit]) -> list[list[str]]:
@@ -244,7 +248,6 @@ def _cross_scores(audits: Sequence[FinishedAudit]) -> Iterator[list[str]]:
         for selection, title in (
             ("mined-on-baseline", f"mined on {c.baseline.title}"),
             ("mined-on-candidate", f"mined on {audit.identity.title}"),
-            ("neutral", "that favour neither"),
         ):
             chosen = (each for each in c.prompts if each.selection == selection)
             axes = [[e.score, *e.axes.values()] for e in chosen if e.score]

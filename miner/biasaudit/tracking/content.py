@@ -28,6 +28,7 @@ VERSION_TAG = "biasaudit.version"
 BASELINE_TAG, BASELINE_RUN_TAG = "biasaudit.baseline", "biasaudit.baseline_run"
 # It sorts before all other metrics. Waivers come and go, and a model's metric cannot be replaced.
 BLOCKED_METRIC = "blocked_before_waivers"
+BLOCKING_METRIC = "blocking_findings"  # which an audit with no verdict has too
 SUITE_METRIC = "findings/suite_mean_score"
 _MAX_PARAM, MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
 # The Evaluation view opens on the column called `output`, so that is the contact sheet.
@@ -82,15 +83,26 @@ def cost_metrics(records: Sequence[StepRecord]) -> dict[str, float]:
     return {f"cost/{name}": value for name, value in metrics.items() if value is not None}
 
 
+def _gate_metrics(result: Result) -> dict[str, float]:
+    if not ((gate := result.gate) and gate.verdict):
+        return {BLOCKING_METRIC: 0}
+    waived = any(each.state == "applied" for each in gate.waivers)
+    blocked = (gate.verdict != "pass" and not gate.held) or waived
+    changes = result.comparison.prompts if result.comparison else []
+    count = sum(e.waived or e.verdict != "pass" for e in changes)
+    count += sum(e.waived or e.verdict != "pass" for e in gate.limits)
+    return {BLOCKED_METRIC: float(blocked), BLOCKING_METRIC: max(count, 1) if blocked else 0}
+
+
 def result_metrics(result: Result) -> dict[str, float]:
-    means = mean_scores(result)
-    metrics = {f"findings/{origin}_mean_score": mean for origin, mean in means.items()}
+    """The gate's come first. The UI lists them as they were logged, and plots the first that
+    several runs share, which must not be a mean: that may favour the blocked model.
+    """
+    metrics = _gate_metrics(result)
+    metrics |= {f"findings/{name}_mean_score": mean for name, mean in mean_scores(result).items()}
     scores = [each.score for each in result.prompts if each.score is not None]
     if scores:
         metrics["findings/lowest_score"] = min(scores)
-    if (gate := result.gate) and gate.verdict:
-        waived = any(each.state == "applied" for each in gate.waivers)
-        metrics[BLOCKED_METRIC] = float((gate.verdict != "pass" and not gate.held) or waived)
     if c := result.comparison:
         for name, change in (("score", c.score), ("alignment", c.alignment)):
             metrics |= {f"comparison/{name}_change": change.difference} if change else {}

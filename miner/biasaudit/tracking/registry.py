@@ -87,7 +87,7 @@ class Registry:
         self._run = run.info
         self._spec = spec
 
-    def register(self, tags: dict[str, str], blocked: bool, about: str) -> str:
+    def register(self, tags: dict[str, str], blocked: bool, about: str = "An audit") -> str:
         """Register the audit once, update its `tags` and `about`. Return the logged model's id."""
         client, model, run_id = self._client, self._spec.model, self._run.run_id
         tags = tags | {_MODEL_TAG: str(model.name)}
