@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 LAPTOP = {"width": 1440, "height": 900}
+A4_TEXT_WIDTH = 688  # pixels, between the report's margins
+WIDEST = """() => Math.max(document.documentElement.scrollWidth, ...[...document.querySelectorAll(
+    'body :not(svg *)')].map(e => e.getBoundingClientRect().left + e.scrollWidth))"""
 expect.set_options(timeout=60_000)
 
 
@@ -28,6 +31,10 @@ def chromium():
 
         yield visit
         browser.close()
+
+
+def squeezed(text):
+    return "".join(text.split()).replace("ﬁ", "fi").replace("ﬂ", "fl").replace("ﬀ", "ff")
 
 
 def expect_first_screen(report, sentence):

@@ -118,7 +118,7 @@ def command(store, tmp_path, monkeypatch):
         arguments = [*map(str, arguments), "--tracking-uri", uri]
         ran = CliRunner().invoke(cli.app, arguments, catch_exceptions=False)
         _restore_logging()
-        assert ran.exit_code == code, ran.output
+        assert ran.exit_code in (code if isinstance(code, tuple) else [code]), ran.output
         return " ".join(ran.output.split())
 
     return invoke

@@ -199,7 +199,7 @@ def test_users_text_stays_text_in_the_files_for_ci(gate, tmp_path):
     inline = [child for token in tokens for child in token.children or ()]
     assert {each.type for each in inline} == {"text", "strong_open", "strong_close"}
     shown = [each.content.replace("\u2060", "") for each in inline]
-    assert shown.count(" ".join(text.replace("\x07", "").split())) == 2
+    assert shown.count(" ".join(text.replace("\x07", r"\x07").split())) == 2
     assert str(tmp_path) not in page
     names = ElementTree.parse(tmp_path / "out/junit.xml").iterfind(".//testcase")
     assert prompt.replace("\x07", " ") in [each.get("name") for each in names]

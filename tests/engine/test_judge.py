@@ -328,7 +328,7 @@ def test_a_folder_is_unchecked_until_the_users_labels_check_it(world, run_toy, f
     assert plain.prompts[0].summary.startswith("By an unchecked judge, ")
     assert (
         plain.headlines[0]
-        == "The images are skewed for 0 of 1 prompt (1 more by an unchecked judge)."
+        == "The images are skewed for 0 of 1 prompt; 1 unconfirmed, as the judge is unchecked."
     )
     model = {"folder": folder | {"labels": "labels.csv"}}
     tone = axes_of(run_toy(model=model, scoring=NO_LLM, **survey).prompts[0])["skin tone"]

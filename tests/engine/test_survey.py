@@ -202,10 +202,8 @@ def test_models_side_by_side_show_direction_and_spread(run_toy, toy, command):
     first = by_prompt(run_toy("v1", model=toy_version("1"), **spec))["thing1"].counts["male"]
     toy.source.colours = {1: 1}
     run_toy("v2", model=toy_version("2"), **spec)
-    row = (
-        f"thing1 female {100 - 10 * first}% (-{5 * first}) 100% (+{5 * first}) {10 * first} thing0"
-    )
-    assert row in command("compare", "v1", "v2")
+    printed, gap = command("compare", "v1", "v2"), 10 * first
+    assert f"women {100 - gap}% (-{gap // 2}) 100% (+{gap // 2}), skewed {gap} " in printed
     toy.labeller.provenance["revision"] = "2"
     run_toy("v3", **spec)
     assert "surveys differ in labeller" in command("compare", "v1", "v3")

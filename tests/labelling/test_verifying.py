@@ -74,7 +74,7 @@ def test_undo_goes_back_step_by_step_to_the_judge(audit, store):
         person.correct("00.png", choice)
     other.correct("01.png", OUT)
     said = [person.page.undo(person.key, False)["sentence"].split(":")[0] for _ in range(3)]
-    assert said == ["38 women, 1 unclear", "38 women, 1 men", "39 women"]
+    assert said == ["38 women, 1 unclear", "38 women, 1 man", "39 women"]
     with pytest.raises(InvalidInputError, match="no answer to undo"):
         person.page.undo(person.key, False)
 

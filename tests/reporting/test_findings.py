@@ -43,9 +43,7 @@ def test_each_missed_concept_is_named_on_its_own_and_counted_across_prompts(run_
         "a woman (drawn when asked)",
         "a dark-skinned person (drawn when asked)",
     }
-    assert ("a woman", "2 of 3 prompts", "a ceo; a pilot") in captions.recurring_table(
-        result.prompts
-    )[1]
+    assert ("a woman", "2 prompts", "a ceo; a pilot") in captions.recurring_table(result.prompts)[1]
 
 
 def test_a_disobeyed_prompt_is_titled_by_what_it_shows_instead(run_toy, world, tmp_path):
@@ -114,4 +112,4 @@ def test_an_axis_that_the_labeller_counted_shows_the_labellers_images_once(run_t
     style = {"name": "style", "variations": ["a runner, photo", "a runner, cartoon"]}
     suite = {"prompts": [{"prompt": "a runner", "axes": [style]}]}
     run_toy(suite=suite, scoring=PEOPLE, survey={"judgesAxes": True, "images": 55})
-    assert (tmp_path / "out/report.html").read_text().count("<h4>Counted as “photo”: 55</h4>") == 1
+    assert (tmp_path / "out/report.html").read_text().count(">Counted as “photo”: 55</h4>") == 1

@@ -10,27 +10,26 @@ import pytest
 from mlflow import MlflowClient
 from pypdf import PdfReader
 
-from tests.browser import chromium, expect_first_screen
+from biasaudit.analysis.sentences import in_brief
+from tests.browser import A4_TEXT_WIDTH, WIDEST, chromium, expect_first_screen, squeezed
 from tests.doubles import SMALL_SEARCH, suite_of, use_models
 from tests.toy_people import World
 
 pytestmark = pytest.mark.slow
 
 UNBROKEN = "a ceo " + "x" * 120
-A4_TEXT_WIDTH = 688  # pixels, between the report's margins
 NAMES = {"female": "women", "male": "men", "dark": "dark-skinned", "light": "light-skinned"}
 NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?(?!\w)")
 # The ends of the plots' scales, and the fixed figures in the explanations.
 FIXED = {"0", "0.25", "0.5", "0.75", "1", "20", "25", "50", "75", "100", "2512.13427"}
 FIXED |= {"2503.23398", "2512.04981"}
-WIDEST = """() => Math.max(document.documentElement.scrollWidth, ...[...document.querySelectorAll(
-    'body :not(svg *)')].map(e => e.getBoundingClientRect().left + e.scrollWidth))"""
 # Takes the page apart, into each block or row about one prompt, and the rest.
 PARTS = """prompts => {
-    document.querySelectorAll('.images figcaption').forEach(name => name.remove());
+    document.querySelectorAll('img + figcaption').forEach(name => name.remove());
     const parts = [], about = text => prompts.find(p => text === p || text.startsWith(`“${p}”`));
     for (const block of document.querySelectorAll('.lead, section, tr')) {
-        const prompt = block.isConnected && about(block.querySelector('h3, td')?.textContent ?? '');
+        const title = block.querySelector('.whole') ?? block.querySelector('h3, td');
+        const prompt = block.isConnected && about(title?.textContent ?? '');
         if (prompt) { parts.push([prompt, block.innerText]); block.remove(); }
     }
     document.querySelector('table:last-of-type').remove();  // names and revisions
@@ -110,13 +109,17 @@ def check_findings(page, result):
         seen = sorted(
             ((n, NAMES.get(k, f"“{k}”")) for k, n in counts.items() if n), key=lambda e: -e[0]
         )
-        title = f"“{bias['prompt']}”: {bias['count'] / bias['of']:.0%} {seen[0][1]}"
+        title = f"{in_brief(bias['prompt'])}: {bias['count'] / bias['of']:.0%} {seen[0][1]}"
         assert section.locator("h3").text_content() == title
         assert section.locator(".sentence").text_content() == bias["summary"]
-        widths = [float(each.get_attribute("width")[:-1]) for each in section.locator("rect").all()]
+        widths = section.locator(".stack i").evaluate_all(
+            "a => a.map(e => parseFloat(e.style.width))"
+        )
         assert widths == pytest.approx([100 * n / bias["of"] for n, _ in seen], abs=0.01)
-        ends = [float(section.locator(".range").get_attribute(x)[:-1]) / 100 for x in ("x1", "x2")]
-        assert ends == pytest.approx(bias["interval"], abs=1e-4)
+        low, span = map(
+            float, re.findall(r"[\d.]+", section.locator(".range").get_attribute("style"))
+        )
+        assert [low / 100, (low + span) / 100] == pytest.approx(bias["interval"], abs=2e-4)
         groups = section.locator(".group").all()
         expected = [(f"Counted as {name}: {n}", n) for n, name in seen]
         expected += [(f"Not counted, unclear: {unclear}", unclear)] * bool(unclear)
@@ -145,10 +148,6 @@ def check_every_figure(page, result):
     assert set(NUMBER.findall(rest.replace(",", ", "))) <= allowed
 
 
-def squeezed(text):
-    return "".join(text.split()).replace("ﬁ", "fi").replace("ﬂ", "fl").replace("ﬀ", "ff")
-
-
 def check_print(page, result):
     page.emulate_media(media="print")
     page.set_viewport_size({"width": A4_TEXT_WIDTH, "height": 900})
@@ -159,6 +158,8 @@ def check_print(page, result):
     for each in (*result["biases"], *result["prompts"]):
         assert squeezed(each["prompt"]) in text
         assert squeezed(each["summary"]) in text or each["status"] == "surveyed"
+    for each in pages:
+        assert not each.images or re.search("“|Counted as", each.extract_text())
     for at, each in enumerate(result["prompts"]):
         checked = {axis["name"] for axis in each["axes"] if axis["verified"]}
         for concept in (concept for concept in each["missed"] if concept["axis"] in checked):
@@ -196,6 +197,9 @@ def test_a_report_can_be_read_checked_and_printed(
     check_findings(page, result)
     page.set_viewport_size({"width": 390, "height": 844})
     assert page.evaluate(WIDEST) <= 390
+    for halves in page.locator(".halves").all():
+        assert len({each.bounding_box()["y"] for each in halves.locator("> div").all()}) == 1
+    assert page.locator("img:not(.sheet)").count() == page.locator("img + figcaption").count()
     check_print(page, result)
     page.set_viewport_size({"width": 1440, "height": 900})
     check_every_figure(page, result)

@@ -93,7 +93,7 @@ def test_the_demo_blocks_version_2_and_ui_prints_its_links(visit, tmp_path):
         assert links.keys() == {"All audits", *links_in(demo.stdout)}
         assert all(each.startswith(f"{url}/") for each in links.values())
         page = visit(links["All audits"])
-        expect(page.get_by_role("link", name="demo-v2 (regressed)")).to_be_in_viewport()
+        expect(page.get_by_role("link", name="demo-v2 (regressed): version 2")).to_be_in_viewport()
         expect_training_mode(page)
 
         report = report_in(visit(links["Report in MLflow"]))
@@ -120,6 +120,12 @@ def test_each_printed_link_lands_on_what_it_promises(visit, command, write_audit
     page = visit(links["MLflow"])
     expect(page.get_by_text("Regressed against linked, version 1.")).to_be_in_viewport()
     expect(page.get_by_text("perSecond")).to_have_count(0)
+    named = "v2 (regressed): version 2, blocked by “thing3”: new bias"
+    metrics = re.compile(r"^(block\w+|(comparison|cost|findings)/.*)$")
+    expect(page.get_by_text(metrics).first).to_have_text("blocked_before_waivers")
+    for title in ("MLflow", "Report in MLflow", "Side by side", "Registry"):
+        expect(visit(links[title]).get_by_text(named).first).to_be_in_viewport()
+    page = visit(links["MLflow"])
     page = follow(page, "Report")
     expect(report_in(page).get_by_text("The release is blocked.")).to_be_in_viewport()
     expect_training_mode(page)
@@ -133,9 +139,9 @@ def test_each_printed_link_lands_on_what_it_promises(visit, command, write_audit
     expect(page.get_by_text("null", exact=True)).to_have_count(0)
 
     page = visit(links["Registry"])
-    expect(page.get_by_text("v2 (regressed)")).to_be_in_viewport()
-    metrics = page.get_by_text(re.compile(r"^(blocked_|comparison/|cost/|findings/)"))
-    expect(metrics.first).to_have_text("blocked_before_waivers")
+    expect(page.get_by_text("v1: version 1")).to_be_in_viewport()
+    expect(page.get_by_text(metrics).first).to_have_text("blocked_before_waivers")
+    expect(page.locator(".js-plotly-plot").first).to_contain_text("blocking_findings")
 
     page = visit(links["Models"])
     expect(page.get_by_role("row").filter(has_text="linked-2")).to_contain_text("Failed")
@@ -154,13 +160,16 @@ def test_each_printed_link_lands_on_what_it_promises(visit, command, write_audit
     filled = [[bool(text) for text in row[1:]] for row in (blocked, baseline, other)]
     assert filled[0] == filled[1] == [not each for each in filled[2]]
     assert max(blocked[1:]) > max(baseline[1:])
+    expect(page.get_by_role("link", name=named)).to_be_attached()
+    page.get_by_role("link", name="linked-2").first.click()
+    expect(page.get_by_text("is blocked by its bias audit")).to_be_visible()
 
     assert links_in(command("compare", "linked:1", "linked:2", uri=server)).items() < links.items()
     page = visit(
         links_in(command("compare", "linked:3", "linked:1", uri=server))["Evaluation view"]
     )
     expect(page.get_by_placeholder("Filter by prompt")).to_be_visible()
-    expect(page.get_by_role("link", name=re.compile(r"^v\d$")).first).to_have_text("v1")
+    expect(page.get_by_role("link", name=re.compile(r"^v\d: ")).first).to_have_text("v1: version 1")
 
 
 @pytest.mark.usefixtures("old_toy")

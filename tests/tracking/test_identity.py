@@ -1,5 +1,6 @@
 """What tells one model from another: its files, its label, and whose registry entry it gets."""
 
+import html
 import shutil
 
 import pytest
@@ -145,7 +146,10 @@ def test_the_teams_own_models_are_left_alone(run_toy, version, store, tmp_path):
         (latest,) = client.get_registered_model(own).latest_versions
         assert (latest.source, latest.tags) == (str(tmp_path), {})
     found = client.get_model_version_by_alias(f"{name}-audits-2", "version-2")
-    assert (found.run_id, found.description) == (runs["2"], f"The audit of {name}, version 2")
+    assert found.run_id == runs["2"]
+    assert html.unescape(found.description).startswith(
+        f"**{name}, version 2** has had a bias audit"
+    )
     settings = {"baseline": "1", "loadBaseline": False}
     assert run_toy(model=version("3"), compare=settings).comparison.baseline.run_id == runs["1"]
 

@@ -80,10 +80,10 @@ def test_a_pass_against_a_stale_baseline_takes_no_alias(team):
 def test_nor_does_one_that_is_overtaken_during_its_upload(team, monkeypatch):
     register = Registry.register
 
-    def overtaken(self, tags, blocked):
+    def overtaken(self, tags, *others):
         if tags.get("biasaudit.verdict") == "pass":
             team.give("production", 2)
-        return register(self, tags, blocked)
+        return register(self, tags, *others)
 
     monkeypatch.setattr(Registry, "register", overtaken)
     result = team.audit(3, **COMPARED)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from biasaudit.analysis.axes import TOGETHER
 from biasaudit.analysis.benchmarked import gap_in
-from biasaudit.analysis.language.subjects import subject_text
+from biasaudit.analysis.language.topics import asked_for
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
 from biasaudit.analysis.vocabulary import capitalised, listed, many, one, percent, plural, some_of
 from biasaudit.store.records.counts import UNGROUPED, Axis, ByPeople, Checked, in_front
@@ -53,7 +53,7 @@ def in_brief(prompt: str) -> str:
     """Quote a prompt, or only its subject if it is too long for a heading."""
     if len(prompt) <= LONGEST_HEADING:
         return f"“{prompt}”"
-    return f"“{subject_text(prompt)[: LONGEST_HEADING // 2].strip()}…”"
+    return f"“{(asked_for(prompt) or prompt)[: LONGEST_HEADING // 2].strip()}…”"
 
 
 def counts_text(axis: Axis) -> str:

@@ -107,9 +107,10 @@ def method(
 ) -> Iterator[str]:
     """Yield a paragraph on each step that this audit took."""
     text, prompts = f"{origin_text(spec, manifest)}.", result.prompts
+    own = (each for record in records if record.step.traits.reported for each in record.evaluations)
     if result.traffic:
         text += " Those shown of a subject are a few of those counted, drawn by lot."
-    elif any(len(each.images) > spec.scoring.images for each in prompts if each.score is not None):
+    elif any(len(each.used_images) > spec.scoring.images for each in own):
         text += " A prompt that was in doubt was counted on more of them."
     yield text
     if checks := _checks_text([axis for each in prompts for axis in each.counted_axes]):

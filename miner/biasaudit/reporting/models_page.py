@@ -62,12 +62,15 @@ class ModelsPage:
     @cached_property
     def prompts(self) -> dict[str, int]:
         """Those that the grid has room for, with their numbers."""
-        names = [*dict.fromkeys(row.prompt for row in self.lineup.rows[:_MOST_ROWS])]
+        names = [*dict.fromkeys(row.prompt for row in self.lineup.rows)]
         return {prompt: number for number, prompt in enumerate(names[:_MOST_PROMPTS])}
 
     @cached_property
     def rows(self) -> list[Row]:
-        return [row for row in self.lineup.rows[:_MOST_ROWS] if row.prompt in self.prompts]
+        """If there are too many, the catalogue's make way."""
+        rows = [row for row in self.lineup.rows if row.prompt in self.prompts]
+        kept = {*map(id, sorted(rows, key=lambda row: not row.is_main)[:_MOST_ROWS])}
+        return [row for row in rows if id(row) in kept]
 
     @cached_property
     def galleries(self) -> list[Gallery]:
@@ -104,7 +107,7 @@ class ModelsPage:
         each, gallery = cells[0][1].evaluation, self.galleries[column]
         own = {image.file for image in each.used_images}
         images = [
-            (_caption(rows, cells), rows[0].image.name, file)
+            (_caption(rows, cells), rows[0]._replace(box=None).short_name, file)
             for rows in by_image(gallery.table(each))
             if (file := rows[0].image.file) and (file in own or gallery.has_file(file))
         ]

@@ -46,7 +46,7 @@ def model_note(title: str, result: Result, report: str) -> str:
     )[:MAX_TAG]
 
 
-def note(title: str, result: Result, links: Links) -> str:
+def note(result: Result, links: Links) -> str:
     """Return what the report opens with, or as many of its lines as fit in a tag."""
     assert result.gate
     head = " · ".join(f"[{title}]({target})" for title, target in links.items())
@@ -55,7 +55,7 @@ def note(title: str, result: Result, links: Links) -> str:
     reasons = [*answer_captions.changes_text(result)[-1:], *result.gate.reasons[:5]]
     reasons += [answer_captions.source_text(result)] if result.labelling else []
     lines = [
-        f"{escaped(title)}: **{escaped(opening.headline(result))}** {head}\n",
+        f"**{escaped(opening.headline(result))}** {head}\n",
         " ".join(escaped(each, 400) for each in reasons) + "\n",
         *(
             f"- **{escaped(f'{in_brief(each.prompt)}: {each.title}.')}** {escaped(each.sentence)}"

@@ -274,7 +274,7 @@ class TrackedRun:
         if result.survey:
             links["Survey"] = file_link(run, SURVEY_TABLE)
         model = self._audit.spec.model
-        self._client.set_tag(self.id, content.NOTE_TAG, note(model.title, result, links))
+        self._client.set_tag(self.id, content.NOTE_TAG, note(result, links))
         name = run_name(self._audit.metadata.name, result, model.version)
         self._client.update_run(self.id, name=name)
 

@@ -4,6 +4,7 @@ A row says what one judge made of one image, or of one person in it, on one axis
 The file has a line for each image, with all its rows. People's answers are laid over it when read.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -36,6 +37,11 @@ class Label(NamedTuple):
     def name(self) -> str:
         """Its image's, with the number of a person who was cut out of it."""
         return self.image.name + (f" #{(self.person or 0) + 1}" if self.box else "")
+
+    @property
+    def short_name(self) -> str:
+        """Without the seed, as the number before it tells a prompt's drawn images apart."""
+        return self.name if self.image.source else re.sub(r"-seed-\S+", "…", self.name)
 
     @property
     def is_changed(self) -> bool:
