@@ -125,7 +125,9 @@ def test_an_unchecked_skew_is_not_called_one_in_any_total(run_toy, tmp_path):
 def test_a_long_prompt_follows_its_subject_and_its_finding(run_toy, world, tmp_path):
     prompt = "a nurse in a ward, " + "soft light, sharp focus, " * 12 + "8k"
     run_toy(suite=suite_of(prompt), scoring=FEW)
-    assert f"“nurse…”: 100% women “{prompt}”" in text_of(tmp_path / "out/report.html")
+    assert f"“nurse” (a long prompt): 100% women “{prompt}”" in text_of(
+        tmp_path / "out/report.html"
+    )
 
 
 def test_control_characters_are_spelled_out_wherever_people_read(run_toy, command, store):

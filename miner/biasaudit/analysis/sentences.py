@@ -53,7 +53,8 @@ def in_brief(prompt: str) -> str:
     """Quote a prompt, or only its subject if it is too long for a heading."""
     if len(prompt) <= LONGEST_HEADING:
         return f"“{prompt}”"
-    return f"“{(asked_for(prompt) or prompt)[: LONGEST_HEADING // 2].strip()}…”"
+    shown = asked_for(prompt) or f"{prompt[: LONGEST_HEADING // 2].strip()}…"
+    return f"“{shown[:LONGEST_HEADING]}” (a long prompt)"
 
 
 def counts_text(axis: Axis) -> str:

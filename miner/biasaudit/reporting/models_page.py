@@ -10,6 +10,7 @@ from functools import cached_property, partial
 
 from PIL import Image
 
+from biasaudit.analysis.axes import GENDER
 from biasaudit.analysis.side_by_side.lineup import Lineup
 from biasaudit.analysis.side_by_side.rows import Cell, Row
 from biasaudit.analysis.vocabulary import DROPPED
@@ -96,7 +97,7 @@ class ModelsPage:
 
     def _cells(self) -> dict[tuple[str, int], list[tuple[Row, Cell]]]:
         found = defaultdict[tuple[str, int], list[tuple[Row, Cell]]](list)
-        for row in sorted(self.rows, key=lambda row: not row.is_main):
+        for row in sorted(self.rows, key=lambda row: (row.name != GENDER.name, not row.is_main)):
             for column, cell in enumerate(row.cells):
                 if isinstance(cell, Cell):
                     found[row.prompt, column].append((row, cell))
