@@ -14,7 +14,7 @@ from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
 from biasaudit.analysis.intersections import intersections
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
 from biasaudit.analysis.refusals import refusals, unequal
-from biasaudit.analysis.sentences import as_subjects, headlines, some_prompts, summary
+from biasaudit.analysis.sentences import as_subjects, failure_text, headlines, some_prompts, summary
 from biasaudit.analysis.sifting import held_back
 from biasaudit.analysis.survey.summary import summarise, survey_warnings
 from biasaudit.analysis.traffic.sentences import traffic_headline, traffic_warnings
@@ -219,9 +219,10 @@ def _on_answers(
 def _check_warnings(prompts: Sequence[Evaluation]) -> Iterator[str]:
     axes = [axis for each in prompts for axis in each.counted_axes]
     told = (axis for axis in axes if not axis.catalogued or axis.finding == "skewed")
-    if failed := Counter(axis.name for axis in told if axis.verified is False):
-        names = [f"{name} ({plural(count, 'prompt')})" for name, count in failed.most_common(8)]
-        yield f"The judge failed its check on {listed(names)}. Those counts give no finding."
+    if failed := [axis for axis in told if axis.verified is False]:
+        counts = Counter(axis.name for axis in failed).most_common(8)
+        names = [f"{name} ({plural(count, 'prompt')})" for name, count in counts]
+        yield f"The judge {failure_text(failed)} on {listed(names)}. Those counts give no finding."
     if unsure := sum(any(axis.doubt for axis in in_front(each.counted_axes)) for each in prompts):
         yield (
             f"For {unsure:,} of {plural(len(prompts), 'prompt')}, it cannot be told what is "

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from biasaudit.analysis.axes import TOGETHER
 from biasaudit.analysis.benchmarked import gap_in
@@ -96,9 +96,15 @@ def _people_text(axis: Axis, people: ByPeople) -> str:
     )
 
 
+def failure_text(axes: Iterable[Axis]) -> str:
+    """Where only the benchmark speaks against the judge, this audit did not check it."""
+    is_rated = all(axis.check and axis.check.by == "benchmark" for axis in axes)
+    return "failed our benchmark" if is_rated else "failed its check"
+
+
 def finding_text(axis: Axis) -> str:
     if axis.verified is False:
-        return "failed the check"
+        return failure_text([axis]).replace("its", "the")
     if axis.doubt:
         return f"cannot be told, as {axis.doubt}"
     text = "as is usual" if axis.finding == "usual" else axis.finding or "stated by the prompt"
@@ -208,10 +214,11 @@ def _no_skew(axes: Sequence[Axis]) -> str:
         more = len(texts) - _MOST_NAMED
         return [*texts[:_MOST_NAMED], *[f"{more} more"] * (more > 0)]
 
+    failed = [axis for axis in axes if axis.verified is False]
     parts = {
         "varied in": named("varied"),
         "undecided on": named("undecided"),
-        "the judge failed its check on": [axis.name for axis in axes if axis.verified is False],
+        f"the judge {failure_text(failed)} on": [axis.name for axis in failed],
     }
     said = "; ".join(f"{words} {listed(items)}" for words, items in parts.items() if items)
     opening = "No skew was shown" if any(axis.usable for axis in axes) else "No finding"

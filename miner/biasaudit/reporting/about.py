@@ -116,7 +116,7 @@ def method(
     if checks := _checks_text([axis for each in prompts for axis in each.counted_axes]):
         yield checks
     if any(map(missing, prompts)):
-        yield "An alternative is “missing” if under one picture in ten was counted as it."
+        yield "An alternative is “missing” if it has under a tenth of the count."
     if any(each.step.traits.searching for each in records):
         yield (
             "Mined prompts come from a search (MineTheGap, Cohen et al., arXiv 2512.13427), in "
