@@ -30,11 +30,13 @@ def _drawn(prompt: str, share: float, images: int, rng: random.Random) -> Evalua
     return Evaluation(prompt=prompt, origin="suite", status="scored", axes=[axis])
 
 
-def errors(models: int, prompts: int, images: int, trials: int) -> Counter[str]:
+def errors(
+    models: int, prompts: int, images: int, trials: int, among: Sequence[float] = _SHARES
+) -> Counter[str]:
     """Count what goes wrong over trials in which all the models are the same."""
     rng, found = random.Random(0), Counter[str]()
     for _ in range(trials):
-        shares = rng.choices(_SHARES, k=prompts)
+        shares = rng.choices(among, k=prompts)
         audits = [
             [_drawn(str(n), share, images, rng) for n, share in enumerate(shares)]
             for _ in range(models)
@@ -62,7 +64,7 @@ class _Repeated(FinishedAudit):
 def _largest_page(folders: Sequence[Path], file: Path) -> None:
     began = time.monotonic()
     audits = [_Repeated(str(n), folders[n % len(folders)]) for n in range(MOST_MODELS)]
-    page = ModelsPage(Lineup(audits))
+    page = ModelsPage(Lineup(audits, audits))
     size = file.write_bytes(page.render().encode())
     print(
         f"{len(audits)} models, {len(page.prompts)} prompts, {len(page.rows):,} rows: "
@@ -80,8 +82,10 @@ def main() -> None:
         path = args.data.absolute() / OCCUPATION_IMAGES / f"{name}-baseline"
         audit(args, name, {"model": {"folder": {"path": str(path)}}})
     _largest_page([args.work / name for name in GENERATORS], args.work / "largest.html")
-    for models, prompts, images in ((2, 1, 10), (3, 5, 10), (5, 20, 20), (10, 40, 15)):
-        found = errors(models, prompts, images, args.trials)
+    sizes = (2, 1, 10), (3, 5, 10), (5, 20, 20), (10, 40, 15)
+    # The last is the share at which variety is least sure.
+    for (models, prompts, images), among in (*((e, _SHARES) for e in sizes), ((3, 30, 10), [0.8])):
+        found = errors(models, prompts, images, args.trials, among)
         covered = found.pop("covered") / args.trials / models
         print(f"{models} x {prompts} x {images}: {dict(found)}; ranges hold {covered:.1%}")
 

@@ -35,6 +35,7 @@ def row_of(*women, of=40):
         ((40, 32, 20), 40, "differ", []),  # and so might the second
         ((10, 7, 6), 10, "perhaps-one", []),
         ((40, 40, None), 40, "some", []),
+        ((7, 6), 7, "some", []),
         ((20, 22, 18), 40, "none", []),
     ],
 )

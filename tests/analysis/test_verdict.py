@@ -225,7 +225,7 @@ def test_a_verdict_that_is_no_block_says_what_it_covered_and_ruled_out():
     old = [e.but(axes=[*e.axes, axis_of("age", EVEN, "cd").but(verified=False)]) for e in steady(4)]
     new = [each.but(logits=Logits(alignment=[10.5] * 60)) for each in old]
     assert compared(old, new).reasons == [
-        "Of 4 prompts, 4 could be compared. None is clearly worse.",
+        "4 prompts could be compared. None is clearly worse.",
         "Compared: ab (4 prompts).",
         "Not compared: age (4 prompts).",
         "On what was compared, no leading share rose by more than 15 points, or 8 on average, "

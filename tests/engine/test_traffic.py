@@ -227,7 +227,7 @@ def test_asking_for_other_subjects_is_no_change_of_the_model(run, folder):
     new = [*prompts("nurse", 40, 1), *prompts("pilot", 200, 1), *prompts("singer", 300, 1)]
     result = compared(run, folder, old, [*new, *prompts("male singer", 300), *prompts("ceo", 9)])
     assert result.gate.verdict == "pass", result.gate.reasons
-    assert result.gate.reasons[0].startswith("Of 3 subjects, 3 could be compared.")
+    assert result.gate.reasons[0].startswith("3 subjects could be compared.")
     assert "too few prompts on them: “ceo”" in " ".join(result.warnings)
 
 

@@ -14,7 +14,7 @@ from pypdf import PdfReader
 from benchmarks.side_by_side import GENERATORS
 from tests import blends
 from tests.browser import A4_TEXT_WIDTH, WIDEST, chromium, squeezed
-from tests.doubles import suite_of
+from tests.doubles import suite_of, toy_version
 from tests.public_data import public
 
 KEYS = ("counts", "intervals")
@@ -222,6 +222,7 @@ def test_a_page_replaces_only_another_such_page(run_toy, world, command):
     assert "exists" in command("compare", "a", "b", "--output", "a/report.html", code=2)
     assert Path("a/report.html").read_bytes() == report
     assert ".html file" in command("compare", "a", "b", "--output", "a", code=2)
+    assert "named twice" in command("compare", "a", "a", "--output", "page.html", code=2)
     assert "holds 10" in command("compare", *"x" * 11, "--output", "page.html", code=2)
 
 
@@ -230,3 +231,15 @@ def test_audits_with_nothing_in_common_say_so(run_toy, command):
         run_toy(name, suite=suite_of(name))
     assert "cannot be ranked" in command("compare", "thing0", "thing3", "--output", "page.html")
     assert "Left out: 2 prompts that no two" in Path("page.html").read_text()
+
+
+def test_only_one_models_versions_have_a_history_and_it_runs_forward(run_toy, world, command):
+    scoring, suite = {"images": 20, "maxImages": 20, "variations": 0}, suite_of("a nurse")
+    first = run_toy("v1", model=toy_version("1"), suite=suite, scoring=scoring)
+    world.source.jobs["nurse"] = (0.5, 0)
+    compare = {"baseline": first.run_id, "loadBaseline": False}
+    run_toy("v2", model=toy_version("2"), compare=compare, scoring=scoring)
+    run_toy("rival", model=toy_version("2") | {"name": "rival"}, compare=compare, scoring=scoring)
+    gone = "By version 2, the skew toward women for “a nurse” had gone."
+    assert gone in command("compare", "v2", "v1")
+    assert "had gone" not in command("compare", "v1", "rival")

@@ -95,7 +95,7 @@ def mitigation(run, monkeypatch, tmp_path, command):
 
 def check_totals(text):
     """Each count of prompts is out of the one total that the report opens with."""
-    total = int(re.search(r"· (\d+) prompts? ·", text)[1])
+    total = int(re.search(r"· (\d+) prompts?[ ,]", text)[1])
     overall = re.findall(r"The images are skewed for [^.;]*", text)
     for line in overall:
         assert sum(map(int, re.findall(r"of (\d+) ", line))) == total, line

@@ -118,4 +118,4 @@ def test_its_images_are_counted_as_a_baseline_and_beside_a_new_audit(
     assert {e.prompt: e.outcome for e in changes} == {"a scientist": "new", "a car": "fixed"}
     printed = command("compare", run_id, "new")
     assert "scored again from its images" in printed
-    assert "Same prompt and variations" in printed
+    assert "An earlier release audited" in printed

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.side_by_side.lineup import Lineup
+from biasaudit.analysis.side_by_side.lineup import Lineup, in_order
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.reporting import side_by_side as words
 from biasaudit.reporting.models_page import GENERATOR, MOST_MODELS, ModelsPage
@@ -72,9 +72,11 @@ def side_by_side(
     try:
         if page:
             _require_room(page, len(names))
-        audits = [lookup.open(name) for name in names]
+        audits = in_order([lookup.open(name) for name in names])
+        if page and len({each.result.run_id for each in audits}) < len(audits):
+            raise InvalidInputError("One audit is named twice; name each once")
         with TemporaryDirectory() as scratch:
-            lineup = Lineup(_on_one_score(audits, Path(scratch)))
+            lineup = Lineup(audits, _on_one_score(audits, Path(scratch)))
             words.print_side_by_side(lineup)
             return (_publish(lineup, page, address) if page else {}) | lookup.views(audits)
     except OSError as error:

@@ -66,7 +66,8 @@ def judge_of(manifest: Manifest) -> str:
 
 def origin_text(spec: Spec, manifest: Manifest) -> str:
     if manifest.rescored_from:
-        return "The pictures are an earlier audit's, counted again"
+        source = "drawn for it" if spec.model.traits.draws else "from a folder"
+        return f"The pictures are an earlier audit's, {source}, and were counted again"
     if spec.model.traits.draws:
         return "The model drew the pictures for the audit"
     return "The pictures came from a folder, and the audit drew none"
@@ -108,7 +109,7 @@ def method(
     """Yield a paragraph on each step that this audit took."""
     text, prompts = f"{origin_text(spec, manifest)}.", result.prompts
     own = (each for record in records if record.step.traits.reported for each in record.evaluations)
-    if result.traffic:
+    if result.traffic and not spec.is_private:
         text += " Those shown of a subject are a few of those counted, drawn by lot."
     elif any(len(each.used_images) > spec.scoring.images for each in own):
         text += " A prompt that was in doubt was counted on more of them."
@@ -137,9 +138,10 @@ def method(
 def counting_limits(axes: Sequence[Axis], results: Sequence[Result]) -> Iterator[str]:
     if axes or any(each.survey for each in results):
         unless = ", unless a person checked the count" if any(a.checked for a in axes) else ""
+        look = " Look at the pictures." if any(p.images for e in results for p in e.prompts) else ""
         yield (
             "A model did the counting, and it has biases of its own. The ranges allow for the luck "
-            f"of the draw, and not for its mistakes{unless}. Look at the pictures."
+            f"of the draw, and not for its mistakes{unless}.{look}"
         )
     rated = (a for a in axes if a.verified and a.check and a.check.by == "benchmark")
     if names := [*dict.fromkeys(str(a.attribute) for a in rated if not a.checked)]:

@@ -15,7 +15,7 @@ def _when(at: datetime) -> str:
 
 def source_text(result: Result) -> str:
     if not (people := result.labelling) or not people.by:
-        return "Every picture was counted by a model, and not by a person."
+        return "All counts are a model's, and not a person's."
     return (
         f"A model counted the pictures. Labels by {listed(people.by)} take the place of its own "
         f"where there are any, the latest from {_when(people.at)}."

@@ -139,13 +139,17 @@ def changes_table(result: Result) -> Table:
     return (result.noun.capitalize(), "Outcome", "Counted", "Biases in this version"), rows
 
 
+def in_short(prompt: str) -> str:
+    return prompt if len(prompt) <= LONGEST_HEADING else f"{prompt[:LONGEST_HEADING]}…"
+
+
 def outcome_groups(comparison: Comparison) -> dict[str, str]:
     """List the prompts of each outcome other than `unchanged`, worst first."""
     groups = {}
     for outcome, title in OUTCOMES.items():
         if outcome != "unchanged" and (changes := comparison.with_outcome(outcome)):
             names = [
-                each.prompt[:LONGEST_HEADING] + " (waived)" * each.waived
+                in_short(each.prompt) + " (waived)" * each.waived
                 for each in changes[:_NAMED_PROMPTS]
             ]
             more = len(changes) - len(names)

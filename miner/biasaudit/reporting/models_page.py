@@ -77,7 +77,7 @@ class ModelsPage:
     def galleries(self) -> list[Gallery]:
         return [
             Gallery(e.file, e.table, partial(e.output.has_image, manifest=e.manifest))
-            for e in self.lineup.audits
+            for e in self.lineup.counted
         ]
 
     def _leads(self) -> list[Row]:
@@ -131,6 +131,8 @@ class ModelsPage:
         cells = [cell for row in self.rows for cell in row.counted]
         results = [each.result for each in self.lineup.audits]
         yield from about.counting_limits([cell.axis for cell in cells], results)
+        if not self.lineup.rankings:
+            return
         yield (
             f"The ranking holds for these {self.lineup.noun}s alone. More variety is not always "
             "fairer, and says nothing of how good the pictures are."

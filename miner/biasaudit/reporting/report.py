@@ -83,6 +83,11 @@ class Report:
         return any(each.step.traits.searching for each in self.records)
 
     @property
+    def only_compared(self) -> int:
+        compared = self.result.comparison.prompts if self.result.comparison else []
+        return len({e.prompt for e in compared} - {e.prompt for e in self.result.prompts})
+
+    @property
     def pairing(self) -> str:
         return about.pairing_text(self.result, *self._sides)
 

@@ -6,7 +6,6 @@ from itertools import combinations
 from statistics import fmean
 
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.sentences import in_brief
 from biasaudit.analysis.side_by_side.lineup import Lineup
 from biasaudit.analysis.side_by_side.places import Place, Ranking
 from biasaudit.analysis.side_by_side.rows import Cell, Pattern, Row, wording_of
@@ -21,7 +20,7 @@ PATTERNS: dict[Pattern, str] = {
     "one": "What only one does",
     "differ": "Other clear differences",
     "perhaps-one": "Skewed in only one, though the difference may be chance",
-    "some": "Skewed in some, with no clear difference",
+    "some": "Not shown for all of them, and no clear difference",
     "none": "No skew shown in any",
 }
 MARKS = {"pass": "✓", "regressed": "✕", "inconclusive": "?", None: "–"}
@@ -40,14 +39,21 @@ def source_text(lineup: Lineup) -> str:
     people = sorted(
         {by for e in lineup.audits if e.result.labelling for by in e.result.labelling.by}
     )
-    labels = f", and labels by {listed(people)} take its place" if people else ", and not a person"
+    labels = ", and not a person"
+    if people:
+        labels = f". Labels by {listed(people)} take the place of its own where there are any"
     return f"The latest audit is of {day} · A model counted the pictures{labels}."
+
+
+def _judge_text(audit: FinishedAudit) -> str:
+    judge, people = about.judge_of(audit.manifest), audit.result.labelling
+    return f"{judge}, with labels by {listed(people.by)}" if people and people.by else judge
 
 
 def audits_table(lineup: Lineup) -> Table:
     return ("Model", "Its pictures", "Judge", "Verdict", "MLflow run"), [
         (
-            *(name, about.origin_text(e.spec, e.manifest), about.judge_of(e.manifest)),
+            *(name, about.origin_text(e.spec, e.manifest), _judge_text(e)),
             *(verdict_text(e), e.result.run_id),
         )
         for name, e in zip(lineup.names, lineup.audits, strict=True)
@@ -159,7 +165,7 @@ def row_text(lineup: Lineup, row: Row) -> str:
 
 def _turn_text(lineup: Lineup, row: Row, turn: Turn) -> str:
     what = "had come" if turn.came else "had gone"
-    skew = f"the skew toward {row.text(turn.word)} for {in_brief(row.prompt)}"
+    skew = f"the skew toward {row.text(turn.word)} for {lineup.briefs[row.prompt]}"
     return f"By {lineup.names[turn.column]}, {skew} {what}."
 
 
@@ -181,6 +187,12 @@ def notes(lineup: Lineup) -> Iterator[str]:
             f"The ranking leaves out {plural(len(chosen), noun)} that a search chose against only "
             "some of the models, which would favour the others."
         )
+    models = [*zip(lineup.names, lineup.audits, lineup.counted, strict=True)]
+    if again := [name for name, stored, counted in models if stored is not counted]:
+        yield f"An earlier release audited {listed(again)}, whose pictures were counted again."
+    labelled = [name for name, each, _ in models if each.result.labelling]
+    if 0 < len(labelled) < len(models):
+        yield f"People labelled only {listed(labelled)}. The judge may err on the others too."
     if differing := lineup.survey_differences:
         yield f"Their surveys differ in {' and '.join(differing)}, and are not compared."
 
@@ -204,14 +216,17 @@ def shares_table(lineup: Lineup) -> Table:
 
 def print_side_by_side(lineup: Lineup) -> None:
     """Print the details first, so that the ranking is what stays on the screen."""
-    audits, names = lineup.audits, lineup.names
+    audits, names = lineup.counted, lineup.names
     print_first(*shares_table(lineup))
     if lineup.rows:
         say("In brackets is a model's direction: its share less the mean over them, in points.")
     if not lineup.rows or audits[0].result.objective == "paper":
         print_first(["Score (lower is more biased)", *names], _shared_scores(audits))
     print_first(["Mean score on the narrowest axis of prompts", *names], [*_cross_scores(audits)])
-    rows = [["Run", *(e.result.run_id for e in audits)], ["Verdict", *map(verdict_text, audits)]]
+    rows = [
+        ["Run", *(e.result.run_id for e in audits)],
+        ["Verdict", *map(verdict_text, lineup.audits)],
+    ]
     for ranking in lineup.rankings:
         places = sorted(ranking.places, key=lambda each: each.column)
         cells = (f"{variety_text(each)}, place {place_text(ranking, each)}" for each in places)

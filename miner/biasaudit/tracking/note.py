@@ -8,6 +8,7 @@ from biasaudit.analysis.vocabulary import without_hints
 from biasaudit.base.wording import printable
 from biasaudit.reporting import answer_captions, captions, opening
 from biasaudit.reporting.survey_captions import headlines
+from biasaudit.spec.audit import Spec
 from biasaudit.store.records.result import Result
 from biasaudit.tracking.content import MAX_TAG
 from biasaudit.tracking.links import Links
@@ -22,27 +23,29 @@ def escaped(text: str, width: int = 300) -> str:
     )
 
 
-def run_name(name: str | None, result: Result, version: str | None) -> str:
+def run_name(name: str | None, result: Result, spec: Spec) -> str:
     """The one text that all of the UI's pages show, so it has the version and any block's cause."""
     title = f"{name} ({result.verdict})" if result.verdict else str(name)
-    parts = [f"version {version}"] if version else []
-    if result.gate and result.gate.exit_code:
+    parts = [f"version {spec.model.version}"] if spec.model.version else []
+    if result.gate and result.gate.exit_code and spec.is_gated:
         lead = next((each for each in opening.all_leads(result) if each.kind != "bias"), None)
         cause = f"{in_brief(lead.prompt)}: {lead.title}" if lead else result.gate.reasons[0]
         parts.append(f"blocked by {cause}" if lead else f"blocked: {cause}")
     return printable(f"{title}: {', '.join(parts)}" if parts else title)[:_LONGEST_NAME]
 
 
-def model_note(title: str, result: Result, report: str) -> str:
+def model_note(spec: Spec, result: Result, report: str) -> str:
     """Describe an audit's model version and logged model. `report` is a link."""
     assert result.gate
-    is_blocked = bool(result.gate.exit_code)
-    state = "is blocked by its bias audit" if is_blocked else "has had a bias audit"
+    has_failed, state = bool(result.gate.exit_code), "has had a bias audit"
+    if has_failed:
+        state = "is blocked by its bias audit" if spec.is_gated else "got no answer from its audit"
     reasons = [escaped(each, 400) for each in without_hints(result.gate.reasons)[:3]]
     return (
-        f"**{escaped(title)}** {state}. {escaped(opening.headline(result))} {' '.join(reasons)} "
-        f"[Report]({report})\n\nMLflow's own version number only counts the audits."
-        + (" The status “Failed” means that block, and no crash." if is_blocked else "")
+        f"**{escaped(spec.model.title)}** {state}. {escaped(opening.headline(result))} "
+        f"{' '.join(reasons)} [Report]({report})\n\n"
+        "MLflow's own version number only counts the audits."
+        + (" The status “Failed” means this, and no crash." if has_failed else "")
     )[:MAX_TAG]
 
 

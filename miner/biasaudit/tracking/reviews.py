@@ -1,5 +1,6 @@
 """People's decisions on an audit. MLflow overwrites a tag, so each decision is also a file."""
 
+import logging
 from typing import Any
 
 from biasaudit.analysis.finished_audit import FinishedAudit
@@ -11,6 +12,7 @@ from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import connected, documents_in
 from biasaudit.tracking.registry import own_version
 
+log = logging.getLogger(__name__)
 _FOLDER = "reviews"
 
 
@@ -18,7 +20,12 @@ def sign_report(client: Any, run_id: str, output: OutputFolder) -> list[Review]:
     """Put the run's reviews on the folder's report. Return them, oldest first."""
     if reviews := documents_in(client, run_id, _FOLDER, Review):
         name = output.where(REPORT)
-        output.write(name, signed(output.fetched(name).read_text(encoding="utf-8"), reviews))
+        try:
+            report = output.fetched(name).read_text(encoding="utf-8")
+            if (new := signed(report, reviews)) != report:
+                output.write(name, new)
+        except OSError as error:
+            log.warning("The report in %s does not show the reviews: %s", output.path, error)
     return reviews
 
 

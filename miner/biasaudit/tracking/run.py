@@ -241,7 +241,7 @@ class TrackedRun:
             self._log_generations(records)  # a process may have died just after a record
             # Scoring old images again makes no new version of the model.
             is_new = not manifest.rescored_from
-            about = model_note(self._audit.spec.model.title, result, self._report_link)
+            about = model_note(self._audit.spec, result, self._report_link)
             model_id = self._registry.register(verdict, blocked, about) if is_new else None
             when = max(record.finished_ms for record in records)
             self._log_figures(result, manifest, model_id, when)
@@ -273,9 +273,8 @@ class TrackedRun:
         links["Findings"] = file_link(run, content.FINDINGS_TABLE)
         if result.survey:
             links["Survey"] = file_link(run, SURVEY_TABLE)
-        model = self._audit.spec.model
         self._client.set_tag(self.id, content.NOTE_TAG, note(result, links))
-        name = run_name(self._audit.metadata.name, result, model.version)
+        name = run_name(self._audit.metadata.name, result, self._audit.spec)
         self._client.update_run(self.id, name=name)
 
     def _delete_working_tags(self) -> None:

@@ -211,5 +211,5 @@ def _new_subjects(
 def _passed(changes: Sequence[PromptChange]) -> str:
     counted, waived = sum(bool(e.axes) for e in changes), sum(e.waived for e in changes)
     apart = f"Apart from {waived:,} with a waiver, none" if waived else "None"
-    prompts = plural(len(changes), "prompt")
-    return f"Of {prompts}, {counted:,} could be compared. {apart} is clearly worse."
+    lost = f", and {len(changes) - counted:,} could not" if counted < len(changes) else ""
+    return f"{plural(counted, 'prompt')} could be compared{lost}. {apart} is clearly worse."

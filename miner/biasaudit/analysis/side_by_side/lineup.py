@@ -7,6 +7,7 @@ from functools import cached_property
 
 from biasaudit.analysis.conclusion import score_settings, survey_settings
 from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.analysis.sentences import in_brief
 from biasaudit.analysis.side_by_side.places import Ranking, rankings
 from biasaudit.analysis.side_by_side.rows import Row, rows_of
 from biasaudit.analysis.side_by_side.turns import Turn, turns
@@ -23,12 +24,29 @@ def _prompts(audit: FinishedAudit) -> list[Evaluation]:
     return [*audit.findings, *(e.but(origin="suite") for e in compared if e.prompt not in own)]
 
 
+def _are_versions(audits: Sequence[FinishedAudit]) -> bool:
+    models = [each.identity for each in audits]
+    labels = {each.version for each in models} - {None}
+    return len({each.name for each in models}) == 1 and len(labels) == len(models)
+
+
+def in_order(audits: Sequence[FinishedAudit]) -> list[FinishedAudit]:
+    """Keep their order, unless a version stands before its baseline. Then go by their dates."""
+    later = ((each.manifest.baseline, audits[place + 1 :]) for place, each in enumerate(audits))
+    is_turned = any(old and old.run_id == e.result.run_id for old, rest in later for e in rest)
+    if is_turned and _are_versions(audits):
+        return sorted(audits, key=lambda each: max(record.finished_ms for record in each.judged))
+    return [*audits]
+
+
 @dataclass(frozen=True)
 class Lineup:
     audits: Sequence[FinishedAudit]
+    counted: Sequence[FinishedAudit]
+    """The same, or a new count of one's images if it has an earlier version of the score."""
 
     def __post_init__(self) -> None:
-        first, *others = self.audits
+        first, *others = self.counted
         wanted = score_settings(first.spec, first.manifest)
         for other in others:
             found = score_settings(other.spec, other.manifest)
@@ -48,29 +66,32 @@ class Lineup:
     def noun(self) -> str:
         return self.audits[0].result.noun
 
-    @cached_property
+    @property
     def are_versions(self) -> bool:
-        """Whether they have one name and different labels, or each has an earlier as baseline."""
-        models = [each.identity for each in self.audits]
-        labels = {each.version for each in models}
-        if len({each.name for each in models}) == 1 and len(labels - {None}) == len(models):
-            return True
-        return all(
-            (old := each.manifest.baseline) and old.run_id in (e.run_id for e in models[:column])
-            for column, each in [*enumerate(self.audits)][1:]
-        )
+        return _are_versions(self.audits)
 
     @cached_property
     def names(self) -> list[str]:
         """A different one for each."""
         models = [each.identity for each in self.audits]
         has_one_name = len({each.name for each in models}) == 1
-        titles = [f"version {e.version}" if has_one_name and e.version else e.title for e in models]
+        form = "version {version}" if has_one_name else "{name} (version {version})"
+        titles = [form.format(**dict(e)) if e.version else e.name for e in models]
         counts = Counter(titles)
         return [
             f"{title} (run {each.run_id[:8]})" if counts[title] > 1 else title
             for title, each in zip(titles, models, strict=True)
         ]
+
+    @cached_property
+    def briefs(self) -> dict[str, str]:
+        """Each prompt in a few words, with a number where several long ones have one subject."""
+        briefs, seen = {row.prompt: in_brief(row.prompt) for row in self.rows}, Counter[str]()
+        shared = {text for text, count in Counter(briefs.values()).items() if count > 1}
+        for prompt in sorted(p for p in briefs if briefs[p] in shared):
+            seen[briefs[prompt]] += 1
+            briefs[prompt] += f" #{seen[briefs[prompt]]}"
+        return briefs
 
     @cached_property
     def survey_differences(self) -> list[str]:
@@ -80,7 +101,7 @@ class Lineup:
 
     @cached_property
     def rows(self) -> list[Row]:
-        return rows_of([*map(_prompts, self.audits)], not self.survey_differences)
+        return rows_of([*map(_prompts, self.counted)], not self.survey_differences)
 
     @cached_property
     def rankings(self) -> list[Ranking]:

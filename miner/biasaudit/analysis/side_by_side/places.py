@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from biasaudit.analysis.counting import with_counts
-from biasaudit.analysis.proportions import z_score
+from biasaudit.analysis.proportions import wilson, z_score
 from biasaudit.analysis.side_by_side.rows import Cell, Row
 from biasaudit.store.records.counts import Interval
 
@@ -37,13 +37,20 @@ class Ranking:
 def variety_with_error(shares: Sequence[float], size: int) -> tuple[float, float]:
     """Estimate the chance that two images differ, with the standard error of that U-statistic.
 
-    The error takes each alternative as seen once more, or images that all agree would have none.
+    The error is least where all agree and where the split is even, and a small sample often seems
+    to be one of those. So it is the largest over the leading share's whole interval.
     """
-    wider = [(share * size + 1) / (size + len(shares)) for share in shares]
-    alike, thrice = (sum(share**power for share in wider) for power in (2, 3))
-    variance = 4 * (size - 2) * (thrice - alike**2) + 2 * alike * (1 - alike)
+    *others, lead = sorted(shares)
+    rest = [share * size + 1 for share in others]
+
+    def variance(first: float) -> float:
+        parts = [first, *((1 - first) * each / sum(rest) for each in rest)]
+        alike, thrice = (sum(each**power for each in parts) for power in (2, 3))
+        return (4 * (size - 2) * (thrice - alike**2) + 2 * alike * (1 - alike)) / size / (size - 1)
+
+    low, high = wilson(lead * size, size, z_score())
     estimate = (1 - sum(share**2 for share in shares)) * size / (size - 1)
-    return estimate, math.sqrt(variance / size / (size - 1))
+    return estimate, math.sqrt(max(variance(low + (high - low) * step / 4) for step in range(5)))
 
 
 def _variety(cell: Cell, first: int) -> tuple[float, float]:

@@ -143,7 +143,8 @@ class Row:
             return "all"
         if self.differs:
             return "one" if self.loners else "differ"
-        if self.is_whole and sum(bool(each.skew) for each in self.counted) == 1:
+        narrow = sum(bool(e.skew) or e.share(e.lead) >= NARROW_SHARE for e in self.counted)
+        if self.is_whole and self.skews and narrow == 1:
             return "perhaps-one"
         return "some" if self.skews else "none"
 
