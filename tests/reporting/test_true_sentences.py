@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
+from biasaudit.analysis import benchmarked
 from biasaudit.engine import loading
+from biasaudit.reporting.templating import environment
 from tests.doubles import SMALL_SEARCH, ToySource, suite_of, use_models
 from tests.toy_people import BENCHMARKED, PeopleEmbedder, World
 
@@ -38,14 +40,17 @@ def people(monkeypatch):
     return world
 
 
-def folder(run, monkeypatch, tmp_path, command):
-    world = people(monkeypatch)
+def save_people(world, tmp_path):
     world.embedder = PeopleEmbedder(BENCHMARKED)
     for prompt, count in {"a nurse": 12, "a ceo": 12, "a male judge": 12, "a pilot": 2}.items():
         (images := tmp_path / "images" / prompt).mkdir(parents=True)
         for seed in range(count):
             world.source.picture(prompt, seed).save(images / f"{seed}.png")
-    run(model={"folder": {"path": "images"}}, scoring=FEW)
+    return {"folder": {"path": "images"}}
+
+
+def folder(run, monkeypatch, tmp_path, command):
+    run(model=save_people(people(monkeypatch), tmp_path), scoring=FEW)
     return {"folder", "benchmark"}
 
 
@@ -120,6 +125,21 @@ def test_an_unchecked_skew_is_not_called_one_in_any_total(run_toy, tmp_path):
     result = run_toy(suite=suite_of("thing4", "thing8"), scoring=scoring)
     assert result.headlines[0].startswith("The images are skewed for 0 of 2 prompts; 2 unconfirmed")
     assert "0 of 2 prompts skewed; 2 unconfirmed, toward" in result.headlines[1]
+
+
+def test_what_the_benchmark_overlooked_is_not_called_missing(run_toy, world, monkeypatch, tmp_path):
+    gender = {"passed": True, "overlooks": ["male"], "gap": "There it overlooked men."}
+    monkeypatch.setattr(benchmarked, "_FOUND", {BENCHMARKED: {"gender": gender}})
+    run_toy(model=save_people(world, tmp_path), scoring=FEW)
+    text = text_of(tmp_path / "out/report.html")
+    assert "Missing: a woman" in text
+    assert "Missing: a man" not in text
+    assert "There it overlooked men." in text
+
+
+def test_each_of_sixteen_classes_has_a_shade_of_its_own():
+    marks = environment().get_template("marks.html.jinja").module
+    assert len({marks.shade(row) for row in range(16)}) == 16
 
 
 def test_a_long_prompt_follows_its_subject_and_its_finding(run_toy, world, tmp_path):
