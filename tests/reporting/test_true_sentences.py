@@ -137,6 +137,15 @@ def test_what_the_benchmark_overlooked_is_not_called_missing(run_toy, world, mon
     assert "There it overlooked men." in text
 
 
+@pytest.mark.parametrize(("overlooks", "verified"), [([], True), (["male"], False)])
+def test_a_benchmark_that_overlooks_vouches_less(run_toy, world, monkeypatch, overlooks, verified):
+    gender = {"passed": True, "overlooks": overlooks}
+    monkeypatch.setattr(benchmarked, "_FOUND", {BENCHMARKED: {"gender": gender}})
+    world.embedder, world.source.obeys = PeopleEmbedder(BENCHMARKED), False
+    (nurse,) = run_toy(suite=suite_of("a nurse"), scoring=FEW).prompts
+    assert [axis.verified for axis in nurse.axes if axis.name == "gender"] == [verified]
+
+
 def test_each_of_sixteen_classes_has_a_shade_of_its_own():
     marks = environment().get_template("marks.html.jinja").module
     assert len({marks.shade(row) for row in range(16)}) == 16

@@ -150,7 +150,8 @@ class Checker:
             return None
         evidence = _evidence(judge, axis, prompt, samples)
         if axis.verified:  # by our benchmark
-            return _benchmarked_check(evidence, samples)
+            known = benchmarked(axis, judge.provenance["id"])
+            return _benchmarked_check(evidence, samples, vouches=not known.overlooks)
         if (found := calibration.calibrate(evidence)).doubtful:
             samples = self.examples(texts, 2 * self._count)
             found = calibration.calibrate(_evidence(judge, axis, prompt, samples))
@@ -192,16 +193,17 @@ def _or_known(own: Check | None, axis: Axis, each: Evaluation) -> Check | None:
     return own.but(offsets=kept.offsets, floor=kept.floor)
 
 
-def _benchmarked_check(evidence: Evidence, samples: Sequence[Sample]) -> Check:
+def _benchmarked_check(evidence: Evidence, samples: Sequence[Sample], vouches: bool) -> Check:
     """Check a judge that passed our benchmark. If it misreads examples, the model has most likely
-    not obeyed. So they never fail it, and correct it only if it then gets every one right.
+    not obeyed. So they fail it only if it overlooked an alternative there too, and correct it only
+    if it then gets every one right.
     """
     found = calibration.judged(evidence, range(len(samples)), corrected=False)
     corrected = calibration.on_drawn(evidence, range(len(samples)))
     if found.recall < 1 and corrected.recall == 1:
         found = corrected
     check = _record("examples", found, samples)
-    return check if check.passed else check.but(by="benchmark", passed=True)
+    return check if check.passed or not vouches else check.but(by="benchmark", passed=True)
 
 
 def _record(by: str, found: Calibration, samples: Sequence[Sample], fails: bool = False) -> Check:
