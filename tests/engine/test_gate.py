@@ -202,7 +202,7 @@ def test_users_text_stays_text_in_the_files_for_ci(gate, tmp_path):
     assert shown.count(" ".join(text.replace("\x07", r"\x07").split())) == 2
     assert str(tmp_path) not in page
     names = ElementTree.parse(tmp_path / "out/junit.xml").iterfind(".//testcase")
-    assert prompt.replace("\x07", " ") in [each.get("name") for each in names]
+    assert prompt.replace("\x07", r"\x07") in [each.get("name") for each in names]
 
 
 @pytest.mark.slow
