@@ -53,8 +53,9 @@ def test_what_holds_a_pod_up(audits):
                 ("Pending", "VolumeUnavailable", '"lost"'),
             ),
             "priority": ({"priorityClassName": "lost"}, ("Pending", "Forbidden", "lost")),
+            # A first mount may come before the node is allowed it, and is retried after 10 to 15 s.
             "slow": (
-                {"image": ABSENT_IMAGE, "startupDeadlineSeconds": 12},
+                {"image": ABSENT_IMAGE, "startupDeadlineSeconds": 30},
                 ("Failed", "ImagePullFailed", "startupDeadlineSeconds"),
             ),
             "late": (

@@ -56,7 +56,7 @@ def test_correcting_and_undoing_by_key_and_by_click(audit, server, serve, visit)
     second = page.locator("figcaption").nth(1).inner_text()
     for key in ("ArrowRight", "2"):
         page.keyboard.press(key)
-    expect(sentence).to_contain_text("39 women, 1 men")
+    expect(sentence).to_contain_text("39 women, 1 man")
     expect(page.locator("section").nth(1).locator("figcaption")).to_have_text(
         f"{second}QA: men. Judge: women."
     )
@@ -66,7 +66,7 @@ def test_correcting_and_undoing_by_key_and_by_click(audit, server, serve, visit)
     page.locator("figure img").first.click()
     expect(page.locator("#large-image")).not_to_have_js_property("naturalWidth", 0)
     page.keyboard.press("u")
-    expect(sentence).to_contain_text("37 women, 1 men, 1 unclear")
+    expect(sentence).to_contain_text("37 women, 1 man, 1 unclear")
     for key in ("Escape", "z", "z", "z"):
         page.keyboard.press(key)
     expect(sentence).to_contain_text("40 women: skewed")
