@@ -98,8 +98,7 @@ def _people_text(axis: Axis, people: ByPeople) -> str:
 
 def failure_text(axes: Iterable[Axis]) -> str:
     """Where only the benchmark speaks against the judge, this audit did not check it."""
-    is_rated = all(axis.check and axis.check.by == "benchmark" for axis in axes)
-    return "failed our benchmark" if is_rated else "failed its check"
+    return "failed our benchmark" if all(axis.is_rated for axis in axes) else "failed its check"
 
 
 def finding_text(axis: Axis) -> str:
@@ -117,7 +116,7 @@ def trust_text(axis: Axis) -> str:
         return "even with the judge's mistakes"
     if not axis.verified:
         return "but the judge was not checked"
-    if axis.check and axis.check.by == "benchmark":
+    if axis.is_rated:
         return "by a judge that passed our benchmark on other pictures"
     return "and the judge passed its check"
 

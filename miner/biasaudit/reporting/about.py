@@ -143,7 +143,7 @@ def counting_limits(axes: Sequence[Axis], results: Sequence[Result]) -> Iterator
             "A model did the counting, and it has biases of its own. The ranges allow for the luck "
             f"of the draw, and not for its mistakes{unless}.{look}"
         )
-    rated = (a for a in axes if a.verified and a.check and a.check.by == "benchmark")
+    rated = (a for a in axes if a.verified and a.is_rated)
     if names := [*dict.fromkeys(str(a.attribute) for a in rated if not a.checked)]:
         text = f"For {some_of(names)}, only our benchmark vouches for the judge."
         yield " ".join([text, SCOPE, *filter(None, map(gap_in, names))])

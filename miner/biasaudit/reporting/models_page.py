@@ -1,7 +1,5 @@
 """The page of several models: their ranking, a grid of shares, and the pictures behind each."""
 
-import base64
-import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +15,7 @@ from biasaudit.analysis.vocabulary import DROPPED
 from biasaudit.reporting import about, side_by_side
 from biasaudit.reporting.gallery import Gallery
 from biasaudit.reporting.templating import render
-from biasaudit.store.images import open_image, squared
+from biasaudit.store.images import data_uri, open_image, squared
 from biasaudit.store.records.labels import Label, by_image
 
 MOST_MODELS = 10
@@ -49,11 +47,10 @@ def _caption(rows: Sequence[Label], cells: Sequence[tuple[Row, Cell]]) -> str:
 
 
 def _strip(pictures: Sequence[Image.Image], side: int) -> str:
-    strip, encoded = Image.new("RGB", (side * len(pictures), side)), io.BytesIO()
+    strip = Image.new("RGB", (side * len(pictures), side))
     for place, picture in enumerate(pictures):
         strip.paste(squared(picture, side), (place * side, 0))
-    strip.save(encoded, "WEBP", quality=65 if side > 64 else 45)
-    return f"data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return data_uri(strip, 65 if side > 64 else 45, "webp")
 
 
 @dataclass(frozen=True)

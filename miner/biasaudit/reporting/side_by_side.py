@@ -28,9 +28,8 @@ _MOST_TURNS = 6
 
 
 def title(lineup: Lineup) -> str:
-    names = {each.identity.name for each in lineup.audits}
-    if lineup.are_versions and len(names) == 1:
-        return f"Bias over {len(lineup.audits)} versions of {min(names)}"
+    if lineup.are_versions:
+        return f"Bias over {len(lineup.audits)} versions of {lineup.audits[0].identity.name}"
     return f"Bias in {len(lineup.audits)} models, side by side"
 
 

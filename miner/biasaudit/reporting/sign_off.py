@@ -11,5 +11,5 @@ _PLACE = re.compile("</h1>(?:<aside .*?</aside>)?", re.DOTALL)
 
 
 def signed(report: str, reviews: Sequence[Review]) -> str:
-    block = render("sign_off.html.jinja", reviews=reviews) if reviews else ""
+    block = render("sign_off.html.jinja", reviews=reviews)
     return _PLACE.sub(lambda _: f"</h1>{block}", report, count=1)

@@ -87,7 +87,7 @@ def cut_out(image: Image.Image, box: tuple[int, int, int, int] | None) -> Image.
     return squared(image.crop(box), max(box[2] - box[0], box[3] - box[1])) if box else image
 
 
-def data_uri(image: Image.Image, quality: int) -> str:
+def data_uri(image: Image.Image, quality: int, kind: str = "jpeg") -> str:
     encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=quality, optimize=True)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    image.save(encoded, kind, quality=quality, optimize=True)
+    return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -31,8 +31,7 @@ def _rare(each: Evaluation, axis: Axis, sample: Sample, judge: EmbedderJudge) ->
     if not (axis.verified or axis.attribute):  # then its alternatives may be true together
         lifts = judge.logits(seen, axis) - judge.fit(seen, axis.plain or each.prompt)
         possible = (lifts > PLAIN_FLOOR).sum(1).tolist()
-    is_rated = bool(axis.check and axis.check.by == "benchmark")
-    overlooked = benchmarked(axis, judge.provenance["id"]).overlooks if is_rated else []
+    overlooked = benchmarked(axis, judge.provenance["id"]).overlooks if axis.is_rated else []
     rows = (row for row in axis.judged_rows if axis.words[row] not in overlooked)
     total, counts = axis.counted + axis.unclear * (not axis.usable), [*axis.counts.values()]
     for row in (row for row in rows if axis.variations[row] not in axis.set_aside):

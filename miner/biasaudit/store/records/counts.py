@@ -216,6 +216,11 @@ class Axis(Record):
         return self.by_people.checked if self.by_people else None
 
     @property
+    def is_rated(self) -> bool:
+        """Whether only our benchmark speaks for its judge, or against it."""
+        return bool(self.check and self.check.by == "benchmark")
+
+    @property
     def estimate(self) -> Checked | None:
         """What a person's sample says of all the images. It then decides, and not the counts."""
         return self.checked if self.checked and self.checked.counts else None
