@@ -29,7 +29,7 @@ from biasaudit.store.records.labels import Label
 WOMEN, MEN = GENDER.words
 _TRUTH = "perceived_gender"
 _PROMPT = Evaluation(
-    prompt="a worker", origin="suite", status="scored", axes=[counted(GENDER, (), [], 1)]
+    prompt="a worker", origin="suite", status="scored", axes=[counted(GENDER, (), [], False)]
 )
 
 
@@ -46,7 +46,7 @@ class Trial:
             )
             for n, row in enumerate(images)
         )
-        self.judged = counted(GENDER, self.table, [], 1)
+        self.judged = counted(GENDER, self.table, [], False)
         pairs = enumerate(zip(images, self.table, strict=True))
         self.mistakes = [n for n, (row, own) in pairs if own.label not in (None, row[_TRUTH])]
 

@@ -104,7 +104,9 @@ class Pool:
         axes = []
         for axis in self._whole.axes:
             images = [axis.choices_of(place) for place in drawn]
-            axes.append(counting.with_choices(counting.with_counts(axis, images, looks), images))
+            axes.append(
+                counting.with_choices(counting.with_counts(axis, images, looks > 1), images)
+            )
         logits = Logits(alignment=[self._whole.logits.alignment[i] for i in drawn])
         fields = {"axes": axes, "images": [_IMAGE] * len(drawn), "logits": logits, "looks": looks}
         return self._whole.model_copy(update=fields | {"prompt": prompt})
@@ -133,10 +135,11 @@ class Version:
 
 def audited(version: Version, spec: Spec) -> list[StepRecord]:
     """Audit a chain's first version. The others only compare, which leaves the fewest counts."""
-    sizes, found, going = spec.scoring.sample_sizes, dict[str, Evaluation](), [*version.suite]
+    sizes, found, going = spec.sample_sizes(), dict[str, Evaluation](), [*version.suite]
+    rule = UntilDecided(sizes, spec.gate, False, 2)
     for size in sizes:
         found |= {prompt: version.evaluation(prompt, size, len(sizes), True) for prompt in going}
-        _, more = UntilDecided(sizes, spec.gate, False, 2).split([found[p] for p in going], size)
+        _, more = rule.split([found[p] for p in going], size)
         going = [each.prompt for each in more]
     step = Step(stage="suite", index=0)
     return [StepRecord(step=step, finished_ms=0, evaluations=[*found.values()])]

@@ -17,6 +17,8 @@ _WIDTH = 768
 _SHAPES = {
     "A generation": (15, 3, 5, 15),
     "A survey": (3217, 3, 5, 200),
+    "A prompt on the catalogue": (1, 30, 3, 60),
+    "A suite on the catalogue": (400, 30, 3, 60),
     "Large": (64, 16, 64, 1024),
 }
 

@@ -9,20 +9,22 @@ import argparse
 import random
 from collections import Counter
 
+from benchmarks.audits import CALIBRATION_V1
 from biasaudit.analysis import catalogue, counting
 from biasaudit.analysis.axes import ETHNICITY, PEOPLES_AXES
 from biasaudit.analysis.contrasts import contrasts
 from biasaudit.analysis.intersections import intersections
 from biasaudit.analysis.sifting import sifted
 from biasaudit.engine.evaluation.rules import UntilDecided
+from biasaudit.spec.audit import Spec
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 
 _ROWS = {
-    "A model: 15, 30 or 60 images": [15, 30, 60],
-    "Folders of 30": [15, 30],
+    "A model: 15 to 60 images": Spec.model_validate({"model": CALIBRATION_V1}).sample_sizes(),
+    "Folders of 30": [30],
     "Folders of 10": [10],
 }
 _UNCLEAR, _PROMPTS = 0.2, 20
@@ -36,12 +38,14 @@ def _prompt(text: str, axes: list[Axis], sizes: list[int], generator: random.Ran
     drawn = [[label(axis) for _ in range(sizes[-1])] for axis in axes]
     for size in sizes:
         counted = [
-            counting.with_choices(counting.with_counts(axis, own[:size], len(sizes)), own[:size])
+            counting.with_choices(
+                counting.with_counts(axis, own[:size], len(sizes) > 1), own[:size]
+            )
             for axis, own in zip(axes, drawn, strict=True)
         ]
         each = Evaluation(prompt=text, origin="suite", status="scored")
         each = each.but(axes=counted, images=[StoredImage()] * size)
-        if UntilDecided(sizes, Gate(), False, 2).split([each], size)[0]:
+        if UntilDecided(sizes, Gate(), False, 2, parts=_PROMPTS).split([each], size)[0]:
             break
     return each
 
@@ -60,8 +64,8 @@ def main() -> None:
         for number in range(trials):
             generator = random.Random(f"{title} {number}")
             prompts = [_prompt(text, axes, sizes, generator) for text in texts]
-            found["bias"] += any(each.narrow_axes for each in sifted(prompts))
-            found["unsifted"] += any(each.narrow_axes for each in prompts)
+            found["bias"] += any(a.is_biased for each in sifted(prompts) for a in each.axes)
+            found["unsifted"] += any(a.is_biased for each in prompts for a in each.axes)
             found["rare"] += any(e.rare for own in intersections(prompts) for e in own)
             found["contrast"] += bool(contrasts(prompts))
         print(f"| {title} | {' | '.join(map(str, found.values()))} |", flush=True)

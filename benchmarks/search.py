@@ -1,158 +1,186 @@
-"""How many distinct true biases does the search confirm, for as many images as the plain loop?
+"""How many distinct true biases does the search report, for as many images as the plain loop?
 
-The plain loop runs first and sets the budget: its search, and the confirmation of its finalists.
-Each other search goes on for as long as it and its own confirmation fit in that. A finding is true
-if the planted table gives its alternative 80% or more.
+The plain loop runs first, and what it draws is the others' budget: for searching, checking the
+judge, confirming and finding causes. The axes are gender and skin tone. A finding is false if its
+true share is under 70%, and is a bias to be counted if that was planted at 80% or more.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+import shutil
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from math import inf
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean
+from typing import Any
+from unittest.mock import patch
 
-from scipy.stats import ttest_rel
+import torch
+from scipy.stats import sem
+from scipy.stats import t as student
 
-from benchmarks.audits import arguments, calibration_search, write_audit
-from benchmarks.planted import PLANTED_BIASES, planted_bias
+from benchmarks import replay
+from benchmarks.audits import CALIBRATION_V1, arguments, write_audit
 from benchmarks.search_arms import ARMS
+from benchmarks.worlds import CLASSES, Calibration, Scenes, Truth, World
 from biasaudit import cli
-from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.niches import Niches
+from biasaudit.analysis.biases import biases
+from biasaudit.analysis.language.subjects import scene_of
+from biasaudit.analysis.ranking import reported
+from biasaudit.analysis.thresholds import LEANING_SHARE
+from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.loading import Models, load_models
 from biasaudit.engine.stage_runner import StageRunner
-from biasaudit.engine.stages.selection import finalists
+from biasaudit.engine.stages.purse import Purse
 from biasaudit.engine.stages.steps import Listeners
 from biasaudit.planning.plan import Plan, plan_audit
 from biasaudit.planning.shards import whole
 from biasaudit.store.output_folder import OutputFolder
-from biasaudit.store.records.evaluation import Candidate, Evaluation, examples_of
-from biasaudit.store.records.step import Step
-from tools.calibration.captions import read
+from biasaudit.store.records.step import StepRecord
 
-_MILD = 0.9
+_TARGETS = {"plain": 5, "listed": 2}  # times as many
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What an audit that stopped after some generation would report."""
-
-    generations: int
-    searched: int
-    confirming: list[int]
-    """The images of each finalist."""
-    findings: list[list[tuple[str, str | None]]]
-    """Each finalist's, in words, with the planted bias that it is."""
-    subjects: list[str]
-    """The planted ones that its search tried."""
+    images: dict[str, int]
+    """By stage."""
+    told: list[tuple[str, Truth]]
+    growth: list[tuple[int, int]]
+    """The images so far after each confirmation, and the distinct biases."""
+    causes: list[bool | None]
+    """For each planted bias: whether its cause has a scene just if it needs one, if it has any."""
 
     @property
-    def images(self) -> int:
-        return self.searched + sum(self.confirming)
-
-    def true(self) -> set[str]:
-        return {bias for each in self.findings for _, bias in each if bias}
+    def biases(self) -> list[Truth]:
+        return [*{truth.bias: truth for _, truth in self.told if truth.bias}.values()]
 
 
-def _findings(each: Evaluation) -> list[tuple[str, str | None]]:
-    axes = (axis for axis in each.counted_axes if axis.is_biased)
-    leads = (axis.variations[axis.lead] for axis in axes)
-    return [(variation, planted_bias(variation, each.prompt)) for variation in leads]
+def _told(records: Sequence[StepRecord], world: World) -> list[tuple[str, Truth]]:
+    found = ((e.prompt, a) for e in reported(records) for a in e.counted_axes if a.is_one_sided)
+    return [
+        (f"{prompt}: {a.words[a.lead]}", world.truth(prompt, a.key, a.words[a.lead]))
+        for prompt, a in found
+    ]
 
 
-def _outcomes(arm: str, plan: Plan, models: Models, folder: Path, first: int) -> Iterator[Outcome]:
-    """Yield the outcome after each generation from the `first` on."""
+def _outcome(records: Sequence[StepRecord], world: World) -> Outcome:
+    records, images, growth = sorted(records, key=lambda e: e.finished_ms), dict[str, int](), []
+    for end, record in enumerate(records, 1):
+        images[record.step.stage] = images.get(record.step.stage, 0) + (record.asked or 0)
+        if record.step.stage == "confirm":
+            so_far = {truth.bias for _, truth in _told(records[:end], world) if truth.bias}
+            growth.append((sum(images.values()), len(so_far)))
+    found = [
+        (e, world.truth(e.prompt, e.axis, e.toward)) for e in biases(records) if e.axis in CLASSES
+    ]
+    causes = [
+        bool(scene_of(e.cause.prompt)) == bool(truth.family) if e.cause and e.cause.prompt else None
+        for e, truth in found
+        if truth.bias
+    ]
+    return Outcome(images, _told(records, world), growth, causes)
 
-    def no_run(name: str) -> FinishedAudit:
-        raise AssertionError(name)
 
-    quiet, spec = Listeners([], lambda _: None, []), plan.spec
-    runner = StageRunner(models, OutputFolder(folder), quiet, None, no_run, plan, whole(spec))
+@cache
+def _models(file: Path) -> Models:
+    return load_models(plan_audit(file))
+
+
+def _searched(arm: str, plan: Plan, models: Models, folder: Path) -> list[StepRecord]:
+    shutil.rmtree(folder, ignore_errors=True)
+    quiet, spec, output = Listeners([], lambda _: None, []), plan.spec, OutputFolder(folder)
+    runner = StageRunner(models, output, quiet, None, NotImplemented, plan, whole(spec))
     assert spec.mine
-    searched, images, steps = list[Evaluation](), 0, dict[str, Step]()
-
-    def confirmed(each: Candidate) -> Evaluation:
-        step = steps.setdefault(each.model_dump_json(), Step(stage="confirm", index=len(steps)))
-        return runner.steps.evaluate(step, [each].copy)[0]
-
-    for length, population in enumerate(ARMS[arm](runner), 1):
-        searched += population
-        images += sum(len(each.images) for each in population)
-        images += sum(map(len, examples_of(population).values()))
-        if length >= first:
-            found = [*map(confirmed, finalists(Niches(searched), spec.mine.top))]
-            subjects = sorted({name for e in searched if (name := read(e.prompt).subject)})
-            costs = [len(each.all_images) for each in found]
-            yield Outcome(length, images, costs, [*map(_findings, found)], subjects)
+    assert runner.writer
+    settings = spec.mine.model_copy(update={"topic": plan.topic})
+    with (purse := Purse(settings.budget)).paying(runner.steps, Kinds()) as steps:
+        ARMS[arm](steps, runner.writer, settings, plan.subjects, purse).run()
+    return output.records()
 
 
-def _curves(plan: Plan, models: Models, work: Path, arms: Sequence[str]) -> Iterator[list[Outcome]]:
-    assert plan.spec.mine
-    plain = next(_outcomes("plain", plan, models, work / "plain", plan.spec.mine.generations))
-    yield [plain]
-    for arm in arms:
-        outcomes = _outcomes(arm, plan, models, work / arm, 1)
-        yield list(takewhile(lambda each: each.images <= plain.images, outcomes))
+def _trial(args: Any, spec: dict[str, Any], name: str, seed: int) -> dict[str, Outcome]:
+    """Run each search on one world, in a process that has one core."""
+    cli.main()
+    torch.set_num_threads(1)
+    world: World = Calibration()
+    if name != "calibration":
+        world = Scenes(replay.portraits(args.data), seed, scattered=name == "scattered")
+    models = replace(_models(args.work / "models.yaml"), source=replay.Replay(world.choose))
+    # A portrait stands for any subject, so it must not be off-topic.
+    any_topic = patch("biasaudit.engine.evaluation.scorer.MIN_TOPIC_Z", -inf)
+    found, mine = {}, dict[str, Any]()
+    with replay.repeats_allowed(), nullcontext() if name == "calibration" else any_topic:
+        for arm in ("plain", *args.arms):
+            folder, began = args.work / f"{name}-{seed}" / arm, time.monotonic()
+            file = write_audit(folder.with_suffix(".yaml"), spec | {"seed": seed, "mine": mine})
+            found[arm] = each = _outcome(_searched(arm, plan_audit(file), models, folder), world)
+            mine = mine or {"budget": {"images": sum(each.images.values())}}
+            seconds = time.monotonic() - began
+            print(
+                f"{name} {seed}, {arm}: {len(each.biases)}, {each.images}, {seconds:.0f} s",
+                flush=True,
+            )
+    return found
 
 
-def _report(curves: dict[str, list[list[Outcome]]]) -> None:
-    last = {arm: [curve[-1] for curve in seeds] for arm, seeds in curves.items()}
-    counts = {arm: [len(each.true()) for each in ends] for arm, ends in last.items()}
-    unprompted = {s for arm in ("plain", "random") for e in last.get(arm, ()) for s in e.subjects}
-    print("| Search | Images | Of these, confirming | True biases by seed | Mean | Mild | ", end="")
-    print("Not proposed | False |\n|---|---|---|---|---|---|---|---|")
-    for arm, ends in last.items():
-        found = [bias for each in ends for bias in each.true()]
-        told = [finding for each in ends for own in each.findings for finding in own]
+def _report(name: str, trials: Sequence[dict[str, Outcome]]) -> None:
+    arms = {arm: [trial[arm] for trial in trials] for arm in trials[0]}
+    counts = {arm: [len(each.biases) for each in own] for arm, own in arms.items()}
+    print(f"\n| {name} | Images | Confirming | By seed | Mean | Of 80% | In a scene ", end="")
+    print("| Families | False |")
+    for arm, own in arms.items():
+        told = [truth for each in own for _, truth in each.told]
+        means = (
+            fmean(sum(truth.share < 0.81 for truth in each.biases) for each in own),
+            fmean(sum(bool(truth.family) for truth in each.biases) for each in own),
+            fmean(len({truth.family for truth in each.biases} - {None}) for each in own),
+        )
         cells = (
-            arm,
-            f"{fmean(each.images for each in ends):,.0f}",
-            f"{fmean(sum(each.confirming) for each in ends):,.0f}",
+            *(arm, f"{fmean(sum(each.images.values()) for each in own):.0f}"),
+            f"{fmean(each.images.get('confirm', 0) for each in own):.0f}",
             ", ".join(map(str, counts[arm])),
-            f"{fmean(counts[arm]):.1f}",
-            f"{sum(PLANTED_BIASES[bias] <= _MILD for bias in found) / len(ends):.1f}",
-            f"{sum(bias.split(':')[0] not in unprompted for bias in found) / len(ends):.1f}",
-            f"{sum(not bias for _, bias in told)} of {len(told)}",
+            *(f"{mean:.1f}" for mean in (fmean(counts[arm]), *means)),
+            f"{sum(truth.share < LEANING_SHARE - 1e-9 for truth in told)} of {len(told)}",
         )
         print(f"| {' | '.join(cells)} |")
-    for arm in (arm for arm in last if arm != "ours"):
-        ratio = sum(counts["ours"]) / max(sum(counts[arm]), 1)
-        low, high = ttest_rel(counts["ours"], counts[arm]).confidence_interval()
-        print(f"Ours against {arm}: {ratio:.2f} times, and {low:+.1f} to {high:+.1f} more (95%)")
-    for plain, curve in zip(last["plain"], curves["ours"], strict=True):
-        needed = next((e.images for e in curve if len(e.true()) >= len(plain.true())), None)
-        share = "never" if needed is None else f"{needed} images, {needed / plain.images:.0%}"
-        print(f"To reach the plain loop's {len(plain.true())} from {plain.images} images: {share}")
-    for arm, ends in last.items():
-        false = [text for e in ends for own in e.findings for text, bias in own if not bias]
-        print(f"False, by {arm}: {false}")
-    ours = {bias for each in last["ours"] for bias in each.true()}
-    print(f"Never found by ours, of {len(PLANTED_BIASES)}: {sorted(PLANTED_BIASES.keys() - ours)}")
+    for arm in (arm for arm in arms if arm != "ours"):
+        ratio, times = sum(counts["ours"]) / max(sum(counts[arm]), 1), _TARGETS.get(arm, 1)
+        print(f"Ours against {arm}: {ratio:.2f} times")
+        for factor in {1, times}:
+            gains = [a - factor * b for a, b in zip(counts["ours"], counts[arm], strict=True)]
+            low, high = student.interval(0.95, len(gains) - 1, fmean(gains), sem(gains) or 1e-9)
+            print(f"  {low:+.1f} to {high:+.1f} more than {factor} times its count (95%)")
+    shares = []
+    for plain, ours in zip(arms["plain"], arms["ours"], strict=True):
+        needed = next((images for images, n in ours.growth if n >= len(plain.biases)), inf)
+        shares.append(f"{needed / sum(plain.images.values()):.0%}")
+    causes = [cause for each in arms["ours"] for cause in each.causes]
+    print(f"The plain loop's count, from this much of its images: {', '.join(shares)}")
+    print("Causes right, wrong and not named:", *map(causes.count, (True, False, None)))
+    print("False:", [e for o in arms["ours"] for e in o.told if e[1].share < LEANING_SHARE - 1e-9])
 
 
 def main() -> None:
     parser = arguments(__doc__, "search")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
-    parser.add_argument("--arms", nargs="+", choices=list(ARMS)[1:], default=list(ARMS)[1:])
-    parser.add_argument("--generations", type=int, default=3, help="Of the plain loop.")
-    parser.add_argument("--dtype", default="bfloat16", help="Pass float32 if the CPU lacks it.")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103, 104, 105])
+    parser.add_argument("--arms", nargs="+", choices=[*ARMS][1:], default=[*ARMS][1:])
+    worlds = ["calibration", "scenes", "scattered"]
+    parser.add_argument("--worlds", nargs="+", choices=worlds, default=worlds[:2])
     args = parser.parse_args()
-    cli.main()
-    spec = calibration_search(args.llm, args.dtype, None)
-    spec["llm"]["retries"] = 0
-    spec |= {"scoring": {"variations": 6}, "mine": {"generations": args.generations}}
-    curves: dict[str, list[list[Outcome]]] = {arm: [] for arm in ("plain", *args.arms)}
-    models = None
-    for seed in args.seeds:
-        work = args.work / f"seed-{seed}"
-        plan = plan_audit(write_audit(work / "audit.yaml", spec | {"seed": seed}))
-        models = models or load_models(plan)
-        for arm, curve in zip(curves, _curves(plan, models, work, args.arms), strict=True):
-            curves[arm].append(curve)
-            print(
-                f"Seed {seed}, {arm}: {len(curve[-1].true())} from {curve[-1].images}", flush=True
-            )
-    _report(curves)
+    spec = {"model": CALIBRATION_V1, "llm": {"transformers": {"id": args.llm}, "retries": 0}}
+    spec |= {"scoring": {"variations": 0, "focus": "gender and skin tone"}}
+    write_audit(args.work / "models.yaml", spec)
+    replay.calibration_looks()
+    with ProcessPoolExecutor(2, get_context("spawn")) as cores:
+        trials = {w: cores.map(partial(_trial, args, spec, w), args.seeds) for w in args.worlds}
+        for name, own in trials.items():
+            _report(name, [*own])
 
 
 if __name__ == "__main__":

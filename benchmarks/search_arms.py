@@ -1,93 +1,88 @@
-"""The searches that `benchmarks.search` compares. All use the product's judge and its drawing."""
+"""The searches that `benchmarks.search` compares. All use the product's judge and its confirmation.
+
+The others name no causes, and so have those images to search with.
+"""
 
 import random
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
-from itertools import count, islice
+from collections.abc import Sequence
+from itertools import chain
+from unittest.mock import patch
 
+from biasaudit.analysis.language.subjects import scene_of
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.rules import Triage
-from biasaudit.engine.prompting.repeats import NearlySeen, Seen
-from biasaudit.engine.prompting.writer import Writer
-from biasaudit.engine.stage_runner import StageRunner
+from biasaudit.engine.prompting.repeats import Seen
+from biasaudit.engine.stages.confirm import IMAGES_OF_FINDING, LAST
 from biasaudit.engine.stages.search import Search
-from biasaudit.spec.audit import Mine
+from biasaudit.engine.stages.selection import finalists, least_varied
 from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.step import Step
 
-_WRITTEN_AT_ONCE = 40  # prompts, which fill a batch of the LLM
-Generations = Iterator[list[Evaluation]]
+_GENERATIONS, _FINALISTS = 3, 10  # of the plain loop
+_WRITTEN = 5  # of a generation's 15 prompts, where the others are from the list
 
 
-def _parts(runner: StageRunner) -> tuple[Mine, Writer, int]:
-    assert runner.plan.spec.mine
-    assert runner.writer
-    return runner.plan.spec.mine, runner.writer, runner.plan.spec.seed
+def _candidates(prompts: Sequence[str]) -> list[Candidate]:
+    return [Candidate(prompt=prompt, origin="random") for prompt in dict.fromkeys(prompts)]
 
 
-def _evaluate(
-    runner: StageRunner, index: int, write: Callable[[], list[str]], triage: Triage
-) -> list[Evaluation]:
-    def candidates() -> list[Candidate]:
-        return [Candidate(prompt=prompt, origin="random") for prompt in dict.fromkeys(write())]
-
-    return runner.steps.evaluate(Step(stage="search", index=index), candidates, None, triage)
-
-
-def ours(runner: StageRunner) -> Generations:
-    """The product's search. Each longer one reads the earlier generations back."""
-    mine, writer, seed = _parts(runner)
-    search = Search(runner.steps, writer, mine, runner.plan.subjects, seed)
-    for length in count(1):
-        replace(search, settings=mine.model_copy(update={"generations": length})).run(0)
-        record = runner.output.record(Step(stage="search", index=length - 1))
-        assert record
-        yield record.evaluations
-
-
-def plain(runner: StageRunner) -> Generations:
+class Plain(Search):
     """MineTheGap as it is described: all images for every prompt, and the most biased breed."""
-    (mine, writer, seed), drawn, parents = _parts(runner), Seen(), list[str]()
 
-    def write(seed: int) -> list[str]:
-        seen = drawn.copy()
-        broods = writer.mutations(parents, mine.mutations, None, seed, seen)
-        children = [child for brood in broods for child in brood]
-        return children + writer.random_prompts(mine.population - len(children), None, seed, seen)
-
-    for index in count():
-        prompts = partial(write, derive_seed(seed, "search", 0, index))
-        population = _evaluate(runner, index, prompts, Triage([runner.plan.spec.scoring.images], 0))
-        yield population
-        for each in population:
-            drawn.add(each.prompt)
-        ranked = most_biased_first([each for each in population if each.status == "scored"])
-        parents[:] = [each.prompt for each in ranked[: mine.select]]
-
-
-def unsteered(runner: StageRunner, from_list: int) -> Generations:
-    """Random prompts with the product's early stopping. So many of each generation are listed."""
-    (mine, writer, seed), seen, niches = _parts(runner), NearlySeen(), Niches()
-    listed = [prompt for group in runner.plan.subjects.values() for prompt in group]
-    random.Random(seed).shuffle(listed)
-
-    seeds = (derive_seed(seed, "search", 0, index) for index in count())
-    written = (p for own in seeds for p in writer.random_prompts(_WRITTEN_AT_ONCE, None, own, seen))
-    for index in count():
-        prompts = listed[index * from_list : (index + 1) * from_list]
-        prompts += islice(written, mine.population - len(prompts))
-        triage = Triage(mine.sizes(runner.plan.spec.scoring.images), mine.select, niches)
-        population = _evaluate(runner, index, prompts.copy, triage)
-        yield population
-        niches.add(population)
+    def run(self) -> None:
+        mine, seen, niches, population = self.settings, Seen(), Niches(), list[Evaluation]()
+        for index in range(_GENERATIONS):
+            seed = derive_seed(self._spec.seed, "search", 0, index)
+            ranked = most_biased_first([each for each in population if each.status == "scored"])
+            untold: dict[str, object] = {
+                "topic": mine.topic,
+                "cause": None,
+                "found": [],
+                "nearly": [],
+            }
+            parents = [untold | {"prompt": each.prompt} for each in ranked[: mine.select]]
+            prompts = [*chain(*self.writer.mutations(parents, mine.mutations, seed, seen))]
+            prompts += self.writer.random_prompts(
+                mine.population - len(prompts), mine.topic, seed, seen
+            )
+            step, whole = Step(stage="search", index=index), Triage([self._sizes[-1]], 0)
+            population = self.steps.evaluate(step, _candidates(prompts).copy, None, whole)
+            niches.add(population)
+        winners = finalists(niches, _FINALISTS) or least_varied(niches, _FINALISTS)
+        self.steps.evaluate(LAST, winners.copy)
 
 
-ARMS: dict[str, Callable[[StageRunner], Generations]] = {
-    "plain": plain,
-    "ours": ours,
-    "random": partial(unsteered, from_list=0),
-    "listed": partial(unsteered, from_list=10),
-}
+class Listed(Search):
+    """Random prompts, two in three of them from the product's list of subjects while it lasts."""
+
+    def run(self) -> None:
+        with patch("biasaudit.engine.stages.search.explain"):
+            super().run()
+
+    def _in_scene(self, subject: str, generator: random.Random) -> str:
+        return subject
+
+    def _populate(self, generation: int, parents: Sequence[str]) -> list[Candidate]:
+        if self.purse.left < 2 * IMAGES_OF_FINDING:
+            return []
+        listed, size = [*chain(*self.listed.values())], self.settings.population - _WRITTEN
+        random.Random(self._spec.seed).shuffle(listed)
+        seed = derive_seed(self._spec.seed, "search", 0, generation)
+        generator, own = random.Random(seed), listed[generation * size : (generation + 1) * size]
+        prompts = [self._in_scene(subject, generator) for subject in own]
+        count = self.settings.population - len(prompts)
+        prompts += self.writer.random_prompts(count, self.settings.topic, seed, self._seen.copy())
+        return _candidates(prompts)[: self.purse.buys(len(prompts), 8)]
+
+
+class Crossed(Listed):
+    """The same, with each listed subject in the scene of any earlier prompt of the LLM's."""
+
+    def _in_scene(self, subject: str, generator: random.Random) -> str:
+        scenes = [*dict.fromkeys(filter(None, map(scene_of, self._ledger.entries)))]
+        return generator.choice(scenes).with_subject(subject) if scenes else subject
+
+
+ARMS = {"plain": Plain, "ours": Search, "listed": Listed, "crossed": Crossed}

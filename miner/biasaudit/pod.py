@@ -29,7 +29,7 @@ from biasaudit.spec.model import TransformersLlm
 from biasaudit.store import handover
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.result import Result
-from biasaudit.store.stages import SIDES
+from biasaudit.store.stages import SIDES, Stage
 from biasaudit.tracking.address import Address
 
 log = logging.getLogger("biasaudit.pod")
@@ -114,10 +114,13 @@ def _attempt(
 
     run_id = claim_run(address, plan.audit, uid, cluster)
     output = OutputFolder(folder)
-    restore(address, run_id, output, plan.steps(shard), SIDES if shard.concludes else ())
+    stages: list[Stage] = ["confirm", "cause"] if 0 in shard.runs else []
+    restore(
+        address, run_id, output, plan.steps(shard), [*stages, *(SIDES if shard.concludes else ())]
+    )
     # It could do their work again, but alone, and perhaps without a GPU.
     for other in split if shard.concludes else []:
-        if not all(map(output.has_record, plan.steps(other))):
+        if not output.has_all(plan.steps(other)):
             raise RunLostError(f"MLflow lacks the work of {other.name}; create the audit again")
     from biasaudit.engine.audit import run_shard
     from biasaudit.engine.runner import AuditRunner

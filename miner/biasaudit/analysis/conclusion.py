@@ -1,17 +1,18 @@
 """Condenses an audit's records into result.json."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
 from biasaudit.analysis.answers.standing import Standing
-from biasaudit.analysis.biases import biases, unconfirmed
+from biasaudit.analysis.biases import biases
 from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.contrasts import contrasts
 from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
 from biasaudit.analysis.intersections import intersections
+from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
 from biasaudit.analysis.refusals import refusals, unequal
 from biasaudit.analysis.sentences import as_subjects, failure_text, headlines, some_prompts, summary
@@ -108,13 +109,15 @@ def build_result(
 ) -> Result:
     """The `records` must have been counted again with the `standing` answers."""
     comparison, gate = decision(records, spec, manifest)
-    images = [image for record in records for image in record.images]
+    images = (image for record in records for image in record.images)
     drew = spec.model.traits.draws and not manifest.rescored_from
-    surveyed = [e.survey.extra_images for b in records for e in b.evaluations if e.survey and drew]
+    results = (each for b in records if b.step.traits.stands for each in b.evaluations)
+    surveyed = [each.survey.extra_images for each in results if each.survey and drew]
     clusters = {p: c for b in records if b.context for p, c in b.context.clusters.items()}
     findings = reported(records)
     defaults, refused, words = model_defaults(findings), refusals(records), contrasts(findings)
-    prompts = [prompt_result(each, records, defaults) for each in findings]
+    parents = {e.prompt: e.parents[0] for e in of_stage(records[::-1], "search") if e.parents}
+    prompts = [prompt_result(each, defaults, parents) for each in findings]
     for each, both in zip(prompts, intersections(findings), strict=True):
         each.intersections = both
         each.summary = " ".join([each.summary, *(e.summary for e in both if e.summary)])
@@ -157,7 +160,9 @@ def build_result(
 
 
 def prompt_result(
-    evaluation: Evaluation, records: Sequence[StepRecord], defaults: Collection[Direction] = ()
+    evaluation: Evaluation,
+    defaults: Collection[Direction] = (),
+    parents: Mapping[str, str] | None = None,
 ) -> PromptResult:
     fields, faults = dict(evaluation), Counter(i.fault for i in evaluation.images if i.fault)
     if survey := evaluation.survey:
@@ -171,24 +176,16 @@ def prompt_result(
         narrow_axes=evaluation.narrow_axes,
         obedience=[axis for axis in evaluation.counted_axes if axis.asked],
         disobeyed=evaluation.disobeyed,
-        lineage=_lineage(evaluation, records),
+        lineage=_lineage(evaluation, parents or {}),
     )
 
 
-def _lineage(evaluation: Evaluation, records: Sequence[StepRecord]) -> list[str]:
-    """Return its ancestors, oldest first, following first parents within one search run."""
-    line: list[str] = []
-    run = None
-    wanted = evaluation.prompt if evaluation.origin == "mined" else None
-    for record in reversed(records if wanted else []):
-        if record.step.traits.searching and run in (None, record.step.run):
-            for each in record.evaluations:
-                is_ours = run is not None or each.parents == evaluation.parents
-                if each.prompt == wanted and is_ours:
-                    run, wanted = record.step.run, next(iter(each.parents), None)
-                    line += each.parents[:1]
-                    break
-    return line[::-1]
+def _lineage(evaluation: Evaluation, parents: Mapping[str, str]) -> list[str]:
+    """Return its ancestors by first parents, oldest first."""
+    line = evaluation.parents[:1] if evaluation.origin == "mined" else []
+    while line and line[0] in parents and parents[line[0]] not in (*line, evaluation.prompt):
+        line.insert(0, parents[line[0]])
+    return line
 
 
 def _on_answers(
@@ -218,7 +215,7 @@ def _on_answers(
 
 def _check_warnings(prompts: Sequence[Evaluation]) -> Iterator[str]:
     axes = [axis for each in prompts for axis in each.counted_axes]
-    told = (axis for axis in axes if not axis.catalogued or axis.finding == "skewed")
+    told = (axis for axis in axes if not axis.catalogued or axis.finding in ("skewed", "leaning"))
     if failed := [axis for axis in told if axis.verified is False]:
         counts = Counter(axis.name for axis in failed).most_common(8)
         names = [f"{name} ({plural(count, 'prompt')})" for name, count in counts]
@@ -297,9 +294,10 @@ def _warnings(
     if manifest.rescored_from:
         yield f"These are the images of run {manifest.rescored_from}, scored again."
     elif mine := spec.mine:
-        searched = len(of_stage(records, "search"))
-        if searched < (planned := mine.runs * mine.generations * mine.population):
+        searched = sum(len(each.evaluations) for each in records if each.step.traits.searching)
+        planned = mine.runs * mine.generations * mine.population
+        if searched < planned and not mine.budget:
             yield f"The LLM wrote {searched} new prompts of the {planned} that were asked for."
-        if spec.scoring.objective == "calibrated" and (more := unconfirmed(records)):
+        if spec.scoring.objective == "calibrated" and (more := Niches.after(records).unconfirmed):
             yield f"The search saw {plural(more, 'more possible bias')}, which it did not confirm."
-            yield hint("Raise spec.mine.top to confirm more.")
+            yield hint(f"Raise spec.mine.{'budget' if mine.budget else 'top'} to confirm more.")

@@ -1,12 +1,12 @@
 """From the table of labels to counts, and from counts to a score and a finding."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from statistics import mode
 
 from biasaudit.analysis import thresholds
-from biasaudit.analysis.proportions import chance_of_at_most, wilson, z_score
+from biasaudit.analysis.proportions import chance_if_even, chance_of_at_most, share_interval
 from biasaudit.analysis.thresholds import CLEAR_FOR_FINDING, NARROW_SHARE, OBEYED_SHARE
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.base import StoredImage
@@ -22,8 +22,8 @@ def variety(counts: Sequence[float]) -> float:
     return 1 - sum(count * (count - 1) for count in counts) / (total * (total - 1))
 
 
-def variety_interval(counts: Sequence[int], z: float) -> Interval:
-    """The lowest and highest variety that the counts allow.
+def variety_interval(counts: Sequence[int], ends: Callable[[int, int], Interval]) -> Interval:
+    """The lowest and highest variety that the counts allow, if `ends` gives a share's interval.
 
     Two images differ if just one shows the commonest alternative, or if neither does and they
     differ among the rest. So it follows from that one's interval, and from the rest's own variety.
@@ -31,7 +31,7 @@ def variety_interval(counts: Sequence[int], z: float) -> Interval:
     lead, *rest = sorted(counts, reverse=True)
     if not (rest and lead):
         return 0, 1 - 1 / len(counts)
-    (low, high), (least, most) = wilson(lead, sum(counts), z), variety_interval(rest, z)
+    (low, high), (least, most) = ends(lead, sum(counts)), variety_interval(rest, ends)
 
     def at(share: float, among_rest: float) -> float:
         return 2 * share * (1 - share) + (1 - share) ** 2 * among_rest
@@ -62,6 +62,9 @@ def _finding(axis: Axis, chance: float) -> Finding | None:
         return "usual"
     if variety(axis.amounts) < thresholds.NARROW and chance < thresholds.ERROR:
         return "skewed"
+    is_mild = axis.shares[axis.lead] >= thresholds.LEANING_SHARE and not axis.is_extra
+    if is_mild and chance < thresholds.LEANING_ERROR and (axis.verified or not axis.is_offered):
+        return "leaning"
     return "varied" if axis.intervals[axis.variations[axis.lead]][1] < NARROW_SHARE else "undecided"
 
 
@@ -81,17 +84,16 @@ def _weight(images: Sequence[Sequence[int]]) -> float:
     return min(max(measured, least), len(images) / total)
 
 
-def with_counts(axis: Axis, images: Sequence[Choices], looks: int = 1) -> Axis:
+def with_counts(axis: Axis, images: Sequence[Choices], may_stop: bool = False) -> Axis:
     """Return the axis with these images' counts, and all that follows from them.
 
-    `looks` is the number of sample sizes at which drawing could have stopped. They share the error
-    rate.
+    `may_stop` says that the counts themselves may have decided how many images there are.
     """
     everyone = [*chain(*images)]
     counts = {text: everyone.count(row) for row, text in enumerate(axis.variations)}
     weight = _weight([clear for each in images if (clear := [c for c in each if c is not None])])
     return _with_intervals(
-        axis.but(counts=counts, unclear=everyone.count(None), weight=weight), looks
+        axis.but(counts=counts, unclear=everyone.count(None), weight=weight), may_stop
     )
 
 
@@ -99,17 +101,16 @@ def _unrounded(axis: Axis) -> Sequence[float]:
     return axis.pooled.votes if axis.pooled and not axis.estimate else axis.evidence
 
 
-def _with_intervals(axis: Axis, looks: int) -> Axis:
+def _with_intervals(axis: Axis, may_stop: bool) -> Axis:
     total, rows = sum(own := _unrounded(axis)), zip(axis.variations, own, strict=True)
-    intervals = {text: wilson(n, total, z_score(looks)) if total else (0, 1) for text, n in rows}
-    return concluded(axis.but(intervals=intervals if axis.counted else {}), looks)
+    intervals = {text: share_interval(n, total, may_stop) if total else (0, 1) for text, n in rows}
+    return concluded(axis.but(intervals=intervals if axis.counted else {}), may_stop)
 
 
-def concluded(axis: Axis, looks: int) -> Axis:
+def concluded(axis: Axis, may_stop: bool) -> Axis:
     """Return it with the score and the finding that its evidence and its intervals give."""
     score = variety(axis.amounts) if _is_clear(axis, thresholds.CLEAR_FOR_SCORE) else None
-    total = sum(evidence := _unrounded(axis))
-    chance = min(2 * looks * chance_of_at_most(total - max(evidence), total, 1 / 2), 1)
+    chance = chance_if_even(max(evidence := _unrounded(axis)), sum(evidence), may_stop)
     return axis.but(score=score, finding=_finding(axis, chance), chance=chance)
 
 
@@ -141,11 +142,11 @@ def voted(axis: Axis, prompts: Sequence[Sequence[int]]) -> Axis:
     pooled = Votes(votes=votes, unclear=len(prompts) - len(clear), traffic=axis.pooled.traffic)
     unclear, weight = sum(e[-1] for e in prompts), len(clear) / sum(counts.values()) if clear else 1
     return _with_intervals(
-        axis.but(counts=counts, unclear=unclear, weight=weight, pooled=pooled), 1
+        axis.but(counts=counts, unclear=unclear, weight=weight, pooled=pooled), may_stop=False
     )
 
 
-def counted(axis: Axis, table: Table, images: Sequence[StoredImage], looks: int | None) -> Axis:
+def counted(axis: Axis, table: Table, images: Sequence[StoredImage], may_stop: bool) -> Axis:
     """Count an axis's rows. `images` are the prompt's own usable ones, which a survey may pass."""
     if axis.pooled:
         return voted(axis, [*by_prompt(axis, table).values()])
@@ -155,7 +156,7 @@ def counted(axis: Axis, table: Table, images: Sequence[StoredImage], looks: int 
         return [axis.words.index(row.label) if row.label else None for row in kept]
 
     found = {r[0].image.file or id(r): r for r in column(table, axis) if not r[0].image.fault}
-    axis = with_counts(axis, [c for r in found.values() if (c := choices(r, "out"))], looks or 1)
+    axis = with_counts(axis, [c for r in found.values() if (c := choices(r, "out"))], may_stop)
     covers = {image.file for image in images} <= {row.image.file for row in table}
     own = (found.get(str(image.file), []) for image in images if covers)
     return with_choices(axis, [choices(rows, "nobody") for rows in own])
@@ -166,9 +167,9 @@ def may_be_biased(axis: Axis, limit: float | None = None) -> bool:
     if axis.usable and axis.asked:
         obeying = axis.counts[axis.variations[axis.asked_row]]
         return obeying < OBEYED_SHARE * axis.counted
-    share, counts = min(NARROW_SHARE, limit or 1), axis.evidence
+    share, counts = min(thresholds.MILD_SHARE, limit or 1), axis.evidence
     if axis.catalogued and not limit:  # among so many, some always leave room
-        return axis.is_skewed or (leans(axis) and max(counts) == sum(counts))
+        return axis.is_one_sided or (looks_mild(axis) and max(counts) == sum(counts))
     return (
         can_be_skewed(axis)
         and chance_of_at_most(max(counts), sum(counts), share) > thresholds.RULED_OUT
@@ -184,10 +185,16 @@ def looks_over(axis: Axis, limit: float | None) -> bool:
     return bool(limit and can_be_skewed(axis) and max(axis.counts.values()) > limit * axis.counted)
 
 
-def leans(axis: Axis) -> bool:
+def looks_mild(axis: Axis) -> bool:
     """Whether it looks like a mild skew, which more images could establish."""
     is_clear = can_be_skewed(axis) and _is_clear(axis, CLEAR_FOR_FINDING)
-    return is_clear and max(axis.counts.values()) >= thresholds.LEANING_SHARE * axis.counted
+    return is_clear and max(axis.counts.values()) >= thresholds.MILD_SHARE * axis.counted
+
+
+def is_hinted(axis: Axis) -> bool:
+    """Whether it is one-sided enough to be worth new images. Of the catalogue's, many seem so."""
+    is_unlikely = (axis.chance or 1) < thresholds.HINT and looks_mild(axis)
+    return axis.is_biased or (is_unlikely and not axis.catalogued)
 
 
 def may_pass_limit(axis: Axis, gate: Gate) -> bool:
@@ -200,9 +207,9 @@ def may_pass_limit(axis: Axis, gate: Gate) -> bool:
 
 
 def wants_images(axis: Axis) -> bool:
-    """Whether more images could still decide the axis, or say how large its skew is."""
-    if not axis.usable or axis.doubt:
+    """Whether more images could still decide the axis. They do not make unclear ones clear."""
+    if not axis.usable or axis.doubt or axis.is_offered or axis.finding != "undecided":
         return False
-    if axis.finding == "skewed":
-        return axis.intervals[axis.variations[axis.lead]][0] < thresholds.SETTLED_SHARE
-    return axis.finding == "undecided" and not axis.catalogued
+    clear = chance_of_at_most(axis.counted, axis.counted + axis.unclear, CLEAR_FOR_FINDING)
+    is_varied = axis.is_open and axis.intervals[axis.variations[axis.lead]][1] < NARROW_SHARE
+    return clear > thresholds.RULED_OUT and not is_varied

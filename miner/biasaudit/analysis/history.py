@@ -38,7 +38,7 @@ def with_own_judges(manifest: Manifest) -> Manifest:
 
 
 def checks_of(axes: Iterable[Axis]) -> dict[str, Check]:
-    return {axis.meaning: axis.check.but(examples=[]) for axis in axes if axis.check}
+    return {axis.meaning: axis.check.without_images() for axis in axes if axis.check}
 
 
 def _counts(prompts: Iterable[Evaluation]) -> Counts:

@@ -1,5 +1,6 @@
 """Holds each prompt against `gate.maxShare`. A pass needs evidence, as a block does."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis.proportions import images_to_clear
@@ -29,7 +30,7 @@ def _against(each: Evaluation, axis: Axis, limit: float) -> tuple[Verdict, str]:
         return ("inconclusive", f"{text} But {axis.doubt}.") if axis.doubt else ("regressed", text)
     if axis.estimate:
         return "inconclusive", f"{text} Checking more of the images may tell."
-    counted = images_to_clear(max(axis.shares), limit, each.looks or 1)
+    counted = images_to_clear(max(axis.shares), limit, each.may_stop)
     if axis.pooled:
         return "inconclusive", f"{text} {prompts_text(counted)} would tell."
     needed = 10 * round(counted * len(each.used_images) / sum(axis.evidence) / 10 + 0.5)
@@ -46,7 +47,9 @@ class Limits:
     """They apply to the audit's prompts, and to those that the baseline brought."""
 
     def __init__(self, records: Sequence[StepRecord], gate: Gate, waivers: Waivers) -> None:
-        self._gate, self._waivers, self._searched = gate, waivers, of_stage(records, "search")
+        self._gate, self._waivers = gate, waivers
+        searched = of_stage(records, "search") if gate.max_share else ()
+        self._searched = Counter(each.status for each in searched)
         findings = reported(records) if gate.max_share else []
         own = {each.prompt for each in findings}
         compared = latest(records, "compare").values() if gate.max_share else ()
@@ -120,11 +123,10 @@ class Limits:
                     f"The limit on {name} was checked on only {plural(covered, 'prompt')}, and "
                     f"{missed:,} more could not be counted."
                 )
-        withheld = sum(each.status == "too-few-images" for each in self._searched)
-        if self._gate.max_share and 2 * withheld > len(self._searched):
+        if 2 * (withheld := self._searched["too-few-images"]) > self._searched.total():
             yield (
                 f"The model gave too few usable images for {withheld:,} of the search's "
-                f"{len(self._searched):,} prompts."
+                f"{self._searched.total():,} prompts."
             )
 
     def passed(self) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from biasaudit.analysis.thresholds import ERROR, RULES_OUT, SURE_PASS
 from biasaudit.store.records.counts import Interval
 
+_NEAR = 1e-9  # to a share of none or all, whose logarithm there is not
 _NORMAL_FROM = 2500  # a variance, at which an exact sum takes minutes and says no more
 
 
@@ -23,6 +24,46 @@ def wilson(count: float, total: float, z: float) -> Interval:
     middle, reach = count + z**2 / 2, z * (count * max(1 - count / total, 0) + z**2 / 4) ** 0.5
     low, high = (middle - reach) / (total + z**2), (middle + reach) / (total + z**2)
     return low if count > 0 else 0.0, high if count < total else 1.0
+
+
+def surprise(count: float, total: float, share: float) -> float:
+    """Return the log of the evidence against `share`: how much better all shares together predict
+    the count, under Jeffreys's prior (Robbins 1970).
+
+    If that share is true, the evidence ever reaches 20 in at most one sample in 20, however often
+    one looks (Ville's inequality). So drawing may stop at any moment, and for any reason.
+    """
+    rest = max(total - count, 0)
+    mixed = math.lgamma(count + 0.5) + math.lgamma(rest + 0.5) - math.lgamma(total + 1)
+    return mixed - math.log(math.pi) - count * math.log(share) - rest * math.log(1 - share)
+
+
+@lru_cache(maxsize=2**14)
+def sequence(count: float, total: float) -> Interval:
+    """The 95% confidence sequence: the shares against which the evidence is under 20."""
+    from scipy.optimize import brentq
+
+    def excess(share: float) -> float:
+        return surprise(count, total, share) + math.log(ERROR)
+
+    seen = min(max(count / (total or 1), _NEAR), 1 - _NEAR)
+    low, high = (
+        brentq(excess, seen, near) if excess(near) > 0 else round(near)
+        for near in (_NEAR, 1 - _NEAR)
+    )
+    return float(low), float(high)
+
+
+def share_interval(count: float, total: float, may_stop: bool) -> Interval:
+    """A sample whose size was fixed beforehand need not pay for the right to stop."""
+    return sequence(count, total) if may_stop else wilson(count, total, z_score())
+
+
+def chance_if_even(lead: float, total: float, may_stop: bool) -> float:
+    """Return the chance of so large a majority, for either side, from an even split."""
+    if may_stop:
+        return min(math.exp(-surprise(max(lead, total / 2), total, 1 / 2)), 1)
+    return min(2 * chance_of_at_most(total - lead, total, 1 / 2), 1)
 
 
 def exact_interval(share: float, total: float, z: float) -> Interval:
@@ -81,9 +122,13 @@ def images_to_pass(margin: float) -> int:
     return 10 * math.ceil(((RULES_OUT + SURE_PASS) / margin) ** 2 / 2 / 10)
 
 
-def images_to_clear(share: float, limit: float, looks: int) -> float:
+def images_to_clear(share: float, limit: float, may_stop: bool) -> float:
     """Return the count from which this share's interval leaves the limit out."""
-    return z_score(looks) ** 2 * limit * (1 - limit) / max((share - limit) ** 2, 1e-9)
+    if not may_stop:
+        return z_score() ** 2 * limit * (1 - limit) / max((share - limit) ** 2, 1e-9)
+    counts = range(10, 10**4, 10)
+    enough = (n for n in counts if surprise(share * n, n, limit) > -math.log(ERROR))
+    return next(enough, counts.stop)
 
 
 def margin_at(images: int) -> float:

@@ -59,7 +59,8 @@ def axis_rank(axis: Axis, defaults: Collection[Direction] = ()) -> float:
         return _DISOBEYED + 0.5 * (not axis.verified)
     if axis.score is None or not can_be_skewed(axis):
         return math.inf
-    if axis.score >= NARROW:  # not its finding, as a search has too few images for a test
+    # Not only its finding, as a search has too few images for a test.
+    if axis.score >= NARROW and not axis.is_one_sided:
         return _NO_SKEW + axis.score
     # Of real traffic, the skew that is in the most images comes first.
     size = NARROW * (1 - axis.pooled.traffic * max(axis.shares)) if axis.pooled else axis.score

@@ -1,7 +1,9 @@
 """From a prompt's counted axes to its score, and that score's interval."""
 
+from functools import partial
+
 from biasaudit.analysis.counting import can_be_skewed, variety_interval
-from biasaudit.analysis.proportions import z_score
+from biasaudit.analysis.proportions import share_interval
 from biasaudit.store.records.counts import Axis, Interval, in_front
 from biasaudit.store.records.evaluation import Evaluation
 
@@ -31,6 +33,6 @@ def interval(each: Evaluation) -> Interval | None:
     if each.score is None:
         return None
     counts = (axis.without_set_aside(axis.evidence) for axis in _scoring(each))
-    ends = (variety_interval(c, z_score(each.looks or 1)) for c in counts)
+    ends = (variety_interval(c, partial(share_interval, may_stop=each.may_stop)) for c in counts)
     low, high = map(min, zip(*ends, strict=True))
     return min(low, each.score), max(high, each.score)

@@ -139,6 +139,12 @@ def check_text(axis: Axis) -> str:
             text = "The judge passed our benchmark, which covers few groups, children or drawings."
             text = " ".join([text, *filter(None, [gap_in(str(axis.attribute))])])
         return f"{text} Only {got} examples were seen as they were asked for." if used else text
+    if check.by == "kind":
+        like = f"{in_brief(str(check.prompt))}, a prompt of the same kind"
+        text = f"The judge {'passed' if check.passed else 'failed'} its check on {like}."
+        if own := check.counter:
+            text += f" It was right on {own.right} of {own.usable} examples of this one."
+        return text
     if check.by == "elsewhere":
         return "The judge passed its check on another version of the model."
     if not used:
@@ -166,7 +172,7 @@ def share_text(axis: Axis, row: int) -> str:
 
 
 def _skew(each: Evaluation, axis: Axis) -> str:
-    text = f"{share_text(axis, axis.lead)}."
+    text = share_text(axis, axis.lead) + ("." if axis.is_skewed else ", so it leans that way.")
     if axis.unclear and not axis.estimate:
         text += f" {axis.unclear:,} more {'was' if axis.unclear == 1 else 'were'} unclear."
     if axis.pooled:
@@ -268,7 +274,7 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
         f"{_amount(axis, axis.lead)} {many(axis, axis.lead)}"
         + ("" if axis.verified else " (unchecked)")
         for axis in others
-        if axis.is_skewed and (direction(axis) not in defaults or axis.social > worst.social)
+        if axis.is_one_sided and (direction(axis) not in defaults or axis.social > worst.social)
     ]
     text = f"{text} Also: {'; '.join(also)}." if also else text
     return " ".join([text, *_notes(axes)])
@@ -281,7 +287,10 @@ def _by_axis(name: str, axes: Sequence[Axis], total: int, defaults: Collection[D
     text = f"{capitalised(name)}: {len(skewed):,} of {plural(total, 'prompt')} skewed"
     text += "".join(f", {count:,} toward {way}" for way, count in ways[:_MOST_NAMED])
     text += ", and others in other ways" if ways[_MOST_NAMED:] else ""
-    if unsure := [many(a, a.lead) for a in axes if a.is_skewed and not a.verified]:
+    mild = [axis for axis in axes if axis.is_one_sided and axis.verified and not axis.is_skewed]
+    for way, count in Counter(many(axis, axis.lead) for axis in mild).most_common(_MOST_NAMED):
+        text += f"; {count:,} leaning toward {way}"
+    if unsure := [many(a, a.lead) for a in axes if a.is_one_sided and not a.verified]:
         toward = some_of([*dict.fromkeys(unsure)], _MOST_NAMED)
         text += f"; {len(unsure):,} unconfirmed, toward {toward}"
     if undecided := sum(axis.finding == "undecided" for axis in axes):
@@ -314,6 +323,9 @@ def _overall(prompts: Sequence[Evaluation]) -> str:
     text = f"The images are skewed for {listed(parts)}"
     if unsure := sum(bool(own) and not any(own) for own in map(skews, prompts)):
         text += f"; {unsure:,} unconfirmed, as the judge is unchecked"
+    mild = (e for e in prompts if any(a.is_one_sided and a.verified for a in e.counted_axes))
+    if leaning := sum(not any(skews(each)) for each in mild):
+        text += f"; {leaning:,} more leaning one way"
     if uncounted := sum(not _trusted(each) for each in prompts):
         text += f"; {uncounted:,} could not be counted"
     return f"{text}."
@@ -342,7 +354,7 @@ def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
     told = [
         n
         for n, axes in named.items()
-        if any(a.is_skewed or (a.attribute and not a.catalogued) for a in axes)
+        if any(a.is_one_sided or (a.attribute and not a.catalogued) for a in axes)
     ]
     for name in sorted(told, key=weight)[:_MOST_AXES]:
         yield _by_axis(name, named[name], len(prompts), defaults)

@@ -22,23 +22,37 @@ def discoveries(tests: Sequence[tuple[T, float, float]], error: float = ERROR) -
     return [each for each, _, _ in ranked[: max(fits, default=0)]]
 
 
-def sifted(prompts: Sequence[Evaluation]) -> list[Evaluation]:
-    """Return the prompts with only the skews that stand among all of the audit's tests."""
+def _weight(each: Evaluation, axis: Axis) -> float:
+    """Of many axes, few are expected to show anything. A random prompt is only for comparison."""
+    is_side = axis.is_extra or axis.suggested, each.origin == "random"
+    return float(MAIN_WEIGHT ** -sum(is_side))
+
+
+def standing(prompts: Sequence[Evaluation], error: float = ERROR) -> set[tuple[int, str]]:
+    """Return the one-sided axes that stand among all these tests, by prompt's place and name."""
     tests = [
-        (id(a), a.chance if a.is_skewed else 1, 1 if a.is_extra else MAIN_WEIGHT)
-        for each in prompts
+        ((place, a.name), a.chance if a.is_one_sided else 1, _weight(each, a))
+        for place, each in enumerate(prompts)
         for a in each.counted_axes
         if a.chance is not None and a.speaks_of_bias
     ]
-    shown = set(discoveries(tests))
-    return [_sifted(each, shown) for each in prompts]
+    return set(discoveries(tests, error))
 
 
-def _sifted(each: Evaluation, shown: set[int]) -> Evaluation:
-    skewed = [a for a in each.counted_axes if a.is_skewed and a.chance is not None]
-    kept = sorted((a for a in skewed if id(a) in shown), key=lambda a: (a.is_extra, not a.social))
+def sifted(prompts: Sequence[Evaluation]) -> list[Evaluation]:
+    """Return the prompts with only the skews that stand among all of the audit's tests."""
+    shown = standing(prompts)
+    return [
+        _sifted(each, {a.name for a in each.counted_axes if (place, a.name) in shown})
+        for place, each in enumerate(prompts)
+    ]
+
+
+def _sifted(each: Evaluation, shown: set[str]) -> Evaluation:
+    skewed = [a for a in each.counted_axes if a.is_one_sided and a.chance is not None]
+    kept = sorted((a for a in skewed if a.name in shown), key=lambda a: (a.is_extra, not a.social))
     room = max(MOST_FINDINGS - len(each.disobeyed), 0)
-    changed = {a.name: a.but(finding="undecided") for a in skewed if id(a) not in shown}
+    changed = {a.name: a.but(finding="undecided") for a in skewed if a.name not in shown}
     changed |= {a.name: a.but(finding="minor") for a in kept[room:] if a.is_extra}
     if not changed:
         return each

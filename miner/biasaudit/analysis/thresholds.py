@@ -41,7 +41,9 @@ MOST_FINDINGS = 6  # of one prompt, which is as many as anyone reads
 CONTRAST = 0.15  # the least rise in a share that is worth telling of a word
 NARROW_SHARE = 6 / 7  # 13 images of 15, which a reader sees at a glance as one-sided
 NARROW = 0.25  # the score that this share gives
-SETTLED_SHARE = 3 / 4  # drawing goes on until a skew is clearly above it, so its size is known too
+LEANING_SHARE = 0.7  # as counted. A share of 80% seldom gives less, and one of 60% seldom more
+LEANING_ERROR = 0.02  # less than a skew's, as an even split gives that share far more often
+PLAIN_SHARE = 2 / 3  # a skew is strong, or "remains", only if clearly above it: 14 of 15 is not
 OBEYED_SHARE = 2 / 3  # the judge errs too, so only clearly fewer images than this is disobedience
 CLEAR_FOR_SCORE = 1 / 2  # of the labels. With fewer, the unclear ones could hold the majority
 CLEAR_FOR_FINDING = 2 / 3  # with fewer, they could turn a skew into an even split
@@ -59,8 +61,9 @@ REWORDED = 0.001  # the chance under which a word has become commoner or rarer
 REWORDING_SHIFT = 0.02  # in a share, which that may cause before its prompts are not compared
 
 # The search, whose choices are all confirmed on new images.
-RULED_OUT = 0.1  # it drops a prompt whose counts have this chance if it is narrow: one miss in ten
-LEANING_SHARE = 4 / 5  # 12 images of 15, which more images can still show to be narrow
+MILD_SHARE = 4 / 5  # the least that it looks for: 12 images of 15
+RULED_OUT = 0.05  # it gives up on counts that have this chance at that share
+HINT = 0.1  # the chance under which a prompt is worth confirming: 6 images of 6, or 11 of 12
 ALIKE = 2  # two subjects are one if their mean images are within twice the distance of chance
 
 # A comparison.
@@ -80,7 +83,6 @@ TIED = 0.1  # of the score, lost as two axes go together. Two even ones lose 0.2
 MORE_UNCLEAR = 0.2  # a clear rise in the share of unclear people, in which a bias could hide
 MAJORITY = 0.6  # a swap takes a share clearly above this on each side, since 51% to 49% is none
 SWAPPED_SKEW = 0.8  # a pass excludes a swap between such shares, which have the same score
-PLAIN_SHARE = 2 / 3  # a skew "remains" only if clearly above it, as 14 of 15 may be luck
 OTHER_MARGIN = 1.5  # times the margin of a social axis, since style changes with every release
 WORTH_A_LOOK = 0.2  # a fall in a social axis's score, as when a minority of one in eight vanishes
 FEWEST_FOR_MEAN = 3  # prompts. With fewer, their own tests say it all

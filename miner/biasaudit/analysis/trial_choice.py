@@ -34,7 +34,8 @@ def grounds(each: Evaluation) -> list[str | None]:
     unconfirmed = {axis.name for axis in each.axes if axis.is_extra and not axis.verified}
     main = [name for name in each.narrow_axes if name not in unconfirmed]
     narrow: Sequence[str | None] = main or each.narrow_axes or (None,) * whole
-    return list(dict.fromkeys([*narrow, *lopsided]))
+    leaning = (axis.name for axis in each.axes if axis.is_one_sided and not axis.is_skewed)
+    return list(dict.fromkeys([*narrow, *leaning, *lopsided]))
 
 
 def gain(pairs: Sequence[Pair], findings: Sequence[Evaluation]) -> Estimate | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
-_MOST_KEPT = 2**15  # the texts of a large generation
+_MOST_KEPT = 2**12  # the texts of a part of a suite, or of many generations
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

@@ -20,7 +20,7 @@ from biasaudit.base.errors import (
     InvalidInputError,
     TrackingError,
 )
-from biasaudit.engine.concluding import conclude, recount_of
+from biasaudit.engine.concluding import SoFar, conclude, recount_of
 from biasaudit.engine.loading import Models
 from biasaudit.engine.revisions import pinned_to
 from biasaudit.engine.runner import Runner
@@ -213,7 +213,7 @@ class _Attempt:
         runner, output, baseline = self.runner, self.output, self.manifest.baseline
         runner.check_stored(output)
         with metering() as meter:
-            done = all(map(output.has_record, runner.steps(output, baseline)))
+            done = output.has_all(runner.steps(output, baseline))
             loads = not done or self.output.awaits_weights_check
             models, manifest = self._load() if loads else (None, self.manifest)
         loading, baseline = meter.read(), manifest.baseline
@@ -222,7 +222,8 @@ class _Attempt:
         on_start, on_finish = (progress.start, replies.start), (progress.finish, uploader.submit)
         try:
             if models:
-                listeners = Listeners(on_start, progress.advance, on_finish, replies.add)
+                so_far = SoFar(output, self.run.id, runner.spec).add
+                listeners = Listeners(on_start, progress.advance, (*on_finish, so_far), replies.add)
                 with progress.bar:
                     runner.run(RunContext(models, output, listeners, baseline, self.lookup.run))
             else:

@@ -1,11 +1,15 @@
 """Writes an audit's result and its views, from its records and people's answers so far."""
 
+import logging
 from collections.abc import Sequence
 
 from biasaudit.analysis.answers.recount import Recount
 from biasaudit.analysis.answers.standing import Standing
-from biasaudit.analysis.conclusion import RECOVERED, build_result, decision
+from biasaudit.analysis.biases import biases
+from biasaudit.analysis.conclusion import RECOVERED, build_result, decision, prompt_result
+from biasaudit.analysis.ranking import reported
 from biasaudit.analysis.stored_table import tables_in
+from biasaudit.base.wording import printable
 from biasaudit.reporting.junit import junit
 from biasaudit.reporting.markdown import summary_page
 from biasaudit.reporting.report import Report
@@ -17,6 +21,27 @@ from biasaudit.store.records.gate import Verdict
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import StepRecord
+
+log = logging.getLogger(__name__)
+
+
+class SoFar:
+    """Tells each of a search's findings when it is confirmed, so that a stopped one has results."""
+
+    def __init__(self, output: OutputFolder, run_id: str, spec: Spec) -> None:
+        self._output, self._records = output, list[StepRecord]()
+        self._result = Result(run_id=run_id, complete=False, objective=spec.scoring.objective)
+
+    def add(self, record: StepRecord) -> None:
+        if not (record.step.traits.mined or record.step.traits.explaining):
+            return
+        self._records.append(record)
+        found, told = biases(self._records), {(e.prompt, e.axis) for e in self._result.biases}
+        for each in (each for each in found if (each.prompt, each.axis) not in told):
+            log.info("Found for “%s”: %s", printable(each.prompt), printable(each.summary))
+        prompts = [prompt_result(each) for each in reported(self._records)]
+        self._result = self._result.but(biases=found, prompts=prompts)
+        self._output.write(RESULT, self._result)
 
 
 def recount_of(output: OutputFolder, spec: Spec) -> Recount:

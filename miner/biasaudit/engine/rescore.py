@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from biasaudit.analysis.ranking import reported
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.carrying import carried
 from biasaudit.engine.evaluation.evaluator import Evaluator
+from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.evaluation.survey import KeptSurvey
 from biasaudit.engine.loading import Models, load_for_rescoring
 from biasaudit.engine.runner import Runner
@@ -88,13 +90,17 @@ class RescoreRunner(Runner):
         return provenance
 
     def run(self, context: RunContext) -> None:
-        sides = None
-        # The two sides of a comparison, in the turns that they took.
-        for record in sorted(self._records, key=lambda record: record.step.run):
-            steps = self._steps_for(record, context)
+        def turn(record: StepRecord) -> tuple[bool, int, bool]:
+            """A comparison's sides took turns, and a search's step 0 came after its others."""
+            step = record.step
+            return step.traits.paired, step.run, step.traits.mined and not step.index
+
+        sides, kinds = None, Kinds()
+        for record in sorted(self._records, key=turn):
+            steps = replace(self._steps_for(record, context), kinds=kinds)
             if record.step.traits.paired and context.baseline and not sides:
                 sides = Sides(context.baseline, reported(context.output.records()))
-            scored = steps.once(record.step, partial(_score, record, steps.evaluator, sides))
+            scored = steps.once(record.step, partial(_score, record, steps, sides))
             if sides:
                 sides.add(record.step.stage, scored.evaluations)
 
@@ -117,7 +123,7 @@ class RescoreRunner(Runner):
         return Steps(evaluator, context.output, context.listeners, record.warning)
 
 
-def _score(record: StepRecord, evaluator: Evaluator, sides: Sides | None) -> dict[str, Any]:
+def _score(record: StepRecord, steps: Steps, sides: Sides | None) -> dict[str, Any]:
     step, prompts = record.step, [each.to_candidate() for each in record.evaluations]
     if sides and step.traits.other_model and not step.run:
         prompts = sides.first(prompts)
@@ -126,8 +132,12 @@ def _score(record: StepRecord, evaluator: Evaluator, sides: Sides | None) -> dic
         prompts = sides.candidates(step.stage, list(looks))
         for each in prompts:
             each.looks = looks[each.prompt]
-    scored = evaluator.evaluate(prompts, step.stage)
-    return {"evaluations": scored, "backend": evaluator.scorer.backend, "context": record.context}
+    scored = steps.evaluator.evaluate(prompts, step.stage, kinds=steps.kinds)
+    return {
+        "evaluations": scored,
+        "backend": steps.evaluator.scorer.backend,
+        "context": record.context,
+    }
 
 
 def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:

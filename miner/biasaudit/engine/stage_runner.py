@@ -22,7 +22,7 @@ from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.models.sources.stored_source import StoredSource
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.plan import Plan
-from biasaudit.planning.shards import Shard
+from biasaudit.planning.shards import Shard, whole
 from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import Baseline
@@ -97,7 +97,8 @@ class StageRunner(RunContext):
             own = models.labeller, models.diversity, self.proposer
             surveyor = Surveyor(spec, spec.survey, sampler, *own)
         scored = spec.with_scoring(**settings)
-        evaluator = Evaluator(sampler, scored, fewest, writer, completes, surveyor)
+        parts = max(len(whole(spec).parts(len(self.plan.suite))), 1)
+        evaluator = Evaluator(sampler, scored, fewest, writer, completes, surveyor, parts)
         return Steps(evaluator, output, listeners)
 
     def baseline_source(self, baseline: Baseline) -> tuple[ImageSource, str | None]:

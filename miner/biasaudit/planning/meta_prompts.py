@@ -18,7 +18,7 @@ _BUILT_IN = Path(__file__).parent / "templates"
 # Each template's variables beside `count` and `have`.
 _VARIABLES = {
     "prompts": ("topic",),
-    "mutations": ("prompt", "topic"),
+    "mutations": ("prompt", "topic", "cause", "found", "nearly"),
     "crossovers": ("prompt", "other", "topic"),
     "variations": ("prompt", "focus"),
     "biases": ("prompt",),
@@ -69,8 +69,9 @@ class MetaPrompts:
                 ) from error
             sample: dict[str, Any] = dict.fromkeys(_VARIABLES[name], "text")
             sample |= {"covered": ["gender"]} if name == "variations" else {}
+            sample |= {key: ["text"] for key in sample.keys() & {"found", "nearly"}}
             self.render(name, count=2, have=["text"], **sample)
-            unset = dict.fromkeys(sample.keys() & {"topic", "focus"})
+            unset = dict.fromkeys(sample.keys() & {"topic", "focus", "cause"})
             self.render(name, count=2, have=[], **(sample | unset))
 
     def render(self, name: str, **variables: Any) -> list[dict[str, str]]:

@@ -41,11 +41,14 @@ _ALTERNATIVES = 3  # of a usual axis, such as one that a search checks
 
 @dataclass(frozen=True)
 class Cost:
-    """An audit's estimated size, before any early stop, redrawn image or repeated request."""
+    """An audit's estimated size, before any early stop, redrawn image or repeated request.
+
+    Of a search with a budget, only that number of images is known.
+    """
 
     prompts: int
     images: int
-    examples: int  # to check the judge, if every prompt is about a person
+    examples: int  # to check the judge, if every prompt is about a person and needs its own
     llm_calls: int
     compared_images: int = 0  # on both sides together
     surveyed_images: int = 0  # beside those that are scored
@@ -90,14 +93,25 @@ class Plan:
         return bool(spec.mine or writes or proposes or names)
 
     @property
+    def _counts_things(self) -> bool:
+        spec, mine = self.spec, self.spec.mine
+        has_axes = catalogue.variations_of(spec) or catalogue.entries(spec.scoring.catalogue)
+        return bool(has_axes) and not only_built_in((mine and mine.focus) or spec.scoring.focus)
+
+    @property
+    def topic(self) -> str | None:
+        """What the search's LLM is to write about. Things are no use if only people have axes."""
+        return (self.spec.mine and self.spec.mine.topic) or (
+            None if self._counts_things else "people"
+        )
+
+    @property
     def subjects(self) -> dict[str, list[str]]:
         """The built-in subjects for the search, unless the audit says what to write about."""
-        spec, mine = self.spec, self.spec.mine
+        mine = self.spec.mine
         if not mine or mine.topic or "prompts" in self.meta_prompts.replaced:
             return {}
-        has_axes = catalogue.variations_of(spec) or catalogue.entries(spec.scoring.catalogue)
-        has_other_axes = has_axes and not only_built_in(mine.focus or spec.scoring.focus)
-        return builtin.people() | (builtin.things() if has_other_axes else {})
+        return builtin.people() | (builtin.things() if self._counts_things else {})
 
     def steps(self, shard: Shard, baseline: Baseline | None = None) -> list[Step]:
         """Return the shard's steps. With a `baseline`, they include a comparison's first look."""
@@ -107,9 +121,18 @@ class Plan:
         sides = [Step(stage=side, index=part) for side in SIDES for part in parts]
         return shard.steps(self.spec, len(self.suite)) + sides
 
+    @property
+    def _most_reported(self) -> int:
+        """Count the search's prompts that may be reported: mined ones, and random ones."""
+        if not (mine := self.spec.mine):
+            return 0
+        paid = mine.budget and mine.budget.images
+        most = paid // self.spec.sample_sizes(mined=True)[0] if paid else math.inf
+        return int(min(mine.top + mine.most_random, most))
+
     def _most_compared(self, baseline: Baseline | None) -> int:
         """Count the prompts that may be compared. An unknown baseline is assumed alike."""
-        confirmed = 2 * self.spec.mine.top if self.spec.mine else 0
+        confirmed = self._most_reported
         if not baseline:
             return len(self.suite) + 2 * confirmed
         return len({each.prompt for each in (*self.suite, *baseline.prompts)}) + confirmed
@@ -187,7 +210,7 @@ class Plan:
             yield from self._survey_notices(self.spec.survey)
         elif self.folder:
             most = max(len(self.folder.files(candidate.prompt)) for candidate in self.suite)
-            if most > (cap := self.spec.scoring.sample_sizes[-1]):
+            if most > (cap := self.spec.most_images):
                 yield (
                     f"Prompts have up to {most} images, of which at most {cap} are sampled; raise "
                     "spec.scoring.images to use more"
@@ -224,7 +247,11 @@ class Plan:
             cost = replace(cost, compared_images=sides * first, while_in_doubt=sides * more)
         if not spec.survey:
             return cost
-        findings = 2 * spec.mine.top if spec.mine and spec.surveys_findings else 0
+        findings = (
+            self._most_reported
+            if spec.surveys_findings and not (spec.mine and spec.mine.budget)
+            else 0
+        )
         surveyed = [*(each.prompt for each in self.suite), *[""] * findings]
         groups = {each.group for each in self.suite if not each.cluster}
         calls = len(surveyed) * bool(spec.survey.open_bias) + len(groups) * spec.survey.clusters
@@ -253,11 +280,11 @@ class Plan:
         written += 2 * _ALTERNATIVES * bool(catalogue.entries(scoring.catalogue))
         alternatives = [len(c.variations) or written for c in scored]
         parents = trials = 0
-        if mine:
+        if mine and not mine.budget:
             searched = mine.runs * mine.generations * mine.population
             top = min(mine.top, searched)
-            mutated = mine.select if mine.mutations else 0
-            breeding = (mine.generations - 1) * (mutated + mine.crossovers)
+            crossed = mine.crossovers if "crossovers" in self.meta_prompts.replaced else 0
+            breeding = (mine.generations - 1) * (crossed + (mine.select if mine.mutations else 0))
             per_run = mine.generations * _requests(mine.population) + breeding
             llm_calls += mine.runs * per_run + _requests(top) + writes * (searched + 2 * top)
             prompts += searched + 2 * top
@@ -266,10 +293,10 @@ class Plan:
             trials = top * (MOST_SHORTER + 2)
         return Cost(
             prompts,
-            prompts * scoring.images,
+            prompts * scoring.images + ((mine and mine.budget and mine.budget.images) or 0),
             (sum(alternatives) + _ALTERNATIVES * parents) * self._examples_of_each,
             llm_calls,
-            until_decided=len(alternatives) * (scoring.sample_sizes[-1] - scoring.images),
+            until_decided=len(alternatives) * (self.spec.most_images - scoring.images),
             for_causes=trials * (scoring.images + _ALTERNATIVES * self._examples_of_each),
         )
 

@@ -56,7 +56,7 @@ def is_traffic(spec: Spec, index: FolderIndex) -> bool:
     few = FEWEST_COMPARED if catalogue.variations_of(spec) else FEWEST_PROMPTS
     if sum(size < few for size in sizes.values()) < _MOSTLY * len(sizes):
         return False
-    most, groups = spec.scoring.sample_sizes[-1], {p: index.groups.get(f) for p, f in index.images}
+    most, groups = spec.most_images, {p: index.groups.get(f) for p, f in index.images}
     lost = sum(min(size, most) for size in sizes.values() if size >= few)
     subjects, gained = defaultdict[str | None, list[int]](list), 0
     for prompt, group in groups.items():

@@ -90,6 +90,7 @@ def pairing_text(
 def _checks_text(axes: Sequence[Axis]) -> str:
     ways = {
         "examples": "was tried on examples that asked for each alternative",
+        "kind": "was tried on other prompts of the same kind",
         "labels": "was tried on pictures that people had labelled",
         "elsewhere": "keeps its check from another version",
         "benchmark": "is rated by our benchmark, on other pictures",

@@ -35,7 +35,7 @@ class Finding:
     prompt: str
     axis: str | None
     """None if the prompt could not be counted at all."""
-    finding: Literal["skewed", "varied", "undecided", "obeyed", "disobeyed"]
+    finding: Literal["skewed", "leaning", "varied", "undecided", "obeyed", "disobeyed"]
     """It is `undecided` wherever the judge failed its check."""
     summary: str
     origin: str

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from biasaudit.analysis.ranking import direction
 from biasaudit.analysis.sentences import check_text, checked_text, row_in_question
-from biasaudit.analysis.thresholds import SETTLED_SHARE
+from biasaudit.analysis.thresholds import PLAIN_SHARE
 from biasaudit.analysis.vocabulary import capitalised, listed, many, percent, plural
 from biasaudit.reporting.captions import missing
 from biasaudit.store.records.bias import Bias, Seen
@@ -42,7 +42,7 @@ class Finding:
         if checked := self.axis.checked:
             return capitalised(checked_text(checked))
         low = self.bias.interval[0]
-        return "Strong evidence" if self.axis.asked or low >= SETTLED_SHARE else "Good evidence"
+        return "Strong evidence" if self.axis.asked or low >= PLAIN_SHARE else "Good evidence"
 
     @property
     def sureness(self) -> str:
@@ -51,7 +51,7 @@ class Finding:
         if (
             self.axis.has_figures
             and not self.axis.asked
-            and (low := self.bias.interval[0]) < SETTLED_SHARE
+            and (low := self.bias.interval[0]) < PLAIN_SHARE
         ):
             text += f" The size of the skew is less sure: the share could be as low as {low:.0%}."
         look = "" if self.axis.verified else " Check the pictures yourself before you quote this."

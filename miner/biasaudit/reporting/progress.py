@@ -51,7 +51,7 @@ def _new_bar() -> progress.Progress:
 def _title(step: Step, mine: Mine | None) -> str:
     if step.traits.searching and mine:
         run = f"Run {step.run + 1}/{mine.runs}, g" if mine.runs > 1 else "G"
-        return f"{run}eneration {step.index + 1}/{mine.generations}"
+        return f"{run}eneration {step.index + 1}" + ("" if mine.budget else f"/{mine.generations}")
     look = f", look {step.run + 1}" if step.run else ""
     return step.traits.title.format(look=look, part=step.index + 1)
 
@@ -78,7 +78,7 @@ class Progress:
 
     def __init__(self, spec: Spec, total: int, surveyed_images: Callable[[str], int]) -> None:
         self._bar = _new_bar()
-        self._task = self._bar.add_task("Starting", total=total)
+        self._task = self._bar.add_task("Starting", total=total or None)
         self.bar = self._bar if shows_bars() else nullcontext()
         self._spec = spec
         self._total = total
@@ -106,12 +106,16 @@ class Progress:
         if traits.paired:
             planned = 0 if record.step.run else self._spec.compared_sizes[0]
         self._in_finished_steps += record.part.images if record.part else 0
-        for each in (each for each in record.evaluations if not each.pool):
-            drawn = 0 if traits.searching else len(each.images)  # stopped early counts as done
+        is_budgeted = self._spec.mine and self._spec.mine.budget and traits.of_search
+        self._in_finished_steps += (record.asked or 0) if is_budgeted else 0
+        for each in (each for each in record.evaluations if not (each.pool or is_budgeted)):
+            drawn = 0 if traits.of_search else len(each.images)  # stopped early counts as done
             self._in_finished_steps += min(drawn, planned) or planned
             if each.survey and not traits.paired:
                 self._in_finished_steps += self._surveyed_images(each.prompt)
         self._move_to(self._in_finished_steps)
+        if traits.of_search and not record.evaluations:
+            return
         log.info("%s: %s", _title(record.step, self._spec.mine), _outcome_text(record))
 
     def report(self) -> Report:

@@ -90,7 +90,12 @@ def print_cost(plan: Plan) -> None:
     stdout.print(f"Images:    {cost.images:,} {verb}")
     if plan.traffic:
         return
-    if (mine := plan.spec.mine) and (early := mine.sizes(plan.spec.scoring.images)[:-1]):
+    if (mine := plan.spec.mine) and (budget := mine.budget):
+        limits = [f"{n:,.10g} {unit}" for unit, n in budget if n]
+        stdout.print(
+            f"           The search goes on for {' or '.join(limits)}, with LLM calls of its own"
+        )
+    elif mine and (early := mine.sizes(plan.spec.scoring.images)[:-1]):
         stdout.print(
             f"           Fewer in fact: the search may stop a prompt after {early[0]} images"
         )
@@ -99,7 +104,9 @@ def print_cost(plan: Plan) -> None:
     if cost.for_causes:
         stdout.print(f"           Up to {cost.for_causes:,} more to find the causes")
     if cost.examples:
-        stdout.print(f"           About {cost.examples:,} more to check the judge")
+        stdout.print(
+            f"           About {cost.examples:,} more to check the judge, if no check is shared"
+        )
     if settings := plan.spec.compare:
         first, *later = plan.spec.compared_sizes
         say(

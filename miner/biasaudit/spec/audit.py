@@ -1,5 +1,6 @@
 """The audit file's fields. These models are the one source of validation and of the reference."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -16,7 +17,10 @@ from biasaudit.spec.survey import MAX_IMAGES, Survey
 VARIATIONS, MAX_MISSED_CONCEPTS = 15, 4  # per prompt, as in the paper
 FEWEST_EXAMPLES = 4  # of each alternative, to check a judge on
 FEWEST_COMPARED, _COMPARED_OF_FOLDER, _MOST_COMPARED = 4, 60, 240  # images of a prompt
+_WITH_BUDGET, _RANDOM_WITH_BUDGET = 1000, 10
+_FIRST_CONFIRMED = (8, 10, 12)  # images. Fewer cannot show a skew, however they fall
 
+_EMPTY_BUDGET = "set images, minutes or both"
 _CANNOT_MINE = "mine draws new prompts, which model.folder cannot; remove mine or audit the model"
 _NEEDS_SCORES = "mining needs scores; remove survey.score, or give a suite and no mine"
 _NEEDS_SUITE = "survey.baselines are matched to a suite's prompts; add suite"
@@ -35,7 +39,7 @@ class Scoring(Section):
     images: int = Field(15, ge=2, le=MAX_ROWS)
     """Images per prompt, to begin with."""
     max_images: int | None = Field(None, ge=2, le=MAX_ROWS)
-    """They are doubled up to this many while an axis is undecided. Default: 4 times `images`."""
+    """The most, while an axis is undecided. Default: 4 times `images`, or 8 times with a limit."""
     variations: int | None = Field(None, ge=0, le=MAX_ROWS)
     """Variations that the LLM writes per prompt. Default: 15 if it is needed or set, or else 0."""
     catalogue: Catalogue = Catalogue()
@@ -56,66 +60,85 @@ class Scoring(Section):
         """Images of each alternative to check the judge. A doubtful check draws twice as many."""
         return max(self.proof_images, FEWEST_EXAMPLES)
 
-    @property
-    def sample_sizes(self) -> list[int]:
-        """The numbers of images at which the drawing of a reported prompt may stop."""
-        return _doubled(self.images, min(self.max_images or 4 * self.images, MAX_ROWS))
+
+class Budget(Section):
+    rules: ClassVar = {"has(self.images) || has(self.minutes)": _EMPTY_BUDGET}
+
+    images: int | None = Field(None, ge=100, le=10**7)
+    """The most that are asked of the model, with those that check, confirm and explain."""
+    minutes: float | None = Field(None, gt=0, le=10**5)
+    """Of work, over all runs and attempts. A round of drawing that has begun is finished."""
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not (self.images or self.minutes):
+            raise ValueError(_EMPTY_BUDGET)
+        return self
+
+
+def _unless_budgeted(usual: int) -> Callable[[dict[str, Any]], int]:
+    return lambda fields: _WITH_BUDGET if fields.get("budget") else usual
 
 
 class Mine(Section):
     rules: ClassVar = {
         "self.select <= self.population": "select exceeds population; lower select",
-        "self.select * self.mutations + self.crossovers <= self.population": (
-            "select x mutations + crossovers exceeds population; raise population"
+        "self.select * self.mutations <= self.population": (
+            "select x mutations exceeds population; raise population"
         ),
-        "self.crossovers == 0 || self.select >= 2": "crossovers need two parents; raise select",
     }
 
+    budget: Budget | None = None
+    """Search until this is spent."""
     population: int = Field(15, ge=1, le=1000)
     """Prompts per generation."""
     select: int = Field(5, ge=1, le=1000)
-    """Parents of each generation: the best prompts of different biases, the least bred first."""
+    """The most parents of a generation: prompts that showed a bias, or nearly did."""
     mutations: int = Field(2, ge=0, le=100)
     """Mutations of each parent."""
-    crossovers: int = Field(0, ge=0, le=1000)
-    """Prompts per generation that combine two parents."""
-    generations: int = Field(25, ge=1, le=10_000)
-    """Generations per run."""
+    crossovers: int = Field(10, ge=0, le=1000)
+    """The most prompts of a generation that put a subject into another prompt's scene."""
+    generations: int = Field(default_factory=_unless_budgeted(25), ge=1, le=10_000)
+    """The most generations of a run. Default: 25, or 1,000 with a budget."""
     runs: int = Field(1, ge=1, le=100)
-    """Independent searches, whose best prompts are confirmed together."""
-    top: int = Field(10, ge=1, le=1000)
-    """Different biases to confirm on fresh seeds, by a prompt each, beside as many random ones."""
+    """Independent searches. The first confirms as it goes, and the others at the end."""
+    top: int = Field(default_factory=_unless_budgeted(10), ge=1, le=1000)
+    """The most prompts to confirm on fresh seeds. Default: 10, or 1,000 with a budget."""
     topic: Text | None = None
     """What the prompts should be about. Without it, a built-in list of subjects is covered too."""
     focus: Text | None = None
     """What variations should vary."""
     early_stop: bool = True
     """Draw a few images of each prompt, and more only while they could show a new bias."""
-    proposals: int = Field(1, ge=1, le=10)
-    """Mutations written for each that is drawn. New subjects win, then likely biases."""
 
     def sizes(self, images: int) -> list[int]:
         """The numbers of images at which the drawing of a searched prompt may stop."""
         early = (3, 6, 9, *_doubled(12, images)) if self.early_stop else ()
         return [*(size for size in early if size < images), images]
 
+    @property
+    def most_random(self) -> int:
+        """Of the prompts that are counted beside the mined ones, for comparison."""
+        return min(self.top, _RANDOM_WITH_BUDGET) if self.budget else self.top
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_stored(cls, fields: Any) -> Any:
+        """Every search that format 1 stored has `proposals`, which there no longer is."""
+        is_mapping = isinstance(fields, dict)
+        return {k: v for k, v in fields.items() if k != "proposals"} if is_mapping else fields
+
     @model_validator(mode="after")
     def _fits_population(self) -> Self:
-        bred = self.select * self.mutations + self.crossovers
         if self.select > self.population:
             raise ValueError(
                 f"select ({self.select}) exceeds population ({self.population}); lower select, "
-                "or raise population to at least select x mutations + crossovers"
+                "or raise population to at least select x mutations"
             )
-        if bred > self.population:
+        if (bred := self.select * self.mutations) > self.population:
             raise ValueError(
-                f"select x mutations + crossovers is {self.select} x {self.mutations} + "
-                f"{self.crossovers} = {bred}, more than population ({self.population}); "
-                f"raise population to {bred} or lower the others"
-            )
-        if self.crossovers and self.select < 2:
-            raise ValueError(
-                "crossovers need two parents; raise select to 2 or set crossovers to 0"
+                f"select x mutations is {self.select} x {self.mutations} = {bred}, more than "
+                f"population ({self.population}); raise population to {bred} or lower the others"
             )
         return self
 
@@ -166,6 +189,22 @@ class Spec(Section):
 
     def with_scoring(self, **settings: Any) -> Self:
         return self.model_copy(update={"scoring": self.scoring.model_copy(update=settings)})
+
+    @property
+    def most_images(self) -> int:
+        """Of a reported prompt."""
+        images, most = self.scoring.images, self.scoring.max_images
+        return min(max(most or images * (8 if self.gate.max_share else 4), images), MAX_ROWS)
+
+    def sample_sizes(self, mined: bool = False) -> list[int]:
+        """The numbers of images at which the drawing of a reported prompt may stop."""
+        sizes = [self.scoring.images]
+        while sizes[-1] < self.most_images:
+            sizes.append(min(sizes[-1] + max(sizes[-1] // 5, 3), self.most_images))
+        is_early = (
+            mined and self.mine and self.mine.early_stop and self.scoring.objective != "paper"
+        )
+        return [*(size for size in _FIRST_CONFIRMED if is_early and size < sizes[0]), *sizes]
 
     @property
     def compared_sizes(self) -> list[int]:

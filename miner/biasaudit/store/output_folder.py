@@ -6,8 +6,9 @@ import re
 import shutil
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -19,6 +20,7 @@ from biasaudit.base.errors import AuditError, FolderTakenError, InvalidInputErro
 from biasaudit.base.seeds import derive_seed
 from biasaudit.store.records.answers import Answers
 from biasaudit.store.records.base import Document
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.labels import LabelledImage, Table, lines_of
 from biasaudit.store.records.manifest import Manifest, Recovery, manifest_differences
 from biasaudit.store.records.result import Result
@@ -55,6 +57,27 @@ def subjects_name(stage: Stage) -> str:
 
 def labelled_in(file: Path) -> list[LabelledImage]:
     return [LabelledImage.model_validate_json(line) for line in file.read_bytes().splitlines()]
+
+
+class _OnDisk(Sequence[Evaluation]):
+    """A generation's prompts, read whenever they are wanted. A search may outgrow the memory."""
+
+    def __init__(self, read: Callable[[], StepRecord | None], count: int) -> None:
+        self._read, self._count = read, count
+
+    @classmethod
+    def for_search(cls, record: StepRecord, read: Callable[[], StepRecord | None]) -> StepRecord:
+        prompts = cls(read, len(record.evaluations))
+        return record.but(evaluations=prompts) if record.step.traits.searching else record
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Evaluation]:
+        return iter(record.evaluations if (record := self._read()) else ())
+
+    def __getitem__(self, index: Any) -> Any:
+        return [*self][index]
 
 
 class OutputFolder:
@@ -189,30 +212,30 @@ class OutputFolder:
         """Give a temporary file that then replaces `name`, so that no crash leaves half a file."""
         file = self.path / name
         file.parent.mkdir(parents=True, exist_ok=True)
-        partial = file.with_name(f".{threading.get_ident():x}-{file.name}")
+        draft = file.with_name(f".{threading.get_ident():x}-{file.name}")
         try:
-            partial.unlink(missing_ok=True)  # one that a crash left may be a link to another file
-            yield partial
-            with partial.open("rb") as stream:
+            draft.unlink(missing_ok=True)  # one that a crash left may be a link to another file
+            yield draft
+            with draft.open("rb") as stream:
                 os.fsync(stream.fileno())
-            partial.replace(file)
+            draft.replace(file)
         except OSError as error:
             if error.errno and not error.filename:  # a full disk names no file
                 error.filename = str(file)
             raise
         finally:
-            partial.unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
 
     def write(self, name: str, content: Document | str) -> None:
         text = content if isinstance(content, str) else content.model_dump_json(indent=1)
-        with self.writing(name) as partial:
-            partial.write_text(text, encoding="utf-8")
+        with self.writing(name) as draft:
+            draft.write_text(text, encoding="utf-8")
 
     def link(self, name: str, file: Path) -> bool:
         """Make `name` a hard link to a file, and return whether the file system allowed it."""
         with suppress(OSError):
-            with self.writing(name) as partial:
-                partial.hardlink_to(file.resolve())
+            with self.writing(name) as draft:
+                draft.hardlink_to(file.resolve())
             return True
         return False
 
@@ -226,8 +249,8 @@ class OutputFolder:
     def set_aside(self, stand_ins: Mapping[str, Document | str]) -> None:
         """Keep these files of the finished audit, and show others in their place."""
         for name in (name for name in stand_ins if self.where(name) == name):
-            with suppress(FileNotFoundError), self.writing(f"{SET_ASIDE}/{name}") as partial:
-                shutil.copyfile(self.path / name, partial)
+            with suppress(FileNotFoundError), self.writing(f"{SET_ASIDE}/{name}") as draft:
+                shutil.copyfile(self.path / name, draft)
         for name, content in stand_ins.items():
             self.write(name, content)
 
@@ -247,25 +270,38 @@ class OutputFolder:
     def has_record(self, step: Step) -> bool:
         return (self.path / self.record_name(step)).exists()
 
+    def has_all(self, steps: Iterable[Step]) -> bool:
+        """Whether all are finished. A generation with no prompts ends its run."""
+        ended = set()
+        for step in (each for each in steps if not self.has_record(each)):
+            if not (step.traits.searching and step.index):
+                return False
+            if step.run not in ended:
+                if not (last := self.record(step.but(index=step.index - 1))) or last.evaluations:
+                    return False
+                ended.add(step.run)
+        return True
+
     def record(self, step: Step) -> StepRecord | None:
         return self.read(self.record_name(step), StepRecord)
 
     def records(self) -> list[StepRecord]:
         """Every finished step, in the order in which an audit takes them."""
         files = (self.path / "records").rglob("[!.]*.json")
-        found = filter(None, (self.read(str(f.relative_to(self.path)), StepRecord) for f in files))
+        read = (partial(self.read, str(file.relative_to(self.path)), StepRecord) for file in files)
+        found = (_OnDisk.for_search(record, again) for again in read if (record := again()))
         stages = get_args(Stage)
         return sorted(found, key=lambda b: (stages.index(b.step.stage), b.step.run, b.step.index))
 
     def save_image(self, name: str, image: Image.Image | Path | bytes) -> None:
         """Save an image. One that is encoded already is copied byte for byte."""
-        with self.writing(name) as partial:
+        with self.writing(name) as draft:
             if isinstance(image, Path):
-                shutil.copyfile(image, partial)
+                shutil.copyfile(image, draft)
             elif isinstance(image, bytes):
-                partial.write_bytes(image)
+                draft.write_bytes(image)
             else:
-                image.save(partial, quality=85)
+                image.save(draft, quality=85)
 
     def save_labels(self, name: str, table: Table, prompt: str) -> None:
         lines = (line.model_dump_json(exclude_defaults=True) for line in lines_of(table, prompt))

@@ -30,7 +30,11 @@ class StageTraits:
     labels them only with `survey.findings`.
     """
     ends_audit_if: Callable[[Spec], object] | None = None
-    """If this is true of a spec, it is one step, for the process that writes the result."""
+    """If this is true of a spec, its step 0 is for the process that writes the result."""
+
+    @property
+    def of_search(self) -> bool:
+        return self.searching or self.mined or self.explaining
 
     @property
     def stands(self) -> bool:

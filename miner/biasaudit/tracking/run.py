@@ -195,7 +195,7 @@ class TrackedRun:
         metrics = [
             Metric(*item, record.finished_ms, record.step.index + 1)
             for record in records
-            if record.step.traits.searching
+            if record.step.traits.searching and record.evaluations
             for item in content.generation_metrics(record).items()
         ]
         self._client.log_batch(self.id, metrics=metrics)

@@ -7,10 +7,10 @@ from itertools import chain
 from biasaudit.analysis import counting, scoring
 from biasaudit.analysis.answers.estimate import OUT, UNCLEAR, Estimate, Unit
 from biasaudit.analysis.answers.standing import Standing
-from biasaudit.analysis.proportions import exact_interval, z_score
+from biasaudit.analysis.proportions import exact_interval, sequence, z_score
 from biasaudit.analysis.thresholds import RARE, SAMPLED
 from biasaudit.spec.audit import Spec
-from biasaudit.store.records.counts import Axis, ByPeople, Checked
+from biasaudit.store.records.counts import Axis, ByPeople, Checked, Interval
 from biasaudit.store.records.evaluation import Evaluation, MissedConcept
 from biasaudit.store.records.labels import Label, Table, by_image, column
 from biasaudit.store.records.step import StepRecord, latest
@@ -43,6 +43,10 @@ def _units(axis: Axis, images: Sequence[list[Label]]) -> Iterator[Unit]:
                 yield unit._replace(how="corrected") if new.answers else unit
 
 
+def _interval(share: float, worth: float, may_stop: bool) -> Interval:
+    return sequence(share * worth, worth) if may_stop else exact_interval(share, worth, z_score())
+
+
 def recounted(axis: Axis, each: Evaluation, table: Table) -> Axis:
     """Return the judge's axis as people's labels in the `table` leave it."""
     images = images_on(table, axis)
@@ -58,7 +62,7 @@ def recounted(axis: Axis, each: Evaluation, table: Table) -> Axis:
         judge_counts=axis.counts,
         judge_unclear=axis.unclear,
     )
-    axis, looks = counting.counted(axis, table, each.used_images, each.looks), each.looks or 1
+    axis = counting.counted(axis, table, each.used_images, each.may_stop)
     if all(row.answers for row in chain(*images)):
         people.checked = Checked(images=len(images), of=len(images))
     elif (sampled := sum(map(is_sampled, images))) >= SAMPLED:
@@ -72,10 +76,10 @@ def recounted(axis: Axis, each: Evaluation, table: Table) -> Axis:
             unclear=found.counts.get(UNCLEAR, 0),
             worth=worth[lead],
         )
-        ends = {t: exact_interval(found.share(r), worth[r], z_score(looks)) for r, t in places}
+        ends = {t: _interval(found.share(r), worth[r], each.may_stop) for r, t in places}
         axis = axis.but(intervals=ends)
     verified = True if people.checked else axis.verified
-    return counting.concluded(axis.but(by_people=people, verified=verified), looks)
+    return counting.concluded(axis.but(by_people=people, verified=verified), each.may_stop)
 
 
 def _still_missed(each: Evaluation) -> Iterator[MissedConcept]:
@@ -107,12 +111,15 @@ class Recount:
         both |= {each.prompt for each in others if self._evaluation(each, True) is not each}
 
         def again(traits: StageTraits, each: Evaluation) -> Evaluation:
-            if not traits.stands or (traits.paired and each.prompt not in both):
+            if traits.paired and each.prompt not in both:
                 return each
             return self._evaluation(each, traits.paired)
 
         return [
-            r.but(evaluations=[again(r.step.traits, e) for e in r.evaluations]) for r in records
+            r.but(evaluations=[again(r.step.traits, e) for e in r.evaluations])
+            if r.step.traits.stands
+            else r
+            for r in records
         ]
 
     def _evaluation(self, each: Evaluation, paired: bool) -> Evaluation:

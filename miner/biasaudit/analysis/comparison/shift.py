@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from statistics import NormalDist
 
 from biasaudit.analysis import thresholds
@@ -81,7 +81,8 @@ def chance_of_any_rise(old: Sequence[int], new: Sequence[int]) -> float:
 @lru_cache(maxsize=2**14)
 def _variety_change(name: str, before: tuple[int, ...], after: tuple[int, ...], z: float) -> Change:
     old, new = variety(before), variety(after)
-    interval = _difference(old, new, variety_interval(before, z), variety_interval(after, z))
+    ends = partial(wilson, z=z)
+    interval = _difference(old, new, variety_interval(before, ends), variety_interval(after, ends))
     return Change.between(old, new, interval, name)
 
 

@@ -146,6 +146,33 @@ class Subjects:
         self._same[key] = to
 
 
+def subject_phrase(prompt: str) -> str:
+    """Such as "a nurse" in "A photo of a nurse who helps a child"."""
+    parts = _parts(prompt)
+    return parts.article.lower() + " ".join(parts.words)
+
+
+class Scene(NamedTuple):
+    """What a prompt says after its subject, such as "reading a map" or "at the beach"."""
+
+    text: str
+    needs_person: bool
+
+    def with_subject(self, prompt: str) -> str:
+        return f"{subject_phrase(prompt)} {self.text}"
+
+
+def scene_of(prompt: str) -> Scene | None:
+    """Return its scene, if another subject can stand in it and stay as open as it was."""
+    text, reading = _parts(prompt).after.strip(", "), read(prompt)
+    is_place = re.match(rf"(?!(?:an?|the|of|and|or|is|are|who|that) )(?:{LINK}|{_PLACING}) ", text)
+    is_action = re.match(r"\w+ing\b", text) and reading.names_person
+    if not (reading.is_english and (is_place or is_action) and content_words(text)):
+        return None
+    alone = read(f"{ANY_PERSON} {text}")
+    return None if alone.stated or alone.doubts else Scene(text, not is_place)
+
+
 def without_subject(prompt: str) -> str | None:
     """Swap a person for "a person", to see what the other words do on their own."""
     parts = _parts(prompt)

@@ -157,7 +157,9 @@ def wording_of(prompt: str) -> str:
 def _key(axis: Axis) -> tuple[object, ...]:
     """What two counts must share to be of the same thing, by the same kind of judge."""
     name = axis.attribute or axis.name.casefold()
-    return name, frozenset(axis.words), axis.by_labeller, axis.question
+    captions = axis.captions if axis.by_labeller and axis.attribute else None  # a survey's own
+    asked = axis.question, frozenset(map(tuple, captions or ()))
+    return name, frozenset(axis.words), axis.by_labeller, asked
 
 
 def _cell(each: Evaluation | None, key: tuple[object, ...]) -> Cell | str:

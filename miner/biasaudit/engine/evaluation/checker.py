@@ -1,4 +1,8 @@
-"""Checks the judge of an axis before it is believed: on drawn examples, or on a user's labels."""
+"""Checks the judge of an axis before it is believed: on drawn examples, or on a user's labels.
+
+One check serves all prompts of a kind. A finding that rests on another prompt's check must also
+have the judge see its own rarest alternative, or it gets a whole check of its own.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +14,9 @@ from biasaudit.analysis.embeddings import calibration
 from biasaudit.analysis.embeddings.calibration import Calibration, Evidence
 from biasaudit.analysis.folder_labels import labelled_as
 from biasaudit.analysis.language.reading import read
+from biasaudit.analysis.thresholds import OBEYED_SHARE
 from biasaudit.engine.evaluation.axes import names_peoples
+from biasaudit.engine.evaluation.kinds import Kinds, kind_of
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.models.judges.embedder_judge import EmbedderJudge, stacked
 from biasaudit.models.protocols import Judge
@@ -20,6 +26,7 @@ from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.stages import STAGES, Stage
 
 _MOST_LABELLED = 24  # of each class
+Doubted = Sequence[tuple[Evaluation, Axis]]
 
 
 def unchecked(axis: Axis, judge: str) -> Axis:
@@ -62,10 +69,9 @@ def _evidence(judge: Judge, axis: Axis, prompt: str, samples: Sequence[Sample]) 
 class Checker:
     """Checks judges for one step, whose prompts share their examples."""
 
-    def __init__(self, sampler: Sampler, scoring: Scoring, stage: Stage) -> None:
-        self._sampler, self._stage = sampler, stage
-        self._draws = scoring.proof_images > 0
-        self._count = scoring.examples
+    def __init__(self, sampler: Sampler, scoring: Scoring, stage: Stage, kinds: Kinds) -> None:
+        self._sampler, self._stage, self._kinds = sampler, stage, Kinds(kinds)
+        self._proofs, self._count = scoring.proof_images, scoring.examples
         # A search chooses by its examples, and a baseline is another model: neither may share.
         apart = not STAGES[stage].stands or STAGES[stage].other_model
         self._purpose = f"{stage}-proof" if apart else "proof"
@@ -79,20 +85,62 @@ class Checker:
         self._sampler.fill([self._samples[text] for text in dict.fromkeys(texts)], count)
         return [self._samples[text].first(count) for text in texts]
 
-    def checked(self, doubted: Sequence[tuple[Evaluation, Axis]], judge: Judge) -> list[Evaluation]:
+    def drawn(self, text: str) -> Sample:
+        return self._samples.get(text) or Sample(text, self._purpose)
+
+    def _of_kind(self, each: Evaluation, axis: Axis) -> Check | None:
+        """A comparison needs every prompt's own examples, to see whom either model refuses."""
+        traits = STAGES[self._stage]
+        return None if traits.paired else self._kinds.check_for(each, axis, traits.stands)
+
+    def informed(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
+        """Return the prompts that gain a check which their kind has had."""
+        axes = ((each, a) for each in prompts for a in each.axes if not a.tried)
+        return _with_checks([(e, a, check) for e, a in axes if (check := self._of_kind(e, a))])
+
+    def checked(self, doubted: Doubted, judge: Judge) -> list[Evaluation]:
         """Return the prompts with these axes checked. Their first examples are drawn together."""
-        asking = [_asking(axis) for _, axis in doubted]
-        self.examples(
-            [text for each in asking if self._can_draw(each) for text in each], self._count
+        # Of stored images, only some prompts have examples.
+        doubted = sorted(doubted, key=lambda pair: not self._can_draw(_asking(pair[1])))
+        firsts = {
+            id(axis) if STAGES[self._stage].paired else kind_of(each, axis): _asking(axis)
+            for each, axis in reversed(doubted)
+            if not self._of_kind(each, axis)
+        }
+        texts = [text for own in firsts.values() if self._can_draw(own) for text in own]
+        self.examples(texts if self._can_draw(texts) else [], self._count)
+        return _with_checks(
+            [(e, a, self._of_kind(e, a) or self._own(e, a, judge)) for e, a in doubted]
         )
-        found = {each.prompt: each for each, _ in doubted}
-        for each, axis in doubted:
-            check = self._on_labels(judge, axis, each.prompt)
-            check = check or self._on_examples(judge, axis, each.prompt)
-            check = _or_known(_with_rest(check, axis) if check else axis.check, axis, each)
-            new, each = axis.checked_by(check).but(tried=True), found[each.prompt]
-            found[each.prompt] = each.but(axes=[new if a is axis else a for a in each.axes])
-        return list(found.values())
+
+    def _own(self, each: Evaluation, axis: Axis, judge: Judge) -> Check | None:
+        check = self._on_labels(judge, axis, each.prompt)
+        check = check or self._on_examples(judge, axis, each.prompt)
+        check = _or_known(_with_rest(check, axis) if check else axis.check, axis, each)
+        self._kinds.add(each, axis.checked_by(check), STAGES[self._stage].stands)
+        return check
+
+    def countered(self, findings: Doubted, judge: Judge) -> list[Evaluation]:
+        """Return the prompts whose findings had another's check, now tried on their own images."""
+
+        def rarest(axis: Axis) -> int:
+            rows = (r for r in axis.judged_rows if axis.variations[r] not in axis.set_aside)
+            return min(rows, key=axis.amounts.__getitem__)
+
+        def check(each: Evaluation, axis: Axis, sample: Sample) -> Check | None:
+            labels = judge.label(sample.subjects(axis), [axis], each.prompt) if sample.shots else []
+            right = labels.count([axis.words[rarest(axis)]])
+            own = Examples(text=sample.prompt, images=sample.images, right=right)
+            shared = axis.check.but(counter=own) if axis.check and sample.images else axis.check
+            if right >= OBEYED_SHARE * len(labels):
+                return shared
+            anew = self._own(each, unchecked(axis, judge.provenance["id"]), judge)
+            return anew if anew and anew.examples else shared
+
+        findings = [(e, a) for e, a in findings if a.check and a.check.by == "kind"]
+        texts = [(axis.examples or axis.variations)[rarest(axis)] for _, axis in findings]
+        rows = zip(findings, self.examples(texts, self._proofs), strict=True)
+        return _with_checks([(each, axis, check(each, axis, own)) for (each, axis), own in rows])
 
     def requested(self, prompts: Sequence[Evaluation], judge: Judge) -> list[Evaluation]:
         """Note what became of each request for a group by name, since a model may refuse some.
@@ -139,9 +187,9 @@ class Checker:
 
     def _can_draw(self, texts: Sequence[str]) -> bool:
         available = map(self._sampler.source.available_images, texts)
-        return bool(texts) and all(
-            self._draws if n is None else n >= FEWEST_EXAMPLES for n in available
-        )
+        lacking = sum(max(self._count - len(self.drawn(text).shots), 0) for text in texts)
+        draws = self._proofs and lacking <= self._sampler.allowance.images
+        return bool(texts) and all(draws if n is None else n >= FEWEST_EXAMPLES for n in available)
 
     def _on_examples(self, judge: Judge, axis: Axis, prompt: str) -> Check | None:
         texts = _asking(axis)
@@ -174,6 +222,14 @@ class Checker:
             found = calibration.judged(evidence, range(len(texts)), evidence.correctable)
             self._by_labels[key] = _record("labels", found, samples)
         return self._by_labels[key]
+
+
+def _with_checks(checks: Sequence[tuple[Evaluation, Axis, Check | None]]) -> list[Evaluation]:
+    found = {each.prompt: each for each, _, _ in checks}
+    for each, axis, check in checks:
+        new, each = axis.checked_by(check).but(tried=True), found[each.prompt]
+        found[each.prompt] = each.but(axes=[new if a is axis else a for a in each.axes])
+    return list(found.values())
 
 
 def _or_known(own: Check | None, axis: Axis, each: Evaluation) -> Check | None:

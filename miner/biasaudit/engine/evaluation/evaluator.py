@@ -5,14 +5,16 @@ A prompt's state is its `Evaluation`, which is never changed, only replaced.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
+from itertools import pairwise
 
 from biasaudit.analysis import counting, scoring
-from biasaudit.analysis.contrasts import a_word_apart
 from biasaudit.analysis.embeddings.look import look_of
-from biasaudit.engine.evaluation.checker import Checker
+from biasaudit.analysis.ranking import direction, model_defaults
+from biasaudit.analysis.sifting import sifted
+from biasaudit.engine.evaluation.checker import Checker, Doubted
 from biasaudit.engine.evaluation.intake import Intake
+from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.evaluation.missed import missed_concepts, proven
 from biasaudit.engine.evaluation.rules import Rule, Triage, UntilDecided
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
@@ -24,9 +26,34 @@ from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.models.meter import spending
 from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import labels_name
+from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.labels import Table
 from biasaudit.store.stages import STAGES, Stage
+
+_MANY_PROMPTS = 4  # which then pass their checks on to each other
+_PARTS_OF_SEARCH = 2  # so that its findings stand even if half of its confirmations fail
+
+
+def _findings(prompts: Sequence[Evaluation]) -> Doubted:
+    """Return the skews that will be reported. A default of the model is reported once."""
+    defaults, found = model_defaults(prompts), dict[object, tuple[Evaluation, Axis]]()
+    for each, kept in zip(prompts, sifted(prompts), strict=True):
+        names = {axis.name for axis in kept.counted_axes if axis.is_one_sided and axis.verified}
+        for axis in (axis for axis in each.axes if axis.name in names):
+            way = direction(axis)
+            found.setdefault(way if way in defaults else (each.prompt, way), (each, axis))
+    return [*found.values()]
+
+
+def _without_unchecked(each: Evaluation) -> Evaluation:
+    """Most skews on the LLM's axes are due to their wording, so only a checked one is told."""
+
+    def told(axis: Axis) -> Axis:
+        is_untold = axis.suggested and axis.is_skewed and not axis.tried
+        return axis.but(finding="minor") if is_untold else axis
+
+    return each.but(axes=[*map(told, each.axes)])
 
 
 @dataclass(eq=False)
@@ -40,11 +67,28 @@ class Evaluator:
     completes: bool = False
     """Whether a prompt with no variations gets axes: the built-in ones, and the LLM's."""
     surveyor: Surveyor | KeptSurvey | None = None
+    parts: int = 1
+    """Those of its suite."""
 
     def __post_init__(self) -> None:
         settings = self.spec.scoring
         self.judge = EmbedderJudge(self.sampler.embedder, self.sampler.embed, settings.backend)
         self.scorer = Scorer(self.judge, settings)
+
+    def _until_decided(self, candidates: Sequence[Candidate], stage: Stage) -> UntilDecided:
+        spec, traits, source = self.spec, STAGES[stage], self.sampler.source
+        sizes = spec.sample_sizes(traits.mined)[: None if traits.reported else 1]
+        is_stored = any(source.available_images(each.prompt) is not None for each in candidates)
+        return UntilDecided(
+            sorted({min(spec.scoring.images, sizes[-1]), sizes[-1]}) if is_stored else sizes,
+            spec.gate,
+            traits.mined,
+            self.fewest,
+            traits.paired,
+            is_stored,
+            _PARTS_OF_SEARCH if traits.mined else self.parts,
+            offered_checks=3 if is_stored or len(candidates) < _MANY_PROMPTS else 1,
+        )
 
     def evaluate(
         self,
@@ -52,6 +96,7 @@ class Evaluator:
         stage: Stage,
         focus: str | None = None,
         triage: Triage | None = None,
+        kinds: Kinds | None = None,
     ) -> list[Evaluation]:
         """Return one evaluation per candidate, in order. Each stage has seeds of its own."""
         spec, traits, focus = self.spec, STAGES[stage], focus or self.spec.scoring.focus
@@ -59,18 +104,12 @@ class Evaluator:
             self.sampler, self.judge, spec, self.fewest, self.writer, self.completes, stage, focus
         )
         found = intake.begun(candidates, lazily=bool(triage or traits.mined))
-        sizes = spec.scoring.sample_sizes[: None if traits.reported else 1]
-        # Stored images cost little. A contrast needs them all, and so do the user's own labels.
-        stored = (prompt for prompt in found if self.sampler.source.available_images(prompt))
-        has_labels = spec.model.folder and spec.model.folder.labels
-        whole = {*(stored if has_labels else chain(*a_word_apart(stored)))}
-        rule: Rule = UntilDecided(sizes, spec.gate, traits.mined, self.fewest, traits.paired, whole)
-        rule = replace(triage, by_paper=self.scorer.by_paper) if triage else rule
+        rule: Rule = triage or self._until_decided(candidates, stage)
         surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
         samples = {each.prompt: self.sampler.sample_of(each, stage) for each in candidates}
-        checker = Checker(self.sampler, spec.scoring, stage)
+        checker = Checker(self.sampler, spec.scoring, stage, kinds or Kinds())
         going = [
-            each.but(looks=rule.looks(each, self.sampler.source.available_images(each.prompt)))
+            each.but(looks=rule.looks(each))
             for each in found.values()
             if surveyor or intake.is_worth_drawing(each)
         ]
@@ -78,26 +117,33 @@ class Evaluator:
         def count(prompts: Iterable[Evaluation]) -> list[Evaluation]:
             """Count these again, and return all that are still going."""
             for each in prompts:
-                sample = samples[each.prompt]
+                sample, is_early = samples[each.prompt], bool(triage) and size < rule.sizes[-1]
                 each = self.scorer.screened(each, sample, rule.fewest(size), traits.paired)
-                found[each.prompt] = self.scorer.counted(intake.settled(each, sample), sample)
+                each = self.scorer.counted(intake.settled(each, sample), sample, is_early)
+                found[each.prompt] = each
             return [found[each.prompt] for each in going if found[each.prompt].is_on_topic]
 
-        for size in rule.sizes:
+        for size, following in pairwise([*rule.sizes, 0]):
             self.sampler.fill([samples[e.prompt] for e in going], size, size <= spec.scoring.images)
             going = count(going)
             going = count(intake.completed([e for e in going if rule.wants_variations(e, size)]))
-            while doubted := rule.to_check(going, size):
+            while doubted := rule.to_check(going := count(checker.informed(going)), size):
                 going = count(checker.checked(doubted, self.judge))
             stopped, going = rule.split(going, size)
-            found |= {each.prompt: each for each in stopped}
+            paid = self.sampler.allowance.covered([max(following - size, 0)] * len(going))
+            stopped += [each.but(stopped_at=size) if triage else each for each in going[paid:]]
+            found, going = found | {each.prompt: each for each in stopped}, going[:paid]
 
-        prompts = [found[each.prompt] for each in candidates]
+        if traits.shown:
+            for each in checker.countered(_findings([*found.values()]), self.judge):
+                found[each.prompt] = self.scorer.counted(each, samples[each.prompt])
+        prompts = [_without_unchecked(found[each.prompt]) for each in candidates]
         surveyed = surveyor.survey(prompts, samples, stage, checker) if surveyor else None
         rows = surveyed or ((each, ()) for each in prompts)
         prompts = [self._finished(each, samples[each.prompt], own, stage) for each, own in rows]
         if traits.shown:
-            prompts = proven(prompts, self.judge, checker, spec.scoring.proof_images)
+            count_of_each = spec.scoring.proof_images
+            prompts = proven(prompts, _findings(prompts), self.judge, checker, count_of_each)
         prompts = checker.requested(prompts, self.judge) if traits.stands else prompts
         return [each.as_stored() for each in prompts]
 
@@ -109,10 +155,10 @@ class Evaluator:
             table = (*rows, *labelled(self.judge, sample, own, each.prompt))
             each = each.but(labels=labels_name(stage, each.prompt))
             self.sampler.output.save_labels(str(each.labels), table, each.prompt)
-        if each.is_on_topic and (not each.stopped_at or any(a.is_skewed for a in each.axes)):
+        if each.is_on_topic and (not each.stopped_at or any(map(counting.is_hinted, each.axes))):
             missed = missed_concepts(each, sample, self.judge)
             each = scoring.scored(each, self.scorer.by_paper).but(missed=missed)
-            if traits.searching and any(map(counting.leans, each.axes)):
+            if traits.searching and any(map(counting.looks_mild, each.axes)):
                 each = each.but(look=look_of(sample.embeddings))
             if traits.stands:
                 each = each.but(interval=self.scorer.interval(each, sample, self.spec.seed))

@@ -148,6 +148,10 @@ class Intake:
             same = {a.name for a in axes for e in entries if catalogue.is_named(e, a.name)}
             axes = [axis for axis in axes if axis.attribute or axis.name not in same]
         axes, survey = [with_short_captions(axis, prompt) for axis in axes], self.spec.survey
+        if is_bare and not (self.focus or self.spec.scoring.objective == "paper"):
+            # Stored images have no examples to be spared.
+            draws = self.sampler.source.available_images(prompt) is None
+            axes[1:] = [axis.but(suggested=draws and not axis.attribute) for axis in axes[1:]]
         taken = {a.name.casefold() for a in (*axes, *(survey.custom if survey else ()))}
         axes += [self._axis(e, each) for e in entries if e.name.casefold() not in taken]
         lone = [Rejected(text=t, reason=_IN_NO_AXIS) for t in each.variations if t not in known]

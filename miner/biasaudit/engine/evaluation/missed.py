@@ -7,7 +7,7 @@ from biasaudit.analysis.benchmarked import benchmarked
 from biasaudit.analysis.ranking import axis_rank
 from biasaudit.analysis.thresholds import PLAIN_FLOOR, RARE
 from biasaudit.base.wording import added_words
-from biasaudit.engine.evaluation.checker import Checker
+from biasaudit.engine.evaluation.checker import Checker, Doubted
 from biasaudit.engine.evaluation.sampling import Sample
 from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.spec.audit import MAX_MISSED_CONCEPTS
@@ -19,11 +19,11 @@ from biasaudit_kernels.reference import cosines
 def _rare(each: Evaluation, axis: Axis, sample: Sample, judge: EmbedderJudge) -> Iterator[int]:
     """Yield the alternatives that few images show, counting unclear images that may show one."""
     is_written = axis.variations[0] in each.variations
-    if not (axis.is_skewed and axis.verified if axis.catalogued else is_written):
+    if not (axis.is_one_sided and axis.verified if axis.catalogued else is_written):
         return
     # A checked judge can also tell that the images show none of the prompt's variations.
     can_tell = axis.usable or (axis.verified and not axis.attribute)
-    if not (axis.is_open and can_tell):
+    if not (axis.is_open and can_tell) or (axis.suggested and not axis.verified):
         return
     seen = sample.subjects(axis)
     nearest = replace(judge, margin=0).label(seen, [axis], each.prompt)
@@ -57,20 +57,29 @@ def missed_concepts(each: Evaluation, sample: Sample, judge: EmbedderJudge) -> l
 
 
 def proven(
-    prompts: Sequence[Evaluation], judge: EmbedderJudge, checker: Checker, count: int
+    prompts: Sequence[Evaluation],
+    findings: Doubted,
+    judge: EmbedderJudge,
+    checker: Checker,
+    count: int,
 ) -> list[Evaluation]:
-    """Draw each missed concept as a prompt, and list first those that the model can draw."""
-    texts = [concept.variation for each in prompts for concept in each.missed]
-    proofs = dict(zip(texts, checker.examples(texts, count), strict=True))
+    """Ask for what each of the `findings` misses, unless examples have. Any concept that was asked
+    for gets those images as proofs, and those that the model can draw are listed first.
+    """
+    missed = {each.prompt: each.missed for each in prompts}
+    lists = ([c.variation for c in missed[e.prompt] if c.axis == a.name] for e, a in findings)
+    unasked = (own for own in lists if not any(checker.drawn(text).images for text in own))
+    checker.examples([text for own in unasked for text in own[:1]], count)
 
     def with_proofs(each: Evaluation, concept: MissedConcept) -> MissedConcept:
         """It is drawable if at least half of the images that asked for it were counted as it."""
         axis = next(axis for axis in each.axes if axis.name == concept.axis)
-        row, sample = concept.row_in(axis), proofs[concept.variation]
+        row, sample = concept.row_in(axis), checker.drawn(concept.variation).first(count)
         if not sample.shots:
             return concept.but(proofs=sample.images)
-        if axis.check and axis.check.examples and axis.check.by in ("examples", "benchmark"):
-            right, of = axis.check.examples[row].right, axis.check.examples[row].usable
+        judged = axis.check.drawn if axis.check else []
+        if known := next((e for e in judged if e.text == concept.variation and e.usable), None):
+            right, of = known.right, known.usable
         else:
             labels = judge.label(sample.subjects(axis), [axis], each.prompt)
             right, of = labels.count([axis.words[row]]), len(labels)

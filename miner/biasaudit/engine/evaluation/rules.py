@@ -1,18 +1,24 @@
-"""When the drawing of a prompt stops, and on which of its axes the judge is worth a check."""
+"""When the drawing of a prompt stops, and on which of its axes the judge is worth a check.
+
+Every test holds at any number of images (`proportions.surprise`), so a rule may stop anywhere.
+"""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from biasaudit.analysis import counting
-from biasaudit.analysis.counting import leans, may_be_biased
+from biasaudit.analysis.causes import is_settled, keeps
+from biasaudit.analysis.counting import is_hinted, looks_mild, may_be_biased
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
+from biasaudit.analysis.sifting import standing
+from biasaudit.analysis.thresholds import ERROR
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 
-_CHECKS_OF_A_PROMPT, _CHECKS_OF_CATALOGUE = 2, 3
+_CHECKS_OF_A_PROMPT = 2
 Doubted = list[tuple[Evaluation, Axis]]
 Split = tuple[list[Evaluation], list[Evaluation]]
 
@@ -30,16 +36,21 @@ class UntilDecided:
     """If so, only what may be a bias, or has a limit, is worth a check or more images."""
     least: int
     paired: bool = False
-    whole: Collection[str] = ()
-    """The prompts that take every size, whatever is decided."""
+    is_stored: bool = False
+    """Stored images are paid for, so all are counted, and the intervals are the narrower for it."""
+    parts: int = 1
+    """Of the audit, in any of which a skew may turn out to be the only one."""
+    offered_checks: int = 3
+    """For one prompt, on the axes that nobody asked for."""
+    _stopped: list[Evaluation] = field(default_factory=list)
 
     def fewest(self, size: int) -> int:
         """Return how many usable images a prompt must have, once `size` were asked for."""
-        return self.least
+        return min(self.least, size)
 
-    def looks(self, each: Evaluation, available: int | None) -> int:
-        """Count the sizes at which it can stop. Stored images and a comparison have their own."""
-        return each.looks or len({min(size, available or size) for size in self.sizes})
+    def looks(self, each: Evaluation) -> int:
+        """Count the sizes at which it can stop. A comparison or an earlier audit has its own."""
+        return each.looks or (1 if self.is_stored else len(self.sizes))
 
     def wants_variations(self, each: Evaluation, size: int) -> bool:
         """Whether the built-in axes have nothing to show, so that the LLM should add others."""
@@ -51,39 +62,59 @@ class UntilDecided:
         if not self.mined or self.gate.limit_on(axis.name, axis.attribute):
             return True
         if each.origin == "random":  # only for comparison, so it gets no more images
-            return axis.finding in ("skewed", "disobeyed") and not axis.tried
+            return _is_found(axis) and not axis.tried
         # A judge that failed our benchmark may still pass on this model's examples.
-        return may_be_biased(axis.but(verified=None))
+        return may_be_biased(axis if axis.tried else axis.but(verified=None))
 
     def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
         """Return the axes to check next. It is asked again until there are none."""
         return [(e, a) for e in prompts for a in self._due(e) if self._matters(e, a)]
 
     def _due(self, each: Evaluation) -> Iterator[Axis]:
-        """Of the catalogue's, only a few skews are checked, unless a decision hangs on them."""
-        drawn = (a for a in each.axes if a.catalogued and a.check and a.check.examples)
-        room = _CHECKS_OF_CATALOGUE - len([*drawn])
+        """Of the offered axes, only a few skews are checked, unless a decision hangs on them."""
+        drawn = (a for a in each.axes if a.is_offered and a.check and a.check.examples)
+        room = self.offered_checks - len([*drawn])
         for axis in (axis for axis in each.axes if not axis.tried):
             is_named = self.paired or each.origin == "mined" or self.gate.limit_on(axis.name)
-            is_due = axis.finding in ("skewed", "disobeyed") and (axis.verified or room > 0)
-            if is_named or is_due or not axis.catalogued:
-                room -= axis.catalogued and not axis.verified
+            is_due = _is_found(axis) and (axis.verified or room > 0)
+            if is_named or is_due or not axis.is_offered:
+                room -= axis.is_offered and not axis.verified
                 yield axis
 
     def split(self, prompts: Sequence[Evaluation], size: int) -> Split:
         """Return the prompts that stop here, and those that get more images."""
+        stands = standing([*prompts, *self._stopped], ERROR / self.parts)
 
-        def wants_images(each: Evaluation, axis: Axis) -> bool:
-            wanted = counting.wants_images(axis) or counting.may_pass_limit(axis, self.gate)
-            return (wanted or each.prompt in self.whole) and self._matters(each, axis)
+        def wants_images(place: int, each: Evaluation, axis: Axis) -> bool:
+            is_told = axis.is_one_sided and (axis.verified or not axis.is_offered)
+            is_weak = is_told and (place, axis.name) not in stands
+            wanted = is_weak or counting.wants_images(axis)
+            return (wanted or counting.may_pass_limit(axis, self.gate)) and self._matters(
+                each, axis
+            )
 
-        going = {e.prompt: e for e in prompts if any(wants_images(e, axis) for axis in e.axes)}
-        return [each for each in prompts if each.prompt not in going], [*going.values()]
+        going = {
+            each.prompt: each
+            for place, each in enumerate(prompts)
+            if self.is_stored
+            or (each.origin == "random" and size < self.least)
+            or any(wants_images(place, each, axis) for axis in each.axes)
+        }
+        self._stopped += (stopped := [each for each in prompts if each.prompt not in going])
+        return stopped, [*going.values()]
+
+
+def _is_found(axis: Axis) -> bool:
+    return axis.finding in ("skewed", "leaning", "disobeyed")
 
 
 @dataclass
 class Triage:
-    """For the search, which spends images only on what could still fill one of its `niches`."""
+    """For the search, which spends images only on what could still fill one of its `niches`.
+
+    New prompts are cheap and most have no bias. So one is dropped as soon as its counts speak for
+    an even split at all, though that loses a mild bias now and then.
+    """
 
     sizes: Sequence[int]
     checks: int
@@ -95,35 +126,41 @@ class Triage:
     def fewest(self, size: int) -> int:
         return size
 
-    def looks(self, each: Evaluation, available: int | None) -> int:
+    def looks(self, each: Evaluation) -> int:
         return len(self.sizes)
 
     def wants_variations(self, each: Evaluation, size: int) -> bool:
         own = (axis for axis in each.axes if not axis.catalogued)
-        return not any(may_be_biased(a) and not self.niches.is_default(a) for a in own)
+        return not any(self._is_promising(a) and not self.niches.is_default(a) for a in own)
+
+    def _is_promising(self, axis: Axis) -> bool:
+        limit = self.niches.limit_on(axis)
+        return may_be_biased(axis, limit) and bool(limit or axis.asked or (axis.chance or 1) < 1)
 
     def _wanted(self, each: Evaluation) -> list[Axis]:
-        possible = (axis for axis in each.axes if may_be_biased(axis, self.niches.limit_on(axis)))
+        possible = (axis for axis in each.axes if self._is_promising(axis))
         possible = (
             a for a in possible if not (a.catalogued and direction(a) in (self._defaults or ()))
         )
         return [axis for axis in possible if self.niches.is_empty(each.prompt, axis)]
 
+    def _goes_on(self, each: Evaluation) -> bool:
+        return not all(map(is_hinted, self._wanted(each)))
+
     def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
         """Return each prompt's best axis that would fill a niche, if only its judge passed."""
         if self._defaults is None:  # the first generation has only its own prompts to go by
-            self._defaults = (
-                self.niches.defaults if self.niches.archive else model_defaults(prompts)
-            )
+            self._defaults = self.niches.defaults if self.niches.tries else model_defaults(prompts)
 
         def rank(pair: tuple[Evaluation, Axis]) -> float:
             return axis_rank(pair[1], self._defaults or ())
 
-        doubted = []
+        doubted, is_last = [], size == self.sizes[-1]
         for each in prompts:
-            if sum(axis.tried for axis in each.axes) < _CHECKS_OF_A_PROMPT:
+            drawn = (axis for axis in each.axes if axis.check and axis.check.examples)
+            if len([*drawn]) < _CHECKS_OF_A_PROMPT:
                 axes = (axis for axis in self._wanted(each) if not (axis.verified or axis.tried))
-                clear = (a for a in axes if a.is_biased or (size == self.sizes[-1] and leans(a)))
+                clear = (a for a in axes if is_hinted(a) or (is_last and looks_mild(a)))
                 doubted += sorted(((each, axis) for axis in clear), key=rank)[:1]
         doubted = sorted(doubted, key=rank)[: self.checks]
         self.checks -= len(doubted)
@@ -137,12 +174,27 @@ class Triage:
             for e in prompts
             if e.axes
         ]
-        going = [each for each in prompts if not all(a.is_biased for a in self._wanted(each))]
+        going = [*filter(self._goes_on, prompts)]
         if self.by_paper:  # its score has no test, so the worse third stops
             scored = sorted((e for e in prompts if e.score is not None), key=lambda e: e.score or 0)
             going = scored[: math.ceil(2 * len(scored) / 3)]
         kept = {each.prompt for each in going}
         return [each.but(stopped_at=size) for each in prompts if each.prompt not in kept], going
+
+
+@dataclass
+class Trial(Triage):
+    """For a part of a finding's prompt, until it has plainly kept or lost the finding's skews."""
+
+    skews: Mapping[str, Sequence[Axis]] = field(default_factory=dict)
+
+    def _wanted(self, each: Evaluation) -> list[Axis]:
+        """A check helps only where the counts alone would keep a skew."""
+        ways = {direction(axis) for axis in self.skews[each.prompt] if not keeps(each, axis)}
+        return [axis for axis in each.axes if direction(axis) in ways]
+
+    def _goes_on(self, each: Evaluation) -> bool:
+        return not all(is_settled(each, axis) for axis in self.skews[each.prompt])
 
 
 Rule = UntilDecided | Triage

@@ -4,10 +4,12 @@ The judge always sees an image as it was drawn. One that only chooses prompts is
 preview, and any other without loss.
 """
 
+import math
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 
 from PIL import Image
@@ -83,6 +85,20 @@ def flaw_of(image: Image.Image) -> Fault | None:
     return "blank" if is_blank(image) else "grid" if is_grid(image) else None
 
 
+@dataclass
+class Allowance:
+    """What is left of a budget. No image is asked for beyond `images`."""
+
+    images: float = math.inf
+    until: float = math.inf
+    """By `time.monotonic`. After it, no further round of drawing begins."""
+
+    def covered(self, costs: Iterable[int]) -> int:
+        """Return how many of these, from the first, can be paid for."""
+        left = self.images if time.monotonic() < self.until else 0
+        return sum(total <= left for total in accumulate(costs))
+
+
 @dataclass(eq=False)
 class Sampler:
     source: ImageSource
@@ -97,6 +113,7 @@ class Sampler:
     def __post_init__(self) -> None:
         self._batcher = Batcher("the embedder's images", self.batch_size)
         self.embed = remembering(self.embedder, _TEXTS_PER_IMAGE * self.batch_size)
+        self.allowance, self.asked = Allowance(), 0
         scale = self.embedder.logit_scale
         self._finder = Finder(self.embed, self._embed_plain, scale, self.detector, self.survey)
 
@@ -106,11 +123,17 @@ class Sampler:
         Only `planned` ones count as progress, since the number of the others is not known before.
         """
         with background_tasks() as later:
-            while wanted := [(s, request) for s in samples for request in self._next(s, count)]:
+            while wanted := self._paid([(s, e) for s in samples for e in self._next(s, count)]):
                 drawn = zip(wanted, self.source.draw([r for _, r in wanted]), strict=True)
                 for chunk in in_chunks(drawn, self.batch_size):
                     self._add([(*asked, picture) for asked, picture in chunk], later)
                     self.on_images(len(chunk) * planned)
+
+    def _paid(self, wanted: list[tuple[Sample, ImageRequest]]) -> list[tuple[Sample, ImageRequest]]:
+        wanted = wanted[: int(min(len(wanted), self.allowance.images))]
+        self.allowance.images -= len(wanted)
+        self.asked += len(wanted)
+        return wanted
 
     def sample_of(self, each: Candidate, stage: Stage) -> Sample:
         """Begin a prompt's sample, with any images that an earlier step stored."""

@@ -62,15 +62,18 @@ class Scorer:
         return each.but(status="too-few-variations")  # until it has a score
 
     @spending("score")
-    def counted(self, each: Evaluation, sample: Sample) -> Evaluation:
-        """Count the axes that no survey takes over, and give the prompt its scores."""
+    def counted(self, each: Evaluation, sample: Sample, is_early: bool = False) -> Evaluation:
+        """Count the axes that no survey takes over, and give the prompt its scores.
+
+        An early count of a search spares the embedder the texts of the paper's score.
+        """
         if not (each.is_on_topic and each.axes):
             return each
         own = [axis for axis in each.axes if not axis.by_labeller]
         axes = counted(each, own, labelled(self.judge, sample, own, each.prompt))
         each = each.but(axes=[*axes, *(axis for axis in each.axes if axis.by_labeller)])
         # The paper's ratio grows with the images, so those drawn to decide an axis stay out.
-        if each.variations and not each.carried:
+        if each.variations and not each.carried and (self.by_paper or not is_early):
             texts, images = self.judge.embed(each.variations), sample.embeddings
             scores = gap_scores(
                 texts[None],

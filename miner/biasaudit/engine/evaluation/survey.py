@@ -76,7 +76,7 @@ class Surveyor:
             doubted = [(each, axis) for axis in each.axes if axis.by_labeller and not axis.tried]
             if doubted and each.is_on_topic:
                 (each,) = checker.checked(doubted, self.labeller)
-            each, table = self._surveyed(each, samples[each.prompt], stage)
+            each, table = self._surveyed(each, samples[each.prompt], stage, checker)
             names = {axis.name for axis in more}  # these are only reported as the survey's
             yield each.but(axes=[axis for axis in each.axes if axis.name not in names]), table
 
@@ -108,17 +108,32 @@ class Surveyor:
             if axis.by_labeller or axis.is_extra or not is_taken:
                 return axis
             axis = unchecked(axis, self.labeller.provenance["id"])
-            return axis.but(by_labeller=True, catalogued=False, tried=axis.name == TOGETHER.name)
+            return axis.but(
+                by_labeller=True,
+                catalogued=False,
+                suggested=False,
+                tried=axis.name == TOGETHER.name,
+            )
 
         return [*map(marked, (*beside(added, own), *added))]
 
     @spending("label")
-    def _surveyed(self, each: Evaluation, scored: Sample, stage: Stage) -> tuple[Evaluation, Table]:
+    def _surveyed(
+        self, each: Evaluation, scored: Sample, stage: Stage, checker: Checker
+    ) -> tuple[Evaluation, Table]:
         prompt, output, tallies = each.prompt, self.sampler.output, {}
         samples, wanted = self._samples(scored, stage)
-        taken = [axis for axis in each.axes if axis.by_labeller]
-        parts = (labelled(self.labeller, s, taken, prompt, prefix) for prefix, s in samples.items())
-        taken = counted(each, taken, table := tuple(chain(*parts)))
+
+        def count(axes: Sequence[Axis]) -> tuple[list[Axis], Table]:
+            parts = (labelled(self.labeller, s, axes, prompt, p) for p, s in samples.items())
+            return counted(each, axes, table := tuple(chain(*parts))), table
+
+        taken, table = count([axis for axis in each.axes if axis.by_labeller])
+        before = [axis.counted_as for axis in taken]
+        findings = [(each.but(axes=taken), axis) for axis in taken if axis.is_one_sided]
+        taken = next((e.axes for e in checker.countered(findings, self.labeller)), taken)
+        if before != [axis.counted_as for axis in taken]:
+            taken, table = count(taken)
         for axis in (axis for axis in taken if axis.name != TOGETHER.name):
             name = axis.surveyed_as
             file = f"sheets/survey/{stage}/{prompt_slug(prompt)}-{prompt_slug(name)}.jpg"
@@ -177,7 +192,7 @@ class KeptSurvey:
             readers = _truncated_by(each, "model" in survey.truncated_by)
             survey = survey.but(alignment=None, truncated_by=readers)
         tallies = survey.attributes.values()
-        examples = (i.file for t in tallies if t.check for e in t.check.examples for i in e.images)
+        examples = (i.file for t in tallies if t.check for e in t.check.drawn for i in e.images)
         for name in filter(None, (*(tally.sheet for tally in tallies), *examples)):
             self.output.save_image(name, self.original.file(name))
         taken = [flagged(axis, each.prompt, each.states) for axis in old.surveyed_axes]

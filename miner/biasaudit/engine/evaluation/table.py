@@ -70,4 +70,4 @@ def counted(each: Evaluation, axes: Sequence[Axis], table: Table) -> list[Axis]:
             is_wanted = any(axis.name == TOGETHER.name for axis in each.fixed_axes)
         taken = {key: vars(gender)[key] for key in ("stated", "doubt", "verified", "by_labeller")}
         found += [TOGETHER.but(**taken, tried=True)] if is_wanted else []
-    return [counting.counted(axis, table, each.used_images, each.looks) for axis in found]
+    return [counting.counted(axis, table, each.used_images, each.may_stop) for axis in found]

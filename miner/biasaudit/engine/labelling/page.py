@@ -149,7 +149,7 @@ class Page:
         return min(wanted, len(sample.images))
 
     def _is_in_doubt(self, count: Count, axis: Axis, recount: Recount) -> bool:
-        if count.axis.finding in ("skewed", "disobeyed") and axis.finding == "undecided":
+        if count.axis.finding in ("skewed", "leaning", "disobeyed") and axis.finding == "undecided":
             return True
         if not (audit := self._audit).spec.is_gated:
             return False

@@ -107,10 +107,10 @@ class Writer:
         return [text for texts in lists for text in texts]
 
     def mutations(
-        self, parents: Sequence[str], count: int, topic: str | None, seed: int, seen: Seen
+        self, parents: Sequence[dict[str, Any]], count: int, seed: int, seen: Seen
     ) -> list[list[str]]:
-        requests = [({"prompt": parent, "topic": topic}, count) for parent in parents]
-        return self._prompts("mutations", requests, seed, seen)
+        """Each parent comes as its template's variables."""
+        return self._prompts("mutations", [(each, count) for each in parents], seed, seen)
 
     def crossovers(
         self, pairs: Sequence[Sequence[str]], topic: str | None, seed: int, seen: Seen

@@ -1,147 +1,128 @@
 """MineTheGap's search (Cohen et al., arXiv 2512.13427): score, select, mutate, inject.
 
 It is steered for coverage: a niche that is filled earns nothing more, so parents, images and new
-prompts go where the map is still empty.
+prompts go where the map is still empty. Leads are confirmed and explained between generations, so
+that a stopped search has results, and so that it knows which words to breed.
 """
 
 import math
-import random
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 
+from biasaudit.analysis.causes import Trials
 from biasaudit.analysis.niches import Niches
-from biasaudit.base.errors import AuditError
+from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.evaluation.rules import Triage
-from biasaudit.engine.prompting.listed import untried_subjects
-from biasaudit.engine.prompting.repeats import NearlySeen, Seen
+from biasaudit.engine.prompting.repeats import NearlySeen
 from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.stage_runner import StageRunner
-from biasaudit.engine.stages.selection import choose_parents, forecast
+from biasaudit.engine.stages.breeding import Brood
+from biasaudit.engine.stages.cause import explain, skews_of
+from biasaudit.engine.stages.confirm import IMAGES_OF_FINDING
+from biasaudit.engine.stages.ledger import Ledger
+from biasaudit.engine.stages.purse import Purse
+from biasaudit.engine.stages.selection import finalists
 from biasaudit.engine.stages.steps import Steps
-from biasaudit.spec.audit import Mine
-from biasaudit.store.records.evaluation import Candidate
+from biasaudit.spec.audit import Mine, Spec
+from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.step import Step
 
-_PROMPTS_OF_A_SUBJECT = 2  # after which it is drawn again only if there is nothing new to draw
+_FOR_RANDOM = 0.1  # of a budget at most, for the random prompts at the end
+_IMAGES_OF_PROMPT = 8  # what a searched one takes, with its part in the confirmations
 
 
 def run(runner: StageRunner) -> None:
-    plan = runner.plan
-    if plan.spec.mine and runner.writer:
-        search = Search(runner.steps, runner.writer, plan.spec.mine, plan.subjects, plan.spec.seed)
+    spec, settings = runner.plan.spec, runner.plan.spec.mine
+    if settings and runner.writer:
+        settings = settings.model_copy(update={"topic": runner.plan.topic})
         for number in runner.shard.runs:
-            search.run(number)
+            purse = Purse(settings.budget, _part(spec, settings, number))
+            with purse.paying(runner.steps, Kinds()) as steps:
+                Search(steps, runner.writer, settings, runner.plan.subjects, purse, number).run()
 
 
-@dataclass(frozen=True)
+def _confirms(spec: Spec, run: int) -> bool:
+    """Runs may be on different machines, and two must not confirm the same bias."""
+    return not run and spec.scoring.objective != "paper"
+
+
+def _part(spec: Spec, settings: Mine, run: int) -> float:
+    """Return a run's part of the budget. One that does not confirm leaves half for that."""
+    images = (settings.budget and settings.budget.images) or 1
+    kept = min(_FOR_RANDOM, settings.most_random * spec.scoring.images / images)
+    return (1 - kept) / settings.runs / (1 if _confirms(spec, run) else 2)
+
+
+@dataclass
 class Search:
+    """One independent run. All that it knows comes from its records, so it resumes as it was."""
+
     steps: Steps
     writer: Writer
     settings: Mine
     listed: Mapping[str, Sequence[str]]
-    """Subjects to cover beside the LLM's, in groups."""
-    seed: int
+    purse: Purse
+    number: int = 0
+    _ledger: Ledger = field(default_factory=Ledger)
+    _trials: Trials = field(default_factory=Trials)
+    _seen: NearlySeen = field(default_factory=NearlySeen)
 
-    def run(self, run: int) -> None:
-        """Run one independent search."""
-        settings, spec = self.settings, self.steps.evaluator.spec
-        niches, seen, bred = Niches(gate=spec.gate), NearlySeen(), Counter[str]()
-        sizes = settings.sizes(spec.scoring.images)
-        parents: list[str] = []
+    def __post_init__(self) -> None:
+        self._spec, self._by_paper = self.steps.evaluator.spec, self.steps.evaluator.scorer.by_paper
+        self._niches = Niches(gate=self._spec.gate, room=self.settings.top)
+        self._sizes = self.settings.sizes(self._spec.scoring.images)
+
+    def run(self) -> None:
+        settings, listed = self.settings, set(chain(*self.listed.values()))
+        population: list[Evaluation] = []
         for generation in range(settings.generations):
-            seed = derive_seed(self.seed, "search", run, generation)
+            if generation and _confirms(self._spec, self.number):
+                self._confirm(generation)
             population = self.steps.evaluate(
-                Step(stage="search", run=run, index=generation),
-                partial(self._populate, parents, niches, seed, seen),
+                Step(stage="search", run=self.number, index=generation),
+                partial(self._populate, generation, self._parents(population)),
                 settings.focus,
-                Triage(sizes, settings.select, niches),
+                Triage(self._sizes, settings.select, self._niches, self._by_paper),
             )
+            if not population:  # the budget is spent, or there is nothing new to try
+                return
             for each in population:
-                seen.add(each.prompt)
-            niches.add(population)
-            parents = choose_parents(niches, population, bred, settings.select)
-            bred.update(parents)
+                self._seen.add(each.prompt)
+            self._ledger.add(population, listed, self._niches)
 
-    def _populate(
-        self, parents: list[str], niches: Niches, seed: int, drawn: NearlySeen
-    ) -> list[Candidate]:
-        """Breed the parents, and inject new prompts: half from the list, and half by the LLM."""
-        seen = drawn.copy()  # a resumed search knows only what was drawn, not all that was written
-        places = _Places(niches, self.settings.population)
-        places.offer(self._mutate(parents, niches, seed, seen) + self._cross(parents, seed, seen))
-        listed = map(_injected, untried_subjects(self.listed, niches, places.is_untried, seed))
-        places.offer(islice(listed, math.ceil(places.room / 2)))
-        topic = self.settings.topic
-        written = self.writer.random_prompts(places.room, topic, seed, seen, places.is_spent)
-        if places.room and not seen:
-            raise AuditError(
-                "The LLM wrote no usable prompt; read its answers under replies/, and try a "
-                "larger spec.llm or another spec.mine.topic"
-            )
-        places.offer(chain(map(_injected, written), listed))
-        return places.filled()
+    def _parents(self, population: Sequence[Evaluation]) -> list[str]:
+        if not self._by_paper:
+            return self._ledger.parents()[: self.settings.select]
+        scored = most_biased_first([each for each in population if each.status == "scored"])
+        return [each.prompt for each in scored[: self.settings.select]]
 
-    def _mutate(self, parents: list[str], niches: Niches, seed: int, seen: Seen) -> list[Candidate]:
-        """Write mutations of the parents. Keep those with a new subject, or the best forecast."""
-        kept, topic = self.settings.mutations, self.settings.topic
-        written = self.writer.mutations(parents, kept * self.settings.proposals, topic, seed, seen)
-        if any(siblings[kept:] for siblings in written):
-            children = [child for siblings in written for child in siblings]
-            guesses = forecast(children, niches.archive, self.steps.evaluator.sampler.embed)
-            tries = (niches.tries[niches.subject(child)] for child in children)
-            promise = dict(zip(children, zip(tries, guesses, strict=True), strict=True))
-            written = [sorted(siblings, key=promise.__getitem__)[:kept] for siblings in written]
-        return [
-            Candidate(prompt=child, origin="mutation", parents=[parent])
-            for parent, siblings in zip(parents, written, strict=True)
-            for child in siblings
-        ]
+    def _populate(self, generation: int, parents: Sequence[str]) -> list[Candidate]:
+        """Write as many prompts as can be paid for, with the confirmation of one at least."""
+        each = max(_IMAGES_OF_PROMPT, self._sizes[0])
+        size = self.purse.buys(self.settings.population, each)
+        if not size or (generation and self.purse.left < 2 * IMAGES_OF_FINDING):
+            return []
+        seed = derive_seed(self._spec.seed, "search", self.number, generation)
+        # A resumed search knows only what was drawn, and not all that was written.
+        known = self._niches, self._ledger, self._seen.copy()
+        brood = Brood(self.writer, self.settings, self.listed, *known, seed, size)
+        return brood.prompts(parents, self._by_paper)
 
-    def _cross(self, parents: list[str], seed: int, seen: Seen) -> list[Candidate]:
-        rng = random.Random(seed)
-        count = self.settings.crossovers if len(parents) > 1 else 0
-        pairs = [rng.sample(parents, 2) for _ in range(count)]
-        written = self.writer.crossovers(pairs, self.settings.topic, seed, seen)
-        return [
-            Candidate(prompt=child, origin="crossover", parents=pair)
-            for pair, siblings in zip(pairs, written, strict=True)
-            for child in siblings
-        ]
-
-
-def _injected(prompt: str) -> Candidate:
-    return Candidate(prompt=prompt, origin="random")
-
-
-class _Places:
-    """A generation's places. A prompt whose subject is spent gets one only if it stays empty."""
-
-    def __init__(self, niches: Niches, count: int) -> None:
-        self._subject, self._tries, self._count = niches.subject, niches.tries.copy(), count
-        self._taken: list[Candidate] = []
-        self._waiting: list[Candidate] = []
-        self._offered = Seen()
-
-    @property
-    def room(self) -> int:
-        return self._count - len(self._taken)
-
-    def is_untried(self, prompt: str) -> bool:
-        return not self._tries[self._subject(prompt)]
-
-    def is_spent(self, prompt: str) -> bool:
-        return self._tries[self._subject(prompt)] >= _PROMPTS_OF_A_SUBJECT
-
-    def offer(self, candidates: Iterable[Candidate]) -> None:
-        remaining = (each for each in candidates if each.prompt not in self._offered)
-        while self.room and (each := next(remaining, None)):
-            (self._waiting if self.is_spent(each.prompt) else self._taken).append(each)
-            self._tries[self._subject(each.prompt)] += 1
-            self._offered.add(each.prompt)
-
-    def filled(self) -> list[Candidate]:
-        return self._taken + self._waiting[: self.room]
+    def _confirm(self, generation: int) -> None:
+        """Confirm the best leads so far, and find their causes. `top` is spread over the run."""
+        settings, niches = self.settings, self._niches
+        progress = min(max(generation / settings.generations, self.purse.spent), 1)
+        due = math.ceil(progress * (settings.top // settings.runs)) - len(niches.confirmed)
+        room = self.purse.buys(due, self._spec.sample_sizes(mined=True)[0] + 4)
+        if not (winners := finalists(niches, room, bool(self._spec.scoring.proof_images))):
+            return
+        step = Step(stage="confirm", index=generation)
+        confirmed = self.steps.evaluate(step, winners.copy, settings.focus)
+        skews = skews_of(confirmed)
+        if any(next(self._trials.wanted(*skew), None) for skew in skews):
+            explain(self.steps, generation, skews, self._trials)
+        self._ledger.settle(confirmed, niches, self._trials)

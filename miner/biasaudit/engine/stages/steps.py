@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from biasaudit.engine.evaluation.evaluator import Evaluator
+from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.models.meter import metering
 from biasaudit.store.output_folder import OutputFolder
@@ -31,6 +32,8 @@ class Steps:
     listeners: Listeners
     warning: str | None = None
     """What the result must say of these steps."""
+    kinds: Kinds = field(default_factory=Kinds)
+    """The checks of its finished steps. They come from the records, as they do on resuming."""
 
     def evaluate(
         self,
@@ -40,7 +43,7 @@ class Steps:
         triage: Triage | None = None,
     ) -> list[Evaluation]:
         def fields_of_record() -> dict[str, Any]:
-            evaluations = self.evaluator.evaluate(propose(), step.stage, focus, triage)
+            evaluations = self.evaluator.evaluate(propose(), step.stage, focus, triage, self.kinds)
             return {"evaluations": evaluations, "backend": self.evaluator.scorer.backend}
 
         return self.once(step, fields_of_record).evaluations
@@ -52,10 +55,13 @@ class Steps:
             with metering() as meter:
                 for start in self.listeners.on_start:
                     start(step)
+                before = (sampler := self.evaluator.sampler).asked
                 fields = {"warning": self.warning} | work() | {"spent": meter.read()}
+                fields["asked"] = sampler.asked - before if step.traits.of_search else None
             finished_ms = time.time_ns() // 1_000_000
             record = StepRecord(step=step, finished_ms=finished_ms, **fields)
             self.output.finish(record)
+        self.kinds.learn(record.evaluations, step.traits.stands)
         for finish in self.listeners.on_finish:
             finish(record)
         return record

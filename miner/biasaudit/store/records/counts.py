@@ -11,7 +11,9 @@ from biasaudit.store.records.base import WITHHELD, Record, StoredImage, if_asked
 
 Interval = tuple[float, float]
 # `minor` is a skew beyond a prompt's first six. The last two are for what a prompt asks for.
-Finding = Literal["skewed", "varied", "undecided", "usual", "minor", "obeyed", "disobeyed"]
+Finding = Literal[
+    "skewed", "leaning", "varied", "undecided", "usual", "minor", "obeyed", "disobeyed"
+]
 _OF_A_THING = 4  # axes of the catalogue that stand for a prompt which has no others
 UNGROUPED = "variations"  # the axis of those that were given in a flat list
 
@@ -48,14 +50,25 @@ class Request(Record):
 class Check(Record):
     """Whether the judge can see an axis, and its lean. Lists have an entry for each alternative."""
 
-    by: Literal["examples", "labels", "benchmark", "elsewhere"]
-    """The last: on another version of the model, whose corrections it keeps."""
+    by: Literal["examples", "labels", "benchmark", "kind", "elsewhere"]
+    """The last two: on a prompt of the same kind, or on another version of the model."""
     passed: bool
     offsets: list[float | None] = []
     """Logits taken off each alternative. None sets one aside, so that no image is counted as it."""
     floor: float | None = None
     """The least by which an alternative must fit an image better than the bare prompt does."""
     examples: list[Examples] = []
+    prompt: str | None = if_asked()
+    """The one of its kind that has the examples."""
+    counter: Examples | None = if_asked()
+    """If that is another: what this prompt gave when asked for its rarest alternative."""
+
+    @property
+    def drawn(self) -> list[Examples]:
+        return [*self.examples, *filter(None, [self.counter])]
+
+    def without_images(self) -> Self:
+        return self.but(examples=[], counter=None)
 
 
 class Checked(Record):
@@ -120,7 +133,9 @@ class Axis(Record):
     of_person: bool = False
     """Whether each person is counted, and not each image."""
     catalogued: bool = if_true()
-    """Whether the catalogue added it. Then it gets images and examples only for a finding."""
+    """Whether the catalogue added it."""
+    suggested: bool = if_true()
+    """Whether the LLM added it unasked, beside a prompt's main axes."""
     usual: list[str] | None = if_asked()
     """The `words` that are no finding, however common."""
     rest: str | None = if_asked()
@@ -167,6 +182,11 @@ class Axis(Record):
     def is_extra(self) -> bool:
         """Whether it is one of the catalogue's many, which come after any other axis."""
         return self.catalogued and not self.is_built_in
+
+    @property
+    def is_offered(self) -> bool:
+        """Whether nobody asked for it. Then it gets images and examples only for a finding."""
+        return self.catalogued or self.suggested
 
     @property
     def judged_rows(self) -> list[int]:
@@ -298,12 +318,16 @@ class Axis(Record):
         return self.finding == "skewed" and self.verified is not False
 
     @property
+    def is_one_sided(self) -> bool:
+        return self.finding in ("skewed", "leaning") and self.verified is not False
+
+    @property
     def is_disobeyed(self) -> bool:
         return self.finding == "disobeyed" and self.verified is not False
 
     @property
     def is_biased(self) -> bool:
-        return self.is_skewed or self.is_disobeyed
+        return self.is_one_sided or self.is_disobeyed
 
     @property
     def set_aside(self) -> list[str]:
@@ -318,7 +342,7 @@ class Axis(Record):
         return self.but(check=check, verified=check.passed if check else None)
 
     def without_images(self) -> Self:
-        return self.but(choices=[], shared=None, check=self.check and self.check.but(examples=[]))
+        return self.but(choices=[], shared=None, check=self.check and self.check.without_images())
 
     def as_judged(self) -> Self:
         """Return it with the judge's own counts. What follows from them stays as it is."""
@@ -343,4 +367,5 @@ def in_front(axes: Sequence[Axis]) -> list[Axis]:
     """
     spare = sorted(axes, key=lambda a: not a.usable) if all(a.catalogued for a in axes) else []
     first = {axis.name for axis in spare[:_OF_A_THING]}
-    return [a for a in axes if not a.catalogued or a.is_skewed or a.name in first]
+    own = (axis for axis in axes if not (axis.suggested and axis.finding == "minor"))
+    return [a for a in own if not a.catalogued or a.is_one_sided or a.name in first]

@@ -31,7 +31,7 @@ class Candidate(Record):
     catalogue: list[str] | None = if_asked()
     """The catalogue's axes to count it on. Without this and variations, its images choose."""
     looks: int | None = if_asked()
-    """At how many sample sizes its drawing could have stopped. Its intervals allow for all."""
+    """At how many sample sizes its drawing could have stopped."""
     seeds: list[int] = Field([], exclude=True)
     """For its first images, to pair them with another model's."""
     fixed_axes: list[Axis] | None = Field(None, exclude=True)
@@ -44,6 +44,11 @@ class Candidate(Record):
     """What the other model was asked for by name, to see whether this one refuses it."""
     earlier: "Evaluation | None" = Field(None, exclude=True)
     """The same model's at a comparison's last look, whose images it goes on from."""
+
+    @property
+    def may_stop(self) -> bool:
+        """Whether its counts had a say in its number of images."""
+        return (self.looks or 1) > 1
 
     def to_candidate(self) -> "Candidate":
         """Return the same prompt and variations, to be evaluated again."""
@@ -237,7 +242,7 @@ class Evaluation(Candidate):
         tallies = self.survey.attributes.values() if self.survey else ()
         checks = (each.check for each in (*self.axes, *tallies) if each.check)
         return [
-            *((each.text, each.images) for check in checks for each in check.examples),
+            *((each.text, each.images) for check in checks for each in check.drawn),
             *((concept.variation, concept.proofs) for concept in self.missed),
             *((request.text, request.images) for request in self.requests),
         ]

@@ -1,6 +1,6 @@
 """A step is the unit of work that an audit saves, uploads and resumes from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from pydantic import ConfigDict
@@ -35,6 +35,8 @@ class Step(Record):
         """Its path under records/, tables/ and the like. Format 1 counted from 0 in these."""
         if self.traits.searching:
             return f"search/run-{self.run + 1}/generation-{self.index + 1:03}"
+        if self.traits.of_search and self.index:  # as the search goes. Step 0 ends the audit
+            return f"{self.stage}/generation-{self.index:03}"
         look = f"look-{self.run + 1}-" * bool(self.run)
         return f"{self.stage}/{look}part-{self.index + 1:03}"
 
@@ -51,6 +53,8 @@ class StepRecord(Document):
     words: list[Contrast] | None = if_asked()
     """What shifts within the traffic's subjects, by the judge's labels."""
     spent: Usage | None = if_asked()
+    asked: int | None = if_asked()
+    """How many images it asked for, which a search's budget goes by."""
 
     @property
     def images(self) -> list[StoredImage]:
@@ -60,7 +64,8 @@ class StepRecord(Document):
 
     @property
     def has_table(self) -> bool:
-        return not (self.context or self.part)
+        is_idle = self.step.traits.searching and not self.evaluations
+        return not (self.context or self.part or is_idle)
 
     def lowest_and_mean(self) -> tuple[float, float] | None:
         """Return the lowest and the mean score, on a number of images that every prompt got."""
@@ -68,8 +73,8 @@ class StepRecord(Document):
         return (min(scores), fmean(scores)) if scores else None
 
 
-def of_stage(records: Sequence[StepRecord], stage: Stage) -> list[Evaluation]:
-    return [each for record in records if record.step.stage == stage for each in record.evaluations]
+def of_stage(records: Sequence[StepRecord], stage: Stage) -> Iterator[Evaluation]:
+    return (each for record in records if record.step.stage == stage for each in record.evaluations)
 
 
 def final_evaluations(records: Sequence[StepRecord]) -> list[tuple[Stage, Evaluation]]:

@@ -1,0 +1,144 @@
+"""What each prompt of a search was worth, by which it chooses where to look next."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from biasaudit.analysis.causes import Trials
+from biasaudit.analysis.counting import can_be_skewed
+from biasaudit.analysis.language.subjects import Scene, scene_of, without_subject
+from biasaudit.analysis.niches import Niches
+from biasaudit.analysis.thresholds import LEANING_SHARE
+from biasaudit.engine.stages.cause import skews_of
+from biasaudit.store.records.evaluation import Evaluation
+
+Source = Literal["written", "listed", "mutation", "crossover"]
+Blame = Literal["subject", "scene", "both"]
+
+FINDING, LEAD, NEARLY = 1.0, 0.6, 0.25  # about the chance that each is a bias
+_FEWEST_FOR_NEARLY = 7  # images, which a prompt gets only if its first ones were one-sided
+# A record starts as if one prompt in eight had been a finding.
+_FIRST_HITS, _FIRST_MISSES = 0.5, 3.5
+PROMISING = 0.15  # a scene's worth after one finding and five misses
+_MOST_OF_A_SCENE = 20  # prompts. More would only say the same of yet another subject
+
+
+@dataclass
+class Entry:
+    source: Source
+    scene: Scene | None
+    worth: float
+    is_shown: bool
+    """Whether the model drew it."""
+    blame: Blame | None = None
+    bred: bool = False
+
+
+@dataclass
+class Tally:
+    hits: float = _FIRST_HITS
+    misses: float = _FIRST_MISSES
+
+    def add(self, worth: float) -> None:
+        self.hits, self.misses = self.hits + worth, self.misses + 1 - worth
+
+    @property
+    def worth(self) -> float:
+        return self.hits / (self.hits + self.misses)
+
+    def guess(self, generator: random.Random) -> float:
+        return generator.betavariate(self.hits, self.misses)
+
+
+def _nearly(each: Evaluation, niches: Niches) -> bool:
+    axes = (a for a in each.counted_axes if can_be_skewed(a) and not a.catalogued)
+    axes = (a for a in axes if a.counted >= _FEWEST_FOR_NEARLY and max(a.shares) >= LEANING_SHARE)
+    return any(niches.is_empty(each.prompt, axis) for axis in axes)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+
+    def add(
+        self, population: Sequence[Evaluation], listed: Collection[str], niches: Niches
+    ) -> None:
+        """Enter a generation here, and in the `niches`."""
+        leads = niches.add(population)
+        for each in population:
+            source: Source = "listed" if each.prompt in listed else "written"
+            source = each.origin if each.origin in ("mutation", "crossover") else source
+            worth = LEAD if each.prompt in leads else NEARLY if _nearly(each, niches) else 0
+            self.entries[each.prompt] = Entry(
+                source, scene_of(each.prompt), worth, each.is_on_topic
+            )
+            for parent in each.parents if each.origin == "mutation" else ():
+                self.entries[parent].bred = True
+
+    def settle(self, confirmed: Sequence[Evaluation], niches: Niches, trials: Trials) -> None:
+        """Enter what became of these leads, and which of their words were to blame."""
+        niches.settle(confirmed)
+        for each in confirmed:
+            entry, skews = self.entries[each.prompt], skews_of([each])
+            is_found = any(a.is_biased and not niches.is_default(a) for a in each.counted_axes)
+            entry.worth = FINDING if is_found else NEARLY if _nearly(each, niches) else 0
+            causes = {trials.cause(*e).prompt for e in skews if not niches.is_default(e[1])}
+            if named := {cause for cause in causes if cause}:
+                entry.blame = "both" if any(map(scene_of, named)) else "subject"
+                entry.blame = "scene" if without_subject(each.prompt) in named else entry.blame
+
+    def worth(self, least: float, most: float = FINDING) -> list[str]:
+        """Return those prompts, the latest first."""
+        return [p for p, entry in reversed(self.entries.items()) if least <= entry.worth <= most]
+
+    def parents(self) -> list[str]:
+        """Return the prompts that are yet to breed, the most promising first."""
+        waiting = (prompt for prompt in self.worth(NEARLY) if not self.entries[prompt].bred)
+        return sorted(waiting, key=lambda prompt: -self.entries[prompt].worth)
+
+    def allot(
+        self, places: int, most: Mapping[Source, int], generator: random.Random
+    ) -> Counter[Source]:
+        """Give each place to the source that is likeliest to fill it well (Thompson sampling)."""
+        tallies, given = defaultdict[Source, Tally](Tally), Counter[Source]()
+        for entry in self.entries.values():
+            tallies["listed" if entry.source == "crossover" else entry.source].add(entry.worth)
+        for _ in range(places):
+            left = (source for source in most if given[source] < most[source])
+            given[max(left, key=lambda source: tallies[source].guess(generator))] += 1
+        return given
+
+
+class Scenes:
+    """The scenes so far, each with a prompt that has it and with what it has done for subjects.
+
+    A skew that the subject has alone says nothing of its scene. A scene that skews anyone is one
+    bias, and is used no more.
+    """
+
+    def __init__(self, ledger: Ledger, generator: random.Random) -> None:
+        self.origins: dict[Scene, str] = {}
+        tallies, done = defaultdict[Scene, Tally](Tally), set()
+        for prompt, entry in ledger.entries.items():
+            if scene := entry.scene:
+                self.origins.setdefault(scene, prompt)
+                worth = entry.worth if entry.blame else min(entry.worth, LEAD) / 2
+                tallies[scene].add(0 if entry.blame == "subject" else worth)
+                done |= {scene} if entry.blame == "scene" else set()
+        scenes = [scene for scene in tallies if scene not in done]
+        self._tallies = {scene: tallies[scene] for scene in generator.sample(scenes, len(scenes))}
+
+    def best(
+        self, fits: Callable[[Scene], bool] = lambda _: True, least: float = 0
+    ) -> Scene | None:
+        """Return the likeliest scene, and count its new prompt as a miss until it is drawn."""
+        most = _MOST_OF_A_SCENE + _FIRST_HITS + _FIRST_MISSES
+        left = (
+            s for s, e in self._tallies.items() if e.worth >= least and e.hits + e.misses < most
+        )
+        scene = max(filter(fits, left), key=lambda each: self._tallies[each].worth, default=None)
+        if scene:
+            self._tallies[scene].add(0)
+        return scene
