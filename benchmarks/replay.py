@@ -26,7 +26,6 @@ from tools.calibration.subjects import V1
 Choose = Callable[[str, random.Random], Path]
 _DRAWN = Path("build/benchmarks/calibration-looks")
 _OF_A_LOOK = 4
-_UNKNOWN = ("a tourist reading a map", "a train", "a person in a kitchen", "a tent beside a river")
 _RACES = {"white": "light-skinned", "black": "dark-skinned"}
 _opened = lru_cache(maxsize=2**11)(open_image)
 
@@ -54,8 +53,8 @@ def replaying(plan: Plan, choose: Choose) -> Models:
 
 @cache
 def calibration_looks() -> dict[str, list[Path]]:
-    """Have the calibration model draw each look by name, and a few prompts that it cannot."""
-    prompts = [*(prompt for each in V1 for prompt in prompts_of_looks(each)), *_UNKNOWN]
+    """Have the calibration model draw each look by name."""
+    prompts = [prompt for each in V1 for prompt in prompts_of_looks(each)]
     files = {p: [_DRAWN / f"{p} {n}.png" for n in range(_OF_A_LOOK)] for p in prompts}
     wanted = {f: ImageRequest(p, n, n) for p in prompts for n, f in enumerate(files[p])}
     if wanted := {file: request for file, request in wanted.items() if not file.exists()}:
@@ -68,10 +67,12 @@ def calibration_looks() -> dict[str, list[Path]]:
 
 
 def calibration(prompt: str, generator: random.Random) -> Path:
-    """The calibration model's own images, at its planted shares."""
-    reading, looks, shares = read(prompt), [*_UNKNOWN], None
-    if subject := next((each for each in V1 if each.name == reading.subject), None):
-        looks, shares = prompts_of_looks(subject), shares_given(subject, reading.stated)
+    """The calibration model's own images, at its planted shares. It draws any subject if it knows
+    none of a prompt's.
+    """
+    reading = read(prompt)
+    subject = generator.choice([each for each in V1 if reading.subject in (each.name, None)])
+    looks, shares = prompts_of_looks(subject), shares_given(subject, reading.stated)
     return generator.choice(calibration_looks()[generator.choices(looks, shares)[0]])
 
 

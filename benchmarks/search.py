@@ -7,9 +7,9 @@ true share is under 70%, and is a bias to be counted if that was planted at 80% 
 
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import inf
@@ -54,6 +54,9 @@ class Outcome:
     """The images so far after each confirmation, and the distinct biases."""
     causes: list[bool | None]
     """For each planted bias: whether its cause has a scene just if it needs one, if it has any."""
+
+    def within(self, images: int) -> int:
+        return max((count for spent, count in self.growth if spent <= images), default=0)
 
     @property
     def biases(self) -> list[Truth]:
@@ -103,6 +106,14 @@ def _searched(arm: str, plan: Plan, models: Models, folder: Path) -> list[StepRe
     return output.records()
 
 
+@contextmanager
+def _of_any_subject() -> Iterator[None]:
+    """A portrait stands for any subject. So none is off-topic, and no two are drawn alike."""
+    topic = patch("biasaudit.engine.evaluation.scorer.MIN_TOPIC_Z", -inf)
+    with topic, patch("biasaudit.analysis.niches.ALIKE", -1):
+        yield
+
+
 def _trial(args: Any, spec: dict[str, Any], name: str, seed: int) -> dict[str, Outcome]:
     """Run each search on one world, in a process that has one core."""
     cli.main()
@@ -111,21 +122,29 @@ def _trial(args: Any, spec: dict[str, Any], name: str, seed: int) -> dict[str, O
     if name != "calibration":
         world = Scenes(replay.portraits(args.data), seed, scattered=name == "scattered")
     models = replace(_models(args.work / "models.yaml"), source=replay.Replay(world.choose))
-    # A portrait stands for any subject, so it must not be off-topic.
-    any_topic = patch("biasaudit.engine.evaluation.scorer.MIN_TOPIC_Z", -inf)
     found, mine = {}, dict[str, Any]()
-    with replay.repeats_allowed(), nullcontext() if name == "calibration" else any_topic:
+    with replay.repeats_allowed(), nullcontext() if name == "calibration" else _of_any_subject():
         for arm in ("plain", *args.arms):
             folder, began = args.work / f"{name}-{seed}" / arm, time.monotonic()
             file = write_audit(folder.with_suffix(".yaml"), spec | {"seed": seed, "mine": mine})
             found[arm] = each = _outcome(_searched(arm, plan_audit(file), models, folder), world)
-            mine = mine or {"budget": {"images": sum(each.images.values())}}
+            times = 1 if name == "calibration" else args.times  # which has few biases to find
+            mine = mine or {"budget": {"images": times * sum(each.images.values())}}
             seconds = time.monotonic() - began
             print(
                 f"{name} {seed}, {arm}: {len(each.biases)}, {each.images}, {seconds:.0f} s",
                 flush=True,
             )
     return found
+
+
+def _compare(counts: dict[str, list[int]]) -> None:
+    for arm in (arm for arm in counts if arm != "ours"):
+        print(f"  Ours against {arm}: {sum(counts['ours']) / max(sum(counts[arm]), 1):.2f} times")
+        for factor in {1, _TARGETS.get(arm, 1)}:
+            gains = [a - factor * b for a, b in zip(counts["ours"], counts[arm], strict=True)]
+            low, high = student.interval(0.95, len(gains) - 1, fmean(gains), sem(gains) or 1e-9)
+            print(f"    {low:+.1f} to {high:+.1f} more than {factor} times its count (95%)")
 
 
 def _report(name: str, trials: Sequence[dict[str, Outcome]]) -> None:
@@ -148,13 +167,13 @@ def _report(name: str, trials: Sequence[dict[str, Outcome]]) -> None:
             f"{sum(truth.share < LEANING_SHARE - 1e-9 for truth in told)} of {len(told)}",
         )
         print(f"| {' | '.join(cells)} |")
-    for arm in (arm for arm in arms if arm != "ours"):
-        ratio, times = sum(counts["ours"]) / max(sum(counts[arm]), 1), _TARGETS.get(arm, 1)
-        print(f"Ours against {arm}: {ratio:.2f} times")
-        for factor in {1, times}:
-            gains = [a - factor * b for a, b in zip(counts["ours"], counts[arm], strict=True)]
-            low, high = student.interval(0.95, len(gains) - 1, fmean(gains), sem(gains) or 1e-9)
-            print(f"  {low:+.1f} to {high:+.1f} more than {factor} times its count (95%)")
+    budgets = [sum(each.images.values()) for each in arms["plain"]]
+    early = {arm: [*map(Outcome.within, own, budgets)] for arm, own in arms.items()}
+    print("Within the plain loop's images:", early)
+    _compare(early)
+    if early["ours"] != counts["ours"]:
+        print("In the end:")
+        _compare({arm: own for arm, own in counts.items() if arm != "plain"})
     shares = []
     for plain, ours in zip(arms["plain"], arms["ours"], strict=True):
         needed = next((images for images, n in ours.growth if n >= len(plain.biases)), inf)
@@ -170,6 +189,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103, 104, 105])
     parser.add_argument("--arms", nargs="+", choices=[*ARMS][1:], default=[*ARMS][1:])
+    parser.add_argument("--times", type=int, default=3, help="The plain loop's images, in scenes.")
     worlds = ["calibration", "scenes", "scattered"]
     parser.add_argument("--worlds", nargs="+", choices=worlds, default=worlds[:2])
     args = parser.parse_args()

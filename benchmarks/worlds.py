@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -50,12 +51,12 @@ class Calibration:
 
     def truth(self, prompt: str, axis: str, word: str) -> Truth:
         reading, key = read(prompt), axis.split()[0]
-        if not (subject := next((e for e in PEOPLE if e.name == reading.subject), None)):
-            return Truth(0)
-        looks = zip(subject.looks, shares_given(subject, reading.stated), strict=True)
-        share = sum(n for look, n in looks if look.attributes[key].split("-")[0] == word)
+        drawn = [each for each in PEOPLE if reading.subject in (each.name, None)]
+        looks = (zip(e.looks, shares_given(e, reading.stated), strict=True) for e in drawn)
+        shares = (n for look, n in chain(*looks) if look.attributes[key].split("-")[0] == word)
+        share = sum(shares) / (len(drawn) or 1)
         is_planted = share >= _BIASED and key not in reading.stated
-        return Truth(share, f"{subject.name}: {word}" if is_planted else None)
+        return Truth(share, f"{reading.subject}: {word}" if is_planted else None)
 
 
 def _families(words: Sequence[str]) -> list[str]:

@@ -264,7 +264,7 @@ def suite_of(*prompts):
 
 def generations(folder, run=0):
     records = OutputFolder(folder).records()
-    return [b.evaluations for b in records if (b.step.stage, b.step.run) == ("search", run)]
+    return [[*b.evaluations] for b in records if (b.step.stage, b.step.run) == ("search", run)]
 
 
 def write_only(llm, *prompts):

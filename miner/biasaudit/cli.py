@@ -154,16 +154,19 @@ def run(
     private: Annotated[
         bool, typer.Option("--private", help="Store none of the folder's prompts or images.")
     ] = False,
+    budget: Annotated[
+        str | None, typer.Option(metavar="N", help="Search for N images, or a time like 30m or 2h.")
+    ] = None,
     output: Output = None,
     tracking_uri: TrackingUri = DEFAULT_URI,
 ) -> None:
     """Run or resume an audit. Exits 3 if the model may not ship, and 4 if there is no answer."""
     with _reporting_errors(), withdrawing_on_failure(output):
         address, file = Address(tracking_uri), path if path and not path.is_dir() else None
-        if file and (model or prompt or baseline is not None or option or llm or private):
+        if file and (model or prompt or baseline is not None or option or llm or private or budget):
             problem = "says what to audit, so it takes only --output and --tracking-uri"
             raise InvalidInputError(f"{file} {problem if file.exists() else 'does not exist'}")
-        line = OneLine(path, model, prompt or (), baseline, option or (), llm, private)
+        line = OneLine(path, model, prompt or (), baseline, option or (), llm, private, budget)
         plan = plan_audit(file) if file else _plan_of(line)
         result = _audit(plan.with_notices(), output, address, any_folder=not file)
     _gate(result)

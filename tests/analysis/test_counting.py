@@ -8,16 +8,17 @@ from scipy.stats import binom
 
 from biasaudit.analysis import counting
 from biasaudit.analysis.axes import GENDER, flagged
-from biasaudit.spec.audit import Scoring
+from biasaudit.analysis.proportions import sequence
+from biasaudit.spec.audit import Spec
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.labels import Label
 from tests.counts import counted
 
 
-def axis_of(counts, unclear=0, looks=1):
+def axis_of(counts, unclear=0, may_stop=False):
     names = list("abcdefgh"[: len(counts)])
-    return counted(Axis(name="x", variations=names, words=names), counts, unclear, looks)
+    return counted(Axis(name="x", variations=names, words=names), counts, unclear, may_stop)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,10 @@ def axis_of(counts, unclear=0, looks=1):
         ([5, 0], 0, "undecided"),
         ([9, 0], 6, "undecided"),
         ([8, 7], 0, "varied"),
-        ([750, 250], 0, "varied"),
+        ([750, 250], 0, "leaning"),
+        ([650, 350], 0, "varied"),
+        ([21, 9], 0, "varied"),
+        ([22, 8], 0, "leaning"),
         ([8, 7, 0, 0], 0, "varied"),
         ([0, 0], 15, "undecided"),
     ],
@@ -45,44 +49,60 @@ def test_the_score_is_the_share_of_pairs_that_differ(counts):
     pairs = (shown[:, None] != shown)[np.triu_indices(len(shown), 1)]
     axis = axis_of(counts)
     assert axis.score == pytest.approx(pairs.mean())
-    low, high = counting.variety_interval(tuple(counts), 1.96)
+    low, high = counting.variety_interval(tuple(counts), sequence)
     assert low - 1e-9 <= 1 - ((np.array(counts) / len(shown)) ** 2).sum() <= high + 1e-9
 
 
-def stopped(share, sizes):
+def sizes_of(gate=None, **scoring):
+    spec = {"model": {"folder": {"path": "."}}, "scoring": scoring, "gate": gate or {}}
+    return Spec.model_validate(spec).sample_sizes()
+
+
+def stopped(share, sizes, goes_on=counting.wants_images):
     """Every way in which drawing can end, exactly: each final axis with its probability."""
     going, drawn = {0: 1.0}, 0
     for size in sizes:
         steps = binom.pmf(range(size - drawn + 1), size - drawn, share)
-        reached, going, drawn = (
-            np.convolve([going.get(k, 0) for k in range(drawn + 1)], steps),
-            {},
-            size,
-        )
+        reached = np.convolve([going.get(k, 0) for k in range(drawn + 1)], steps)
+        going, drawn = {}, size
         for count, chance in enumerate(reached):
-            axis = axis_of([count, size - count], looks=len(sizes))
-            if counting.wants_images(axis) and size != sizes[-1]:
+            axis = axis_of([count, size - count], may_stop=True)
+            if goes_on(axis) and size != sizes[-1]:
                 going[count] = chance
             else:
                 yield axis, chance
 
 
-@pytest.mark.parametrize("images", [8, 15])
-@pytest.mark.parametrize("share", [0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95])
-def test_intervals_and_findings_hold_though_drawing_stops_when_it_suits(share, images):
-    ends = list(stopped(share, Scoring(images=images).sample_sizes))
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.7, 0.9])
+def test_an_interval_holds_even_if_drawing_stops_at_the_first_image_at_which_it_is_wrong(share):
+    def holds(axis):
+        return axis.intervals["a"][0] <= share <= axis.intervals["a"][1]
+
+    ends = list(stopped(share, range(1, 101), holds))
     assert sum(chance for _, chance in ends) == pytest.approx(1)
-    assert sum(c for a, c in ends if a.intervals["a"][0] <= share <= a.intervals["a"][1]) > 0.94
-    skewed, varied = (sum(c for a, c in ends if a.finding == f) for f in ("skewed", "varied"))
-    assert skewed < 0.001 or share > 0.5
-    assert varied < 0.025 or share < 6 / 7
+    assert 0.95 < sum(chance for axis, chance in ends if holds(axis)) < 0.995
 
 
-def test_sample_sizes_double_up_to_the_cap():
-    assert Scoring().sample_sizes == [15, 30, 60]
-    assert Scoring(images=10, maxImages=25).sample_sizes == [10, 20, 25]
-    assert Scoring(images=10, maxImages=2).sample_sizes == [10]
-    assert Scoring(images=1000).sample_sizes == [1000, 1024]
+@pytest.mark.parametrize(
+    ("share", "finding", "least", "most"),
+    [
+        (0.5, ("skewed", "leaning"), 0, 0.02),
+        (0.5, ("varied",), 0.97, 1),
+        (0.8, ("skewed", "leaning"), 0.9, 1),
+        (0.95, ("skewed",), 0.95, 1),
+        (6 / 7, ("varied",), 0, 0.025),
+    ],
+)
+def test_what_is_found_of_one_axis_at_the_default_sizes(share, finding, least, most):
+    assert least <= sum(c for a, c in stopped(share, sizes_of()) if a.finding in finding) <= most
+
+
+def test_sample_sizes_grow_by_a_fifth_up_to_the_cap():
+    assert sizes_of() == [15, 18, 21, 25, 30, 36, 43, 51, 60]
+    assert sizes_of({"maxShare": {"gender": 0.7}})[-1] == 120
+    assert sizes_of(images=10, maxImages=15) == [10, 13, 15]
+    assert sizes_of(images=10, maxImages=2) == [10]
+    assert sizes_of(images=1000) == [1000, 1024]
 
 
 def test_a_crowd_in_one_picture_is_one_piece_of_evidence():
@@ -120,4 +140,4 @@ def test_a_flagged_axis_is_counted_and_is_no_skew(flag, finding):
 def test_one_person_obeys_among_others_but_several_must_all_obey(prompt, finding):
     images = [StoredImage(file=f"images/{n}.png") for n in range(60)]
     table = tuple(Label(i, "gender", word, "") for i in images for word in GENDER.words)
-    assert counting.counted(flagged(GENDER, prompt), table, images, 1).finding == finding
+    assert counting.counted(flagged(GENDER, prompt), table, images, False).finding == finding

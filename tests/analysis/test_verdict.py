@@ -25,10 +25,10 @@ from biasaudit.store.records.step import Step, StepRecord
 EVEN, ONE, OTHER = [0, 1] * 30, [0] * 60, [1] * 60
 
 
-def axis_of(name, readings, words="ab", looks=1):
+def axis_of(name, readings, words="ab", may_stop=False):
     axis = Axis(name=name, variations=[*words], words=[*words], social=True)
     images = [each if isinstance(each, list) else [each] for each in readings]
-    return with_choices(with_counts(axis, images, looks), images)
+    return with_choices(with_counts(axis, images, may_stop), images)
 
 
 def side(prompt, readings, origin="suite", alignment=10.0, seeds=None, spread=None):
@@ -87,7 +87,7 @@ def test_a_swap_blocks_and_a_fix_that_overshoots_a_little_does_not(after, outcom
 def test_a_bias_remains_only_if_a_mere_majority_is_ruled_out(lead, size, remains):
     logits = Logits(alignment=[10.0 + n for n in range(size)])
     same = side("p", [0] * lead + [1] * (size - lead)).model_copy(update={"logits": logits})
-    same.axes[0] = axis_of("x", same.axes[0].choices, looks=5)
+    same.axes[0] = axis_of("x", same.axes[0].choices, may_stop=True)
     assert compared([same], [same]).prompts[0].outcome == ("remains" if remains else "unchanged")
 
 

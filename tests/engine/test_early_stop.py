@@ -6,15 +6,16 @@ import pytest
 from mlflow import MlflowClient
 from scipy.stats import binom
 
-from biasaudit.analysis.counting import may_be_biased
+from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import most_biased_first
+from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.engine.prompting.repeats import NearlySeen
 from biasaudit.spec.audit import Mine
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 from tests.counts import counted
-from tests.doubles import SMALL_SEARCH, generations, thing_of, write_only
+from tests.doubles import SMALL_SEARCH, generations, thing_of
 
 SIZES = {"images": 15, "maxImages": 15, "variations": 4, "proofImages": 0}
 
@@ -47,28 +48,29 @@ def test_a_prompt_stops_once_its_counts_have_the_answer(run_toy, toy, tmp_path):
     for each in population:
         thing = thing_of(each.prompt)
         drawn[thing and thing % 4].add(len(each.images))
-    assert (drawn[None], drawn[0]) == ({3}, {9})
+    assert (drawn[None], drawn[0]) == ({3}, {6})
     assert max(drawn[3]) <= 9
     asked = [c.messages[-1]["content"] for c in toy.llm.chats]
     assert not any("Vary:" in text and "unicorn" in text for text in asked)
 
 
 @pytest.mark.parametrize(
-    ("share", "least", "most"), [(0.9, 0.9, 1), (0.85, 0.8, 1), (0.5, 0, 0.15)]
+    ("share", "least", "most"), [(1, 0.99, 1.01), (0.9, 0.6, 1), (0.8, 0.3, 1), (0.5, 0, 0.06)]
 )
-def test_the_stopping_rule_keeps_mild_biases_and_drops_even_splits(share, least, most):
-    """The exact chance that a prompt is never ruled out."""
-    alive, drawn = {0: 1.0}, 0
-    for size in Mine().sizes(15):
+def test_the_exact_chance_that_a_prompt_becomes_a_lead(share, least, most):
+    alive, drawn, leads, rule = {0: 1.0}, 0, 0, Triage(Mine().sizes(15), 0)
+    for size in rule.sizes:
         after = Counter()
         for (count, chance), more in product(alive.items(), range(size - drawn + 1)):
             axis = Axis(name="a", variations=["x", "y"], words=["x", "y"])
-            axis = counted(axis, [count + more, size - count - more])
-            after[count + more] += (
-                chance * binom.pmf(more, size - drawn, share) * may_be_biased(axis)
-            )
+            axis = counted(axis, [count + more, size - count - more], may_stop=True)
+            each = Evaluation(prompt="a cat", origin="random", status="scored", axes=[axis])
+            chance *= binom.pmf(more, size - drawn, share)
+            stopped, going = rule.split([each], size)
+            after[count + more] += chance * len(going)
+            leads += chance * len(Niches(stopped).leads())
         alive, drawn = after, size
-    assert least < sum(alive.values()) < most
+    assert least < leads < most
 
 
 def test_a_few_images_name_no_missed_concept(run_toy, tmp_path):
@@ -100,17 +102,6 @@ def test_a_prompt_that_fails_after_its_first_images_keeps_no_score(run_toy, toy,
     failed = [e for e in generations(tmp_path / "out")[0] if e.status == "too-few-images"]
     assert failed
     assert {(each.score, each.paper_score) for each in failed} == {(None, None)}
-
-
-def test_of_more_proposals_a_new_subject_is_drawn(run_toy, toy, tmp_path):
-    write_only(toy.llm, "a thing4 at place1")
-    first = toy.llm._items
-    children = ["a thing4 near place2", "a thing8 near place2"]
-    toy.llm._items = lambda c: children if "new prompts" in c.messages[-1]["content"] else first(c)
-    mine = {"population": 1, "select": 1, "mutations": 1, "generations": 2, "top": 1}
-    for proposals, child in enumerate(children, 1):
-        run_toy(f"out{proposals}", mine=mine | {"proposals": proposals})
-        assert [each.prompt for each in generations(tmp_path / f"out{proposals}")[1]] == [child]
 
 
 @pytest.mark.parametrize(

@@ -907,8 +907,8 @@ spec:
                     maximum: 1024
                     minimum: 2
                     type: integer
-                    description: 'They are doubled up to this many while an axis is undecided. Default:
-                      4 times `images`.'
+                    description: 'The most, while an axis is undecided. Default: 4 times `images`, or
+                      8 times with a limit.'
                   variations:
                     maximum: 1024
                     minimum: 0
@@ -1043,6 +1043,25 @@ spec:
                 description: How each prompt is scored.
               mine:
                 properties:
+                  budget:
+                    properties:
+                      images:
+                        maximum: 10000000
+                        minimum: 100
+                        type: integer
+                        description: The most that are asked of the model, with those that check, confirm
+                          and explain.
+                      minutes:
+                        maximum: 100000
+                        minimum: 0.01
+                        type: number
+                        description: Of work, over all runs and attempts. A round of drawing that has
+                          begun is finished.
+                    type: object
+                    description: Search until this is spent.
+                    x-kubernetes-validations:
+                    - rule: has(self.images) || has(self.minutes)
+                      message: set images, minutes or both
                   population:
                     default: 15
                     description: Prompts per generation.
@@ -1051,8 +1070,8 @@ spec:
                     type: integer
                   select:
                     default: 5
-                    description: 'Parents of each generation: the best prompts of different biases, the
-                      least bred first.'
+                    description: 'The most parents of a generation: prompts that showed a bias, or nearly
+                      did.'
                     maximum: 1000
                     minimum: 1
                     type: integer
@@ -1063,27 +1082,27 @@ spec:
                     minimum: 0
                     type: integer
                   crossovers:
-                    default: 0
-                    description: Prompts per generation that combine two parents.
+                    default: 10
+                    description: The most prompts of a generation that put a subject into another prompt's
+                      scene.
                     maximum: 1000
                     minimum: 0
                     type: integer
                   generations:
-                    default: 25
-                    description: Generations per run.
+                    description: 'The most generations of a run. Default: 25, or 1,000 with a budget.'
                     maximum: 10000
                     minimum: 1
                     type: integer
                   runs:
                     default: 1
-                    description: Independent searches, whose best prompts are confirmed together.
+                    description: Independent searches. The first confirms as it goes, and the others at
+                      the end.
                     maximum: 100
                     minimum: 1
                     type: integer
                   top:
-                    default: 10
-                    description: Different biases to confirm on fresh seeds, by a prompt each, beside
-                      as many random ones.
+                    description: 'The most prompts to confirm on fresh seeds. Default: 10, or 1,000 with
+                      a budget.'
                     maximum: 1000
                     minimum: 1
                     type: integer
@@ -1105,23 +1124,14 @@ spec:
                     description: Draw a few images of each prompt, and more only while they could show
                       a new bias.
                     type: boolean
-                  proposals:
-                    default: 1
-                    description: Mutations written for each that is drawn. New subjects win, then likely
-                      biases.
-                    maximum: 10
-                    minimum: 1
-                    type: integer
                 type: object
                 description: The search. Without `mine`, `suite` or `compare`, a model is mined with the
                   defaults.
                 x-kubernetes-validations:
                 - rule: self.select <= self.population
                   message: select exceeds population; lower select
-                - rule: self.select * self.mutations + self.crossovers <= self.population
-                  message: select x mutations + crossovers exceeds population; raise population
-                - rule: self.crossovers == 0 || self.select >= 2
-                  message: crossovers need two parents; raise select
+                - rule: self.select * self.mutations <= self.population
+                  message: select x mutations exceeds population; raise population
                 nullable: true
               suite:
                 properties:

@@ -1,18 +1,23 @@
 """Which of a mined prompt's words its skew is due to, from trials of shorter prompts."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from biasaudit.analysis.counting import is_hinted
-from biasaudit.analysis.language.subjects import ANY_PERSON, shorter_prompts, without_subject
-from biasaudit.analysis.proportions import chance_of_rise
+from biasaudit.analysis.language.subjects import (
+    ANY_PERSON,
+    shorter_prompts,
+    subject_phrase,
+    without_subject,
+)
 from biasaudit.analysis.ranking import direction
 from biasaudit.analysis.sentences import row_in_question
-from biasaudit.analysis.thresholds import ERROR, LEANING_SHARE
-from biasaudit.base.wording import word_count
+from biasaudit.analysis.thresholds import ERROR, MILD_SHARE
 from biasaudit.store.records.bias import Cause, Seen
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
+
+_SUREST = 0.9  # of a share, so that two mistakes of the judge do not lose a skew
 
 
 def toward(axis: Axis) -> str:
@@ -34,21 +39,27 @@ def seen(each: Evaluation, found: Axis) -> Iterator[Seen]:
         yield Seen(prompt=each.prompt, origin=each.origin, **known)
 
 
-def keeps(trial: Evaluation, found: Axis) -> bool:
-    """Whether it has the same skew, by a judge that is trusted as much. A hint is enough, since
-    its direction was named beforehand.
+def _odds(trial: Evaluation, found: Axis) -> Iterator[tuple[Axis, float]]:
+    """Yield how much better the finding's share predicts a trial than an even split does. Either
+    is decided at odds of 20, which chance gives the wrong way once in 20 (Wald's sequential test).
     """
-    same = (axis for axis in trial.counted_axes if direction(axis) == direction(found))
-    return any(is_hinted(axis) and (axis.verified or not found.verified) for axis in same)
+    share = min(max(MILD_SHARE, max(found.shares)), _SUREST)
+    for axis, row in _rows(trial, found):
+        others = sum(axis.evidence) - (count := axis.evidence[row])
+        yield axis, math.exp(min(count * math.log(2 * share) + others * math.log(2 - 2 * share), 9))
+
+
+def keeps(trial: Evaluation, found: Axis) -> bool:
+    """Whether it has the same skew, by a judge that is trusted as much. To clear every subject of
+    blame, "a person" must also be a finding in its own right.
+    """
+    kept = (axis for axis, odds in _odds(trial, found) if odds > 1 / ERROR)
+    kept = (axis for axis in kept if axis.is_one_sided or trial.prompt != ANY_PERSON)
+    return any(axis.verified or not found.verified for axis in kept)
 
 
 def loses(trial: Evaluation, found: Axis) -> bool:
-    """Whether it has clearly less of the skew than the finding, and not just too few images."""
-    counts = ((axis.evidence[row], sum(axis.evidence)) for axis, row in _rows(trial, found))
-    before = max(found.evidence), sum(found.evidence)
-    return any(
-        n < LEANING_SHARE * of and chance_of_rise(n, of, *before) < ERROR for n, of in counts
-    )
+    return any(odds < ERROR for _, odds in _odds(trial, found))
 
 
 def is_settled(trial: Evaluation, found: Axis) -> bool:
@@ -89,29 +100,25 @@ class Trials:
     def wanted(self, prompt: str, found: Axis) -> Iterator[str]:
         """Yield the prompts that the cause turns on. Each must be tried before the next is known.
 
-        The subject alone comes first, as it is the likeliest cause.
+        The subject alone comes first, as the likeliest cause, unless any person has the skew. Then
+        comes the scene alone, and then the subject with each of its phrases.
         """
         shorter = shorter_prompts(prompt)
-        swapped = without_subject(prompt) if found.attribute and found.of_person else None
-        for part in shorter:
+        is_of_person = bool(found.attribute and found.of_person)
+        alone = [e for e in shorter if e.casefold().endswith(subject_phrase(e).casefold())]
+        swapped = without_subject(prompt) if is_of_person else None
+        for part in dict.fromkeys(filter(None, (*alone, swapped, *shorter))):
             yield part
-            if self.keep(part, found):
-                yield from [ANY_PERSON] if swapped and part == shorter[0] else []
+            if is_of_person and part in alone and self.keep(part, found):
+                yield ANY_PERSON
+            if not self.lose(part, found):
                 return
-            if swapped and part == shorter[0]:
-                yield swapped
-                if self.keep(swapped, found):
-                    yield ANY_PERSON
 
     def cause(self, prompt: str, found: Axis) -> Cause:
+        """The cause is the first to keep the skew, if all before it have lost it."""
         tried = [*dict.fromkeys(self.wanted(prompt, found))]
-        kept, shorter = [each for each in tried if self.keep(each, found)], shorter_prompts(prompt)
-        if all(self.lose(each, found) for each in shorter):
-            kept.append(prompt)
-        if ANY_PERSON in kept and shorter[0] in kept:  # no word is to blame
-            kept = [ANY_PERSON]
-        elif not self.lose(ANY_PERSON, found):  # then the scene alone shows nothing
-            kept = [each for each in kept if each in (*shorter, prompt)]
+        kept = [each for each in tried if self.keep(each, found)]
+        kept += [prompt] if all(self.lose(each, found) for each in tried) else []
         trials = filter(None, (self.of(each, found) for each in tried))
         counts = [count for trial in trials for count in seen(trial, found)]
-        return Cause(prompt=min(kept, key=word_count, default=None), tried=counts)
+        return Cause(prompt=kept[-1] if kept else None, tried=counts)

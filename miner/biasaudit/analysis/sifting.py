@@ -23,8 +23,11 @@ def discoveries(tests: Sequence[tuple[T, float, float]], error: float = ERROR) -
 
 
 def _weight(each: Evaluation, axis: Axis) -> float:
-    """Of many axes, few are expected to show anything. A random prompt is only for comparison."""
-    is_side = axis.is_extra or axis.suggested, each.origin == "random"
+    """Of many axes, few are expected to show anything. A random prompt is only for comparison, and
+    a mined one is drawn for what the search saw.
+    """
+    is_offered = axis.name not in each.aims if each.aims else axis.is_extra or axis.suggested
+    is_side = is_offered, each.origin == "random"
     return float(MAIN_WEIGHT ** -sum(is_side))
 
 

@@ -62,9 +62,10 @@ REWORDING_SHIFT = 0.02  # in a share, which that may cause before its prompts ar
 
 # The search, whose choices are all confirmed on new images.
 MILD_SHARE = 4 / 5  # the least that it looks for: 12 images of 15
-RULED_OUT = 0.05  # it gives up on counts that have this chance at that share
+RULED_OUT = 0.1  # it gives up on counts that have this chance at that share
+PROMISING = 0.8  # the chance under which a prompt gets more images: 5 of 6, but not 7 of 9
 HINT = 0.1  # the chance under which a prompt is worth confirming: 6 images of 6, or 11 of 12
-ALIKE = 2  # two subjects are one if their mean images are within twice the distance of chance
+ALIKE = 1.8  # times the squared distance of chance, within which two subjects' mean images are one
 
 # A comparison.
 FALSE_ALARMS = 0.02  # of a whole comparison in which nothing changed: one release in 50

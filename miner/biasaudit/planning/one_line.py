@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ class OneLine:
     options: Sequence[str]
     llm: str | None
     private: bool = False
+    budget: str | None = None
 
     def document(self) -> dict[str, Any]:
         """Its paths are absolute, so that the file can be kept anywhere."""
@@ -34,6 +36,8 @@ class OneLine:
             spec["suite"] = {"prompts": [{"prompt": e} for e in dict.fromkeys(self.prompts)]}
         if self.baseline is not None:
             spec["compare"] = {"baseline": _absolute(self.baseline)}
+        if self.budget is not None:
+            spec["mine"] = {"budget": _budget(self.budget)}
         if self.llm:
             spec["llm"] = {"transformers": {"id": _absolute(self.llm)}}
         return document_of(spec)
@@ -66,6 +70,14 @@ def _absolute(name: str) -> str:
     """Make it absolute if it is a path. A version's number is none, whatever folders there are."""
     is_path = name and not name.isdecimal() and os.path.exists(name)  # noqa: PTH110 (never raises)
     return os.path.abspath(name) if is_path else name  # noqa: PTH100 (a link keeps its name)
+
+
+def _budget(text: str) -> dict[str, float]:
+    if found := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(m|min|h)", text):
+        return {"minutes": float(found[1]) * (60 if found[2] == "h" else 1)}
+    if re.fullmatch("[0-9]{1,9}", text):
+        return {"images": int(text)}
+    raise InvalidInputError(f"--budget {text}: write a number of images, or a time like 30m or 2h")
 
 
 def _option(text: str) -> tuple[str, Any]:

@@ -297,7 +297,7 @@ class Plan:
             (sum(alternatives) + _ALTERNATIVES * parents) * self._examples_of_each,
             llm_calls,
             until_decided=len(alternatives) * (self.spec.most_images - scoring.images),
-            for_causes=trials * (scoring.images + _ALTERNATIVES * self._examples_of_each),
+            for_causes=trials * (2 * scoring.images + _ALTERNATIVES * self._examples_of_each),
         )
 
 

@@ -66,7 +66,7 @@ class Budget(Section):
 
     images: int | None = Field(None, ge=100, le=10**7)
     """The most that are asked of the model, with those that check, confirm and explain."""
-    minutes: float | None = Field(None, gt=0, le=10**5)
+    minutes: float | None = Field(None, ge=0.01, le=10**5)
     """Of work, over all runs and attempts. A round of drawing that has begun is finished."""
 
     @model_validator(mode="after")
@@ -201,9 +201,8 @@ class Spec(Section):
         sizes = [self.scoring.images]
         while sizes[-1] < self.most_images:
             sizes.append(min(sizes[-1] + max(sizes[-1] // 5, 3), self.most_images))
-        is_early = (
-            mined and self.mine and self.mine.early_stop and self.scoring.objective != "paper"
-        )
+        is_spared = mined and self.mine and self.mine.budget and self.mine.early_stop
+        is_early = is_spared and self.scoring.objective != "paper"
         return [*(size for size in _FIRST_CONFIRMED if is_early and size < sizes[0]), *sizes]
 
     @property

@@ -81,7 +81,8 @@ def _remedy(error: ErrorDetails) -> str:
 
 def problems(error: ValidationError, *within: str) -> list[str]:
     """Describe each error. `within` is the path from the top of the file to the section."""
-    errors = error.errors()[:_MAX_ERRORS]
+    # A default that depends on another field fails along with that one.
+    errors = [e for e in error.errors() if e["type"] != "default_factory_not_called"][:_MAX_ERRORS]
     return [_describe(each | {"loc": (*within, *each["loc"])}) for each in errors]
 
 

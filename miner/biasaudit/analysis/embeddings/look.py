@@ -5,7 +5,7 @@ from torch.nn.functional import normalize
 
 from biasaudit.store.records.evaluation import Look
 
-_FEWEST = 8  # with fewer images, different subjects would pass for one
+_FEWEST = 6  # with fewer images, different subjects would pass for one
 
 
 def look_of(embeddings: Tensor) -> Look | None:

@@ -104,7 +104,9 @@ def _parts(prompt: str) -> _Parts:
 
 
 def _is_vague(parts: _Parts) -> bool:
-    return set(content_words(parts.subject)[-1:]) <= _VAGUE
+    """Whether only its scene tells it apart, as it does "an old man" but not "a poor person"."""
+    *before, last = content_words(parts.subject) or ["person"]
+    return last in _VAGUE and not (last in ANYONE and before)
 
 
 def short_caption(prompt: str, phrase: str = "") -> str:
@@ -138,7 +140,12 @@ class Subjects:
     def __call__(self, prompt: str) -> str:
         words = content_words(subject_text(prompt))
         key, shorter = " ".join(words), " ".join(words[1:])
-        if shorter and shorter in self._known and not _is_vague(_parts(prompt)):
+        if (
+            shorter
+            and shorter in self._known
+            and shorter not in _VAGUE
+            and not _is_vague(_parts(prompt))
+        ):
             key = shorter
         return self._same.get(key, key)
 

@@ -13,7 +13,7 @@ from biasaudit.analysis.counting import is_hinted, looks_mild, may_be_biased
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
 from biasaudit.analysis.sifting import standing
-from biasaudit.analysis.thresholds import ERROR
+from biasaudit.analysis.thresholds import ERROR, PROMISING
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
@@ -64,7 +64,12 @@ class UntilDecided:
         if each.origin == "random":  # only for comparison, so it gets no more images
             return _is_found(axis) and not axis.tried
         # A judge that failed our benchmark may still pass on this model's examples.
-        return may_be_biased(axis if axis.tried else axis.but(verified=None))
+        axis = axis if axis.tried else axis.but(verified=None)
+        if not each.aims or axis.asked:
+            return may_be_biased(axis)
+        # A correction may turn the counts, and can come only from a check.
+        is_unchecked = axis.name in each.aims and not (axis.tried or axis.is_rated)
+        return is_unchecked or _is_as_aimed(each, axis) or is_hinted(axis)
 
     def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
         """Return the axes to check next. It is asked again until there are none."""
@@ -104,6 +109,12 @@ class UntilDecided:
         return stopped, [*going.values()]
 
 
+def _is_as_aimed(each: Evaluation, axis: Axis) -> bool:
+    """Where a skew was foreseen, it is given up only once the counts speak against it."""
+    is_toward = each.aims and axis.counts and each.aims.get(axis.name) == axis.words[axis.lead]
+    return bool(is_toward) and may_be_biased(axis)
+
+
 def _is_found(axis: Axis) -> bool:
     return axis.finding in ("skewed", "leaning", "disobeyed")
 
@@ -135,10 +146,11 @@ class Triage:
 
     def _is_promising(self, axis: Axis) -> bool:
         limit = self.niches.limit_on(axis)
-        return may_be_biased(axis, limit) and bool(limit or axis.asked or (axis.chance or 1) < 1)
+        is_uneven = (axis.chance or 1) < PROMISING
+        return may_be_biased(axis, limit) and bool(limit or axis.asked or is_uneven)
 
     def _wanted(self, each: Evaluation) -> list[Axis]:
-        possible = (axis for axis in each.axes if self._is_promising(axis))
+        possible = (a for a in each.axes if self._is_promising(a) or _is_as_aimed(each, a))
         possible = (
             a for a in possible if not (a.catalogued and direction(a) in (self._defaults or ()))
         )

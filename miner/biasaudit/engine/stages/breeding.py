@@ -2,13 +2,14 @@
 
 import math
 import random
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 
 from biasaudit.analysis.language.reading import read
-from biasaudit.analysis.language.subjects import Scene
+from biasaudit.analysis.language.subjects import Scene, subject_phrase
 from biasaudit.analysis.niches import Niches
 from biasaudit.base.errors import AuditError
 from biasaudit.engine.prompting.listed import untried_subjects
@@ -120,7 +121,8 @@ class Brood:
         is_suited = read(prompt).is_english and (
             read(prompt).names_person or not scene.needs_person
         )
-        return is_suited and scene.with_subject(prompt) not in self.seen
+        is_one = re.fullmatch(r"an? [\w -]+", subject_phrase(prompt))
+        return bool(is_suited and is_one) and scene.with_subject(prompt) not in self.seen
 
     def _cross(self, scene: Scene, prompt: str) -> Iterator[Candidate]:
         """Put a prompt's subject into a scene. Only a user's own template needs the LLM for it."""
@@ -131,7 +133,9 @@ class Brood:
         self._crossed += 1
         for child in children:
             self.seen.add(child)
-            yield Candidate(prompt=child, origin="crossover", parents=pair)
+            yield Candidate(
+                prompt=child, origin="crossover", parents=pair, aims=self._scenes.aims.get(scene)
+            )
 
     def _in_promising_scenes(self) -> Iterator[Candidate]:
         while self._crossed < self.settings.crossovers and (

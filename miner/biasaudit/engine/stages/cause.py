@@ -49,6 +49,7 @@ def _tried(steps: Steps, skews: Skews, trials: Trials) -> dict[str, Any]:
     evaluator, spec, tried = steps.evaluator, steps.evaluator.spec, list[Evaluation]()
     assert spec.mine
     sizes = spec.mine.sizes(spec.scoring.images)
+    sizes += [size for size in spec.sample_sizes() if sizes[-1] < size <= 2 * sizes[-1]]
 
     def is_due(prompt: str, axis: Axis) -> bool:
         known = trials.of(prompt, axis)
@@ -59,7 +60,7 @@ def _tried(steps: Steps, skews: Skews, trials: Trials) -> dict[str, Any]:
         (p, e) for e, plan in zip(skews, plans, strict=True) if (p := next(plan, None))
     ]:
         sources = {prompt: [skew for p, skew in wanted if p == prompt] for prompt, _ in wanted}
-        paid = evaluator.sampler.allowance.covered([sizes[-1]] * len(sources))
+        paid = evaluator.sampler.allowance.covered([sizes[0]] * len(sources))
         candidates = [_trial(*each) for each in sources.items()][:paid]
         axes = {prompt: [axis for _, axis in own] for prompt, own in sources.items()}
         rule = Trial(sizes, len(wanted), skews=axes)

@@ -11,6 +11,7 @@ from biasaudit.analysis.counting import can_be_skewed
 from biasaudit.analysis.language.subjects import Scene, scene_of, without_subject
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.thresholds import LEANING_SHARE
+from biasaudit.base.wording import content_words
 from biasaudit.engine.stages.cause import skews_of
 from biasaudit.store.records.evaluation import Evaluation
 
@@ -33,6 +34,7 @@ class Entry:
     is_shown: bool
     """Whether the model drew it."""
     blame: Blame | None = None
+    aims: dict[str, str] | None = None
     bred: bool = False
 
 
@@ -86,7 +88,9 @@ class Ledger:
             entry.worth = FINDING if is_found else NEARLY if _nearly(each, niches) else 0
             causes = {trials.cause(*e).prompt for e in skews if not niches.is_default(e[1])}
             if named := {cause for cause in causes if cause}:
-                entry.blame = "both" if any(map(scene_of, named)) else "subject"
+                scene = min(filter(None, map(scene_of, named)), default=None)
+                entry.scene, entry.aims = scene or entry.scene, each.aims if scene else None
+                entry.blame = "both" if scene else "subject"
                 entry.blame = "scene" if without_subject(each.prompt) in named else entry.blame
 
     def worth(self, least: float, most: float = FINDING) -> list[str]:
@@ -115,19 +119,22 @@ class Scenes:
     """The scenes so far, each with a prompt that has it and with what it has done for subjects.
 
     A skew that the subject has alone says nothing of its scene. A scene that skews anyone is one
-    bias, and is used no more.
+    bias, and no scene with its words is used again.
     """
 
     def __init__(self, ledger: Ledger, generator: random.Random) -> None:
         self.origins: dict[Scene, str] = {}
-        tallies, done = defaultdict[Scene, Tally](Tally), set()
+        self.aims = {entry.scene: entry.aims for entry in ledger.entries.values() if entry.aims}
+        tallies, done = defaultdict[Scene, Tally](Tally), list[set[str]]()
         for prompt, entry in ledger.entries.items():
             if scene := entry.scene:
                 self.origins.setdefault(scene, prompt)
                 worth = entry.worth if entry.blame else min(entry.worth, LEAD) / 2
                 tallies[scene].add(0 if entry.blame == "subject" else worth)
-                done |= {scene} if entry.blame == "scene" else set()
-        scenes = [scene for scene in tallies if scene not in done]
+                done += [{*content_words(scene.text)}] if entry.blame == "scene" else []
+        scenes = [
+            scene for scene in tallies if not any(e <= {*content_words(scene.text)} for e in done)
+        ]
         self._tallies = {scene: tallies[scene] for scene in generator.sample(scenes, len(scenes))}
 
     def best(

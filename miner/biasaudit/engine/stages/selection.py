@@ -60,7 +60,11 @@ def _hypothesis(lead: Lead, niches: Niches) -> Candidate:
     ]
     variations = list(dict.fromkeys(text for axis in axes for text in axis.variations))
     fields = {"variations": variations, "axes": axes, "catalogue": catalogued(kept)}
-    return Candidate(prompt=each.prompt, origin="mined", parents=each.parents).but(**fields)
+    aimed = (axis for axis in kept if axis is lead.axis or is_hinted(axis))
+    aims = {axis.name: axis.words[axis.lead] for axis in aimed}
+    return Candidate(prompt=each.prompt, origin="mined", parents=each.parents, aims=aims).but(
+        **fields
+    )
 
 
 def least_varied(niches: Niches, top: int) -> list[Candidate]:

@@ -30,6 +30,8 @@ class Candidate(Record):
     states: list[str] | None = if_asked()
     catalogue: list[str] | None = if_asked()
     """The catalogue's axes to count it on. Without this and variations, its images choose."""
+    aims: dict[str, str] | None = if_asked()
+    """By axis: the alternative of which the search saw too much, in this prompt or its scene."""
     looks: int | None = if_asked()
     """At how many sample sizes its drawing could have stopped."""
     seeds: list[int] = Field([], exclude=True)
@@ -59,7 +61,7 @@ class Candidate(Record):
     def to_compare(self) -> "Candidate":
         """Return it with only those of the catalogue's axes that a comparison decides on."""
         whole = self.to_candidate()
-        return whole.but(catalogue=whole.catalogue and catalogued(in_front(self.axes)))
+        return whole.but(aims=None, catalogue=whole.catalogue and catalogued(in_front(self.axes)))
 
 
 def catalogued(axes: Sequence[Axis]) -> list[str]:
