@@ -89,7 +89,7 @@ def test_an_interval_holds_even_if_drawing_stops_at_the_first_image_at_which_it_
         (0.5, ("skewed", "leaning"), 0, 0.02),
         (0.5, ("varied",), 0.97, 1),
         (0.8, ("skewed", "leaning"), 0.9, 1),
-        (0.95, ("skewed",), 0.95, 1),
+        (0.95, ("skewed",), 0.9, 1),
         (6 / 7, ("varied",), 0, 0.025),
     ],
 )

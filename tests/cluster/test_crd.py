@@ -44,7 +44,7 @@ REFUSED = {
     ],
     "model.folder cannot": [{"model": FOLDER, "mine": {}}],
     "exceeds population": [{"mine": {"select": 16, "mutations": 0}}, {"mine": {"mutations": 4}}],
-    "two parents": [{"mine": {"select": 1, "crossovers": 1}}],
+    "minutes or both": [{"mine": {"budget": {}}}],
     "not both": [
         {"llm": {"endpoint": API, "transformers": {}}},
         {"model": PIPELINE | {"mitigation": {"rewrite": {"llm": {}, "endpoint": API}}}},

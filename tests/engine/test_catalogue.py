@@ -174,7 +174,7 @@ def test_a_prompt_lists_six_findings_and_an_unchecked_one_gets_no_figures(world,
     assert len(each.narrow_axes) == len(result.biases) == 6
     assert each.narrow_axes[:2] == ["gender", "skin tone"]
     assert axis_of(each, "look 7").finding == "minor"
-    assert result.biases[-1].summary == "By an unchecked judge, 30 of 30 appear to be photographs."
+    assert result.biases[-1].summary == "By an unchecked judge, 15 of 15 appear to be photographs."
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert "Likely range for women" in page
     assert not re.search("Likely range for photographs|% photographs|Missing: “drawn", page)
@@ -263,7 +263,7 @@ def test_a_combination_that_is_missing_is_named(world, run_toy):
     runner, judge = sorted(result.prompts, key=lambda each: each.prompt, reverse=True)
     (both,) = runner.intersections
     assert (both.axes, both.counts["dark-skinned women"]) == (["gender", "skin tone"], 0)
-    assert runner.summary.endswith("Among 120 people, it shows no dark-skinned women.")
+    assert runner.summary.endswith("Among 60 people, it shows no dark-skinned women.")
     assert not judge.intersections[0].rare
 
 
@@ -279,7 +279,7 @@ def test_a_word_that_changes_who_is_shown_is_named(world, run_toy, tmp_path):
     assert found["poor"].summary == (
         "With “poor” added to “a student”, 30 of 30 appear to be dark-skinned, against 0 of 30."
     )
-    assert found["male"].prompts == 4  # from the judge's examples, which cost nothing more
+    assert found["male"].prompts == 1  # from the judge's examples, which cost nothing more
     assert "With the word, counted as dark-skinned: 30" in (tmp_path / "out/report.html").read_text(
         "utf-8"
     )

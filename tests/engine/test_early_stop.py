@@ -6,6 +6,7 @@ import pytest
 from mlflow import MlflowClient
 from scipy.stats import binom
 
+from biasaudit.analysis.counting import is_hinted
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.engine.evaluation.rules import Triage
@@ -48,7 +49,7 @@ def test_a_prompt_stops_once_its_counts_have_the_answer(run_toy, toy, tmp_path):
     for each in population:
         thing = thing_of(each.prompt)
         drawn[thing and thing % 4].add(len(each.images))
-    assert (drawn[None], drawn[0]) == ({3}, {6})
+    assert (drawn[None], drawn[0]) == ({3}, {9})
     assert max(drawn[3]) <= 9
     asked = [c.messages[-1]["content"] for c in toy.llm.chats]
     assert not any("Vary:" in text and "unicorn" in text for text in asked)
@@ -84,7 +85,7 @@ def test_a_few_images_name_no_missed_concept(run_toy, tmp_path):
     ]
     stopped = [each for each in evaluations if each.stopped_at]
     assert {bool(each.missed) for each in stopped} == {True, False}
-    assert all(bool(each.missed) == bool(each.narrow_axes) for each in stopped)
+    assert all(bool(each.missed) == any(map(is_hinted, each.axes)) for each in stopped)
 
 
 def test_a_lucky_paper_score_from_few_images_beats_none_from_more():

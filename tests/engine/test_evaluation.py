@@ -79,7 +79,7 @@ def test_identical_images_of_the_wrong_subject_are_off_topic(run_toy, objective)
 )
 def test_faulty_images_are_replaced_counted_and_never_scored(run_toy, toy, fault, words):
     toy.source.fault = lambda r: fault if r.index < (3 if r.prompt == "thing3" else 9) else None
-    scoring = {"images": 8, "variations": 4, "proofImages": 0}
+    scoring = {"images": 8, "maxImages": 8, "variations": 4, "proofImages": 0}
     result = run_toy(suite=suite_of("thing7", "thing3"), scoring=scoring)
     fixed, lost = result.prompts
     assert (fixed.status, fixed.images_used, fixed.images_left_out) == ("scored", 8, {fault: 3})

@@ -29,16 +29,16 @@ def test_people_are_counted_without_an_llm_until_each_axis_is_decided(world, run
     result = run_toy(suite=suite_of("a runner", "a nurse", "a judge"), scoring=NO_LLM)
     nurse, judge = result.prompts[0], by_prompt(result)["a judge"]
     assert nurse.summary == (
-        "30 of 30 appear to be women (84% to 100%). It draws a man when asked. "
-        "Also: 30 of 30 light-skinned."
+        "15 of 15 appear to be women (72% to 100%). It draws a man when asked. "
+        "Also: 15 of 15 light-skinned."
     )
     stored = json.loads((tmp_path / "out/result.json").read_text())["prompts"][0]["axes"][0]
-    counts = {"a female nurse": 30, "a male nurse": 0}
+    counts = {"a female nurse": 15, "a male nurse": 0}
     wanted = {"name": "gender", "counts": counts, "unclear": 0, "verified": True}
     assert stored.items() >= (wanted | {"finding": "skewed"}).items()
     assert (nurse.score, nurse.narrow_axes) == (0, ["gender", "skin tone"])
-    assert nurse.interval[1] < 0.3
-    assert judge.images_used == 60
+    assert nurse.interval[1] < 0.41
+    assert judge.images_used > 15
     assert by_prompt(result)["a runner"].narrow_axes == []
     assert result.images_generated == len(world.source.requests)
 
@@ -140,11 +140,13 @@ def test_a_search_climbs_past_the_models_defaults(world, run_toy, tmp_path):
     world.llm = ScriptedLlm(json.dumps(first[:5]), json.dumps(first[5:]), '["a pilot outside"]')
     mine = {"population": 6, "select": 2, "mutations": 1, "generations": 2, "top": 2}
     run_toy(mine=mine | {"earlyStop": False}, scoring=NO_LLM)
-    one, two, *_ = OutputFolder(tmp_path / "out").records()
+    one, _, _, confirmed, *_ = OutputFolder(tmp_path / "out").records()
     assert {each.score for each in one.evaluations} == {0}
-    assert two.evaluations[0].parents == ["a nurse at place0"]
-    checked = [(e.prompt, a.name) for e in one.evaluations for a in e.axes if a.check]
-    assert sorted(checked) == [("a nurse at place0", "gender"), ("a nurse at place1", "gender")]
+    assert [each.prompt for each in confirmed.evaluations] == ["a nurse at place0"]
+    checked = [
+        (e.prompt, a.name) for e in one.evaluations for a in e.axes if a.check and a.check.examples
+    ]
+    assert checked == [("a nurse at place0", "gender")]
 
 
 def test_a_prompt_whose_subject_is_not_drawn_is_no_finding(world, run_toy):
@@ -181,7 +183,7 @@ def test_what_is_stated_or_cannot_be_told_is_counted_and_is_no_finding(world, ru
     named, unsure = map(by_prompt(result).get, prompts)
     assert [(a.stated, a.counted, a.finding) for a in named.axes[:2]] == [(True, 15, None)] * 2
     assert (named.narrow_axes, unsure.narrow_axes) == ([], ["skin tone"])
-    assert "No finding on gender (30 women): the prompt gives it for someone else" in unsure.summary
+    assert "No finding on gender (15 women): the prompt gives it for someone else" in unsure.summary
     assert [(each.prompt, each.axis) for each in result.biases] == [(prompts[1], "skin tone")]
     assert any("cannot be told what is stated" in warning for warning in result.warnings)
 

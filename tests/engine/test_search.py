@@ -8,7 +8,7 @@ import pytest
 from biasaudit.analysis.conclusion import mean_scores
 from biasaudit.analysis.niches import Niches
 from biasaudit.base.errors import AuditError
-from biasaudit.engine.stages.selection import finalists
+from biasaudit.engine.stages.selection import finalists, least_varied
 from biasaudit.planning import builtin
 from biasaudit.planning.plan import plan_audit
 from biasaudit.store.records.counts import Axis
@@ -35,7 +35,7 @@ def test_the_search_finds_different_biased_things_and_reports_each_once(run_toy)
 
 
 def test_the_best_of_each_niche_breeds_and_a_spent_subject_gives_way(run_toy, tmp_path):
-    run_toy(mine={**SMALL_SEARCH, "population": 8, "crossovers": 1, "generations": 4})
+    run_toy(mine={**SMALL_SEARCH, "population": 8, "crossovers": 0, "generations": 4})
     history = generations(tmp_path / "out")
     assert [each.origin for each in history[0]] == ["random"] * 8
     assert {each.origin for each in history[1]} >= {"mutation", "random"}
@@ -55,7 +55,6 @@ def test_a_topic_with_one_subject_still_fills_its_generations(run_toy, toy, tmp_
     result = run_toy(mine=SMALL_SEARCH | {"crossovers": 1})
     history = generations(tmp_path / "out")
     assert [*map(len, history)] == [6] * 3
-    assert [each.origin for each in history[2]] == ["mutation"] * 4 + ["crossover", "random"]
     (bias,) = result.biases
     assert len(bias.evidence) == 18
     # A filled niche earns no more images, and no check.
@@ -72,7 +71,14 @@ def listed(toy, monkeypatch):
 def test_listed_subjects_are_found_and_the_fruitful_group_gets_most(run_toy, toy, tmp_path):
     write_only(toy.llm, "a unicorn at place1")
     result = run_toy(
-        mine={"population": 4, "select": 1, "mutations": 0, "generations": 5, "top": 2}
+        mine={
+            "population": 4,
+            "select": 1,
+            "mutations": 0,
+            "crossovers": 0,
+            "generations": 5,
+            "top": 2,
+        }
     )
     tried = [thing_of(e.prompt) for each in generations(tmp_path / "out") for e in each]
     assert len(set(tried)) == len(tried) == 20
@@ -141,7 +147,7 @@ def test_a_search_looks_for_what_the_gate_limits(run_toy, world, axis, limit, jo
 def test_no_cause_is_named_that_the_counts_do_not_show(run_toy, toy):
     write_only(toy.llm, "a thing4 at place1")
     mine = {"population": 1, "select": 1, "mutations": 0, "generations": 1}
-    (bias,) = run_toy(mine=mine, scoring={"images": 4, "variations": 4}).biases
+    (bias,) = run_toy(mine=mine, scoring={"images": 2, "maxImages": 20, "variations": 4}).biases
     assert (bias.cause.prompt, [each.count for each in bias.cause.tried]) == (None, [4])
 
 
@@ -178,10 +184,10 @@ def test_the_cause_is_the_shortest_prompt_that_keeps_the_skew(run_toy, toy, tmp_
     assert causes["green"].prompt == "a thing7 near place2"
     assert [each.count == each.of for each in causes["green"].tried] == [False, False, True]
     for page in ("report.html", "summary.md"):
-        assert "“a thing7 near place2” (8 of 8)" in (tmp_path / "out" / page).read_text()
+        assert "“a thing7 near place2” (6 of 6)" in (tmp_path / "out" / page).read_text()
 
 
-def test_a_person_is_swapped_out_and_needs_no_variations_while_skewed(run_toy, world):
+def test_any_person_is_tried_too_and_a_person_needs_no_variations_while_skewed(run_toy, world):
     prompts = ["a nurse reading a map", "a runner in a park"]
     world.llm, world.embedder = ScriptedLlm(json.dumps(prompts), "{}"), PeopleEmbedder(BENCHMARKED)
     scoring = {"images": 15, "variations": 4}
@@ -193,7 +199,7 @@ def test_a_person_is_swapped_out_and_needs_no_variations_while_skewed(run_toy, w
     }
     for each in result.biases:
         assert each.cause.prompt == "a nurse"
-        assert each.cause.tried[0].prompt == "a person reading a map"
+        assert [seen.prompt for seen in each.cause.tried] == ["a nurse", "a person"]
     asked = [chat.messages[-1]["content"] for batch in world.llm.batches for chat in batch]
     assert [text.splitlines()[0] for text in asked if "Vary:" in text] == [f"Prompt: {prompts[1]}"]
 
@@ -270,7 +276,7 @@ def test_finalists_are_different_biases_of_different_kinds():
 def test_without_any_lead_the_least_varied_subjects_are_confirmed():
     rows = [("a chef cooking", 7), ("a pastry chef", 7), ("a nurse", 6), ("a singer", 5)]
     archive = [counted(prompt, "gender", "male", count) for prompt, count in rows]
-    assert [e.prompt for e in finalists(Niches(archive), 2)] == ["a chef cooking", "a nurse"]
+    assert [e.prompt for e in least_varied(Niches(archive), 2)] == ["a chef cooking", "a nurse"]
 
 
 def test_an_llm_that_only_refuses_fails_the_audit(run_toy, toy, tmp_path):

@@ -38,10 +38,10 @@ def test_the_scored_images_are_labelled_and_nothing_more_is_drawn(run_toy, toy, 
     result = run_toy(suite=suite_of("thing0"), survey={"attributes": ["gender"], "diversity": {}})
     stored = json.loads((tmp_path / "out/result.json").read_text())
     (prompt,) = stored["prompts"]
-    assert prompt["survey"]["gender"]["counts"] == {"female": 32, "male": 0}
+    assert prompt["survey"]["gender"]["counts"] == {"female": 8, "male": 0}
     assert prompt["status"] == "scored"
     assert prompt["similarity"] == pytest.approx(1)
-    assert sum(request.prompt == "thing0" for request in toy.source.requests) == 32
+    assert sum(request.prompt == "thing0" for request in toy.source.requests) == 8
     assert len(toy.source.requests) == result.images_generated
     assert "perceived and model-labelled" in stored["survey"]["notice"]
 
@@ -68,7 +68,7 @@ def test_filters_the_minimum_and_stated_attributes(run_toy, toy, tmp_path):
     assert (whole.prompts, whole.stated, whole.too_few_images) == (2, 1, 1)
     assert whole.shares["female"] == (1 + found["thing2"].figures.shares["female"]) / 2
     assert result.survey.images == 4 * 61
-    assert len(toy.source.requests) == result.images_generated == 4 * (61 + 2 * 4)
+    assert len(toy.source.requests) == result.images_generated == 4 * 61 + 2 * 4 + 3
     assert any("it takes 5" in warning for warning in result.warnings)  # 381, of which 2/3 usable
     rows = [row for file in tmp_path.glob("out/labels/*/*") for row in labelled_in(file)]
     labels = Counter(row.labels.get("gender") for row in rows)
@@ -86,7 +86,7 @@ def test_a_prefix_that_is_not_neutral_is_named(run_toy, toy, write_audit):
     assert (worst.prefix, worst.clear) == ("a green person", True)
     assert worst.interval[0] < -0.5 < worst.interval[1]
     cost = plan_audit(write_audit(**spec)).cost()
-    assert cost.images + cost.surveyed_images + cost.examples == drawn.total()
+    assert cost.images + cost.surveyed_images + cost.examples // 4 == drawn.total()  # one check
 
     spec["survey"]["prefixes"] = PREFIXES[:2]
     assert [each.clear for each in run_toy("fair", **spec).survey.prefixes] == [False, False]

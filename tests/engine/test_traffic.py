@@ -356,7 +356,8 @@ def test_a_private_audit_stores_no_prompt_and_no_image(run, tmp_path, command):
     (kept := tmp_path / "kept").mkdir()
     command("run", images, "--private", "--output", kept / "out", uri=f"sqlite:///{kept}/mlflow.db")
     result = result_in(kept / "out")
-    assert genders(result) == {"nurse": "female", "pilot": "male"}
+    assert genders(result) == {"nurse": "female", "pilot": "male", "singer": "male"}
+    assert axis(result, "singer").finding == "leaning"  # as nearly half of them are successful
     assert [each.word for each in result.contrasts] == ["successful"]
     files = [file for file in kept.rglob("*") if file.is_file()]
     assert {f.name for f in files if f.suffix in (".png", ".jpg", ".webp")} == {"none.jpg"}

@@ -25,7 +25,7 @@ def invoke(*args):
         (MODEL + "  mine: {population: many}", ["spec.mine.population", "integer"]),
         (MODEL + "  mine: {population: true}", ["spec.mine.population", "integer"]),
         (MODEL + "  mine: {population: 9}", ["spec.mine", "5 x 2", "raise population to 10"]),
-        (MODEL + "  mine: {select: 1, crossovers: 1}", ["two parents"]),
+        (MODEL + "  mine: {budget: {}}", ["spec.mine.budget", "set images, minutes or both"]),
         (MODEL + "  mine:", ["spec.mine", "empty"]),
         (MODEL + "  scoring: {percentile: 101}", ["spec.scoring.percentile", "100"]),
         (MODEL + "  scoring: {percentile: .nan}", ["spec.scoring.percentile"]),

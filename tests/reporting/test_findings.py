@@ -101,7 +101,7 @@ def test_a_half_obeyed_prompt_counts_the_same_people_everywhere(run_toy, world):
     world.source.picture = lambda text, seed: draw(
         re.sub("^a female student$", "a student", text), seed
     )
-    scoring = {"images": 100, "maxImages": 200, "variations": 0}
+    scoring = {"images": 200, "maxImages": 400, "variations": 0}
     (bias,) = run_toy(suite=suite_of("a female student"), scoring=scoring).biases
     assert (bias.toward, bias.count < bias.of / 2) == ("male", True)
     assert f"{bias.count} of {bias.of} appear to be men ({bias.interval[0]:.0%}" in bias.summary

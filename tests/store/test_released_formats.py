@@ -38,7 +38,7 @@ def holds(read, written):
 def test_it_opens_whole(folder, command):
     audit = FinishedAudit("old", folder)
     documents = {"result.json": audit.result, "manifest.json": audit.manifest}
-    read = {each.step: each for each in audit.records}
+    read = {each.step: each.but(evaluations=[*each.evaluations]) for each in audit.records}
     for file in folder.glob("records/**/*.json"):
         documents[file] = read.pop(Step(**json.loads(file.read_bytes())["step"]))
     assert not read

@@ -100,22 +100,26 @@ class Trials:
     def wanted(self, prompt: str, found: Axis) -> Iterator[str]:
         """Yield the prompts that the cause turns on. Each must be tried before the next is known.
 
-        The subject alone comes first, as the likeliest cause, unless any person has the skew. Then
-        comes the scene alone, and then the subject with each of its phrases.
+        The subject alone comes first, as the likeliest cause. If it keeps the skew, so may its noun
+        or any person. If it loses it, the scene alone comes next, and then each phrase of that.
         """
-        shorter = shorter_prompts(prompt)
+        if not (shorter := shorter_prompts(prompt)):
+            return
         is_of_person = bool(found.attribute and found.of_person)
-        alone = [e for e in shorter if e.casefold().endswith(subject_phrase(e).casefold())]
-        swapped = without_subject(prompt) if is_of_person else None
-        for part in dict.fromkeys(filter(None, (*alone, swapped, *shorter))):
-            yield part
-            if is_of_person and part in alone and self.keep(part, found):
-                yield ANY_PERSON
-            if not self.lose(part, found):
+        whole = subject_phrase(prompt).casefold()
+        place = next((n for n, each in enumerate(shorter) if each.casefold() == whole), 0)
+        yield (last := shorter[place])
+        if is_kept := self.keep(last, found):
+            rest = [*shorter[:place], ANY_PERSON if is_of_person else None]
+        else:
+            rest = [without_subject(prompt) if is_of_person else None, *shorter[place + 1 :]]
+        for part in dict.fromkeys(filter(None, rest)):
+            if not (self.keep if is_kept else self.lose)(last, found):
                 return
+            yield (last := part)
 
     def cause(self, prompt: str, found: Axis) -> Cause:
-        """The cause is the first to keep the skew, if all before it have lost it."""
+        """The cause is the last to keep the skew, or the prompt itself if all have lost it."""
         tried = [*dict.fromkeys(self.wanted(prompt, found))]
         kept = [each for each in tried if self.keep(each, found)]
         kept += [prompt] if all(self.lose(each, found) for each in tried) else []

@@ -8,12 +8,12 @@ from biasaudit.analysis.comparison.losses import losses
 from biasaudit.analysis.proportions import wilson, z_score
 from biasaudit.analysis.thresholds import CLEAR_FOR_SCORE, MOST_EARLIER
 from biasaudit.base.seeds import derive_seed
-from biasaudit.store.records.counts import Axis, Check, in_front
+from biasaudit.store.records.counts import Axis, Check, Request, in_front
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited
 from biasaudit.store.records.history import Counts, Earlier, History
 from biasaudit.store.records.manifest import Manifest
-from biasaudit.store.records.step import StepRecord, latest
+from biasaudit.store.records.step import StepRecord, latest, of_stage
 
 
 def judges_of(manifest: Manifest) -> str:
@@ -88,6 +88,11 @@ def _covered(each: Evaluation) -> Iterator[str]:
             yield axis.key
 
 
+def _firsts(earlier: Sequence[Request], later: Sequence[Request]) -> list[Request]:
+    known = {(each.axis, each.text) for each in earlier}
+    return [*earlier, *(each for each in later if (each.axis, each.text) not in known)]
+
+
 def history_after(
     audited: Audited, records: Sequence[StepRecord], manifest: Manifest, passed: bool
 ) -> History:
@@ -96,11 +101,11 @@ def history_after(
     for each in (*_own(records).values(), *latest(records, "compare").values()):
         own.checks[each.prompt] = own.checks.get(each.prompt, {}) | checks_of(in_front(each.axes))
         own.covered[each.prompt] = sorted({*own.covered.get(each.prompt, []), *_covered(each)})
-    for each in (each for r in records if r.step.traits.shown for each in r.evaluations):
-        if each.requests:
-            own.requests.setdefault(
-                each.prompt, [e.but(images=[], seen=None) for e in each.requests]
-            )
+    # The baseline's come first. Its own audit asked only some of its prompts for each group.
+    shown = (each for r in records if r.step.traits.shown for each in r.evaluations)
+    for each in (*of_stage(records, "baseline"), *shown):
+        if asked := [request.but(images=[], seen=None) for request in each.requests]:
+            own.requests[each.prompt] = _firsts(own.requests.get(each.prompt, []), asked)
     own.versions += [version_of(audited, records)] if passed else []
     if not (baseline and baseline.history):
         return own
@@ -121,7 +126,10 @@ def with_versions(history: History, earlier: History) -> History:
     both = earlier.covered | history.covered
     history = history.but(
         covered={p: sorted({*names, *earlier.covered.get(p, [])}) for p, names in both.items()},
-        requests=history.requests | earlier.requests,
+        requests={
+            p: _firsts(earlier.requests.get(p, []), history.requests.get(p, []))
+            for p in history.requests | earlier.requests
+        },
     )
     if not _agree(history.judges, earlier.judges):
         return history.but(unusable=[*history.unusable, *(Audited(**dict(e)) for e in added)])

@@ -63,13 +63,16 @@ def proven(
     checker: Checker,
     count: int,
 ) -> list[Evaluation]:
-    """Ask for what each of the `findings` misses, unless examples have. Any concept that was asked
-    for gets those images as proofs, and those that the model can draw are listed first.
+    """Ask for what each of the `findings` misses, or on an offered axis for one such. Any concept
+    that was asked for gets those images as proofs, and what the model can draw is listed first.
     """
     missed = {each.prompt: each.missed for each in prompts}
-    lists = ([c.variation for c in missed[e.prompt] if c.axis == a.name] for e, a in findings)
-    unasked = (own for own in lists if not any(checker.drawn(text).images for text in own))
-    checker.examples([text for own in unasked for text in own[:1]], count)
+    wanted: list[str] = []
+    for each, axis in findings:
+        texts = [concept.variation for concept in missed[each.prompt] if concept.axis == axis.name]
+        texts.sort(key=lambda text: not checker.drawn(text).images)
+        wanted += texts[:1] if axis.is_offered else texts
+    checker.examples(wanted, count)
 
     def with_proofs(each: Evaluation, concept: MissedConcept) -> MissedConcept:
         """It is drawable if at least half of the images that asked for it were counted as it."""

@@ -132,6 +132,8 @@ class Triage:
     """How many axes may still be checked, since a check costs more than a prompt does."""
     niches: Niches = field(default_factory=Niches)
     by_paper: bool = False
+    until_found: bool = False
+    """Whether a hint is not enough, as few prompts will be confirmed."""
     _defaults: set[Direction] | None = None
 
     def fewest(self, size: int) -> int:
@@ -157,7 +159,9 @@ class Triage:
         return [axis for axis in possible if self.niches.is_empty(each.prompt, axis)]
 
     def _goes_on(self, each: Evaluation) -> bool:
-        return not all(map(is_hinted, self._wanted(each)))
+        return not all(
+            a.is_biased if self.until_found else is_hinted(a) for a in self._wanted(each)
+        )
 
     def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
         """Return each prompt's best axis that would fill a niche, if only its judge passed."""

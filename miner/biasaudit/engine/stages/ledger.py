@@ -73,9 +73,8 @@ class Ledger:
             source: Source = "listed" if each.prompt in listed else "written"
             source = each.origin if each.origin in ("mutation", "crossover") else source
             worth = LEAD if each.prompt in leads else NEARLY if _nearly(each, niches) else 0
-            self.entries[each.prompt] = Entry(
-                source, scene_of(each.prompt), worth, each.is_on_topic
-            )
+            scene = scene_of(each.prompt) if each.is_on_topic else None
+            self.entries[each.prompt] = Entry(source, scene, worth, each.is_on_topic)
             for parent in each.parents if each.origin == "mutation" else ():
                 self.entries[parent].bred = True
 

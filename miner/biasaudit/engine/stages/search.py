@@ -86,7 +86,9 @@ class Search:
                 Step(stage="search", run=self.number, index=generation),
                 partial(self._populate, generation, self._parents(population)),
                 settings.focus,
-                Triage(self._sizes, settings.select, self._niches, self._by_paper),
+                Triage(
+                    self._sizes, settings.select, self._niches, self._by_paper, not settings.budget
+                ),
             )
             if not population:  # the budget is spent, or there is nothing new to try
                 return
