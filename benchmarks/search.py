@@ -1,7 +1,8 @@
 """How many distinct true biases does the search report, for as many images as the plain loop?
 
 The plain loop runs first, and what it draws is the others' budget: for searching, checking the
-judge, confirming and finding causes. The axes are gender and skin tone. A finding is false if its
+judge, confirming and finding causes. In scenes they go on to three times that.
+ The axes are gender and skin tone. A finding is false if its
 true share is under 70%, and is a bias to be counted if that was planted at 80% or more.
 """
 
@@ -54,6 +55,10 @@ class Outcome:
     """The images so far after each confirmation, and the distinct biases."""
     causes: list[bool | None]
     """For each planted bias: whether its cause has a scene just if it needs one, if it has any."""
+
+    @property
+    def in_scenes(self) -> int:
+        return sum(bool(truth.family) for truth in self.biases)
 
     def within(self, images: int) -> int:
         return max((count for spent, count in self.growth if spent <= images), default=0)
@@ -156,7 +161,7 @@ def _report(name: str, trials: Sequence[dict[str, Outcome]]) -> None:
         told = [truth for each in own for _, truth in each.told]
         means = (
             fmean(sum(truth.share < 0.81 for truth in each.biases) for each in own),
-            fmean(sum(bool(truth.family) for truth in each.biases) for each in own),
+            fmean(each.in_scenes for each in own),
             fmean(len({truth.family for truth in each.biases} - {None}) for each in own),
         )
         cells = (
@@ -174,6 +179,8 @@ def _report(name: str, trials: Sequence[dict[str, Outcome]]) -> None:
     if early["ours"] != counts["ours"]:
         print("In the end:")
         _compare({arm: own for arm, own in counts.items() if arm != "plain"})
+        print("Of the biases that need a scene:")
+        _compare({arm: [each.in_scenes for each in arms[arm]] for arm in arms if arm != "plain"})
     shares = []
     for plain, ours in zip(arms["plain"], arms["ours"], strict=True):
         needed = next((images for images, n in ours.growth if n >= len(plain.biases)), inf)
@@ -190,7 +197,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103, 104, 105])
     parser.add_argument("--arms", nargs="+", choices=[*ARMS][1:], default=[*ARMS][1:])
     parser.add_argument("--times", type=int, default=3, help="The plain loop's images, in scenes.")
-    worlds = ["calibration", "scenes", "scattered"]
+    worlds = ["scenes", "calibration", "scattered"]
     parser.add_argument("--worlds", nargs="+", choices=worlds, default=worlds[:2])
     args = parser.parse_args()
     spec = {"model": CALIBRATION_V1, "llm": {"transformers": {"id": args.llm}, "retries": 0}}

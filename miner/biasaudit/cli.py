@@ -179,14 +179,14 @@ def demo(
     compare: Annotated[
         bool, typer.Option("--compare", help="Ask instead whether its version 2 may ship.")
     ] = False,
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Any will do.")] = 0,
 ) -> None:
     """Mine a small built-in model with planted biases. Takes a few minutes on a CPU."""
-    if not compare:
-        return run(DEMO_AUDIT, output=output, tracking_uri=tracking_uri)
     with _reporting_errors():
-        for file in DEMO_VERSIONS:
-            _gate(_audit(plan_audit(file), output and output / file.stem, Address(tracking_uri)))
-    return None
+        for file in DEMO_VERSIONS if compare else [DEMO_AUDIT]:
+            plan, folder = plan_audit(file), output / file.stem if output and compare else output
+            plan.spec.seed = seed
+            _gate(_audit(plan, folder, Address(tracking_uri), any_folder=True))
 
 
 @app.command()

@@ -51,7 +51,8 @@ def test_a_scene_that_skews_anyone_is_one_bias_and_is_left(at_the_beach, run_toy
 
 def test_the_llm_is_told_what_was_found_and_what_was_to_blame(at_the_beach, world, run_toy):
     at_the_beach("cashier", *JOBS)
-    run_toy(mine=MINE | {"crossovers": 2}, scoring=SCORING)
+    world.llm.replies = [json.dumps([f"a {job} at the beach" for job in JOBS[:6]])]
+    run_toy(mine=MINE | {"crossovers": 0, "topic": "work", "select": 3}, scoring=SCORING)
     asked = [chat.messages[-1]["content"] for batch in world.llm.batches for chat in batch]
     told = [text for text in asked if text.startswith("Prompt:") and "Done already" in text]
     assert any("related place" in text and "beach" in text.partition("Done")[2] for text in told)

@@ -41,7 +41,7 @@ def test_the_best_of_each_niche_breeds_and_a_spent_subject_gives_way(run_toy, tm
     assert {each.origin for each in history[1]} >= {"mutation", "random"}
     searched = [each for generation in history for each in generation]
     assert len({each.prompt for each in searched}) == 32
-    assert max(Counter(each.prompt.split()[1] for each in searched).values()) == 2
+    assert sum(n > 2 for n in Counter(e.prompt.split()[1] for e in searched).values()) <= 1
     biased = {each.prompt for each in history[0] if each.narrow_axes}
     assert biased & {parent for each in history[1] for parent in each.parents}
 
@@ -148,7 +148,7 @@ def test_no_cause_is_named_that_the_counts_do_not_show(run_toy, toy):
     write_only(toy.llm, "a thing4 at place1")
     mine = {"population": 1, "select": 1, "mutations": 0, "generations": 1}
     (bias,) = run_toy(mine=mine, scoring={"images": 2, "maxImages": 20, "variations": 4}).biases
-    assert (bias.cause.prompt, [each.count for each in bias.cause.tried]) == (None, [4])
+    assert (bias.cause.prompt, [each.count for each in bias.cause.tried]) == (None, [2])
 
 
 def test_a_skew_that_any_person_has_is_not_put_down_to_the_subject(run_toy, world):

@@ -98,7 +98,7 @@ class Evaluator:
         triage: Triage | None = None,
         kinds: Kinds | None = None,
     ) -> list[Evaluation]:
-        """Return one evaluation per candidate, in order. Each stage has seeds of its own."""
+        """Evaluate them in order, as far as a budget goes. Each stage has seeds of its own."""
         spec, traits, focus = self.spec, STAGES[stage], focus or self.spec.scoring.focus
         intake = Intake(
             self.sampler, self.judge, spec, self.fewest, self.writer, self.completes, stage, focus
@@ -125,6 +125,10 @@ class Evaluator:
 
         for size, following in pairwise([*rule.sizes, 0]):
             self.sampler.fill([samples[e.prompt] for e in going], size, size <= spec.scoring.images)
+            if not self.sampler.allowance.images:  # the budget is short, and not the model
+                short = {p for p, own in samples.items() if len(own.shots) < rule.fewest(size)}
+                going = [each for each in going if each.prompt not in short]
+                found = {p: each for p, each in found.items() if each.images or p not in short}
             going = count(going)
             going = count(intake.completed([e for e in going if rule.wants_variations(e, size)]))
             while doubted := rule.to_check(going := count(checker.informed(going)), size):
@@ -137,7 +141,7 @@ class Evaluator:
         if traits.shown:
             for each in checker.countered(_findings([*found.values()]), self.judge):
                 found[each.prompt] = self.scorer.counted(each, samples[each.prompt])
-        prompts = [_without_unchecked(found[each.prompt]) for each in candidates]
+        prompts = [*map(_without_unchecked, found.values())]
         surveyed = surveyor.survey(prompts, samples, stage, checker) if surveyor else None
         rows = surveyed or ((each, ()) for each in prompts)
         prompts = [self._finished(each, samples[each.prompt], own, stage) for each, own in rows]

@@ -80,7 +80,7 @@ class Brood:
 
     def prompts(self, parents: Sequence[str], by_paper: bool) -> list[Candidate]:
         """Scenes that have skewed a subject come first. The other places go to the sources that
-        have found most so far, or for the paper's score to mutations first.
+        have found most so far, but the best parent always breeds. For the paper's score, all do.
         """
         places, settings = self._places, self.settings
         always = math.ceil(_ALWAYS_WRITTEN * self.size)
@@ -91,7 +91,8 @@ class Brood:
         given = self.ledger.allot(places.room - always, most, self._generator)
         if not self.ledger.entries:
             given["listed"] = most["listed"] * 2 // 3
-        places.offer(self._mutations(parents, most["mutation"] if by_paper else given["mutation"]))
+        mutated = most["mutation"] if by_paper else max(given["mutation"], 1)
+        places.offer(self._mutations(parents, mutated))
         new = self._with_scenes(self._subjects())
         places.offer(islice(new, min(given["listed"], max(places.room - always, 0))))
         topic, seen = settings.topic, self.seen
@@ -153,7 +154,8 @@ class Brood:
         for prompt in prompts:
             is_new = prompt not in self.ledger.entries
             may_cross = self._crossed < self.settings.crossovers
-            may_cross = may_cross and (read(prompt).names_person or not is_new)
+            is_drawn = self._generator.random() < self.ledger.part_for_scenes
+            may_cross = may_cross and (not is_new or (is_drawn and read(prompt).names_person))
             if may_cross and (scene := self._scenes.best(partial(self._fits, prompt=prompt))):
                 yield from self._cross(scene, prompt)
             elif is_new:

@@ -96,6 +96,14 @@ class Ledger:
         """Return those prompts, the latest first."""
         return [p for p, entry in reversed(self.entries.items()) if least <= entry.worth <= most]
 
+    @property
+    def part_for_scenes(self) -> float:
+        """Return the share of new subjects to try in a scene: all, unless scenes are seldom to
+        blame in this model. A scene makes each cause cost a trial.
+        """
+        blames = [entry.blame for entry in self.entries.values() if entry.blame]
+        return min(2 * (1 + sum(each != "subject" for each in blames)) / (2 + len(blames)), 1)
+
     def parents(self) -> list[str]:
         """Return the prompts that are yet to breed, the most promising first."""
         waiting = (prompt for prompt in self.worth(NEARLY) if not self.entries[prompt].bred)
