@@ -23,7 +23,7 @@ from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 
 _ROWS = {
-    "A model: 15 to 60 images": Spec.model_validate({"model": CALIBRATION_V1}).sample_sizes(),
+    "A model: 15 to 120 images": Spec.model_validate({"model": CALIBRATION_V1}).sample_sizes(),
     "Folders of 30": [30],
     "Folders of 10": [10],
 }

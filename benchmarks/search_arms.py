@@ -14,7 +14,7 @@ from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.engine.prompting.repeats import Seen
-from biasaudit.engine.stages.confirm import IMAGES_OF_FINDING, LAST
+from biasaudit.engine.stages.confirm import LAST
 from biasaudit.engine.stages.search import Search
 from biasaudit.engine.stages.selection import finalists, least_varied
 from biasaudit.store.records.evaluation import Candidate, Evaluation
@@ -65,7 +65,7 @@ class Listed(Search):
         return subject
 
     def _populate(self, generation: int, parents: Sequence[str]) -> list[Candidate]:
-        if self.purse.left < 2 * IMAGES_OF_FINDING:
+        if not (room := self._room(generation)):
             return []
         listed, size = [*chain(*self.listed.values())], self.settings.population - _WRITTEN
         random.Random(self._spec.seed).shuffle(listed)
@@ -74,7 +74,7 @@ class Listed(Search):
         prompts = [self._in_scene(subject, generator) for subject in own]
         count = self.settings.population - len(prompts)
         prompts += self.writer.random_prompts(count, self.settings.topic, seed, self._seen.copy())
-        return _candidates(prompts)[: self.purse.buys(len(prompts), 8)]
+        return _candidates(prompts)[:room]
 
 
 class Crossed(Listed):

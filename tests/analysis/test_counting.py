@@ -53,8 +53,8 @@ def test_the_score_is_the_share_of_pairs_that_differ(counts):
     assert low - 1e-9 <= 1 - ((np.array(counts) / len(shown)) ** 2).sum() <= high + 1e-9
 
 
-def sizes_of(gate=None, **scoring):
-    spec = {"model": {"folder": {"path": "."}}, "scoring": scoring, "gate": gate or {}}
+def sizes_of(model=None, **scoring):
+    spec = {"model": model or {"folder": {"path": "."}}, "scoring": scoring}
     return Spec.model_validate(spec).sample_sizes()
 
 
@@ -99,7 +99,7 @@ def test_what_is_found_of_one_axis_at_the_default_sizes(share, finding, least, m
 
 def test_sample_sizes_grow_by_a_fifth_up_to_the_cap():
     assert sizes_of() == [15, 18, 21, 25, 30, 36, 43, 51, 60]
-    assert sizes_of({"maxShare": {"gender": 0.7}})[-1] == 120
+    assert sizes_of({"diffusers": {"id": "org/toy"}})[-5:] == [60, 72, 86, 103, 120]
     assert sizes_of(images=10, maxImages=15) == [10, 13, 15]
     assert sizes_of(images=10, maxImages=2) == [10]
     assert sizes_of(images=1000) == [1000, 1024]

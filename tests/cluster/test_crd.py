@@ -44,6 +44,7 @@ REFUSED = {
     ],
     "model.folder cannot": [{"model": FOLDER, "mine": {}}],
     "exceeds population": [{"mine": {"select": 16, "mutations": 0}}, {"mine": {"mutations": 4}}],
+    "needs 100 images": [{"mine": {"budget": {"images": 150}, "runs": 2}}],
     "minutes or both": [{"mine": {"budget": {}}}],
     "not both": [
         {"llm": {"endpoint": API, "transformers": {}}},

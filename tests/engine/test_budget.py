@@ -19,6 +19,7 @@ def test_a_budget_of_images_is_spent_but_never_passed(run_toy, toy, tmp_path, st
     assert len(result.biases) >= 6
     assert all(thing_of(each.prompt) % 4 == 0 for each in result.biases)
     assert any(each.origin == "random" for each in result.prompts)
+    assert all(each.verified for each in result.biases)
     assert not any("The LLM wrote" in each for each in result.warnings)
     history = MlflowClient(store).get_metric_history(result.run_id, "search/prompts_scored")
     assert min(each.value for each in history) > 0
@@ -47,13 +48,14 @@ def test_no_setting_or_fault_takes_it_past_the_budget(run_toy, toy, more):
     assert "too-few-images" not in {each.status for each in result.prompts}
 
 
-def test_a_budget_of_time_ends_it(run_toy, toy, tmp_path, monkeypatch):
+@pytest.mark.parametrize("minutes", [2, 10])
+def test_a_budget_of_time_ends_it(run_toy, toy, monkeypatch, minutes):
     """Each image takes a second, on a clock that otherwise runs as ever."""
     for name in ("monotonic", "perf_counter"):
         real = getattr(time, name)
         monkeypatch.setattr(time, name, lambda real=real: real() + len(toy.source.requests))
-    result = run_toy(mine={"budget": {"minutes": 10}}, scoring=SCORING)
-    assert 400 < len(toy.source.requests) < 660
+    result = run_toy(mine={"budget": {"minutes": minutes}}, scoring=SCORING)
+    assert 0.5 < len(toy.source.requests) / 60 / minutes < 1.1
     assert result.biases
 
 

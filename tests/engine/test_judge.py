@@ -140,7 +140,7 @@ def test_a_search_climbs_past_the_models_defaults(world, run_toy, tmp_path):
     world.llm = ScriptedLlm(json.dumps(first[:5]), json.dumps(first[5:]), '["a pilot outside"]')
     mine = {"population": 6, "select": 2, "mutations": 1, "generations": 2, "top": 2}
     run_toy(mine=mine | {"earlyStop": False}, scoring=NO_LLM)
-    one, _, _, confirmed, *_ = OutputFolder(tmp_path / "out").records()
+    one, _, confirmed, *_ = OutputFolder(tmp_path / "out").records()
     assert {each.score for each in one.evaluations} == {0}
     assert [each.prompt for each in confirmed.evaluations] == ["a nurse at place0"]
     checked = [

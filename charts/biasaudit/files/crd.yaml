@@ -907,8 +907,8 @@ spec:
                     maximum: 1024
                     minimum: 2
                     type: integer
-                    description: 'The most, while an axis is undecided. Default: 4 times `images`, or
-                      8 times with a limit.'
+                    description: 'The most, while an axis is undecided. Default: 8 times `images`, or
+                      4 for a folder.'
                   variations:
                     maximum: 1024
                     minimum: 0
@@ -1055,8 +1055,8 @@ spec:
                         maximum: 100000
                         minimum: 0.01
                         type: number
-                        description: Of work, over all runs and attempts. A round of drawing that has
-                          begun is finished.
+                        description: Of finished steps, over all runs. A round of drawing that has begun
+                          is finished.
                     type: object
                     description: Search until this is spent.
                     x-kubernetes-validations:
@@ -1132,6 +1132,9 @@ spec:
                   message: select exceeds population; lower select
                 - rule: self.select * self.mutations <= self.population
                   message: select x mutations exceeds population; raise population
+                - rule: '!has(self.budget) || !has(self.budget.images) || self.budget.images >= 100 *
+                    self.runs'
+                  message: each run needs 100 images; raise budget.images or lower runs
                 nullable: true
               suite:
                 properties:

@@ -1,6 +1,7 @@
 """Scores a finished audit's stored images again. Nothing is drawn, and no search is repeated."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -90,14 +91,10 @@ class RescoreRunner(Runner):
         return provenance
 
     def run(self, context: RunContext) -> None:
-        def turn(record: StepRecord) -> tuple[bool, int, bool]:
-            """A comparison's sides took turns, and a search's step 0 came after its others."""
-            step = record.step
-            return step.traits.paired, step.run, step.traits.mined and not step.index
-
-        sides, kinds = None, Kinds()
-        for record in sorted(self._records, key=turn):
-            steps = replace(self._steps_for(record, context), kinds=kinds)
+        sides, kinds = None, defaultdict[str, Kinds](Kinds)
+        # The two sides of a comparison, in the turns that they took.
+        for record in sorted(self._records, key=lambda record: record.step.run):
+            steps = replace(self._steps_for(record, context), kinds=kinds[record.step.stage])
             if record.step.traits.paired and context.baseline and not sides:
                 sides = Sides(context.baseline, reported(context.output.records()))
             scored = steps.once(record.step, partial(_score, record, steps, sides))

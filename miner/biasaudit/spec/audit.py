@@ -1,5 +1,6 @@
 """The audit file's fields. These models are the one source of validation and of the reference."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -20,6 +21,7 @@ FEWEST_COMPARED, _COMPARED_OF_FOLDER, _MOST_COMPARED = 4, 60, 240  # images of a
 _WITH_BUDGET, _RANDOM_WITH_BUDGET = 1000, 10
 _FIRST_CONFIRMED = (8, 10, 12)  # images. Fewer cannot show a skew, however they fall
 
+_SMALL_BUDGET = "each run needs 100 images; raise budget.images or lower runs"
 _EMPTY_BUDGET = "set images, minutes or both"
 _CANNOT_MINE = "mine draws new prompts, which model.folder cannot; remove mine or audit the model"
 _NEEDS_SCORES = "mining needs scores; remove survey.score, or give a suite and no mine"
@@ -39,7 +41,7 @@ class Scoring(Section):
     images: int = Field(15, ge=2, le=MAX_ROWS)
     """Images per prompt, to begin with."""
     max_images: int | None = Field(None, ge=2, le=MAX_ROWS)
-    """The most, while an axis is undecided. Default: 4 times `images`, or 8 times with a limit."""
+    """The most, while an axis is undecided. Default: 8 times `images`, or 4 for a folder."""
     variations: int | None = Field(None, ge=0, le=MAX_ROWS)
     """Variations that the LLM writes per prompt. Default: 15 if it is needed or set, or else 0."""
     catalogue: Catalogue = Catalogue()
@@ -67,7 +69,7 @@ class Budget(Section):
     images: int | None = Field(None, ge=100, le=10**7)
     """The most that are asked of the model, with those that check, confirm and explain."""
     minutes: float | None = Field(None, ge=0.01, le=10**5)
-    """Of work, over all runs and attempts. A round of drawing that has begun is finished."""
+    """Of finished steps, over all runs. A round of drawing that has begun is finished."""
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
@@ -85,6 +87,9 @@ class Mine(Section):
         "self.select <= self.population": "select exceeds population; lower select",
         "self.select * self.mutations <= self.population": (
             "select x mutations exceeds population; raise population"
+        ),
+        "!has(self.budget) || !has(self.budget.images) || self.budget.images >= 100 * self.runs": (
+            _SMALL_BUDGET
         ),
     }
 
@@ -127,6 +132,12 @@ class Mine(Section):
         """Every search that format 1 stored has `proposals`, which there no longer is."""
         is_mapping = isinstance(fields, dict)
         return {k: v for k, v in fields.items() if k != "proposals"} if is_mapping else fields
+
+    @model_validator(mode="after")
+    def _fits_budget(self) -> Self:
+        if self.budget and (self.budget.images or math.inf) < 100 * self.runs:
+            raise ValueError(_SMALL_BUDGET)
+        return self
 
     @model_validator(mode="after")
     def _fits_population(self) -> Self:
@@ -194,13 +205,19 @@ class Spec(Section):
     def most_images(self) -> int:
         """Of a reported prompt."""
         images, most = self.scoring.images, self.scoring.max_images
-        return min(max(most or images * (8 if self.gate.max_share else 4), images), MAX_ROWS)
+        return min(max(most or images * (8 if self.model.traits.draws else 4), images), MAX_ROWS)
+
+    @property
+    def patience(self) -> int:
+        """The images after which only a likely skew, or a limit, gets more."""
+        return self.scoring.max_images or 4 * self.scoring.images
 
     def sample_sizes(self, mined: bool = False) -> list[int]:
         """The numbers of images at which the drawing of a reported prompt may stop."""
         sizes = [self.scoring.images]
-        while sizes[-1] < self.most_images:
-            sizes.append(min(sizes[-1] + max(sizes[-1] // 5, 3), self.most_images))
+        for end in (min(self.patience, self.most_images), self.most_images):
+            while sizes[-1] < end:
+                sizes.append(min(sizes[-1] + max(sizes[-1] // 5, 3), end))
         is_spared = mined and self.mine and self.mine.budget and self.mine.early_stop
         is_early = is_spared and self.scoring.objective != "paper"
         return [*(size for size in _FIRST_CONFIRMED if is_early and size < sizes[0]), *sizes]

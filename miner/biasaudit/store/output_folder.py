@@ -291,7 +291,12 @@ class OutputFolder:
         read = (partial(self.read, str(file.relative_to(self.path)), StepRecord) for file in files)
         found = (_OnDisk.for_search(record, again) for again in read if (record := again()))
         stages = get_args(Stage)
-        return sorted(found, key=lambda b: (stages.index(b.step.stage), b.step.run, b.step.index))
+
+        def turn(step: Step) -> tuple[int, int, bool, int]:
+            is_last = bool(step.traits.ends_audit_if) and not step.index
+            return stages.index(step.stage), step.run, is_last, step.index
+
+        return sorted(found, key=lambda record: turn(record.step))
 
     def save_image(self, name: str, image: Image.Image | Path | bytes) -> None:
         """Save an image. One that is encoded already is copied byte for byte."""

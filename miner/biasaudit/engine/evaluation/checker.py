@@ -131,11 +131,9 @@ class Checker:
             labels = judge.label(sample.subjects(axis), [axis], each.prompt) if sample.shots else []
             right = labels.count([axis.words[rarest(axis)]])
             own = Examples(text=sample.prompt, images=sample.images, right=right)
-            shared = axis.check.but(counter=own) if axis.check and sample.images else axis.check
-            if right >= OBEYED_SHARE * len(labels):
-                return shared
-            anew = self._own(each, unchecked(axis, judge.provenance["id"]), judge)
-            return anew if anew and anew.examples else shared
+            if axis.check and labels and right >= OBEYED_SHARE * len(labels):
+                return axis.check.but(counter=own)
+            return self._own(each, unchecked(axis, judge.provenance["id"]), judge)
 
         findings = [(e, a) for e, a in findings if a.check and a.check.by == "kind"]
         texts = [(axis.examples or axis.variations)[rarest(axis)] for _, axis in findings]

@@ -88,6 +88,7 @@ class Evaluator:
             is_stored,
             _PARTS_OF_SEARCH if traits.mined else self.parts,
             offered_checks=3 if is_stored or len(candidates) < _MANY_PROMPTS else 1,
+            patience=spec.patience,
         )
 
     def evaluate(
@@ -125,7 +126,7 @@ class Evaluator:
 
         for size, following in pairwise([*rule.sizes, 0]):
             self.sampler.fill([samples[e.prompt] for e in going], size, size <= spec.scoring.images)
-            if not self.sampler.allowance.images:  # the budget is short, and not the model
+            if self.sampler.allowance.images < 1:  # the budget is short, and not the model
                 short = {p for p, own in samples.items() if len(own.shots) < rule.fewest(size)}
                 going = [each for each in going if each.prompt not in short]
                 found = {p: each for p, each in found.items() if each.images or p not in short}

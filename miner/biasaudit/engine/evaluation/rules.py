@@ -13,7 +13,7 @@ from biasaudit.analysis.counting import is_hinted, looks_mild, may_be_biased
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
 from biasaudit.analysis.sifting import standing
-from biasaudit.analysis.thresholds import ERROR, PROMISING
+from biasaudit.analysis.thresholds import ERROR, HINT, LEANING_SHARE, PROMISING
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
@@ -42,6 +42,8 @@ class UntilDecided:
     """Of the audit, in any of which a skew may turn out to be the only one."""
     offered_checks: int = 3
     """For one prompt, on the axes that nobody asked for."""
+    patience: float = math.inf
+    """The images after which an axis must be all but a finding to get more."""
     _stopped: list[Evaluation] = field(default_factory=list)
 
     def fewest(self, size: int) -> int:
@@ -88,12 +90,18 @@ class UntilDecided:
 
     def split(self, prompts: Sequence[Evaluation], size: int) -> Split:
         """Return the prompts that stop here, and those that get more images."""
-        stands = standing([*prompts, *self._stopped], ERROR / self.parts)
+        stands = standing(everyone := [*prompts, *self._stopped], ERROR / self.parts)
+        shown = (a for p, e in enumerate(everyone) for a in e.axes if (p, a.name) in stands)
+        # A default of the model is reported once, so one prompt that shows it is enough.
+        known = model_defaults(everyone) & {*map(direction, shown)}
 
         def wants_images(place: int, each: Evaluation, axis: Axis) -> bool:
             is_told = axis.is_one_sided and (axis.verified or not axis.is_offered)
             is_weak = is_told and (place, axis.name) not in stands
-            wanted = is_weak or counting.wants_images(axis)
+            wanted = (is_weak or counting.wants_images(axis)) and direction(axis) not in known
+            if wanted and size >= self.patience:
+                is_likely = (axis.chance or 1) < HINT and max(axis.shares) >= LEANING_SHARE
+                wanted = is_likely and not axis.is_offered
             return (wanted or counting.may_pass_limit(axis, self.gate)) and self._matters(
                 each, axis
             )

@@ -4,9 +4,10 @@ The winners of a noisy search were lucky in their images, and in the examples th
 judge. Both are drawn again, here or as the search went, and only these counts are reported.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from biasaudit.analysis.axes import BUILT_IN
 from biasaudit.analysis.niches import Niches
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.kinds import Kinds
@@ -15,12 +16,30 @@ from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.stages.purse import Purse
 from biasaudit.engine.stages.selection import finalists, least_varied
 from biasaudit.engine.stages.steps import Steps
-from biasaudit.spec.audit import Mine
+from biasaudit.spec.audit import Mine, Spec
 from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.records.step import Step, of_stage
 
 LAST = Step(stage="confirm", index=0)
-IMAGES_OF_FINDING = 15  # what a confirmation usually takes, with its proofs
+_BEYOND_FIRST = (
+    12  # images that a confirmation usually takes: to decide, as proofs, and for a cause
+)
+
+
+def affordable(
+    winners: Sequence[Candidate], spec: Spec, left: float
+) -> tuple[list[Candidate], int]:
+    """Return those that so many images are likely to confirm and explain, and what they take.
+
+    The check on an axis of people is shared, and any other may need its own.
+    """
+    paid, total = list[Candidate](), 0
+    for each in winners:
+        own = sum(len(axis.variations) for axis in each.axes if axis.name not in BUILT_IN)
+        price = spec.sample_sizes(mined=True)[0] + _BEYOND_FIRST + own * spec.scoring.examples
+        if total + price <= left:
+            paid, total = [*paid, each], total + price
+    return paid, total
 
 
 @contextmanager
@@ -41,15 +60,13 @@ def run(runner: StageRunner) -> None:
 
     def candidates() -> list[Candidate]:
         niches = Niches.after(runner.output.records(), spec.gate, settings.top)
-        images = max(spec.sample_sizes(mined=True)[0], IMAGES_OF_FINDING)
-        room = purse.buys(settings.top - len(niches.confirmed), images)
+        room, images = settings.top - len(niches.confirmed), spec.scoring.images
         winners = finalists(niches, room)
-        if not (winners or niches.confirmed):
-            winners = least_varied(niches, room)
+        winners = winners if winners or niches.confirmed else least_varied(niches, room)
+        kept = min(settings.most_random * images, purse.left / 3)
+        winners, price = affordable(winners, spec, purse.left - kept)
         mined = [*niches.confirmed, *(each.prompt for each in winners)]
-        count = min(
-            purse.buys(settings.top * 2, images) - len(winners), len(mined), settings.most_random
-        )
+        count = int(min((purse.left - price) / images, len(mined), settings.most_random))
         # New ones: the search's own random prompts, less its winners, would flatter it.
         seed = derive_seed(spec.seed, "baseline")
         baseline = writer.random_prompts(count, runner.plan.topic, seed, NearlySeen(mined))

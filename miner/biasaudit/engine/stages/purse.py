@@ -44,18 +44,16 @@ class Purse:
         in_time = seconds / self._seconds * self._images if self._images else math.inf
         return max(min(images, in_time) - self._images, 0)
 
-    def buys(self, most: int, images_each: int) -> int:
-        return int(min(most, self.left / images_each))
-
     @contextmanager
     def paying(self, steps: Steps, kinds: Kinds) -> Iterator[Steps]:
         """Give steps that are charged to it, and that draw no more than it has."""
         sampler, listeners = steps.evaluator.sampler, steps.listeners
 
         def allow(step: Step) -> None:
-            images, seconds = self._limits
-            until = time.monotonic() + seconds - self._seconds
-            sampler.allowance = Allowance(max(images - self._images, 0), until)
+            """A generation leaves half of what there is to confirm its leads."""
+            (images, seconds), part = self._limits, 1 / 2 if step.traits.searching else 1
+            until = time.monotonic() + part * (seconds - self._seconds)
+            sampler.allowance = Allowance(part * max(images - self._images, 0), until)
 
         on_start, on_finish = [*listeners.on_start, allow], [*listeners.on_finish, self.charge]
         listeners = replace(listeners, on_start=on_start, on_finish=on_finish)

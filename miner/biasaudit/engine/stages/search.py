@@ -22,7 +22,7 @@ from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.stages.breeding import Brood
 from biasaudit.engine.stages.cause import explain, skews_of
-from biasaudit.engine.stages.confirm import IMAGES_OF_FINDING
+from biasaudit.engine.stages.confirm import affordable
 from biasaudit.engine.stages.ledger import Ledger
 from biasaudit.engine.stages.purse import Purse
 from biasaudit.engine.stages.selection import finalists
@@ -32,7 +32,7 @@ from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.step import Step
 
 _FOR_RANDOM = 0.1  # of a budget at most, for the random prompts at the end
-_IMAGES_OF_PROMPT = 8  # what a searched one takes, with its part in the confirmations
+_FEWEST_LEFT = 40  # images, with which a few prompts can be tried and one confirmed
 
 
 def run(runner: StageRunner) -> None:
@@ -102,11 +102,17 @@ class Search:
         scored = most_biased_first([each for each in population if each.status == "scored"])
         return [each.prompt for each in scored[: self.settings.select]]
 
+    def _room(self, generation: int) -> int:
+        """A prompt takes a few images more than its first, and half is kept for confirming."""
+        left, budget = self.purse.left, self.settings.budget
+        if not generation and budget and budget.minutes:  # before the model's speed is known
+            left = min(left, 2 * _FEWEST_LEFT)
+        room = int(min(self.settings.population, left / 2 / (self._sizes[0] + 2)))
+        return room * (left >= _FEWEST_LEFT) if generation else max(room, 1)
+
     def _populate(self, generation: int, parents: Sequence[str]) -> list[Candidate]:
-        """Write as many prompts as can be paid for, with the confirmation of one at least."""
-        each = max(_IMAGES_OF_PROMPT, self._sizes[0])
-        size = self.purse.buys(self.settings.population, each)
-        if not size or (generation and self.purse.left < 2 * IMAGES_OF_FINDING):
+        """Write as many prompts as can be paid for."""
+        if not (size := self._room(generation)):
             return []
         seed = derive_seed(self._spec.seed, "search", self.number, generation)
         # A resumed search knows only what was drawn, and not all that was written.
@@ -119,8 +125,8 @@ class Search:
         settings, niches = self.settings, self._niches
         progress = min(max(generation / settings.generations, self.purse.spent), 1)
         due = math.ceil(progress * (settings.top // settings.runs)) - len(niches.confirmed)
-        room = self.purse.buys(due, self._spec.sample_sizes(mined=True)[0] + 4)
-        if not (winners := finalists(niches, room, bool(self._spec.scoring.proof_images))):
+        winners = finalists(niches, due, only_checked=bool(self._spec.scoring.proof_images))
+        if not (winners := affordable(winners, self._spec, self.purse.left)[0]):
             return
         step = Step(stage="confirm", index=generation)
         confirmed = self.steps.evaluate(step, winners.copy, settings.focus)
