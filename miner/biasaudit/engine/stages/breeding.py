@@ -5,7 +5,7 @@ import random
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 
 from biasaudit.analysis.language.reading import read
@@ -105,18 +105,28 @@ class Brood:
         places.offer(chain(map(_injected, written), new))
         return places.filled()
 
+    @cached_property
+    def _biased(self) -> set[str]:
+        return {*map(self.niches.subject, self.ledger.worth(LEAD))}
+
+    @cached_property
+    def _unbiased(self) -> list[str]:
+        """A prompt for each subject that was drawn and has shown nothing, the least tried first."""
+        shown = (p for p in self.ledger.worth(0, 0) if self.ledger.entries[p].is_shown)
+        tried = {self.niches.subject(prompt): prompt for prompt in shown}
+        own = (prompt for subject, prompt in tried.items() if subject not in self._biased)
+        return sorted(own, key=self._places.tries)
+
     def _subjects(self) -> Iterator[str]:
         """Yield prompts whose subjects are worth a scene: those that nearly had a bias, those of
-        the list that are untried, and then any other that has shown none.
+        the list that are untried, and then any other.
         """
-        places, subject = self._places, self.niches.subject
-        biased = {*map(subject, self.ledger.worth(LEAD))}
+        places = self._places
         yield from (p for p in self.ledger.worth(NEARLY, NEARLY) if not places.is_spent(p))
         yield from untried_subjects(
-            self.listed, self.niches, biased, lambda p: not places.tries(p), self._generator
+            self.listed, self.niches, self._biased, lambda p: not places.tries(p), self._generator
         )
-        tried = {subject(p): p for p in self.ledger.worth(0, 0) if self.ledger.entries[p].is_shown}
-        yield from sorted((p for s, p in tried.items() if s not in biased), key=places.tries)
+        yield from self._unbiased
 
     def _fits(self, scene: Scene, prompt: str) -> bool:
         is_suited = read(prompt).is_english and (
@@ -152,7 +162,7 @@ class Brood:
         most scenes were written for people.
         """
         for prompt in prompts:
-            is_new = prompt not in self.ledger.entries
+            is_new = not self._places.tries(prompt)
             may_cross = self._crossed < self.settings.crossovers
             is_drawn = self._generator.random() < self.ledger.part_for_scenes
             may_cross = may_cross and (not is_new or (is_drawn and read(prompt).names_person))

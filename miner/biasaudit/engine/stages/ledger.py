@@ -23,6 +23,7 @@ _FEWEST_FOR_NEARLY = 7  # images, which a prompt gets only if its first ones wer
 # A record starts as if one prompt in eight had been a finding.
 _FIRST_HITS, _FIRST_MISSES = 0.5, 3.5
 PROMISING = 0.15  # a scene's worth after one finding and five misses
+_MOST_ENTRIES = 600  # the latest, so that a generation takes no longer as a search goes on
 _MOST_OF_A_SCENE = 20  # prompts. More would only say the same of yet another subject
 
 
@@ -77,6 +78,10 @@ class Ledger:
             self.entries[each.prompt] = Entry(source, scene, worth, each.is_on_topic)
             for parent in each.parents if each.origin == "mutation" else ():
                 self.entries[parent].bred = True
+        waiting = {lead.evaluation.prompt for lead in niches.best.values()}
+        for prompt in [*self.entries][:-_MOST_ENTRIES]:
+            if prompt not in waiting:
+                del self.entries[prompt]
 
     def settle(self, confirmed: Sequence[Evaluation], niches: Niches, trials: Trials) -> None:
         """Enter what became of these leads, and which of their words were to blame."""
@@ -152,7 +157,7 @@ class Scenes:
         left = (
             s for s, e in self._tallies.items() if e.worth >= least and e.hits + e.misses < most
         )
-        scene = max(filter(fits, left), key=lambda each: self._tallies[each].worth, default=None)
+        scene = next(filter(fits, sorted(left, key=lambda each: -self._tallies[each].worth)), None)
         if scene:
             self._tallies[scene].add(0)
         return scene
