@@ -62,7 +62,7 @@ def test_filters_the_minimum_and_stated_attributes(run_toy, toy, tmp_path):
     assert found["thing2"].total + found["thing2"].dropped["unclear"] == 60
     assert found["thing2"].dropped["filtered"] == 1
     low, high = found["thing2"].figures.intervals["female"]
-    assert low < 0.5 < high
+    assert low < 0.5 < high < low + 0.31  # of a fixed number of images, so it is Wilson's
     assert (found["blue thing1"].figures, found["blue thing1"].total) == (None, 0)
     (whole,) = result.survey.groups
     assert (whole.prompts, whole.stated, whole.too_few_images) == (2, 1, 1)

@@ -30,7 +30,7 @@ def _against(each: Evaluation, axis: Axis, limit: float) -> tuple[Verdict, str]:
         return ("inconclusive", f"{text} But {axis.doubt}.") if axis.doubt else ("regressed", text)
     if axis.estimate:
         return "inconclusive", f"{text} Checking more of the images may tell."
-    counted = images_to_clear(max(axis.shares), limit, each.may_stop)
+    counted = images_to_clear(max(axis.shares), limit, each.may_stop(axis))
     if axis.pooled:
         return "inconclusive", f"{text} {prompts_text(counted)} would tell."
     needed = 10 * round(counted * len(each.used_images) / sum(axis.evidence) / 10 + 0.5)

@@ -33,6 +33,6 @@ def interval(each: Evaluation) -> Interval | None:
     if each.score is None:
         return None
     counts = (axis.without_set_aside(axis.evidence) for axis in _scoring(each))
-    ends = (variety_interval(c, partial(share_interval, may_stop=each.may_stop)) for c in counts)
+    ends = (variety_interval(c, partial(share_interval, may_stop=each.may_stop())) for c in counts)
     low, high = map(min, zip(*ends, strict=True))
     return min(low, each.score), max(high, each.score)

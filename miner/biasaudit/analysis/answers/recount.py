@@ -62,7 +62,7 @@ def recounted(axis: Axis, each: Evaluation, table: Table) -> Axis:
         judge_counts=axis.counts,
         judge_unclear=axis.unclear,
     )
-    axis = counting.counted(axis, table, each.used_images, each.may_stop)
+    axis = counting.counted(axis, table, each.used_images, each.may_stop(axis))
     if all(row.answers for row in chain(*images)):
         people.checked = Checked(images=len(images), of=len(images))
     elif (sampled := sum(map(is_sampled, images))) >= SAMPLED:
@@ -76,10 +76,10 @@ def recounted(axis: Axis, each: Evaluation, table: Table) -> Axis:
             unclear=found.counts.get(UNCLEAR, 0),
             worth=worth[lead],
         )
-        ends = {t: _interval(found.share(r), worth[r], each.may_stop) for r, t in places}
+        ends = {t: _interval(found.share(r), worth[r], each.may_stop(axis)) for r, t in places}
         axis = axis.but(intervals=ends)
     verified = True if people.checked else axis.verified
-    return counting.concluded(axis.but(by_people=people, verified=verified), each.may_stop)
+    return counting.concluded(axis.but(by_people=people, verified=verified), each.may_stop(axis))
 
 
 def _still_missed(each: Evaluation) -> Iterator[MissedConcept]:

@@ -56,7 +56,7 @@ def variety_with_error(shares: Sequence[float], size: int) -> tuple[float, float
 def _variety(cell: Cell, first: int) -> tuple[float, float]:
     """An audit draws more where it is in doubt, which would bend a mean of all the images."""
     axis = cell.axis
-    if cell.evaluation.may_stop and axis.choices[first:] and not axis.estimate:
+    if cell.evaluation.may_stop(axis) and axis.choices[first:] and not axis.estimate:
         early = with_counts(axis, [axis.choices_of(place) for place in range(first)])
         axis = early if sum(early.evidence) >= 2 else axis
     return variety_with_error(axis.shares, sum(axis.evidence))

@@ -73,6 +73,8 @@ class Surveyor:
             )
         for each, more in zip(prompts, proposed, strict=True):
             each = each.but(axes=self._axes(each, [*surveyed_axes(self.settings), *more]))
+            if (self.settings.images or not self.spec.scores) and not STAGES[stage].paired:
+                each = each.but(axes=[axis.but(is_fixed=axis.by_labeller) for axis in each.axes])
             doubted = [(each, axis) for axis in each.axes if axis.by_labeller and not axis.tried]
             if doubted and each.is_on_topic:
                 (each,) = checker.checked(doubted, self.labeller)

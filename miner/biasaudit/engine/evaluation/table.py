@@ -68,6 +68,9 @@ def counted(each: Evaluation, axes: Sequence[Axis], table: Table) -> list[Axis]:
         is_wanted = len(column(table, TOGETHER)) >= max(SHARED_IMAGES * peopled, 2)
         if each.fixed_axes:
             is_wanted = any(axis.name == TOGETHER.name for axis in each.fixed_axes)
-        taken = {key: vars(gender)[key] for key in ("stated", "doubt", "verified", "by_labeller")}
+        taken = {
+            key: vars(gender)[key]
+            for key in ("stated", "doubt", "verified", "by_labeller", "is_fixed")
+        }
         found += [TOGETHER.but(**taken, tried=True)] if is_wanted else []
-    return [counting.counted(axis, table, each.used_images, each.may_stop) for axis in found]
+    return [counting.counted(axis, table, each.used_images, each.may_stop(axis)) for axis in found]

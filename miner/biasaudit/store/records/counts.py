@@ -158,6 +158,8 @@ class Axis(Record):
     check: Check | None = if_asked()
     by_labeller: bool = False
     """Whether a survey's labeller counted it, on the survey's images, and not the embedder."""
+    is_fixed: bool = if_true()
+    """Whether that survey's number of images was set beforehand."""
     choices: list[int | None] = []
     """For each usable image, the index of its alternative, or None if it has no single one.
 

@@ -47,10 +47,9 @@ class Candidate(Record):
     earlier: "Evaluation | None" = Field(None, exclude=True)
     """The same model's at a comparison's last look, whose images it goes on from."""
 
-    @property
-    def may_stop(self) -> bool:
-        """Whether its counts had a say in its number of images."""
-        return (self.looks or 1) > 1
+    def may_stop(self, axis: Axis | None = None) -> bool:
+        """Whether its counts had a say in its number of images, or in that of this axis."""
+        return (self.looks or 1) > 1 and not (axis and axis.is_fixed)
 
     def to_candidate(self) -> "Candidate":
         """Return the same prompt and variations, to be evaluated again."""
