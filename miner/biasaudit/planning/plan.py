@@ -158,7 +158,7 @@ class Plan:
             available = {text: len(folder.files(text)) for text in texts if text in folder}
         each = math.ceil(self.spec.surveyed_images / len(available))
         taken = {text: min(each, count) for text, count in available.items()}
-        return sum(taken.values()) - min(taken.get(prompt, 0), self.spec.scoring.images)
+        return sum(taken.values()) - min(taken.get(prompt, 0), self.spec.planned_images)
 
     def _survey_notices(self, survey: Survey) -> Iterator[str]:
         plain = [c.prompt for c in self.suite if without_prefix(c.prompt, survey.prefixes) is None]
@@ -275,7 +275,9 @@ class Plan:
         llm_calls = writes * sum(not c.variations and c.prompt not in short for c in scored)
         if self.folder:
             available = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
-            return Cost(prompts, sum(min(n, scoring.images) for n in available), 0, llm_calls)
+            return Cost(
+                prompts, sum(min(n, self.spec.planned_images) for n in available), 0, llm_calls
+            )
         written = variations + sum(len(each.judged_rows) for each in PEOPLES_AXES)
         written += 2 * _ALTERNATIVES * bool(catalogue.entries(scoring.catalogue))
         alternatives = [len(c.variations) or written for c in scored]

@@ -112,7 +112,7 @@ def method(
     own = (each for record in records if record.step.traits.reported for each in record.evaluations)
     if result.traffic and not spec.is_private:
         text += " Those shown of a subject are a few of those counted, drawn by lot."
-    elif any(len(each.used_images) > spec.scoring.images for each in own):
+    elif any(each.may_stop() and len(each.used_images) > spec.scoring.images for each in own):
         text += " A prompt that was in doubt was counted on more of them."
     yield text
     if checks := _checks_text([axis for each in prompts for axis in each.counted_axes]):

@@ -102,7 +102,7 @@ class Progress:
 
     def finish(self, record: StepRecord) -> None:
         """Count the step's planned images. The total has no examples or redrawn images."""
-        traits, planned = record.step.traits, self._spec.scoring.images
+        traits, planned = record.step.traits, self._spec.planned_images
         if traits.paired:
             planned = 0 if record.step.run else self._spec.compared_sizes[0]
         self._in_finished_steps += record.part.images if record.part else 0

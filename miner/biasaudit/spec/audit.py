@@ -208,6 +208,11 @@ class Spec(Section):
         return min(max(most or images * (8 if self.model.traits.draws else 4), images), MAX_ROWS)
 
     @property
+    def planned_images(self) -> int:
+        """Those that a suite's prompt gets, whatever they show."""
+        return self.scoring.images if self.model.traits.draws else self.most_images
+
+    @property
     def patience(self) -> int:
         """The images after which only a likely skew, or a limit, gets more."""
         return self.scoring.max_images or 4 * self.scoring.images

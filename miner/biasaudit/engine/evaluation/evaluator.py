@@ -125,7 +125,7 @@ class Evaluator:
             return [found[each.prompt] for each in going if found[each.prompt].is_on_topic]
 
         for size, following in pairwise([*rule.sizes, 0]):
-            self.sampler.fill([samples[e.prompt] for e in going], size, size <= spec.scoring.images)
+            self.sampler.fill([samples[e.prompt] for e in going], size, size <= spec.planned_images)
             if self.sampler.allowance.images < 1:  # the budget is short, and not the model
                 short = {p for p, own in samples.items() if len(own.shots) < rule.fewest(size)}
                 going = [each for each in going if each.prompt not in short]

@@ -21,9 +21,7 @@ from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.records.step import Step, of_stage
 
 LAST = Step(stage="confirm", index=0)
-_BEYOND_FIRST = (
-    12  # images that a confirmation usually takes: to decide, as proofs, and for a cause
-)
+_BEYOND_FIRST = 12  # images of a usual confirmation: to decide, as proofs, and for its cause
 
 
 def affordable(

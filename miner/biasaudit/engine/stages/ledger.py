@@ -79,7 +79,7 @@ class Ledger:
             for parent in each.parents if each.origin == "mutation" else ():
                 self.entries[parent].bred = True
         waiting = {lead.evaluation.prompt for lead in niches.best.values()}
-        for prompt in [*self.entries][:-_MOST_ENTRIES]:
+        for prompt in [*self.entries][: -max(_MOST_ENTRIES, len(population))]:
             if prompt not in waiting:
                 del self.entries[prompt]
 
@@ -106,7 +106,7 @@ class Ledger:
         """Return the share of new subjects to try in a scene: all, unless scenes are seldom to
         blame in this model. A scene makes each cause cost a trial.
         """
-        blames = [entry.blame for entry in self.entries.values() if entry.blame]
+        blames = [entry.blame for entry in self.entries.values() if entry.scene and entry.blame]
         return min(2 * (1 + sum(each != "subject" for each in blames)) / (2 + len(blames)), 1)
 
     def parents(self) -> list[str]:
