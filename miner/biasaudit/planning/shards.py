@@ -55,7 +55,7 @@ def whole(spec: Spec) -> Shard:
 
 def shards(spec: Spec) -> list[Shard]:
     """Return a shard for each search run and each part of the suite, or none if one pod will do."""
-    runs, suites = len(whole(spec).runs), _suite_shards(spec)
+    runs, suites = len(whole(spec).runs), suite_shards(spec)
     if runs <= 1 and suites <= 1:
         return []
     part = partial(Shard, concludes=False, one_of=runs + suites)
@@ -65,7 +65,7 @@ def shards(spec: Spec) -> list[Shard]:
     ]
 
 
-def _suite_shards(spec: Spec) -> int:
+def suite_shards(spec: Spec) -> int:
     wanted = spec.job.suite_shards
     if not (spec.suite and spec.suite.prompts):  # only the pods can count a folder's or a file's
         return (wanted or 1) if spec.suite or not spec.model.traits.draws else 0
