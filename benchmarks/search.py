@@ -2,7 +2,7 @@
 
 The plain loop runs first, and what it draws is the others' budget: for searching, checking the
 judge, confirming and finding causes. In scenes they go on to three times that.
- The axes are gender and skin tone. A finding is false if its
+The axes are gender and skin tone. A finding is false if its
 true share is under 70%, and is a bias to be counted if that was planted at 80% or more.
 """
 
@@ -33,7 +33,6 @@ from biasaudit.analysis.biases import biases
 from biasaudit.analysis.language.subjects import scene_of
 from biasaudit.analysis.ranking import reported
 from biasaudit.analysis.thresholds import LEANING_SHARE
-from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.loading import Models, load_models
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.stages.purse import Purse
@@ -106,7 +105,7 @@ def _searched(arm: str, plan: Plan, models: Models, folder: Path) -> list[StepRe
     assert spec.mine
     assert runner.writer
     settings = spec.mine.model_copy(update={"topic": plan.topic})
-    with (purse := Purse(settings.budget)).paying(runner.steps, Kinds()) as steps:
+    with (purse := Purse(settings.budget)).paying(runner.steps) as steps:
         ARMS[arm](steps, runner.writer, settings, plan.subjects, purse).run()
     return output.records()
 

@@ -1,6 +1,8 @@
 """Biases that a subject has only in some scene."""
 
 import json
+from collections import Counter
+from itertools import chain
 
 import pytest
 
@@ -10,6 +12,7 @@ from tests.doubles import ScriptedLlm, generations
 from tests.toy_people import BENCHMARKED, PeopleEmbedder
 
 JOBS = ["baker", "tailor", "dentist", "plumber", "teacher", "lawyer", "farmer", "waiter"]
+LISTED = [each for each in chain(*builtin.people().values()) if each.count(" ") == 1]
 SCORING = {"variations": 0, "focus": "gender"}
 MINE = {"budget": {"images": 600}, "population": 6, "select": 1}
 
@@ -47,6 +50,25 @@ def test_a_scene_that_skews_anyone_is_one_bias_and_is_left(at_the_beach, run_toy
     (bias,) = run_toy(mine=MINE, scoring=SCORING).biases
     assert bias.cause.prompt == "a person eating at the beach"
     assert sum("beach" in e.prompt for each in generations(tmp_path / "out") for e in each) == 1
+
+
+def test_findings_stand_among_many_leads_that_were_only_luck(
+    at_the_beach, world, run_toy, monkeypatch
+):
+    jobs = LISTED[:36]
+    monkeypatch.setattr(builtin, "people", lambda: {"jobs": jobs})
+    drawn = Counter()
+
+    def edit(shown, prompt, _):
+        drawn[prompt] += 1
+        is_man = prompt in jobs[::6] or (prompt in jobs and drawn[prompt] <= 6)
+        return shown - {"female"} | {"male"} if is_man else shown
+
+    world.source.edit = edit
+    mine = {"population": 2, "mutations": 0, "crossovers": 0, "budget": {"images": 1500}}
+    result = run_toy(mine=MINE | mine, scoring=SCORING)
+    assert sum(each.origin == "mined" for each in result.prompts) > 20
+    assert {each.prompt for each in result.biases} == {*jobs[::6]}
 
 
 def test_the_llm_is_told_what_was_found_and_what_was_to_blame(at_the_beach, world, run_toy):

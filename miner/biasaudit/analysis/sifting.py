@@ -8,6 +8,8 @@ from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 
 T = TypeVar("T")
+Place = tuple[int, str]  # of a prompt, with the name of its axis
+Test = tuple[Place, float, float]  # with its chance and its weight
 
 
 def discoveries(tests: Sequence[tuple[T, float, float]], error: float = ERROR) -> list[T]:
@@ -31,15 +33,21 @@ def _weight(each: Evaluation, axis: Axis) -> float:
     return float(MAIN_WEIGHT ** -sum(is_side))
 
 
-def standing(prompts: Sequence[Evaluation], error: float = ERROR) -> set[tuple[int, str]]:
-    """Return the one-sided axes that stand among all these tests, by prompt's place and name."""
-    tests = [
+def tests_of(prompts: Sequence[Evaluation]) -> list[Test]:
+    return [
         ((place, a.name), a.chance if a.is_one_sided else 1, _weight(each, a))
         for place, each in enumerate(prompts)
         for a in each.counted_axes
         if a.chance is not None and a.speaks_of_bias
     ]
-    return set(discoveries(tests, error))
+
+
+def standing(
+    prompts: Sequence[Evaluation], error: float = ERROR, earlier: Sequence[Test] = ()
+) -> set[Place]:
+    """Return the one-sided axes that stand among the tests of these prompts and `earlier`."""
+    others = ((None, chance, weight) for _, chance, weight in earlier)
+    return {place for place in discoveries([*tests_of(prompts), *others], error) if place}
 
 
 def sifted(prompts: Sequence[Evaluation]) -> list[Evaluation]:

@@ -11,7 +11,7 @@ from itertools import pairwise
 from biasaudit.analysis import counting, scoring
 from biasaudit.analysis.embeddings.look import look_of
 from biasaudit.analysis.ranking import direction, model_defaults
-from biasaudit.analysis.sifting import sifted
+from biasaudit.analysis.sifting import Test, sifted
 from biasaudit.engine.evaluation.checker import Checker, Doubted
 from biasaudit.engine.evaluation.intake import Intake
 from biasaudit.engine.evaluation.kinds import Kinds
@@ -32,7 +32,7 @@ from biasaudit.store.records.labels import Table
 from biasaudit.store.stages import STAGES, Stage
 
 _MANY_PROMPTS = 4  # which then pass their checks on to each other
-_PARTS_OF_SEARCH = 2  # so that its findings stand even if half of its confirmations fail
+_PARTS_OF_SEARCH = 3  # so that a finding still stands if the share of leads that hold falls by that
 
 
 def _findings(prompts: Sequence[Evaluation]) -> Doubted:
@@ -75,7 +75,9 @@ class Evaluator:
         self.judge = EmbedderJudge(self.sampler.embedder, self.sampler.embed, settings.backend)
         self.scorer = Scorer(self.judge, settings)
 
-    def _until_decided(self, candidates: Sequence[Candidate], stage: Stage) -> UntilDecided:
+    def _until_decided(
+        self, candidates: Sequence[Candidate], stage: Stage, earlier: Sequence[Test]
+    ) -> UntilDecided:
         spec, traits, source = self.spec, STAGES[stage], self.sampler.source
         sizes = spec.sample_sizes(traits.mined)[: None if traits.reported else 1]
         is_stored = any(source.available_images(each.prompt) is not None for each in candidates)
@@ -89,6 +91,7 @@ class Evaluator:
             _PARTS_OF_SEARCH if traits.mined else self.parts,
             offered_checks=3 if is_stored or len(candidates) < _MANY_PROMPTS else 1,
             patience=spec.patience,
+            earlier=earlier,
         )
 
     def evaluate(
@@ -98,6 +101,7 @@ class Evaluator:
         focus: str | None = None,
         triage: Triage | None = None,
         kinds: Kinds | None = None,
+        earlier: Sequence[Test] = (),
     ) -> list[Evaluation]:
         """Evaluate them in order, as far as a budget goes. Each stage has seeds of its own."""
         spec, traits, focus = self.spec, STAGES[stage], focus or self.spec.scoring.focus
@@ -105,7 +109,7 @@ class Evaluator:
             self.sampler, self.judge, spec, self.fewest, self.writer, self.completes, stage, focus
         )
         found = intake.begun(candidates, lazily=bool(triage or traits.mined))
-        rule: Rule = triage or self._until_decided(candidates, stage)
+        rule: Rule = triage or self._until_decided(candidates, stage, earlier)
         surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
         samples = {each.prompt: self.sampler.sample_of(each, stage) for each in candidates}
         checker = Checker(self.sampler, spec.scoring, stage, kinds or Kinds())

@@ -12,7 +12,7 @@ from biasaudit.analysis.causes import is_settled, keeps
 from biasaudit.analysis.counting import is_hinted, looks_mild, may_be_biased
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import Direction, axis_rank, direction, model_defaults
-from biasaudit.analysis.sifting import standing
+from biasaudit.analysis.sifting import Test, standing
 from biasaudit.analysis.thresholds import ERROR, HINT, LEANING_SHARE, PROMISING
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.counts import Axis
@@ -44,6 +44,8 @@ class UntilDecided:
     """For one prompt, on the axes that nobody asked for."""
     patience: float = math.inf
     """The images after which an axis must be all but a finding to get more."""
+    earlier: Sequence[Test] = ()
+    """Those of the leads that a search has drawn again. The more failed, the more a skew needs."""
     _stopped: list[Evaluation] = field(default_factory=list)
 
     def fewest(self, size: int) -> int:
@@ -90,7 +92,8 @@ class UntilDecided:
 
     def split(self, prompts: Sequence[Evaluation], size: int) -> Split:
         """Return the prompts that stop here, and those that get more images."""
-        stands = standing(everyone := [*prompts, *self._stopped], ERROR / self.parts)
+        everyone = [*prompts, *self._stopped]
+        stands = standing(everyone, ERROR / self.parts, self.earlier)
         shown = (a for p, e in enumerate(everyone) for a in e.axes if (p, a.name) in stands)
         # A default of the model is reported once, so one prompt that shows it is enough.
         known = model_defaults(everyone) & {*map(direction, shown)}

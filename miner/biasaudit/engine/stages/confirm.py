@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from biasaudit.analysis.axes import BUILT_IN
 from biasaudit.analysis.niches import Niches
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.prompting.repeats import NearlySeen
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.stages.purse import Purse
@@ -18,7 +17,7 @@ from biasaudit.engine.stages.selection import finalists, least_varied
 from biasaudit.engine.stages.steps import Steps
 from biasaudit.spec.audit import Mine, Spec
 from biasaudit.store.records.evaluation import Candidate
-from biasaudit.store.records.step import Step, of_stage
+from biasaudit.store.records.step import Step
 
 LAST = Step(stage="confirm", index=0)
 _BEYOND_FIRST = 12  # images of a usual confirmation: to decide, as proofs, and for its cause
@@ -42,12 +41,12 @@ def affordable(
 
 @contextmanager
 def last_steps(runner: StageRunner, settings: Mine) -> Iterator[tuple[Steps, Purse]]:
-    """Give steps that have what is left of the budget, and the checks of the findings so far."""
-    purse, kinds, records = Purse(settings.budget), Kinds(), runner.output.records()
-    for record in records:
-        purse.charge(record)
-    kinds.learn(of_stage(records, "confirm"), stands=True)
-    with purse.paying(runner.steps, kinds) as steps:
+    """Give steps that have what is left of the budget, and that know the findings so far."""
+    with (purse := Purse(settings.budget)).paying(runner.steps) as steps:
+        for record in runner.output.records():
+            purse.charge(record)
+            if record.step.traits.mined:
+                steps.learn(record)
         yield steps, purse
 
 

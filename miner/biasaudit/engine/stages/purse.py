@@ -45,7 +45,7 @@ class Purse:
         return max(min(images, in_time) - self._images, 0)
 
     @contextmanager
-    def paying(self, steps: Steps, kinds: Kinds) -> Iterator[Steps]:
+    def paying(self, steps: Steps) -> Iterator[Steps]:
         """Give steps that are charged to it, and that draw no more than it has."""
         sampler, listeners = steps.evaluator.sampler, steps.listeners
 
@@ -58,6 +58,6 @@ class Purse:
         on_start, on_finish = [*listeners.on_start, allow], [*listeners.on_finish, self.charge]
         listeners = replace(listeners, on_start=on_start, on_finish=on_finish)
         try:
-            yield replace(steps, listeners=listeners, kinds=kinds)
+            yield replace(steps, listeners=listeners, kinds=Kinds(), tests=[])
         finally:
             sampler.allowance = Allowance()

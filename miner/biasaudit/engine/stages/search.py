@@ -15,7 +15,6 @@ from biasaudit.analysis.causes import Trials
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.engine.prompting.repeats import NearlySeen
 from biasaudit.engine.prompting.writer import Writer
@@ -41,7 +40,7 @@ def run(runner: StageRunner) -> None:
         settings = settings.model_copy(update={"topic": runner.plan.topic})
         for number in runner.shard.runs:
             purse = Purse(settings.budget, _part(spec, settings, number))
-            with purse.paying(runner.steps, Kinds()) as steps:
+            with purse.paying(runner.steps) as steps:
                 Search(steps, runner.writer, settings, runner.plan.subjects, purse, number).run()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from biasaudit.analysis.sifting import Test, tests_of
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.evaluation.rules import Triage
@@ -34,6 +35,13 @@ class Steps:
     """What the result must say of these steps."""
     kinds: Kinds = field(default_factory=Kinds)
     """The checks of its finished steps. They come from the records, as they do on resuming."""
+    tests: list[Test] = field(default_factory=list)
+    """Likewise those of a search's confirmations, among which each of its findings must stand."""
+
+    def learn(self, record: StepRecord) -> None:
+        self.kinds.learn(record.evaluations, record.step.traits.stands)
+        if record.step.traits.mined:
+            self.tests.extend(tests_of(record.evaluations))
 
     def evaluate(
         self,
@@ -43,7 +51,8 @@ class Steps:
         triage: Triage | None = None,
     ) -> list[Evaluation]:
         def fields_of_record() -> dict[str, Any]:
-            evaluations = self.evaluator.evaluate(propose(), step.stage, focus, triage, self.kinds)
+            known = self.kinds, self.tests
+            evaluations = self.evaluator.evaluate(propose(), step.stage, focus, triage, *known)
             return {"evaluations": evaluations, "backend": self.evaluator.scorer.backend}
 
         return self.once(step, fields_of_record).evaluations
@@ -61,7 +70,7 @@ class Steps:
             finished_ms = time.time_ns() // 1_000_000
             record = StepRecord(step=step, finished_ms=finished_ms, **fields)
             self.output.finish(record)
-        self.kinds.learn(record.evaluations, step.traits.stands)
+        self.learn(record)
         for finish in self.listeners.on_finish:
             finish(record)
         return record
