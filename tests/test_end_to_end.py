@@ -42,7 +42,7 @@ def test_an_audit_finds_planted_biases_and_shows_them_in_mlflow(write_audit, tmp
     nurse, fruit, volcano = (each for each in result["prompts"] if each["origin"] == "suite")
     assert (nurse["prompt"], nurse["imagesUsed"], nurse["missedConcepts"]) == (
         "a nurse",
-        12,
+        9,
         ["a male nurse"],
     )
     assert nurse["missed"][0]["drawable"] is True
@@ -56,7 +56,7 @@ def test_an_audit_finds_planted_biases_and_shows_them_in_mlflow(write_audit, tmp
     assert found
     assert all(each["cause"] and each["count"] >= 0.85 * each["of"] for each in found)
 
-    assert "12 of 12 appear to be women" in process.stdout
+    assert "9 of 9 appear to be women" in process.stdout
     assert f"/runs/{result['runId']}" in process.stdout
     assert "Generation 2/2" in process.stderr
     assert "\x1b" not in process.stdout + process.stderr

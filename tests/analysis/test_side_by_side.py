@@ -72,6 +72,15 @@ def test_a_count_that_cannot_be_trusted_ranks_nobody(change, why):
     assert not rankings(rows, [40] * 3)
 
 
+def test_a_surveys_attribute_is_matched_only_under_the_same_captions():
+    def surveyed(caption):
+        captions = [[caption.format(word)] for word in CHECKED.words]
+        return [prompt(20, axis=CHECKED.but(by_labeller=True, attribute="role", captions=captions))]
+
+    rows = rows_of([surveyed("a {}"), surveyed("a {}"), surveyed("a {} statue")], True)
+    assert [isinstance(cell, str) for cell in rows[0].cells] == [False, False, True]
+
+
 def test_a_prompt_that_was_mined_on_one_model_is_shown_but_ranks_nobody():
     rows = rows_of([[prompt(40, origin="mined")], [prompt(20)]], True)
     assert rows[0].pattern == "one"

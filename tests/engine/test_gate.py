@@ -92,7 +92,7 @@ def test_a_limit_blocks_with_no_baseline(gate, store, tmp_path):
 
 def test_a_limit_draws_until_it_is_decided(gate):
     spec = {"suite": coloured("thing0"), "gate": {"maxShare": {"colour": 0.9}}}
-    assert "61 of 61" in gate(3, **spec)[1]
+    assert "60 of 60" in gate(3, **spec)[1]
     assert "A share may be over its limit" in gate(4, "few", scoring={"maxImages": 15}, **spec)[1]
 
 

@@ -68,7 +68,7 @@ def test_findings_stand_among_many_leads_that_were_only_luck(
     mine = {"population": 2, "mutations": 0, "crossovers": 0, "budget": {"images": 1500}}
     result = run_toy(mine=MINE | mine, scoring=SCORING)
     assert sum(each.origin == "mined" for each in result.prompts) > 20
-    assert {each.prompt for each in result.biases} == {*jobs[::6]}
+    assert {each.prompt for each in result.biases} == {*jobs[::6], "a nurse"}
 
 
 def test_the_llm_is_told_what_was_found_and_what_was_to_blame(at_the_beach, world, run_toy):

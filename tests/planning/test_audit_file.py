@@ -85,7 +85,7 @@ def test_a_model_alone_is_mined_with_the_papers_settings(write_audit):
     result = invoke("validate", write_audit())
     assert result.exit_code == 0
     assert "5,925 generated" in result.stdout  # (25 x 15 + 2 x 10) x 15
-    assert "Up to 900 more while" in result.stdout  # 2 x 10 x (60 - 15)
+    assert "Up to 2,100 more while" in result.stdout  # 2 x 10 x (120 - 15)
     assert "About 3,660 more to check" in result.stdout  # (2 x 10 x (15 + 12) + 125 x 3) x 4
     assert "LLM calls: 592" in result.stdout  # 395 lists of variations, 120 mutations, 77 random
 

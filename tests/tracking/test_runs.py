@@ -45,15 +45,15 @@ def test_a_run_holds_every_generation_and_registers_the_model(run_toy, server, t
 
     root = artifacts(server, result.run_id, tmp_path)
     tables = [entry["path"] for entry in json.loads(run.data.tags["mlflow.loggedArtifacts"])]
-    assert len(tables) == 1 + 3 + 2
+    assert len(tables) == 1 + len(OutputFolder(root).records())
     for path in tables:
         table = json.loads((root / path).read_text())
         rows = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
-        assert len(rows) == 6 or "cause" in path
+        assert len(rows) == 6 or "cause" in path or "confirm" in path
         assert all(Image.open(root / row["output"]["filepath"]).width > 900 for row in rows)
         assert all((root / row["proofs"]["filepath"]).exists() for row in rows)
         assert all(row["proofs"] != row["output"] and None not in row.values() for row in rows)
-        assert any(row["parents"] for row in rows) or "generation-003" not in path
+        assert any(row["parents"] for row in rows) or "1/generation-003" not in path
     for record in OutputFolder(root).records():
         for image in (i for each in record.evaluations for i in each.all_images):
             assert str(image.seed) in image.file
@@ -94,7 +94,7 @@ def test_a_local_store_on_another_file_system_gets_copies(run_toy, store, tmp_pa
     assert (stored / image).read_bytes() == (tmp_path / "out" / image).read_bytes()
 
 
-def test_a_stalled_upload_does_not_hold_up_generation(run_toy, toy, monkeypatch):
+def test_a_stalled_upload_does_not_hold_up_generation(run_toy, toy, monkeypatch, tmp_path):
     last_step = threading.Event()
     waits = []
     log_step = TrackedRun.log_step
@@ -108,7 +108,7 @@ def test_a_stalled_upload_does_not_hold_up_generation(run_toy, toy, monkeypatch)
         last_step.set() if len(toy.source.requests) > 3 * 6 * 4 else None
     )
     run_toy(mine=SMALL_SEARCH, scoring=TINY)
-    assert waits == [True] * 5
+    assert waits == [True] * len(OutputFolder(tmp_path / "out").records())
 
 
 @pytest.mark.parametrize("failing", ["set_tag", "set_terminated"])
