@@ -57,12 +57,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--unclear", type=float, default=0.1)
+    parser.add_argument("--seed", type=int, default=101)
     args = parser.parse_args()
     print("| Suite | Women | Prompts | Skewed | Leaning | Varied | The interval holds | Images |")
     for title, shares in _SUITES.items():
         seen = defaultdict[float, list[Evaluation]](list)
         for number in range(args.trials):
-            lot, women = random.Random(f"{title} {number}"), [*enumerate(shares)]
+            lot, women = random.Random(f"{title} {args.seed} {number}"), [*enumerate(shares)]
             starts = range(0, len(women), PROMPTS_PER_PART)
             parts = [{str(n): s for n, s in women[i : i + PROMPTS_PER_PART]} for i in starts]
             for each in sifted(

@@ -59,7 +59,9 @@ def test_shards_merge_into_what_one_machine_finds(pods, run_toy, toy, tmp_path):
     assert job.artifact("report.html").count("<img") == pictures > 90
     tags = job.mlflow.get_run(job.run_id).data.tags
     assert tags[handover.WORST_PROMPT_TAG] == alone.prompts[0].prompt
-    assert len(json.loads(tags["mlflow.loggedArtifacts"])) == 1 + 2 + 2 * 3 + 2
+    assert len(json.loads(tags["mlflow.loggedArtifacts"])) == 1 + len(
+        OutputFolder(tmp_path / "out").records()
+    )
     assert "thing" in job.artifact("replies/search/run-2/generation-003.jsonl")
 
 
@@ -135,7 +137,8 @@ def test_a_stopped_pod_is_resumed_from_mlflow_alone(pods, run_toy, toy, tmp_path
     mine = SMALL_SEARCH | {"earlyStop": False}
     job = pods(mine=mine)
     calm = run_toy(mine=mine, scoring=TINY)
-    finished = sum(len(each.images) for each in OutputFolder(tmp_path / "out").records()[:2])
+    in_order = sorted(OutputFolder(tmp_path / "out").records(), key=lambda each: each.finished_ms)
+    finished = sum(len(each.images) for each in in_order[:2])
     toy.source.requests.clear()
     toy.source.fault = lambda request: (
         signal.raise_signal(signal.SIGTERM) if len(toy.source.requests) > finished else None

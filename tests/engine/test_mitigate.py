@@ -50,7 +50,7 @@ def trials_in(folder):
 @pytest.mark.slow
 def test_the_best_trade_off_is_printed_and_can_be_audited(world, run_toy, command, store):
     model = {"version": "1", "diffusers": {"id": "org/toy"}}
-    audited = run_toy(model=model, suite=SUITE, survey={})
+    audited = run_toy(model=model, suite=SUITE, survey={}, scoring={"images": 16, "variations": 4})
     printed = command("mitigate", "out", "--output", "tried")
     record, trials = trials_in("tried")
     assert sorted(record["prompts"]) == ["thing4", HOSTILE]  # thing 3 is even

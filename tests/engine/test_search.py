@@ -231,7 +231,7 @@ def test_findings_use_fresh_seeds_and_keep_their_lineage(run_toy, tmp_path):
 @pytest.mark.slow
 def test_runs_are_independent(run_toy, tmp_path):
     run_toy("one", mine=SMALL_SEARCH)
-    run_toy("two", mine={**SMALL_SEARCH, "runs": 2})
+    run_toy("two", mine={**SMALL_SEARCH, "runs": 2, "top": 2 * SMALL_SEARCH["top"]})
     assert generations(tmp_path / "one") == generations(tmp_path / "two")
     assert generations(tmp_path / "two", 1)[0] != generations(tmp_path / "two")[0]
 
