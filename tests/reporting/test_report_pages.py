@@ -168,7 +168,7 @@ def check_print(page, result):
                 text[text.rindex(squeezed(each["prompt"] + each["summary"])) :] if at >= 30 else ""
             )
             named = {"female": "awoman", "male": "aman"}.get(concept["words"], concept["words"])
-            asked = f"“{concept['variation']}”" if concept.get("proofs") else f"Missing: {named}"
+            asked = f"“{concept['variation']}”" if concept.get("proofs") else "was not tested"
             assert named in row[:400] if row else squeezed(asked) in text
     page.emulate_media(media="screen")
 
