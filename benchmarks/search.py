@@ -193,7 +193,7 @@ def _report(name: str, trials: Sequence[dict[str, Outcome]]) -> None:
 def main() -> None:
     parser = arguments(__doc__, "search")
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103, 104, 105])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[201, 202, 203, 204, 205])
     parser.add_argument("--arms", nargs="+", choices=[*ARMS][1:], default=[*ARMS][1:])
     parser.add_argument("--times", type=int, default=3, help="The plain loop's images, in scenes.")
     worlds = ["scenes", "calibration", "scattered"]
