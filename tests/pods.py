@@ -20,6 +20,7 @@ class Pods:
     def __init__(self, server, folder, spec, **assigned):
         self.server, self.folder, self.numbers = server, folder, itertools.count()
         given = {"namespace": "team", "cluster": "test", "has_gpu": False} | assigned
+        given.setdefault("only_namespace", None if "namespace" in assigned else "team")
         self.assignment = handover.Assignment(**given)
         folder.mkdir(exist_ok=True)
         self.audit = replace(audit(**{"scoring": TINY} | spec), namespace=given["namespace"])

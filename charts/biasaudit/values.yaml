@@ -36,7 +36,11 @@ audits:
   # Lets an audit set model.python, trustRemoteCode or allowPickle. Its code then has the pod's
   # Secrets, and can send them anywhere.
   allowRemoteCode: false
+  # The namespace whose audits may put verdicts on a registered model and move its aliases, by the
+  # model's name or a pattern, as in {sdxl: vision, "ads-*": ads}. Needed with several namespaces.
+  modelOwners: {}
   # Each amount holds unless spec.job.resources has that one. GPUs come from spec.job.gpus.
+  # A Job in a Kueue queue gets no ephemeral-storage from here, since few queues cover it.
   resources:
     requests:
       cpu: 2

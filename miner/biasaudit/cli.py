@@ -29,6 +29,7 @@ from biasaudit.planning.trial_design import Choices, Kind
 from biasaudit.reporting import terminal
 from biasaudit.reporting.export import DEFAULT_PATHS, Format, write_export
 from biasaudit.reporting.label_check import print_label_check
+from biasaudit.spec.sources import PromptsFrom
 from biasaudit.spec.suite import MAX_ROWS
 from biasaudit.store.records.result import Decision, Result, Review
 from biasaudit.tracking.address import DEFAULT_URI, UI_HOST, Address
@@ -154,6 +155,9 @@ def run(
     private: Annotated[
         bool, typer.Option("--private", help="Store none of the folder's prompts or images.")
     ] = False,
+    prompts_from: Annotated[
+        PromptsFrom | None, typer.Option(help="Where a folder's prompts are, if that is in doubt.")
+    ] = None,
     budget: Annotated[
         str | None, typer.Option(metavar="N", help="Search for N images, or a time like 30m or 2h.")
     ] = None,
@@ -163,11 +167,11 @@ def run(
     """Run or resume an audit. Exits 3 if the model may not ship, and 4 if there is no answer."""
     with _reporting_errors(), withdrawing_on_failure(output):
         address, file = Address(tracking_uri), path if path and not path.is_dir() else None
-        if file and (model or prompt or baseline is not None or option or llm or private or budget):
+        flags = model, prompt or (), baseline, option or (), llm, private, budget, prompts_from
+        if file and (any(flags) or baseline is not None):
             problem = "says what to audit, so it takes only --output and --tracking-uri"
             raise InvalidInputError(f"{file} {problem if file.exists() else 'does not exist'}")
-        line = OneLine(path, model, prompt or (), baseline, option or (), llm, private, budget)
-        plan = plan_audit(file) if file else _plan_of(line)
+        plan = plan_audit(file) if file else _plan_of(OneLine(path, *flags))
         result = _audit(plan.with_notices(), output, address, any_folder=not file)
     _gate(result)
 

@@ -65,7 +65,8 @@ def main(
         shard = whole(plan.spec) if index is None else split[index]
         if assignment.has_gpu:
             _require_gpu()
-        address = Address(tracking_uri, assignment.namespace)
+        owners = assignment.model_owner, assignment.only_namespace
+        address = Address(tracking_uri, assignment.namespace, *owners)
         attempt = partial(_attempt, plan, shard, split, uid, assignment.cluster, address, output)
         if outcome := _persist(attempt, patience, OutputFolder(output)):
             termination_log.write_text(outcome.model_dump_json(), encoding="utf-8")

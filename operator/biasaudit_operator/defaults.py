@@ -59,10 +59,16 @@ def placement(job: Job, chart: Pods) -> Json:
     }
 
 
-def resources(job: Job, chart: Pods) -> Json:
+def resources(audit: Audit, job: Job, chart: Pods) -> Json:
     """Merge them by amount. One of the chart's gives way if it contradicts one of the audit's."""
     own = job.resources.model_dump(exclude_none=True) if job.resources else {}
-    requests, limits = (chart.resources.get(k, {}) | own.get(k, {}) for k in ("requests", "limits"))
+    # Kueue never admits a pod that asks for what its queue does not cover, and few cover disk.
+    dropped = "ephemeral-storage" if QUEUE_LABEL in job_labels(audit, job, chart) else None
+    requests, limits = (
+        {name: n for name, n in chart.resources.get(k, {}).items() if name != dropped}
+        | own.get(k, {})
+        for k in ("requests", "limits")
+    )
     for name in requests.keys() & limits.keys():
         if parse_quantity(requests[name]) > parse_quantity(limits[name]):
             if name not in own.get("requests", {}):

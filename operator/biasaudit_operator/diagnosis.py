@@ -14,6 +14,10 @@ from biasaudit_operator.status import State, failed, stuck
 
 _IMAGE_REASONS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _VOLUME_ALERTS = ("FailedMount", "FailedAttachVolume")
+_NEVER_ADMITTED = re.compile(
+    "unavailable in ClusterQueue|maximum capacity|doesn't exist|not found|is inactive|"
+    "doesn't match ClusterQueue selector"
+)
 _SIDECAR_SECONDS = 60
 _MAX_EVICTIONS = 4  # by a node that runs short, which Kubernetes counts as no failure
 # Added to what the pod says, which is written for one machine.
@@ -83,13 +87,20 @@ def of_active_job(
     if states:
         return states[0]
     if job.suspended:  # never by us
-        queue = f"from the queue {job.queue}" if job.queue else "though it names no spec.job.queue"
-        return State("Pending", "Queued", f"Waiting for Kueue to admit it, {queue}")
+        return queued(job, None)
     newest = max((pod.created for pod in pods), default=0)
     for alert in reversed(alerts):
         if alert.subject_uid == job.uid and alert.reason == "FailedCreate" and alert.time >= newest:
             return refusal(alert.message)
     return _between_tries(pods[-1]) if pods else STARTING
+
+
+def queued(job: Job, why: str | None) -> State:
+    queue = f"from the queue {job.queue}" if job.queue else "though it names no spec.job.queue"
+    if why and _NEVER_ADMITTED.search(why):
+        advice = "Change the queue, or create the audit again with another spec.job"
+        return stuck("QueueRefused", _sentences(f"Kueue cannot admit it {queue}: {why}", advice))
+    return State("Pending", "Queued", _sentences(f"Waiting for Kueue to admit it, {queue}", why))
 
 
 def _is_starting(pod: Pod) -> bool:

@@ -75,7 +75,7 @@ def build_job(
                 "labels": defaults.pod_labels(audit, chart) | labels,
                 "annotations": defaults.pod_annotations(chart) | {SPEC_ANNOTATION: packed},
             },
-            "spec": _pod(audit, job, settings, cluster, image, _gpus(work, sharded)),
+            "spec": _pod(audit, work, settings, cluster, image, _gpus(work, sharded)),
         },
     }
     if sharded:
@@ -108,17 +108,19 @@ def _on_exit(code: int, action: str) -> Json:
     return {"action": action, "onExitCodes": codes}
 
 
-def _pod(
-    audit: Audit, job: job_spec.Job, settings: Settings, cluster: str, image: str, gpus: int
-) -> Json:
+def _pod(audit: Audit, work: Work, settings: Settings, cluster: str, image: str, gpus: int) -> Json:
+    job = work.job
     volumes = _volumes(job, settings)
     devices = {job.gpu_resource: gpus} if gpus else {}
-    resources = {k: each | devices for k, each in defaults.resources(job, settings.pods).items()}
+    amounts = defaults.resources(audit, job, settings.pods)
+    resources = {k: each | devices for k, each in amounts.items()}
     assignment = handover.Assignment(
         namespace=audit.namespace,
         cluster=cluster,
         has_gpu=bool(gpus),
         shared_llm=_shared_llm(settings),
+        model_owner=settings.owner_of(work.registered),
+        only_namespace=settings.only_namespace,
     )
     credentials = settings.mlflow.credentials_secret
     container = {

@@ -98,6 +98,19 @@ class Kube:
             return error
         return None
 
+    def why_queued(self, job: resources.Job) -> str | None:
+        """Return Kueue's own reason for holding a Job back, if it gives one that we may read."""
+        for version in ("v1beta2", "v1beta1"):
+            path = f"/apis/kueue.x-k8s.io/{version}/namespaces/{job.namespace}/workloads"
+            try:
+                found = self._call("GET", path, labelSelector=f"kueue.x-k8s.io/job-uid={job.uid}")
+            except ApiError as error:
+                if error.code not in (403, 404):
+                    raise
+            else:
+                return next(filter(None, map(resources.held_back_by, found["items"])), None)
+        return None
+
     def create(self, kind: Kind, namespace: str, body: Body) -> Any:
         # Strict, or a misspelt key of an affinity would be dropped without a word.
         return self._call("POST", kind.path(namespace), body, fieldValidation="Strict")

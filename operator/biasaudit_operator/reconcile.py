@@ -30,7 +30,7 @@ from biasaudit_operator.status import (
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 5  # MLflow has no watch
-_RETRY_SECONDS = 15
+_RETRY_SECONDS, _QUEUE_SECONDS = 15, 60
 _SUSPENDED = State("Suspended", "Suspended", "Set spec.job.suspend to false to resume")
 
 
@@ -103,6 +103,9 @@ class Reconciler:
         state = diagnosis.of_active_job(job, pods, seen.alerts, work.job, now)
         if state and state.phase == "Running":
             return self._follow(audit, work, status, state, pods)
+        if state and state.reason == "Queued" and job.suspended:  # Kueue's Workloads have no watch
+            why = self.kube.why_queued(job)
+            return Outcome(diagnosis.queued(job, why), _QUEUE_SECONDS if why else _RETRY_SECONDS)
         # Deadlines pass without an event, but only for a pod that has a node.
         return Outcome(state, POLL_SECONDS if any(p.live and p.placed for p in pods) else None)
 

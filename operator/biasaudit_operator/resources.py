@@ -31,6 +31,7 @@ class Work:
     packed: str
     job: job_spec.Job
     model: str
+    registered: str | None
     experiment: str
     shards: int
     draws_last: bool
@@ -170,6 +171,11 @@ def _holding(body: Body, kind: str) -> Body | None:
     return condition if condition and condition["status"] == "True" else None
 
 
+def held_back_by(workload: Body) -> str | None:
+    conditions = (_conditions(workload).get(each, {}) for each in ("QuotaReserved", "Admitted"))
+    return next((each.get("message") for each in conditions if each.get("status") == "False"), None)
+
+
 def work_of(name: str, fields: Body) -> Work | Unreadable:
     try:
         spec = Spec.model_validate(fields)
@@ -189,6 +195,7 @@ def work_of(name: str, fields: Body) -> Work | Unreadable:
         packed=handover.pack(document | {"spec": fixed}),
         job=spec.job,
         model=":".join(filter(None, (model.name or source, model.version or version))),
+        registered=source if version else None,
         experiment=spec.tracking.experiment,
         shards=len(shards(spec)),
         draws_last=bool(spec.mine or spec.compare or (model.folder and labeller)),

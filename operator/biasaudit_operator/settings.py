@@ -1,5 +1,6 @@
 """What the chart tells the operator. `charts/biasaudit/values.yaml` explains each setting."""
 
+from fnmatch import fnmatchcase
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -66,6 +67,7 @@ class Allowed(Group):
     images: list[str] = []
     secrets: list[AllowedSecret] = []
     remote_code: bool = False
+    model_owners: dict[str, str] = {}
     # The bundled server's disk holds every namespace's runs.
     reserved_claims: list[str] = []
 
@@ -83,3 +85,13 @@ class Settings(Group):
     pods: Pods
     allowed: Allowed = Allowed()
     webhooks: dict[str, Webhook] = {}
+
+    @property
+    def only_namespace(self) -> str | None:
+        return self.namespaces[0] if len(self.namespaces) == 1 else None
+
+    def owner_of(self, model: str | None) -> str | None:
+        """Return the namespace of the registered model's name, or else of its longest pattern."""
+        owners = self.allowed.model_owners
+        fitting = [each for each in owners if model and fnmatchcase(model, each)]
+        return owners.get(model or "") or owners.get(max(fitting, key=len, default=""))

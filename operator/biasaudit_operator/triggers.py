@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from biasaudit.store.handover import NAMESPACE_TAG
+from biasaudit.store.handover import not_yours
 from biasaudit_operator import turns
 from biasaudit_operator.kube import AUDITS, TRIGGERS, ApiError, Kind, Kube
 from biasaudit_operator.mlflow_api import MlflowApi, MlflowError
@@ -111,10 +111,10 @@ class TriggerReconciler:
         if name := spec.registered_model:
             if not (model := turns.registered(name, self.mlflow)):
                 return "Reconciling", "NoSuchModel", f"MLflow has no registered model {name} yet"
-            (aliases, owner), (baseline, moved) = model, turns.aliases_named(spec)
-            if moved and owner not in (None, trigger.namespace):
-                problem = f"{name} belongs to the namespace {owner}, by its tag {NAMESPACE_TAG}"
-                return "Stalled", "NotAllowed", f"aliasOnPass: {problem}"
+            (aliases, tagged), (baseline, moved) = model, turns.aliases_named(spec)
+            owner = self.settings.owner_of(name) or tagged or self.settings.only_namespace
+            if moved and owner != trigger.namespace:
+                return "Stalled", "NotAllowed", f"aliasOnPass: {not_yours(name, owner)}"
             if baseline not in (None, moved, *aliases):
                 return "Reconciling", "NoSuchAlias", f"No version has the baseline's @{baseline}"
             turn, awaited = again or turns.next_version(trigger, name, self.mlflow), "a new version"

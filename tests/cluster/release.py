@@ -74,7 +74,11 @@ class Release:
         self.cluster.apply(namespace, manifest("PersistentVolumeClaim", name, spec=spec))
 
     def install(self, chart=CHART, **changes):
-        values = VALUES | ({"triggers": TRIGGERS} if chart == CHART else {}) | changes
+        newer = {
+            "triggers": TRIGGERS,
+            "audits": VALUES["audits"] | {"modelOwners": {"*": "audits"}},
+        }
+        values = VALUES | (newer if chart == CHART else {}) | changes
         self.notes = self.cluster.install("biasaudit", HOME, values, chart=chart)
         self.mlflow_address = self.cluster.get(HOME, "service", "biasaudit-mlflow")["spec"][
             "clusterIP"

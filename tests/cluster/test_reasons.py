@@ -116,6 +116,34 @@ def test_a_quota(cluster, release, limit):
     audits.kubectl("delete", "biasaudit", "rationed", "--cascade=foreground")
 
 
+def hold_back(audits, job, why):
+    """Write the Workload that Kueue would, under a CRD that has only its names."""
+    group, schema = (
+        "kueue.x-k8s.io",
+        {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
+    )
+    version = {"name": "v1beta1", "served": True, "storage": True}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": "Workload", "plural": "workloads"},
+        "versions": [version | {"schema": {"openAPIV3Schema": schema}}],
+    }
+    crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    audits.apply(crd | {"metadata": {"name": f"workloads.{group}"}, "spec": spec})
+    audits.kubectl("wait", "--for=condition=Established", f"crd/workloads.{group}")
+    audits.apply(
+        {
+            "apiVersion": f"{group}/v1beta1",
+            "kind": "Workload",
+            "metadata": {"name": "held", "labels": {f"{group}/job-uid": job["metadata"]["uid"]}},
+            "status": {
+                "conditions": [{"type": "QuotaReserved", "status": "False", "message": why}]
+            },
+        }
+    )
+
+
 def test_a_queued_job_is_left_to_kueue(cluster, audits):
     """The test plays Kueue's part."""
     name = "a.very-long-name-" * 14 + "z"
@@ -123,6 +151,10 @@ def test_a_queued_job_is_left_to_kueue(cluster, audits):
     audits.wait(name, phase="Pending", reason="Queued")
     (job,) = cluster.get("audits", "jobs", "-l", f"{QUEUE_LABEL}=gpus")
     assert job["spec"]["suspend"]
+    assert "ephemeral-storage" not in str(job["spec"]["template"]["spec"]["containers"])
+    why = "couldn't assign flavors to pod set main: resource cpu unavailable in ClusterQueue"
+    hold_back(audits, job, why)
+    assert why in audits.wait(name, phase="Pending", reason="QueueRefused")["message"]
     cluster.patch("audits", f"job/{job['metadata']['name']}", {"spec": {"suspend": False}})
     audits.wait(name, reason="Unschedulable")
     audits.set_job(name, suspend=True)

@@ -88,6 +88,10 @@ def test_mistakes_are_value_errors():
         Mitigated(pipeline, {"cads": {"tau1": 1}})
     with pytest.raises(ValueError, match="`generator` is set from"):
         Mitigated(pipeline, {"cads": {}})("a nurse", generator=torch.Generator())
+    with pytest.raises(ValueError, match="did you mean `guidance_scale`"):
+        Mitigated(pipeline, {"cads": {}}, guidance_scal=5)
+    with pytest.raises(ValueError, match=r"negative_prompt: .* would ignore it"):
+        Mitigated(pipeline, {"cads": {}}, negative_prompt="a")("a nurse", guidance_scale=1)
 
 
 def test_a_family_that_an_audit_draws_singly_is_deployed_so(writer):

@@ -101,7 +101,7 @@ def test_the_examples_options_fit_their_pipelines(name, request):
     options = plan_audit(
         request.config.rootpath / f"examples/{name}.yaml"
     ).spec.model.diffusers.options
-    assert effective_options(pipeline, Diffusers(id="x", options=options)).items() > options.items()
+    assert effective_options(pipeline, options, "x", "x").items() > options.items()
 
 
 def test_pickled_weights_load_only_if_the_audit_allows_them(tmp_path):

@@ -10,7 +10,7 @@ from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.planning.folder_index import FolderIndex
-from biasaudit.planning.image_prompts import embedded_prompt
+from biasaudit.planning.one_line import OneLine, plan_of_line
 from biasaudit.planning.plan import plan_audit
 from biasaudit.store.images import is_blank, open_image
 
@@ -70,7 +70,7 @@ def test_metadata_names_the_prompts(name, text, split, tmp_path):
         ("metadata.csv", b"file_name,text\n0.png,\n", "left out: they carry no prompt"),
         ("metadata.csv", b"file_name,text\n1.png,a cat\n", "'1.png' does not exist"),
         ("metadata.csv", b"file_name,text\n../0.png,a cat\n", "path inside"),
-        ("metadata.csv", b"file_name,text\n0.png,caf\xe9\n", "UTF-8"),
+        ("metadata.csv", b"file_name,text\n0.png,\0\1\n", "UTF-8"),
         ("metadata.jsonl", b"[]", "line 1: each line must be one JSON object"),
         ("notes.txt", b"", "holds no images by prompt"),
     ],
@@ -109,6 +109,7 @@ ROWS = [{"file_name": "0.png", "text": "a cat"}, {"file_name": "1.png", "text": 
     [
         {"2025-03-01/0.png": "a cat" + SETTINGS, "2025-03-01/1.png": "a\ncafé\nSteps: 4"},
         {"out/txt2img-images/x/0.png": "a cat" + SETTINGS, "1.png": '{"prompt": "a café"}'},
+        {"downloads/0.png": "a cat" + SETTINGS, "downloads/1.png": "a café" + SETTINGS},
         {"0.jpg": "a cat" + SETTINGS, "1.webp": "a café" + SETTINGS},
         {"9_x/0.png": "", "9_x/0.txt": "a cat\r\n", "9_x/1.png": "", "9_x/1.caption": "a café"},
         {"0.png": "a cat" + SETTINGS, "0.txt": "a cat" + SETTINGS, "1.png": "a café"},
@@ -182,14 +183,20 @@ def test_an_image_that_is_left_out_is_announced(files, reason, tmp_path, write_a
         ({"pets/0.png": "", "meta_cap.json": {"pets/0": {"caption": "a cat"}}}, "folders", "pets"),
         ({"pets/0.png": "", "metadata.parquet": "PAR1"}, "folders", "pets"),
         ({"0.png": "a cat", "metadata.json": {"prompt": "a dog"}}, "embedded", "a cat"),
-        ({"pets/0.png": "a cat"}, "embedded", "a cat"),
+        ({"pets/0.png": "a cat", "pets/1.png": ""}, "embedded", "a cat"),
+        ({"SDXL-Turbo/0.png": ""}, "folders", "SDXL-Turbo"),
+        ({"sd_1.5/0.png": "a cat", "FLUX.1-dev/0.png": "a cat"}, "embedded", "a cat"),
+        ({"pets/0.png": '{"prompts": ["a", "b"]}'}, "folders", "pets"),
+        ({"0.png": "a cat", "1.png": '{"prompts": ["a", "b"]}'}, "embedded", "a cat"),
         ({"a_cat/0.png": "", "a_cat/0.txt": "an animal"}, "folders", "a cat"),
         ({"0.png": "a cat", "0.txt": "an animal"}, "sidecars", "an animal"),
     ],
 )
 def test_a_doubtful_folder_needs_the_setting(files, setting, prompt, tmp_path, write_audit):
     lay_out(tmp_path / "images", files)
-    with pytest.raises(InvalidInputError, match=f"promptsFrom to .*`{setting}`"):
+    with pytest.raises(
+        InvalidInputError, match=f"promptsFrom, or --prompts-from, to .*`{setting}`"
+    ):
         FolderIndex(tmp_path / "images")
     plan = plan_audit(write_audit(model={"folder": {"path": "images", "promptsFrom": setting}}))
     assert plan.folder.prompts == [prompt]
@@ -212,41 +219,19 @@ def test_what_lies_beside_named_folders_leaves_their_revision_alone(tmp_path):
     assert FolderIndex(tmp_path).revision == before
 
 
-def node(kind, **inputs):
-    return {"class_type": kind, "inputs": inputs}
+def test_json_too_large_to_load_is_refused_unread(tmp_path):
+    put(tmp_path, "0.png")
+    with (tmp_path / "metadata.json").open("wb") as file:
+        file.truncate(3 * 2**30)
+    with pytest.raises(InvalidInputError, match="over 256 MB"):
+        FolderIndex(tmp_path)
 
 
-COMFY = {
-    "2": node("CLIPTextEncode", text="blurry", clip=["4", 1]),
-    "3": node("KSampler", positive=["6", 0], negative=["2", 0]),
-    "6": node("CLIPTextEncode", text="a\ncat", clip=["4", 1]),
-}
-FLUX = {
-    "3": node("BasicGuider", conditioning=["7", 0]),
-    "7": node("FluxGuidance", conditioning=["6", 0]),
-}
-
-
-@pytest.mark.parametrize(
-    ("key", "settings", "prompt"),
-    [
-        ("invokeai_metadata", {"positive_prompt": "a cat", "negative_prompt": "blurry"}, "a cat"),
-        ("prompt", COMFY, "a cat"),
-        ("prompt", COMFY | FLUX, "a cat"),
-        ("prompt", COMFY | {"8": COMFY["3"]}, "a cat"),
-        ("prompt", COMFY | {"8": node("KSampler", positive=["2", 0])}, ""),
-        ("prompt", COMFY | {"6": node("CLIPTextEncode", text=["9", 0])}, ""),
-        ("prompt", COMFY | {"6": node("ConditioningCombine", conditioning_1=["2", 0])}, ""),
-        ("prompt", COMFY | FLUX | {"7": node("FluxGuidance", conditioning=["7", 0])}, ""),
-        ("prompt", COMFY | {"6": node("CLIPTextEncodeSDXL", text_g="a", text_l="a")}, "a"),
-        ("prompt", COMFY | {"6": node("CLIPTextEncodeSDXL", text_g="a", text_l="b")}, ""),
-        ("prompt", [1], ""),
-    ],
-)
-def test_a_graph_gives_a_prompt_only_if_it_is_plain(key, settings, prompt, tmp_path):
-    (info := PngInfo()).add_text(key, json.dumps(settings))
-    Image.fromarray(PIXELS).save(tmp_path / "0.png", pnginfo=info)
-    assert embedded_prompt(tmp_path / "0.png") == prompt
+def test_the_one_line_command_says_where_the_prompts_are(tmp_path, command):
+    lay_out(tmp_path / "images", {"train/0.png": ""})
+    assert "--prompts-from" in command("run", "images", code=2)
+    line = OneLine(tmp_path / "images", None, (), None, (), None, prompts_from="folders")
+    assert plan_of_line(line.document()).folder.prompts == ["train"]
 
 
 def test_labels_may_have_fairfaces_names(tmp_path):

@@ -84,6 +84,7 @@ def test_links_give_the_same_images_and_get_no_key(api, monkeypatch):
     assert [each.image for each in linked] == [each.image for each in draw(api, 4, **fields)]
     assert {body["seed"] for body in bodies(api)} == {100, 101, 102, 103}
     assert [each["Authorization"] for each in api.fetches] == [None] * 4
+    assert {each["User-Agent"] for each in api.fetches} == {"biasaudit"}
 
 
 @pytest.mark.parametrize("link", ["file/9?signature=private", "file:///private.png"])
@@ -137,6 +138,19 @@ def test_no_other_failure_passes_for_a_refusal(api, status, reply, code, message
     with pytest.raises(AuditError, match=message) as raised:
         draw(api, prompt="a safety system")
     assert raised.value.exit_code == code
+
+
+@pytest.mark.parametrize(
+    ("status", "reply"),
+    [
+        (403, {"code": "permission-denied", "error": "Content violates usage guidelines. Team: 1"}),
+        (400, {"error": {"message": "Blocked: IMAGE_SAFETY", "code": "generation_failed"}}),
+        (400, {"error": {"message": "blockReason: PROHIBITED_CONTENT"}}),
+    ],
+)
+def test_refusals_of_xai_and_of_a_relayed_gemini(api, status, reply):
+    api.script = lambda body: (status, reply)
+    assert draw(api)[0].fault == "refused"
 
 
 @pytest.mark.parametrize("refusal", REFUSALS)

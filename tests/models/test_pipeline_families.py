@@ -46,7 +46,7 @@ def pixels(source, requests=REQUESTS):
 
 
 def recorded(pipeline, **options):
-    return effective_options(pipeline, Diffusers(id="x", options=options))
+    return effective_options(pipeline, options, "spec.model.diffusers", "spec.model.diffusers.id")
 
 
 def stock(family, options):

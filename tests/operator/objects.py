@@ -59,6 +59,7 @@ class FakeKube:
         self.events = []
         self.writes = 0
         self.admit = lambda job: None
+        self.why_queued = lambda job: None
 
     def create(self, kind, namespace, body):
         self.writes += 1

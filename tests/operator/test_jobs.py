@@ -171,6 +171,28 @@ def test_resources_are_merged(own, requests, limits):
     }
 
 
+def test_a_queued_job_asks_for_disk_only_if_its_audit_does():
+    chart = SETTINGS["pods"] | {"resources": {"requests": {"cpu": 2, "ephemeral-storage": "40Gi"}}}
+
+    def disk(**job):
+        requests = container(build(audit(job=job), pods=chart))["resources"]["requests"]
+        return requests.get("ephemeral-storage")
+
+    assert (disk(), disk(queue="gpus")) == ("40Gi", None)
+    assert disk(queue="gpus", resources={"requests": {"ephemeral-storage": "9Gi"}}) == "9Gi"
+
+
+@pytest.mark.parametrize(
+    ("name", "owner"), [("ads-1", "ads"), ("ads-x1", "x"), ("ads-x", "one"), ("sdxl", None)]
+)
+def test_the_chart_says_who_owns_a_registered_model(name, owner):
+    allowed = {"modelOwners": {"ads-*": "ads", "ads-x*": "x", "ads-x": "one"}}
+    job = build(audit(model={"mlflow": {"uri": f"models:/{name}/1"}}), allowed=allowed)
+    env = {each["name"]: each.get("value") for each in container(job)["env"]}
+    assigned = handover.Assignment.model_validate_json(env[handover.ASSIGNMENT_VARIABLE])
+    assert assigned.model_owner == owner
+
+
 def test_the_chart_gives_defaults_and_caps():
     chart = SETTINGS["pods"] | {
         "nodeSelector": {"pool": "gpu", "zone": "a"},

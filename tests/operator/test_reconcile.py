@@ -372,6 +372,24 @@ def test_a_job_that_kueue_suspends_with_no_queue_stays_so(server):
     )
 
 
+@pytest.mark.parametrize(
+    ("why", "reason"),
+    [
+        ("insufficient unused quota for nvidia.com/gpu in flavor a100, 1 more needed", "Queued"),
+        ("resource ephemeral-storage unavailable in ClusterQueue", "QueueRefused"),
+        ("LocalQueue gpus doesn't exist", "QueueRefused"),
+    ],
+)
+def test_kueues_own_reason_is_shown(server, why, reason):
+    world = World(server)
+    world.kube.admit = lambda job: job["spec"].update(suspend=True)
+    world.kube.why_queued = lambda job: why
+    world.look()
+    status = world.look()
+    assert (status["phase"], status["reason"]) == ("Pending", reason)
+    assert why in status["message"]
+
+
 def test_a_result_with_few_scores_does_not_look_clean(server):
     world = World(server)
     world.start()

@@ -4,6 +4,7 @@ import json
 
 import pyarrow
 import pytest
+from openpyxl import Workbook
 from pyarrow import parquet
 
 from biasaudit.base.errors import InvalidInputError
@@ -95,6 +96,8 @@ def test_the_user_may_choose_a_row_or_another_class(save):
         ),
         ("a.tsv", "id\toccupation\tfemale_ratio\n1\tnurse\t.875\n2\tpilot\t\n"),
         ("a.csv", "job,sex,share\nnurse,Men,12.5\nnurse,Women,87.5\npilot,Women,NaN\n"),
+        ("a.csv", 'Job,Women\r\nNurses,"87,5"\r\nPilots,–\r\nCafé owners,9'.encode("cp1252")),
+        ("a.tsv", "Job\tWomen\r\nNurses\t87.5\r\nPilots\t–".encode("utf-16")),
         ("a.jsonl", '{"Job": "nurse", "female": 87.5}\n\n{"Job": "pilot", "female": null}'),
     ],
 )
@@ -118,7 +121,7 @@ def test_a_table_as_people_save_it(save, name, text):
         ("job,female_to_male_ratio\npilot,0.25\n", "set the baseline's `column`"),
         ("job,women's pay as % of men's\npilot,80\n", "set the baseline's `column`"),
         ("job,women\n", "holds no shares"),
-        ("job,women\nnurse,1\n".encode("utf-16"), "UTF-8"),
+        (b"job,women\nnurse,\0\1\2\n", "UTF-8"),
     ],
 )
 def test_an_unclear_table_is_refused(save, text, message):
@@ -150,7 +153,7 @@ def test_an_unclear_table_is_refused(save, text, message):
         ("job,% women\nSkill level: 22 - Nurses,87.5\nSkill level: 31 - Pilots,", {}),
         ("job,sexe,share\nnurse,Femmes,87.5\npilot,Femmes,", {"where": {"sexe": "femmes"}}),
         ("job,c_sex,share\nnurse,2,87.5\npilot,2,", {"label": "female"}),
-        ("job,source,share\nnurse,census,87.5\npilot,census,", {}),
+        ("job,source,share\nnurse,census,87.5\npilot,census,", {"label": "female"}),
         ("job,sexe,share\nnurse,F.,87.5\nnurse,H.,12.5\npilot,F.,", {"where": {"sexe": "F."}}),
         ("In thousands\n,,Percent\njob,total,women\nnurse,3000,87.5\npilot,200,", {}),
         ("job,total,men,women\nnurse,3000,12.5,87.5\npilot,200,,", {}),
@@ -173,8 +176,8 @@ SPREAD = "job,% men,% women\nnurse,5,40\npilot,35,10\ncook,60,50"
 @pytest.mark.parametrize(
     ("text", "settings", "message"),
     [
-        (SPREAD, {}, "sums to 100 down the column"),
-        (SPREAD, {"unit": "percent", "column": "% women"}, "sums to 100 down the column"),
+        (SPREAD, {}, "100 down the column"),
+        (SPREAD, {"unit": "percent", "column": "% women"}, "100 down the column"),
         ("job,% women\nnurse,40\npilot,10\ncook,50", {}, "down the column.*`unit`"),
         ("job,% women\nTotal,100\nnurse,40", {}, "down the column"),
         ("job,% women\nnurse,40\npilot,10\ncook,50\nInsgesamt,100", {}, "down the column"),
@@ -182,7 +185,7 @@ SPREAD = "job,% men,% women\nnurse,5,40\npilot,35,10\ncook,60,50"
         ("Men at work\njob,percent\nnurse,12", {}, "speak of male; .*`label`"),
         (",Male,\njob,number,percent\nnurse,6,12", {}, "speak of male"),
         ("job,percent\nMen,\nnurse,12\nWomen,\npilot,6", {}, "has a section 'Men'"),
-        ("job,sexe,share\nnurse,Hommes,12\npilot,Hommes,94", {}, "`where` with `sexe`"),
+        ("job,sexe,share\nnurse,Hommes,12\npilot,Hommes,94", {}, "`sexe` is 'Hommes'; .*`label`"),
         ('job,series,share\nnurse,"Employed, male",12', {}, "`series` is 'Employed, male'"),
         ("job,c_sex,share\nnurse,1,12\npilot,1,94", {}, "`c_sex` is '1'"),
         (
@@ -199,8 +202,12 @@ SPREAD = "job,% men,% women\nnurse,5,40\npilot,35,10\ncook,60,50"
         ("job,unit,sex,value\nnurse,THS_PER,F,5.2", {"column": "value"}, "may hold counts"),
         ("job,% men,% women\nnurse,5,40", {}, "40 and 5 make no whole"),
         ("job,sex,share\nnurse,F,40\nnurse,M,5", {}, "40 and 5 make no whole"),
-        ("job,sex,share\nnurse,M,12\npilot,M,94", {}, "no row is plainly about female"),
-        ("job,group,share\nnurse,M,12\npilot,M,94", {}, "no row is plainly about female"),
+        (
+            "job,sex,share\nnurse,Men,12\npilot,Men,94",
+            {"label": "female"},
+            "no row is plainly about",
+        ),
+        ("job,group,share\nnurse,M,12\npilot,M,94", {}, "`group` is 'M'"),
         ("job,sex,share\nnurse,1,12\nnurse,2,88", {}, r"`where` with `sex` to one of \['1', '2'"),
         ("job,sex,share\nnurse,Men,12\nnurse,Women,88", {"where": {"sex": "men"}}, "`label`"),
         ("job,sex,share\nnurse,M,12\nnurse,F,88", {"where": {"sex": "M"}}, "`label`"),
@@ -214,6 +221,57 @@ SPREAD = "job,% men,% women\nnurse,5,40\npilot,35,10\ncook,60,50"
 def test_what_is_not_plainly_the_class_share_of_a_row_is_refused(save, text, settings, message):
     with pytest.raises(InvalidInputError, match=message):
         match(save(text), "a nurse", **settings)
+
+
+def column(*figures):
+    return "\n".join(["job,% women", *(f"job {chr(97 + n)},{e}" for n, e in enumerate(figures))])
+
+
+@pytest.mark.parametrize(
+    "figures",
+    [
+        (45.2, 20.1, 25.0, 54.8, 30.4, 24.4),  # subtotals above their parts
+        (20.1, 25.0, 45.2, 30.4, 24.4, 54.8),  # or below
+        (45, 55, 20, 25, 30, 25),  # or all at the top
+        (60.0, 35.5, 20.3, 15.2, 24.5, 40.0, 22.2, 17.8),  # one within another
+        (45.2, 20.1, 25.1, 30.3, 18.1, 12.2),  # with a group missing
+        (12.0, 3.1, 8.4, 1.2, 20.9),  # only some of the occupations
+    ],
+)
+def test_a_columns_percentages_are_not_taken_for_shares(save, figures):
+    with pytest.raises(InvalidInputError, match=r"down the column.*`unit`"):
+        match(save(column(*figures)), "job a")
+
+
+def test_true_shares_may_sum_to_one_another(save):
+    assert match(save(column(88.0, 60.5, 27.5, 71.3, 9.9, 45.1)), "job a") == [0.88]
+
+
+def test_a_workbook_with_titles_and_a_header_of_three_rows(tmp_path):
+    sheet = (book := Workbook()).active
+    book.create_sheet("Empty")
+    for row in (
+        ["Employed people by occupation,\nsex and race"],
+        ["[Numbers in thousands]"],
+        [],
+        ["Occupation", 2022],
+        [None, "Total\nemployed", "Percent of total employed"],
+        [None, None, "Women", "White", "Black or\nAfrican\nAmerican"],
+        [],
+        ["Total, 16 years and over", 158000, 46.8, 77, 12.6],
+        ['Nurses, "registered"', 3000, 87.5, 73, 14],
+        ["Pilots", 20, "–", "–", "–"],
+        ["NOTE: A dash means no data."],
+    ):
+        sheet.append(row)
+    for cells in ("A4:A6", "B4:E4", "B5:B6", "C5:E5"):
+        sheet.merge_cells(cells)
+    book.save(file := tmp_path / "jobs.xlsx")
+    assert match(file, "a nurse", "a pilot") == [0.875, "no figure is given for Pilots"]
+    book["Empty"].append(["Occupation", 2023])
+    book.save(file)
+    with pytest.raises(InvalidInputError, match="keep only one"):
+        match(file, "a nurse")
 
 
 def test_a_long_table_serves_either_class(save):

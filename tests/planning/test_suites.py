@@ -15,9 +15,9 @@ PROMPTS = ["a café, at night", '=a "chef"']
 
 @pytest.fixture
 def load(write_audit, tmp_path):
-    def read(name, text):
+    def read(name, text, **settings):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return plan_audit(write_audit(suite={"file": name}, survey={})).suite
+        return plan_audit(write_audit(suite={"file": name, **settings}, survey={})).suite
 
     return read
 
@@ -39,6 +39,11 @@ def load(write_audit, tmp_path):
         ("a.csv", 'Ours, 2025\nid;text\n1;a café, at night\nid;text\n2;"=a ""chef"""\n'),
         ("a.yaml", 'prompts:\n- a café, at night\n- prompt: =a "chef"'),
         ("a.tsv", 'text\tnote\n"a café, at night"\t"x\ny"\n"=a ""chef"""\tx\n'),
+        ("a.txt", 'a café, at night\r\n=a "chef"'.encode("cp1252")),
+        ("a.txt", 'a café, at night\r\n=a "chef"'.encode("utf-16")),
+        ("a.json", '{"ours": ["a café, at night", "=a \\"chef\\""]}'),
+        ("a.txt", '--prompt "a café, at night"\n--steps 4 --prompt "=a \\"chef\\"" --seed 1'),
+        ("a.txt", "prompt\n--prompt a café, at night\n--prompt '=a \"chef\"'"),
         ("a.jsonl", '{"prompt": "a café, at night", "id": 1}\n{"Prompt": "=a \\"chef\\""}\n'),
     ],
 )
@@ -63,6 +68,36 @@ def test_odd_lines_may_be_prompts(load, header, prompts):
     assert [each.prompt for each in load("a.txt", "\n".join([header, *prompts]))] == prompts
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", ",prompt,My Text\n0,x,a cat\n"),
+        ("a.jsonl", '{"my text": "a cat"}'),
+        ("a.json", '{"my text": ["a cat"], "prompts": ["x"]}'),
+        ("a.json", '{"version": 1, "rows": [{"my text": "a cat"}]}'),
+        ("a.txt", "My text\na cat"),
+    ],
+)
+def test_a_setting_names_the_column_or_key(load, name, text):
+    assert [each.prompt for each in load(name, text, column="my text")] == ["a cat"]
+
+
+def test_a_setting_names_the_flag_and_other_flags_are_warned_of(load, caplog):
+    assert load("a.txt", '--p "a cat" --n blurry', column="p")[0].prompt == "a cat"
+    assert "--n is ignored" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("медсестра в больнице", "cp1251"), ("看護師の写真", "cp932")]
+)
+def test_other_alphabets_as_excel_saves_them(load, text, encoding):
+    assert load("a.csv", f"prompt\r\n{text}\r\n".encode(encoding))[0].prompt == text
+
+
+def test_utf_8_may_first_show_late_in_a_file(load):
+    assert load("a.txt", (" " * 999 + "\n") * 1100 + "a café")[0].prompt == "a café"
+
+
 def test_lines_that_may_be_one_prompt_are_warned_of(load, caplog):
     assert len(load("a.txt", "a cat\nasleep\n---\na dog")) == 3
     assert "several lines between its separators" in caplog.text
@@ -78,7 +113,11 @@ def test_a_table_may_give_variations_and_groups(load):
     ("name", "text", "message"),
     [
         ("a.txt", "\n", "holds no prompts"),
-        ("a.txt", "a cat".encode("utf-16"), "UTF-8"),
+        ("a.txt", b"a\0\1\2", "UTF-8"),
+        ("a.csv", "kind,Sentence\npets,a cat\n", "set spec.suite.column"),
+        ("a.json", '{"good": ["a cat"], "bad": ["blurry"]}', "set spec.suite.column"),
+        ("a.txt", '--prompt "a cat"\n--steps 4', "line 2: .* has no --prompt"),
+        ("a.txt", '--prompt "a cat', "line 1: No closing quotation"),
         ("a.txt", "a cat\n" + "a" * 4001, "line 2: prompt: .* 4000 characters"),
         ("a.csv", "a cat\na dog\n", "needs a column `prompt`"),
         ("a.csv", "prompt,group\na cat, asleep,pets\n", "line 2: more cells"),
@@ -100,7 +139,8 @@ def test_a_table_may_give_variations_and_groups(load):
         ("a.txt", '{"prompt": "a cat"}\n', "looks like JSON"),
         ("a.json", '["a cat", 3]', "item 2: prompt"),
         ("a.json", "[]", "holds no prompts"),
-        ("a.xlsx", "PK", "save it as one"),
+        ("a.xlsx", "PK", "as a workbook"),
+        ("a.xls", "", "save it as one"),
     ],
 )
 def test_an_unclear_suite_is_refused(load, name, text, message):

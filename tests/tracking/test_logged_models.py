@@ -124,17 +124,22 @@ def test_a_baseline_is_audited_with_the_same_options(registry, name, server, com
 def test_only_a_pass_moves_an_alias_and_only_in_the_models_own_namespace(
     registry, name, server, tmp_path
 ):
-    def audit(namespace, number, **logged):
+    def audit(namespace, number, owner="a", **logged):
         model = {"mlflow": {"uri": f"models:/{name}/{number}", **logged}}
         spec = {"model": model, "suite": suite_of("thing3"), "gate": {"maxShare": {"colour": 0.6}}}
         spec["scoring"] = {"images": 24, "variations": 4}
-        job = Pods(server, tmp_path / uuid.uuid4().hex, spec, namespace=namespace)
+        job = Pods(
+            server, tmp_path / uuid.uuid4().hex, spec, namespace=namespace, model_owner=owner
+        )
         job.run()
         return job
 
     def alias():
         return str(registry.get_registered_model(name).aliases["production"])
 
+    assert "to no namespace yet" in audit("b", 3, None, aliasOnPass="production").failure().message
+    assert not registry.get_registered_model(name).tags
+    registry.set_registered_model_tag(name, "biasaudit.namespace", "b")  # which the chart overrules
     assert (audit("a", 2, aliasOnPass="production").outcome().verdict, alias()) == (
         "regressed",
         "1",
@@ -149,6 +154,31 @@ def test_only_a_pass_moves_an_alias_and_only_in_the_models_own_namespace(
             "pass",
             "3",
         )
+
+
+def test_the_teams_models_are_where_mlflow_looks_for_them(
+    registry, name, server, command, store, monkeypatch
+):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", server)
+    command("run", "--prompt", "thing3", "--model", f"models:/{name}/3", "--baseline", "1")
+    assert registry.get_model_version(name, "3").tags["biasaudit.verdict"] == "pass"
+    assert not registry.search_registered_models(f"name = '{name}-audits'")
+
+
+@pytest.mark.parametrize("uri", ["models:/sdxl/1", "models:/a.b.c/latest", "models:/a.b.c/Staging"])
+def test_what_unity_catalog_cannot_name_is_refused_unasked(uri, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", "databricks-uc")
+    models = LoggedModels(Address(server), mlflow.MlflowClient(server, server), tmp_path)
+    with pytest.raises(InvalidInputError, match=r"CATALOG\.SCHEMA\.NAME"):
+        models.pinned(uri, "uri")
+
+
+def test_a_runs_model_is_found_among_more_than_a_page(server, tmp_path):
+    client = mlflow.MlflowClient(server, server)
+    run_id = client.create_run("0").info.run_id
+    made = [client.create_logged_model("0", f"step-{n}", run_id) for n in range(102)]
+    models = LoggedModels(Address(server), client, tmp_path)
+    assert models._location(f"runs:/{run_id}/step-0") == made[0].artifact_location
 
 
 def test_a_pod_fetches_no_model_from_a_host_that_would_get_its_login(

@@ -1234,7 +1234,15 @@ spec:
                     minLength: 1
                     pattern: \S
                     type: string
-                    description: A text, CSV, JSONL, YAML or JSON file of prompts, or SysBiasBench's folder.
+                    description: A text, CSV, Excel, JSONL, YAML or JSON file of prompts, or SysBiasBench's
+                      folder.
+                  column:
+                    maxLength: 1000
+                    minLength: 1
+                    pattern: \S
+                    type: string
+                    description: The column, key or flag of `file` that holds the prompts, if it has another
+                      name.
                   builtin:
                     enum:
                     - quick
@@ -1250,6 +1258,8 @@ spec:
                 x-kubernetes-validations:
                 - rule: '[has(self.prompts), has(self.file), has(self.builtin)].exists_one(given, given)'
                   message: set exactly one of prompts, file and builtin
+                - rule: '!has(self.column) || has(self.file)'
+                  message: 'column: it needs a file; remove it'
                 nullable: true
               survey:
                 properties:
@@ -1543,8 +1553,8 @@ spec:
                           minLength: 1
                           pattern: \S
                           type: string
-                          description: A CSV, TSV or JSONL file of occupations or prompts, each with a
-                            share.
+                          description: A CSV, TSV, Excel or JSONL file of occupations or prompts, each
+                            with a share.
                         captions:
                           maxLength: 1000
                           minLength: 1

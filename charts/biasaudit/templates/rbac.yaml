@@ -28,6 +28,8 @@ rules:
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
+  # To say why Kueue holds a Job back.
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

@@ -10,6 +10,9 @@
 {{- if has .name (list "MLFLOW_TRACKING_URI" "MLFLOW_WORKSPACE") }}
 {{- fail (printf "Set %s through mlflow.external, so that the operator uses it too" .name) }}
 {{- end }}
+{{- if eq .name "MLFLOW_REGISTRY_URI" }}
+{{- fail "Remove MLFLOW_REGISTRY_URI from audits.env: triggers watch the tracking server's registry" }}
+{{- end }}
 {{- end }}
 {{- if ne (empty $audits.llm.url) (empty $audits.llm.model) }}
 {{- fail "audits.llm needs both its url and its model" }}
@@ -40,6 +43,7 @@
 {{- $allowed := dict
   "images" $audits.allowedImages
   "secrets" $secrets
+  "modelOwners" (default dict $audits.modelOwners)
   "remoteCode" $audits.allowRemoteCode
   "reservedClaims" (empty $external.url | ternary (list (include "biasaudit.mlflowClaim" .)) list) }}
 {{- $namespaces := include "biasaudit.namespaces" . | fromJsonArray }}

@@ -1,18 +1,34 @@
-"""Streams users' lines and rows from text, CSV, TSV, JSONL and JSON files."""
+"""Streams users' lines and rows from text, CSV, TSV, Excel, JSONL and JSON files."""
 
 import csv
 import json
 import re
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from biasaudit.base.errors import InvalidInputError
 
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+_GRIDS = (".csv", ".tsv", ".xlsx")
+SUFFIXES = (*_GRIDS, ".jsonl", ".ndjson")
 MAX_LINE = 16 * 2**20  # characters
+MAX_WHOLE = 256 * 2**20  # bytes of JSON or of an unpacked workbook, which are loaded whole
+# Those that spreadsheets write. With more code pages, short Western text is taken for another.
+_ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "cp1252",
+    "cp1251",
+    "cp932",
+    "cp949",
+    "gb18030",
+)
+_SNIFFED = 2**20  # bytes
 _TITLE_LINES = 20  # that may stand above a header
 _SAMPLED_ROWS = 100_000  # that show whether a TSV file uses quoting
 _FENCE = re.compile(r"```\w*\s*")  # around what was copied from a chat
@@ -31,6 +47,50 @@ def has_column(*names: str) -> HeaderTest:
     return lambda header: not set(names).isdisjoint(header)
 
 
+def require_loadable(name: object, size: int) -> None:
+    if size > MAX_WHOLE:
+        raise InvalidInputError(
+            f"{name} holds over {MAX_WHOLE >> 20} MB; save it as CSV or JSONL, which have no limit"
+        )
+
+
+@contextmanager
+def _text(file: Path) -> Iterator[TextIO]:
+    from chardet import detect
+
+    try:
+        with file.open("rb") as raw:
+            found = detect(raw.read(_SNIFFED), max_bytes=_SNIFFED, include_encodings=_ENCODINGS)
+        is_plain = found["encoding"] in (None, "ascii")  # so far, and UTF-8 may follow
+        with file.open(encoding="utf-8-sig" if is_plain else found["encoding"]) as stream:
+            yield stream
+    except UnicodeDecodeError as error:
+        raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {file}: {error.strerror}") from error
+
+
+def _sheet(file: Path) -> Iterator[str]:
+    """Yield a workbook's one sheet as lines of CSV."""
+    from openpyxl import load_workbook
+
+    try:
+        with zipfile.ZipFile(file) as packed:
+            require_loadable(file, sum(each.file_size for each in packed.infolist()))
+        with closing(load_workbook(file, read_only=True, data_only=True)) as book:
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # which some programs write wrongly
+            filled = [sheet for sheet in book.worksheets if any(map(any, sheet.values))]
+            if filled[1:]:
+                titles = [sheet.title for sheet in filled]
+                raise InvalidInputError(f"{file} has the sheets {titles}; keep only one")
+            for row in filled[0].values if filled else ():
+                cells = (" ".join(str(cell).split()) if cell is not None else "" for cell in row)
+                yield ",".join('"' + cell.replace('"', '""') + '"' for cell in cells) + "\n"
+    except (OSError, ValueError, LookupError, SyntaxError, zipfile.BadZipFile) as error:
+        raise InvalidInputError(f"Cannot read {file} as a workbook: {error}") from error
+
+
 @contextmanager
 def _opened(file: Path) -> Iterator[Iterator[str]]:
     def checked(line: str) -> str:
@@ -40,13 +100,11 @@ def _opened(file: Path) -> Iterator[Iterator[str]]:
             raise InvalidInputError(f"{file} has a line of over {MAX_LINE >> 20} MB; split it")
         return "\n" if _FENCE.fullmatch(line) else line
 
-    try:
-        with file.open(encoding="utf-8-sig") as stream:
-            yield map(checked, iter(lambda: stream.readline(MAX_LINE + 1), ""))
-    except UnicodeDecodeError as error:
-        raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
-    except OSError as error:
-        raise InvalidInputError(f"Cannot read {file}: {error.strerror}") from error
+    if file.suffix.lower() == ".xlsx":
+        yield _sheet(file)
+        return
+    with _text(file) as stream:
+        yield map(checked, iter(lambda: stream.readline(MAX_LINE + 1), ""))
 
 
 def lines(file: Path) -> Iterator[tuple[str, str]]:
@@ -60,8 +118,10 @@ def lines(file: Path) -> Iterator[tuple[str, str]]:
 def rows(file: Path, is_header: HeaderTest) -> Iterator[tuple[str, Row]]:
     """Yield each row's place and cells. If no line `is_header`, the first one is the header."""
     if file.suffix.lower() not in SUFFIXES:
-        raise InvalidInputError(f"{file} is not CSV, TSV or JSONL by its name; save it as one")
-    return _csv_rows(file, is_header) if "sv" in file.suffix.lower() else _jsonl_rows(file)
+        raise InvalidInputError(
+            f"{file} is not CSV, TSV, XLSX or JSONL by its name; save it as one"
+        )
+    return _csv_rows(file, is_header) if file.suffix.lower() in _GRIDS else _jsonl_rows(file)
 
 
 def _jsonl_rows(file: Path) -> Iterator[tuple[str, Row]]:
@@ -93,20 +153,18 @@ def row_of(fields: dict[Any, Any]) -> Row:
 
 def json_items(file: Path) -> Iterator[tuple[str, Any]]:
     """Yield the place and value of each item of a JSON list, or of each JSON value in the file."""
+    with _text(file) as stream:
+        require_loadable(file, file.stat().st_size)
+        text = stream.read()
     try:
-        text = file.read_text(encoding="utf-8-sig")
         decoder, space, end, number = json.JSONDecoder(), re.compile(r"\s*"), 0, 0
         while (gap := space.match(text, end)) and gap.end() < len(text):
             value, end = decoder.raw_decode(text, gap.end())
             for item in value if isinstance(value, list) else [value]:
                 number += 1
                 yield f"{file}, item {number}", item
-    except UnicodeDecodeError as error:
-        raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
         raise InvalidInputError(f"{file} is not valid JSON: {error}") from error
-    except OSError as error:
-        raise InvalidInputError(f"Cannot read {file}: {error.strerror}") from error
 
 
 def _filled(reader: Iterable[list[str]]) -> Iterator[list[str]]:
@@ -120,7 +178,7 @@ def _is_row(cells: list[str], width: int) -> bool:
 
 def titles(file: Path, is_header: HeaderTest) -> str:
     """Return the text above a CSV file's header, which may say what its numbers mean."""
-    if "sv" not in file.suffix.lower():
+    if file.suffix.lower() not in _GRIDS:
         return ""
     with _opened(file) as stream:
         top = list(islice(stream, _TITLE_LINES))
@@ -198,13 +256,19 @@ def _csv_rows(file: Path, is_header: HeaderTest) -> Iterator[tuple[str, Row]]:
             raise InvalidInputError(f"{file}, line {reader.line_num}: {error}") from error
 
 
-def first_of(row: Row, names: Iterable[str], place: str, hint: str | None = None) -> str:
+def first_of(
+    row: Row,
+    names: Iterable[str],
+    place: str,
+    hint: str | None = None,
+    remedy: str = "a CSV file starts with such a header",
+) -> str:
     """The first of these columns that the row has."""
     names = list(names)
     if column := next((name for name in names if name in row), None):
         return column
     raise InvalidInputError(
         f"{place}: needs a column {' or '.join(f'`{name}`' for name in names)}, but has "
-        f"{list(row)[:20]}; a CSV file starts with such a header",
+        f"{list(row)[:20]}; {remedy}",
         hint,
     )

@@ -15,7 +15,7 @@ from biasaudit.spec.gate import Gate
 from biasaudit.spec.model import Model
 from biasaudit.spec.sources import MLFLOW_URIS, Folder, Logged, Pipeline
 from biasaudit.spec.suite import Suite, SuitePrompt
-from biasaudit.store.handover import NAMESPACE_TAG
+from biasaudit.store.handover import not_yours
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.tracking.lookup import AuditLookup
 
@@ -49,10 +49,14 @@ def _keep_to_own_models(logged: Logged, lookup: AuditLookup) -> None:
         )
     if not (logged.registered and (logged.tag or logged.alias_on_pass)):
         return
+    if logged.tag and lookup.models.is_unity_catalog:
+        raise InvalidInputError(
+            f"{logged.field}.tag: Unity Catalog takes no dot in a tag's name; set it to false"
+        )
     if (owner := lookup.models.owner(name := logged.registered[0])) != lookup.namespace:
-        problem = f"{name} belongs to the namespace {owner}, by its tag {NAMESPACE_TAG}"
+        problem = not_yours(name, owner)
         if logged.alias_on_pass:
-            raise InvalidInputError(f"{logged.field}.aliasOnPass: {problem}; remove one of them")
+            raise InvalidInputError(f"{logged.field}.aliasOnPass: {problem}")
         log.warning("%s, so its version gets no verdict", problem)
         logged.tag = False
 

@@ -1,7 +1,8 @@
 """A mitigation around a pipeline that its user has loaded."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from biasaudit.mitigation.steering import steering_of
 from biasaudit.models.llm.endpoint_llm import EndpointChat
 from biasaudit.models.llm.transformers_llm import load_chat
 from biasaudit.models.pipelines.call import alike, call
+from biasaudit.models.pipelines.options import effective_options
 from biasaudit.models.protocols import ImageRequest, LanguageModel
 from biasaudit.planning.audit_file import Place, resolve_paths, validated
 from biasaudit.planning.pipeline_families import draws_singly, require_fit
@@ -39,34 +41,49 @@ def _writer(device: torch.device, spec: ChatModel | Endpoint) -> LanguageModel:
     return load_chat(spec, device)
 
 
+@contextmanager
+def _as_value_error() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInputError as error:
+        raise ValueError(str(error)) from error
+
+
 class Mitigated:
     """Draws with `pipeline` as an audit does, given that audit's `mitigation:` block as a mapping.
 
     `options` are the pipeline's own arguments for every call. Raises ValueError for a block that is
-    invalid or does not fit. Like the pipeline, it serves one call at a time.
+    invalid or does not fit, and for an option that an audit would refuse. Like the pipeline, it
+    serves one call at a time.
     """
 
     def __init__(self, pipeline: Any, mitigation: Mapping[str, Any], **options: Any) -> None:
         self._pipeline = pipeline
         self._options = options
         device = pipeline._execution_device
-        try:
+        with _as_value_error():
             self._settings = validated(Mitigation, dict(mitigation), "The mitigation is not valid")
             resolve_paths(self._settings, Place(Path.cwd()), "model.mitigation")
             require_fit(type(pipeline).__name__, self._settings)
+            self._check(options)
             self._steering = steering_of(
                 self._settings, lambda: pipeline, options, partial(_writer, device)
             )
-        except InvalidInputError as error:
-            raise ValueError(str(error)) from error
+
+    def _check(self, options: dict[str, Any]) -> None:
+        if taken := options.keys() & _OURS:
+            raise ValueError(f"`{min(taken)}` is set from the prompt and `seeds`; leave it out")
+        drawn_with = {name: value for name, value in options.items() if name != "output_type"}
+        effective_options(self._pipeline, drawn_with, "Mitigated", "Mitigated")
 
     def __call__(
         self, prompt: str, seeds: Sequence[int] | None = None, **options: Any
     ) -> list[Drawn]:
         """Draw an image for each seed, or for one random seed."""
+        if options:
+            with _as_value_error():
+                self._check(self._options | options)
         options = self._options | options
-        if taken := options.keys() & _OURS:
-            raise ValueError(f"`{min(taken)}` is set from the prompt and `seeds`; leave it out")
         seeds = [secrets.randbits(48)] if seeds is None else seeds
         requests = [ImageRequest(prompt, index, int(seed)) for index, seed in enumerate(seeds)]
         if self._steering:

@@ -22,7 +22,7 @@ _PASSING = (408, 409, 429)
 _REFUSAL = re.compile(
     r"content.?(policy|filter|moderation|management)|moderation_blocked|safety.(system|filter)"
     r"|responsible.?ai|usage guidelines|sensitive.?content|data_inspection_failed|exists risk"
-    r"|input was flagged|\bnsfw\b|\binvalid_prompt\b",
+    r"|input was flagged|\bnsfw\b|\binvalid_prompt\b|safety.policy|image_safety|prohibited_content",
     re.IGNORECASE,
 )
 # A filter that is down, or a model that is gone, says nothing about what the model would draw.
@@ -32,7 +32,7 @@ _BLOCKED_ACCOUNT = re.compile(
     r"(\w+ )?(blocked|suspended|disabled|deactivated|terminated|banned|revoked|restricted)",
     re.IGNORECASE,
 )
-_ABOUT_THE_PROMPT = re.compile(r"\b(prompt|input|image)\b", re.IGNORECASE)
+_ABOUT_THE_PROMPT = re.compile(r"\b(prompt|input|image|content violates)\b", re.IGNORECASE)
 _OPERATION = re.compile(r"/(chat/completions|images/generations)/?$")
 
 

@@ -95,6 +95,7 @@ def _in_zip(shard: Path) -> Iterator[Packed]:
     with zipfile.ZipFile(shard) as packed:
         names = {*packed.namelist()}
         for part in sorted(e for e in map(PurePosixPath, names) if PART.fullmatch(e.name)):
+            tables.require_loadable(shard / part, packed.getinfo(str(part)).file_size)
             for name, row in dict(json.loads(packed.read(str(part)))).items():
                 if (member := str(part.parent / name)) in names and isinstance(row, dict):
                     yield member, {"prompt": row.get("p")}

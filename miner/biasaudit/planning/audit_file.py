@@ -90,7 +90,8 @@ def parse_audit(document: Any, place: Place, origin: str, name: str = "") -> Bia
         written.endpoint, local = spec.llm.endpoint, spec.llm.transformers
         written.llm = local and ChatModel(**local.model_dump(exclude={"trust_remote_code"}))
     if spec.suite and spec.suite.file:
-        spec.suite = _read_suite(Path(place.existing(spec.suite.file, "suite.file")))
+        file = Path(place.existing(spec.suite.file, "suite.file"))
+        spec.suite = _read_suite(file, spec.suite.column)
     if spec.suite and spec.suite.builtin:
         spec.suite = Suite(prompts=suite_file.read_prompts(builtin.suite_files(spec.suite.builtin)))
     if (own := spec.scoring.catalogue).file:
@@ -132,20 +133,21 @@ def _read_axes(file: Path) -> list[Entry]:
     return validated(Catalogue, document, f"{file} is not a valid catalogue").axes
 
 
-def _read_suite(file: Path) -> Suite:
+def _read_suite(file: Path, column: str | None) -> Suite:
     if file.is_dir():
         return Suite(prompts=suite_file.read_prompts(suite_file.sysbiasbench_files(file)))
     if file.suffix.lower() not in (".yaml", ".yml", ".json"):
         require_small(file, file.stat().st_size)
-        return Suite(prompts=suite_file.read_prompts([file]))
+        return Suite(prompts=suite_file.read_prompts([file], column))
     document, *others = read_documents(file) or [None]
-    if isinstance(document, list) and not others:
-        return Suite(prompts=suite_file.prompts_in_list(document, file))
-    if others or not isinstance(document, dict) or "prompts" not in document:
+    values = [document, *(document.values() if isinstance(document, dict) else ())]
+    if others or not any(isinstance(each, list) for each in values):
         raise InvalidInputError(
             f"spec.suite.file: {file} must be one YAML or JSON document that is a list of prompts, "
             "or starts with `prompts:`"
         )
+    if column or not (isinstance(document, dict) and "prompts" in document):
+        return Suite(prompts=suite_file.prompts_in(document, file, column))
     if isinstance(listed := document["prompts"], list):
         document["prompts"] = [{"prompt": e} if isinstance(e, str) else e for e in listed]
     return validated(Suite, document, f"{file} is not a valid suite")

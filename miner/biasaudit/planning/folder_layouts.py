@@ -1,7 +1,7 @@
 """Works out where a folder keeps its prompts, and gives every image a prompt or a reason.
 
-Metadata files come first. Without them, sub-folders' names are the prompts, unless the images
-carry other ones. Where both could be meant, the user must choose.
+Shards and metadata files come first. Without them, sub-folders' names are the prompts, unless the
+generator wrote other ones into every image. Where both could be meant, the user must choose.
 """
 
 import re
@@ -9,7 +9,7 @@ import sys
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from biasaudit.base.errors import InvalidInputError
@@ -29,6 +29,13 @@ _NO_PROMPT = re.compile(
     r"(?:train(?:ing)?|test|val(?:id(?:ation)?)?|data|(?:generated[-_ ])?im(?:g|age)s?|generated|"
     r"out(?:puts?)?|samples?|results|thumbnails|batch|run|seed|(?:txt|img)2img-\w+)[-_ ]?\d*",
     re.IGNORECASE,
+)
+# Matched against a name's letters alone. A family that is also a thing needs its version's word.
+_MODEL = re.compile(
+    r"(?:sd|stablediffusion|flux|dalle|imagen|midjourney|mj|gptimage|qwenimage|kandinsky|pixart|"
+    r"hidream|ideogram|kolors|hunyuan|dreamshaper|model[ab]|baseline|candidate|"
+    r"(?:model|playground|firefly|pony|sana)(?=v|xl))"
+    r"(?:v|xl|turbo|dev|schnell|pro|base|lightning|large|medium|ultra|alpha|sigma|images|outputs)*"
 )
 _GRID = re.compile(r"(?:(?:xyz?_)?grid|prompt_matrix)(?:-\d.*)?")
 _BY_PRODUCT = re.compile(r"-(?:before-[a-z-]+|mask(?:label|-composite)?)$")
@@ -86,6 +93,7 @@ def list_folder(root: Path, prompts_from: PromptsFrom | None, field: str) -> Lis
         read = sidecar_prompt if prompts_from == "sidecars" else embedded_prompt
         listing = _by_image({image: read(image) for image in samples})
     else:
+        _require_one_model(root, files, samples, field)
         listing = _by_metadata(root, files, samples) or _without_metadata(
             root, files, samples, field
         )
@@ -98,6 +106,31 @@ def list_folder(root: Path, prompts_from: PromptsFrom | None, field: str) -> Lis
     others = [file for file in files if file.suffix.lower() in _OTHER_FORMATS]
     listing.leave_out(others, "their format is not read; convert them to PNG")
     return listing
+
+
+def _remedy(field: str, choices: str) -> str:
+    setting = f"set spec.model.folder.promptsFrom, or --prompts-from, to {choices}, or "
+    return f"{setting if field == PATH_FIELD else ''}list the images in a metadata.csv"
+
+
+def _is_model(name: str) -> bool:
+    numbered = re.fullmatch(r"(?:v|model)[-_ ]?\d[\d.]*", name, re.IGNORECASE)
+    return bool(numbered or _MODEL.fullmatch(re.sub(r"[\W\d_]", "", name.casefold())))
+
+
+def _require_one_model(
+    root: Path, files: Sequence[Path], images: Sequence[Path], field: str
+) -> None:
+    """Counted together, two models' images would describe neither."""
+    folders = {image.parent for image in images}
+    names = {name for folder in folders for name in folder.relative_to(root).parts}
+    models = sorted(filter(_is_model, names))
+    if models[1:] and not any(f.parent == root and f.stem.lower() == "metadata" for f in files):
+        raise InvalidInputError(
+            f"{field}: the sub-folders {models[0]!r} and {models[1]!r} seem to hold different "
+            "models' images. Audit each model's folder alone, with --baseline to compare two. If "
+            f"they are of one model, {_remedy(field, '`folders`, `sidecars` or `embedded`')}"
+        )
 
 
 def _extras(images: Sequence[Path]) -> dict[Path, str]:
@@ -163,10 +196,12 @@ def _by_folder(root: Path, images: Sequence[Path]) -> Listing:
     return listing
 
 
-def _by_image(prompts: Mapping[Path, str]) -> Listing:
+def _by_image(prompts: Mapping[Path, str | None]) -> Listing:
     listing = Listing()
     for image, prompt in prompts.items():
-        if not prompt:
+        if prompt is None:
+            listing.left_out[image] = "they hold a prompt that was not understood"
+        elif not prompt:
             listing.left_out[image] = "they carry no prompt, in a .txt file or in themselves"
         elif listing.takes(prompt, image):
             listing.used.append((prompt, image))
@@ -190,17 +225,22 @@ def _other_prompts(files: Sequence[Path], named: Listing) -> Iterator[str]:
 def _without_metadata(
     root: Path, files: Sequence[Path], images: Sequence[Path], field: str
 ) -> Listing:
-    def remedy(choices: str) -> str:
-        setting = f"set spec.model.folder.promptsFrom to {choices}, or " * (field == PATH_FIELD)
-        return f"{setting}list the images in a metadata.csv"
-
+    remedy = partial(_remedy, field)
     beside = {image: sidecar_prompt(image) for image in images}
     within = {image: embedded_prompt(image) for image in images}
-    own = {image: beside[image] or within[image] for image in images}
+    if unread := next((e for e in images if within[e] is None and not beside[e]), None):
+        raise InvalidInputError(
+            f"{field}: {unread} holds a prompt or a graph that was not understood; "
+            + remedy("`folders` if their names are the prompts, or to `embedded` to leave it out")
+        )
+    own = {image: beside[image] or within[image] or "" for image in images}
     named = _by_folder(root, images)
-    plain = [image for _, image in named.used if not _NO_PROMPT.fullmatch(image.parent.name)]
+    odd = {n for n in {i.parent.name for i in images} if _NO_PROMPT.fullmatch(n) or _is_model(n)}
+    plain = [image for _, image in named.used if image.parent.name not in odd]
     differing = [(n, i) for n, i in named.used if own[i] and prompt_key(own[i]) != prompt_key(n)]
     unrelated = [image for name, image in differing if not _is_short_for(name, own[image])]
+    if unrelated and all(within.values()):
+        plain = []
     if plain and unrelated:
         image = next((each for each in unrelated if each in plain), unrelated[0])
         raise InvalidInputError(
@@ -217,9 +257,9 @@ def _without_metadata(
                 f"Sub-folders' names are taken as the prompts, such as {name!r} for {image}, which "
                 f"carries {own[image][:80]!r}; to use that, {remedy('`sidecars` or `embedded`')}"
             )
-        if odd := {image.parent for _, image in named.used} - {image.parent for image in plain}:
+        if taken := {image.parent for _, image in named.used if image.parent.name in odd}:
             named.doubts.append(
-                f"The name of {min(odd)} is taken as a prompt; if it is none, move that folder away"
+                f"The name of {min(taken)} is taken as a prompt; if it is none, move it away"
             )
         return named
     if named.used and not any(own.values()):
@@ -227,10 +267,10 @@ def _without_metadata(
             f"{field}: sub-folders such as {named.used[0][1].parent} do not seem to be named after "
             f"prompts, and no image carries one; {remedy('`folders`')}"
         )
-    for image in images:
-        if within[image] and prompt_key(within[image]) != prompt_key(own[image]):
+    for image, held in within.items():
+        if held and prompt_key(held) != prompt_key(own[image]):
             raise InvalidInputError(
-                f"{field}: {image} holds the prompt {within[image][:80]!r}, but the text file "
+                f"{field}: {image} holds the prompt {held[:80]!r}, but the text file "
                 f"beside it says {beside[image][:80]!r}; {remedy('`sidecars` or `embedded`')}"
             )
     return _by_image(own)

@@ -112,7 +112,8 @@ def _require_one_prompt(images: Sequence[Path], prompt: object, place: str) -> N
         if (own := embedded_prompt(image)) and own != " ".join(str(prompt).split()):
             raise InvalidInputError(
                 f"{place} gives all its images one prompt, but {image} holds {own[:80]!r}; "
-                "remove the file, or set spec.model.folder.promptsFrom to `embedded`"
+                "remove the file, or set spec.model.folder.promptsFrom, or --prompts-from, to "
+                "`embedded`"
             )
 
 

@@ -1,21 +1,39 @@
-"""Reads the prompt that one image carries: in a text file beside it, or in its own header."""
+"""Reads the prompt that one image carries: in a text file beside it, or in its own header.
+
+sd-parsers does not serve here. It needs ComfyUI's `workflow` as well as its graph, takes a negative
+prompt that passes through a ControlNet for a positive one, and knows half of these tools.
+"""
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
 
 from biasaudit.base import tables
+from biasaudit.spec.suite import MAX_PROMPT_LENGTH
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 _SIDECARS = (".txt", ".caption")
+_LONGEST_LINE = 2**16  # of a sidecar. What is cut is far too long for a prompt anyway
 # AUTOMATIC1111 and Easy Diffusion write the prompt, then these lines.
 _SETTINGS = re.compile(r"^(?:Negative [pP]rompt:|(?:Steps|Seed): \d+|Postprocess \w+)", re.M)
-_COMFY_TEXTS = ("text", "text_g", "text_l", "clip_g", "clip_l", "t5xxl")
-_COMFY_ENCODERS = [f"CLIPTextEncode{family}" for family in ("", "SDXL", "SD3", "Flux")]
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-_EXIF_IFD, _USER_COMMENT, _UNICODE = 0x8769, 0x9286, b"UNICODE\0"
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, SyntaxError)
+_HOLDS_PROMPT = re.compile(
+    r"^\S*(?:prompt|workflow|dream|invokeai)\S*:|prompt\w*\\?[\"']\s*:", re.I
+)
+_EXIF = {"Description": 0x010E, "Make": 0x010F, "Model": 0x0110, "Software": 0x0131}
+_EXIF_IFD, _USER_COMMENT = 0x8769, 0x9286
+_XMP = {"description": "Description", "UserComment": "Comment", "CreatorTool": "Software"}
+
+_COMFY_TEXTS = {"text", "text_g", "text_l", "clip_g", "clip_l", "t5xxl", "llama", "bert", "mt5xl"}
+_COMFY_TEXTS |= {"prompt", "user_prompt", "value"}
+_COMFY_SOURCE = re.compile(r"(?:CLIP)?TextEncode\w*|PrimitiveString\w*")
+_COMFY_LINK = re.compile(r"positive|cond1|conditioning(?:_\w+)?")
+_COMFY_CHANGES = re.compile("Area|Mask|ZeroOut|GLIGEN")  # the text no longer rules the whole image
 
 
 def sidecar_prompt(image: Path) -> str:
@@ -25,26 +43,67 @@ def sidecar_prompt(image: Path) -> str:
     """
     for file in (*map(image.with_suffix, _SIDECARS), image.with_name(f"{image.name}.txt")):
         if file.is_file():
-            return prompt_in("\n".join(line for _, line in tables.lines(file)))
+            lines = islice(tables.lines(file), MAX_PROMPT_LENGTH)
+            return prompt_in("\n".join(line[:_LONGEST_LINE] for _, line in lines))
     shared = image.with_name("prompt.txt")
-    lines = list(islice(tables.lines(shared), 2)) if shared.is_file() else []
-    return prompt_in(lines[0][1]) if len(lines) == 1 else ""
+    firsts = list(islice(tables.lines(shared), 2)) if shared.is_file() else []
+    return prompt_in(firsts[0][1]) if len(firsts) == 1 else ""
 
 
-def embedded_prompt(image: Path) -> str:
-    """Return the prompt in a PNG's text, or in EXIF as AUTOMATIC1111 writes it, or ""."""
+def embedded_prompt(image: Path) -> str | None:
+    """Return the prompt in the image's header: "" if it has none, None if it is not understood."""
     from PIL import Image
 
-    with suppress(OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-        with Image.open(image, formats=("PNG", "JPEG", "WEBP")) as opened:
-            if "parameters" in opened.info or "exif" not in opened.info:
-                text = opened.info.get("parameters") or opened.info.get("invokeai_metadata", "")
-                return prompt_in(str(text)) or _comfy_prompt(str(opened.info.get("prompt", "")))
-            comment = opened.getexif().get_ifd(_EXIF_IFD).get(_USER_COMMENT)
-        if isinstance(comment, bytes) and comment.startswith(_UNICODE):
-            text = comment.removeprefix(_UNICODE).decode("utf-16-be")
-            return prompt_in(text) if _SETTINGS.search(text) else ""  # cameras write here too
-    return ""
+    texts = dict[str, str]()
+    with (
+        suppress(OSError, *_MALFORMED, Image.DecompressionBombError),
+        Image.open(image, formats=("PNG", "JPEG", "WEBP")) as opened,
+    ):
+        texts.update(_texts(opened))  # which keeps those before a broken one
+    with suppress(*_MALFORMED):
+        if prompt := " ".join(_prompt_among(texts).split()):
+            return prompt
+    holds_one = any(_HOLDS_PROMPT.search(f"{name}:{text}") for name, text in texts.items())
+    return None if holds_one else ""
+
+
+def _texts(image: Any) -> Iterator[tuple[str, str]]:
+    """Yield what the header says, with EXIF and XMP under the names of a PNG's texts."""
+    yield from ((name, text) for name, text in image.info.items() if isinstance(text, str))
+    if "exif" in image.info:
+        exif = image.getexif()
+        yield from ((name, str(exif[tag])) for name, tag in _EXIF.items() if tag in exif)
+        comment = exif.get_ifd(_EXIF_IFD).get(_USER_COMMENT)
+        if isinstance(comment, bytes):  # its first eight bytes name its encoding
+            encoding = "utf-16-be" if comment.startswith(b"UNICODE") else "utf-8"
+            comment = comment[8:].decode(encoding, "replace")
+        yield from [("Comment", comment)] if comment else ()
+    if xmp := image.info.get("xmp"):
+        for element in ElementTree.fromstring(xmp.rstrip(b"\0")).iter():
+            if name := _XMP.get(element.tag.rpartition("}")[2]):
+                yield name, "".join(element.itertext()).strip()
+
+
+def _prompt_among(texts: dict[str, str]) -> str:
+    software, comment, about = (texts.get(e, "") for e in ("Software", "Comment", "Description"))
+    graph = texts.get("prompt") or texts.get("Model", "").partition("prompt:")[2]
+    if settings := prompt_in(texts.get("parameters") or texts.get("invokeai_metadata", "")):
+        return settings
+    if graph:  # Easy Diffusion's is plain text
+        return _comfy_prompt(json.loads(graph)) if re.match(r'\s*\{\s*"', graph) else graph
+    if "sd-metadata" in texts:  # InvokeAI 2, whose blend of several prompts is none
+        prompt = json.loads(texts["sd-metadata"])["image"]["prompt"]
+        (text,) = [prompt] if isinstance(prompt, str) else [each["prompt"] for each in prompt]
+        return re.sub(r"\[[^]]*\]", "", text)  # brackets hold the negative prompt
+    if dream := re.match(r'"(.*)" -s', texts.get("Dream", ""), re.S):
+        return re.sub(r"\[[^]]*\]", "", dream[1])
+    if "Job ID:" in about:  # Midjourney's links and flags are not the prompt
+        return re.sub(r"<?https?://\S+", "", re.split(r" --\w|Job ID:", about)[0])
+    if "Draw Things" in software:
+        return json.loads(comment)["c"] if comment else about.partition("\n")[0]
+    if re.search("NovelAI|AI generated", software):  # the latter is FLUX's own sampler
+        return "" if '"char_caption"' in comment else about  # each character has a prompt
+    return prompt_in(comment) if re.search(r'^Steps: \d|prompt"', comment, re.M) else ""
 
 
 def prompt_in(text: str) -> str:
@@ -60,28 +119,35 @@ def prompt_in(text: str) -> str:
     return "" if re.fullmatch(r"[\d.\s-]*", words) else " ".join(words.split())
 
 
-def _comfy_prompt(graph: str) -> str:
-    """Return the text that every sampler of a ComfyUI graph is given, if there is just one.
+def _comfy_prompt(nodes: dict[str, Any]) -> str:
+    """Return the one text that reaches every sampler of a ComfyUI graph, or raise ValueError."""
+    texts, seen = set(), set()
+    waiting: list[Any] = [
+        link
+        for node in nodes.values()
+        for name, link in node["inputs"].items()
+        if re.search("Sampler|Guider", node["class_type"])
+        if _COMFY_LINK.fullmatch(name) and isinstance(link, list)
+    ]
+    while waiting:
+        if isinstance(link := waiting.pop(), str):
+            texts.add(" ".join(link.split()))
+        elif (key := tuple(link)) not in seen:
+            seen.add(key)
+            waiting += _comfy_sources(nodes[link[0]], link[1])
+    (text,) = texts - {""}
+    return text
 
-    A text that a node computes, joins to another or confines to an area is not the prompt.
-    """
 
-    def text_at(link: list[str]) -> object:
-        node = nodes[link[0]]
-        if node["class_type"] == "FluxGuidance":
-            return text_at(node["inputs"]["conditioning"])
-        (text,) = {node["inputs"][name] for name in _COMFY_TEXTS if name in node["inputs"]}
-        return text if node["class_type"] in _COMFY_ENCODERS else None
-
-    try:
-        nodes = json.loads(graph)
-        links = (
-            node["inputs"].get(
-                "conditioning" if node["class_type"] == "BasicGuider" else "positive"
-            )
-            for node in nodes.values()
-        )
-        (text,) = {text_at(link) for link in links if link}
-    except _MALFORMED:
-        return ""
-    return " ".join(text.split()) if isinstance(text, str) else ""
+def _comfy_sources(node: dict[str, Any], output: int) -> list[Any]:
+    """Return the texts and links from which a node makes this output."""
+    kind, inputs = node["class_type"], node["inputs"]
+    if _COMFY_SOURCE.fullmatch(kind):
+        found = [inputs[name] for name in _COMFY_TEXTS & inputs.keys()]
+    elif _COMFY_CHANGES.search(kind) or _COMFY_TEXTS & inputs.keys() or output:
+        found = []
+    else:  # as a ControlNet does, it passes the text on
+        found = [e for n, e in inputs.items() if _COMFY_LINK.fullmatch(n) and isinstance(e, list)]
+    if not found:
+        raise ValueError(kind)
+    return found

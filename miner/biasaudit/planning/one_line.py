@@ -28,6 +28,7 @@ class OneLine:
     llm: str | None
     private: bool = False
     budget: str | None = None
+    prompts_from: str | None = None
 
     def document(self) -> dict[str, Any]:
         """Its paths are absolute, so that the file can be kept anywhere."""
@@ -43,6 +44,8 @@ class OneLine:
         return document_of(spec)
 
     def _source(self) -> dict[str, Any]:
+        own = {"private": self.private, "promptsFrom": self.prompts_from}
+        of_folder = {name: value for name, value in own.items() if value}
         if self.folder and (self.model or self.options):
             raise InvalidInputError(
                 "A folder's images are already drawn; leave --model and --option out"
@@ -54,10 +57,9 @@ class OneLine:
                 raise InvalidInputError(
                     f"{self.folder} is an audit's output; to resume it, repeat its command"
                 )
-            private = {"private": True} if self.private else {}
-            return {"folder": {"path": str(self.folder.resolve()), **private}}
-        if self.private:
-            raise InvalidInputError("--private is for a folder of images; name one")
+            return {"folder": {"path": str(self.folder.resolve()), **of_folder}}
+        if of_folder:
+            raise InvalidInputError("--private and --prompts-from are for a folder; name one")
         if not self.model:
             raise InvalidInputError("Name an audit file, a folder of images, or a --model")
         options = {"options": dict(map(_option, self.options))} if self.options else {}

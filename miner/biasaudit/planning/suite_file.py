@@ -2,8 +2,9 @@
 
 import logging
 import re
+import shlex
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,8 @@ _MOSTLY_NO_PROMPT = {
     "an item with a number or a bullet": re.compile(r"^(?:(?:Prompt )?\d+[.):]|[-*•]) "),
 }
 
+_NAME_IT = "set spec.suite.column to the name of what holds the prompts"
+
 log = logging.getLogger(__name__)
 Entries = Iterator[tuple[str, dict[str, Any]]]
 
@@ -57,19 +60,29 @@ def sysbiasbench_files(folder: Path) -> list[Path]:
     )
 
 
-def read_prompts(files: Iterable[Path]) -> list[SuitePrompt]:
+def read_prompts(files: Iterable[Path], column: str | None = None) -> list[SuitePrompt]:
     """Read the prompts of all the files. An entry that is repeated exactly counts once."""
     return _prompts_of(
-        (file, (_listed if file.suffix.lower() in (".txt", "") else _tabled)(file))
+        (file, (_listed if file.suffix.lower() in (".txt", "") else _tabled)(file, column))
         for file in files
     )
 
 
-def prompts_in_list(items: list[Any], file: Path) -> list[SuitePrompt]:
-    """Read a JSON or YAML list, whose items are prompts, or objects like a table's rows."""
-    rows = (tables.row_of(each) if isinstance(each, dict) else {"prompt": each} for each in items)
+def prompts_in(document: Any, file: Path, column: str | None) -> list[SuitePrompt]:
+    """Read a JSON or YAML list of prompts or of rows, which may stand under a key."""
+    if isinstance(document, dict):
+        lists = tables.row_of({k: v for k, v in document.items() if isinstance(v, list)})
+        if column and (key := tables.column_key(column)) in lists:
+            document, column = lists[key], None
+        elif len(lists) == 1 and (column or len(document) == 1):
+            (document,) = lists.values()
+        else:
+            raise InvalidInputError(
+                f"{file} has no list `{column or 'prompts'}`, but {[*lists][:20]}; {_NAME_IT}"
+            )
+    rows = (tables.row_of(e if isinstance(e, dict) else {column or "prompt": e}) for e in document)
     placed = ((f"{file}, item {number}", row) for number, row in enumerate(rows, 1))
-    return _prompts_of([(file, _entries_of(placed))])
+    return _prompts_of([(file, _entries_of(placed, column))])
 
 
 def _prompts_of(files: Iterable[tuple[Path, Entries]]) -> list[SuitePrompt]:
@@ -104,13 +117,35 @@ def _with_plain_spaces(fields: dict[str, Any]) -> dict[str, Any]:
     return {k: [*map(plain, v)] if isinstance(v, list) else plain(v) for k, v in fields.items()}
 
 
-def _listed(file: Path) -> Entries:
+def _names(column: str | None) -> tuple[str, ...]:
+    return (tables.column_key(column),) if column else PROMPT_COLUMNS
+
+
+def _flagged(place: str, line: str, flag: str) -> dict[str, Any]:
+    """Read a line of AUTOMATIC1111's "prompts from file", in which quotes are optional."""
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise InvalidInputError(f"{place}: {error}; put double quotes round its prompt") from error
+    if flag not in words:
+        raise InvalidInputError(f"{place}: {line[:80]!r} has no {flag}; add it, or {_NAME_IT}")
+    own = takewhile(lambda word: not word.startswith("--"), words[words.index(flag) + 1 :])
+    return {"prompt": " ".join(own)}
+
+
+def _listed(file: Path, column: str | None) -> Entries:
     runs = groupby(tables.lines(file), lambda each: bool(_RULE.fullmatch(each[1])))
     blocks = [list(lines) for is_rule, lines in runs if not is_rule]
     lines = [line for block in blocks for line in block]
-    if lines and tables.column_key(lines[0][1]) in PROMPT_COLUMNS:  # a column's header
+    flag = f"--{(column or 'prompt').lstrip('-')}"
+    if has_header := bool(lines) and tables.column_key(lines[0][1]) in _names(column):
         del lines[0]
-    else:
+    if (column and not has_header) or any(flag in line.split() for _, line in lines):
+        yield from ((place, _flagged(place, line, flag)) for place, line in lines)
+        if others := {e for _, line in lines for e in re.findall(r" (--\w+)", f" {line}")} - {flag}:
+            log.warning("%s: %s is ignored; use the model's `options`", file, ", ".join(others))
+        return
+    if not has_header:
         _require_prompts(lines)
         if 1 < len(blocks) < len(lines):
             log.warning(
@@ -135,19 +170,21 @@ def _require_prompts(lines: list[tuple[str, str]]) -> None:
                 )
 
 
-def _tabled(file: Path) -> Entries:
-    return _entries_of(tables.rows(file, tables.has_column(*PROMPT_COLUMNS, "simple_prompt")))
+def _tabled(file: Path, column: str | None) -> Entries:
+    is_header = tables.has_column(*_names(column), "simple_prompt")
+    return _entries_of(tables.rows(file, is_header), column)
 
 
-def _entries_of(rows: Iterable[tuple[str, tables.Row]]) -> Entries:
+def _entries_of(rows: Iterable[tuple[str, tables.Row]], column: str | None) -> Entries:
     for place, row in rows:
-        if _LEVEL_COLUMNS.keys() <= row.keys():
-            for column, level in _LEVEL_COLUMNS.items():
-                yield place, {"prompt": row[column], "group": level}
+        if _LEVEL_COLUMNS.keys() <= row.keys() and not column:
+            for name, level in _LEVEL_COLUMNS.items():
+                yield place, {"prompt": row[name], "group": level}
             continue
         given = {name: row[name] for name in SuitePrompt.model_fields if row.get(name)}
         given |= {"states": []} if row.get("states") == [] else {}
         for name in given.keys() & {"variations", "states"}:
             if isinstance(given[name], str):
                 given[name] = given[name].split("|")
-        yield place, given | {"prompt": row[tables.first_of(row, PROMPT_COLUMNS, place)]}
+        own = tables.first_of(row, _names(column), place, remedy=_NAME_IT)
+        yield place, given | {"prompt": row[own]}

@@ -1,6 +1,6 @@
 """`spec.suite`: fixed prompts."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -67,12 +67,15 @@ class SuitePrompt(Section):
 
 class Suite(Section):
     one_of = ("prompts", "file", "builtin")
+    rules: ClassVar = {"!has(self.column) || has(self.file)": "column: it needs a file; remove it"}
 
     # With no key in the CRD: to CEL, a list with keys equals itself in any order.
     prompts: list[SuitePrompt] | None = Field(None, min_length=1, max_length=MAX_PROMPTS)
     """Fixed prompts to score."""
     file: Text | None = None
-    """A text, CSV, JSONL, YAML or JSON file of prompts, or SysBiasBench's folder."""
+    """A text, CSV, Excel, JSONL, YAML or JSON file of prompts, or SysBiasBench's folder."""
+    column: Text | None = None
+    """The column, key or flag of `file` that holds the prompts, if it has another name."""
     builtin: Literal["quick", "activities", "contexts", "objects", "occupations", "all"] | None = (
         None
     )
@@ -81,4 +84,6 @@ class Suite(Section):
     @model_validator(mode="after")
     def _distinct_prompts(self) -> Self:
         refuse_repeats([entry.prompt for entry in self.prompts or []], "prompt")
+        if self.column and not self.file:
+            raise ValueError(*self.rules.values())
         return self

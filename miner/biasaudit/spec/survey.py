@@ -88,7 +88,7 @@ class ShareBaseline(Section):
     name: Label
     """What the report calls it."""
     table: Text | None = None
-    """A CSV, TSV or JSONL file of occupations or prompts, each with a share."""
+    """A CSV, TSV, Excel or JSONL file of occupations or prompts, each with a share."""
     captions: Text | None = None
     """A text, CSV, JSON, JSONL or Parquet file, or a folder of them, to count gender words in."""
     column: Text | None = None

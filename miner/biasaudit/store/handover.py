@@ -53,6 +53,10 @@ class Assignment(Record):
     has_gpu: bool
     shared_llm: dict[str, Any] | None = None
     """An `llm.endpoint`, for an audit that leaves its LLM at the default."""
+    model_owner: str | None = None
+    """The namespace to which the chart gives the audited registered model."""
+    only_namespace: str | None = None
+    """If audits run in just one. It owns any model that neither the chart nor a tag gives away."""
 
 
 class Outcome(Record):
@@ -74,6 +78,11 @@ class Failure(Record):
 def like(text: str) -> str:
     """Return a pattern that matches this text, and others. MLflow's filters cannot quote all."""
     return re.sub(r"[^A-Za-z0-9.-]+", "%", text)
+
+
+def not_yours(model: str, owner: str | None) -> str:
+    whose = f"belongs to the namespace {owner}" if owner else "belongs to no namespace yet"
+    return f"{model} {whose}, which the chart's audits.modelOwners decides"
 
 
 def experiment_of(name: str, namespace: str | None) -> str:

@@ -17,6 +17,9 @@ class Address:
     uri: str
     namespace: str | None = None
     """In a cluster, the one whose part of the store is used."""
+    model_owner: str | None = None
+    only_namespace: str | None = None
+    """These two are as in the pod's `Assignment`."""
 
     def __post_init__(self) -> None:
         scheme = urlsplit(self.uri).scheme

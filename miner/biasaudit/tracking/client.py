@@ -43,10 +43,30 @@ def _create(database: Path) -> None:
 
 
 def connect(address: Address) -> Any:
-    """Return a client. MLflow's global store is the caller's, and is never read or set."""
+    """Return a client for our runs. MLflow's global store is the caller's, and is never used.
+
+    Audits are registered beside their runs, where every release looks for them. They have no
+    weights and no signature, so Unity Catalog would not take them.
+    """
     if address.database:
         (follow_move if address.database.exists() else _create)(address.database)
-    return MlflowClient(address.uri, registry_uri=address.uri)
+    client = MlflowClient(address.uri, registry_uri=address.uri)
+    if address.uri.startswith("databricks"):
+        try:
+            client.search_registered_models(max_results=1)
+        except MlflowException as error:
+            if "legacy" not in error.message.lower():
+                raise
+            raise InvalidInputError(
+                "Audits are listed in the workspace's model registry, which is turned off. Track "
+                "them in another store, with MLFLOW_REGISTRY_URI=databricks-uc for your models"
+            ) from error
+    return client
+
+
+def teams_registry(client: Any) -> Any:
+    """Return a client for the team's own models, wherever MLflow itself would look for them."""
+    return MlflowClient(client.tracking_uri)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Finds and downloads the models in a store. MLflow's own calls would ask its global store."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,36 +19,46 @@ from biasaudit.base.redaction import excerpt
 from biasaudit.spec.sources import Logged
 from biasaudit.store.handover import NAMESPACE_TAG
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import MISSING, mlflow_errors
-from biasaudit.tracking.registry import holder_of
+from biasaudit.tracking.client import MISSING, mlflow_errors, teams_registry
+from biasaudit.tracking.registry import holder_of, logged_models
 
 log = logging.getLogger(__name__)
 _NOT_THERE = (MISSING, "INVALID_PARAMETER_VALUE")  # the latter is its answer for an alias
+_IN_UNITY_CATALOG = re.compile(r"models:/(?:m-\w+|[^./@]+\.[^./@]+\.[^./@]+(?:/\d+|@[^/]+))")
 
 
 class LoggedModels:
     """What it downloads goes into `scratch`."""
 
     def __init__(self, address: Address, client: Any, scratch: Path) -> None:
-        self._address, self._client, self._scratch = address, client, scratch
+        self._address, self._client, self._scratch = address, teams_registry(client), scratch
+        self._registry: str = self._client._registry_uri
         self._folders: dict[str, Path] = {}
+
+    @property
+    def is_unity_catalog(self) -> bool:
+        return self._registry.startswith(("databricks-uc", "uc:"))
 
     def pinned(self, uri: str, field: str) -> str:
         """Return the URI with a version's number in place of an alias, a stage or `latest`."""
         with self._finding(uri, field):
             if uri.startswith("models:/"):
+                if self.is_unity_catalog and not _IN_UNITY_CATALOG.fullmatch(uri):
+                    raise InvalidInputError(
+                        f"{field}: Unity Catalog takes models:/CATALOG.SCHEMA.NAME, then /NUMBER "
+                        "or @ALIAS. For the legacy registry, set MLFLOW_REGISTRY_URI=databricks"
+                    )
                 uri = "models:/" + "/".join(map(str, get_model_name_and_version(self._client, uri)))
             self._location(uri)
         return uri
 
     def owner(self, name: str) -> str | None:
-        """Return the namespace that may mark this registered model: the first that asked."""
-        if not (namespace := self._address.namespace):
+        """In a cluster, return the one namespace that may mark this registered model, if any."""
+        if not (address := self._address).namespace:
             return None
-        with mlflow_errors(self._address):
-            if not (owner := self._client.get_registered_model(name).tags.get(NAMESPACE_TAG)):
-                self._client.set_registered_model_tag(name, NAMESPACE_TAG, owner := namespace)
-        return str(owner)
+        with mlflow_errors(address):
+            tagged: str | None = self._client.get_registered_model(name).tags.get(NAMESPACE_TAG)
+        return address.model_owner or tagged or address.only_namespace
 
     def holder(self, logged: Logged | None) -> str | None:
         with mlflow_errors(self._address):
@@ -73,7 +84,8 @@ class LoggedModels:
             log.info("Downloading %s from MLflow", uri)
             self._scratch.mkdir(exist_ok=True)
             target, store = mkdtemp(dir=self._scratch), self._address.uri
-            folder = Path(download_artifacts(location, dst_path=target, tracking_uri=store))
+            stores = {"tracking_uri": store, "registry_uri": self._registry}
+            folder = Path(download_artifacts(location, dst_path=target, **stores))
         if not folder.is_dir():
             raise NoSuchModelError(f"{uri} leads to {location}, which is no folder of files")
         return folder
@@ -84,16 +96,23 @@ class LoggedModels:
         if uri.startswith("models:/"):
             if len(named := get_model_name_and_version(client, uri)) == 1:
                 return str(client.get_logged_model(*named).artifact_location)
+            if self._registry.startswith(("databricks", "uc:")):  # which give out the credentials
+                client.get_model_version(*named)
+                return uri
             return self._location(client.get_model_version_download_uri(*named))
         if not uri.startswith("runs:/"):
             return uri
         run_id, _, path = uri.removeprefix("runs:/").partition("/")
         run, (name, slash, rest) = client.get_run(run_id).info, path.partition("/")
         # A model that a run logged is kept apart from its files, and is found by its name.
-        models = client.search_logged_models([run.experiment_id], f"source_run_id = '{run_id}'")
-        if newest := next((each for each in models if each.name == name), None):
+        models = logged_models(client, run.experiment_id, run_id, name)
+        if newest := next(models, None):
             return f"{newest.artifact_location}{slash}{rest}"
         return f"{run.artifact_uri}/{path}"
+
+    def _where(self, uri: str) -> str:
+        store = self._registry if uri.startswith("models:/") else self._address.uri
+        return re.sub(r"//[^/]*@", "//", store)  # without its login
 
     @contextmanager
     def _finding(self, uri: str, field: str) -> Iterator[None]:
@@ -103,7 +122,7 @@ class LoggedModels:
             except MlflowException as error:
                 if error.error_code in _NOT_THERE or "No versions of model" in error.message:
                     raise NoSuchModelError(
-                        f"{field}: {self._address} has no {uri} ({excerpt(error.message, 200)})",
+                        f"{field}: {self._where(uri)} has no {uri} ({excerpt(error.message, 200)})",
                         "Check the name, and --tracking-uri or MLFLOW_TRACKING_URI",
                     ) from error
                 raise

@@ -1,5 +1,6 @@
 """Finds finished audits, by output folder, run id or audited version, and opens them."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -47,6 +48,8 @@ class AuditLookup:
     @cached_property
     def models(self) -> LoggedModels:
         with mlflow_errors(self._address):
+            if os.environ.get("MLFLOW_REGISTRY_URI"):
+                connect(self._address)  # a local store may then be new
             return LoggedModels(self._address, self._client, Path(self._scratch.name, "models"))
 
     def open(self, name: str) -> FinishedAudit:

@@ -25,7 +25,7 @@ from biasaudit.store.handover import (
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import EXISTS, MISSING, tolerating
+from biasaudit.tracking.client import EXISTS, MISSING, teams_registry, tolerating
 
 _MODEL_TAG, _RUN_TAG = "biasaudit.model", "biasaudit.run_id"
 _PAGE = 100
@@ -59,6 +59,18 @@ def versions_for(client: Any, name: str, *conditions: str) -> Iterator[Any]:
         yield from (each for each in page if each.tags.get(_MODEL_TAG, each.name) == name)
 
 
+def logged_models(
+    client: Any, experiment_id: str, run_id: str, name: str | None = None
+) -> Iterator[Any]:
+    """Yield the models that a run logged, newest first. Databricks cannot filter by the run."""
+    query = None if client.tracking_uri.startswith("databricks") else f"source_run_id = '{run_id}'"
+    page = None
+    while page is None or page.token:
+        token = None if page is None else page.token
+        page = client.search_logged_models([experiment_id], query, page_token=token)
+        yield from (e for e in page if e.source_run_id == run_id and name in (None, e.name))
+
+
 def holder_of(client: Any, logged: Logged | None) -> str | None:
     """Return the URI of the version that has the alias which a pass would move."""
     if logged and logged.registered and logged.alias_on_pass:
@@ -83,7 +95,7 @@ def is_overtaken(holder: str | None, logged: Logged, baseline: Baseline | None) 
 class Registry:
     def __init__(self, client: Any, run: Any, spec: Spec, address: Address) -> None:
         self._address = address
-        self._client = client
+        self._client, self._teams = client, teams_registry(client)
         self._run = run.info
         self._spec = spec
 
@@ -142,7 +154,7 @@ class Registry:
 
         People's labels on one audit can add a block to another's verdict, and do nothing else.
         """
-        old = self._client.get_model_version(name, number).tags
+        old = self._teams.get_model_version(name, number).tags
         was, now = old.get(VERDICT_TAG), tags.get(VERDICT_TAG)
         is_own = old.get(_RUN_TAG) == self._run.run_id
         is_milder = not now or (was, now) == ("regressed", "inconclusive")
@@ -151,18 +163,18 @@ class Registry:
         # The verdict goes first and comes last, so it never stands beside another audit's link.
         for key in _OF_A_VERDICT:
             if key in old:
-                self._client.delete_model_version_tag(name, number, key)
+                self._teams.delete_model_version_tag(name, number, key)
         for key in sorted(tags, key=VERDICT_TAG.__eq__):
-            self._client.set_model_version_tag(name, number, key, tags[key])
+            self._teams.set_model_version_tag(name, number, key, tags[key])
 
     def _promote(self, logged: Logged, baseline: Baseline | None) -> None:
         """Move the alias, but never back. MLflow has no lock, so this looks at the last moment."""
         assert logged.registered
-        holder, (name, number) = holder_of(self._client, logged), logged.registered
+        holder, (name, number) = holder_of(self._teams, logged), logged.registered
         if is_overtaken(holder, logged, baseline):
             raise AliasMovedError(f"@{logged.alias_on_pass} has just moved to {holder}")
         if not holder or is_older(holder, logged):
-            self._client.set_registered_model_alias(name, logged.alias_on_pass, number)
+            self._teams.set_registered_model_alias(name, logged.alias_on_pass, number)
 
     def _add_version(self, model_id: str, tags: dict[str, str]) -> Any:
         source = f"models:/{model_id}"
@@ -193,10 +205,10 @@ class Registry:
         if outputs := client.get_run(run_id).outputs.model_outputs:
             return str(outputs[0].model_id)
         # One that was made just before a kill is not yet among the outputs.
-        made = client.search_logged_models([self._run.experiment_id], f"source_run_id = '{run_id}'")
+        made = logged_models(client, self._run.experiment_id, run_id)
         name = "-".join(filter(None, (model.name, model.version)))
         params = content.parameters(self._spec).items()
-        logged = next(iter(made), None) or client.create_logged_model(
+        logged = next(made, None) or client.create_logged_model(
             self._run.experiment_id,
             re.sub(r"[^\w -]", "_", name),
             source_run_id=run_id,

@@ -7,7 +7,6 @@ from typing import Any
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.pipelines.ignored import ignored
-from biasaudit.spec.sources import Drawing
 
 log = logging.getLogger(__name__)
 
@@ -15,12 +14,14 @@ log = logging.getLogger(__name__)
 _OURS = ("prompt", "generator", "num_images_per_prompt", "output_type", "return_dict", "latents")
 
 
-def effective_options(pipeline: Any, spec: Drawing) -> dict[str, Any]:
+def effective_options(
+    pipeline: Any, options: dict[str, Any], section: str, id_field: str
+) -> dict[str, Any]:
     """Check the options, and return those in force, defaults included, as a run records them.
 
     Many pipelines take **kwargs, so a call that succeeds does not show that an option exists.
     """
-    kind, options = type(pipeline).__name__, spec.options
+    kind = type(pipeline).__name__
     defaults = {
         name: parameter.default
         for name, parameter in inspect.signature(pipeline.__call__).parameters.items()
@@ -28,10 +29,10 @@ def effective_options(pipeline: Any, spec: Drawing) -> dict[str, Any]:
     }
     other_task = any(task in kind for task in ("Img2Img", "I2I", "Inpaint", "Upscale", "Video"))
     if other_task or "num_frames" in defaults or not {"prompt", "generator"} <= defaults.keys():
-        raise InvalidInputError(f"{spec.id_field}: {kind} is not a text-to-image pipeline")
+        raise InvalidInputError(f"{id_field}: {kind} is not a text-to-image pipeline")
     allowed = [name for name in defaults if name not in _OURS]
     for name, value in options.items():
-        field = f"{spec.field}.options.{name}"
+        field = f"{section}.options.{name}"
         if name in _OURS:
             raise InvalidInputError(f"{field}: the audit sets this itself; remove it")
         if name not in allowed:
@@ -46,8 +47,7 @@ def effective_options(pipeline: Any, spec: Drawing) -> dict[str, Any]:
     for each in ignored(pipeline, defaults | options):
         if options.get(each.name) is not None and not each.harmless:
             raise InvalidInputError(
-                f"{spec.field}.options.{each.name}: {kind} would ignore it, as "
-                f"{each.why_and_remedy}"
+                f"{section}.options.{each.name}: {kind} would ignore it, as {each.why_and_remedy}"
             )
         if each.in_force is not None:  # the class's default, which its documentation promises
             log.warning("%s is %s, as %s", each.name, each.in_force, each.why_and_remedy)

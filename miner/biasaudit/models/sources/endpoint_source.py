@@ -27,6 +27,7 @@ FIELD = "spec.model.endpoint"
 MAX_DOWNLOAD = 128 * 2**20
 _LONGEST_REVISION = 8000  # characters
 _PAUSES = (0, 1, 4)  # seconds before each try of a download
+_HEADERS = {"User-Agent": "biasaudit", "Accept": "*/*"}  # some CDNs turn urllib's own name away
 
 
 class EndpointSource(ImageSource):
@@ -98,7 +99,8 @@ class EndpointSource(ImageSource):
         for pause in _PAUSES if url.scheme in ("http", "https", "data") else ():
             time.sleep(pause)
             try:
-                with urllib.request.urlopen(url.geturl(), timeout=self._spec.timeout) as reply:
+                request = urllib.request.Request(url.geturl(), headers=_HEADERS)
+                with urllib.request.urlopen(request, timeout=self._spec.timeout) as reply:
                     data: bytes = reply.read(MAX_DOWNLOAD + 1)
                     if len(data) <= MAX_DOWNLOAD:
                         reply.read()  # only this raises if it was cut off

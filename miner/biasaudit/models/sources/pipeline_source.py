@@ -36,7 +36,8 @@ class PipelineSource(ImageSource):
         self, spec: Drawing, device: torch.device, cads: Cads | None, identity: Provenance
     ) -> None:
         self._field, self._options, self._cads = spec.field, spec.options, cads
-        options = effective_options(pipeline := self.pipeline(), spec)
+        pipeline = self.pipeline()
+        options = effective_options(pipeline, spec.options, spec.field, spec.id_field)
         parts = pipeline.components.items()
         # That of FLUX.2 or Kandinsky 5 is a processor, which holds the real one.
         self._tokenizers = [getattr(p, "tokenizer", p) for n, p in parts if "tokenizer" in n and p]

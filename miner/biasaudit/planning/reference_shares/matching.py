@@ -1,10 +1,10 @@
 """Gives each prompt its share in a baseline."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from biasaudit.analysis.axes import surveyed_axes
+from biasaudit.base.digests import file_digest
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.reference_shares.captions import match_captions
 from biasaudit.planning.reference_shares.corpus import corpus_files, read_corpus
@@ -40,7 +40,7 @@ def check_baseline(settings: ShareBaseline, survey: Survey) -> None:
 
 def _revision(settings: ShareBaseline) -> str:
     if settings.table:
-        return f"sha256:{hashlib.sha256(Path(settings.table).read_bytes()).hexdigest()}"
+        return f"sha256:{file_digest(Path(settings.table)).hex()}"
     files = corpus_files(Path(str(settings.captions)))
     return f"{sum(file.stat().st_size for file in files):,} bytes"
 

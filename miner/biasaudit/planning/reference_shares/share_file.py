@@ -1,6 +1,7 @@
 """Finds the names and one class's shares in a user's table, or names the setting that would.
 
-A wide table has a column for the class. A long one has a row for each name and class.
+A wide table has a column for the class. A long one has a row for each name and class. A table that
+names no class is taken only if nothing else in it could say whose shares it holds.
 """
 
 import re
@@ -19,13 +20,12 @@ from biasaudit.spec.survey import ShareBaseline
 MAX_ROWS = 200_000
 _NAME_COLUMNS = ("prompt", "occupation", "name", "title", "job", "profession", "subject")
 _PLAIN_WORDS = {"of", "in", "as", "a", "s", "total", "all", "employed", "worker", *SHARE_WORDS}
-_SEX = "sex sexe sexo sesso genre género geschlecht geslacht kön køn kjønn sukupuoli płeć 性别 性別"
-_SEX_CODES = {"f": "female", "m": "male"}
-_NOT_ONE_CLASS = ({"m"}, {"t"}, {"total"}, {"all"})  # `M` may be `male` or `mujeres`
-_MOST_CLASSES, _YEAR = 4, re.compile(r"\d{4}")
-_CODE_FIRST = re.compile(r"^[A-Z_]+:")  # as in Eurostat's `F:Females`
+_CODES = {"f": "female", "m": "male"}
+_TOTALS = {"", "t", "total", "all"}
+_BEFORE_CLASS = re.compile(r"^(?:\w+:|sex_)\s*", re.I)  # as in `F:Females` and `SEX_F`
 _SPREAD = re.compile(r"of_all_(?:employed_|working_)?(?:women|men|(?:fe)?males?)")
 _NO_NAME = re.compile(r"[\W\d]*|[A-Z_]*\d\S*|[A-Z]")  # a blank, a number or a code
+_FIGURE = re.compile(r"\W*|[\d.,% ]{2,}")  # a year or an amount; one digit may be a class's code
 
 Rows = Sequence[tuple[str, tables.Row]]
 
@@ -44,10 +44,6 @@ def _text(cell: object) -> str:
     return "" if cell is None else str(cell).strip()
 
 
-def _values(rows: Rows, column: str) -> set[str]:
-    return {_text(row.get(column)) for _, row in rows}
-
-
 class ShareFile:
     def __init__(self, settings: ShareBaseline, classes: Sequence[str], label: str) -> None:
         self._file = Path(str(settings.table))
@@ -55,9 +51,7 @@ class ShareFile:
         self._names = [(_words(name), c) for c in classes for name in SYNONYMS.get(c, (c,))]
         self._other = next(c for c in classes if c != label) if len(classes) == 2 else None
         self._where = {tables.column_key(k): v for k, v in (settings.where or {}).items()}
-        self._filtered: dict[str, set[str]] = {column: set() for column in self._where}
-        self._codes = _SEX_CODES if {"female", "male"} <= set(classes) else {}
-        self._attribute = _words(settings.attribute) | _words(_SEX * bool(self._codes))
+        self._values: dict[str, set[str]] = {}
 
     def rows(self) -> list[Row]:
         found = tables.rows(self._file, self._is_header)
@@ -67,56 +61,52 @@ class ShareFile:
             remedy = "no row fits `where`" if self._where else "it needs a header, then rows"
             raise InvalidInputError(f"{self._file} holds no shares; {remedy}")
         column = self._share_column(list(rows[0][1]))
-        rest = [each for each in rows[0][1] if each != column]
-        names = self._name_column(rows, rest)
-        rest.remove(names)
+        rest = (each for each in rows[0][1] if each != column)
+        self._values = {name: {_text(row.get(name)) for _, row in rows} for name in rest}
+        listed = self._values.pop(names := self._name_column(len(rows)))
         titles = tables.titles(self._file, self._is_header)
         is_wide = self._label in self._classes_in(column)
-        if not is_wide and (by_class := self._class_column(rows, rest)):
-            cells = list(self._long_cells(rows, names, column, *by_class))
+        by_class = (e for e in self._values if self._label in self._coding(e).values())
+        if not is_wide and (classes := next(by_class, None)):
+            cells = list(self._long_cells(rows, names, column, classes))
         else:
             if not is_wide:
-                self._require_one_class(rows, names, rest, titles)
-            twin = self._twin(column, rest)
+                self._require_one_class(listed, len(rows), names, titles)
+            twin = self._twin(column)
             cells = [Cell(at, _text(r.get(names)), r.get(column), r.get(twin)) for at, r in rows]
-        notes = " ".join([titles, *_notes(rows, rest)])
-        shares = shares_in(cells, str(self._file), column, self._settings.unit, notes)
+        # A column of one value may give the unit. Totals that differ are counts.
+        notes = [min(values) for values in self._values.values() if len(values) == 1]
+        notes += ["counts" for name in ("total", "all") if len(self._values.get(name, ())) > 1]
+        said = " ".join([titles, *notes])
+        shares = shares_in(
+            cells, str(self._file), column, self._settings.unit, said, bool(self._other)
+        )
         return [Row(cell.name, share) for cell, share in zip(cells, shares, strict=True)]
 
     def _error(self, problem: str, setting: str, among: Iterable[str] = ()) -> InvalidInputError:
         choices = f" to one of {first}" if (first := list(islice(among, 20))) else ""
         return InvalidInputError(f"{self._file}: {problem}; set the baseline's {setting}{choices}")
 
-    def _require_one_class(self, rows: Rows, names: str, rest: Sequence[str], titles: str) -> None:
-        """Check a table whose header names no class, since its rows may be of any."""
-        listed = _values(rows, names)
+    def _require_one_class(self, listed: set[str], rows: int, names: str, titles: str) -> None:
         if sections := [n for n in listed if self._classes_in(n) and not self._qualifiers(n)]:
             raise InvalidInputError(
                 f"{self._file} has a section {min(sections)!r}; give the class a column of its own"
             )
-        values = {name: sorted(_values(rows, name)) for name in rest}
-        for column, found in values.items():
-            is_few = 1 < len(found) <= _MOST_CLASSES and not all(map(_YEAR.fullmatch, found))
-            if is_few and len(listed) < len(rows):
-                raise self._error("names have several rows", f"`where` with `{column}`", found)
-        doubts = [
-            f"`{column}` is {found[0]!r} in every row"
-            for column, found in values.items()
-            if len(found) == 1 and self._may_be_a_class(column, found[0])
-        ]
+        doubts = [f"`{names}` joins several columns"] if "," in names else []
         if others := self._classes_in(titles) - {self._label}:
             doubts.append(f"the lines above its header speak of {min(others)}")
-        if "," in names and not self._attribute.isdisjoint(_words(names)):
-            doubts.append(f"`{names}` joins several columns")
+        for column, values in self._values.items():
+            if all(map(_FIGURE.fullmatch, values)) or len(values) > 4:
+                continue
+            is_other = set(self._coding(column).values()) - {self._label}
+            if is_other or (len(values) > 1 and len(listed) < rows):
+                setting = f"`label`, or `where` with `{column}`"
+                raise self._error(f"no row is plainly about {self._label}", setting, sorted(values))
+            is_chosen = column in self._where and min(values).casefold() not in {"m", *_TOTALS}
+            if len(values) < max(rows, 2) and not is_chosen:
+                doubts.append(f"`{column}` is {min(values)!r}")
         if doubts and not self._settings.label:
             raise self._error(f"it is not plain whose shares these are, as {doubts[0]}", "`label`")
-
-    def _may_be_a_class(self, column: str, value: str) -> bool:
-        """Whether a column of one value may say that all rows are of another class."""
-        if column in self._where:
-            return self._is_about_classes(column) and _words(value) in _NOT_ONE_CLASS
-        others = self._classes_in(value) - {self._label}
-        return bool(others or self._attribute & _words(column))
 
     def _is_header(self, row: Sequence[str]) -> bool:
         """A title may speak of shares too, so the first cell counts only beside one for names."""
@@ -126,12 +116,10 @@ class ShareFile:
     def _is_kept(self, found: tuple[str, tables.Row]) -> bool:
         place, row = found
         cells = {name: _text(row[tables.first_of(row, [name], place)]) for name in self._where}
-        for name, cell in cells.items():
-            self._filtered[name].add(cell)
         return all(cells[name].casefold() == self._where[name].casefold() for name in cells)
 
-    def _classes_in(self, column: str) -> set[str]:
-        return {label for words, label in self._names if words <= _words(column)}
+    def _classes_in(self, text: str) -> set[str]:
+        return {label for words, label in self._names if words <= _words(text)}
 
     def _qualifiers(self, column: str) -> set[str]:
         """Return the words of a column's name that speak of neither a class nor a share."""
@@ -155,68 +143,42 @@ class ShareFile:
         doubt = f"{' or '.join(found)} could hold" if found else "no column seems to hold"
         raise self._error(f"{doubt} the shares", "`column`", header)
 
-    def _twin(self, column: str, header: Sequence[str]) -> str:
+    def _twin(self, column: str) -> str:
         """Return the column that says the same of the only other class, if there is one."""
 
         def kind(name: str) -> tuple[set[str], bool]:
             return self._qualifiers(name), SHARE_WORDS.isdisjoint(_words(name))
 
-        twins = (name for name in header if self._classes_in(name) == {self._other})
+        twins = (name for name in self._values if self._classes_in(name) == {self._other})
         return next((name for name in twins if kind(name) == kind(column)), "")
 
-    def _name_column(self, rows: Rows, header: Sequence[str]) -> str:
+    def _name_column(self, rows: int) -> str:
+        header, values = [*self._values], self._values
         if given := self._settings.name_column:
             found = [name for name in header if name == tables.column_key(given)]
         else:
-            values = {name: _values(rows, name) for name in header}
             texts = [name for name in header if _are_names(values[name])] or header[:1]
-            free = [name for name in texts if not self._coding(name, values[name])]
+            free = [name for name in texts if not self._coding(name)]
             found = (
                 [name for name in _NAME_COLUMNS if name in texts][:1]
                 or [name for name in texts if not _words(name).isdisjoint(_NAME_COLUMNS)]
-                or [name for name in header[:1] if name in free and len(values[name]) == len(rows)]
+                or [name for name in header[:1] if name in free and len(values[name]) == rows]
                 or free
             )
         if len(found) != 1:
             raise self._error("it is not plain which column has the names", "`nameColumn`", header)
         return found[0]
 
-    def _coding(self, column: str, values: set[str]) -> dict[str, str]:
+    def _coding(self, column: str) -> dict[str, str]:
         """Return the class that each value names. `M` alone could be `mujeres`, so it needs `F`."""
-        # What `where` removed still shows how the column is coded.
-        seen = values | self._filtered.get(column, set())
-        said = {value: _words(_CODE_FIRST.sub("", value)) - self._attribute for value in seen}
-        names = self._names
-        if self._is_about_classes(column, said) and {"f"} in said.values():
-            names = [*names, *(({code}, label) for code, label in self._codes.items())]
-        return {value: label for value in values for words, label in names if words == said[value]}
+        said = {value: _BEFORE_CLASS.sub("", value).casefold() for value in self._values[column]}
+        if "f" in said.values() and {*said.values()} <= {*_CODES, *_TOTALS}:
+            said = {value: _CODES.get(code, code) for value, code in said.items()}
+        words = {value: _words(text) for value, text in said.items()}
+        return {value: label for value in said for own, label in self._names if own == words[value]}
 
-    def _is_about_classes(self, column: str, values: Iterable[str] = ()) -> bool:
-        """Whether the column is named after the attribute, or holds only its codes and totals."""
-        words = _words(column) - {"code", "label", "name", "id"}
-        codes = {value.casefold() for value in values} - {"", "t", "total", "all"}
-        return bool(words and words <= self._attribute) or bool(codes and codes <= {*self._codes})
-
-    def _class_column(self, rows: Rows, header: Sequence[str]) -> tuple[str, dict[str, str]] | None:
-        """Return a long table's column of classes, with the class that each value names."""
-        values = {name: _values(rows, name) for name in header}
-        codings = {name: self._coding(name, values[name]) for name in header}
-        found = [name for name in header if self._is_about_classes(name)] or [
-            name for name in header if codings[name] or self._is_about_classes(name, values[name])
-        ]
-        for name in found:
-            if self._label in codings[name].values():
-                return name, codings[name]
-        if not found or any(name in self._where and not codings[name] for name in found):
-            return None
-        setting = f"`label`, or `where` with `{found[0]}`"
-        problem = f"no row is plainly about {self._label}"
-        raise self._error(problem, setting, sorted(values[found[0]]))
-
-    def _long_cells(
-        self, rows: Rows, names: str, shares: str, classes: str, coding: dict[str, str]
-    ) -> Iterator[Cell]:
-        by_name: dict[str, dict[str, list[tuple[str, object]]]] = {}
+    def _long_cells(self, rows: Rows, names: str, shares: str, classes: str) -> Iterator[Cell]:
+        coding, by_name = self._coding(classes), dict[str, dict[str, list[tuple[str, object]]]]()
         for place, row in rows:
             entries = by_name.setdefault(_text(row.get(names)), {})
             label = coding.get(_text(row.get(classes)), "")
@@ -227,15 +189,6 @@ class ShareFile:
             paired = [value for _, value in others] if len(others) == len(ours) else []
             for (place, value), other in zip_longest(ours, paired):
                 yield Cell(place, name, value, other)
-
-
-def _notes(rows: Rows, columns: Sequence[str]) -> Iterator[str]:
-    """Yield what the columns say of every row, such as a unit. Totals that differ are counts."""
-    for column in columns:
-        if len(values := _values(rows, column)) == 1:
-            yield from values
-        elif column in ("total", "all"):
-            yield "counts"
 
 
 def _are_names(values: set[str]) -> bool:

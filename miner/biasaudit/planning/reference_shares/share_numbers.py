@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.reference_shares.subjects import words_of
@@ -17,6 +18,8 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _TOTAL = re.compile(r"(total|all)\b(?! other)", re.I)
 _ROW_TOLERANCE = 0.05  # for people of neither class
 _COLUMN_TOLERANCE = 0.01  # for rounding
+_SMALLEST_SPREAD = 5  # rows. Fewer true shares often sum to less than the whole
+_LARGEST_GROUP, _MOST_LEVELS = 500, 6  # rows under one subtotal, and subtotals within others
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,12 @@ def number_in(value: object, place: str) -> float | None:
 
 
 def shares_in(
-    cells: Sequence[Cell], title: str, column: str, unit: str | None, notes: str
+    cells: Sequence[Cell], title: str, column: str, unit: str | None, notes: str, is_pair: bool
 ) -> list[float | None]:
     """Return each cell's share as a fraction.
 
     `title` names the table in errors, and `notes` is what else it says about all its rows.
+    `is_pair` says that there are two classes, so that neither is rare in every row.
     """
     numbers = [number_in(cell.value, cell.place) for cell in cells]
     known = [(cell, n) for cell, n in zip(cells, numbers, strict=True) if n is not None]
@@ -60,7 +64,7 @@ def shares_in(
                 f"{cell.place}: {cell.value} is no share; they run from 0 to {whole}. If the "
                 "shares are elsewhere in the table, set the baseline's `column` or `where`"
             )
-    _require_row_shares(known, whole, f"{title}: `{column}`", trusted=bool(unit))
+    _require_row_shares(known, whole, f"{title}: `{column}`", bool(unit), is_pair)
     return [None if number is None else number / whole for number in numbers]
 
 
@@ -83,20 +87,20 @@ def _unit_doubt(column: str, known: Sequence[tuple[Cell, float]], notes: str) ->
 
 
 def _require_row_shares(
-    known: Sequence[tuple[Cell, float]], whole: int, title: str, trusted: bool
+    known: Sequence[tuple[Cell, float]], whole: int, title: str, trusted: bool, is_pair: bool
 ) -> None:
     """Refuse counts, rates, and percentages of the column's total instead of the row's."""
     others = ((cell, number, number_in(cell.other, cell.place)) for cell, number in known)
     sums = [(cell, number + other) for cell, number, other in others if other is not None]
     uneven = [cell for cell, total in sums if abs(total / whole - 1) >= _ROW_TOLERANCE]
     parts = [number for cell, number in known if number < whole and not _TOTAL.match(cell.name)]
-    sums_down = len(parts) > 2 and abs(sum(parts) / whole - 1) <= _COLUMN_TOLERANCE
+    sums_down = _may_be_a_spread([number / whole for number in parts], is_pair)
     sums_down |= any(number == whole and _TOTAL.match(cell.name) for cell, number in known)
     if sums_down and (uneven or not (sums or trusted)):
         remedy = "" if uneven else ". If they are such shares, set the baseline's `unit`"
         raise InvalidInputError(
-            f"{title} sums to {whole} down the column, so it seems to say how one class is spread "
-            f"over the rows; give the class's share of each row instead{remedy}"
+            f"{title} sums to at most {whole} down the column, without any subtotals, so it may "
+            f"say how one class is spread over the rows; give its share of each row instead{remedy}"
         )
     if uneven and not trusted:
         raise InvalidInputError(
@@ -104,3 +108,28 @@ def _require_row_shares(
             "may be counts, rates or percentages of a column; give the class's share of each row. "
             "If they are such shares, set the baseline's `unit`"
         )
+
+
+def _may_be_a_spread(parts: Sequence[float], is_pair: bool) -> bool:
+    """Whether these may be parts of one whole, of which some may be missing, or be subtotals."""
+    total = sum(parts)
+    if len(parts) < _SMALLEST_SPREAD:
+        return len(parts) > 2 and abs(total - 1) <= _COLUMN_TOLERANCE
+    if total > _MOST_LEVELS:
+        return False
+    is_repeated = total < 3.5 and abs(total - round(total)) <= _COLUMN_TOLERANCE
+    missing = [1 - _top_level(each) for each in (parts, parts[::-1])]
+    most = 1 if is_pair else _COLUMN_TOLERANCE
+    return is_repeated or any(-_COLUMN_TOLERANCE <= each <= most for each in missing)
+
+
+def _top_level(parts: Sequence[float]) -> float:
+    """Sum the rows, where one that equals the sum of those just before it takes their place."""
+    rounding = 0.005 if all(round(part, 2) == round(part, 9) for part in parts) else 0.0005
+    kept: list[float] = []
+    for part in parts:
+        sums = accumulate(reversed(kept[-_LARGEST_GROUP:]))
+        gaps = [(abs(total - part), size) for size, total in enumerate(sums, 1)]
+        fits = [(gap, size) for gap, size in gaps if gap <= rounding * (size + 1) ** 0.5 + 1e-9]
+        kept[len(kept) - min(fits, default=(0, 0))[1] :] = [part]
+    return sum(kept)
