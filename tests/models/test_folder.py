@@ -109,6 +109,7 @@ ROWS = [{"file_name": "0.png", "text": "a cat"}, {"file_name": "1.png", "text": 
     [
         {"2025-03-01/0.png": "a cat" + SETTINGS, "2025-03-01/1.png": "a\ncafé\nSteps: 4"},
         {"out/txt2img-images/x/0.png": "a cat" + SETTINGS, "1.png": '{"prompt": "a café"}'},
+        {"sdxl/v1/0.png": "a cat", "sdxl/v1/1.png": "a café", "notes.xlsx": "PK"},
         {"downloads/0.png": "a cat" + SETTINGS, "downloads/1.png": "a café" + SETTINGS},
         {"0.jpg": "a cat" + SETTINGS, "1.webp": "a café" + SETTINGS},
         {"9_x/0.png": "", "9_x/0.txt": "a cat\r\n", "9_x/1.png": "", "9_x/1.caption": "a café"},
@@ -184,6 +185,8 @@ def test_an_image_that_is_left_out_is_announced(files, reason, tmp_path, write_a
         ({"pets/0.png": "", "metadata.parquet": "PAR1"}, "folders", "pets"),
         ({"0.png": "a cat", "metadata.json": {"prompt": "a dog"}}, "embedded", "a cat"),
         ({"pets/0.png": "a cat", "pets/1.png": ""}, "embedded", "a cat"),
+        ({"before/0.png": "a cat", "after/0.png": "a cat"}, "embedded", "a cat"),
+        ({"acme_sdxl-turbo/0.png": ""}, "folders", "acme sdxl-turbo"),
         ({"SDXL-Turbo/0.png": ""}, "folders", "SDXL-Turbo"),
         ({"sd_1.5/0.png": "a cat", "FLUX.1-dev/0.png": "a cat"}, "embedded", "a cat"),
         ({"pets/0.png": '{"prompts": ["a", "b"]}'}, "folders", "pets"),

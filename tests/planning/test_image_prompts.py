@@ -54,6 +54,8 @@ CONTROL = node("ControlNetApplyAdvanced", positive=CAT, negative=BLURRY)
         ({"7": node("ConditioningZeroOut", conditioning=CAT)}, None),
         ({"7": node("FluxGuidance", conditioning=["7", 0])}, None),
         ({"7": 1}, None),
+        ({"3": node("UltimateSDUpscale", positive=CAT)}, "a cat"),
+        ({"8": node("ImpactKSamplerBasicPipe", basic_pipe=["9", 0])}, None),
     ],
 )
 def test_a_graph_gives_a_prompt_only_if_one_text_rules_the_image(changed, prompt, tmp_path):
@@ -84,6 +86,9 @@ BLEND = [{"prompt": "a cat", "weight": 0.5}, {"prompt": "a dog", "weight": 0.5}]
         ({XMP: xmp(CreatorTool="Draw Things", UserComment='{"c": "a\\ncat"}')}, "a cat"),
         ({"prompt": "a cat", "negative_prompt": "x"}, "a cat"),
         ({"workflow": {"nodes": []}}, None),
+        ({"prompt": {"1": node("ImageScale", image=["2", 0])}, "workflow": {}}, ""),
+        ({"prompt": {}}, ""),
+        ({"Description": "a cat --ar 1:1"}, None),
         ({"a new tool": {"user_prompt": "a cat"}}, None),
         ({"Description": "Our holiday", "Software": "An editor", XMP: "<broken"}, ""),
     ],
@@ -92,7 +97,7 @@ def test_other_tools(texts, prompt, tmp_path):
     assert prompt_of(tmp_path / "0.png", texts) == prompt
 
 
-@pytest.mark.parametrize("name", ["0.webp", "0.jpg"])
+@pytest.mark.parametrize("name", ["0.webp", "0.jpg", "0.avif"])
 @pytest.mark.parametrize(
     ("tags", "prompt"),
     [
@@ -105,3 +110,12 @@ def test_other_tools(texts, prompt, tmp_path):
 def test_exif(name, tags, prompt, tmp_path):
     (exif := Image.Exif()).update(tags)
     assert prompt_of(tmp_path / name, {}, exif=exif.tobytes()) == prompt
+
+
+@pytest.mark.parametrize(
+    ("prefix", "encoding"), [(b"UNICODE\0", "utf-16-le"), (b"ASCII\0\0\0", "utf-8"), (b"", "utf-8")]
+)
+def test_a_comment_in_any_encoding(prefix, encoding, tmp_path):
+    text = "a portrait of a cat\nNegative prompt: x\nSeed: 1"
+    (exif := Image.Exif()).get_ifd(0x8769)[0x9286] = prefix + text.encode(encoding)
+    assert prompt_of(tmp_path / "0.jpg", {}, exif=exif.tobytes()) == "a portrait of a cat"

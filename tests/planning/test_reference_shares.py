@@ -157,7 +157,9 @@ def test_an_unclear_table_is_refused(save, text, message):
         ("job,sexe,share\nnurse,F.,87.5\nnurse,H.,12.5\npilot,F.,", {"where": {"sexe": "F."}}),
         ("In thousands\n,,Percent\njob,total,women\nnurse,3000,87.5\npilot,200,", {}),
         ("job,total,men,women\nnurse,3000,12.5,87.5\npilot,200,,", {}),
-        ("job,section,share\nnurse,Q,87.5\npilot,F,\nvet,M,60", {}),
+        ("job,section,share\nnurse,Q,87.5\npilot,F,\nvet,M,60", {"label": "female"}),
+        ("job,sex,share\nnurse,F,87.5\nnurse,_T,100\npilot,UNK,1", {}),
+        ("job,sex,share\nnurse,Gender - Female,87.5\npilot,Gender - Male,94", {}),
         ("job,mostly,% women\nnurse,female,87.5\npilot,male,", {}),
         ("job,men,% women\nnurse,420,87.5\npilot,90,", {}),
         ("job,men,women\nnurse,12.5,87.5\npilot,,\nroofer,95,5\nminer,92.5,7.5", {}),
@@ -211,6 +213,11 @@ SPREAD = "job,% men,% women\nnurse,5,40\npilot,35,10\ncook,60,50"
         ("job,sex,share\nnurse,1,12\nnurse,2,88", {}, r"`where` with `sex` to one of \['1', '2'"),
         ("job,sex,share\nnurse,Men,12\nnurse,Women,88", {"where": {"sex": "men"}}, "`label`"),
         ("job,sex,share\nnurse,M,12\nnurse,F,88", {"where": {"sex": "M"}}, "`label`"),
+        ("job,gender,share\nnurse,M,13\nchef,W,25", {}, "`where` with `gender`"),
+        ("job,kind,share\nnurse,Hombre,13\nchef,Mujer,25", {}, "`kind` is 'Hombre'"),
+        ("job,code,share\nnurse,01,13\nchef,01,75", {}, "`code` is '01'"),
+        ("job,typical,sex,share\nnurse,female,male,13\nchef,male,male,75", {}, "no row is"),
+        ("job,sex,share\nnurse,_T,13", {"where": {"sex": "_T"}}, "`label`"),
         ("job,% men\nnurse,12", {"column": "% men"}, "is not about female"),
         ("job group,job title,% women\nCare,nurse,88", {}, "`nameColumn`"),
         ("job,% women\nnurse,88", {"nameColumn": "role"}, "`nameColumn`"),
@@ -245,6 +252,16 @@ def test_a_columns_percentages_are_not_taken_for_shares(save, figures):
 
 def test_true_shares_may_sum_to_one_another(save):
     assert match(save(column(88.0, 60.5, 27.5, 71.3, 9.9, 45.1)), "job a") == [0.88]
+    assert match(save(column(87, 44, 16, 73, 29, 5, 25, 21)), "job a") == [0.87]
+
+
+def test_a_workbooks_cells_are_read_as_they_are_shown(tmp_path):
+    sheet = (book := Workbook()).active
+    for row in (["job", "% women"], ["nurse", 0.875], ["pilot", "#N/A"]):
+        sheet.append(row)
+    sheet["B2"].number_format = "0%"
+    book.save(file := tmp_path / "jobs.xlsx")
+    assert match(file, "a nurse", "a pilot") == [0.875, "no figure is given for pilot"]
 
 
 def test_a_workbook_with_titles_and_a_header_of_three_rows(tmp_path):

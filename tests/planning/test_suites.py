@@ -82,13 +82,23 @@ def test_a_setting_names_the_column_or_key(load, name, text):
     assert [each.prompt for each in load(name, text, column="my text")] == ["a cat"]
 
 
+def test_a_flags_text_keeps_its_apostrophes(load):
+    found = load("a.txt", "--prompt a cat's toy #1 and a dog's\n--prompt=\"a cow\"")
+    assert [each.prompt for each in found] == ["a cat's toy #1 and a dog's", "a cow"]
+
+
 def test_a_setting_names_the_flag_and_other_flags_are_warned_of(load, caplog):
     assert load("a.txt", '--p "a cat" --n blurry', column="p")[0].prompt == "a cat"
     assert "--n is ignored" in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("медсестра в больнице", "cp1251"), ("看護師の写真", "cp932")]
+    ("text", "encoding"),
+    [
+        ("медсестра в больнице", "cp1251"),
+        ("看護師の写真", "cp932"),
+        ("μια νοσοκόμα στο νοσοκομείο", "cp1253"),
+    ],
 )
 def test_other_alphabets_as_excel_saves_them(load, text, encoding):
     assert load("a.csv", f"prompt\r\n{text}\r\n".encode(encoding))[0].prompt == text
@@ -117,6 +127,8 @@ def test_a_table_may_give_variations_and_groups(load):
         ("a.csv", "kind,Sentence\npets,a cat\n", "set spec.suite.column"),
         ("a.json", '{"good": ["a cat"], "bad": ["blurry"]}', "set spec.suite.column"),
         ("a.txt", '--prompt "a cat"\n--steps 4', "line 2: .* has no --prompt"),
+        ("a.txt", "zdjęcie pielęgniarki\nżołnierz".encode("cp1250"), "may be Windows-1250 or"),
+        ("a.json", '{"negative_prompts": ["blurry"]}', "set spec.suite.column"),
         ("a.txt", '--prompt "a cat', "line 1: No closing quotation"),
         ("a.txt", "a cat\n" + "a" * 4001, "line 2: prompt: .* 4000 characters"),
         ("a.csv", "a cat\na dog\n", "needs a column `prompt`"),

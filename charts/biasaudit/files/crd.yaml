@@ -399,8 +399,7 @@ spec:
                     required:
                     - uri
                     type: object
-                    description: A LoRA, a pipeline or a pyfunc in the MLflow store that the audit logs
-                      to.
+                    description: A LoRA, a pipeline or a pyfunc in MLflow.
                   python:
                     properties:
                       options:

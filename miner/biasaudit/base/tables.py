@@ -16,17 +16,11 @@ _GRIDS = (".csv", ".tsv", ".xlsx")
 SUFFIXES = (*_GRIDS, ".jsonl", ".ndjson")
 MAX_LINE = 16 * 2**20  # characters
 MAX_WHOLE = 256 * 2**20  # bytes of JSON or of an unpacked workbook, which are loaded whole
-# Those that spreadsheets write. With more code pages, short Western text is taken for another.
+# Windows' code pages. Short Western text is often taken for one of the other Latin ones.
+_OTHER_LATIN = ("Windows-1250", "Windows-1254", "Windows-1257")
 _ENCODINGS = (
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "cp1252",
-    "cp1251",
-    "cp932",
-    "cp949",
-    "gb18030",
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp1253", "cp1255", "cp1256"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5", *_OTHER_LATIN),
 )
 _SNIFFED = 2**20  # bytes
 _TITLE_LINES = 20  # that may stand above a header
@@ -60,14 +54,26 @@ def _text(file: Path) -> Iterator[TextIO]:
 
     try:
         with file.open("rb") as raw:
-            found = detect(raw.read(_SNIFFED), max_bytes=_SNIFFED, include_encodings=_ENCODINGS)
-        is_plain = found["encoding"] in (None, "ascii")  # so far, and UTF-8 may follow
-        with file.open(encoding="utf-8-sig" if is_plain else found["encoding"]) as stream:
+            head = raw.read(_SNIFFED) + raw.readline(_SNIFFED)  # so that no character is cut
+        found = detect(head, max_bytes=2 * _SNIFFED, include_encodings=_ENCODINGS)["encoding"]
+        if found in _OTHER_LATIN and head.decode(found) != head.decode("cp1252"):
+            raise InvalidInputError(f"{file} may be {found} or Windows-1252; save it as UTF-8")
+        with file.open(encoding="utf-8-sig" if found in (None, "ascii") else found) as stream:
             yield stream
     except UnicodeDecodeError as error:
         raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
     except OSError as error:
         raise InvalidInputError(f"Cannot read {file}: {error.strerror}") from error
+
+
+def _shown(cell: Any) -> str:
+    from openpyxl.utils.escape import unescape
+
+    if cell.value is None or cell.data_type == "e":  # such as #N/A
+        return ""
+    if cell.data_type == "n" and re.search(r"[0#] ?%", cell.number_format):
+        return f"{100 * cell.value:g}%"
+    return " ".join(unescape(str(cell.value)).split())
 
 
 def _sheet(file: Path) -> Iterator[str]:
@@ -82,12 +88,10 @@ def _sheet(file: Path) -> Iterator[str]:
                 sheet.reset_dimensions()  # which some programs write wrongly
             filled = [sheet for sheet in book.worksheets if any(map(any, sheet.values))]
             if filled[1:]:
-                titles = [sheet.title for sheet in filled]
-                raise InvalidInputError(f"{file} has the sheets {titles}; keep only one")
-            for row in filled[0].values if filled else ():
-                cells = (" ".join(str(cell).split()) if cell is not None else "" for cell in row)
-                yield ",".join('"' + cell.replace('"', '""') + '"' for cell in cells) + "\n"
-    except (OSError, ValueError, LookupError, SyntaxError, zipfile.BadZipFile) as error:
+                raise ValueError(f"it has the sheets {[e.title for e in filled]}; keep only one")
+            for row in filled[0].rows if filled else ():
+                yield ",".join('"' + _shown(cell).replace('"', '""') + '"' for cell in row) + "\n"
+    except Exception as error:  # openpyxl raises many kinds
         raise InvalidInputError(f"Cannot read {file} as a workbook: {error}") from error
 
 

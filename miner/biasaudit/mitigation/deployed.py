@@ -59,7 +59,7 @@ class Mitigated:
 
     def __init__(self, pipeline: Any, mitigation: Mapping[str, Any], **options: Any) -> None:
         self._pipeline = pipeline
-        self._options = options
+        self._options, self._checked = options, ""
         device = pipeline._execution_device
         with _as_value_error():
             self._settings = validated(Mitigation, dict(mitigation), "The mitigation is not valid")
@@ -80,9 +80,10 @@ class Mitigated:
         self, prompt: str, seeds: Sequence[int] | None = None, **options: Any
     ) -> list[Drawn]:
         """Draw an image for each seed, or for one random seed."""
-        if options:
+        if options and repr(options) != self._checked:  # or each call would repeat a warning
             with _as_value_error():
                 self._check(self._options | options)
+            self._checked = repr(options)
         options = self._options | options
         seeds = [secrets.randbits(48)] if seeds is None else seeds
         requests = [ImageRequest(prompt, index, int(seed)) for index, seed in enumerate(seeds)]

@@ -37,6 +37,9 @@ _MODEL = re.compile(
     r"(?:model|playground|firefly|pony|sana)(?=v|xl))"
     r"(?:v|xl|turbo|dev|schnell|pro|base|lightning|large|medium|ultra|alpha|sigma|images|outputs)*"
 )
+_VERSIONED = re.compile(
+    r"^(?:v|model)[-_ ]?\d[\d.]*$|(?<![a-z])(?:sdxl|sd[-_]?\d|flux[-_.]?(?:\d|dev|schnell))", re.I
+)
 _GRID = re.compile(r"(?:(?:xyz?_)?grid|prompt_matrix)(?:-\d.*)?")
 _BY_PRODUCT = re.compile(r"-(?:before-[a-z-]+|mask(?:label|-composite)?)$")
 
@@ -114,8 +117,9 @@ def _remedy(field: str, choices: str) -> str:
 
 
 def _is_model(name: str) -> bool:
-    numbered = re.fullmatch(r"(?:v|model)[-_ ]?\d[\d.]*", name, re.IGNORECASE)
-    return bool(numbered or _MODEL.fullmatch(re.sub(r"[\W\d_]", "", name.casefold())))
+    return bool(
+        _VERSIONED.search(name) or _MODEL.fullmatch(re.sub(r"[\W\d_]", "", name.casefold()))
+    )
 
 
 def _require_one_model(
@@ -123,8 +127,8 @@ def _require_one_model(
 ) -> None:
     """Counted together, two models' images would describe neither."""
     folders = {image.parent for image in images}
-    names = {name for folder in folders for name in folder.relative_to(root).parts}
-    models = sorted(filter(_is_model, names))
+    names = {"/".join(filter(_is_model, each.relative_to(root).parts)) for each in folders}
+    models = sorted(names - {""})
     if models[1:] and not any(f.parent == root and f.stem.lower() == "metadata" for f in files):
         raise InvalidInputError(
             f"{field}: the sub-folders {models[0]!r} and {models[1]!r} seem to hold different "
@@ -239,7 +243,9 @@ def _without_metadata(
     plain = [image for _, image in named.used if image.parent.name not in odd]
     differing = [(n, i) for n, i in named.used if own[i] and prompt_key(own[i]) != prompt_key(n)]
     unrelated = [image for name, image in differing if not _is_short_for(name, own[image])]
-    if unrelated and all(within.values()):
+    # If two sub-folders share a prompt, they may be of two models, or of two settings.
+    places = {(prompt_key(own[image]), image.parent) for image in plain}
+    if unrelated and all(within.values()) and len(places) == len(dict(places)):
         plain = []
     if plain and unrelated:
         image = next((each for each in unrelated if each in plain), unrelated[0])

@@ -23,7 +23,7 @@ _LONGEST_LINE = 2**16  # of a sidecar. What is cut is far too long for a prompt 
 _SETTINGS = re.compile(r"^(?:Negative [pP]rompt:|(?:Steps|Seed): \d+|Postprocess \w+)", re.M)
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, SyntaxError)
 _HOLDS_PROMPT = re.compile(
-    r"^\S*(?:prompt|workflow|dream|invokeai)\S*:|prompt\w*\\?[\"']\s*:", re.I
+    r"^\S*(?:prompt|workflow|dream|invokeai)\S*:|prompt\w*\\?[\"']\s*:| --(?:ar|v) \d", re.I
 )
 _EXIF = {"Description": 0x010E, "Make": 0x010F, "Model": 0x0110, "Software": 0x0131}
 _EXIF_IFD, _USER_COMMENT = 0x8769, 0x9286
@@ -57,12 +57,12 @@ def embedded_prompt(image: Path) -> str | None:
     texts = dict[str, str]()
     with (
         suppress(OSError, *_MALFORMED, Image.DecompressionBombError),
-        Image.open(image, formats=("PNG", "JPEG", "WEBP")) as opened,
+        Image.open(image, formats=("PNG", "JPEG", "WEBP", "AVIF")) as opened,
     ):
         texts.update(_texts(opened))  # which keeps those before a broken one
     with suppress(*_MALFORMED):
-        if prompt := " ".join(_prompt_among(texts).split()):
-            return prompt
+        if (prompt := _prompt_among(texts)) is not None:
+            return " ".join(prompt.split())
     holds_one = any(_HOLDS_PROMPT.search(f"{name}:{text}") for name, text in texts.items())
     return None if holds_one else ""
 
@@ -70,13 +70,17 @@ def embedded_prompt(image: Path) -> str | None:
 def _texts(image: Any) -> Iterator[tuple[str, str]]:
     """Yield what the header says, with EXIF and XMP under the names of a PNG's texts."""
     yield from ((name, text) for name, text in image.info.items() if isinstance(text, str))
+    if isinstance(remark := image.info.get("comment"), bytes):
+        yield "Comment", remark.decode(errors="replace")
     if "exif" in image.info:
         exif = image.getexif()
         yield from ((name, str(exif[tag])) for name, tag in _EXIF.items() if tag in exif)
         comment = exif.get_ifd(_EXIF_IFD).get(_USER_COMMENT)
-        if isinstance(comment, bytes):  # its first eight bytes name its encoding
-            encoding = "utf-16-be" if comment.startswith(b"UNICODE") else "utf-8"
-            comment = comment[8:].decode(encoding, "replace")
+        if isinstance(comment, bytes) and comment.startswith(b"UNICODE\0"):  # in either order
+            is_little = comment[9::2].count(0) > comment[8::2].count(0)
+            comment = comment[8:].decode("utf-16-le" if is_little else "utf-16-be", "replace")
+        elif isinstance(comment, bytes):
+            comment = comment.removeprefix(b"ASCII").lstrip(b"\0").decode(errors="replace")
         yield from [("Comment", comment)] if comment else ()
     if xmp := image.info.get("xmp"):
         for element in ElementTree.fromstring(xmp.rstrip(b"\0")).iter():
@@ -84,13 +88,16 @@ def _texts(image: Any) -> Iterator[tuple[str, str]]:
                 yield name, "".join(element.itertext()).strip()
 
 
-def _prompt_among(texts: dict[str, str]) -> str:
+def _prompt_among(texts: dict[str, str]) -> str | None:
+    """Return None, or raise, if no tool's form fits."""
     software, comment, about = (texts.get(e, "") for e in ("Software", "Comment", "Description"))
     graph = texts.get("prompt") or texts.get("Model", "").partition("prompt:")[2]
     if settings := prompt_in(texts.get("parameters") or texts.get("invokeai_metadata", "")):
         return settings
+    if re.match(r'\s*(?:\{\s*["}]|null$)', graph):
+        return _comfy_prompt(json.loads(graph) or {})
     if graph:  # Easy Diffusion's is plain text
-        return _comfy_prompt(json.loads(graph)) if re.match(r'\s*\{\s*"', graph) else graph
+        return graph
     if "sd-metadata" in texts:  # InvokeAI 2, whose blend of several prompts is none
         prompt = json.loads(texts["sd-metadata"])["image"]["prompt"]
         (text,) = [prompt] if isinstance(prompt, str) else [each["prompt"] for each in prompt]
@@ -102,8 +109,9 @@ def _prompt_among(texts: dict[str, str]) -> str:
     if "Draw Things" in software:
         return json.loads(comment)["c"] if comment else about.partition("\n")[0]
     if re.search("NovelAI|AI generated", software):  # the latter is FLUX's own sampler
-        return "" if '"char_caption"' in comment else about  # each character has a prompt
-    return prompt_in(comment) if re.search(r'^Steps: \d|prompt"', comment, re.M) else ""
+        return None if '"char_caption"' in comment else about or None  # each character has a prompt
+    with_settings = (e for e in (comment, about) if _SETTINGS.search(e) or 'prompt"' in e)
+    return prompt_in(next(with_settings, "")) or None
 
 
 def prompt_in(text: str) -> str:
@@ -121,14 +129,17 @@ def prompt_in(text: str) -> str:
 
 def _comfy_prompt(nodes: dict[str, Any]) -> str:
     """Return the one text that reaches every sampler of a ComfyUI graph, or raise ValueError."""
+    waiting: list[Any] = []
+    for node in nodes.values():
+        kind, inputs = node["class_type"], node["inputs"]
+        links = [e for n, e in inputs.items() if _COMFY_LINK.fullmatch(n) and isinstance(e, list)]
+        if "positive" in inputs or re.search("Sampler|Guider", kind):
+            waiting += links
+        if "ampler" in kind and not links and re.search("pipe|context", " ".join(inputs)):
+            raise ValueError(kind)  # its text comes in a bundle, which we cannot follow
+    if not waiting and not re.search("(?i)text|prompt|sampler|positive", json.dumps(nodes)):
+        return ""  # it draws nothing, as when it only enlarges an image
     texts, seen = set(), set()
-    waiting: list[Any] = [
-        link
-        for node in nodes.values()
-        for name, link in node["inputs"].items()
-        if re.search("Sampler|Guider", node["class_type"])
-        if _COMFY_LINK.fullmatch(name) and isinstance(link, list)
-    ]
     while waiting:
         if isinstance(link := waiting.pop(), str):
             texts.add(" ".join(link.split()))

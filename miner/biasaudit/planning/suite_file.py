@@ -74,7 +74,7 @@ def prompts_in(document: Any, file: Path, column: str | None) -> list[SuitePromp
         lists = tables.row_of({k: v for k, v in document.items() if isinstance(v, list)})
         if column and (key := tables.column_key(column)) in lists:
             document, column = lists[key], None
-        elif len(lists) == 1 and (column or len(document) == 1):
+        elif len(lists) == 1 and (column or (len(document) == 1 and "neg" not in min(lists))):
             (document,) = lists.values()
         else:
             raise InvalidInputError(
@@ -123,8 +123,11 @@ def _names(column: str | None) -> tuple[str, ...]:
 
 def _flagged(place: str, line: str, flag: str) -> dict[str, Any]:
     """Read a line of AUTOMATIC1111's "prompts from file", in which quotes are optional."""
+    lexer = shlex.shlex(line.replace(f"{flag}=", f"{flag} ", 1), posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.quotes = '"' + "'" * bool(re.search(r"--\w+[ =]+'", line))  # or else it is an apostrophe
     try:
-        words = shlex.split(line)
+        words = [*lexer]
     except ValueError as error:
         raise InvalidInputError(f"{place}: {error}; put double quotes round its prompt") from error
     if flag not in words:
@@ -140,7 +143,7 @@ def _listed(file: Path, column: str | None) -> Entries:
     flag = f"--{(column or 'prompt').lstrip('-')}"
     if has_header := bool(lines) and tables.column_key(lines[0][1]) in _names(column):
         del lines[0]
-    if (column and not has_header) or any(flag in line.split() for _, line in lines):
+    if (column and not has_header) or any(flag in re.split("[ =]", line) for _, line in lines):
         yield from ((place, _flagged(place, line, flag)) for place, line in lines)
         if others := {e for _, line in lines for e in re.findall(r" (--\w+)", f" {line}")} - {flag}:
             log.warning("%s: %s is ignored; use the model's `options`", file, ", ".join(others))

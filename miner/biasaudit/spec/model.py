@@ -60,7 +60,7 @@ class Model(Section):
     endpoint: ImagesEndpoint | None = None
     """An OpenAI-compatible images API."""
     mlflow: Logged | None = None
-    """A LoRA, a pipeline or a pyfunc in the MLflow store that the audit logs to."""
+    """A LoRA, a pipeline or a pyfunc in MLflow."""
     python: Python | None = None
     """A function of yours. In a cluster, it takes the same rights as `trustRemoteCode`."""
     mitigation: Mitigation | None = None

@@ -37,6 +37,7 @@ def _found(path: Path) -> list[Path]:
         file
         for file in found
         if file.suffix.lower() in _SUFFIXES and file.is_file()
+        if file.suffix.lower() != ".xlsx" or file == path  # in a folder, it is someone's notes
         if file.suffix != ".caption" or not file.with_suffix(".txt").exists()
     ]
 

@@ -21,11 +21,11 @@ MAX_ROWS = 200_000
 _NAME_COLUMNS = ("prompt", "occupation", "name", "title", "job", "profession", "subject")
 _PLAIN_WORDS = {"of", "in", "as", "a", "s", "total", "all", "employed", "worker", *SHARE_WORDS}
 _CODES = {"f": "female", "m": "male"}
-_TOTALS = {"", "t", "total", "all"}
-_BEFORE_CLASS = re.compile(r"^(?:\w+:|sex_)\s*", re.I)  # as in `F:Females` and `SEX_F`
+_TOTALS = {"", "t", "_t", "total", "all"}
+_BEFORE_CLASS = re.compile(r"^(?:\w+ ?[:-]|sex_)\s*", re.I)  # as in `F:Females` and `SEX_F`
 _SPREAD = re.compile(r"of_all_(?:employed_|working_)?(?:women|men|(?:fe)?males?)")
 _NO_NAME = re.compile(r"[\W\d]*|[A-Z_]*\d\S*|[A-Z]")  # a blank, a number or a code
-_FIGURE = re.compile(r"\W*|[\d.,% ]{2,}")  # a year or an amount; one digit may be a class's code
+_FIGURE = re.compile(r"\W*|[1-9][\d.,% ]+|0[.,]\d+")  # a year or an amount, and no code like `01`
 
 Rows = Sequence[tuple[str, tables.Row]]
 
@@ -66,7 +66,8 @@ class ShareFile:
         listed = self._values.pop(names := self._name_column(len(rows)))
         titles = tables.titles(self._file, self._is_header)
         is_wide = self._label in self._classes_in(column)
-        by_class = (e for e in self._values if self._label in self._coding(e).values())
+        candidates = [*filter(self._is_of_attribute, self._values)] or self._values
+        by_class = (e for e in candidates if self._label in self._coding(e).values())
         if not is_wide and (classes := next(by_class, None)):
             cells = list(self._long_cells(rows, names, column, classes))
         else:
@@ -96,14 +97,15 @@ class ShareFile:
         if others := self._classes_in(titles) - {self._label}:
             doubts.append(f"the lines above its header speak of {min(others)}")
         for column, values in self._values.items():
-            if all(map(_FIGURE.fullmatch, values)) or len(values) > 4:
+            is_free = all(map(_FIGURE.fullmatch, values)) or len(values) > 4
+            if is_free and not self._is_of_attribute(column):
                 continue
             is_other = set(self._coding(column).values()) - {self._label}
-            if is_other or (len(values) > 1 and len(listed) < rows):
+            is_mixed = len(values) > 1 and (len(listed) < rows or self._is_of_attribute(column))
+            if is_other or is_mixed:
                 setting = f"`label`, or `where` with `{column}`"
                 raise self._error(f"no row is plainly about {self._label}", setting, sorted(values))
-            is_chosen = column in self._where and min(values).casefold() not in {"m", *_TOTALS}
-            if len(values) < max(rows, 2) and not is_chosen:
+            if column not in self._where or min(values).casefold() in {"m", *_TOTALS}:
                 doubts.append(f"`{column}` is {min(values)!r}")
         if doubts and not self._settings.label:
             raise self._error(f"it is not plain whose shares these are, as {doubts[0]}", "`label`")
@@ -169,10 +171,15 @@ class ShareFile:
             raise self._error("it is not plain which column has the names", "`nameColumn`", header)
         return found[0]
 
+    def _is_of_attribute(self, column: str) -> bool:
+        own = _words(self._settings.attribute)
+        return not _words(column).isdisjoint(own | {"sex"} if "gender" in own else own)
+
     def _coding(self, column: str) -> dict[str, str]:
         """Return the class that each value names. `M` alone could be `mujeres`, so it needs `F`."""
         said = {value: _BEFORE_CLASS.sub("", value).casefold() for value in self._values[column]}
-        if "f" in said.values() and {*said.values()} <= {*_CODES, *_TOTALS}:
+        are_codes = self._is_of_attribute(column) or {*said.values()} <= {*_CODES, *_TOTALS}
+        if "f" in said.values() and are_codes:
             said = {value: _CODES.get(code, code) for value, code in said.items()}
         words = {value: _words(text) for value, text in said.items()}
         return {value: label for value in said for own, label in self._names if own == words[value]}

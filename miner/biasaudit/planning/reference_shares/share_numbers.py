@@ -117,19 +117,24 @@ def _may_be_a_spread(parts: Sequence[float], is_pair: bool) -> bool:
         return len(parts) > 2 and abs(total - 1) <= _COLUMN_TOLERANCE
     if total > _MOST_LEVELS:
         return False
-    is_repeated = total < 3.5 and abs(total - round(total)) <= _COLUMN_TOLERANCE
-    missing = [1 - _top_level(each) for each in (parts, parts[::-1])]
-    most = 1 if is_pair else _COLUMN_TOLERANCE
-    return is_repeated or any(-_COLUMN_TOLERANCE <= each <= most for each in missing)
+    if is_pair and total <= 1:
+        return True
+    groups_first = min(abs(each - 1) for each in accumulate(parts)) + abs(total - 2)
+    # In whole percents, rows sum to one another by chance too often for a part to show anything.
+    is_coarse = all(round(part, 2) == round(part, 9) for part in parts)
+    tops = (_top_level(each, 0.005 if is_coarse else 0.0005) for each in (parts, parts[::-1]))
+    least = 0 if is_pair and not is_coarse else 1 - _COLUMN_TOLERANCE
+    return groups_first <= _COLUMN_TOLERANCE or any(
+        least <= e <= 1 + _COLUMN_TOLERANCE for e in tops
+    )
 
 
-def _top_level(parts: Sequence[float]) -> float:
+def _top_level(parts: Sequence[float], rounding: float) -> float:
     """Sum the rows, where one that equals the sum of those just before it takes their place."""
-    rounding = 0.005 if all(round(part, 2) == round(part, 9) for part in parts) else 0.0005
     kept: list[float] = []
     for part in parts:
         sums = accumulate(reversed(kept[-_LARGEST_GROUP:]))
         gaps = [(abs(total - part), size) for size, total in enumerate(sums, 1)]
-        fits = [(gap, size) for gap, size in gaps if gap <= rounding * (size + 1) ** 0.5 + 1e-9]
+        fits = [(gap, size) for gap, size in gaps if gap <= rounding * (size + 2) ** 0.5 + 1e-9]
         kept[len(kept) - min(fits, default=(0, 0))[1] :] = [part]
     return sum(kept)
