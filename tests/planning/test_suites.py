@@ -128,6 +128,8 @@ def test_a_table_may_give_variations_and_groups(load):
         ("a.json", '{"good": ["a cat"], "bad": ["blurry"]}', "set spec.suite.column"),
         ("a.txt", '--prompt "a cat"\n--steps 4', "line 2: .* has no --prompt"),
         ("a.txt", "zdjęcie pielęgniarki\nżołnierz".encode("cp1250"), "may be Windows-1250 or"),
+        ("a.txt", "prompt\nein Bäcker\neine Ärztin".encode("cp850"), "may be cp850 or"),
+        ("a.txt", "a café\na nurse’s desk\n".encode() + b"a chef\x92s hat", "is not UTF-8"),
         ("a.json", '{"negative_prompts": ["blurry"]}', "set spec.suite.column"),
         ("a.txt", '--prompt "a cat', "line 1: No closing quotation"),
         ("a.txt", "a cat\n" + "a" * 4001, "line 2: prompt: .* 4000 characters"),

@@ -16,8 +16,8 @@ _GRIDS = (".csv", ".tsv", ".xlsx")
 SUFFIXES = (*_GRIDS, ".jsonl", ".ndjson")
 MAX_LINE = 16 * 2**20  # characters
 MAX_WHOLE = 256 * 2**20  # bytes of JSON or of an unpacked workbook, which are loaded whole
-# Windows' code pages. Short Western text is often taken for one of the other Latin ones.
-_OTHER_LATIN = ("Windows-1250", "Windows-1254", "Windows-1257")
+# What spreadsheets write. Short Western text is often taken for one of the other Latin ones.
+_OTHER_LATIN = ("Windows-1250", "Windows-1254", "Windows-1257", "cp850")
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp1253", "cp1255", "cp1256"),
     *("cp874", "cp932", "cp949", "gb18030", "big5", *_OTHER_LATIN),
@@ -56,6 +56,9 @@ def _text(file: Path) -> Iterator[TextIO]:
         with file.open("rb") as raw:
             head = raw.read(_SNIFFED) + raw.readline(_SNIFFED)  # so that no character is cut
         found = detect(head, max_bytes=2 * _SNIFFED, include_encodings=_ENCODINGS)["encoding"]
+        strays = (text := head.decode(errors="replace")).count("\ufffd")
+        if 0 < 2 * strays < len(re.findall(r"[^\0-\x7f]", text)):
+            found = None  # mostly UTF-8, which a code page would garble
         if found in _OTHER_LATIN and head.decode(found) != head.decode("cp1252"):
             raise InvalidInputError(f"{file} may be {found} or Windows-1252; save it as UTF-8")
         with file.open(encoding="utf-8-sig" if found in (None, "ascii") else found) as stream:
