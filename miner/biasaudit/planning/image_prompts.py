@@ -25,6 +25,7 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError
 _HOLDS_PROMPT = re.compile(
     r"^\S*(?:prompt|workflow|dream|invokeai)\S*:|prompt\w*\\?[\"']\s*:| --(?:ar|v) \d", re.I
 )
+_INVOKE_NEGATIVE = re.compile(r"\[[^]]*\]")  # InvokeAI 2 has the negative prompt in brackets
 _EXIF = {"Description": 0x010E, "Make": 0x010F, "Model": 0x0110, "Software": 0x0131}
 _EXIF_IFD, _USER_COMMENT = 0x8769, 0x9286
 _XMP = {"description": "Description", "UserComment": "Comment", "CreatorTool": "Software"}
@@ -101,9 +102,9 @@ def _prompt_among(texts: dict[str, str]) -> str | None:
     if "sd-metadata" in texts:  # InvokeAI 2, whose blend of several prompts is none
         prompt = json.loads(texts["sd-metadata"])["image"]["prompt"]
         (text,) = [prompt] if isinstance(prompt, str) else [each["prompt"] for each in prompt]
-        return re.sub(r"\[[^]]*\]", "", text)  # brackets hold the negative prompt
+        return _INVOKE_NEGATIVE.sub("", text)
     if dream := re.match(r'"(.*)" -s', texts.get("Dream", ""), re.S):
-        return re.sub(r"\[[^]]*\]", "", dream[1])
+        return _INVOKE_NEGATIVE.sub("", dream[1])
     if "Job ID:" in about:  # Midjourney's links and flags are not the prompt
         return re.sub(r"<?https?://\S+", "", re.split(r" --\w|Job ID:", about)[0])
     if "Draw Things" in software:
@@ -132,7 +133,7 @@ def _comfy_prompt(nodes: dict[str, Any]) -> str:
     waiting: list[Any] = []
     for node in nodes.values():
         kind, inputs = node["class_type"], node["inputs"]
-        links = [e for n, e in inputs.items() if _COMFY_LINK.fullmatch(n) and isinstance(e, list)]
+        links = _comfy_links(inputs)
         if "positive" in inputs or re.search("Sampler|Guider", kind):
             waiting += links
         if "ampler" in kind and not links and re.search("pipe|context", " ".join(inputs)):
@@ -150,6 +151,11 @@ def _comfy_prompt(nodes: dict[str, Any]) -> str:
     return text
 
 
+def _comfy_links(inputs: dict[str, Any]) -> list[Any]:
+    """Return the links by which a node takes in a positive text."""
+    return [e for name, e in inputs.items() if _COMFY_LINK.fullmatch(name) and isinstance(e, list)]
+
+
 def _comfy_sources(node: dict[str, Any], output: int) -> list[Any]:
     """Return the texts and links from which a node makes this output."""
     kind, inputs = node["class_type"], node["inputs"]
@@ -158,7 +164,7 @@ def _comfy_sources(node: dict[str, Any], output: int) -> list[Any]:
     elif _COMFY_CHANGES.search(kind) or _COMFY_TEXTS & inputs.keys() or output:
         found = []
     else:  # as a ControlNet does, it passes the text on
-        found = [e for n, e in inputs.items() if _COMFY_LINK.fullmatch(n) and isinstance(e, list)]
+        found = _comfy_links(inputs)
     if not found:
         raise ValueError(kind)
     return found

@@ -12,6 +12,11 @@ UI_HOST, UI_PORT = "127.0.0.1", 5000
 _SQLITE = "sqlite:///"
 
 
+def without_login(text: str, uri: str) -> str:
+    credentials, at, _ = urlsplit(uri).netloc.rpartition("@")
+    return text.replace(credentials + at, "") if at else text
+
+
 @dataclass(frozen=True)
 class Address:
     uri: str
@@ -41,8 +46,7 @@ class Address:
 
     def redact(self, text: str) -> str:
         """`text` without the URI's user name and password."""
-        credentials, at, _ = urlsplit(self.uri).netloc.rpartition("@")
-        return text.replace(credentials + at, "") if at else text
+        return without_login(text, self.uri)
 
     def __str__(self) -> str:
         return self.redact(self.uri)

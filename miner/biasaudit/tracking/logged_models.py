@@ -18,7 +18,7 @@ from biasaudit.base.errors import InvalidInputError, NoSuchModelError
 from biasaudit.base.redaction import excerpt
 from biasaudit.spec.sources import Logged
 from biasaudit.store.handover import NAMESPACE_TAG
-from biasaudit.tracking.address import Address
+from biasaudit.tracking.address import Address, without_login
 from biasaudit.tracking.client import MISSING, mlflow_errors, teams_registry
 from biasaudit.tracking.registry import holder_of, logged_models
 
@@ -112,7 +112,7 @@ class LoggedModels:
 
     def _where(self, uri: str) -> str:
         store = self._registry if uri.startswith("models:/") else self._address.uri
-        return re.sub(r"//[^/]*@", "//", store)  # without its login
+        return without_login(store, store)
 
     @contextmanager
     def _finding(self, uri: str, field: str) -> Iterator[None]:

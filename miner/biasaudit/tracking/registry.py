@@ -6,7 +6,7 @@ never to the team's own, where it would become `latest`.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
@@ -39,6 +39,12 @@ _ABOUT = (
 )
 
 
+def _all_pages(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    yield from (page := search(*arguments))
+    while page.token:
+        yield from (page := search(*arguments, page_token=page.token))
+
+
 def own_version(client: Any, run_id: str) -> Any | None:
     """Find the model version that we made for this run. The team's own may name the run too."""
     versions = client.search_model_versions(f"run_id = '{run_id}'")
@@ -51,12 +57,9 @@ def versions_for(client: Any, name: str, *conditions: str) -> Iterator[Any]:
 
     The store applies the `conditions`. Format 1 used the model's own name.
     """
-    query, page = " AND ".join([f"name LIKE '{like(name)}%'", *conditions]), None
-    while page is None or page.token:
-        page = client.search_model_versions(
-            query, _PAGE, ["creation_timestamp DESC"], None if page is None else page.token
-        )
-        yield from (each for each in page if each.tags.get(_MODEL_TAG, each.name) == name)
+    query = " AND ".join([f"name LIKE '{like(name)}%'", *conditions])
+    found = _all_pages(client.search_model_versions, query, _PAGE, ["creation_timestamp DESC"])
+    return (each for each in found if each.tags.get(_MODEL_TAG, each.name) == name)
 
 
 def logged_models(
@@ -64,11 +67,8 @@ def logged_models(
 ) -> Iterator[Any]:
     """Yield the models that a run logged, newest first. Databricks cannot filter by the run."""
     query = None if client.tracking_uri.startswith("databricks") else f"source_run_id = '{run_id}'"
-    page = None
-    while page is None or page.token:
-        token = None if page is None else page.token
-        page = client.search_logged_models([experiment_id], query, page_token=token)
-        yield from (e for e in page if e.source_run_id == run_id and name in (None, e.name))
+    found = _all_pages(client.search_logged_models, [experiment_id], query)
+    return (each for each in found if each.source_run_id == run_id and name in (None, each.name))
 
 
 def holder_of(client: Any, logged: Logged | None) -> str | None:
