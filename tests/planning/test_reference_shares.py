@@ -291,6 +291,13 @@ def test_a_workbook_with_titles_and_a_header_of_three_rows(tmp_path):
         match(file, "a nurse")
 
 
+def test_a_hyphen_is_part_of_a_classs_name(save):
+    table = save("job,group,share\nnurse,White,73\nnurse,Non-white,27\nnurse,Middle-aged,40")
+    for attribute, label, share in (("ethnicity", "white", 0.73), ("age", "middle-aged", 0.4)):
+        settings = {"attributes": [attribute], "attribute": attribute, "label": label}
+        assert match(table, "a nurse", **settings) == [share]
+
+
 def test_a_long_table_serves_either_class(save):
     table = save("job,sex,share\nnurse,F,88\nnurse,M,12")
     assert match(table, "a nurse", label="male") == [0.12]
