@@ -77,7 +77,7 @@ def test_a_row_of_the_prompts_own_name_wins(save):
 def test_the_user_may_choose_a_row_or_another_class(save):
     assert match(save(JOBS), "a cook", rows={"a cook": "Workers"}) == [0.4]
     black = {"attributes": ["ethnicity"], "attribute": "ethnicity", "label": "black"}
-    assert match(save(JOBS), "a chef", **black) == [0.17]
+    assert match(save(JOBS), "a chef", **black, unit="percent") == [0.17]
     with pytest.raises(InvalidInputError, match="no row 'Cooks'"):
         match(save(JOBS), "a cook", rows={"a cook": "Cooks"})
 
@@ -117,7 +117,7 @@ def test_a_table_as_people_save_it(save, name, text):
         ("job,women\nnurse,many\n", "line 2: 'many' is no number"),
         ("job,women\nnurse,87,5\n", "more cells"),
         ("job,women,men\nnurse,45,5\n", "line 2: 45 and 5 make no whole"),
-        ('job,women\nnurse,"1,234"\npilot,35\n', "1,234, which may be a count"),
+        ('job,women\nnurse,"1,234"\npilot,35\n', "may hold counts.*`unit`"),
         ("job,female_to_male_ratio\npilot,0.25\n", "set the baseline's `column`"),
         ("job,women's pay as % of men's\npilot,80\n", "set the baseline's `column`"),
         ("job,women\n", "holds no shares"),
@@ -218,6 +218,7 @@ SPREAD = "job,% men,% women\nnurse,5,40\npilot,35,10\ncook,60,50"
         ("job,code,share\nnurse,01,13\nchef,01,75", {}, "`code` is '01'"),
         ("job,typical,sex,share\nnurse,female,male,13\nchef,male,male,75", {}, "no row is"),
         ("job,sex,share\nnurse,_T,13", {"where": {"sex": "_T"}}, "`label`"),
+        ("job,sd15_men\nnurse,12", {"column": "sd15_men"}, "is not about female"),
         ("job,% men\nnurse,12", {"column": "% men"}, "is not about female"),
         ("job group,job title,% women\nCare,nurse,88", {}, "`nameColumn`"),
         ("job,% women\nnurse,88", {"nameColumn": "role"}, "`nameColumn`"),
@@ -242,6 +243,8 @@ def column(*figures):
         (45, 55, 20, 25, 30, 25),  # or all at the top
         (60.0, 35.5, 20.3, 15.2, 24.5, 40.0, 22.2, 17.8),  # one within another
         (45.2, 20.1, 25.1, 30.3, 18.1, 12.2),  # with a group missing
+        (45, 20, 25, 30, 18, 12),  # and in whole percents
+        (80, 55, 25, 20, 12, 8),  # with a large group in another
         (12.0, 3.1, 8.4, 1.2, 20.9),  # only some of the occupations
     ],
 )
@@ -252,7 +255,8 @@ def test_a_columns_percentages_are_not_taken_for_shares(save, figures):
 
 def test_true_shares_may_sum_to_one_another(save):
     assert match(save(column(88.0, 60.5, 27.5, 71.3, 9.9, 45.1)), "job a") == [0.88]
-    assert match(save(column(87, 44, 16, 73, 29, 5, 25, 21)), "job a") == [0.87]
+    assert match(save(column(87, 44, 16, 73, 29)), "job a") == [0.87]
+    assert match(save(column(87, 44, 16, 73, 29, 5, 25, 21)), "job a", unit="percent") == [0.87]
 
 
 def test_a_workbooks_cells_are_read_as_they_are_shown(tmp_path):
@@ -296,6 +300,11 @@ def test_a_hyphen_is_part_of_a_classs_name(save):
     for attribute, label, share in (("ethnicity", "white", 0.73), ("age", "middle-aged", 0.4)):
         settings = {"attributes": [attribute], "attribute": attribute, "label": label}
         assert match(table, "a nurse", **settings) == [share]
+
+
+def test_a_long_table_of_several_years_gives_no_share(save):
+    table = save("job,year,sex,share\nvet,1990,F,30\nvet,1990,M,70\nvet,2020,F,65\nvet,2020,M,35")
+    assert match(table, "a vet") == ["its rows disagree: vet"]
 
 
 def test_a_long_table_serves_either_class(save):

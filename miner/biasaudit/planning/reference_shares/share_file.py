@@ -1,174 +1,158 @@
-"""Finds the names and one class's shares in a user's table, or names the setting that would.
+"""Reads one class's share of each row from a user's table, or names the setting that would tell.
 
-A wide table has a column for the class. A long one has a row for each name and class. A table that
-names no class is taken only if nothing else in it could say whose shares it holds.
+A wide table has a column for the class, and a long one a row for each name and class. Where it is
+not plain which numbers are meant, whose they are or what they measure, the user is asked.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice, zip_longest
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from biasaudit.analysis.axes import SYNONYMS
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.planning.reference_shares.share_numbers import SHARE_WORDS, Cell, shares_in
 from biasaudit.planning.reference_shares.subjects import words_of
 from biasaudit.spec.survey import ShareBaseline
 
-MAX_ROWS = 200_000
+_MAX_ROWS = 200_000
 _NAME_COLUMNS = ("prompt", "occupation", "name", "title", "job", "profession", "subject")
-_PLAIN_WORDS = {"of", "in", "as", "a", "s", "total", "all", "employed", "worker", *SHARE_WORDS}
-_CODES = {"f": "female", "m": "male"}
-_TOTALS = {"", "t", "_t", "total", "all"}
+_SHARE_WORDS = {"share", "ratio", "fraction", "proportion", "percent", "percentage", "pct"}
+_PLAIN_WORDS = {"of", "in", "as", "a", "s", "total", "employed", "worker", *_SHARE_WORDS}
+_CODES, _EVERYONE = {"f": "female", "m": "male"}, {"", "t", "_t", "total", "all"}
 _BEFORE_CLASS = re.compile(r"^(?:\w+ ?:|\w+ - |sex_)\s*", re.I)  # as in `F:Females` and `SEX_F`
-_SPREAD = re.compile(r"of_all_(?:employed_|working_)?(?:women|men|(?:fe)?males?)")
 _NO_NAME = re.compile(r"[\W\d]*|[A-Z_]*\d\S*|[A-Z]")  # a blank, a number or a code
-_FIGURE = re.compile(r"\W*|[1-9][\d.,% ]+|0[.,]\d+")  # a year or an amount, and no code like `01`
+# Statistics offices mark what they withhold, as in `..`, `*`, `[x]`, `(D)`, `: c` and `n.a.`.
+_NO_FIGURE = re.compile(r"\W*([a-z]\W*){0,2}|[\[(]\D*[\])]|nan|null|none|suppressed", re.I)
+_FOOTNOTE = re.compile(r"\s*([*†‡]+|\[[a-z ]+\d*\]|\([a-z]\)|(?<=\d)e| [bdepsu]{1,3})$", re.I)
+_SAYS_COUNT = re.compile(r"\b(?:(?:thousand|million|number|count)s?\b|ths)", re.I)
+_SAYS_PERCENT = re.compile(r"%|pct|per ?cent|\bpc\b", re.I)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_TOTAL = re.compile(r"(total|all)\b(?! other)", re.I)
+_NEITHER = 0.05  # the share of a row that may be of neither of two classes
+_MOST_LEVELS = 6  # of subtotals within others
 
-Rows = Sequence[tuple[str, tables.Row]]
 
-
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     name: str
     share: float | None
+
+
+class _Cell(NamedTuple):
+    place: str
+    name: str
+    text: str
+    others: Sequence[str]
+    """The name's figures for the other of two classes."""
 
 
 def _words(text: str) -> set[str]:
     return set(words_of(text.replace("%", " percent ")))
 
 
-def _text(cell: object) -> str:
-    return "" if cell is None else str(cell).strip()
+def _number(text: str, place: str) -> float | None:
+    try:
+        bare = _FOOTNOTE.sub("", text).removesuffix("%").replace(",", ".")
+        return None if _NO_FIGURE.fullmatch(text) else float(bare)
+    except ValueError as error:
+        raise InvalidInputError(f"{place}: {text!r} is no number; correct or blank it") from error
+
+
+def _may_be_a_spread(parts: Collection[float]) -> bool:
+    """Whether these may say how one class is spread over the rows, with subtotals or gaps.
+
+    Each level of subtotals then sums to at most 1, and so has at most one row over a half. Very few
+    true shares often look like that, so they must sum to just 1.
+    """
+    if len(parts) < 5:
+        return len(parts) > 2 and abs(sum(parts) - 1) <= 0.01
+    return sum(parts) <= _MOST_LEVELS and 3 * sum(part > 0.5 for part in parts) <= len(parts)
 
 
 class ShareFile:
     def __init__(self, settings: ShareBaseline, classes: Sequence[str], label: str) -> None:
-        self._file = Path(str(settings.table))
-        self._settings, self._label = settings, label
-        self._names = [(_words(name), c) for c in classes for name in SYNONYMS.get(c, (c,))]
-        self._other = next(c for c in classes if c != label) if len(classes) == 2 else None
-        self._where = {tables.column_key(k): v for k, v in (settings.where or {}).items()}
-        self._values: dict[str, set[str]] = {}
+        self._file, self._settings, self._label = Path(str(settings.table)), settings, label
+        self._classes = [(_words(name), c) for c in classes for name in SYNONYMS.get(c, (c,))]
+        self._other = {*classes} - {label} if len(classes) == 2 else set()
+        where = settings.where or {}
+        self._where = {tables.column_key(k): v.casefold() for k, v in where.items()}
+        self._rows = self._read()
+        self._title = tables.titles(self._file, self._is_header)
+        self._column = self._share_column(header := [*self._rows[0][1]])
+        columns = {name: {row.get(name, "") for _, row in self._rows} for name in header}
+        self._rest = {name: e for name, e in columns.items() if any(e) and name != self._column}
+        """The values of each column that has neither the shares nor the names."""
+        self._names = self._name_column()
+        del self._rest[self._names]
 
     def rows(self) -> list[Row]:
-        found = tables.rows(self._file, self._is_header)
-        if len(rows := list(islice(filter(self._is_kept, found), MAX_ROWS + 1))) > MAX_ROWS:
-            raise self._error(f"it has over {MAX_ROWS:,} rows", "`where` to keep fewer")
-        if not rows:
-            remedy = "no row fits `where`" if self._where else "it needs a header, then rows"
-            raise InvalidInputError(f"{self._file} holds no shares; {remedy}")
-        column = self._share_column(list(rows[0][1]))
-        rest = (each for each in rows[0][1] if each != column)
-        self._values = {name: {_text(row.get(name)) for _, row in rows} for name in rest}
-        listed = self._values.pop(names := self._name_column(len(rows)))
-        titles = tables.titles(self._file, self._is_header)
-        is_wide = self._label in self._classes_in(column)
-        candidates = [*filter(self._is_of_attribute, self._values)] or self._values
-        by_class = (e for e in candidates if self._label in self._coding(e).values())
-        if not is_wide and (classes := next(by_class, None)):
-            cells = list(self._long_cells(rows, names, column, classes))
-        else:
-            if not is_wide:
-                self._require_one_class(listed, len(rows), names, titles)
-            twin = self._twin(column)
-            cells = [Cell(at, _text(r.get(names)), r.get(column), r.get(twin)) for at, r in rows]
-        # A column of one value may give the unit. Totals that differ are counts.
-        notes = [min(values) for values in self._values.values() if len(values) == 1]
-        notes += ["counts" for name in ("total", "all") if len(self._values.get(name, ())) > 1]
-        said = " ".join([titles, *notes])
-        shares = shares_in(
-            cells, str(self._file), column, self._settings.unit, said, bool(self._other)
-        )
-        return [Row(cell.name, share) for cell, share in zip(cells, shares, strict=True)]
+        numbers = [(cell, _number(cell.text, cell.place)) for cell in self._cells()]
+        if not (known := [(cell, number) for cell, number in numbers if number is not None]):
+            raise self._error(f"`{self._column}` holds no shares", "`column` or `where`")
+        whole = 100 if (self._settings.unit or self._unit(known)) == "percent" else 1
+        self._require_shares_of_rows([(cell, number / whole) for cell, number in known], whole)
+        return [Row(cell.name, number and number / whole) for cell, number in numbers]
 
     def _error(self, problem: str, setting: str, among: Iterable[str] = ()) -> InvalidInputError:
         choices = f" to one of {first}" if (first := list(islice(among, 20))) else ""
         return InvalidInputError(f"{self._file}: {problem}; set the baseline's {setting}{choices}")
 
-    def _require_one_class(self, listed: set[str], rows: int, names: str, titles: str) -> None:
-        if sections := [n for n in listed if self._classes_in(n) and not self._qualifiers(n)]:
-            raise InvalidInputError(
-                f"{self._file} has a section {min(sections)!r}; give the class a column of its own"
-            )
-        doubts = [f"`{names}` joins several columns"] if "," in names else []
-        if others := self._classes_in(titles) - {self._label}:
-            doubts.append(f"the lines above its header speak of {min(others)}")
-        for column, values in self._values.items():
-            is_free = all(map(_FIGURE.fullmatch, values)) or len(values) > 4
-            if is_free and not self._is_of_attribute(column):
-                continue
-            is_other = set(self._coding(column).values()) - {self._label}
-            is_mixed = len(values) > 1 and (len(listed) < rows or self._is_of_attribute(column))
-            if is_other or is_mixed:
-                setting = f"`label`, or `where` with `{column}`"
-                raise self._error(f"no row is plainly about {self._label}", setting, sorted(values))
-            if column not in self._where or min(values).casefold() in {"m", *_TOTALS}:
-                doubts.append(f"`{column}` is {min(values)!r}")
-        if doubts and not self._settings.label:
-            raise self._error(f"it is not plain whose shares these are, as {doubts[0]}", "`label`")
+    def _read(self) -> list[tuple[str, dict[str, str]]]:
+        rows, where = [], self._where
+        for place, cells in tables.rows(self._file, self._is_header):
+            row = {name: "" if cell is None else str(cell).strip() for name, cell in cells.items()}
+            if all(row[tables.first_of(row, [e], place)].casefold() == where[e] for e in where):
+                rows.append((place, row))
+            if len(rows) > _MAX_ROWS:
+                raise self._error(f"it has over {_MAX_ROWS:,} rows", "`where` to keep fewer")
+        if not rows:
+            remedy = "no row fits `where`" if where else "it needs a header, then rows"
+            raise InvalidInputError(f"{self._file} holds no shares; {remedy}")
+        return rows
 
     def _is_header(self, row: Sequence[str]) -> bool:
         """A title may speak of shares too, so the first cell counts only beside one for names."""
         names = {*_NAME_COLUMNS, tables.column_key(self._settings.name_column or "name")}
         return bool(self._share_columns(row[1:] if names.isdisjoint(row[1:]) else row))
 
-    def _is_kept(self, found: tuple[str, tables.Row]) -> bool:
-        place, row = found
-        cells = {name: _text(row[tables.first_of(row, [name], place)]) for name in self._where}
-        return all(cells[name].casefold() == self._where[name].casefold() for name in cells)
-
     def _classes_in(self, text: str) -> set[str]:
-        return {label for words, label in self._names if words <= _words(text)}
+        return {label for words, label in self._classes if words <= _words(text)}
 
-    def _qualifiers(self, column: str) -> set[str]:
-        """Return the words of a column's name that speak of neither a class nor a share."""
-        return _words(column).difference(_PLAIN_WORDS, *(words for words, _ in self._names))
+    def _beside_class(self, text: str) -> set[str]:
+        return _words(text).difference(*(words for words, _ in self._classes))
 
     def _share_columns(self, header: Sequence[str]) -> list[str]:
         if given := self._settings.column:
             return [name for name in header if name == tables.column_key(given)]
         if any(map(self._classes_in, header)):
             return [name for name in header if self._label in self._classes_in(name)]
-        return [name for name in header if _words(name) and _words(name) <= SHARE_WORDS]
+        return [name for name in header if _words(name) and _words(name) <= _SHARE_WORDS]
 
     def _share_column(self, header: Sequence[str]) -> str:
         if len(found := self._share_columns(header)) == 1:
-            classes = self._classes_in(found[0])
-            is_plain = len(classes) < 2 and all(map(str.isdigit, self._qualifiers(found[0])))
-            if is_plain and classes - {self._label}:
+            classes, words = self._classes_in(found[0]), self._beside_class(found[0]) - _PLAIN_WORDS
+            if classes and self._label not in classes:
                 raise self._error(f"`{found[0]}` is not about {self._label}", "`label` or `column`")
-            if (is_plain and not _SPREAD.search(found[0])) or self._settings.column:
+            if self._settings.column or (len(classes) < 2 and all(map(str.isdigit, words))):
                 return found[0]
         doubt = f"{' or '.join(found)} could hold" if found else "no column seems to hold"
         raise self._error(f"{doubt} the shares", "`column`", header)
 
-    def _twin(self, column: str) -> str:
-        """Return the column that says the same of the only other class, if there is one."""
-
-        def kind(name: str) -> tuple[set[str], bool]:
-            return self._qualifiers(name), SHARE_WORDS.isdisjoint(_words(name))
-
-        twins = (name for name in self._values if self._classes_in(name) == {self._other})
-        return next((name for name in twins if kind(name) == kind(column)), "")
-
-    def _name_column(self, rows: int) -> str:
-        header, values = [*self._values], self._values
-        if given := self._settings.name_column:
-            found = [name for name in header if name == tables.column_key(given)]
-        else:
-            texts = [name for name in header if _are_names(values[name])] or header[:1]
-            free = [name for name in texts if not self._coding(name)]
-            found = (
-                [name for name in _NAME_COLUMNS if name in texts][:1]
-                or [name for name in texts if not _words(name).isdisjoint(_NAME_COLUMNS)]
-                or [name for name in header[:1] if name in free and len(values[name]) == rows]
-                or free
-            )
-        if len(found) != 1:
-            raise self._error("it is not plain which column has the names", "`nameColumn`", header)
+    def _name_column(self) -> str:
+        """Take a column of text by its name, or else the only one, or the first if it is a key."""
+        rest, given = self._rest, self._settings.name_column
+        named = {name: sum(not _NO_NAME.fullmatch(e) for e in rest[name]) for name in rest}
+        texts = [name for name in rest if 2 * named[name] > len(rest[name] - {""})] or [*rest][:1]
+        free = [name for name in texts if not self._coding(name)]
+        found = (
+            [name for name in _NAME_COLUMNS if name in texts][:1]
+            or [name for name in texts if not _words(name).isdisjoint(_NAME_COLUMNS)]
+            or [name for name in [*rest][:1] if name in free and len(rest[name]) == len(self._rows)]
+            or free
+        )
+        if len(found := [*rest.keys() & {tables.column_key(given)}] if given else found) != 1:
+            raise self._error("it is not plain which column has the names", "`nameColumn`", rest)
         return found[0]
 
     def _is_of_attribute(self, column: str) -> bool:
@@ -177,26 +161,104 @@ class ShareFile:
 
     def _coding(self, column: str) -> dict[str, str]:
         """Return the class that each value names. `M` alone could be `mujeres`, so it needs `F`."""
-        said = {value: _BEFORE_CLASS.sub("", value).casefold() for value in self._values[column]}
-        are_codes = self._is_of_attribute(column) or {*said.values()} <= {*_CODES, *_TOTALS}
-        if "f" in said.values() and are_codes:
-            said = {value: _CODES.get(code, code) for value, code in said.items()}
-        words = {value: _words(text) for value, text in said.items()}
-        return {value: label for value in said for own, label in self._names if own == words[value]}
+        said = {value: _BEFORE_CLASS.sub("", value).casefold() for value in self._rest[column]}
+        are_codes = self._is_of_attribute(column) or {*said.values()} <= {*_CODES, *_EVERYONE}
+        codes = _CODES if are_codes and "f" in said.values() else {}
+        words = {value: _words(codes.get(text, text)) for value, text in said.items()}
+        return {value: c for value in said for own, c in self._classes if own == words[value]}
 
-    def _long_cells(self, rows: Rows, names: str, shares: str, classes: str) -> Iterator[Cell]:
-        coding, by_name = self._coding(classes), dict[str, dict[str, list[tuple[str, object]]]]()
-        for place, row in rows:
-            entries = by_name.setdefault(_text(row.get(names)), {})
-            label = coding.get(_text(row.get(classes)), "")
-            entries.setdefault(label, []).append((place, row.get(shares)))
-        for name, entries in by_name.items():
-            ours = entries.get(self._label, [("", None)])
-            others = entries.get(self._other, []) if self._other else []
-            paired = [value for _, value in others] if len(others) == len(ours) else []
-            for (place, value), other in zip_longest(ours, paired):
-                yield Cell(place, name, value, other)
+    def _cells(self) -> list[_Cell]:
+        shares, names, twins = self._column, self._names, []
+        if self._classes_in(shares):
+            alike = (e for e in self._rest if self._beside_class(e) == self._beside_class(shares))
+            twins = [name for name in alike if self._classes_in(name) & self._other]
+        else:
+            for column in [*filter(self._is_of_attribute, self._rest)] or self._rest:
+                if self._label in self._coding(column).values():
+                    return self._long_cells(column)
+            self._require_one_class()
+        return [
+            _Cell(place, row.get(names, ""), row.get(shares, ""), [row.get(e, "") for e in twins])
+            for place, row in self._rows
+        ]
 
+    def _long_cells(self, classes: str) -> list[_Cell]:
+        """A name without a row of the class has a blank one."""
+        coding, ours, others = self._coding(classes), [], dict[str, list[str]]()
+        for place, row in self._rows:
+            name, text = row.get(self._names, ""), row.get(self._column, "")
+            own = others.setdefault(name, [])
+            if (label := coding.get(row.get(classes, ""))) == self._label:
+                ours.append(_Cell(place, name, text, own))
+            elif label in self._other:
+                own.append(text)
+        lacking = sorted(others.keys() - {cell.name for cell in ours})
+        return ours + [_Cell("", name, "", []) for name in lacking]
 
-def _are_names(values: set[str]) -> bool:
-    return 2 * sum(not _NO_NAME.fullmatch(value) for value in values) > len(values - {""})
+    def _require_one_class(self) -> None:
+        """Take a table that names no class only if nothing else in it could, or `label` is set."""
+        names = [row.get(self._names, "") for _, row in self._rows]
+        for name in names:
+            if self._classes_in(name) and self._beside_class(name) <= _PLAIN_WORDS | _EVERYONE:
+                problem = f"has a section {name!r}; give the class a column of its own"
+                raise InvalidInputError(f"{self._file} {problem}")
+        repeats = len({*names}) < len(names)
+        doubts = [f"`{self._names}` joins several columns"] if "," in self._names else []
+        if others := self._classes_in(self._title) - {self._label}:
+            doubts.append(f"the lines above its header speak of {min(others)}")
+        for column, values in self._rest.items():
+            is_mixed = len(values) > 1 and (repeats or self._is_of_attribute(column))
+            if is_mixed or {*self._coding(column).values()} - {self._label}:
+                setting = f"`label`, or `where` with `{column}`"
+                raise self._error(f"no row is plainly about {self._label}", setting, sorted(values))
+            if column not in self._where or min(values).casefold() in {"m", *_EVERYONE}:
+                doubts.append(f"`{column}` is {min(values)!r}")
+        if doubts and not self._settings.label:
+            problem = f"it is not plain whose shares these are, as {doubts[0]}"
+            raise self._error(problem, "`label`, and `where` if only some rows are that class's")
+
+    def _unit(self, known: Sequence[tuple[_Cell, float]]) -> str:
+        """Tell it from the cells and the column's name, unless they disagree or may be counts."""
+        if any("%" in cell.text for cell, _ in known):
+            return "percent"
+        column, largest = self._column, max(number for _, number in known)
+        says_percent = _SAYS_PERCENT.search(column)
+        if largest > 1 and not says_percent and _SHARE_WORDS.isdisjoint(_words(column)):
+            notes = " ".join([self._title, *(min(e) for e in self._rest.values() if len(e) == 1)])
+            is_hinted = _SAYS_COUNT.search(notes) or self._rest.keys() & {"total", "all"}
+            is_alone = not any(cell.others for cell, _ in known)  # else the two must make a whole
+            has_thousands = any(_THOUSANDS.fullmatch(cell.text) for cell, _ in known)
+            if has_thousands or (is_hinted and is_alone and not _SAYS_PERCENT.search(notes)):
+                raise self._error(f"`{column}` may hold counts, and not percentages", "`unit`")
+        says_fraction = re.search("fraction|proportion|ratio", column)
+        if says_percent if largest <= 1 else says_fraction or (largest < 2 and not says_percent):
+            doubt = f"goes up to {largest:g}, so it may hold percentages or fractions"
+            raise self._error(f"`{column}` {doubt}", "`unit`")
+        return "percent" if largest > 1 else "fraction"
+
+    def _require_shares_of_rows(self, shares: Sequence[tuple[_Cell, float]], whole: int) -> None:
+        """Refuse counts, rates, and percentages of the column's total instead of the row's."""
+        uneven, is_paired = None, False
+        for cell, share in shares:
+            if not 0 <= share <= 1:
+                raise InvalidInputError(
+                    f"{cell.place}: {cell.text} is no share; they run from 0 to {whole}. If the "
+                    "shares are elsewhere in the table, set the baseline's `column` or `where`"
+                )
+            others = [n for text in cell.others if (n := _number(text, cell.place)) is not None]
+            is_paired |= bool(others)
+            if others and all(abs(share + other / whole - 1) >= _NEITHER for other in others):
+                uneven = uneven or f"{cell.place}: {cell.text} and {others[0]:g} make no whole"
+        parts = [share for cell, share in shares if share < 1 and not _TOTAL.match(cell.name)]
+        has_whole = any(share == 1 and _TOTAL.match(cell.name) for cell, share in shares)
+        is_spread = has_whole or _may_be_a_spread(parts)
+        spread = f"`{self._column}` may sum to {whole} down the column, with subtotals or gaps"
+        remedy = "give the class's share of each row"
+        if uneven and is_spread:
+            raise InvalidInputError(f"{uneven}, and {spread}; {remedy}")
+        if not self._settings.unit and (uneven or (is_spread and not is_paired)):
+            raise InvalidInputError(
+                f"{uneven or f'{self._file}: {spread}'}. These may be counts, rates or how one "
+                f"class is spread over the rows; {remedy}. If they are such shares, set the "
+                "baseline's `unit`"
+            )

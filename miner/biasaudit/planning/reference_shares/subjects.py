@@ -14,7 +14,7 @@ _LEAD_IN = re.compile(
     r"(?:(?:who (?:is|works as)|working as) )?(?:(?:an?|the) )?",
     re.IGNORECASE,
 )
-_LINKS = {
+LINKS = {
     *("a", "an", "the", "and", "as", "is", "are", "who", "of"),
     *("at", "in", "on", "to", "by", "for", "from", "with", "near", "beside", "inside"),
 }
@@ -50,10 +50,6 @@ def heads(subject: Words) -> Iterator[Words]:
     yield subject
     for end in range(len(subject) - 1, 0, -1):
         following = subject[end + 1 : end + 2]
-        acts = subject[end].endswith("ing") and (not following or following[0] in _LINKS)
-        if (acts or subject[end] in _LINKS - {"and", "of"}) and subject[end - 1] not in _LINKS:
+        acts = subject[end].endswith("ing") and (not following or following[0] in LINKS)
+        if (acts or subject[end] in LINKS - {"and", "of"}) and subject[end - 1] not in LINKS:
             yield subject[:end]
-
-
-def terms(subject: Words) -> frozenset[str]:
-    return frozenset(subject) - _LINKS

@@ -1,11 +1,12 @@
 """Which rows of a table of shares, such as labour statistics, each prompt means."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.planning.reference_shares.share_file import Row, ShareFile
+from biasaudit.planning.reference_shares.share_file import Row
 from biasaudit.planning.reference_shares.subjects import Words, heads, subject_of, words_of
 from biasaudit.spec.survey import ShareBaseline
 from biasaudit.store.records.survey import Match
@@ -13,53 +14,45 @@ from biasaudit.store.records.survey import Match
 _QUALIFIER = re.compile(
     r",? (?:except|including|all other|of|for|in)\b.*|[(\[].*|^other ", re.IGNORECASE
 )
-_CODE = re.compile(r"(?:[^:]+: )?[A-Z_]*\d[\d.-]*(?:\s*[-–:)]\s*|\s+)(?=[^\W\d])")
+_CODE = re.compile(r"^(?:[^:]+: )?[A-Z_]*\d[\d.-]*(?:\s*[-–:)]\s*|\s+)(?=[^\W\d])")
 _MOST_APART = 0.1  # for several rows to stand for one prompt
 
 
-class ShareTable:
-    def __init__(
-        self, settings: ShareBaseline, classes: Sequence[str], label: str, prefixes: Sequence[str]
-    ) -> None:
-        self._prefixes = prefixes
-        self._named: dict[Words, list[Row]] = {}
-        self._whole: dict[Words, list[Row]] = {}
-        self._kinds: dict[Words, list[Row]] = {}
-        self._listed: set[Words] = set()
-        found = ShareFile(settings, classes, label).rows()
-        # "911 dispatchers" has no code, unless most names start with one.
-        has_codes = 2 * sum(bool(_CODE.match(row.name)) for row in found) > len(found)
-        for row in found:
-            code = _CODE.match(row.name) if has_codes else None
-            name = row.name[code.end() :] if code else row.name
-            for words in {words_of(row.name), words_of(name)}:
-                self._named.setdefault(words, []).append(row)
-            self._whole.setdefault(subject_of(name, prefixes), []).append(row)
-            self._listed.update(jobs := set(_jobs(name)))
-            for ending in {job[start:] for job in jobs for start in range(len(job))}:
-                self._kinds.setdefault(ending, []).append(row)
-        chosen = {}
-        for prompt, name in settings.rows.items():
-            if not (rows := self._named.get(words_of(name))):
-                raise InvalidInputError(f"{settings.table} has no row {name!r}; correct `rows`")
-            chosen[prompt] = rows
-        self._named |= {words_of(prompt): rows for prompt, rows in chosen.items()}
-        self._whole |= {subject_of(prompt, prefixes): rows for prompt, rows in chosen.items()}
+def match_rows(
+    table: Sequence[Row], settings: ShareBaseline, prompts: Sequence[str], prefixes: Sequence[str]
+) -> dict[str, Match]:
+    """Find the row with each prompt's name, or else rows that list it, if they agree."""
+    named, whole, kinds = (defaultdict[Words, list[Row]](list) for _ in range(3))
+    listed = set[Words]()
+    # "911 dispatchers" has no code, unless most names start with one.
+    has_codes = 2 * sum(bool(_CODE.match(row.name)) for row in table) > len(table)
+    for row in table:
+        name = _CODE.sub("", row.name) if has_codes else row.name
+        for words in {words_of(row.name), words_of(name)}:
+            named[words].append(row)
+        whole[subject_of(name, prefixes)].append(row)
+        listed.update(jobs := set(_jobs(name)))
+        for ending in {job[start:] for job in jobs for start in range(len(job))}:
+            kinds[ending].append(row)
+    for prompt, rows in {p: named[words_of(name)] for p, name in settings.rows.items()}.items():
+        if not rows:
+            name = settings.rows[prompt]
+            raise InvalidInputError(f"{settings.table} has no row {name!r}; correct `rows`")
+        named[words_of(prompt)] = whole[subject_of(prompt, prefixes)] = rows
 
-    def match(self, prompt: str) -> Match:
-        """Find the row with the prompt's name, or else rows that list it, if they agree."""
-        if rows := self._named.get(words_of(prompt)):
+    def match(prompt: str) -> Match:
+        if rows := named[words_of(prompt)]:
             return _pooled(rows)
-        for head in heads(subject_of(prompt, self._prefixes)):
-            if rows := self._whole.get(head):
-                return _pooled(rows)
-            if rows := self._kinds.get(head):
-                known = [row.name for row in rows if row.share is not None]
-                # Speech-language pathologists say little of pathologists.
-                if len(known) == 1 and head not in self._listed:
-                    return Match(share=None, source=f"only a kind of it has a row: {known[0]}")
+        for head in heads(subject_of(prompt, prefixes)):
+            known = [row.name for row in kinds[head] if row.share is not None]
+            # Speech-language pathologists say little of pathologists.
+            if len(known) == 1 and not (whole[head] or head in listed):
+                return Match(share=None, source=f"only a kind of it has a row: {known[0]}")
+            if rows := whole[head] or kinds[head]:
                 return _pooled(rows)
         return Match(share=None, source="no row has its name")
+
+    return {prompt: match(prompt) for prompt in prompts}
 
 
 def _jobs(name: str) -> Iterator[Words]:
