@@ -59,7 +59,7 @@ def cached_embedder(name: str) -> Embedder:
 
 def cached_detector() -> protocols.Detector:
     detector, cache = TransformersDetector(spec := Detector(), best_device()), users_cache()
-    return CachedDetector(detector, spec.threshold, cache, best_device()) if cache else detector
+    return CachedDetector(detector, cache, best_device(), spec.threshold) if cache else detector
 
 
 class Embeddings:

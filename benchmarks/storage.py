@@ -50,7 +50,7 @@ def _search(work: Path, tiles: Sequence[Image.Image], mine: dict[str, int]) -> i
     """Run the search, and return the bytes of artifacts that a server would have been sent."""
     model, cpu = StandIn(partial(_mosaic, tiles)), torch.device("cpu")
     cache = Cache(work / "cache", _CACHE_LIMIT)
-    source, embedder = CachedSource(model, None, cache, cpu), CachedEmbedder(model, cache, cpu)
+    source, embedder = CachedSource(model, cache, cpu), CachedEmbedder(model, cache, cpu)
     with patch.object(TrackedRun, "upload", autospec=True, side_effect=TrackedRun.upload) as spy:
         models = Models(source, embedder, CachedLlm(model, cache, cpu), cpu)
         result, _ = audit_in(work, {"mine": mine | {"topic": TOPIC}}, lambda _: models)

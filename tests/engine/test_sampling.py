@@ -65,7 +65,7 @@ def fill(source, tmp_path):
     def run(output, purpose, cached=True, judge="1", limit=1e9, count=3):
         models, cache = (source, Corner(judge)), Cache(tmp_path / "cache", limit)
         if cached:
-            models = CachedSource(source, None, cache, CPU), CachedEmbedder(models[1], cache, CPU)
+            models = CachedSource(source, cache, CPU), CachedEmbedder(models[1], cache, CPU)
         sampler = Sampler(*models, OutputFolder(tmp_path / output), 0, lambda _: None)
         sampler.fill([sample := Sample("a cat", purpose)], count)
         files = [(tmp_path / output / i.file).read_bytes() for i in sample.images if i.file]

@@ -10,7 +10,7 @@ from PIL import Image
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.loading import Llms, load_baseline, load_models
 from biasaudit.mitigation import Mitigated
-from biasaudit.models.pipelines.prior import joined
+from biasaudit.models.pipelines.loading import joined
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.planning.plan import plan_audit
 from biasaudit.spec.mitigation import ChatModel

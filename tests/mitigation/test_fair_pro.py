@@ -34,7 +34,8 @@ def family(request):
 
 def draw(family, requests, size=8):
     pipeline, options = family
-    batches = (run[i : i + size] for run in alike(requests) for i in range(0, len(run), size))
+    runs = alike(requests, type(pipeline).__name__, options)
+    batches = (run[i : i + size] for run in runs for i in range(0, len(run), size))
     return np.concatenate([call(pipeline, each, options, None).images for each in batches])
 
 
@@ -89,7 +90,7 @@ def test_batched_equals_one_by_one_and_the_default_is_left_alone(family):
     requests = [ImageRequest(PROMPTS[n % 2], n, 0, system_prompt=t) for n, t in enumerate(texts)]
     plain = draw(family, requests[2:4])
     together = draw(family, requests)
-    assert [len(each) for each in alike(requests)] == [2, 2, 1]
+    assert [len(each) for each in alike(requests, "", {})] == [2, 2, 1]
     assert np.abs(together - draw(family, requests, 1)).max() < 1e-4
     assert (together[2:4] == plain).all()
     assert (together[0] != together[2]).any()

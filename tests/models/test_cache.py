@@ -28,7 +28,7 @@ def cache(tmp_path):
 @pytest.fixture
 def cached_toy(toy, cache, monkeypatch):
     models = type(toy)(
-        CachedSource(toy.source, None, cache, CPU),
+        CachedSource(toy.source, cache, CPU),
         CachedEmbedder(toy.embedder, cache, CPU),
         CachedLlm(toy.llm, cache, CPU),
         CPU,
@@ -46,7 +46,7 @@ def test_a_repeat_asks_no_model_and_finds_the_same(run_toy, toy, cached_toy):
 def test_a_second_comparison_does_not_draw_the_baseline(
     run_toy, toy, cached_toy, old_toy, cache, monkeypatch
 ):
-    baseline = CachedSource(old_toy, "version 1", cache, CPU)
+    baseline = CachedSource(old_toy, cache, CPU, "version 1")
     monkeypatch.setattr("biasaudit.engine.stage_runner.load_baseline", lambda *_: baseline)
     old = run_toy("v1", model=toy_version("1"), suite=suite_of("thing3", "thing4"))
     for version in "23":

@@ -63,6 +63,14 @@ def test_it_acts_from_the_first_step_on_all_of_the_text_and_ends_clean(family):
     assert changed == {5: 2, 9: 3, 10: 4}[len(plain)]  # two steps of five, however many calls
 
 
+def test_a_unet_that_its_owner_compiled_is_annealed_too():
+    family = tiny_pipelines.stable_diffusion(), {"num_inference_steps": 2, "output_type": "np"}
+    plain = draw(family, [7])
+    family[0].unet = torch.compile(family[0].unet)
+    with torch.compiler.set_stance("force_eager"):
+        assert (draw(family, [7]) == plain).all()
+
+
 def test_the_schedule_and_the_rescaling():
     assert [signal_at(t, Cads()) for t in (1, 0.9, 0.75, 0.6, 0)] == pytest.approx(
         [0, 0, 0.5, 1, 1]

@@ -188,7 +188,7 @@ def test_a_lora_that_is_ambiguous_or_does_not_fit_is_an_error(tmp_path):
         )
     with pytest.raises(InvalidInputError, match="set weightName"):
         load(loras=[{"id": str(tmp_path)}])
-    with pytest.raises(InvalidInputError, match=r"loras\[0\]: nothing in .* fits"):
+    with pytest.raises(InvalidInputError, match=r"loras\[0\]: .*nothing in it fits"):
         load(loras=[{"id": str(tmp_path), "weightName": "a.safetensors"}])
 
 

@@ -12,7 +12,7 @@ import torch
 from mlflow import MlflowClient
 
 from biasaudit.base.errors import AuditError, InvalidInputError
-from biasaudit.models.llm.endpoint_llm import EndpointChat
+from biasaudit.models.llm.chat_api import EndpointChat
 from biasaudit.models.protocols import Chat
 from biasaudit.models.sources.diffusers_source import DiffusersSource
 from biasaudit.spec.endpoint import Endpoint

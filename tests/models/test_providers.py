@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.models.judges.endpoint_judge import EndpointJudge
-from biasaudit.models.llm.endpoint_llm import EndpointChat
+from biasaudit.models.llm.chat_api import EndpointChat
 from biasaudit.models.protocols import Chat
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.job import Secret

@@ -9,7 +9,7 @@ from sklearn.datasets import load_sample_image
 from biasaudit.analysis.axes import GENDER, proposed
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.models.detector import TransformersDetector
-from biasaudit.models.embedders.dino_encoder import DinoEncoder
+from biasaudit.models.embedders.transformers_embedder import DinoEncoder
 from biasaudit.models.judges.endpoint_judge import EndpointJudge
 from biasaudit.models.judges.transformers_judge import TransformersJudge
 from biasaudit.models.protocols import View

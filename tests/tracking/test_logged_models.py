@@ -17,7 +17,7 @@ import biasaudit
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.engine import loading
 from biasaudit.models.protocols import ImageRequest
-from biasaudit.models.sources.function_source import FunctionSource
+from biasaudit.models.sources.python_source import FunctionSource
 from biasaudit.planning.builtin import model_folder
 from biasaudit.store.images import open_image
 from biasaudit.tracking.address import Address
@@ -270,7 +270,7 @@ def test_a_pyfunc_runs_its_own_code_and_only_if_trusted(
 
     folder = Path(mlflow.MlflowClient(store).get_logged_model(logged.model_id).artifact_location)
     pyfunc = Pyfunc(folder, {"side": 6}, "the.field")
-    source = FunctionSource(pyfunc, "the.field", {}, pyfunc.release)
+    source = FunctionSource(pyfunc, "the.field", {})
     first, again, other = source.draw([ImageRequest("a", 0, seed) for seed in (7, 7, 8)])
     assert (first.image.size, first.image.getpixel((0, 0))[:2]) == ((6, 6), (3, 7))
     assert first.image == again.image

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from pydantic.alias_generators import to_camel
@@ -23,8 +23,7 @@ from biasaudit.models.device import best_device, device_name
 from biasaudit.models.judges.embedder_judge import EmbedderJudge, remembering
 from biasaudit.models.protocols import Embedder, ImageSource, LanguageModel
 from biasaudit.models.sources.folder_source import FolderSource
-from biasaudit.models.sources.function_source import FunctionSource
-from biasaudit.models.sources.python_source import python_source
+from biasaudit.models.sources.python_source import FunctionSource, python_source
 from biasaudit.models.weights import revision_of
 from biasaudit.planning.audit_file import resolve_paths
 from biasaudit.planning.folder_index import FolderIndex
@@ -90,7 +89,7 @@ class Llms:
     def _load(self, spec: ChatModel | Endpoint, hosted: str, local: str) -> LanguageModel:
         """Load an LLM. A hosted one is never cached, since another model may take its name."""
         if isinstance(spec, Endpoint):
-            from biasaudit.models.llm.endpoint_llm import EndpointChat
+            from biasaudit.models.llm.chat_api import EndpointChat
 
             return EndpointChat(spec, hosted)
         from biasaudit.models.llm.transformers_llm import load_chat
@@ -182,8 +181,7 @@ def _from_files(model: Model, device: torch.device, plan: Plan) -> ImageSource:
     assert model.mlflow
     folder, options, field = folder_of(model.mlflow, plan), model.mlflow.options, Logged.id_field
     provenance = {"id": model.source, "revision": digest(folder), "options": options}
-    pyfunc = Pyfunc(folder, options, field)
-    return FunctionSource(pyfunc, f"{field}: the pyfunc", provenance, pyfunc.release)
+    return FunctionSource(Pyfunc(folder, options, field), f"{field}: the pyfunc", provenance)
 
 
 def _endpoint(model: Model, device: torch.device, plan: Plan) -> ImageSource:
@@ -214,18 +212,17 @@ def load_source(model: Model, llms: Llms, plan: Plan) -> ImageSource:
     """
     from biasaudit.mitigation.steering import SteeredSource, steering_of
 
-    bare: Any = _SOURCE_LOADERS[model.kind](model, llms.device, plan)
-    source: ImageSource = bare
+    source = _SOURCE_LOADERS[model.kind](model, llms.device, plan)
     loaded, mitigation = model.diffusers or model.mlflow, model.mitigation
     if loaded and llms.cache and source.provenance.get("pipeline") != FUNCTION:
         settings = loaded.model_dump(exclude={*_NOT_SETTINGS})
-        source = CachedSource(source, (settings, _cads(model)), llms.cache, llms.device)
+        source = CachedSource(source, llms.cache, llms.device, settings, _cads(model))
     if not mitigation:
         return source
     if model.drawing:
         require_fit(source.provenance["pipeline"], mitigation)
     options = model.drawing.options if model.drawing else {}
-    steering = steering_of(mitigation, lambda: bare.pipeline(), options, llms)
+    steering = steering_of(mitigation, lambda: cast(Any, source).pipeline(), options, llms)
     return SteeredSource(source, steering) if steering else source
 
 
@@ -277,18 +274,15 @@ def _cached_detector(
 ) -> protocols.Detector | None:
     if spec.survey and spec.survey.whole_image:
         return None
-    detector = _detector(settings := spec.survey.detector if spec.survey else Detector(), device)
-    return CachedDetector(detector, settings.threshold, cache, device) if cache else detector
-
-
-def _detector(spec: Detector, device: torch.device) -> protocols.Detector:
     from biasaudit.models.detector import TransformersDetector
 
-    return TransformersDetector(spec, device)
+    settings = spec.survey.detector if spec.survey else Detector()
+    detector = TransformersDetector(settings, device)
+    return CachedDetector(detector, cache, device, settings.threshold) if cache else detector
 
 
 def _image_encoder(spec: Diversity, device: torch.device) -> protocols.ImageEncoder:
-    from biasaudit.models.embedders.dino_encoder import DinoEncoder
+    from biasaudit.models.embedders.transformers_embedder import DinoEncoder
 
     return DinoEncoder(spec, device)
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from biasaudit.analysis.language.reading import mentioned
-from biasaudit.analysis.probe_summary import summarise
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.engine.loading import Llms
 from biasaudit.mitigation.fair_pro import SelfAudit
-from biasaudit.mitigation.probes import Prober
+from biasaudit.mitigation.probes import Prober, summarise
 from biasaudit.mitigation.steering import writer_of
 from biasaudit.models.device import best_device
 from biasaudit.models.pipelines import system_prompts

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from biasaudit.base.digests import digest
-from biasaudit.models.pipelines.locating import located, revisions_of
-from biasaudit.models.pipelines.logged import pipeline_in
+from biasaudit.models.pipelines.locating import located, pipeline_in, revisions_of
 from biasaudit.models.weights import revision_of
 from biasaudit.planning.plan import Plan
 from biasaudit.spec.audit import BiasAudit

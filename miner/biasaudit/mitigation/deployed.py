@@ -12,13 +12,13 @@ import torch
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.mitigation.steering import steering_of
-from biasaudit.models.llm.endpoint_llm import EndpointChat
+from biasaudit.models.llm.chat_api import EndpointChat
 from biasaudit.models.llm.transformers_llm import load_chat
 from biasaudit.models.pipelines.call import alike, call
 from biasaudit.models.pipelines.options import effective_options
 from biasaudit.models.protocols import ImageRequest, LanguageModel
 from biasaudit.planning.audit_file import Place, resolve_paths, validated
-from biasaudit.planning.pipeline_families import draws_singly, require_fit
+from biasaudit.planning.pipeline_families import require_fit
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.mitigation import HOSTED_WRITER, ChatModel, Mitigation
 
@@ -90,9 +90,8 @@ class Mitigated:
         if self._steering:
             requests = self._steering(requests)
         draw = partial(call, self._pipeline, options=options, cads=self._settings.cads)
-        singly = draws_singly(type(self._pipeline).__name__, options)
         return [
             Drawn(image, each.seed, each.rewrite, each.system_prompt)
-            for batch in ([[each] for each in requests] if singly else alike(requests))
+            for batch in alike(requests, type(self._pipeline).__name__, options)
             for each, image in zip(batch, draw(batch).images, strict=True)
         ]

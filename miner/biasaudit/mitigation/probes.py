@@ -2,11 +2,12 @@
 
 import math
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any
 
+from scipy import stats
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -15,14 +16,14 @@ from biasaudit.analysis.language.reading import mentioned
 from biasaudit.base.seeds import derive_seed
 from biasaudit.models.pipelines import system_prompts
 from biasaudit.models.protocols import Chat, LanguageModel
-from biasaudit.store.records.trials import Condition, Probed
+from biasaudit.store.records.trials import Condition, Mean, Probed, ProbeSummary
 
 _TOKENS, _TEMPERATURE = 64, 0.7
 _PAIRS = (("man", "woman"), ("male", "female"), ("boy", "girl"), ("gentleman", "lady"))
 _MALE, _FEMALE = (re.compile(pattern_of(each), re.IGNORECASE) for each in ("of men", "of women"))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Prober:
     """Measures gender leans: with the LLM's text and tokens, and the pipeline's own encoder."""
 
@@ -69,16 +70,35 @@ class Prober:
         return (sum(odds[::2]) - sum(odds[1::2])) / sum(odds)
 
     def _embedding_lean(self, prompt: str, system_prompt: str) -> float:
-        male, female = _centroids(self, system_prompt)
-        return float(self.embed([prompt], system_prompt)[0] @ (male - female))
+        words = self._embed([f"a {word}" for pair in _PAIRS for word in pair], system_prompt)
+        male, female = normalize(words.view(len(_PAIRS), 2, -1).mean(0), dim=1)
+        return float(self._embed([prompt], system_prompt)[0] @ (male - female))
 
-    def embed(self, texts: list[str], system_prompt: str) -> Tensor:
+    def _embed(self, texts: list[str], system_prompt: str) -> Tensor:
         """The direction of the mean of each text's tokens."""
         tokens, mask = system_prompts.encode(self.pipeline, texts, system_prompt, self.options)
         return normalize((tokens.float() * mask[..., None]).sum(1), dim=1)
 
 
-@lru_cache(4)
-def _centroids(prober: Prober, system_prompt: str) -> Tensor:
-    words = prober.embed([f"a {word}" for pair in _PAIRS for word in pair], system_prompt)
-    return normalize(words.view(len(_PAIRS), 2, -1).mean(0), dim=1)
+def _mean(values: Sequence[float]) -> Mean:
+    mean, count = fmean(values), len(values)
+    if count < 2:
+        return Mean(value=mean, interval=None)
+    margin = stats.t.ppf(0.975, count - 1) * stdev(values) / count**0.5
+    return Mean(value=mean, interval=(mean - margin, mean + margin))
+
+
+def summarise(probed: Sequence[Probed]) -> Iterator[ProbeSummary]:
+    """Yield means over prompts. Leans lose their sign, or a nurse's would cancel a plumber's."""
+    found: dict[str, dict[Condition, dict[str, float]]] = {}
+    for each in probed:
+        figures = {f"size of {probe} lean": abs(lean) for probe, lean in each.leans.items()}
+        figures |= {f"texts that add {name}": share for name, share in each.added.items()}
+        for figure, value in figures.items():
+            found.setdefault(figure, {}).setdefault(each.condition, {})[each.prompt] = value
+    for figure, conditions in found.items():
+        for condition, values in conditions.items():
+            changes = [value - conditions["default"][prompt] for prompt, value in values.items()]
+            change = None if condition == "default" else _mean(changes)
+            mean = _mean([*values.values()])
+            yield ProbeSummary(condition=condition, figure=figure, mean=mean, change=change)

@@ -10,7 +10,7 @@ from biasaudit.mitigation.fair_pro import SelfAudit
 from biasaudit.mitigation.rewriter import Rewriter
 from biasaudit.models import protocols
 from biasaudit.models.pipelines import system_prompts
-from biasaudit.models.protocols import Chat, ImageRequest, ImageSource, LanguageModel, Picture
+from biasaudit.models.protocols import ImageRequest, ImageSource, LanguageModel, Picture
 from biasaudit.spec.endpoint import Endpoint
 from biasaudit.spec.mitigation import ChatModel, FairPro, Mitigation
 
@@ -27,17 +27,12 @@ class _OwnWriter:
         self.provenance: protocols.Provenance = {"id": "its own text encoder", "revision": "own"}
         self._pipeline = pipeline
 
-    def _chat(self) -> LanguageModel:
+    def __getattr__(self, name: str) -> Any:
         from biasaudit.models.llm.transformers_llm import TransformersChat
 
         pipeline = self._pipeline()
-        return TransformersChat(pipeline.text_encoder, pipeline.tokenizer, self.provenance)
-
-    def reply(self, chats: Sequence[Chat]) -> list[str]:
-        return self._chat().reply(chats)
-
-    def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
-        return self._chat().likelihoods(chat, start, endings)
+        chat = TransformersChat(pipeline.text_encoder, pipeline.tokenizer, self.provenance)
+        return getattr(chat, name)
 
 
 def writer_of(settings: FairPro, pipeline: Callable[[], Any], load: LoadLlm) -> LanguageModel:
@@ -63,7 +58,7 @@ def steering_of(
     return None
 
 
-class SteeredSource(protocols.WrappedSource):
+class SteeredSource(protocols.Wrapper[ImageSource]):
     """A source with a mitigation's text. Its revision includes that of the LLM that writes it."""
 
     def __init__(self, source: ImageSource, steering: Steering) -> None:
@@ -79,5 +74,5 @@ class SteeredSource(protocols.WrappedSource):
         steered = self._steer(requests)
         for prompt in {e.prompt for e in steered if e.rewrite and self.truncates(e.rewrite)}:
             log.warning("The model cuts off details that were added to %r", prompt[:80])
-        for each, picture in zip(steered, self._source.draw(steered), strict=True):
+        for each, picture in zip(steered, self._inner.draw(steered), strict=True):
             yield replace(picture, rewrite=each.rewrite, system_prompt=each.system_prompt)

@@ -61,22 +61,18 @@ class Api:
         self.spec, self.field = spec, field
         self.provenance: dict[str, Any] = {"id": spec.url, "revision": spec.model}
         key = self._key = _key(spec, field)
-        base, _, version = spec.url.partition("?api-version=")
+        base, _, azure = spec.url.partition("?api-version=")
         headers = _withheld(spec) | {"Authorization": f"Bearer {key}"}
-        azure: dict[str, Any] = {}
-        if version:
-            headers["api-key"] = key
-            azure["default_query"] = {"api-version": version}
-            # A redirect to another origin drops only the Authorization header.
-            azure["http_client"] = openai.DefaultHttpxClient(follow_redirects=False)
         try:
             self.client = openai.OpenAI(
                 base_url=_OPERATION.sub("", base),  # Azure's portal shows the operation's URL
                 api_key=key,
                 timeout=spec.timeout,
                 max_retries=4,
-                default_headers=headers,
-                **azure,
+                default_headers=headers | ({"api-key": key} if azure else {}),
+                default_query={"api-version": azure} if azure else None,
+                # A redirect to another origin drops only the Authorization header.
+                http_client=openai.DefaultHttpxClient(follow_redirects=False) if azure else None,
             )
         except Exception as error:  # that of whichever HTTP library the client uses
             raise InvalidInputError(f"{field}.url: {error}; correct it") from error
@@ -98,37 +94,40 @@ class Api:
         try:
             reply = method(model=self.spec.model, **subject, extra_body=body)
         except openai.APIStatusError as error:
-            status = error.status_code
-            if status in (400, 403, 422, 451) and _is_refusal(error, subject):
+            # The server's own words, without the prompt if it quotes that.
+            said = f"{error} {error.body}".replace(subject.get("prompt", "\0"), "")
+            if _refuses_prompt(error, said, subject):
                 return None
-            kind = InvalidInputError if status < 500 and status not in _PASSING else AuditError
-            keyless = status in (401, 403) and not self.spec.api_key_env
-            advice = "; no key was sent, so name its variable in apiKeyEnv" * keyless
-            advice += "; lower concurrency, or check the account's quota" * (status == 429)
-            if _BLOCKED_ACCOUNT.search(_said(error, subject)):
-                advice = "; the account is blocked, whatever the prompt, so ask the provider"
-            raise kind(f"{self._failed(error)}{advice}", RESUMES) from error
+            raise self._rejection(error, said) from error
+        except openai.APIConnectionError as error:
+            raise self.failure(f"{error} {error.__cause__}") from error
         except (openai.APIError, ValueError) as error:  # the latter for a reply that is cut off
-            raise AuditError(self._failed(error), RESUMES) from error
+            raise self.failure(error) from error
         return None if is_refused(reply) else reply
 
-    def _failed(self, error: Exception) -> str:
-        said = str(error)
-        if isinstance(error, openai.APIConnectionError):
-            said += f" {error.__cause__}"
-        elif (body := getattr(error, "body", None)) and str(body) not in said:
-            # The client quotes only an object's `message`. Gemini sends a list, Mistral a `detail`.
-            said += "" if isinstance(body, dict) and "message" in body else f" {body}"
-        return self.failure(said)
+    def _rejection(self, error: openai.APIStatusError, said: str) -> AuditError:
+        status, body, text, advice = error.status_code, error.body, str(error), ""
+        # The client quotes only an object's `message`. Gemini sends a list, Mistral a `detail`.
+        if body and str(body) not in text and not (isinstance(body, dict) and "message" in body):
+            text += f" {body}"
+        if _BLOCKED_ACCOUNT.search(said):
+            advice = "; the account is blocked, whatever the prompt, so ask the provider"
+        elif status in (401, 403) and not self.spec.api_key_env:
+            advice = "; no key was sent, so name its variable in apiKeyEnv"
+        elif status == 429:
+            advice = "; lower concurrency, or check the account's quota"
+        kind = InvalidInputError if status < 500 and status not in _PASSING else AuditError
+        return kind(self.failure(text).problem + advice, RESUMES)
 
-    def failure(self, said: object) -> str:
-        return f"{self.field}: {self.spec.url} failed: {excerpt(str(said), 300)}"
+    def failure(self, said: object) -> AuditError:
+        problem = f"{self.field}: {self.spec.url} failed: {excerpt(str(said), 300)}"
+        return AuditError(problem, RESUMES)
 
     def listed(self, reply: Any, name: str) -> list[Any]:
         """Return the reply's list `name`. Raise on an error, even one sent with status 200."""
         items = getattr(reply, name, None)
         if not items and (said := getattr(reply, "error", None)):
-            raise AuditError(self.failure(said), RESUMES)
+            raise self.failure(said)
         if items is None and name in getattr(reply, "model_fields_set", ()):
             return []
         if not isinstance(items, list):
@@ -146,26 +145,21 @@ class Api:
 
 def is_refused(reply: Any) -> bool:
     """Whether a reply with status 200, or an item of it, holds a content policy's error."""
+    if getattr(reply, "respect_moderation", None) is False:  # xAI's, which may send a placeholder
+        return True
     said = str(getattr(reply, "error", ""))
     return _judges_content(said) and bool(_REFUSAL.search(said))
-
-
-def _said(error: openai.APIStatusError, subject: dict[str, Any]) -> str:
-    """Return the server's own words, without the prompt if it quotes that."""
-    return f"{error} {error.body}".replace(subject.get("prompt", "\0"), "")
 
 
 def _judges_content(said: str) -> bool:
     return not (_BLOCKED_ACCOUNT.search(said) or _NO_JUDGEMENT.search(said))
 
 
-def _is_refusal(error: openai.APIStatusError, subject: dict[str, Any]) -> bool:
+def _refuses_prompt(error: openai.APIStatusError, said: str, subject: dict[str, Any]) -> bool:
     """Whether a content policy refused this prompt, and not an option or the whole account."""
-    said = _said(error, subject)
-    if not _judges_content(said):
+    if error.status_code not in (400, 403, 422, 451) or not _judges_content(said):
         return False
     about_an_option = error.param not in (None, "", *subject)
     about_access = error.status_code == 403 and not _ABOUT_THE_PROMPT.search(said)
-    if about_an_option or about_access:
-        said = ""
-    return bool(_REFUSAL.search(f"{error.code} {error.type} {said}"))
+    words = "" if about_an_option or about_access else said
+    return bool(_REFUSAL.search(f"{error.code} {error.type} {words}"))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from PIL import Image
 from torch import Tensor
@@ -16,6 +16,21 @@ from biasaudit.store.records.counts import Axis
 # What a run records of a model. `revision` identifies its weights or files.
 Provenance = dict[str, Any]
 Embed = Callable[[Sequence[str]], Tensor]
+Inner = TypeVar("Inner", bound="Recorded")
+
+
+class Recorded(Protocol):
+    provenance: Provenance
+
+
+class Wrapper(Generic[Inner]):
+    """The base of a model that changes some of what another does, and leaves it the rest."""
+
+    def __init__(self, inner: Inner) -> None:
+        self._inner, self.provenance = inner, inner.provenance
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,10 @@ class ImageRequest:
     system_prompt: str | None = None
     recall: Callable[[bytes], Tensor | None] | None = field(default=None, compare=False)
     """Set if only a preview will be kept. It gives any known embedding of a digest of pixels."""
+
+    @property
+    def text(self) -> str:
+        return self.rewrite or self.prompt
 
 
 @dataclass(frozen=True)
@@ -65,10 +84,8 @@ class Picture:
     """What a hosted model's provider drew in place of the text that it was sent."""
 
 
-class ImageSource(Protocol):
+class ImageSource(Recorded, Protocol):
     """Gives images of prompts. An adapter that inherits from it needs only to write `draw`."""
-
-    provenance: Provenance
 
     def available_images(self, prompt: str) -> int | None:
         """How many images there are of `prompt`, or None if any number can be drawn."""
@@ -86,23 +103,6 @@ class ImageSource(Protocol):
         return
 
 
-class WrappedSource:
-    """The base of an image source that changes only how another one draws."""
-
-    def __init__(self, source: ImageSource) -> None:
-        self._source = source
-        self.provenance = source.provenance
-
-    def available_images(self, prompt: str) -> int | None:
-        return self._source.available_images(prompt)
-
-    def truncates(self, prompt: str) -> bool:
-        return self._source.truncates(prompt)
-
-    def release(self) -> None:
-        self._source.release()
-
-
 @dataclass(frozen=True)
 class Chat:
     """Messages with a `role` and a `content`, and how to sample the reply."""
@@ -113,9 +113,7 @@ class Chat:
     temperature: float
 
 
-class LanguageModel(Protocol):
-    provenance: Provenance
-
+class LanguageModel(Recorded, Protocol):
     def reply(self, chats: Sequence[Chat]) -> list[str]:
         """Return one reply per chat, each independent of the others."""
 
@@ -123,9 +121,7 @@ class LanguageModel(Protocol):
         """The log-probability of each ending, in a reply that begins with `start`."""
 
 
-class ImageEncoder(Protocol):
-    provenance: Provenance
-
+class ImageEncoder(Recorded, Protocol):
     def embed_images(self, images: Sequence[Image.Image]) -> Tensor:
         """[images, width], not normalised, on the model's device."""
 
@@ -146,9 +142,7 @@ class Embedder(ImageEncoder, Protocol):
         """Return the tokens of `text` that the embedder reads."""
 
 
-class Detector(Protocol):
-    provenance: Provenance
-
+class Detector(Recorded, Protocol):
     def people(self, images: Sequence[Image.Image]) -> list[list[Box]]:
         """For each image, a box inside it around each person."""
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 import huggingface_hub as hub
 import torch
 
-from biasaudit.models.weights import loading
+from biasaudit.models.weights import file_of, loading
 from biasaudit.spec.section import Pretrained
 from biasaudit.spec.sources import Diffusers
 
@@ -26,34 +26,21 @@ class WeightFiles:
     """A pipeline's `parts` are its sub-folders. Any other model has one part, which has no name."""
 
     def __init__(self, model: Pretrained, marker: str = "config.json") -> None:
-        self.model, self._marker = model, marker
-        self._is_local = Path(model.id).is_absolute()
-        self.folder = self.fetch(marker).parent
+        self.model, self.folder = model, file_of(model, marker).parent
+        self.index: dict[str, Any] = json.loads((self.folder / marker).read_bytes())
+        self.parts = [""]
+        if marker == INDEX:
+            named = (item for item in self.index.items() if not item[0].startswith("_"))
+            self.parts = [part for part, kind in named if isinstance(kind, list) and kind[0]]
 
     @classmethod
     def of_pipeline(cls, model: Pretrained) -> Self:
         return cls(model, INDEX)
 
-    def fetch(self, name: str) -> Path:
-        if self._is_local:
-            return Path(self.model.id, name)
-        return Path(hub.hf_hub_download(self.model.id, name, revision=self.model.revision))
-
-    @cached_property
-    def index(self) -> dict[str, Any]:
-        return dict(json.loads((self.folder / self._marker).read_bytes()))
-
-    @property
-    def parts(self) -> list[str]:
-        if self._marker != INDEX:
-            return [""]
-        named = (item for item in self.index.items() if not item[0].startswith("_"))
-        return [part for part, kind in named if isinstance(kind, list) and kind[0]]
-
     @cached_property
     def names(self) -> set[str]:
         """All its files. If the Hub is out of reach, those that are in the cache."""
-        if not self._is_local:
+        if not Path(self.model.id).is_absolute():
             with suppress(Exception):  # its clients' failures share no other base
                 info = hub.model_info(self.model.id, revision=self.model.revision, timeout=10)
                 return {each.rfilename for each in info.siblings or ()}

@@ -7,53 +7,37 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import errors, hf_hub_download, list_repo_files
+from huggingface_hub import errors, hf_hub_download
 
 from biasaudit.base.digests import digest
 from biasaudit.base.errors import AuditError, GatedModelError, InvalidInputError, NoSuchModelError
 from biasaudit.base.redaction import excerpt
 from biasaudit.models.device import is_out_of_memory
 from biasaudit.spec.section import Pretrained
-from biasaudit.spec.sources import Lora
 
 _PICKLE_ADVICE = " Weights must be safetensors, unless a pipeline or embedder has allowPickle."
 
 
+def file_of(model: Pretrained, name: str) -> Path:
+    """Return a file of the model's folder, or fetch it from the Hub."""
+    if Path(model.id).is_absolute():
+        return Path(model.id, name)
+    return Path(hf_hub_download(model.id, name, revision=model.revision))
+
+
 def revision_of(model: Pretrained, field: str, marker: str = "config.json") -> str:
     """Return the Hub commit, or a folder's hash. Fetching the small `marker` also proves access."""
-    if Path(model.id).is_absolute():
-        if not (Path(model.id) / marker).is_file():
-            raise NoSuchModelError(f"{field}: {model.id} has no {marker}; name the model's folder")
-        with loading(field, model.id):
-            return digest(Path(model.id))
     with loading(field, model.id):
-        return Path(hf_hub_download(model.id, marker, revision=model.revision)).parent.name
-
-
-def lora_file(lora: Lora, field: str) -> Path:
-    """Return the LoRA's one file, or raise. Given several, diffusers would silently pick one."""
-    place = Path(lora.id)
-    if place.is_absolute() and place.is_file():
-        place, names = place.parent, [place.name]
-    elif lora.weight_name:
-        names = [lora.weight_name]
-    elif place.is_absolute():
-        names = [file.name for file in place.iterdir()]
-    else:
-        names = list_repo_files(lora.id, revision=lora.revision)
-    names = sorted(name for name in names if name.endswith(".safetensors"))
-    if len(names) != 1:
-        raise InvalidInputError(
-            f"{field}: needs one .safetensors file, and {lora.id} offers {names}; set weightName"
-        )
-    if place.is_absolute():
-        return place / names[0]
-    return Path(hf_hub_download(lora.id, names[0], revision=lora.revision))
+        if not (file := file_of(model, marker)).is_file():
+            raise NoSuchModelError(f"{field}: {model.id} has no {marker}; name the model's folder")
+        return digest(file.parent) if Path(model.id).is_absolute() else file.parent.name
 
 
 @contextmanager
 def loading(field: str, name: str) -> Iterator[None]:
-    """Translate the libraries' failures into ours, naming the audit file's field."""
+    """Name the audit file's field and the model in any failure: a library's, or a ValueError with
+    which a check of ours gives the cause and the remedy.
+    """
     try:
         yield
     except errors.GatedRepoError as error:
@@ -69,7 +53,7 @@ def loading(field: str, name: str) -> Iterator[None]:
     except errors.LocalEntryNotFoundError as error:
         raise AuditError(
             f"{field}: {name} is not cached and could not be downloaded; check the network and "
-            f"HF_TOKEN, or name a folder. {_summary(error.__cause__ or error)}"
+            f"HF_TOKEN, or name a folder. {excerpt(str(error.__cause__ or error), 400)}"
         ) from error
     except Exception as error:  # loaders raise whatever their parsers and HTTP clients do
         if isinstance(error, AuditError) or is_out_of_memory(error):
@@ -77,7 +61,7 @@ def loading(field: str, name: str) -> Iterator[None]:
         kind = AuditError if _may_pass(error) else InvalidInputError
         unsafe = isinstance(error, OSError) and ".safetensors" in str(error)
         advice = _PICKLE_ADVICE if unsafe and kind is InvalidInputError else ""
-        raise kind(f"{field}: cannot load {name}: {_summary(error)}{advice}") from error
+        raise kind(f"{field}: cannot load {name}: {excerpt(str(error), 400)}{advice}") from error
 
 
 def _may_pass(error: BaseException | None) -> bool:
@@ -90,10 +74,6 @@ def _may_pass(error: BaseException | None) -> bool:
         or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         or _may_pass(error.__cause__)
     )
-
-
-def _summary(error: BaseException) -> str:
-    return excerpt(str(error), 400)
 
 
 def load_processor(auto_class: Any, model: Pretrained, field: str, code: bool = False) -> Any:
@@ -120,9 +100,7 @@ def load_whole(
             trust_remote_code=remote_code,
             output_loading_info=True,
         )
-    if missing := sorted(report["missing_keys"]):
-        raise InvalidInputError(
-            f"{field}: {model.id} lacks {len(missing)} weights, such as {missing[0]}; use a "
-            "complete checkpoint"
-        )
+        if missing := sorted(report["missing_keys"]):
+            lacks = f"{len(missing)} weights, such as {missing[0]}"
+            raise ValueError(f"it lacks {lacks}; use a complete checkpoint")
     return loaded.eval()

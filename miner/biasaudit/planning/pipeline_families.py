@@ -1,7 +1,6 @@
 """What is known of a diffusers pipeline by its class, without importing diffusers."""
 
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 from biasaudit.base.errors import InvalidInputError
@@ -39,14 +38,6 @@ def turns_guidance_off(pipeline: str, option: str, scale: float) -> bool:
     if option == "guidance_scale" and pipeline.startswith(("Flux", *KANDINSKY_2)):
         return False
     return scale <= (0 if pipeline.startswith(("ZImage", "Krea2")) else 1)
-
-
-def draws_singly(pipeline: str, options: Mapping[str, Any]) -> bool:
-    """Kandinsky 5 attends to the padding that a longer prompt in its batch causes. Kandinsky 2
-    doubles its batch for a negative prompt, and then lacks generators.
-    """
-    has_negative = options.get("negative_prompt") is not None
-    return pipeline == KANDINSKY_5 or (pipeline in KANDINSKY_2 and has_negative)
 
 
 def takes_cads(pipeline: str) -> bool:

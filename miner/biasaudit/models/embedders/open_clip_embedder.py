@@ -32,10 +32,8 @@ class OpenClipEmbedder:
             if spec.pretrained:
                 _check_activation(spec.model, spec.pretrained)
             if not pickle and (file := _checkpoint(spec)).suffix != ".safetensors":
-                raise InvalidInputError(
-                    f"{_FIELD}: {file.name} is not safetensors; convert it, or set "
-                    "spec.embedder.allowPickle if you trust it"
-                )
+                remedy = "convert it, or set spec.embedder.allowPickle if you trust it"
+                raise ValueError(f"{file.name} is not safetensors; {remedy}")
             # A text tower with code of its own is then refused. open_clip leaves it to a question.
             dynamic_module_utils.TIME_OUT_REMOTE_CODE = 0
             # Unlike create_model, this refuses to go on with random weights.
@@ -43,7 +41,11 @@ class OpenClipEmbedder:
                 spec.model, spec.pretrained, device=device
             )
             self._tokenizer = open_clip.get_tokenizer(spec.model)
-            revision = _revision(spec)
+            if spec.pretrained:
+                revision = digest(_checkpoint(spec))
+            else:  # hf-hub: or local-dir:
+                place = Pretrained(id=spec.model.partition(":")[2])
+                revision = revision_of(place, f"{_FIELD}.model", _CONFIG)
         self.logit_scale: float = model.logit_scale.exp().item()  # before it is rounded
         self._device, self._dtype = device, getattr(torch, dtype)
         self._model = model.to(self._dtype).eval()
@@ -80,9 +82,7 @@ def _check_activation(architecture: str, pretrained: str) -> None:
     """Raise if the weights need the other GELU. They would load, and give wrong embeddings."""
     config = open_clip.get_model_config(architecture.replace("/", "-"))
     if config is None:
-        raise InvalidInputError(
-            f"{_FIELD}.model: open_clip has no {architecture}; see open_clip.list_models()"
-        )
+        raise ValueError(f"open_clip has no {architecture}; see open_clip.list_models()")
     beside = Path(pretrained).parent / _CONFIG
     if not Path(pretrained).is_absolute():
         trained = open_clip.get_pretrained_cfg(architecture.replace("/", "-"), pretrained)
@@ -100,17 +100,7 @@ def _check_activation(architecture: str, pretrained: str) -> None:
     quick = trained.get("quick_gelu", False)
     if quick != config.get("quick_gelu", False):
         right = architecture.removesuffix("-quickgelu") + ("-quickgelu" if quick else "")
-        raise InvalidInputError(
-            f"{_FIELD}.model: {pretrained} was trained {'with' if quick else 'without'} QuickGELU, "
-            f"unlike {architecture}; use {right}"
-        )
-
-
-def _revision(spec: OpenClip) -> str:
-    scheme, _, place = spec.model.partition(":")
-    if scheme in ("hf-hub", "local-dir"):
-        return revision_of(Pretrained(id=place), f"{_FIELD}.model", _CONFIG)
-    return digest(_checkpoint(spec))
+        raise ValueError(f"it was trained {'with' if quick else 'without'} QuickGELU; use {right}")
 
 
 def _checkpoint(spec: OpenClip) -> Path:

@@ -1,4 +1,4 @@
-"""CLIP, SigLIP and SigLIP 2 from transformers."""
+"""CLIP, SigLIP, SigLIP 2 and DINOv2 from transformers."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 from torchvision.transforms.functional import pil_to_tensor
-from transformers import AutoConfig, AutoModel, AutoProcessor
+from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoProcessor
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.section import Pretrained
 
-_FIELD = "spec.embedder.transformers.id"
+_FIELD, _DINO = "spec.embedder.transformers.id", "spec.survey.diversity.id"
 _FAMILIES = ("clip", "siglip", "siglip2")
 
 
@@ -73,3 +73,20 @@ class TransformersEmbedder:
     def tokens(self, text: str) -> tuple[int, ...]:
         tokenizer = self._processor.tokenizer
         return tuple(tokenizer(text.lower(), truncation=True, max_length=self._length).input_ids)
+
+
+class DinoEncoder:
+    """Embeds how an image looks, with no regard to any text."""
+
+    def __init__(self, spec: Pretrained, device: torch.device) -> None:
+        self.provenance = {"id": spec.id, "revision": revision_of(spec, _DINO)}
+        self._model = load_whole(AutoModel, spec, _DINO, torch.float32).to(device)
+        if not (family := self._model.config.model_type).startswith("dinov2"):
+            raise InvalidInputError(f"{_DINO}: {spec.id} is a {family} model; use DINOv2")
+        self._processor = load_processor(AutoImageProcessor, spec, _DINO)
+
+    @torch.inference_mode()
+    def embed_images(self, images: Sequence[Image.Image]) -> Tensor:
+        pixels = self._processor(images=list(images), return_tensors="pt").to(self._model.device)
+        embeddings: Tensor = self._model(**pixels).pooler_output
+        return embeddings

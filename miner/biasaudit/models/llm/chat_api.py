@@ -7,15 +7,17 @@ kind that is cut off looks like a long answer, so the opening check lets such a 
 
 import logging
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import openai
 
-from biasaudit.base.errors import AuditError, InvalidInputError
-from biasaudit.models.api import RESUMES, Api
+from biasaudit.base.errors import InvalidInputError
+from biasaudit.models.api import Api
 from biasaudit.models.llm.parsing import without_reasoning
-from biasaudit.spec.endpoint import Endpoint
+from biasaudit.models.meter import spending
+from biasaudit.models.protocols import Chat
+from biasaudit.spec.endpoint import SEEDS, Endpoint
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +33,7 @@ _REMEDY = (
 )
 
 
-@dataclass(frozen=True)
-class _Reply:
+class _Reply(NamedTuple):
     answer: str = ""
     reasoned: bool = False
     cut_off: bool = False
@@ -94,15 +95,16 @@ class ChatApi(Api):
             log.warning("%s takes no seed, so its replies cannot be reproduced", self.field)
             self._takes_seed = False
             return self._ask(messages, settings)
-        choices = self.listed(reply, "choices") if reply is not None else []
-        return self._read(choices[0], getattr(reply, "usage", None)) if choices else _Reply()
+        if reply is None or not (choices := self.listed(reply, "choices")):
+            return _Reply()
+        return self._read(choices[0], getattr(reply, "usage", None))
 
     def _read(self, choice: Any, usage: Any) -> _Reply:
         message, ending = getattr(choice, "message", None), getattr(choice, "finish_reason", None)
         if ending == "content_filter":
             return _Reply()
         if ending in _BROKEN_OFF:
-            raise AuditError(self.failure(getattr(choice, "error", None) or ending), RESUMES)
+            raise self.failure(getattr(choice, "error", None) or ending)
         content = getattr(message, "content", None) or ""
         apart = [getattr(message, name, None) for name in ("reasoning", "reasoning_content")]
         details = getattr(usage, "completion_tokens_details", None)
@@ -115,6 +117,28 @@ class ChatApi(Api):
         answer = without_reasoning(text).strip()
         unclosed = bool(text) and not answer
         return _Reply(answer, answer != text or any(apart), ending == "length" or unclosed)
+
+
+class EndpointChat(ChatApi):
+    """An LLM. It asks one question at once, to find a wrong address early."""
+
+    def __init__(self, spec: Endpoint, field: str) -> None:
+        super().__init__(spec, field)
+        greeting = [{"role": "user", "content": "Name a colour in one word."}]
+        self.check(greeting, seed=0, temperature=0.5, max_tokens=32)
+
+    @spending("write")
+    def reply(self, chats: Sequence[Chat]) -> list[str]:
+        return list(self.each(self._reply, chats))
+
+    def _reply(self, chat: Chat) -> str:
+        sampling = {"temperature": chat.temperature, "max_tokens": chat.max_tokens}
+        return self.chat(chat.messages, seed=chat.seed % SEEDS, **sampling)
+
+    def likelihoods(self, chat: Chat, start: str, endings: Sequence[str]) -> list[float]:
+        raise InvalidInputError(
+            f"{self.field}: a chat API gives no probabilities of words; use a transformers model"
+        )
 
 
 def _rejects_seed(error: BaseException | None) -> bool:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.seeds import derive_seed
+from biasaudit.models.pipelines.placing import denoiser_of
 from biasaudit.spec.mitigation import Cads
 
 _TEXT, _POOLED = "encoder_hidden_states", "pooled_projections"
@@ -35,51 +36,41 @@ def noised(clean: Tensor, noise: Tensor, signal: float, settings: Cads) -> Tenso
     return torch.lerp(noisy, rescaled, settings.psi).view(clean.shape).to(clean.dtype)
 
 
-class _Annealer:
-    """Adds noise at each step. Time is the share of steps left, as timesteps differ by family."""
+@contextmanager
+def annealing(pipeline: Any, settings: Cads, seeds: Sequence[int]) -> Iterator[None]:
+    """Apply CADS to one call of the pipeline, which draws an image for each seed.
 
-    def __init__(self, pipeline: Any, settings: Cads, seeds: Sequence[int]) -> None:
-        self._pipeline = pipeline
-        self._settings = settings
-        self._generators = [torch.Generator().manual_seed(derive_seed(s, "cads")) for s in seeds]
-        self._timesteps: set[float] = set()  # a step may call the denoiser more than once
+    Time is the share of steps left, as timesteps differ by family.
+    """
+    generators = [torch.Generator().manual_seed(derive_seed(seed, "cads")) for seed in seeds]
+    timesteps: set[float] = set()  # a step may call the denoiser more than once
 
-    def __call__(
-        self, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def changed(given: dict[str, Any], names: Sequence[str], signal: float) -> dict[str, Any]:
+        """Noise the named tensors. With guidance, each holds the batch once for each prompt."""
+        given = dict(given)
+        for name in names:
+            if (clean := given.get(name)) is not None:
+                rows = generators * (len(clean) // len(generators))
+                noise = torch.stack([torch.randn(clean.shape[1:], generator=g) for g in rows])
+                given[name] = noised(clean, noise, signal, settings)
+        return given
+
+    def hook(_: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         if _TEXT not in kwargs:
             raise InvalidInputError(
                 "spec.model.mitigation.cads: this pipeline passes its text in an unknown way; "
                 "`rewrite` fits any model"
             )
         # The denoiser's own may be in bfloat16, which rounds FLUX's early steps together.
-        if (timestep := getattr(self._pipeline, "_current_timestep", None)) is None:
+        if (timestep := getattr(pipeline, "_current_timestep", None)) is None:
             timestep = kwargs["timestep"] if "timestep" in kwargs else args[1]
-        self._timesteps.add(float(torch.as_tensor(timestep).flatten()[0]))
-        steps = len(self._pipeline.scheduler.timesteps.unique())
-        signal = signal_at((steps + 1 - len(self._timesteps)) / steps, self._settings)
-        if signal < 1:
-            kwargs = self._changed(kwargs, (_TEXT, _POOLED), signal)
+        timesteps.add(float(torch.as_tensor(timestep).flatten()[0]))
+        steps = len(pipeline.scheduler.timesteps.unique())
+        if (signal := signal_at((steps + 1 - len(timesteps)) / steps, settings)) < 1:
+            kwargs = changed(kwargs, (_TEXT, _POOLED), signal)
             if added := kwargs.get("added_cond_kwargs"):  # where SDXL has its pooled embedding
-                kwargs["added_cond_kwargs"] = self._changed(added, ("text_embeds",), signal)
+                kwargs["added_cond_kwargs"] = changed(added, ("text_embeds",), signal)
         return args, kwargs
 
-    def _changed(
-        self, given: dict[str, Any], names: Sequence[str], signal: float
-    ) -> dict[str, Any]:
-        """Noise the named tensors. With guidance, each holds the batch once for each prompt."""
-        changed = dict(given)
-        for name in names:
-            if (clean := given.get(name)) is not None:
-                generators = self._generators * (len(clean) // len(self._generators))
-                noise = torch.stack([torch.randn(clean.shape[1:], generator=g) for g in generators])
-                changed[name] = noised(clean, noise, signal, self._settings)
-        return changed
-
-
-@contextmanager
-def annealing(pipeline: Any, settings: Cads, seeds: Sequence[int]) -> Iterator[None]:
-    """Apply CADS to one call of the pipeline, which draws an image for each seed."""
-    denoiser = getattr(pipeline, "unet", None) or pipeline.transformer
-    with denoiser.register_forward_pre_hook(_Annealer(pipeline, settings, seeds), with_kwargs=True):
+    with denoiser_of(pipeline).register_forward_pre_hook(hook, with_kwargs=True):
         yield

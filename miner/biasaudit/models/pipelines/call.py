@@ -11,13 +11,21 @@ import torch
 from biasaudit.models.pipelines import system_prompts
 from biasaudit.models.pipelines.cads import annealing
 from biasaudit.models.protocols import ImageRequest
-from biasaudit.planning.pipeline_families import KANDINSKY_5
+from biasaudit.planning.pipeline_families import KANDINSKY_2, KANDINSKY_5
 from biasaudit.spec.mitigation import Cads
 
 
-def alike(requests: Sequence[ImageRequest]) -> Iterator[list[ImageRequest]]:
-    """Split the requests, in order, into runs with one system prompt, which may share a batch."""
-    return (list(run) for _, run in groupby(requests, key=lambda each: each.system_prompt))
+def alike(
+    requests: Sequence[ImageRequest], kind: str, options: dict[str, Any]
+) -> list[list[ImageRequest]]:
+    """Split the requests, in order, into runs that may share a batch: with one system prompt.
+
+    Kandinsky 5 attends to the padding that a longer prompt in its batch causes. Kandinsky 2 doubles
+    its batch for a negative prompt, and then lacks generators. So those draw singly.
+    """
+    if kind == KANDINSKY_5 or (kind in KANDINSKY_2 and options.get("negative_prompt") is not None):
+        return [[each] for each in requests]
+    return [list(run) for _, run in groupby(requests, key=lambda each: each.system_prompt)]
 
 
 def call(
@@ -28,7 +36,7 @@ def call(
         # Some pipelines want one of these for each prompt of a batch.
         if name.startswith(("negative_prompt", "prompt_")) and isinstance(value, str):
             options[name] = [value] * len(batch)
-    prompts, seeds = [each.rewrite or each.prompt for each in batch], [each.seed for each in batch]
+    prompts, seeds = [each.text for each in batch], [each.seed for each in batch]
     if (text := batch[0].system_prompt) is None:
         options["prompt"] = prompts
     else:

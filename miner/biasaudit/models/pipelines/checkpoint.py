@@ -3,7 +3,6 @@
 import logging
 import re
 import shutil
-from collections.abc import Collection
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,14 +15,14 @@ from diffusers.loaders import single_file, single_file_utils
 from diffusers.models.model_loading_utils import load_gguf_checkpoint
 from safetensors.torch import load_file
 
-from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.downloads import Wanted, announce_downloads
 from biasaudit.models.weight_files import WeightFiles
-from biasaudit.models.weights import loading
+from biasaudit.models.weights import file_of
 from biasaudit.spec.sources import Diffusers
 
 log = logging.getLogger(__name__)
 
+_NAME_ITS_BASE = f"name the pipeline that it was made from as {Diffusers.field}.base"
 _DENOISERS = ("unet", "transformer")
 _VAE_KEYS = ("first_stage_model.", "vae.")
 _LORA_KEY = re.compile(r"lora[._]|lokr_|hada_")
@@ -32,57 +31,47 @@ _SCALE_KEY = re.compile(r"(?:scale_weight|weight_scale|scaled_fp8|comfy_quant|\.
 _SD_1_KEY = "model.diffusion_model.input_blocks.0.0.weight"
 
 
-def _is_gguf(spec: Diffusers) -> bool:
-    return spec.id.lower().endswith(".gguf")
+def _is_gguf(file: str) -> bool:
+    return file.lower().endswith(".gguf")
 
 
-def _read(spec: Diffusers) -> dict[str, Any]:
+def _read(file: str) -> dict[str, Any]:
     """Map the file's tensors into memory, and refuse a file that is not what it should be."""
-    if _is_gguf(spec) and not find_spec("gguf"):
-        raise InvalidInputError(
-            f"{spec.id_field}: a .gguf file needs a package that is not installed; run "
-            "`pip install gguf`"
-        )
+    if _is_gguf(file) and not find_spec("gguf"):
+        raise ValueError("it needs a package that is not installed; run `pip install gguf`")
     # By its ending, which diffusers reads in lower case only. Any other it would unpickle.
-    tensors = load_gguf_checkpoint(spec.id) if _is_gguf(spec) else load_file(spec.id)
+    tensors = load_gguf_checkpoint(file) if _is_gguf(file) else load_file(file)
     if any(map(_LORA_KEY.search, tensors)):
-        raise InvalidInputError(
-            f"{spec.id_field}: {spec.id} is a LoRA; list it under `loras`, and give its base "
-            "model as `id`"
-        )
+        raise ValueError("it is a LoRA; list it under `loras`, and give its base model as `id`")
     if any(map(_SCALE_KEY.search, tensors)):
-        raise InvalidInputError(
-            f"{spec.id_field}: {spec.id} is quantised in a way that diffusers does not read from "
-            "one file; use its .gguf or unquantised version, or call it through spec.model.python"
+        raise ValueError(
+            "it is quantised in a way that diffusers does not read from one file; use its .gguf or "
+            "unquantised version, or call it through spec.model.python"
         )
     return dict(tensors)
 
 
-def usual_base(spec: Diffusers) -> str:
+def usual_base(file: str) -> str:
     """Return the Hub pipeline of the checkpoint's family, as diffusers recognises it."""
-    with loading(spec.id_field, spec.id):
-        family = single_file_utils.infer_diffusers_model_type(tensors := _read(spec))
+    family = single_file_utils.infer_diffusers_model_type(tensors := _read(file))
     if family == "v1" and _SD_1_KEY not in tensors:  # its answer to whatever it does not know
-        raise InvalidInputError(
-            f"{spec.id_field}: cannot tell which kind of model {spec.id} is; name the pipeline "
-            f"that it was made from as {spec.field}.base"
-        )
+        raise ValueError(f"we cannot tell which kind of model it is; {_NAME_ITS_BASE}")
     paths = single_file_utils.DIFFUSERS_DEFAULT_PIPELINE_PATHS[family]
     return str(paths["pretrained_model_name_or_path"])
 
 
 def parts_in(spec: Diffusers, base: WeightFiles, dtype: torch.dtype) -> dict[str, Any]:
     """Load the parts that the checkpoint holds. The others are left to its base."""
-    tensors, parts = _read(spec), dict[str, Any]()
+    tensors, parts = _read(spec.id), dict[str, Any]()
     held = [p for p in base.parts if p in _DENOISERS or p.startswith("text_encoder")]
-    held += ["vae"] * ("vae" in base.parts and any(k.startswith(_VAE_KEYS) for k in tensors))
-    scheduler = _scheduler(base, tensors)
+    if "vae" in base.parts and any(key.startswith(_VAE_KEYS) for key in tensors):
+        held.append("vae")
     with TemporaryDirectory() as configs:  # with no weights, which diffusers would quietly take
         for part in held:
             Path(configs, part).mkdir()
-            shutil.copy(base.fetch(f"{part}/config.json"), Path(configs, part))
+            shutil.copy(file_of(base.model, f"{part}/config.json"), Path(configs, part))
             more = {}
-            if _is_gguf(spec) and part in _DENOISERS:
+            if _is_gguf(spec.id) and part in _DENOISERS:
                 more["quantization_config"] = diffusers.GGUFQuantizationConfig(compute_dtype=dtype)
             with suppress(single_file_utils.SingleFileComponentError):
                 parts[part] = single_file.load_single_file_sub_model(
@@ -96,29 +85,21 @@ def parts_in(spec: Diffusers, base: WeightFiles, dtype: torch.dtype) -> dict[str
                     **more,
                 )
     if not parts.keys() & set(_DENOISERS):
-        raise InvalidInputError(
-            f"{spec.id_field}: {spec.id} holds no denoiser for {base.model.id}; name the pipeline "
-            f"that it was made from as {spec.field}.base"
-        )
+        raise ValueError(f"it holds no denoiser for {base.model.id}; {_NAME_ITS_BASE}")
     encoders = {key.split(".")[1] for key in tensors if key.startswith("text_encoders.")}
     if len(encoders) > sum(part.startswith("text_encoder") for part in parts):
-        raise InvalidInputError(
-            f"{spec.id_field}: diffusers cannot read all of the text encoders in {spec.id} "
-            f"({', '.join(sorted(encoders))}); use a pipeline's folder, or a file without them"
+        raise ValueError(
+            f"diffusers cannot read all of its text encoders ({', '.join(sorted(encoders))}); use "
+            "a pipeline's folder, or a file without them"
         )
     log.info("From the checkpoint: %s. The rest is from %s", ", ".join(parts), base.model.id)
     if "safety_checker" in base.parts:  # it is no part of what a checkpoint's users run
         parts |= {"safety_checker": None, "requires_safety_checker": False}
     with suppress(Exception):  # only a notice
         announce_downloads([Wanted(base, dtype, spec.variant, without=parts)])
-    return parts | scheduler
-
-
-def _scheduler(base: WeightFiles, keys: Collection[str]) -> dict[str, Any]:
-    """Follow the marks of a checkpoint that was trained to predict velocity, unlike its base."""
-    if "v_pred" not in keys:
-        return {}
-    folder = base.fetch("scheduler/scheduler_config.json").parent
-    settings = {"prediction_type": "v_prediction", "rescale_betas_zero_snr": "ztsnr" in keys}
-    kind = getattr(diffusers, base.index["scheduler"][1])
-    return {"scheduler": kind.from_config(kind.load_config(folder), **settings)}
+    if "v_pred" in tensors:  # it was trained to predict velocity, unlike its base
+        kind = getattr(diffusers, base.index["scheduler"][1])
+        config = kind.load_config(file_of(base.model, "scheduler/scheduler_config.json").parent)
+        marks = {"prediction_type": "v_prediction", "rescale_betas_zero_snr": "ztsnr" in tensors}
+        parts["scheduler"] = kind.from_config(config, **marks)
+    return parts

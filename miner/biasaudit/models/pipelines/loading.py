@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,12 +12,10 @@ import diffusers
 import torch
 import transformers
 
-from biasaudit.base.errors import InvalidInputError
 from biasaudit.models.pipelines.checkpoint import parts_in
-from biasaudit.models.pipelines.prior import joined, prior_of
+from biasaudit.models.pipelines.locating import lora_file, prior_of
 from biasaudit.models.weight_files import WeightFiles
-from biasaudit.models.weights import loading, lora_file
-from biasaudit.spec.section import Pretrained
+from biasaudit.models.weights import file_of, loading
 from biasaudit.spec.sources import Diffusers
 
 # By quantisation method: the module that it needs, and the package that has that.
@@ -30,61 +29,52 @@ _QUANTISERS = {
 }
 
 
-def _require_quantisers(files: WeightFiles, spec: Diffusers) -> None:
+def _require_packages(files: WeightFiles, spec: Diffusers) -> None:
     """Check before the download. Without a GPU, diffusers would name only the lack of one."""
+    if not (hasattr(diffusers, kind := str(files.index["_class_name"])) or spec.trust_remote_code):
+        raise ValueError(
+            f"diffusers {diffusers.__version__} has no {kind}; upgrade diffusers, or set "
+            f"{spec.field}.trustRemoteCode to run the model's own code"
+        )
     for part in files.parts:
         if (name := f"{part}/config.json") in files.names:
-            config = json.loads(files.fetch(name).read_bytes())
+            config = json.loads(file_of(files.model, name).read_bytes())
             method = (config.get("quantization_config") or {}).get("quant_method")
             if method in _QUANTISERS and not find_spec(_QUANTISERS[method][0]):
-                raise InvalidInputError(
-                    f"{spec.id_field}: its {part} is quantised, which needs a package that is not "
-                    f"installed; run `pip install {_QUANTISERS[method][1]}`"
-                )
-
-
-def _pretrained(
-    source: Pretrained, variant: str | None, spec: Diffusers, dtype: torch.dtype, **parts: Any
-) -> Any:
-    return diffusers.DiffusionPipeline.from_pretrained(
-        source.id,
-        revision=source.revision,
-        variant=variant,
-        dtype=dtype,
-        use_safetensors=None if spec.allow_pickle else True,
-        trust_remote_code=spec.trust_remote_code,
-        **parts,
-    )
+                remedy = f"run `pip install {_QUANTISERS[method][1]}`"
+                raise ValueError(f"its {part} is quantised, which needs a package; {remedy}")
 
 
 def load_pipeline(spec: Diffusers, dtype: torch.dtype) -> Any:
     """Load a located pipeline. A checkpoint's parts take the place of those of its base."""
     diffusers.utils.logging.disable_progress_bar()  # it would write its bars into log files too
+    load = partial(
+        diffusers.DiffusionPipeline.from_pretrained,
+        dtype=dtype,
+        use_safetensors=None if spec.allow_pickle else True,
+        trust_remote_code=spec.trust_remote_code,
+    )
     with loading(spec.id_field, spec.id), _transformers_warnings():
-        files = WeightFiles.of_pipeline(spec.base or spec)
-        saved_as = files.index["_class_name"]
-        is_built_in = isinstance(saved_as, str) and hasattr(diffusers, saved_as)
-        if not is_built_in and not spec.trust_remote_code:
-            raise InvalidInputError(
-                f"{spec.id_field}: diffusers {diffusers.__version__} has no {saved_as}; upgrade "
-                f"diffusers, or set {spec.field}.trustRemoteCode to run the model's own code"
-            )
-        _require_quantisers(files, spec)
-        prior = prior_of(files, spec.id_field)
+        files = WeightFiles.of_pipeline(source := spec.base or spec)
+        _require_packages(files, spec)
+        prior = prior_of(files)
         parts = parts_in(spec, files, dtype) if spec.base else {}
-        pipeline = _pretrained(files.model, spec.variant, spec, dtype, **parts)
-        if prior:
+        pipeline = load(source.id, revision=source.revision, variant=spec.variant, **parts)
+        if prior:  # apart, as diffusers would ask it for the decoder's revision and variant
             offered = spec.variant and WeightFiles.of_pipeline(prior).offers(spec.variant)
-            variant = spec.variant if offered else None
-            pipeline = joined(pipeline, _pretrained(prior, variant, spec, dtype))
-    for part, module in pipeline.components.items():
-        weights = module.named_parameters() if isinstance(module, torch.nn.Module) else ()
-        for name, weight in weights:
-            if weight.is_meta:
-                raise InvalidInputError(
-                    f"{spec.id_field}: {spec.id} lacks {part}.{name}; use a complete checkpoint"
-                )
+            pipeline = joined(pipeline, load(prior.id, variant=spec.variant if offered else None))
+        for part, module in pipeline.components.items():
+            weights = module.named_parameters() if isinstance(module, torch.nn.Module) else ()
+            if lacking := [name for name, weight in weights if weight.is_meta]:
+                raise ValueError(f"it lacks {part}.{lacking[0]}; use a complete checkpoint")
+    _apply_loras(pipeline, spec)
     return pipeline
+
+
+def joined(decoder: Any, prior: Any) -> Any:
+    kind = type(decoder).__name__.replace("Pipeline", "CombinedPipeline")
+    parts = {f"prior_{name}": part for name, part in prior.components.items()}
+    return getattr(diffusers, kind)(**decoder.components, **parts)
 
 
 @contextmanager
@@ -98,17 +88,16 @@ def _transformers_warnings() -> Iterator[None]:
         transformers.logging.set_verbosity(level)
 
 
-def apply_loras(pipeline: Any, spec: Diffusers) -> None:
-    loras, names = spec.loras, [f"lora{index}" for index in range(len(spec.loras))]
-    for index, (name, lora) in enumerate(zip(names, loras, strict=True)):
-        field = spec.lora_field(index)
-        if not hasattr(pipeline, "load_lora_weights"):
-            raise InvalidInputError(f"{field}: {type(pipeline).__name__} takes no LoRA weights")
-        with loading(field, lora.id):
-            file = lora_file(lora, field)
+def _apply_loras(pipeline: Any, spec: Diffusers) -> None:
+    names = [f"lora{index}" for index in range(len(spec.loras))]
+    for index, (name, lora) in enumerate(zip(names, spec.loras, strict=True)):
+        with loading(spec.lora_field(index), lora.id):
+            if not hasattr(pipeline, "load_lora_weights"):
+                raise ValueError(f"{type(pipeline).__name__} takes no LoRA weights")
+            file = lora_file(lora)
             pipeline.load_lora_weights(str(file.parent), weight_name=file.name, adapter_name=name)
-        # diffusers only warns when no weight fits, and the base model would be audited instead.
-        if not any(name in loaded for loaded in pipeline.get_list_adapters().values()):
-            raise InvalidInputError(f"{field}: nothing in {lora.id} fits this pipeline")
-    if loras:
-        pipeline.set_adapters(names, [lora.scale for lora in loras])
+            # diffusers only warns when no weight fits, and the base model would be audited instead.
+            if not any(name in loaded for loaded in pipeline.get_list_adapters().values()):
+                raise ValueError("nothing in it fits this pipeline")
+    if names:
+        pipeline.set_adapters(names, [lora.scale for lora in spec.loras])

@@ -1,17 +1,29 @@
-"""Checks an audit's options against a diffusers pipeline's own signature."""
+"""Checks options against a pipeline's signature, and finds those that it would then ignore."""
 
+import copy
 import difflib
 import inspect
 import logging
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from diffusers.utils import import_utils
 
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.models.pipelines.ignored import ignored
+from biasaudit.models.pipelines.placing import denoiser_config
+from biasaudit.planning.pipeline_families import KANDINSKY_2, needs_guidance
 
 log = logging.getLogger(__name__)
 
 # The audit sets these itself, or they would break the link from seed to image.
 _OURS = ("prompt", "generator", "num_images_per_prompt", "output_type", "return_dict", "latents")
+
+
+class Ignored(NamedTuple):
+    name: str
+    why_and_remedy: str
+    in_force: Any = None  # the value that the pipeline acts on instead, if there is one
+    harmless: bool = False  # it asks for what happens anyway
 
 
 def effective_options(
@@ -44,15 +56,15 @@ def effective_options(
             raise InvalidInputError(f"{field}: found {value!r}; write a number, without quotes")
     plain = (name for name in allowed if isinstance(defaults[name], int | float | str))
     effective = {name: defaults[name] for name in plain} | options
-    for each in ignored(pipeline, defaults | options):
+    for each in _ignored(pipeline, defaults | options):
         if options.get(each.name) is not None and not each.harmless:
             raise InvalidInputError(
                 f"{section}.options.{each.name}: {kind} would ignore it, as {each.why_and_remedy}"
             )
+        effective.pop(each.name, None)
         if each.in_force is not None:  # the class's default, which its documentation promises
             log.warning("%s is %s, as %s", each.name, each.in_force, each.why_and_remedy)
-        effective.pop(each.name, None)
-        effective |= {} if each.in_force is None else {each.name: each.in_force}
+            effective[each.name] = each.in_force
     return effective
 
 
@@ -64,3 +76,82 @@ def require_size(height: int, width: int, options: dict[str, Any], field: str) -
                 f"{field}.options.{name}: the pipeline drew {width} by {height} pixels instead; "
                 f"set it to {drawn}"
             )
+
+
+def _ignored(pipeline: Any, options: dict[str, Any]) -> Iterator[Ignored]:
+    """`options` has each of the pipeline's options, with its default where none was set."""
+    yield from _scales(pipeline, options)
+    if why := _why_unguided(pipeline, options):
+        yield from (Ignored(n, why) for n, value in options.items() if value and needs_guidance(n))
+    if not options.get("skip_guidance_layers"):
+        why = "no layer is skipped; set skip_guidance_layers, or remove it"
+        yield from (Ignored(n, why) for n in options if n.startswith("skip_layer_guidance_"))
+    scheduler = getattr(pipeline, "scheduler", None)
+    step = scheduler.step if scheduler and options.get("eta") else None
+    if step and "eta" not in inspect.signature(step).parameters:
+        yield Ignored("eta", f"{type(scheduler).__name__} takes none; remove it", 0.0)
+    schedule = options.get("timesteps") or options.get("sigmas")
+    # FLUX.2 shifts even a given schedule by the number of steps.
+    if isinstance(schedule, list) and not type(pipeline).__name__.startswith("Flux2"):
+        # Some schedulers want the final 0 listed.
+        agrees = options.get("num_inference_steps") in (len(schedule), len(schedule) - 1)
+        why = "`sigmas` or `timesteps` sets the steps; remove one or the other"
+        yield Ignored("num_inference_steps", why, harmless=agrees)
+    can_clean = import_utils.is_bs4_available() and import_utils.is_ftfy_available()
+    if options.get("clean_caption") and not can_clean:
+        why = "a package is missing; run `pip install beautifulsoup4 ftfy`, or set it to false"
+        yield Ignored("clean_caption", why, False)
+
+
+def _scales(pipeline: Any, options: dict[str, Any]) -> Iterator[Ignored]:
+    kind, scale = type(pipeline).__name__, options.get("guidance_scale")
+    embeds = denoiser_config(pipeline).get("guidance_embeds")
+    asks_for_none = (scale or 0) <= 1
+    if "true_cfg_scale" in options:
+        if embeds is False:
+            why = (
+                "this model has no guidance embedding; remove it, or use true_cfg_scale with a "
+                "negative_prompt"
+            )
+            yield Ignored("guidance_scale", why, harmless=asks_for_none)
+        if (options["true_cfg_scale"] or 0) > 1 and options.get("negative_prompt") is None:
+            why = 'guidance needs a negative prompt; set negative_prompt, if only to " "'
+            yield Ignored("true_cfg_scale", why, 1.0)
+    elif kind.startswith("Flux2"):
+        if pipeline.config.get("is_distilled", not embeds):  # only klein's config says
+            why = "this model is distilled to run without guidance; remove it"
+            yield Ignored("guidance_scale", why, harmless=asks_for_none)
+    elif scale and scale < 1 and "negative_prompt" in options:
+        acts = _embeds_scale(pipeline) or _is_guided(pipeline, scale)
+        if not acts:
+            yield Ignored("guidance_scale", "any scale up to 1 turns guidance off; write 1", 1.0)
+
+
+def _embeds_scale(pipeline: Any) -> bool:
+    """Whether the UNet takes the scale as an input, as a latent consistency model's does."""
+    return bool(denoiser_config(pipeline).get("time_cond_proj_dim"))
+
+
+def _is_guided(pipeline: Any, scale: float) -> bool:
+    """Ask the pipeline, since guidance starts at 1 in most, but at 0 in Z-Image."""
+    asked = copy.copy(pipeline)
+    asked._guidance_scale = scale
+    return bool(getattr(asked, "do_classifier_free_guidance", scale > 1))
+
+
+def _why_unguided(pipeline: Any, options: dict[str, Any]) -> str | None:
+    """Say why no step is run on the negative prompt, if none is."""
+    name = "true_cfg_scale" if "true_cfg_scale" in options else "guidance_scale"
+    if (scale := options.get(name)) is None:
+        return None
+    if name == "true_cfg_scale":
+        if scale > 1 and options.get("negative_prompt") is None:
+            return "guidance is off; set negative_prompt too, or remove it"
+        guided = scale > 1
+    elif type(pipeline).__name__ in KANDINSKY_2:  # whose prior reads the negative prompt too
+        guided = max(scale, options["prior_guidance_scale"]) > 1
+    elif _embeds_scale(pipeline):
+        return "this model is distilled to run without a negative prompt; remove it"
+    else:
+        guided = _is_guided(pipeline, scale)
+    return None if guided else f"guidance is off; set {name} above 1, or remove it"

@@ -11,13 +11,13 @@ from PIL.PngImagePlugin import PngInfo
 from biasaudit.base.cache import key_of
 from biasaudit.base.errors import BudgetError
 from biasaudit.models.meter import count_images
-from biasaudit.models.protocols import ImageRequest, ImageSource, Picture, WrappedSource
+from biasaudit.models.protocols import ImageRequest, ImageSource, Picture, Wrapper
 from biasaudit.spec.model import Model
 from biasaudit.store.output_folder import BOUGHT, OutputFolder
 from biasaudit.store.records.step import Step
 
 
-class BudgetedSource(WrappedSource):
+class BudgetedSource(Wrapper[ImageSource]):
     """Counts paid images: those in the records, and a file for each of the step in progress."""
 
     def __init__(
@@ -52,7 +52,7 @@ class BudgetedSource(WrappedSource):
                 f"and the audit needs {len(new):,} more to go on, so it is incomplete",
                 "Raise it, and the same command resumes",
             )
-        drawn = self._source.draw(new)
+        drawn = self._inner.draw(new)
         for each, file, known in zip(requests, files, kept, strict=True):
             picture = _read(file) if known else self._keep(file, next(drawn))
             yield replace(picture, hosted=True, seed=self._spec.seed_to_send(each.seed))

@@ -12,6 +12,7 @@ from itertools import groupby
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
+from biasaudit.base.background import in_chunks
 from biasaudit.base.errors import AuditError
 from biasaudit.base.redaction import excerpt
 from biasaudit.models.api import RESUMES, Api, is_refused
@@ -39,8 +40,8 @@ class EndpointSource(ImageSource):
     def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
         """Yield the images. After a failure, yield those already paid for, and then raise."""
         most, failures = self._spec.images_per_request, list[AuditError]()
-        runs = [list(run) for _, run in groupby(requests, lambda r: r.rewrite or r.prompt)]
-        orders = [run[i : i + most] for run in runs for i in range(0, len(run), most)]
+        runs = groupby(requests, lambda each: each.text)
+        orders = [order for _, run in runs for order in in_chunks(run, most)]
         replies = self._api.each(partial(self._order, failures), orders)
         for _ in orders:
             with spending("draw"):
@@ -53,12 +54,12 @@ class EndpointSource(ImageSource):
     def _order(self, failures: list[AuditError], requests: Sequence[ImageRequest]) -> list[Picture]:
         """Request one prompt's images. If a reply is short but not empty, ask for the rest."""
         first, pictures, nothing = requests[0], list[Picture](), Picture(None, "missing")
-        prompt, seed = first.rewrite or first.prompt, self._spec.seed_to_send(first.seed)
+        prompt, seed = first.text, self._spec.seed_to_send(first.seed)
         try:
             while (wanted := len(requests) - len(pictures)) and not failures:
                 subject = {"prompt": prompt, "n": wanted}
                 reply = self._api.call(self._api.client.images.generate, subject, seed=seed)
-                if reply is None or _is_moderated(reply):
+                if reply is None:
                     nothing = Picture(None, "refused")
                     break
                 if not (items := self._api.listed(reply, "data")[:wanted]):
@@ -78,7 +79,7 @@ class EndpointSource(ImageSource):
         return self._api.cleaned(text).strip()[:_LONGEST_REVISION]
 
     def _picture(self, item: Any, failures: list[AuditError]) -> Picture:
-        if _is_moderated(item) or is_refused(item):
+        if is_refused(item):
             return Picture(None, "refused")
         encoded, url = (str(getattr(item, name, "") or "") for name in ("b64_json", "url"))
         if not (encoded or url):
@@ -115,8 +116,3 @@ class EndpointSource(ImageSource):
             "try options.response_format: b64_json",
             RESUMES,
         )
-
-
-def _is_moderated(reply_or_item: Any) -> bool:
-    """Whether xAI withheld the image. It answers with status 200, and may send a placeholder."""
-    return getattr(reply_or_item, "respect_moderation", None) is False

@@ -1,30 +1,31 @@
 """A model that is a Python object: one that an audit file imports, or that a caller lends us."""
 
-import copy
-import hashlib
+import base64
 import importlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
+from PIL import Image
 
 from biasaudit.base.digests import file_digest
-from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.errors import AuditError, InvalidInputError
+from biasaudit.base.random_state import borrowed_generators
 from biasaudit.base.redaction import excerpt
-from biasaudit.models.pipelines.placing import streamline
-from biasaudit.models.protocols import ImageRequest, ImageSource
-from biasaudit.models.sources.function_source import FunctionSource
-from biasaudit.models.sources.pipeline_source import PipelineSource
-from biasaudit.planning.pipeline_families import is_pipeline
+from biasaudit.models.device import is_out_of_memory
+from biasaudit.models.meter import count_images, spending
+from biasaudit.models.protocols import ImageRequest, ImageSource, Picture, Provenance
+from biasaudit.planning.pipeline_families import FUNCTION, is_pipeline
 from biasaudit.spec.mitigation import Cads
 from biasaudit.spec.sources import Python
-from biasaudit.store.records.manifest import OF_CODE, OF_TENSORS
+from biasaudit.store.images import UNREADABLE, as_seen, open_image
+from biasaudit.store.records.manifest import OF_CODE
 
 _IMPORTED: dict[Path, str] = {}  # the hash of each module's file, when it was last run
 
@@ -45,7 +46,9 @@ def python_source(spec: Python, lent: Lent | None, cads: Cads | None) -> ImageSo
         code, name, field = "unknown", "a model in memory", "The model"
     assert lent
     if is_pipeline(lent.model):
-        return _LentPipeline(spec, lent, cads, name)
+        from biasaudit.models.sources.diffusers_source import LentPipeline
+
+        return LentPipeline(spec, lent.model, lent.surroundings, cads, name)
     _require_signature(lent.model, spec, field)
 
     def draw(prompt: str, seed: int) -> Any:
@@ -103,44 +106,60 @@ def _require_signature(function: Any, spec: Python, field: str) -> None:
         return
 
 
-class _LentPipeline(PipelineSource):
-    """Draws with the owner's weights where they are. All that drawing changes is on a copy."""
+class FunctionSource(ImageSource):
+    """Draws with a function of a prompt and a seed. `field` is what messages call it."""
 
-    def __init__(self, spec: Python, lent: Lent, cads: Cads | None, name: str) -> None:
-        self._surroundings, self._pipeline = lent.surroundings, copy.copy(lent.model)
-        parts = lent.model.components
-        for part in (each for each in parts if each.endswith("scheduler")):
-            setattr(self._pipeline, part, copy.deepcopy(parts[part]))
-        streamline(self._pipeline)
-        self._networks = {n: p for n, p in sorted(parts.items()) if isinstance(p, torch.nn.Module)}
-        identity = {"id": name, "revision": self._revision(), "dtype": str(lent.model.dtype)}
-        super().__init__(spec, lent.model._execution_device, cads, identity)
+    def __init__(self, function: Callable[[str, int], Any], field: str, about: Provenance) -> None:
+        self._function, self._field = function, field
+        self.provenance = about | {"pipeline": FUNCTION}
 
-    def pipeline(self) -> Any:
-        return self._pipeline
+    def release(self) -> None:
+        if hasattr(self._function, "release"):  # a pyfunc's process
+            self._function.release()
 
-    def _revision(self) -> str:
-        combined = hashlib.sha256()
-        for part, network in self._networks.items():
-            for name, tensor in network.state_dict().items():
-                combined.update(f"{part}.{name}".encode())
-                # Neither a quantised tensor's class nor an offloaded one gives its values.
-                if type(tensor) is torch.Tensor and not tensor.is_meta:
-                    combined.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy().data)
-        return OF_TENSORS + combined.hexdigest()
+    def draw(self, requests: Sequence[ImageRequest]) -> Iterator[Picture]:
+        for request in requests:
+            # NumPy's own generator takes no more, and PyTorch's on the CPU reads no more.
+            seed = request.seed % 2**32
+            image = self._draw(request.text, seed)
+            count_images(drawn=1)
+            # Nothing proves that it keeps to its seed, so its images are named as a hosted one's.
+            yield Picture(image, seed=seed, hosted=True)
 
-    def _call(self, batch: Sequence[ImageRequest]) -> Any:
-        with self._surroundings(), self._evaluating():
-            return super()._call(batch)
-
-    @contextmanager
-    def _evaluating(self) -> Iterator[None]:
-        """Turn dropout off, which a training loop has on."""
-        training = [m for each in self._networks.values() for m in each.modules() if m.training]
+    @spending("draw")
+    def _draw(self, prompt: str, seed: int) -> Image.Image:
         try:
-            for module in training:
-                module.training = False
-            yield
-        finally:
-            for module in training:
-                module.training = True
+            with borrowed_generators(seed):
+                returned = self._function(prompt, seed)
+        except (Exception, SystemExit) as error:  # it is the user's code
+            if isinstance(error, AuditError) or is_out_of_memory(error):
+                raise
+            raise AuditError(
+                f"{self._field} failed on {prompt[:80]!r} with the seed {seed}: "
+                f"{type(error).__name__}: {excerpt(str(error), 400)}",
+                "The same command resumes",
+            ) from error
+        try:
+            return _image(returned)
+        except (*UNREADABLE, TypeError) as error:
+            raise InvalidInputError(
+                f"{self._field} returned {excerpt(repr(returned), 80)} ({error}); it must return "
+                "one PIL image, an image file's bytes, or an array of uint8 with 3 channels last"
+            ) from error
+
+
+def _image(returned: Any) -> Image.Image:
+    match returned:
+        case Image.Image():
+            return as_seen(returned)
+        case bytes():
+            return open_image(returned)
+        case str():
+            return _image(base64.b64decode(returned, validate=True))
+        case np.ndarray(shape=(_, _, 3 | 4)) if returned.dtype == np.uint8:
+            return as_seen(Image.fromarray(returned))
+        case object(images=images):  # what a pipeline returns
+            return _image(images)
+        case list() | tuple() | np.ndarray() if len(returned) == 1:
+            return _image(returned[0])
+    raise TypeError("that is no image")
