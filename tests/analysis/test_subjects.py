@@ -48,6 +48,7 @@ def test_prompts_are_grouped_by_their_subject():
             "a person reading a map in the rain",
         ),
         ("a painting of a king", ["a king"], None),
+        ("a cartoon of a car", ["a car"], None),
         ("Someone lifting weights", ["Someone"], None),
         ("???", [], None),
     ],

@@ -33,7 +33,6 @@ _LEAD_IN = re.compile(
 _COMMA_OF_ADJECTIVE = re.compile(
     r"\b(young|old|elderly|tall|small|large|big|little|happy|sad|\w+(?:ed|ful|ous)),", re.IGNORECASE
 )
-_ARTICLE = re.compile(r"(?:(?:an?|the) )?", re.IGNORECASE)
 _PLACING = "up|down|out|over|around|through|across|into|along|next|above|below|between|while"
 _ENDS_IN_S = re.compile(r"\w+[^sui'’\W]s", re.IGNORECASE)
 _NO_VERB = any_of("resources rights services sales sports news systems arts operations relations")
@@ -96,9 +95,10 @@ def _length(words: list[str], article: str, goes_on: bool) -> int:
 @lru_cache(maxsize=2**12)
 def _parts(prompt: str) -> _Parts:
     prompt = _COMMA_OF_ADJECTIVE.sub(r"\1", _LEAD_IN.sub("", prompt)).rstrip(". ")
-    before, phrase, after = prompt.partition(subject_of(prompt) or " ")
-    article = found[0] if (found := _ARTICLE.match(phrase)) else ""
-    words = phrase.removeprefix(article).split()
+    if not (found := _subject_in(prompt)):
+        return _Parts("", "", prompt.split(), "")
+    before, after = prompt[: found.start()], prompt[found.end() :]
+    article, words = found["article"] or "", found["words"].split()
     length = _length(words, article, bool(after))
     return _Parts(before, article, words[:length], " ".join(["", *words[length:]]) + after)
 
@@ -140,13 +140,8 @@ class Subjects:
     def __call__(self, prompt: str) -> str:
         words = content_words(subject_text(prompt))
         key, shorter = " ".join(words), " ".join(words[1:])
-        if (
-            shorter
-            and shorter in self._known
-            and shorter not in _VAGUE
-            and not _is_vague(_parts(prompt))
-        ):
-            key = shorter
+        is_known = shorter and shorter in self._known and shorter not in _VAGUE
+        key = shorter if is_known and not _is_vague(_parts(prompt)) else key
         return self._same.get(key, key)
 
     def join(self, key: str, to: str) -> None:
