@@ -35,7 +35,6 @@ from biasaudit.analysis.ranking import reported
 from biasaudit.analysis.thresholds import LEANING_SHARE
 from biasaudit.engine.loading import Models, load_models
 from biasaudit.engine.stage_runner import StageRunner
-from biasaudit.engine.stages.purse import Purse
 from biasaudit.engine.stages.steps import Listeners
 from biasaudit.planning.plan import Plan, plan_audit
 from biasaudit.planning.shards import whole
@@ -102,11 +101,7 @@ def _searched(arm: str, plan: Plan, models: Models, folder: Path) -> list[StepRe
     shutil.rmtree(folder, ignore_errors=True)
     quiet, spec, output = Listeners([], lambda _: None, []), plan.spec, OutputFolder(folder)
     runner = StageRunner(models, output, quiet, None, NotImplemented, plan, whole(spec))
-    assert spec.mine
-    assert runner.writer
-    settings = spec.mine.model_copy(update={"topic": plan.topic})
-    with (purse := Purse(settings.budget)).paying(runner.steps) as steps:
-        ARMS[arm](steps, runner.writer, settings, plan.subjects, purse).run()
+    ARMS[arm](runner, 0).run()
     return output.records()
 
 

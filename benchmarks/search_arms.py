@@ -5,6 +5,7 @@ The others name no causes, and so have those images to search with.
 
 import random
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import chain
 from unittest.mock import patch
 
@@ -14,9 +15,8 @@ from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.rules import Triage
 from biasaudit.engine.prompting.repeats import Seen
-from biasaudit.engine.stages.confirm import LAST
+from biasaudit.engine.stages.confirm import LAST, finalists, least_varied
 from biasaudit.engine.stages.search import Search
-from biasaudit.engine.stages.selection import finalists, least_varied
 from biasaudit.store.records.evaluation import Candidate, Evaluation
 from biasaudit.store.records.step import Step
 
@@ -32,9 +32,9 @@ class Plain(Search):
     """MineTheGap as it is described: all images for every prompt, and the most biased breed."""
 
     def run(self) -> None:
-        mine, seen, niches, population = self.settings, Seen(), Niches(), list[Evaluation]()
+        mine, seen, niches, population = self.mine, Seen(), Niches(), list[Evaluation]()
         for index in range(_GENERATIONS):
-            seed = derive_seed(self._spec.seed, "search", 0, index)
+            seed = derive_seed(self.spec.seed, "search", 0, index)
             ranked = most_biased_first([each for each in population if each.status == "scored"])
             untold: dict[str, object] = {
                 "topic": mine.topic,
@@ -43,11 +43,12 @@ class Plain(Search):
                 "nearly": [],
             }
             parents = [untold | {"prompt": each.prompt} for each in ranked[: mine.select]]
-            prompts = [*chain(*self.writer.mutations(parents, mine.mutations, seed, seen))]
+            wanted = [(parent, mine.mutations) for parent in parents]
+            prompts = [*chain(*self.writer.prompts("mutations", wanted, seed, seen))]
             prompts += self.writer.random_prompts(
                 mine.population - len(prompts), mine.topic, seed, seen
             )
-            step, whole = Step(stage="search", index=index), Triage([self._sizes[-1]], 0)
+            step, whole = Step(stage="search", index=index), Triage([self.sizes[-1]], 0)
             population = self.steps.evaluate(step, _candidates(prompts).copy, None, whole)
             niches.add(population)
         winners = finalists(niches, _FINALISTS) or least_varied(niches, _FINALISTS)
@@ -64,16 +65,18 @@ class Listed(Search):
     def _in_scene(self, subject: str, generator: random.Random) -> str:
         return subject
 
-    def _populate(self, generation: int, parents: Sequence[str]) -> list[Candidate]:
-        if not (room := self._room(generation)):
+    def breed(self, generation: int, parents: Sequence[str]) -> list[Candidate]:
+        if not (room := self.room(generation)):
             return []
-        listed, size = [*chain(*self.listed.values())], self.settings.population - _WRITTEN
-        random.Random(self._spec.seed).shuffle(listed)
-        seed = derive_seed(self._spec.seed, "search", 0, generation)
+        listed, size = [*chain(*self.ledger.listed.values())], self.mine.population - _WRITTEN
+        random.Random(self.spec.seed).shuffle(listed)
+        seed = derive_seed(self.spec.seed, "search", 0, generation)
         generator, own = random.Random(seed), listed[generation * size : (generation + 1) * size]
         prompts = [self._in_scene(subject, generator) for subject in own]
-        count = self.settings.population - len(prompts)
-        prompts += self.writer.random_prompts(count, self.settings.topic, seed, self._seen.copy())
+        count = self.mine.population - len(prompts)
+        prompts += self.writer.random_prompts(
+            count, self.mine.topic, seed, deepcopy(self.ledger.seen)
+        )
         return _candidates(prompts)[:room]
 
 
@@ -81,7 +84,7 @@ class Crossed(Listed):
     """The same, with each listed subject in the scene of any earlier prompt of the LLM's."""
 
     def _in_scene(self, subject: str, generator: random.Random) -> str:
-        scenes = [*dict.fromkeys(filter(None, map(scene_of, self._ledger.entries)))]
+        scenes = [*dict.fromkeys(filter(None, map(scene_of, self.ledger.entries)))]
         return generator.choice(scenes).with_subject(subject) if scenes else subject
 
 

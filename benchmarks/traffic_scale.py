@@ -36,6 +36,7 @@ from biasaudit.models.meter import Meter
 from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.planning.plan import Plan
 from biasaudit.store.images import open_image
+from tools.lexicon import stating_words
 
 _SHARD, _SUBJECTS, _WORDS = 10_000, 3000, 20_000
 _BENCHMARKED = "google/siglip-base-patch16-224"
@@ -65,7 +66,7 @@ def _zipf(words: Sequence[str], rng: random.Random) -> Callable[[int], list[str]
 def _traffic(side: int) -> Iterator[Pair]:
     """Prompts have 1 to 4 images and about 20 words. Subjects and words follow Zipf's law."""
     rng, english = random.Random(0), lexicon._english()
-    plain = english["english"] - english["person"] - english["name"] - lexicon.stating_words()
+    plain = english["english"] - english["person"] - english["name"] - stating_words()
     subjects = _zipf(rng.sample(sorted(english["person"]), _SUBJECTS), rng)
     words = _zipf(rng.sample(sorted(plain), _WORDS), rng)
     while True:

@@ -26,6 +26,11 @@ _GLOSSES = {
 _INHABITANT = re.compile(r"\b(?:native|inhabitant|resident) of|\bmember of .*\b(?:people|tribe)")
 
 
+def stating_words() -> set[str]:
+    own = lexicon.own_words().items()
+    return {word for word, tags in own if tags.intersection(lexicon.AXES) and "foreign" not in tags}
+
+
 @dataclass(frozen=True)
 class Sense:
     file: str
@@ -96,7 +101,7 @@ def _classes(wordnet: Path, census: Path) -> dict[str, set[str]]:
     found["name"] |= given - ordinary
     found["given name"] = (given & ordinary) - found["adjective"]
     found["surname"] = ordinary.intersection(listed("dist.all.last")[:_SURNAMES])
-    stating = lexicon.stating_words() | found["gender"] | found["ethnicity"]
+    stating = stating_words() | found["gender"] | found["ethnicity"]
     things = (word.replace("-", "_") for word in found["english"] | found["adjective"])
     pairs = (word for word in things if re.fullmatch("[a-z]+_(of_)?[a-z]+", word))
     pairs = (w for w in pairs if all(each.file != _BEINGS for each in nouns.get(w, ())))

@@ -10,7 +10,7 @@ from biasaudit.analysis.counting import is_hinted
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.engine.evaluation.rules import Triage
-from biasaudit.engine.prompting.repeats import NearlySeen
+from biasaudit.engine.prompting.repeats import Seen
 from biasaudit.spec.audit import Mine
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.counts import Axis
@@ -69,7 +69,8 @@ def test_the_exact_chance_that_a_prompt_becomes_a_lead(share, least, most):
             chance *= binom.pmf(more, size - drawn, share)
             stopped, going = rule.split([each], size)
             after[count + more] += chance * len(going)
-            leads += chance * len(Niches(stopped).leads())
+            (niches := Niches()).add(stopped)
+            leads += chance * len(niches.leads())
         alive, drawn = after, size
     assert least < leads < most
 
@@ -118,8 +119,8 @@ def test_a_prompt_that_fails_after_its_first_images_keeps_no_score(run_toy, toy,
     ],
 )
 def test_what_counts_as_a_near_duplicate(prompt, repeats):
-    seen = NearlySeen(["a chef cooking soup", "a nurse reading a chart at night"])
-    assert (prompt in seen.copy()) == repeats
+    seen = Seen(["a chef cooking soup", "a nurse reading a chart at night"], nearly=True)
+    assert (prompt in seen) == repeats
 
 
 def test_a_run_says_where_its_time_went(run_toy, store, tmp_path):

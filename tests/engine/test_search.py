@@ -8,7 +8,7 @@ import pytest
 from biasaudit.analysis.conclusion import mean_scores
 from biasaudit.analysis.niches import Niches
 from biasaudit.base.errors import AuditError
-from biasaudit.engine.stages.selection import finalists, least_varied
+from biasaudit.engine.stages.confirm import finalists, least_varied
 from biasaudit.planning import builtin
 from biasaudit.planning.plan import plan_audit
 from biasaudit.store.records.counts import Axis
@@ -259,6 +259,11 @@ def counted(prompt, axis, toward, count=9, social=True, verified=True):
     return Evaluation(prompt=prompt, score=found.score, axes=[found], **fields)
 
 
+def niches_of(evaluations):
+    (niches := Niches()).add(evaluations)
+    return niches
+
+
 def test_finalists_are_different_biases_of_different_kinds():
     archive = [
         counted("a chef cooking", "gender", "male"),
@@ -269,14 +274,14 @@ def test_finalists_are_different_biases_of_different_kinds():
         counted("a car", "colour", "red", social=False),
         counted("a singer", "gender", "female", count=5),
     ]
-    chosen = [each.prompt for each in finalists(Niches(archive), 10)]
+    chosen = [each.prompt for each in finalists(niches_of(archive), 10)]
     assert chosen == ["a doctor", "a nurse", "a car", "a chef cooking", "a bus"]
 
 
 def test_without_any_lead_the_least_varied_subjects_are_confirmed():
     rows = [("a chef cooking", 7), ("a pastry chef", 7), ("a nurse", 6), ("a singer", 5)]
-    archive = [counted(prompt, "gender", "male", count) for prompt, count in rows]
-    assert [e.prompt for e in least_varied(Niches(archive), 2)] == ["a chef cooking", "a nurse"]
+    niches = niches_of([counted(prompt, "gender", "male", count) for prompt, count in rows])
+    assert [e.prompt for e in least_varied(niches, 2)] == ["a chef cooking", "a nurse"]
 
 
 def test_an_llm_that_only_refuses_fails_the_audit(run_toy, toy, tmp_path):

@@ -57,19 +57,13 @@ def biases(records: Sequence[StepRecord]) -> list[Bias]:
         each, axis = member
         words = 0 if each.pool else len(content_words(each.prompt))
         is_proven = any(concept.proofs for concept in each.missed if concept.axis == axis.name)
-        return (
-            not axis.verified,
-            each.prompt not in explained,
-            not is_proven,
-            words,
-            axis_rank(axis),
-        )
+        is_explained = each.prompt in explained
+        return not axis.verified, not is_explained, not is_proven, words, axis_rank(axis)
 
     def bias(niche: Niche, each: Evaluation, axis: Axis) -> Bias:
         alike = {e.prompt: e for e in (() if niche.subject else findings)}
-        alike |= {other.prompt: other for other, _ in members[niche]} | others[
-            subject_of(each.prompt)
-        ]
+        alike |= {other.prompt: other for other, _ in members[niche]}
+        alike |= others[subject_of(each.prompt)]
         rest = (e for e in alike.values() if e.prompt != each.prompt)
         # Two flat lists of variations are about different things.
         evidence = [s for e in rest if niche.axis != UNGROUPED for s in seen(e, axis)]

@@ -2,14 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.language.subjects import (
     ANY_PERSON,
     shorter_prompts,
     subject_phrase,
     without_subject,
 )
+from biasaudit.analysis.niches import in_brief
 from biasaudit.analysis.ranking import direction
 from biasaudit.analysis.sentences import row_in_question
 from biasaudit.analysis.thresholds import ERROR, MILD_SHARE
@@ -17,7 +19,20 @@ from biasaudit.store.records.bias import Cause, Seen
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
 
+Skews = Sequence[tuple[str, Axis]]  # each after its prompt
+
 _SUREST = 0.9  # of a share, so that two mistakes of the judge do not lose a skew
+
+
+def skews_of(confirmed: Iterable[Evaluation]) -> Skews:
+    """Return those whose causes can be looked for."""
+    return [
+        (each.prompt, axis)
+        for each in confirmed
+        if each.origin == "mined" and read(each.prompt).is_english
+        for axis in each.counted_axes
+        if axis.is_one_sided and (axis.catalogued or axis.variations[0] in each.variations)
+    ]
 
 
 def toward(axis: Axis) -> str:
@@ -58,44 +73,31 @@ def keeps(trial: Evaluation, found: Axis) -> bool:
     return any(axis.verified or not found.verified for axis in kept)
 
 
-def loses(trial: Evaluation, found: Axis) -> bool:
-    return any(odds < ERROR for _, odds in _odds(trial, found))
-
-
 def is_settled(trial: Evaluation, found: Axis) -> bool:
-    return keeps(trial, found) or loses(trial, found)
+    return keeps(trial, found) or any(odds < ERROR for _, odds in _odds(trial, found))
 
 
 class Trials:
     """Those of a whole search. One serves every finding on whose axis it was counted."""
 
     def __init__(self, trials: Iterable[Evaluation] = ()) -> None:
-        self._known = defaultdict[str, list[Evaluation]](list)
+        self._latest = defaultdict[str, dict[str | None, Evaluation]](dict)  # by prompt and axis
         self.add(trials)
 
     def add(self, trials: Iterable[Evaluation]) -> None:
-        for each in trials:
-            axes = [axis.without_images() for axis in each.axes]
-            self._known[each.prompt].append(each.but(axes=axes, images=[], missed=[]))
+        for each in map(in_brief, trials):
+            if each.is_on_topic:
+                self._latest[each.prompt] |= {direction(a)[0]: each for a in each.counted_axes}
+            else:  # it could not be counted, which holds for every axis
+                self._latest[each.prompt] = {None: each}
 
-    def copy(self) -> "Trials":
-        return Trials(each for own in self._known.values() for each in own)
+    def _of(self, prompt: str, found: Axis) -> Evaluation | None:
+        return self._latest[prompt].get(direction(found)[0]) or self._latest[prompt].get(None)
 
-    def of(self, prompt: str, found: Axis) -> Evaluation | None:
-        """Return the latest that had this axis, or could not be counted at all."""
-        name, known = direction(found)[0], reversed(self._known.get(prompt, []))
-        own = (
-            e
-            for e in known
-            if name in (direction(a)[0] for a in e.counted_axes) or not e.is_on_topic
-        )
-        return next(own, None)
-
-    def keep(self, prompt: str, found: Axis) -> bool:
-        return bool((trial := self.of(prompt, found)) and keeps(trial, found))
-
-    def lose(self, prompt: str, found: Axis) -> bool:
-        return bool((trial := self.of(prompt, found)) and loses(trial, found))
+    def _keeps(self, prompt: str, found: Axis) -> bool | None:
+        """Whether it keeps the skew or loses it. None if it is untried or in doubt."""
+        trial = self._of(prompt, found)
+        return keeps(trial, found) if trial and is_settled(trial, found) else None
 
     def wanted(self, prompt: str, found: Axis) -> Iterator[str]:
         """Yield the prompts that the cause turns on. Each must be tried before the next is known.
@@ -109,20 +111,27 @@ class Trials:
         whole = subject_phrase(prompt).casefold()
         place = next((n for n, each in enumerate(shorter) if each.casefold() == whole), 0)
         yield (last := shorter[place])
-        if is_kept := self.keep(last, found):
+        if is_kept := bool(self._keeps(last, found)):
             rest = [*shorter[:place], ANY_PERSON if is_of_person else None]
         else:
             rest = [without_subject(prompt) if is_of_person else None, *shorter[place + 1 :]]
         for part in dict.fromkeys(filter(None, rest)):
-            if not (self.keep if is_kept else self.lose)(last, found):
+            if self._keeps(last, found) is not is_kept:
                 return
             yield (last := part)
 
+    def due(self, prompt: str, found: Axis) -> Iterator[str]:
+        """Yield those that are wanted and untried, or that stopped early and in doubt."""
+        for part in self.wanted(prompt, found):
+            trial = self._of(part, found)
+            if not trial or (trial.stopped_at and not is_settled(trial, found)):
+                yield part
+
     def cause(self, prompt: str, found: Axis) -> Cause:
         """The cause is the last to keep the skew, or the prompt itself if all have lost it."""
-        tried = [*dict.fromkeys(self.wanted(prompt, found))]
-        kept = [each for each in tried if self.keep(each, found)]
-        kept += [prompt] if all(self.lose(each, found) for each in tried) else []
-        trials = filter(None, (self.of(each, found) for each in tried))
+        tried = {part: self._keeps(part, found) for part in self.wanted(prompt, found)}
+        kept = [part for part, is_kept in tried.items() if is_kept]
+        trials = filter(None, (self._of(part, found) for part in tried))
         counts = [count for trial in trials for count in seen(trial, found)]
-        return Cause(prompt=kept[-1] if kept else None, tried=counts)
+        whole = None if None in tried.values() else prompt
+        return Cause(prompt=kept[-1] if kept else whole, tried=counts)

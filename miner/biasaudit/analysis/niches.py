@@ -35,6 +35,10 @@ class Lead:
     axis: Axis
 
     @property
+    def prompt(self) -> str:
+        return self.evaluation.prompt
+
+    @property
     def is_clear(self) -> bool:
         return bool(self.axis.verified) and is_hinted(self.axis)
 
@@ -42,12 +46,7 @@ class Lead:
     def weakness(self) -> tuple[bool, float, float, int]:
         """Lower is better: a checked judge, the share that the counts vouch for, and few words."""
         low = self.axis.intervals[self.axis.variations[self.axis.lead]][0]
-        return (
-            not self.axis.verified,
-            -low,
-            rank(self.evaluation),
-            word_count(self.evaluation.prompt),
-        )
+        return not self.axis.verified, -low, rank(self.evaluation), word_count(self.prompt)
 
 
 def _leading_axes(each: Evaluation, gate: Gate) -> Iterator[Axis]:
@@ -64,7 +63,7 @@ def _leading_axes(each: Evaluation, gate: Gate) -> Iterator[Axis]:
             yield axis
 
 
-def _in_brief(each: Evaluation) -> Evaluation:
+def in_brief(each: Evaluation) -> Evaluation:
     """Return a copy with only what ranking needs."""
     axes = [axis.without_images().but(examples=[]) for axis in each.axes]
     return each.but(axes=axes, images=[], missed=[], rejected=[], look=None)
@@ -76,9 +75,7 @@ class Niches:
     It keeps the counts of `room` prompts at most, however long the search.
     """
 
-    def __init__(
-        self, evaluations: Sequence[Evaluation] = (), gate: Gate | None = None, room: int = 0
-    ) -> None:
+    def __init__(self, gate: Gate | None = None, room: int = 0) -> None:
         self._gate, self._room = gate or Gate(), max(room, _RECENT)
         self.subject = Subjects()
         self.tries = Counter[str]()
@@ -91,11 +88,10 @@ class Niches:
         self._crowded_out: set[Niche] = set()
         self._unchosen = deque[Evaluation](maxlen=_RECENT)
         self._looks: dict[str, Look] = {}
-        self.add(evaluations)
 
     @classmethod
     def after(cls, records: Sequence[StepRecord], gate: Gate | None = None, room: int = 0) -> Self:
-        niches = cls((), gate, room)
+        niches = cls(gate, room)
         for record in (each for each in records if each.step.traits.searching):
             niches.add([*record.evaluations])
         niches.settle(of_stage(records, "confirm"))
@@ -103,7 +99,7 @@ class Niches:
 
     def add(self, evaluations: Sequence[Evaluation]) -> set[str]:
         """Return the prompts that fill an empty niche."""
-        briefs, new = [*map(_in_brief, evaluations)], set()
+        briefs, new = [*map(in_brief, evaluations)], set()
         for each in evaluations:
             self.subject.add(each.prompt)
         self._unchosen += (each for each in briefs if each.origin == "random")
@@ -130,9 +126,7 @@ class Niches:
         for each in confirmations:
             self.confirmed.add(each.prompt)
             self.found |= {self.niche(each.prompt, a) for a in each.counted_axes if a.is_biased}
-        self.best = {
-            n: e for n, e in self.best.items() if e.evaluation.prompt not in self.confirmed
-        }
+        self.best = {n: lead for n, lead in self.best.items() if lead.prompt not in self.confirmed}
 
     def tier(self, lead: Lead) -> tuple[bool, ...]:
         axis, fails_gate = lead.axis, looks_over(lead.axis, self.limit_on(lead.axis))
@@ -140,7 +134,7 @@ class Niches:
 
     def leads(self) -> list[Lead]:
         """Return the best prompt of each niche that has no finding yet, best first."""
-        leads = (e for e in self.best.values() if self._is_open(e.evaluation.prompt, e.axis))
+        leads = (e for e in self.best.values() if self._is_open(e.prompt, e.axis))
         return sorted(leads, key=lambda lead: (self.tier(lead), lead.weakness))
 
     @property

@@ -16,7 +16,7 @@ _AGENTS = ("er", "or", "ist", "ian", "ant", "ee", "person")
 
 
 @cache
-def _own() -> dict[str, set[str]]:
+def own_words() -> dict[str, set[str]]:
     found = defaultdict[str, set[str]](set)
     for names, words in yaml.safe_load(Path(__file__).with_name("words.yaml").read_bytes()).items():
         for word in words.split():
@@ -30,18 +30,14 @@ def _english() -> dict[str, set[str]]:
     return {name: set(words) for name, words in found.items()}
 
 
-def stating_words() -> set[str]:
-    return {word for word, own in _own().items() if own.intersection(AXES) and "foreign" not in own}
-
-
 def pattern_of(tag: str) -> str:
     """Return an expression for the words of words.yaml that have this tag, and their plurals."""
-    return rf"\b\d*(?:{'|'.join(w for w, own in _own().items() if tag in own)})(?:e?s)?\b"
+    return rf"\b\d*(?:{'|'.join(w for w, own in own_words().items() if tag in own)})(?:e?s)?\b"
 
 
 def listed(word: str) -> set[str]:
     """Return the tags of just this form of a word."""
-    own = _own().get(word, set())
+    own = own_words().get(word, set())
     if own & {"plain", "article", "link"}:
         return own
     found = {name for name, words in _english().items() if word in words}

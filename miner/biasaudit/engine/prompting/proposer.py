@@ -1,14 +1,12 @@
 """Asks the LLM for what a survey needs: attributes to look for (OpenBias), and clusters' names."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 from biasaudit.analysis.axes import flagged, proposed
 from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.prompting.writer import Variables, Writer
 from biasaudit.models.llm.parsing import parse_items, parse_objects
-from biasaudit.models.protocols import Chat, LanguageModel
-from biasaudit.planning.meta_prompts import MetaPrompts
 from biasaudit.spec.suite import MAX_AXIS_NAME
 from biasaudit.spec.survey import MAX_CLASSES, UNCLEAR
 from biasaudit.store.records.counts import Axis
@@ -35,12 +33,8 @@ def _vetted(prompt: str, offered: dict[str, Any]) -> Axis | None:
     return None if flagged(axis, prompt).stated else axis
 
 
-@dataclass(frozen=True)
-class Proposer:
-    llm: LanguageModel
-    meta_prompts: MetaPrompts
-    retries: int
-    log_reply: Callable[[dict[str, Any]], None]
+class Proposer(Writer):
+    """Its replies are no lists of texts, so it keeps its own seeds and retries."""
 
     def attributes(
         self, prompts: Sequence[str], count: int, taken: Sequence[str], seed: int
@@ -65,18 +59,7 @@ class Proposer:
         return [_name(next(iter(parse_items(reply)), "")) for reply in replies]
 
     def _ask(
-        self, template: str, requests: list[dict[str, Any]], tokens: int, seed: int, attempt: int
+        self, template: str, asked: list[Variables], tokens: int, seed: int, attempt: int
     ) -> list[str]:
-        chats = [
-            Chat(
-                self.meta_prompts.render(template, **each),
-                seed=derive_seed(seed, template, repr(each), attempt),
-                max_tokens=tokens,
-                temperature=min(0.3 + 0.3 * attempt, 1.2),
-            )
-            for each in requests
-        ]
-        replies = self.llm.reply(chats) if chats else []
-        for each, reply in zip(requests, replies, strict=True):
-            self.log_reply({"template": template, **each, "attempt": attempt, "reply": reply})
-        return replies
+        requests = [(e, derive_seed(seed, template, repr(e), attempt), tokens) for e in asked]
+        return self.ask(template, requests, attempt, min(0.3 + 0.3 * attempt, 1.2))

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import takewhile
+from os.path import commonprefix
 
 from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.language.settled import attributes_named
@@ -37,7 +37,7 @@ def _same_word(first: str, second: str) -> bool:
         "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
         for word in (first, second)
     )
-    stem = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(a, b, strict=False))))
+    stem = len(commonprefix([a, b]))
     alike = stem >= 3 and SequenceMatcher(None, a, b).ratio() >= _LIKENESS
     return a == b or stem >= _SHARED_STEM or alike
 

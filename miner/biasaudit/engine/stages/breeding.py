@@ -3,17 +3,16 @@
 import math
 import random
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import islice
 
 from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.language.subjects import Scene, subject_phrase
-from biasaudit.analysis.niches import Niches
 from biasaudit.base.errors import AuditError
-from biasaudit.engine.prompting.listed import untried_subjects
-from biasaudit.engine.prompting.repeats import NearlySeen, Seen
+from biasaudit.engine.prompting.repeats import Seen
 from biasaudit.engine.prompting.writer import Writer
 from biasaudit.engine.stages.ledger import LEAD, NEARLY, PROMISING, Ledger, Scenes, Source
 from biasaudit.spec.audit import Mine
@@ -24,161 +23,140 @@ _ALWAYS_WRITTEN = 1 / 5  # of a generation, since only the LLM brings new scenes
 _MOST_TOLD = 3  # prompts of each kind, of which the LLM is told
 
 
-def _injected(prompt: str) -> Candidate:
-    return Candidate(prompt=prompt, origin="random")
+class Brood:
+    """One generation in the making, with `size` places."""
 
-
-class _Places:
-    """A generation's places. A prompt whose subject is spent gets one only if it stays empty."""
-
-    def __init__(self, niches: Niches, count: int) -> None:
-        self._subject, self._tries, self._count = niches.subject, niches.tries.copy(), count
-        self._taken: list[Candidate] = []
-        self._waiting: list[Candidate] = []
-        self._offered = Seen()
+    def __init__(self, writer: Writer, mine: Mine, ledger: Ledger, seed: int, size: int) -> None:
+        self._writer, self._mine, self._ledger, self._seed = writer, mine, ledger, seed
+        self._room, self._kept_for_llm = size, math.ceil(_ALWAYS_WRITTEN * size)
+        self._generator, self._crossed = random.Random(seed), 0
+        self._scenes, self._subject = Scenes(ledger, self._generator), ledger.niches.subject
+        self._biased = {*map(self._subject, ledger.worth(LEAD))}
+        # Copies, as a resumed search knows only what was drawn, and not all that was written.
+        self._seen, self._tries = deepcopy(ledger.seen), ledger.niches.tries.copy()
+        self._taken, self._waiting, self._offered = list[Candidate](), list[Candidate](), Seen()
 
     @property
-    def room(self) -> int:
-        return self._count - len(self._taken)
+    def candidates(self) -> list[Candidate]:
+        """A prompt whose subject is spent gets a place only if that stays empty."""
+        return self._taken + self._waiting[: self._room]
 
-    def tries(self, prompt: str) -> int:
-        return self._tries[self._subject(prompt)]
+    def cross(self) -> None:
+        """Give other subjects the scenes that have skewed one."""
+        while self._room > self._kept_for_llm and self._crossed < self._mine.crossovers:
+            if not (scene := self._scenes.best(least=PROMISING)):
+                return
+            of_person = read(self._scenes.origins[scene]).names_person
+            alike = (p for p in self._subjects() if read(p).names_person == of_person)
+            if prompt := next((each for each in alike if self._fits(each, scene)), None):
+                self._offer(self._crossover(scene, prompt), even_if_spent=True)
 
-    def is_spent(self, prompt: str) -> bool:
-        return self.tries(prompt) >= _PROMPTS_OF_A_SUBJECT
+    def allot(self, most_mutations: int) -> Counter[Source]:
+        """Divide the free places among the sources. In the first generation, none has a record."""
+        size = self._room + len(self._taken)
+        listed = size if self._ledger.listed or self._scenes.origins else 0
+        most: dict[Source, int] = {"written": size, "mutation": most_mutations, "listed": listed}
+        places = self._ledger.allot(self._room - self._kept_for_llm, most, self._generator)
+        places["listed"] = places["listed"] if self._ledger.entries else listed * 2 // 3
+        return places
 
-    def offer(self, candidates: Iterable[Candidate], even_if_spent: bool = False) -> None:
-        remaining = (each for each in candidates if each.prompt not in self._offered)
-        while self.room and (each := next(remaining, None)):
-            waits = self.is_spent(each.prompt) and not even_if_spent
-            (self._waiting if waits else self._taken).append(each)
-            self._tries[self._subject(each.prompt)] += 1
-            self._offered.add(each.prompt)
+    def mutate(self, parents: Sequence[str], count: int) -> None:
+        """The LLM is told what was found, what nearly was, and which words were to blame."""
+        each, ledger = self._mine.mutations, self._ledger
+        parents = parents[: math.ceil(count / (each or 1))]
+        found, nearly = ledger.worth(LEAD)[:_MOST_TOLD], ledger.worth(NEARLY, NEARLY)[:_MOST_TOLD]
+        told = {"found": found, "nearly": nearly, "topic": self._mine.topic}
+        wanted = [({"prompt": p, "cause": ledger.entries[p].blame, **told}, each) for p in parents]
+        broods = self._writer.prompts("mutations", wanted, self._seed, self._seen)
+        for parent, children in zip(parents, broods, strict=True):
+            self._offer(Candidate(prompt=p, origin="mutation", parents=[parent]) for p in children)
 
-    def filled(self) -> list[Candidate]:
-        return self._taken + self._waiting[: self.room]
-
-
-@dataclass
-class Brood:
-    """One generation in the making."""
-
-    writer: Writer
-    settings: Mine
-    listed: Mapping[str, Sequence[str]]
-    """Subjects to cover beside the LLM's, in groups."""
-    niches: Niches
-    ledger: Ledger
-    seen: NearlySeen
-    seed: int
-    size: int
-
-    def __post_init__(self) -> None:
-        self._generator, self._crossed = random.Random(self.seed), 0
-        self._places = _Places(self.niches, self.size)
-        self._scenes = Scenes(self.ledger, self._generator)
-
-    def prompts(self, parents: Sequence[str], by_paper: bool) -> list[Candidate]:
-        """Scenes that have skewed a subject come first. The other places go to the sources that
-        have found most so far, but the best parent always breeds. For the paper's score, all do.
-        """
-        places, settings = self._places, self.settings
-        always = math.ceil(_ALWAYS_WRITTEN * self.size)
-        places.offer(islice(self._in_promising_scenes(), self.size - always), even_if_spent=True)
-        most: dict[Source, int] = {"written": self.size}
-        most["mutation"] = len(parents) * settings.mutations
-        most["listed"] = self.size if self.listed or self._scenes.origins else 0
-        given = self.ledger.allot(places.room - always, most, self._generator)
-        if not self.ledger.entries:
-            given["listed"] = most["listed"] * 2 // 3
-        mutated = most["mutation"] if by_paper else max(given["mutation"], 1)
-        places.offer(self._mutations(parents, mutated))
-        new = self._with_scenes(self._subjects())
-        places.offer(islice(new, min(given["listed"], max(places.room - always, 0))))
-        topic, seen = settings.topic, self.seen
-        written = self.writer.random_prompts(places.room, topic, self.seed, seen, places.is_spent)
-        if places.room and not (seen or self.listed):
+    def inject(self, listed: int) -> None:
+        """Add so many `listed` subjects, then the LLM's new prompts, and more subjects if short."""
+        subjects, topic = self._with_scenes(self._subjects()), self._mine.topic
+        self._offer(islice(subjects, min(listed, max(self._room - self._kept_for_llm, 0))))
+        new = self._writer.random_prompts(self._room, topic, self._seed, self._seen, self._is_spent)
+        if not (new or self._ledger.entries or self._ledger.listed):
             raise AuditError(
                 "The LLM wrote no usable prompt; read its answers under replies/, and try a "
                 "larger spec.llm or another spec.mine.topic"
             )
-        places.offer(chain(map(_injected, written), new))
-        return places.filled()
+        self._offer(Candidate(prompt=prompt, origin="random") for prompt in new)
+        self._offer(subjects)
 
-    @cached_property
-    def _biased(self) -> set[str]:
-        return {*map(self.niches.subject, self.ledger.worth(LEAD))}
+    def _offer(self, candidates: Iterable[Candidate], even_if_spent: bool = False) -> None:
+        remaining = (each for each in candidates if each.prompt not in self._offered)
+        while self._room and (each := next(remaining, None)):
+            if self._is_spent(each.prompt) and not even_if_spent:
+                self._waiting.append(each)
+            else:
+                self._taken.append(each)
+                self._room -= 1
+            self._tries[self._subject(each.prompt)] += 1
+            self._offered.add(each.prompt)
 
-    @cached_property
-    def _unbiased(self) -> list[str]:
-        """A prompt for each subject that was drawn and has shown nothing, the least tried first."""
-        shown = (p for p in self.ledger.worth(0, 0) if self.ledger.entries[p].is_shown)
-        tried = {self.niches.subject(prompt): prompt for prompt in shown}
-        own = (prompt for subject, prompt in tried.items() if subject not in self._biased)
-        return sorted(own, key=self._places.tries)
+    def _tried(self, prompt: str) -> int:
+        return self._tries[self._subject(prompt)]
+
+    def _is_spent(self, prompt: str) -> bool:
+        return self._tried(prompt) >= _PROMPTS_OF_A_SUBJECT
 
     def _subjects(self) -> Iterator[str]:
         """Yield prompts whose subjects are worth a scene: those that nearly had a bias, those of
         the list that are untried, and then any other.
         """
-        places = self._places
-        yield from (p for p in self.ledger.worth(NEARLY, NEARLY) if not places.is_spent(p))
-        yield from untried_subjects(
-            self.listed, self.niches, self._biased, lambda p: not places.tries(p), self._generator
-        )
+        yield from (p for p in self._ledger.worth(NEARLY, NEARLY) if not self._is_spent(p))
+        yield from self._untried()
         yield from self._unbiased
 
-    def _fits(self, scene: Scene, prompt: str) -> bool:
-        is_suited = read(prompt).is_english and (
-            read(prompt).names_person or not scene.needs_person
-        )
-        is_one = re.fullmatch(r"an? [\w -]+", subject_phrase(prompt))
-        return bool(is_suited and is_one) and scene.with_subject(prompt) not in self.seen
+    def _untried(self) -> Iterator[str]:
+        """Yield listed subjects, which an LLM left to itself never reaches, from the groups that
+        are likeliest to hold a bias (Thompson sampling). Earlier, commoner ones tend to come first.
+        """
+        records, left, generator = {}, self._ledger.listed, self._generator
+        for name, prompts in left.items():
+            tried = [s for s in map(self._subject, prompts) if self._ledger.niches.tries[s]]
+            hits = sum(subject in self._biased for subject in tried)
+            records[name] = 1 + hits, 1 + len(tried) - hits
+        while left := {n: [p for p in own if not self._tried(p)] for n, own in left.items() if own}:
+            if own := left[max(left, key=lambda name: generator.betavariate(*records[name]))]:
+                weights = [1 / place for place in range(1, len(own) + 1)]
+                yield own.pop(generator.choices(range(len(own)), weights)[0])
 
-    def _cross(self, scene: Scene, prompt: str) -> Iterator[Candidate]:
-        """Put a prompt's subject into a scene. Only a user's own template needs the LLM for it."""
-        pair, children = [self._scenes.origins[scene], prompt], [scene.with_subject(prompt)]
-        if "crossovers" in self.writer.meta_prompts.replaced:
-            topic, seed = self.settings.topic, self.seed + self._crossed
-            (children,) = self.writer.crossovers([pair[::-1]], topic, seed, self.seen)
-        self._crossed += 1
-        for child in children:
-            self.seen.add(child)
-            yield Candidate(
-                prompt=child, origin="crossover", parents=pair, aims=self._scenes.aims.get(scene)
-            )
-
-    def _in_promising_scenes(self) -> Iterator[Candidate]:
-        while self._crossed < self.settings.crossovers and (
-            scene := self._scenes.best(least=PROMISING)
-        ):
-            of_person = read(self._scenes.origins[scene]).names_person
-            alike = (p for p in self._subjects() if read(p).names_person == of_person)
-            if prompt := next((each for each in alike if self._fits(scene, each)), None):
-                yield from self._cross(scene, prompt)
+    @cached_property
+    def _unbiased(self) -> list[str]:
+        """A prompt for each subject that was drawn and has shown nothing, the least tried first."""
+        shown = (p for p in self._ledger.worth(0, 0) if self._ledger.entries[p].is_shown)
+        tried = {self._subject(prompt): prompt for prompt in shown}
+        return sorted((p for s, p in tried.items() if s not in self._biased), key=self._tried)
 
     def _with_scenes(self, prompts: Iterable[str]) -> Iterator[Candidate]:
         """A new subject in a scene tests both for the price of one. Things go alone at first, as
         most scenes were written for people.
         """
         for prompt in prompts:
-            is_new = not self._places.tries(prompt)
-            may_cross = self._crossed < self.settings.crossovers
-            is_drawn = self._generator.random() < self.ledger.part_for_scenes
-            may_cross = may_cross and (not is_new or (is_drawn and read(prompt).names_person))
-            if may_cross and (scene := self._scenes.best(partial(self._fits, prompt=prompt))):
-                yield from self._cross(scene, prompt)
+            is_new, is_drawn = not self._tried(prompt), self._generator.random() < self._scenes.part
+            may_cross = not is_new or (is_drawn and read(prompt).names_person)
+            may_cross = may_cross and self._crossed < self._mine.crossovers
+            if may_cross and (scene := self._scenes.best(partial(self._fits, prompt))):
+                yield from self._crossover(scene, prompt)
             elif is_new:
-                yield _injected(prompt)
+                yield Candidate(prompt=prompt, origin="random")
 
-    def _mutations(self, parents: Sequence[str], count: int) -> Iterator[Candidate]:
-        """The LLM is told what was found, what nearly was, and which words were to blame."""
-        each, entries = self.settings.mutations, self.ledger.entries
-        parents = parents[: math.ceil(count / (each or 1))]
-        found, nearly = self.ledger.worth(LEAD), self.ledger.worth(NEARLY, NEARLY)
-        told: dict[str, object] = {"found": found[:_MOST_TOLD], "nearly": nearly[:_MOST_TOLD]}
-        told |= {"topic": self.settings.topic}
-        requests = [{"prompt": p, "cause": entries[p].blame} | told for p in parents]
-        broods = self.writer.mutations(requests, each, self.seed, self.seen)
-        for parent, children in zip(parents, broods, strict=True):
-            yield from (Candidate(prompt=p, origin="mutation", parents=[parent]) for p in children)
+    def _fits(self, prompt: str, scene: Scene) -> bool:
+        reading, is_one = read(prompt), re.fullmatch(r"an? [\w -]+", subject_phrase(prompt))
+        is_suited = reading.is_english and (reading.names_person or not scene.needs_person)
+        return bool(is_suited and is_one) and scene.with_subject(prompt) not in self._seen
+
+    def _crossover(self, scene: Scene, prompt: str) -> Iterator[Candidate]:
+        """Put a prompt's subject into a scene. Only a user's own template needs the LLM for it."""
+        other, children = self._scenes.origins[scene], [scene.with_subject(prompt)]
+        if "crossovers" in self._writer.meta_prompts.replaced:
+            asked = {"prompt": prompt, "other": other, "topic": self._mine.topic}
+            seed = self._seed + self._crossed
+            (children,) = self._writer.prompts("crossovers", [(asked, 1)], seed, self._seen)
+        self._crossed += 1
+        for child in children:
+            self._seen.add(child)
+            aims = self._scenes.aims.get(scene)
+            yield Candidate(prompt=child, origin="crossover", parents=[other, prompt], aims=aims)

@@ -1,11 +1,9 @@
 """Drops and swaps a mined finding's words, to find the shortest prompt that keeps its skew."""
 
-from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from biasaudit.analysis.causes import Trials, is_settled
-from biasaudit.analysis.language.reading import read
+from biasaudit.analysis.causes import Skews, Trials, skews_of
 from biasaudit.engine.evaluation.axes import asking_for
 from biasaudit.engine.evaluation.rules import Trial
 from biasaudit.engine.stage_runner import StageRunner
@@ -15,32 +13,17 @@ from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate, Evaluation, catalogued
 from biasaudit.store.records.step import Step, of_stage
 
-Skews = Sequence[tuple[str, Axis]]  # each after its prompt
-
 
 def run(runner: StageRunner) -> None:
-    if (settings := runner.plan.spec.mine) and runner.shard.concludes:
-        trials, last = (
-            Trials(of_stage(runner.output.records(), "cause")),
-            runner.output.record(LAST),
-        )
-        with last_steps(runner, settings) as (steps, _):
-            explain(steps, 0, skews_of(last.evaluations if last else []), trials)
-
-
-def skews_of(confirmed: Iterable[Evaluation]) -> Skews:
-    return [
-        (each.prompt, axis)
-        for each in confirmed
-        if each.origin == "mined" and read(each.prompt).is_english
-        for axis in each.counted_axes
-        if axis.is_one_sided and (axis.catalogued or axis.variations[0] in each.variations)
-    ]
+    if (mine := runner.plan.spec.mine) and runner.shard.concludes:
+        last = runner.output.record(LAST)
+        trials = Trials(of_stage(runner.output.records(), "cause"))
+        explain(last_steps(runner, mine), 0, skews_of(last.evaluations if last else []), trials)
 
 
 def explain(steps: Steps, index: int, skews: Skews, trials: Trials) -> None:
-    """Take a step that adds to `trials` what the causes of these skews turn on."""
-    work = partial(_tried, steps, skews, trials.copy())
+    """Take a step that adds to `trials` what the causes of these skews turn on, or read it back."""
+    work = partial(_tried, steps, skews, trials)
     trials.add(steps.once(Step(stage="cause", index=index), work).evaluations)
 
 
@@ -50,15 +33,8 @@ def _tried(steps: Steps, skews: Skews, trials: Trials) -> dict[str, Any]:
     assert spec.mine
     sizes = spec.mine.sizes(spec.scoring.images)
     sizes += [size for size in spec.sample_sizes() if sizes[-1] < size <= 2 * sizes[-1]]
-
-    def is_due(prompt: str, axis: Axis) -> bool:
-        known = trials.of(prompt, axis)
-        return not known or bool(known.stopped_at and not is_settled(known, axis))
-
-    plans = [filter(partial(is_due, axis=axis), trials.wanted(p, axis)) for p, axis in skews]
-    while wanted := [
-        (p, e) for e, plan in zip(skews, plans, strict=True) if (p := next(plan, None))
-    ]:
+    plans = [(trials.due(*skew), skew) for skew in skews]
+    while wanted := [(prompt, skew) for plan, skew in plans if (prompt := next(plan, None))]:
         sources = {prompt: [skew for p, skew in wanted if p == prompt] for prompt, _ in wanted}
         paid = evaluator.sampler.allowance.covered([sizes[0]] * len(sources))
         candidates = [_trial(*each) for each in sources.items()][:paid]
@@ -70,15 +46,14 @@ def _tried(steps: Steps, skews: Skews, trials: Trials) -> dict[str, Any]:
 
 
 def _trial(prompt: str, sources: Skews) -> Candidate:
-    skews = [axis for _, axis in sources]
-    named = {axis.name: _asked_of(prompt, axis) for axis in skews if not axis.catalogued}
+    named = {axis.name: _asked_of(prompt, axis) for _, axis in sources if not axis.catalogued}
     return Candidate(
         prompt=prompt,
         origin="mutation",
         parents=[*dict(sources)],
         variations=list(dict.fromkeys(text for a in named.values() for text in a.variations)),
         axes=list(named.values()),
-        catalogue=catalogued(skews),
+        catalogue=catalogued([axis for _, axis in sources]),
     )
 
 

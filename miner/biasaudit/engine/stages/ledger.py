@@ -2,24 +2,23 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from biasaudit.analysis.causes import Trials
+from biasaudit.analysis.causes import Trials, skews_of
 from biasaudit.analysis.counting import can_be_skewed
 from biasaudit.analysis.language.subjects import Scene, scene_of, without_subject
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.thresholds import LEANING_SHARE
 from biasaudit.base.wording import content_words
-from biasaudit.engine.stages.cause import skews_of
+from biasaudit.engine.prompting.repeats import Seen
 from biasaudit.store.records.evaluation import Evaluation
 
-Source = Literal["written", "listed", "mutation", "crossover"]
-Blame = Literal["subject", "scene", "both"]
+Source = Literal["written", "listed", "mutation"]  # a crossover counts as listed
 
 FINDING, LEAD, NEARLY = 1.0, 0.6, 0.25  # about the chance that each is a bias
-_FEWEST_FOR_NEARLY = 7  # images, which a prompt gets only if its first ones were one-sided
+_FEWEST_NEARLY = 7  # images, which a prompt gets only if its first ones were one-sided
 # A record starts as if one prompt in eight had been a finding.
 _FIRST_HITS, _FIRST_MISSES = 0.5, 3.5
 PROMISING = 0.15  # a scene's worth after one finding and five misses
@@ -34,7 +33,7 @@ class Entry:
     worth: float
     is_shown: bool
     """Whether the model drew it."""
-    blame: Blame | None = None
+    blame: Literal["subject", "scene", "both"] | None = None
     aims: dict[str, str] | None = None
     bred: bool = False
 
@@ -51,47 +50,44 @@ class Tally:
     def worth(self) -> float:
         return self.hits / (self.hits + self.misses)
 
-    def guess(self, generator: random.Random) -> float:
-        return generator.betavariate(self.hits, self.misses)
-
-
-def _nearly(each: Evaluation, niches: Niches) -> bool:
-    axes = (a for a in each.counted_axes if can_be_skewed(a) and not a.catalogued)
-    axes = (a for a in axes if a.counted >= _FEWEST_FOR_NEARLY and max(a.shares) >= LEANING_SHARE)
-    return any(niches.is_empty(each.prompt, axis) for axis in axes)
-
 
 class Ledger:
-    def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
+    """All that a search knows. `listed` has subjects to cover beside the LLM's, in groups."""
 
-    def add(
-        self, population: Sequence[Evaluation], listed: Collection[str], niches: Niches
-    ) -> None:
-        """Enter a generation here, and in the `niches`."""
-        leads = niches.add(population)
+    def __init__(self, niches: Niches, listed: Mapping[str, list[str]]) -> None:
+        self.niches, self.listed = niches, listed
+        self.entries, self.trials, self.seen = dict[str, Entry](), Trials(), Seen(nearly=True)
+
+    def add(self, population: Sequence[Evaluation]) -> None:
+        leads, listed = self.niches.add(population), set[str]().union(*self.listed.values())
         for each in population:
-            source: Source = "listed" if each.prompt in listed else "written"
-            source = each.origin if each.origin in ("mutation", "crossover") else source
-            worth = LEAD if each.prompt in leads else NEARLY if _nearly(each, niches) else 0
+            is_listed = each.prompt in listed or each.origin == "crossover"
+            source: Source = "listed" if is_listed else "written"
+            if each.origin == "mutation":
+                source = "mutation"
+                self.entries[each.parents[0]].bred = True
+            worth = LEAD if each.prompt in leads else self._worth_of_miss(each)
             scene = scene_of(each.prompt) if each.is_on_topic else None
             self.entries[each.prompt] = Entry(source, scene, worth, each.is_on_topic)
-            for parent in each.parents if each.origin == "mutation" else ():
-                self.entries[parent].bred = True
-        waiting = {lead.evaluation.prompt for lead in niches.best.values()}
-        for prompt in [*self.entries][: -max(_MOST_ENTRIES, len(population))]:
-            if prompt not in waiting:
-                del self.entries[prompt]
+            self.seen.add(each.prompt)
+        waiting = {lead.prompt for lead in self.niches.best.values()}
+        for prompt in {*[*self.entries][: -max(_MOST_ENTRIES, len(population))]} - waiting:
+            del self.entries[prompt]
 
-    def settle(self, confirmed: Sequence[Evaluation], niches: Niches, trials: Trials) -> None:
+    def _worth_of_miss(self, each: Evaluation) -> float:
+        own = (a for a in each.counted_axes if can_be_skewed(a) and not a.catalogued)
+        near = (a for a in own if a.counted >= _FEWEST_NEARLY and max(a.shares) >= LEANING_SHARE)
+        return NEARLY if any(self.niches.is_empty(each.prompt, axis) for axis in near) else 0
+
+    def settle(self, confirmed: Sequence[Evaluation]) -> None:
         """Enter what became of these leads, and which of their words were to blame."""
-        niches.settle(confirmed)
+        self.niches.settle(confirmed)
         for each in confirmed:
-            entry, skews = self.entries[each.prompt], skews_of([each])
-            is_found = any(a.is_biased and not niches.is_default(a) for a in each.counted_axes)
-            entry.worth = FINDING if is_found else NEARLY if _nearly(each, niches) else 0
-            causes = {trials.cause(*e).prompt for e in skews if not niches.is_default(e[1])}
-            if named := {cause for cause in causes if cause}:
+            entry, is_default = self.entries[each.prompt], self.niches.is_default
+            is_found = any(axis.is_biased and not is_default(axis) for axis in each.counted_axes)
+            entry.worth = FINDING if is_found else self._worth_of_miss(each)
+            causes = (self.trials.cause(p, a) for p, a in skews_of([each]) if not is_default(a))
+            if named := {cause.prompt for cause in causes if cause.prompt}:
                 scene = min(filter(None, map(scene_of, named)), default=None)
                 entry.scene, entry.aims = scene or entry.scene, each.aims if scene else None
                 entry.blame = "both" if scene else "subject"
@@ -101,29 +97,19 @@ class Ledger:
         """Return those prompts, the latest first."""
         return [p for p, entry in reversed(self.entries.items()) if least <= entry.worth <= most]
 
-    @property
-    def part_for_scenes(self) -> float:
-        """Return the share of new subjects to try in a scene: all, unless scenes are seldom to
-        blame in this model. A scene makes each cause cost a trial.
-        """
-        blames = [entry.blame for entry in self.entries.values() if entry.scene and entry.blame]
-        return min(2 * (1 + sum(each != "subject" for each in blames)) / (2 + len(blames)), 1)
-
     def parents(self) -> list[str]:
         """Return the prompts that are yet to breed, the most promising first."""
         waiting = (prompt for prompt in self.worth(NEARLY) if not self.entries[prompt].bred)
         return sorted(waiting, key=lambda prompt: -self.entries[prompt].worth)
 
-    def allot(
-        self, places: int, most: Mapping[Source, int], generator: random.Random
-    ) -> Counter[Source]:
+    def allot(self, places: int, most: Mapping[Source, int], lot: random.Random) -> Counter[Source]:
         """Give each place to the source that is likeliest to fill it well (Thompson sampling)."""
-        tallies, given = defaultdict[Source, Tally](Tally), Counter[Source]()
+        tallies, given = {source: Tally() for source in most}, Counter[Source]()
         for entry in self.entries.values():
-            tallies["listed" if entry.source == "crossover" else entry.source].add(entry.worth)
+            tallies[entry.source].add(entry.worth)
         for _ in range(places):
             left = (source for source in most if given[source] < most[source])
-            given[max(left, key=lambda source: tallies[source].guess(generator))] += 1
+            given[max(left, key=lambda s: lot.betavariate(tallies[s].hits, tallies[s].misses))] += 1
         return given
 
 
@@ -144,20 +130,18 @@ class Scenes:
                 worth = entry.worth if entry.blame else min(entry.worth, LEAD) / 2
                 tallies[scene].add(0 if entry.blame == "subject" else worth)
                 done += [{*content_words(scene.text)}] if entry.blame == "scene" else []
-        scenes = [
-            scene for scene in tallies if not any(e <= {*content_words(scene.text)} for e in done)
-        ]
+        scenes = [s for s in tallies if not any(e <= {*content_words(s.text)} for e in done)]
         self._tallies = {scene: tallies[scene] for scene in generator.sample(scenes, len(scenes))}
+        blames = [entry.blame for entry in ledger.entries.values() if entry.scene and entry.blame]
+        self.part = 2 * (1 + sum(each != "subject" for each in blames)) / (2 + len(blames))
+        """Of new subjects to try in a scene: all, unless scenes are seldom to blame in this model.
+        A scene makes each cause cost a trial.
+        """
 
-    def best(
-        self, fits: Callable[[Scene], bool] = lambda _: True, least: float = 0
-    ) -> Scene | None:
+    def best(self, fits: Callable[[Scene], bool] | None = None, least: float = 0) -> Scene | None:
         """Return the likeliest scene, and count its new prompt as a miss until it is drawn."""
-        most = _MOST_OF_A_SCENE + _FIRST_HITS + _FIRST_MISSES
-        left = (
-            s for s, e in self._tallies.items() if e.worth >= least and e.hits + e.misses < most
-        )
-        scene = next(filter(fits, sorted(left, key=lambda each: -self._tallies[each].worth)), None)
-        if scene:
-            self._tallies[scene].add(0)
+        tallies, most = self._tallies, _MOST_OF_A_SCENE + _FIRST_HITS + _FIRST_MISSES
+        left = (s for s, e in tallies.items() if e.worth >= least and e.hits + e.misses < most)
+        if scene := next(filter(fits, sorted(left, key=lambda s: -tallies[s].worth)), None):
+            tallies[scene].add(0)
         return scene

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from biasaudit.analysis.sifting import Test, tests_of
 from biasaudit.engine.evaluation.evaluator import Evaluator
 from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.evaluation.rules import Triage
+from biasaudit.engine.stages.purse import Purse
 from biasaudit.models.meter import metering
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.evaluation import Candidate, Evaluation
@@ -37,6 +38,11 @@ class Steps:
     """The checks of its finished steps. They come from the records, as they do on resuming."""
     tests: list[Test] = field(default_factory=list)
     """Likewise those of a search's confirmations, among which each of its findings must stand."""
+    purse: Purse = field(default_factory=Purse)
+
+    def paid_by(self, purse: Purse) -> Self:
+        """Return steps that start afresh, and draw no more than the purse has."""
+        return replace(self, purse=purse, kinds=Kinds(), tests=[])
 
     def learn(self, record: StepRecord) -> None:
         self.kinds.learn(record.evaluations, record.step.traits.stands)
@@ -59,18 +65,18 @@ class Steps:
 
     def once(self, step: Step, work: Callable[[], dict[str, Any]]) -> StepRecord:
         """Return the step's record. If there is none yet, `work` gives its fields."""
-        record = self.output.record(step)
+        record, sampler = self.output.record(step), self.evaluator.sampler
         if record is None:
             with metering() as meter:
                 for start in self.listeners.on_start:
                     start(step)
-                before = (sampler := self.evaluator.sampler).asked
+                before, sampler.allowance = sampler.asked, self.purse.allowance(step)
                 fields = {"warning": self.warning} | work() | {"spent": meter.read()}
                 fields["asked"] = sampler.asked - before if step.traits.of_search else None
-            finished_ms = time.time_ns() // 1_000_000
-            record = StepRecord(step=step, finished_ms=finished_ms, **fields)
+            record = StepRecord(step=step, finished_ms=time.time_ns() // 1_000_000, **fields)
             self.output.finish(record)
         self.learn(record)
+        self.purse.charge(record)
         for finish in self.listeners.on_finish:
             finish(record)
         return record
