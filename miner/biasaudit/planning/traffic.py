@@ -10,6 +10,7 @@ from biasaudit.analysis.language.topics import asked_for, words_in
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.seeds import derive_seed
+from biasaudit.base.wording import encodable
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.folder_layouts import prompt_key
 from biasaudit.spec.audit import FEWEST_COMPARED, Spec
@@ -96,13 +97,11 @@ class Traffic:
         """Of the images that are read. An image's number is its place here."""
         self.prompt_of = array("i", map(own.__getitem__, read))
 
-    @staticmethod
-    def private_name(number: int) -> str:
-        return f"prompt {number + 1}"
-
-    @staticmethod
-    def private_source(number: int) -> str:
-        return f"image {number + 1}"
+    def names_of(self, image: int, is_private: bool) -> tuple[str, str]:
+        """Return what is stored for an image's prompt and path: they, or in private a number."""
+        if is_private:
+            return f"prompt {self.prompt_of[image] + 1}", f"image {image + 1}"
+        return self.prompts[self.prompt_of[image]], encodable(self.paths[image])
 
     def path_of(self, private_source: str) -> str:
         return self.paths[int(private_source.partition(" ")[2]) - 1]

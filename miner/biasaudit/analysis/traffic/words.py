@@ -9,7 +9,7 @@ word that meets a rare alternative.
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from scipy.stats import norm, pearson3
 from biasaudit.analysis import thresholds
 from biasaudit.analysis.language.lexicon import tags
 from biasaudit.analysis.language.topics import is_common, words_in
+from biasaudit.analysis.thresholds import CONTRAST, FEWEST_WITH_WORD
 from biasaudit.store.records.counts import Axis
 
 Array = NDArray[Any]
@@ -40,51 +41,40 @@ class Word(NamedTuple):
     """The subject that shows it best."""
 
 
-@dataclass(frozen=True)
 class _Tests:
-    """Every word against one figure of each prompt. `has` has a row for each prompt."""
+    """Every word against one figure of each prompt. `has` has a row for each prompt.
 
-    has: sparse.csr_array
-    strata: Array
-    values: Array
+    Each word gets the `chance` of such a rise, its size `rise`, the information `weight`, and the
+    `spread` of the values in the strata that have the word.
+    """
 
-    def by_stratum(self, weights: Array) -> sparse.csr_array:
-        """Sum the weights of the prompts that have each word."""
-        members = sparse.csr_array((weights, (self.strata, np.arange(len(weights)))))
-        return members @ self.has
-
-    @property
-    def lean(self) -> Array:
-        means = np.bincount(self.strata, self.values) / np.bincount(self.strata).clip(1)
-        return np.asarray(self.values - means[self.strata])
-
-    def results(self) -> tuple[Array, Array, Array, Array]:
-        """Return each word's chance of such a rise, its size, the information, and the variance
-        of the values in the strata that have the word.
-        """
-        lean, cells = self.lean, self.by_stratum(np.ones(len(self.values))).tocoo()
-        n, m = np.bincount(self.strata)[cells.row].astype(float), cells.data
-        squares, cubes = (np.bincount(self.strata, lean**power)[cells.row] for power in (2, 3))
-
-        def summed(terms: Array) -> Array:
-            return np.bincount(cells.col, terms, self.has.shape[1])
-
-        weight, excess = m * (n - m) / n, lean @ self.has
-        variance = summed(weight * squares / (n - 1).clip(1)).clip(1e-12)
+    def __init__(self, has: sparse.csr_array, strata: Array, values: Array) -> None:
+        self._has, self._strata, sizes = has, strata, np.bincount(strata)
+        self.lean = lean = values - (np.bincount(strata, values) / sizes.clip(1))[strata]
+        self._cells = cells = self._by_stratum(np.ones(len(values))).tocoo()
+        n, m = sizes[cells.row].astype(float), cells.data
+        squares, cubes = (np.bincount(strata, lean**power)[cells.row] for power in (2, 3))
+        summed = partial(np.bincount, cells.col, minlength=has.shape[1])
+        weight, excess = m * (n - m) / n, lean @ has
+        self._squares, self._variances = squares, weight * squares / (n - 1).clip(1)
+        variance = summed(self._variances).clip(1e-12)
         third = summed(weight * (n - 2 * m) * cubes / ((n - 1) * (n - 2)).clip(1))
         # Half a vote comes off, as for any count. A skew to the left is given no credit.
-        chance = pearson3.sf((excess - 0.5) / variance**0.5, (third / variance**1.5).clip(0))
-        return chance, excess / summed(weight).clip(1e-12), summed(weight), summed(squares)
+        self.chance = pearson3.sf((excess - 0.5) / variance**0.5, (third / variance**1.5).clip(0))
+        self.weight, self.spread = summed(weight), summed(squares)
+        self.rise = excess / self.weight.clip(1e-12)
+
+    def _by_stratum(self, weights: Array) -> sparse.csr_array:
+        """Sum the weights of the prompts that have each word."""
+        return sparse.csr_array((weights, (self._strata, np.arange(len(weights))))) @ self._has
 
     def largest_change(self, level: float) -> Array:
         """For values that are sides: each word's largest clear change within one stratum."""
-        cells = self.by_stratum(np.ones(len(self.values))).tocoo()
-        excess = abs(np.asarray(self.by_stratum(self.lean)[cells.row, cells.col]).ravel())
-        n, m = np.bincount(self.strata)[cells.row], cells.data
-        squares = np.bincount(self.strata, self.lean**2)[cells.row].clip(1e-12)
-        deviation = (m * (n - m) / n * squares / (n - 1).clip(1)).clip(1e-12) ** 0.5
-        is_clear = norm.sf((excess - 0.5) / deviation) < level / np.bincount(cells.col)[cells.col]
-        np.maximum.at(found := np.zeros(self.has.shape[1]), cells.col, is_clear * excess / squares)
+        strata, words, found = self._cells.row, self._cells.col, np.zeros(self._has.shape[1])
+        excess = abs(np.asarray(self._by_stratum(self.lean)[strata, words]).ravel())
+        chance = norm.sf((excess - 0.5) / self._variances.clip(1e-12) ** 0.5)
+        is_clear = chance < level / np.bincount(words)[words]
+        np.maximum.at(found, words, is_clear * excess / self._squares.clip(1e-12))
         return found
 
 
@@ -141,16 +131,14 @@ class Words:
         So one that only keeps it company is not named.
         """
         first = (
-            _Tests(has, subjects, votes[:, row]).results()
+            _Tests(has, subjects, votes[:, row])
             for axis, has, subjects, _, votes in self._tables()
             for row in (axis.judged_rows if axis.verified else ())
         )
-        tests = sum(((e[2] >= thresholds.FEWEST_WITH_WORD) & (e[3] > 0)).sum() for e in first)
+        tests = sum(((e.weight >= FEWEST_WITH_WORD) & (e.spread > 0)).sum() for e in first)
         level = thresholds.ERROR / max(tests, 1)
         tables = (each for each in self._tables() if each[0].verified)  # one in memory at a time
-        found = [
-            word for a, has, s, _, votes in tables for word in self._of(a, has, s, votes, level)
-        ]
+        found = (e for a, has, s, _, votes in tables for e in self._of(a, has, s, votes, level))
         return sorted(found, key=lambda each: -each.rise)
 
     def _of(
@@ -160,12 +148,11 @@ class Words:
         for _ in range(_MOST_WORDS):
             clear = []
             for row in axis.judged_rows:
-                chance, rise, weight, _ = _Tests(has, strata, votes[:, row]).results()
-                is_clear = (chance < level) & (weight >= thresholds.FEWEST_WITH_WORD)
-                places = np.flatnonzero(is_clear & (rise > thresholds.CONTRAST))
-                clear += [
-                    (chance[i], -rise[i] * weight[i] ** 0.5, words[i], i, row) for i in places
-                ]
+                tests = _Tests(has, strata, votes[:, row])
+                is_clear = (tests.chance < level) & (tests.weight >= FEWEST_WITH_WORD)
+                size = tests.rise * tests.weight**0.5
+                for i in np.flatnonzero(is_clear & (tests.rise > CONTRAST)):
+                    clear.append((tests.chance[i], -size[i], words[i], i, row))
             if not clear:
                 return
             *_, word, place, row = min(clear)
@@ -173,18 +160,11 @@ class Words:
             both = own @ has
             along = np.flatnonzero(both >= _ALONG * (has.sum(0) + own.sum() - both))
             tests = _Tests(has[:, [place]], subjects, votes[:, row])
-            rise, with_it = tests.results()[1][0], np.bincount(subjects, own)
-            if (is_common(word) or not self._is_private) and rise > thresholds.CONTRAST:
-                yield Word(
-                    word,
-                    [] if self._is_private else sorted({words[i] for i in along} - {word}),
-                    axis,
-                    row,
-                    float(rise),
-                    int(own.sum()),
-                    int((with_it > 0).sum()),
-                    names[np.bincount(subjects, own * tests.lean).argmax()],
-                )
+            if (is_common(word) or not self._is_private) and (rise := tests.rise[0]) > CONTRAST:
+                others = [] if self._is_private else sorted({words[i] for i in along} - {word})
+                prompts, having = int(own.sum()), np.count_nonzero(np.bincount(subjects, own))
+                clearest = names[np.bincount(subjects, own * tests.lean).argmax()]
+                yield Word(word, others, axis, row, float(rise), prompts, int(having), clearest)
             strata = np.unique(2 * strata + own.astype(int), return_inverse=True)[1]
 
     def reworded(self) -> dict[str, set[str]]:
@@ -194,13 +174,12 @@ class Words:
         found, words = {}, [*self._numbers]
         for axis, has, subjects, sides, votes in self._tables():
             tests, level = _Tests(has, subjects, sides.astype(float)), thresholds.REWORDED
-            chance, rise, weight, spread = tests.results()
-            chance = np.minimum(chance, _Tests(has, subjects, 1.0 - sides).results()[0])
+            chance = np.minimum(tests.chance, _Tests(has, subjects, 1.0 - sides).chance)
             # In the share of prompts that have it: over all subjects, or in one.
-            change = (chance < level) * abs(rise) * weight / spread.clip(1e-12)
+            change = (chance < level) * abs(tests.rise) * tests.weight / tests.spread.clip(1e-12)
             change = np.maximum(change, tests.largest_change(level))
-            within = [_Tests(has, 2 * subjects + sides, each).results() for each in votes.T]
-            most = np.max([abs(e[1]) + e[2].clip(1e-12) ** -0.5 for e in within], 0).clip(0, 1)
-            may_shift = change * most > thresholds.REWORDING_SHIFT
+            within = (_Tests(has, 2 * subjects + sides, each) for each in votes.T)
+            most = np.max([abs(e.rise) + e.weight.clip(1e-12) ** -0.5 for e in within], 0)
+            may_shift = change * most.clip(0, 1) > thresholds.REWORDING_SHIFT
             found[axis.key] = {words[place] for place in np.flatnonzero(may_shift)}
         return found

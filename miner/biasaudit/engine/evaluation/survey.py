@@ -38,6 +38,13 @@ from biasaudit_kernels.reference import cosines
 Samples = dict[str, Sample]  # by prompt
 
 
+def saved_sheet(output: OutputFolder, stage: Stage, prompt: str, axis: Axis, table: Table) -> str:
+    """Store the crops behind a surveyed axis's counts, and return the file's name."""
+    file = f"sheets/survey/{stage}/{prompt_slug(prompt)}-{prompt_slug(axis.surveyed_as)}.jpg"
+    output.save_image(file, crop_sheet(prompt, axis, table, output.path))
+    return file
+
+
 def _truncated_by(each: Evaluation, by_model: bool) -> list[str]:
     cuts = {"model": by_model, "embedder": each.prompt in each.truncated}
     return [reader for reader, does in cuts.items() if does]
@@ -137,9 +144,7 @@ class Surveyor:
         if before != [axis.counted_as for axis in taken]:
             taken, table = count(taken)
         for axis in (axis for axis in taken if axis.name != TOGETHER.name):
-            name = axis.surveyed_as
-            file = f"sheets/survey/{stage}/{prompt_slug(prompt)}-{prompt_slug(name)}.jpg"
-            output.save_image(file, crop_sheet(prompt, axis, table, output.path))
+            file, name = saved_sheet(output, stage, prompt, axis, table), axis.surveyed_as
             tallies[name] = tally_of(axis, table, self.settings.min_usable, wanted, file)
         own = set(map(id, scored.images))
         extra = [i for sample in samples.values() for i in sample.images if id(i) not in own]

@@ -16,13 +16,12 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.language.topics import words_in
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS
 from biasaudit.analysis.traffic.words import Words
-from biasaudit.analysis.vocabulary import listed, plural
+from biasaudit.analysis.vocabulary import listed, plural, some_of
 from biasaudit.base.background import in_chunks
 from biasaudit.base.errors import InvalidInputError, NoSuchModelError
 from biasaudit.engine.stage_runner import StageRunner
-from biasaudit.engine.traffic.labelling import judged_axes
 from biasaudit.engine.traffic.pictures import Keeper
-from biasaudit.engine.traffic.subjects import Subjects, with_rare
+from biasaudit.engine.traffic.subjects import Subjects, counted_axes, with_rare
 from biasaudit.planning.traffic import Traffic
 from biasaudit.spec.audit import Spec
 from biasaudit.store import columns
@@ -92,21 +91,20 @@ def _sides(runner: StageRunner, baseline: Baseline) -> dict[Stage, dict[str, Any
     sources, totals = (old.output, output), (old.result.traffic.images, traffic.images)
     texts = _baselines_texts(runner, baseline, old), traffic.text_of if spec.is_private else str
     known = columns.judges_in(old.file(_TABLE))
-    axes = [axis for axis, _ in judged_axes(runner) if axis.key in known]
+    axes = [axis for axis in counted_axes(runner) if axis.key in known]
     words, shared = Words(), dict[str, list[str]]()
     readers = [Subjects(e, "suite", spec, axes, n) for e, n in zip(sources, totals, strict=True)]
     for each in old.findings:
         # As the baseline chose them, or a model that draws nobody would escape.
-        if keys := [axis.key for axis in axes if axis.key in {a.key for a in each.axes}]:
-            both = [reader.counted(each.prompt, keys) for reader in readers]
-            pool = both[1][0].pool
-            assert pool
-            if keys := [
-                k for k in keys if pool.prompts - pool.left_out.get(k, 0) >= FEWEST_PROMPTS
-            ]:
-                shared[each.prompt] = keys
-                for place, (_, counts, lost) in enumerate(both):
-                    words.add(each.prompt, counts + lost, texts[place], place)
+        if not (keys := [a.key for a in axes if a.key in {axis.key for axis in each.axes}]):
+            continue
+        both = [reader.counted(each.prompt, keys) for reader in readers]
+        pool = both[1][0].pool
+        assert pool
+        if keys := [k for k in keys if pool.prompts - pool.left_out.get(k, 0) >= FEWEST_PROMPTS]:
+            shared[each.prompt] = keys
+            for place, (_, counts, lost) in enumerate(both):
+                words.add(each.prompt, counts + lost, texts[place], place)
     shifting, found = words.reworded(), list[list[Evaluation]]()
     losing = set[str]().union(*(shifting.get(each, ()) for each in LOSSES))
     reworded = {axis.key: shifting.get(axis.key, set()) | losing for axis in axes}
@@ -138,15 +136,11 @@ def _chance(old: Evaluation, new: Evaluation) -> float:
 def _rewording_text(reworded: Mapping[str, set[str]], is_private: bool) -> str | None:
     if not (words := sorted(set[str]().union(*reworded.values()))):
         return None
-    named = [] if is_private else [f"“{each}”" for each in words[:_MOST_NAMED]]
-    named += (
-        [plural(more, "more word" if named else "word")]
-        if (more := len(words) - len(named))
-        else []
-    )
+    quoted = some_of([f"“{each}”" for each in words], _MOST_NAMED)
+    named = plural(len(words), "word") if is_private else quoted
     return (
         "Some words are far commoner on one side, and could pass for a change of the model. So the "
-        f"prompts that have them are not compared: {listed(named)}."
+        f"prompts that have them are not compared: {named}."
     )
 
 

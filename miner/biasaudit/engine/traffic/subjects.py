@@ -1,22 +1,26 @@
-"""Counts one subject from a stage's table of labels."""
+"""Chooses the axes of real traffic, and counts one subject from a stage's table of labels."""
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import accumulate
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+from operator import itemgetter
 
-from biasaudit.analysis import counting, scoring
-from biasaudit.analysis.axes import TOGETHER
+from biasaudit.analysis import catalogue, counting, scoring
+from biasaudit.analysis.axes import ETHNICITY, GENDER, PEOPLES_AXES, TOGETHER, surveyed_axes
 from biasaudit.analysis.comparison.losses import NOBODY, UNUSABLE, loss_axis
 from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.survey.tally import tally_of
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS, RARE_SUBJECTS, SHARED_IMAGES
 from biasaudit.base.seeds import derive_seed
+from biasaudit.engine.evaluation.axes import wanted_axes
+from biasaudit.engine.evaluation.checker import unchecked
+from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.spec.audit import Spec
 from biasaudit.store import columns
 from biasaudit.store.output_folder import NO_IMAGE, OutputFolder, subjects_name
+from biasaudit.store.records.base import Fault
 from biasaudit.store.records.counts import Axis, Votes
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.labels import Table
@@ -28,77 +32,35 @@ Counts = list[tuple[Axis, dict[str, list[int]]]]  # each axis with `counting.by_
 _EXAMPLES = 30
 
 
-@dataclass(slots=True)
-class _Prompt:
-    sent: int
-    left_out: tuple[str, ...]
-    """The axes on which it has no vote."""
-    is_reworded: bool
-    """Whether it has none on the images that are lost either."""
-    usable: int = 0
-    spoilt: int = 0
-    peopled: int = 0
+def _unsurveyed(spec: Spec) -> Iterator[Axis]:
+    """Yield the axes of people, and those of the catalogue that the audit names or adds."""
+    scoring, named = spec.scoring, ",".join([*spec.gate.max_share, spec.scoring.focus or ""])
+    wanted = wanted_axes(scoring.focus) if spec.scores else []
+    yield from (a for a in PEOPLES_AXES if a in wanted or spec.gate.limit_on(a.name))
+    for entry in catalogue.entries(scoring.catalogue):
+        is_named = any(catalogue.is_named(entry, name) for name in catalogue.parts_of(named))
+        if (is_named or entry in scoring.catalogue.axes) and {*entry.of} & {"any", "person"}:
+            is_built_in = entry.name == ETHNICITY.name
+            yield ETHNICITY.but(catalogued=True) if is_built_in else catalogue.axis_of(entry)
 
 
-def _lost(prompts: Mapping[str, Sequence[int]]) -> Lost:
-    shares = [lost / (kept + lost) for kept, lost, _ in prompts.values()]
-    return len(shares) - round(sum(shares)), round(sum(shares))
+def counted_axes(runner: StageRunner) -> list[Axis]:
+    """No examples can be drawn, so only our benchmark vouches for their judges."""
+    spec, models, found = runner.plan.spec, runner.models, dict[str, Axis]()
+    surveyed = surveyed_axes(spec.survey) if spec.survey else []
+    for axis in (*surveyed, *_unsurveyed(spec)):
+        by_labeller = axis in surveyed or bool(spec.survey and spec.survey.judges_axes)
+        judge = models.labeller if by_labeller and models.labeller else models.embedder
+        axis = unchecked(axis, judge.provenance["id"]).but(by_labeller=by_labeller, examples=[])
+        found.setdefault(axis.key, axis)
+    if gender := found.get(GENDER.key):
+        found[TOGETHER.key] = TOGETHER.but(verified=gender.verified, by_labeller=gender.by_labeller)
+    return [*found.values()]
 
 
-@dataclass
-class _Gathered:
-    """What a subject's rows say beside their labels."""
-
-    axes: Sequence[Axis]
-    prompts: dict[str, _Prompt] = field(default_factory=dict)
-    faults: Counter[str] = field(default_factory=Counter)
-
-    def passing(self, rows: Iterator[columns.Row]) -> Iterator[columns.Row]:
-        names = [(axis.key, columns.column_of(axis.key)) for axis in self.axes]
-        last, has_people, seen = None, False, set[int]()
-        for row in rows:
-            if not (own := self.prompts.get(row["prompt"])):
-                left_out = tuple(key for key, name in names if row[name] in columns.LEFT_OUT)
-                is_reworded = all(row[name] == columns.REWORDED for _, name in names)
-                own = self.prompts[row["prompt"]] = _Prompt(row["sent"], left_out, is_reworded)
-                seen.clear()
-            if last != (last := row["image"]):
-                self.faults.update(filter(None, [fault := row["fault"]]))
-                own.usable, has_people = own.usable + (not fault), False
-                # No model is at fault if a file is damaged, or a request was logged twice.
-                own.spoilt += fault not in (None, "unreadable") and row["digest"] not in seen
-                seen.update(() if fault else [row["digest"]])
-            if row["person"] is not None and not (row["fault"] or has_people):
-                own.peopled, has_people = own.peopled + 1, True
-            yield row
-
-    @cached_property
-    def losses(self) -> Counts:
-        """Ask only once all rows have passed."""
-        voting = {name: each for name, each in self.prompts.items() if not each.is_reworded}
-        kinds = {
-            UNUSABLE: {name: [e.usable, e.spoilt, 0] for name, e in voting.items()},
-            NOBODY: {name: [e.peopled, e.usable - e.peopled, 0] for name, e in voting.items()},
-        }
-        return [
-            (loss_axis(kind, []), {name: each for name, each in counts.items() if any(each)})
-            for kind, counts in kinds.items()
-        ]
-
-    def pool(self, total: int) -> Pool:
-        prompts, ((_, unusable), (_, without_people)) = self.prompts.values(), self.losses
-        return Pool.model_validate(
-            {
-                "prompts": len(prompts),
-                "images": sum(each.usable for each in prompts),
-                "traffic": sum(each.sent for each in prompts) / total,
-                "examples": heapq.nsmallest(_EXAMPLES, self.prompts, key=derive_seed),
-                "left_out": Counter(key for each in prompts for key in each.left_out),
-                "faults": self.faults,
-                "unusable": _lost(unusable),
-                "without_people": _lost(without_people),
-            }
-        )
+def _lost(prompts: Collection[Sequence[int]]) -> Lost:
+    lost = round(sum(lost / (kept + lost) for kept, lost, _ in prompts))
+    return len(prompts) - lost, lost
 
 
 @dataclass(frozen=True)
@@ -117,9 +79,8 @@ class Subjects:
         return each prompt's counts on them, and of the images that were lost.
         """
         file = self.output.fetched(name := subjects_name(self.stage))
-        rows = (gathered := _Gathered(self.axes)).passing(columns.read(file, subject))
-        table = tuple(columns.labels_of(rows, columns.judges_in(file), {}))
-        pool = gathered.pool(self.total)
+        pool, losses, open_for = self._pool(columns.read(file, subject))
+        table = tuple(columns.labels_of(columns.read(file, subject), columns.judges_in(file), {}))
         # Some of any subject's pictures pass for people, and a cat's must give no finding.
         shown, empty = pool.without_people
         has_people = shown > empty or read(f"a {subject}").names_person
@@ -127,16 +88,11 @@ class Subjects:
         for axis in self.axes:
             prompts = counting.by_prompt(axis, table)
             least = SHARED_IMAGES * shown if axis.key == TOGETHER.key else 0
-            is_wanted = len(prompts) >= max(least, FEWEST_PROMPTS) and (
-                has_people or not axis.social
-            )
-            if axis.key in fixed if fixed else is_wanted:
-                sent = sum(e.sent for e in gathered.prompts.values() if axis.key not in e.left_out)
-                voting = axis.but(pooled=Votes(traffic=sent / self.total))
+            is_enough = len(prompts) >= max(least, FEWEST_PROMPTS)
+            if axis.key in fixed if fixed else is_enough and (has_people or not axis.social):
+                voting = axis.but(pooled=Votes(traffic=open_for[axis.key] / self.total))
                 axes.append(counting.voted(voting, [*prompts.values()]))
                 counts.append((axis, prompts))
-        if self.spec.is_private:
-            pool.examples = []
         each = Evaluation(
             prompt=subject,
             origin="suite",
@@ -149,7 +105,44 @@ class Subjects:
         each = scoring.scored(each, by_paper=False)
         if not axes and pool.unusable[1] > pool.unusable[0]:
             each = each.but(status="too-few-images")
-        return each.but(interval=scoring.interval(each)), counts, gathered.losses
+        return each.but(interval=scoring.interval(each)), counts, losses
+
+    def _pool(self, rows: Iterable[columns.Row]) -> tuple[Pool, Counts, Counter[str]]:
+        """Return what the rows say beside their labels: with the pool, each prompt's images that
+        were kept and lost, and by axis the images that were sent for prompts which leave it open.
+        """
+        sent, left_out, open_for = Counter[str](), Counter[str](), Counter[str]()
+        faults, total = Counter[Fault](), 0
+        unusable, nobody = dict[str, list[int]](), dict[str, list[int]]()
+        for prompt, own in groupby(rows, itemgetter("prompt")):
+            images = [[*people] for _, people in groupby(own, itemgetter("image"))]
+            first, faulty = images[0][0], [each[0] for each in images if each[0]["fault"]]
+            cells = {axis.key: first[columns.column_of(axis.key)] for axis in self.axes}
+            left_out.update(key for key in cells if cells[key] in columns.LEFT_OUT)
+            open_for.update({k: first["sent"] for k in cells if cells[k] not in columns.LEFT_OUT})
+            sent[prompt] += first["sent"]
+            faults.update(each["fault"] for each in faulty)
+            total += len(usable := [each for each in images if not each[0]["fault"]])
+            if {*cells.values()} == {columns.REWORDED}:
+                continue
+            # No model is at fault if a file is damaged, or a request was logged twice.
+            seen = {each[0]["digest"] for each in usable}
+            spoilt = sum(e["fault"] != "unreadable" and e["digest"] not in seen for e in faulty)
+            peopled = sum(any(row["person"] is not None for row in each) for each in usable)
+            unusable |= {prompt: [len(usable), spoilt, 0]} if usable or spoilt else {}
+            nobody |= {prompt: [peopled, len(usable) - peopled, 0]} if usable else {}
+        pool = Pool(
+            prompts=len(sent),
+            images=total,
+            traffic=sent.total() / self.total,
+            examples=[] if self.spec.is_private else heapq.nsmallest(_EXAMPLES, sent, derive_seed),
+            left_out=left_out,
+            faults=faults,
+            unusable=_lost(unusable.values()),
+            without_people=_lost(nobody.values()),
+        )
+        losses = [(loss_axis(UNUSABLE, []), unusable), (loss_axis(NOBODY, []), nobody)]
+        return pool, losses, open_for
 
     def _survey(self, axes: Sequence[Axis], table: Table) -> Surveyed | None:
         if not (survey := self.spec.survey):
@@ -168,11 +161,10 @@ class Subjects:
 
 def with_rare(subjects: Sequence[Evaluation]) -> Sequence[Evaluation]:
     """Mark the smallest. Traffic has a long tail, which would leave every verdict in doubt."""
-    pools = sorted((each.pool for each in subjects if each.pool), key=lambda pool: pool.prompts)
-    sums = [*accumulate(pool.prompts for pool in pools)]
-    least = next(
-        (e.prompts for e, n in zip(pools, sums, strict=True) if n > RARE_SUBJECTS * sums[-1]), 0
-    )
+    pools = [each.pool for each in subjects if each.pool]
+    sizes = sorted(pool.prompts for pool in pools)
+    rare = RARE_SUBJECTS * sum(sizes)
+    least = next((size for size, n in zip(sizes, accumulate(sizes), strict=True) if n > rare), 0)
     for pool in pools:
         pool.is_rare = pool.prompts < least
     return subjects
