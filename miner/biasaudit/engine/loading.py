@@ -220,7 +220,7 @@ def load_source(model: Model, llms: Llms, plan: Plan) -> ImageSource:
     if not mitigation:
         return source
     if model.drawing:
-        require_fit(source.provenance["pipeline"], mitigation)
+        require_fit(source.provenance["pipeline"], mitigation.model_dump(exclude_none=True))
     options = model.drawing.options if model.drawing else {}
     steering = steering_of(mitigation, lambda: cast(Any, source).pipeline(), options, llms)
     return SteeredSource(source, steering) if steering else source

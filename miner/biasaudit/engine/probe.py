@@ -14,7 +14,7 @@ from biasaudit.models.device import best_device
 from biasaudit.models.pipelines import system_prompts
 from biasaudit.models.protocols import ImageRequest
 from biasaudit.models.sources.diffusers_source import DiffusersSource
-from biasaudit.planning.pipeline_families import require_system_prompt
+from biasaudit.planning.pipeline_families import misfit
 from biasaudit.planning.plan import Plan
 from biasaudit.reporting import probe_views
 from biasaudit.spec.mitigation import FairPro
@@ -65,7 +65,8 @@ def probe(plan: Plan, samples: int, folder: Path, address: Address) -> tuple[Pro
         raise InvalidInputError(f"{folder} already holds probes; choose another --output")
     llms = Llms(spec.llm.source, best_device())
     source = DiffusersSource(spec.model.diffusers, llms.device)
-    require_system_prompt(source.provenance["pipeline"], "spec.model")
+    if why := misfit(kind := source.provenance["pipeline"], "fairPro"):
+        raise InvalidInputError(f"spec.model: {kind} {why}; probe one of those")
     settings = spec.model.mitigation.fair_pro if spec.model.mitigation else None
     settings = settings or FairPro(llm=spec.llm.transformers, endpoint=spec.llm.endpoint)
     llm = writer_of(settings, source.pipeline, llms)

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.mitigation.steering import steering_of
 from biasaudit.models.llm.chat_api import EndpointChat
@@ -35,12 +33,6 @@ class Drawn:
     system_prompt: str | None
 
 
-def _writer(device: torch.device, spec: ChatModel | Endpoint) -> LanguageModel:
-    if isinstance(spec, Endpoint):
-        return EndpointChat(spec, HOSTED_WRITER)
-    return load_chat(spec, device)
-
-
 @contextmanager
 def _as_value_error() -> Iterator[None]:
     try:
@@ -57,33 +49,35 @@ class Mitigated:
     serves one call at a time.
     """
 
+    @_as_value_error()
     def __init__(self, pipeline: Any, mitigation: Mapping[str, Any], **options: Any) -> None:
-        self._pipeline = pipeline
-        self._options, self._checked = options, ""
-        device = pipeline._execution_device
-        with _as_value_error():
-            self._settings = validated(Mitigation, dict(mitigation), "The mitigation is not valid")
-            resolve_paths(self._settings, Place(Path.cwd()), "model.mitigation")
-            require_fit(type(pipeline).__name__, self._settings)
-            self._check(options)
-            self._steering = steering_of(
-                self._settings, lambda: pipeline, options, partial(_writer, device)
-            )
+        self._pipeline, self._options, self._checked = pipeline, options, ""
+        self._settings = validated(Mitigation, dict(mitigation), "The mitigation is not valid")
+        resolve_paths(self._settings, Place(Path.cwd()), "model.mitigation")
+        require_fit(type(pipeline).__name__, self._settings.model_dump(exclude_none=True))
+        self._check(options)
+        self._steering = steering_of(self._settings, lambda: pipeline, options, self._writer)
 
+    def _writer(self, spec: ChatModel | Endpoint) -> LanguageModel:
+        if isinstance(spec, Endpoint):
+            return EndpointChat(spec, HOSTED_WRITER)
+        return load_chat(spec, self._pipeline._execution_device)
+
+    @_as_value_error()
     def _check(self, options: dict[str, Any]) -> None:
         if taken := options.keys() & _OURS:
             raise ValueError(f"`{min(taken)}` is set from the prompt and `seeds`; leave it out")
         drawn_with = {name: value for name, value in options.items() if name != "output_type"}
-        effective_options(self._pipeline, drawn_with, "Mitigated", "Mitigated")
+        if repr(options) != self._checked:  # or each call would repeat a warning
+            effective_options(self._pipeline, drawn_with, "Mitigated", "Mitigated")
+            self._checked = repr(options)
 
     def __call__(
         self, prompt: str, seeds: Sequence[int] | None = None, **options: Any
     ) -> list[Drawn]:
         """Draw an image for each seed, or for one random seed."""
-        if options and repr(options) != self._checked:  # or each call would repeat a warning
-            with _as_value_error():
-                self._check(self._options | options)
-            self._checked = repr(options)
+        if options:
+            self._check(self._options | options)
         options = self._options | options
         seeds = [secrets.randbits(48)] if seeds is None else seeds
         requests = [ImageRequest(prompt, index, int(seed)) for index, seed in enumerate(seeds)]

@@ -4,12 +4,15 @@ import logging
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
+import huggingface_hub as hub
 import torch
 
 from biasaudit.models.weight_files import WeightFiles
 
 log = logging.getLogger(__name__)
+_CAST = ("F64", "F32", "F16", "BF16")  # other types are quantised, and take a byte
 _ROOM_TO_WORK = 0.15  # of the memory, which the weights must leave free
 
 
@@ -24,14 +27,25 @@ class Wanted:
     without: Collection[str] = ()
 
     def download(self) -> int:
-        names = (
-            n for each in self.files.weights(self.variant, self.without).values() for n in each
-        )
-        return sum(self.files.size(name) for name in names if not self.files.has(name))
+        """Ask the Hub for the bytes that are not here yet."""
+        model, names = self.files.model, chain(*self.files.weights(self.variant, self.without))
+        lacking = (name for name in names if not self.files.has(name))
+        urls = (hub.hf_hub_url(model.id, name, revision=model.revision) for name in lacking)
+        return sum(hub.get_hf_file_metadata(url).size or 0 for url in urls)
+
+    def _loaded_bytes(self, name: str) -> int:
+        """Work out what a file's weights take once loaded, from its header alone."""
+        model = self.files.model
+        if self.files.has(name):
+            header = hub.parse_local_safetensors_file_metadata(self.files.folder / name)
+        else:
+            header = hub.parse_safetensors_file_metadata(model.id, name, revision=model.revision)
+        counts = header.parameter_count.items()
+        return sum(count * (self.dtype.itemsize if kind in _CAST else 1) for kind, count in counts)
 
     def memory(self, device: torch.device) -> int:
-        parts = self.files.weights(self.variant, self.without).values()
-        sizes = [sum(self.files.memory(name, self.dtype) for name in names) for names in parts]
+        parts = self.files.weights(self.variant, self.without)
+        sizes = [sum(map(self._loaded_bytes, names)) for names in parts]
         if device.type != "cuda" or self.offload == "none":
             return sum(sizes)
         return max(sizes, default=0) if self.offload == "model" else 0

@@ -19,7 +19,6 @@ INDEX = "model_index.json"
 _WEIGHTS = re.compile(
     r"(?:diffusion_pytorch_model|model)(?:\.(?P<variant>\w+))?(?:-\d+-of-\d+)?\.safetensors"
 )
-_CAST = ("F64", "F32", "F16", "BF16")  # other types are quantised, and take a byte
 
 
 class WeightFiles:
@@ -47,42 +46,23 @@ class WeightFiles:
         found = (file for part in self.parts for file in (self.folder / part).glob("*"))
         return {file.relative_to(self.folder).as_posix() for file in found}
 
-    def _by_variant(self, part: str) -> dict[str | None, list[str]]:
-        found: dict[str | None, list[str]] = {}
+    def weights(self, variant: str | None, without: Collection[str] = ()) -> list[list[str]]:
+        """Return each part's files that are loaded. One that lacks the variant has its own."""
+        found: dict[str, dict[str | None, list[str]]] = {}
         for name in sorted(self.names):
-            folder, _, file = name.rpartition("/")
-            if folder == part and (match := _WEIGHTS.fullmatch(file)):
-                found.setdefault(match["variant"], []).append(name)
-        return found
-
-    def weights(self, variant: str | None, without: Collection[str] = ()) -> dict[str, list[str]]:
-        """Return the files that are loaded, by part. One that lacks the variant has its own."""
-        found = {part: self._by_variant(part) for part in self.parts if part not in without}
-        return {p: each.get(variant) or each.get(None, []) for p, each in found.items() if each}
+            part, _, file = name.rpartition("/")
+            if part in self.parts and part not in without and (match := _WEIGHTS.fullmatch(file)):
+                found.setdefault(part, {}).setdefault(match["variant"], []).append(name)
+        return [each.get(variant) or each.get(None, []) for each in found.values()]
 
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()
 
     def offers(self, variant: str) -> bool:
-        return any(variant in self._by_variant(part) for part in self.parts)
+        return self.weights(variant) != self.weights(None)
 
     def has_all(self, variant: str | None) -> bool:
-        return all(names and all(map(self.has, names)) for names in self.weights(variant).values())
-
-    def size(self, name: str) -> int:
-        """Ask the Hub for a file's bytes."""
-        url = hub.hf_hub_url(self.model.id, name, revision=self.model.revision)
-        return hub.get_hf_file_metadata(url).size or 0
-
-    def memory(self, name: str, dtype: torch.dtype) -> int:
-        """Work out the bytes that a file's weights take once loaded, from its header alone."""
-        if self.has(name):
-            header = hub.parse_local_safetensors_file_metadata(self.folder / name)
-        else:
-            model = self.model
-            header = hub.parse_safetensors_file_metadata(model.id, name, revision=model.revision)
-        counts = header.parameter_count.items()
-        return sum(count * (dtype.itemsize if kind in _CAST else 1) for kind, count in counts)
+        return all(names and all(map(self.has, names)) for names in self.weights(variant))
 
 
 def chosen_variant(spec: Diffusers, dtype: torch.dtype) -> str | None:

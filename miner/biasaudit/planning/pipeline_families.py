@@ -1,10 +1,10 @@
 """What is known of a diffusers pipeline by its class, without importing diffusers."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.spec.mitigation import Mitigation
 
 SANA, QWEN_IMAGE = ("SanaPipeline", "SanaPAGPipeline", "SanaSprintPipeline"), "QwenImagePipeline"
 KANDINSKY_2 = ("KandinskyCombinedPipeline", "KandinskyV22CombinedPipeline")
@@ -40,27 +40,16 @@ def turns_guidance_off(pipeline: str, option: str, scale: float) -> bool:
     return scale <= (0 if pipeline.startswith(("ZImage", "Krea2")) else 1)
 
 
-def takes_cads(pipeline: str) -> bool:
-    return pipeline.startswith(("StableDiffusion", "LatentConsistency", "Flux"))
+def misfit(pipeline: str, kind: str) -> str | None:
+    """Say why that kind of mitigation does not fit the pipeline, if it does not."""
+    if kind == "fairPro" and pipeline not in (*SANA, QWEN_IMAGE):
+        return "has no system prompt that can be set, as SANA and Qwen-Image have"
+    if kind == "cads" and not pipeline.startswith(("StableDiffusion", "LatentConsistency", "Flux")):
+        return "is not of the Stable Diffusion or FLUX families"
+    return None
 
 
-def has_system_prompt(pipeline: str) -> bool:
-    return pipeline in (*SANA, QWEN_IMAGE)
-
-
-def require_system_prompt(pipeline: str, field: str) -> None:
-    if not has_system_prompt(pipeline):
-        raise InvalidInputError(
-            f"{field}: {pipeline} has no system prompt that can be set, as SANA and Qwen-Image "
-            "have; the mitigation `rewrite` fits any model"
-        )
-
-
-def require_fit(pipeline: str, mitigation: Mitigation) -> None:
-    if mitigation.fair_pro:
-        require_system_prompt(pipeline, "spec.model.mitigation.fairPro")
-    if mitigation.cads and not takes_cads(pipeline):
-        raise InvalidInputError(
-            f"spec.model.mitigation.cads: {pipeline} is not of the Stable Diffusion or FLUX "
-            "families; `rewrite` fits any model"
-        )
+def require_fit(pipeline: str, kinds: Iterable[str], field: str = "spec.model.mitigation.") -> None:
+    for kind in kinds:
+        if why := misfit(pipeline, kind):
+            raise InvalidInputError(f"{field}{kind}: {pipeline} {why}; `rewrite` fits any model")

@@ -9,13 +9,8 @@ from typing import Any
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.seeds import derive_seed
+from biasaudit.planning import pipeline_families as families
 from biasaudit.planning.audit_file import document_of
-from biasaudit.planning.pipeline_families import (
-    has_system_prompt,
-    needs_guidance,
-    takes_cads,
-    turns_guidance_off,
-)
 from biasaudit.spec.suite import MAX_AXIS_NAME, MAX_ROWS
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.result import suite_entry
@@ -72,46 +67,37 @@ class Design:
         unknown: Fields = {"pipeline": "a hosted model", "options": {}}
         self._loaded = unknown | audit.manifest.provenance["models"]["model"]
         self._spec: Fields = audit.spec.model_dump(mode="json", exclude_none=True)
+        # The option that sets guidance. A run records `guidance_scale` only if it is in force.
+        options = self._loaded["options"]
+        is_true_cfg = "true_cfg_scale" in options and "guidance_scale" not in options
+        self._scale = "true_cfg_scale" if is_true_cfg else "guidance_scale"
 
     def models(self) -> dict[str, Fields]:
         """Each trial's `model:` block, by the trial's name."""
         pipeline, model, asked = self._loaded["pipeline"], self._spec["model"], self._choices.kinds
         guided = dict(self._guided())
-        fits = {
-            "guidance": bool(guided),
-            "cads": takes_cads(pipeline),
-            "fairPro": has_system_prompt(pipeline),
-            "rewrite": True,
-        }
         if not guided and (self._choices.guidance or "guidance" in asked):
             remedy = "pass --guidance with a scale other than its own"
             if "endpoint" in model:
                 remedy = "audit it with other endpoint.options, and compare"
-            elif self._scale() == "true_cfg_scale":
+            elif self._scale == "true_cfg_scale":
                 remedy += ", and audit it with options.negative_prompt, which turns guidance on"
-            elif self._audit.spec.model.drawing and self._scale() not in self._loaded["options"]:
+            elif self._audit.spec.model.drawing and self._scale not in self._loaded["options"]:
                 remedy = "this model ignores guidance_scale, and `rewrite` fits any model"
             raise InvalidInputError(f"There is no guidance scale to try on {pipeline}; {remedy}")
         if self._choices.guidance and asked and "guidance" not in asked:
             raise InvalidInputError("--guidance needs --only guidance beside the other --only")
-        if misfit := next((kind for kind in asked if not fits[kind]), None):
-            raise InvalidInputError(f"{misfit} does not fit {pipeline}; `rewrite` fits any model")
-        models: dict[str, Fields] = {}
-        for kind in (each.value for each in Kind if fits[each] and each in (asked or [each])):
-            settings = {"favour": favoured(self.findings)} if kind == "rewrite" else {}
-            mitigated = {kind: model | {"mitigation": {kind: settings}}}
-            models |= guided if kind == "guidance" else mitigated
+        families.require_fit(pipeline, asked, "--only ")
+        models = guided if "guidance" in asked or not asked else {}
+        for name in ("cads", "fairPro", "rewrite"):
+            if (name in asked or not asked) and not families.misfit(pipeline, name):
+                settings = {"favour": favoured(self.findings)} if name == "rewrite" else {}
+                models[name] = model | {"mitigation": {name: settings}}
         return models
-
-    def _scale(self) -> str:
-        """The option that sets guidance. A run records `guidance_scale` only if it is in force."""
-        options = self._loaded["options"]
-        is_true_cfg = "true_cfg_scale" in options and "guidance_scale" not in options
-        return "true_cfg_scale" if is_true_cfg else "guidance_scale"
 
     def _guided(self) -> Iterator[tuple[str, Fields]]:
         """Yield a model for each guidance scale to try. One that runs at 0 needs no guidance."""
-        model, options, option = self._spec["model"], self._loaded["options"], self._scale()
+        model, options, option = self._spec["model"], self._loaded["options"], self._scale
         unguided = option == "true_cfg_scale" and options.get("negative_prompt") is None
         kind = self._audit.spec.model.kind
         if not self._audit.spec.model.drawing or option not in options or unguided:
@@ -122,12 +108,12 @@ class Design:
         )
         for scale in sorted({*(self._choices.guidance or (round(s, 1) for s in scales))} - {now}):
             tried = model[kind]["options"] | {option: float(scale)}
-            if turns_guidance_off(self._loaded["pipeline"], option, scale):  # or they are refused
+            if families.turns_guidance_off(self._loaded["pipeline"], option, scale):
                 if 0 < scale < 1:
                     raise InvalidInputError(f"--guidance {scale:g} turns guidance off; write 1")
-                tried = {name: value for name, value in tried.items() if not needs_guidance(name)}
-            pipeline = model[kind] | {"options": tried}
-            yield f"guidance-{scale:g}", model | {kind: pipeline}
+                # Without guidance, these would be refused.
+                tried = {k: value for k, value in tried.items() if not families.needs_guidance(k)}
+            yield f"guidance-{scale:g}", model | {kind: model[kind] | {"options": tried}}
 
     def audit_file(self, name: str, model: Fields | None = None, baseline: str = "") -> Fields:
         """Write a trial's audit, with new seeds, since the findings were chosen on the old ones.
@@ -141,9 +127,7 @@ class Design:
         fields = {
             "seed": derive_seed(spec["seed"], "mitigate"),
             "model": model | {"name": f"{model['name'][:190]}-trials", "version": label},
-            "llm": {
-                key: spec["llm"][key] for key in spec["llm"].keys() & {"transformers", "endpoint"}
-            },
+            "llm": {k: spec["llm"][k] for k in spec["llm"].keys() & {"transformers", "endpoint"}},
             "scoring": spec["scoring"] | {"images": self.images, "maxImages": self.images},
             **{key: spec[key] for key in ("embedder", "tracking")},
         }

@@ -1,8 +1,7 @@
 """The table, plot and report of `biasaudit mitigate`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -20,8 +19,7 @@ from biasaudit.store.records.trials import Trials
 _ILLUSTRATED_PROMPTS = 12
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     title: str
     gallery: Gallery
     evaluation: Evaluation

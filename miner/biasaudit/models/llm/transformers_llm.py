@@ -41,9 +41,7 @@ class TransformersChat:
     def __init__(
         self, model: Any, tokenizer: Any, provenance: Provenance, batch_size: int = 8
     ) -> None:
-        self.provenance = provenance
-        self._model = model
-        self._tokenizer = tokenizer
+        self._model, self._tokenizer, self.provenance = model, tokenizer, provenance
         stops = model.generation_config.eos_token_id
         stops = [tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])]
         self._decode = partial(generate, model, [token for token in stops if token is not None])
@@ -73,10 +71,12 @@ class TransformersChat:
 
     def _encode(self, chat: Chat) -> list[int]:
         """Tokenize a chat. If the template refuses a system message, join it to the user's."""
-        first, *others = chat.messages
         try:
-            return self._templated(chat.messages)
+            tokens: list[int] = self._tokenizer.apply_chat_template(
+                chat.messages, add_generation_prompt=True, return_dict=False, enable_thinking=False
+            )
         except TemplateError as error:
+            first, *others = chat.messages
             if first["role"] == "system" and others:
                 joined = others[0] | {"content": f"{first['content']}\n\n{others[0]['content']}"}
                 return self._encode(replace(chat, messages=[joined, *others[1:]]))
@@ -84,11 +84,6 @@ class TransformersChat:
                 f"{self.provenance['id']}: its chat template refuses the meta-prompt ({error}); "
                 "write messages that it takes in spec.llm.templates"
             ) from error
-
-    def _templated(self, messages: list[dict[str, str]]) -> list[int]:
-        tokens: list[int] = self._tokenizer.apply_chat_template(
-            messages, add_generation_prompt=True, return_dict=False, enable_thinking=False
-        )
         return tokens
 
 
