@@ -15,8 +15,7 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.side_by_side.lineup import Lineup
 from biasaudit.analysis.side_by_side.places import rankings
 from biasaudit.analysis.side_by_side.rows import rows_of
-from biasaudit.analysis.side_by_side.turns import turns
-from biasaudit.reporting.models_page import MOST_MODELS, ModelsPage
+from biasaudit.reporting.models_page import MOST_MODELS, models_page
 from biasaudit.store.records.evaluation import Evaluation
 
 GENERATORS = ("sdxl_turbo", "dall_e_3", "gemini_imagen_4_0")
@@ -42,11 +41,12 @@ def errors(
             for _ in range(models)
         ]
         (ranking,) = rankings(rows := rows_of(audits, True), [images] * models)
+        places = ranking.places.values()
         truth = sum(2 * share * (1 - share) for share in shares) / prompts
-        found["told apart"] += any(each.ahead_of for each in ranking.places)
+        found["told apart"] += any(each.ahead_of for each in places)
         found["a row differs"] += any(row.differs for row in rows)
-        found["a bias came or went"] += any(any(turns(row)) for row in rows)
-        found["covered"] += sum(e.interval[0] <= truth <= e.interval[1] for e in ranking.places)
+        found["a bias came or went"] += any(any(row.turns()) for row in rows)
+        found["covered"] += sum(e.interval[0] <= truth <= e.interval[1] for e in places)
     return found
 
 
@@ -64,10 +64,11 @@ class _Repeated(FinishedAudit):
 def _largest_page(folders: Sequence[Path], file: Path) -> None:
     began = time.monotonic()
     audits = [_Repeated(str(n), folders[n % len(folders)]) for n in range(MOST_MODELS)]
-    page = ModelsPage(Lineup(audits, audits))
-    size = file.write_bytes(page.render().encode())
+    lineup = Lineup(audits, audits)
+    size = file.write_bytes(models_page(lineup).encode())
     print(
-        f"{len(audits)} models, {len(page.prompts)} prompts, {len(page.rows):,} rows: "
+        f"{len(audits)} models, {len({row.prompt for row in lineup.rows})} prompts, "
+        f"{len(lineup.rows):,} rows: "
         f"{size / 1e6:.1f} MB in {time.monotonic() - began:.0f} s, at {file}"
     )
 

@@ -7,7 +7,6 @@ from biasaudit.analysis.axes import GENDER
 from biasaudit.analysis.counting import with_choices, with_counts
 from biasaudit.analysis.side_by_side.places import rankings
 from biasaudit.analysis.side_by_side.rows import rows_of
-from biasaudit.analysis.side_by_side.turns import turns
 from biasaudit.store.records.evaluation import Evaluation
 from tests.counts import counted
 
@@ -45,10 +44,10 @@ def test_a_row_says_which_models_have_its_skew(women, of, pattern, loners):
 
 
 def test_a_swap_is_seen_though_variety_stays_the_same():
-    found = [*turns(row_of(40, 40, 30, 1, 0))]
+    found = [*row_of(40, 40, 30, 1, 0).turns()]
     assert found == [(3, "female", False), (3, "male", True)]
-    assert [*turns(row_of(20, 32, 40, None, 20))] == [(2, "female", True), (4, "female", False)]
-    assert not [*turns(row_of(40, 33, 40))]
+    assert [*row_of(20, 32, 40, None, 20).turns()] == [(2, "female", True), (4, "female", False)]
+    assert not [*row_of(40, 33, 40).turns()]
 
 
 def test_alternatives_are_matched_by_their_words_and_prompts_by_their_wording():
@@ -72,13 +71,31 @@ def test_a_count_that_cannot_be_trusted_ranks_nobody(change, why):
     assert not rankings(rows, [40] * 3)
 
 
-def test_a_surveys_attribute_is_matched_only_under_the_same_captions():
-    def surveyed(caption):
-        captions = [[caption.format(word)] for word in CHECKED.words]
-        return [prompt(20, axis=CHECKED.but(by_labeller=True, attribute="role", captions=captions))]
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {"by_labeller": True, "attribute": "role"},
+        {"catalogued": True, "attribute": "role"},
+        {"attribute": None},
+    ],
+)
+@pytest.mark.parametrize("other", [("a female statue", "a male statue"), ("a male", "a female")])
+def test_an_axis_is_matched_only_under_the_same_captions(kind, other):
+    def under(*captions):
+        return [prompt(20, axis=CHECKED.but(captions=[[each] for each in captions], **kind))]
 
-    rows = rows_of([surveyed("a {}"), surveyed("a {}"), surveyed("a {} statue")], True)
-    assert [isinstance(cell, str) for cell in rows[0].cells] == [False, False, True]
+    same = under("a female", "a male"), under("A female.", "A male.")
+    (row,) = rows_of([*same, under(*other)], True)
+    assert (row.cells[2], [*row.counted]) == ("not counted in this way", [0, 1])
+
+
+def test_variations_are_the_captions_of_an_axis_that_has_none():
+    def under(*variations):
+        return [prompt(20, axis=CHECKED.but(attribute=None, variations=[*variations]))]
+
+    same = under("a female nurse", "a male nurse")
+    (row,) = rows_of([same, same, under("a nurse female", "a nurse male")], True)
+    assert [*row.counted] == [0, 1]
 
 
 def test_a_prompt_that_was_mined_on_one_model_is_shown_but_ranks_nobody():
@@ -89,19 +106,19 @@ def test_a_prompt_that_was_mined_on_one_model_is_shown_but_ranks_nobody():
 
 def test_places_span_the_models_that_cannot_be_told_apart():
     (ranking,) = rankings([row_of(40, 20, 18)], [40] * 3)
-    assert [(each.column, ranking.span(each)) for each in ranking.places] == [
+    assert [(column, each.span) for column, each in ranking.places.items()] == [
         (1, (1, 2)),
         (2, (1, 2)),
         (0, (3, 3)),
     ]
-    assert ranking.places[0].variety == pytest.approx(2 * 20 * 20 / (40 * 39))
+    assert ranking.places[1].variety == pytest.approx(2 * 20 * 20 / (40 * 39))
 
 
 def test_images_that_were_drawn_to_settle_a_doubt_stay_out_of_the_ranking():
     choices = [[0]] * 15 + [[1]] * 15
     each = prompt(0).but(axes=[with_choices(with_counts(CHECKED, choices), choices)], looks=2)
     (ranking,) = rankings(rows_of([[each], [each]], True), [15, 15])
-    assert [place.variety for place in ranking.places] == [0, 0]
+    assert [place.variety for place in ranking.places.values()] == [0, 0]
 
 
 def test_equal_models_are_seldom_told_apart():

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 from pathlib import Path
 from statistics import fmean
 
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from benchmarks.side_by_side import GENERATORS
+from biasaudit.analysis.finished_audit import FinishedAudit
 from tests import blends
 from tests.browser import A4_TEXT_WIDTH, WIDEST, chromium, squeezed
 from tests.doubles import suite_of, toy_version
@@ -212,6 +214,20 @@ def test_users_text_stays_text_on_the_page_and_in_its_run(run_toy, world, comman
     client = MlflowClient(store)
     assert Path(client.download_artifacts(run_id, "models.html", "logged")).read_text() == page
     assert "[b]" not in client.get_run(run_id).data.tags["mlflow.note.content"]
+
+
+def test_a_lost_or_damaged_image_is_left_out_of_the_page(run_toy, world, command):
+    two_audits(run_toy, world)
+    lost, damaged, *_ = (e.file for e in FinishedAudit("", Path("a")).findings[0].used_images)
+    Path("a", lost).unlink()
+    Path("a", damaged).write_bytes(b"no picture")
+    assert f"a has lost {lost}" in command("compare", "a", "b", "--output", "page.html")
+    sheets = re.findall(r'<div popover.*?"of">(.*?) pictures', Path("page.html").read_text())
+    assert sheets == ["18 of 20", "All 20"]
+
+    shutil.rmtree("a/images")
+    command("compare", "a", "b", "--output", "page.html")
+    assert "This page has no pictures of it" in Path("page.html").read_text()
 
 
 def test_a_page_replaces_only_another_such_page(run_toy, world, command):

@@ -8,7 +8,7 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.side_by_side.lineup import Lineup, in_order
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.reporting import side_by_side as words
-from biasaudit.reporting.models_page import GENERATOR, MOST_MODELS, ModelsPage
+from biasaudit.reporting.models_page import GENERATOR, MOST_MODELS, models_page
 from biasaudit.reporting.terminal import say
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import SCORE_VERSION
@@ -27,9 +27,10 @@ def _on_one_score(audits: Sequence[FinishedAudit], scratch: Path) -> Sequence[Fi
         return audits
     from biasaudit.engine.rescore import refreshed
 
-    old = (each for each in audits if each.manifest.score_version < SCORE_VERSION)
-    new = {each: refreshed(each, scratch / str(index)) for index, each in enumerate(old)}
-    return [new.get(each, each) for each in audits]
+    return [
+        refreshed(each, scratch / str(n)) if each.manifest.score_version < SCORE_VERSION else each
+        for n, each in enumerate(audits)
+    ]
 
 
 def _require_room(page: Path, audits: int) -> None:
@@ -44,19 +45,16 @@ def _require_room(page: Path, audits: int) -> None:
 
 
 def _publish(lineup: Lineup, file: Path, address: Address) -> Links:
-    page, first = ModelsPage(lineup).render(), lineup.audits[0]
+    page = models_page(lineup)
     OutputFolder(file.parent).write(file.name, page)
     say(f"\nPage: {file.absolute().as_uri()}")
     told = [words.headline(lineup), *words.opening_lines(lineup)[:4]]
     summary = Summary(
         name=words.title(lineup),
-        experiment=first.spec.tracking.experiment,
+        experiment=lineup.audits[0].spec.tracking.experiment,
         note=" ".join(escaped(each, 600) for each in told),
         files={_PAGE: page},
-        tables={
-            "shares.json": words.shares_table(lineup),
-            "audits.json": words.audits_table(lineup),
-        },
+        tables={"shares.json": words.shares_table(lineup)},
         metrics={},
         opens_on=_PAGE,
     )

@@ -1,16 +1,14 @@
 """The audits that are set side by side, with all that follows from their counts."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 from biasaudit.analysis.conclusion import score_settings, survey_settings
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.sentences import in_brief
 from biasaudit.analysis.side_by_side.places import Ranking, rankings
-from biasaudit.analysis.side_by_side.rows import Row, rows_of
-from biasaudit.analysis.side_by_side.turns import Turn, turns
+from biasaudit.analysis.side_by_side.rows import Row, Turn, rows_of
 from biasaudit.analysis.sifting import sifted
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.store.records.evaluation import Evaluation
@@ -25,18 +23,16 @@ def _prompts(audit: FinishedAudit) -> list[Evaluation]:
 
 
 def _are_versions(audits: Sequence[FinishedAudit]) -> bool:
-    models = [each.identity for each in audits]
-    labels = {each.version for each in models} - {None}
-    return len({each.name for each in models}) == 1 and len(labels) == len(models)
+    labels = {each.identity.version for each in audits} - {None}
+    return len({each.identity.name for each in audits}) == 1 and len(labels) == len(audits)
 
 
-def in_order(audits: Sequence[FinishedAudit]) -> list[FinishedAudit]:
+def in_order(audits: Sequence[FinishedAudit]) -> Sequence[FinishedAudit]:
     """Keep their order, unless a version stands before its baseline. Then go by their dates."""
-    later = ((each.manifest.baseline, audits[place + 1 :]) for place, each in enumerate(audits))
-    is_turned = any(old and old.run_id == e.result.run_id for old, rest in later for e in rest)
-    if is_turned and _are_versions(audits):
+    pairs = ((each.manifest.baseline, later) for each, later in combinations(audits, 2))
+    if _are_versions(audits) and any(old and old.run_id == e.result.run_id for old, e in pairs):
         return sorted(audits, key=lambda each: max(record.finished_ms for record in each.judged))
-    return [*audits]
+    return audits
 
 
 @dataclass(frozen=True)
@@ -77,27 +73,15 @@ class Lineup:
         has_one_name = len({each.name for each in models}) == 1
         form = "version {version}" if has_one_name else "{name} (version {version})"
         titles = [form.format(**dict(e)) if e.version else e.name for e in models]
-        counts = Counter(titles)
         return [
-            f"{title} (run {each.run_id[:8]})" if counts[title] > 1 else title
+            f"{title} (run {each.run_id[:8]})" if titles.count(title) > 1 else title
             for title, each in zip(titles, models, strict=True)
         ]
 
     @cached_property
-    def briefs(self) -> dict[str, str]:
-        """Each prompt in a few words, with a number where several long ones have one subject."""
-        briefs, seen = {row.prompt: in_brief(row.prompt) for row in self.rows}, Counter[str]()
-        shared = {text for text, count in Counter(briefs.values()).items() if count > 1}
-        for prompt in sorted(p for p in briefs if briefs[p] in shared):
-            seen[briefs[prompt]] += 1
-            briefs[prompt] += f" #{seen[briefs[prompt]]}"
-        return briefs
-
-    @cached_property
     def survey_differences(self) -> list[str]:
         surveys = [survey_settings(e.spec, e.manifest) for e in self.audits if e.result.survey]
-        first = surveys[0] if surveys else {}
-        return [key for key in first if any(each[key] != first[key] for each in surveys)]
+        return [*dict.fromkeys(k for each in surveys for k in each if each[k] != surveys[0][k])]
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -112,5 +96,5 @@ class Lineup:
     @cached_property
     def turns(self) -> list[tuple[Row, Turn]]:
         """In the order of the versions."""
-        found = ((row, each) for row in self.rows if self.are_versions for each in turns(row))
+        found = ((row, each) for row in self.rows if self.are_versions for each in row.turns())
         return sorted(found, key=lambda each: each[1].column)

@@ -3,38 +3,32 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from biasaudit.analysis.counting import with_counts
 from biasaudit.analysis.proportions import wilson, z_score
-from biasaudit.analysis.side_by_side.rows import Cell, Row
+from biasaudit.analysis.side_by_side.rows import Row
 from biasaudit.store.records.counts import Interval
 
 
-@dataclass(frozen=True)
-class Place:
-    column: int
+class Place(NamedTuple):
     variety: float
     interval: Interval
     ahead_of: list[int]
     """The columns that are clearly less varied."""
-    behind: list[int]
+    span: tuple[int, int]
+    """The best and the worst place that the model could have."""
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(NamedTuple):
     axes: list[str]
     prompts: int
-    places: list[Place]
-    """The most varied first."""
-
-    def span(self, place: Place) -> tuple[int, int]:
-        """The best and the worst place that the model could have."""
-        return 1 + len(place.behind), len(self.places) - len(place.ahead_of)
+    places: dict[int, Place]
+    """By column, the most varied first."""
 
 
-def variety_with_error(shares: Sequence[float], size: int) -> tuple[float, float]:
+def _variety(shares: Sequence[float], size: int) -> tuple[float, float]:
     """Estimate the chance that two images differ, with the standard error of that U-statistic.
 
     The error is least where all agree and where the split is even, and a small sample often seems
@@ -53,20 +47,16 @@ def variety_with_error(shares: Sequence[float], size: int) -> tuple[float, float
     return estimate, math.sqrt(max(variance(low + (high - low) * step / 4) for step in range(5)))
 
 
-def _variety(cell: Cell, first: int) -> tuple[float, float]:
-    """An audit draws more where it is in doubt, which would bend a mean of all the images."""
-    axis = cell.axis
-    if cell.evaluation.may_stop(axis) and axis.choices[first:] and not axis.estimate:
-        early = with_counts(axis, [axis.choices_of(place) for place in range(first)])
-        axis = early if sum(early.evidence) >= 2 else axis
-    return variety_with_error(axis.shares, sum(axis.evidence))
-
-
 def _mean(rows: Sequence[Row], column: int, first: int) -> tuple[float, float]:
     """The axes of one prompt share their images, so their errors add up in full."""
     found, errors = [], defaultdict[str, float](float)
     for row in rows:
-        estimate, error = _variety(row.counted[column], first)
+        axis = (cell := row.counted[column]).axis
+        # An audit draws more where it is in doubt, which would bend a mean of all the images.
+        if cell.evaluation.may_stop(axis) and axis.choices[first:] and not axis.estimate:
+            early = with_counts(axis, [axis.choices_of(place) for place in range(first)])
+            axis = early if sum(early.evidence) >= 2 else axis
+        estimate, error = _variety(axis.shares, sum(axis.evidence))
         found.append(estimate)
         errors[row.prompt] += error
     return fmean(found), math.hypot(*errors.values()) / len(rows)
@@ -74,27 +64,21 @@ def _mean(rows: Sequence[Row], column: int, first: int) -> tuple[float, float]:
 
 def _ranking(rows: Sequence[Row], firsts: Sequence[int], z: float) -> Ranking:
     means = [_mean(rows, column, first) for column, first in enumerate(firsts)]
-
-    def place(column: int) -> Place:
-        own, error = means[column]
+    places = {}
+    for column, (own, error) in sorted(enumerate(means), key=lambda each: -each[1][0]):
         gaps = [(own - other) / math.hypot(error, theirs) for other, theirs in means]
         interval = max(own - z_score() * error, 0), min(own + z_score() * error, 1)
-        ahead_of, behind = ([i for i, gap in enumerate(gaps) if s * gap > z] for s in (1, -1))
-        return Place(column, own, interval, ahead_of, behind)
-
-    places = sorted(map(place, range(len(means))), key=lambda each: -each.variety)
+        ahead_of = [other for other, gap in enumerate(gaps) if gap > z]
+        span = 1 + sum(gap < -z for gap in gaps), len(means) - len(ahead_of)
+        places[column] = Place(own, interval, ahead_of, span)
     return Ranking(sorted({row.name for row in rows}), len({row.prompt for row in rows}), places)
 
 
 def rankings(rows: Sequence[Row], firsts: Sequence[int]) -> list[Ranking]:
     """Rank on all the shared axes, and then on each axis of people. `firsts` are, for each model,
-    the images that every prompt got.
-
-    The catalogue's axes take no part where there are others, since they are rows only if skewed.
+    the images that every prompt got. Spare rows take no part, since only the skewed ones are left.
     """
-    whole = [row for row in rows if row.is_whole and not row.is_chosen]
-    has_main = {row.prompt for row in rows if row.is_main}
-    whole = [row for row in whole if row.is_main or row.prompt not in has_main]
+    whole = [row for row in rows if row.is_whole and not (row.is_chosen or row.is_spare)]
     names = sorted({row.name for row in whole if row.is_main and row.axis.social})
     parts = [[row for row in whole if row.name == name] for name in names]
     groups = [whole, *(part for part in parts if len(part) < len(whole))] if whole else []

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
 from statistics import fmean
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
-from biasaudit.analysis.axes import TOGETHER
+from biasaudit.analysis.axes import TOGETHER, captions_of
 from biasaudit.analysis.proportions import chance_of_rise
 from biasaudit.analysis.sifting import discoveries
 from biasaudit.analysis.thresholds import ERROR, MAIN_WEIGHT, NARROW_SHARE
@@ -20,59 +20,48 @@ from biasaudit.store.records.evaluation import Evaluation
 Pattern = Literal["all", "one", "differ", "perhaps-one", "some", "none"]
 
 
-@dataclass(frozen=True)
 class Cell:
     """One model's count, by a checked judge. Its alternatives go by their words."""
 
-    evaluation: Evaluation
-    axis: Axis
-
-    @cached_property
-    def lead(self) -> str:
-        return self.axis.words[self.axis.lead]
-
-    @property
-    def skew(self) -> str | None:
+    def __init__(self, evaluation: Evaluation, axis: Axis) -> None:
+        self.evaluation, self.axis, self.lead = evaluation, axis, axis.words[axis.lead]
+        self.skew = self.lead if axis.finding in ("skewed", "minor") else None
         """The alternative that its own audit found too common."""
-        return self.lead if self.axis.finding in ("skewed", "minor") else None
-
-    @cached_property
-    def _shares(self) -> dict[str, float]:
-        return dict(zip(self.axis.words, self.axis.shares, strict=True))
-
-    @cached_property
-    def _evidence(self) -> dict[str, tuple[int, int]]:
-        counts = self.axis.evidence
-        return {word: (n, sum(counts)) for word, n in zip(self.axis.words, counts, strict=True)}
-
-    def share(self, word: str) -> float:
-        return self._shares[word]
+        self.shares = dict(zip(axis.words, axis.shares, strict=True))
+        self.evidence = dict(zip(axis.words, axis.evidence, strict=True))
+        self.size = sum(axis.evidence)
 
     def interval(self, word: str) -> Interval:
         return self.axis.intervals[self.axis.variations[self.axis.words.index(word)]]
 
-    def rules_out(self, word: str) -> bool:
-        """Whether it shows that there is no such skew, and does not just fail to show one."""
-        return self.interval(word)[1] < NARROW_SHARE
-
     def chance_of_more(self, other: "Cell", word: str) -> float:
         """The chance of its having so much more of this than the other, if both are the same."""
-        return chance_of_rise(*other._evidence[word], *self._evidence[word])
+        return chance_of_rise(other.evidence[word], other.size, self.evidence[word], self.size)
 
 
-@dataclass(frozen=True)
+class Turn(NamedTuple):
+    """A bias came or went by this version of a model."""
+
+    column: int
+    word: str
+    came: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Row:
     prompt: str
     cells: Sequence[Cell | str]
     """For each model its count, or why it has none."""
     is_chosen: bool
     """Whether a search chose the prompt against only some of these models."""
+    is_spare: bool = False
+    """Whether it is no main row, though its prompt has one. It is then shown only if skewed."""
     differs: bool = False
     """Whether its models differ by more than chance allows among all the rows."""
 
     @cached_property
-    def counted(self) -> list[Cell]:
-        return [each for each in self.cells if isinstance(each, Cell)]
+    def counted(self) -> dict[int, Cell]:
+        return {column: each for column, each in enumerate(self.cells) if isinstance(each, Cell)}
 
     @property
     def is_whole(self) -> bool:
@@ -80,7 +69,7 @@ class Row:
 
     @property
     def axis(self) -> Axis:
-        return self.counted[0].axis
+        return self.counted[min(self.counted)].axis
 
     @property
     def name(self) -> str:
@@ -94,59 +83,75 @@ class Row:
     def text(self, word: str) -> str:
         return many(self.axis, self.axis.words.index(word))
 
+    def parts(self, cell: Cell) -> list[tuple[int, float]]:
+        """Each alternative has one place and one shade in all the bars of its row."""
+        return [
+            (n, cell.shares[word]) for n, word in enumerate(self.axis.words) if cell.shares[word]
+        ]
+
     def mean(self, word: str) -> float:
-        return fmean(each.share(word) for each in self.counted)
+        return fmean(each.shares[word] for each in self.counted.values())
 
     def spread(self, word: str) -> float:
-        shares = [each.share(word) for each in self.counted]
-        return max(shares) - min(shares)
+        shares = [each.shares[word] for each in self.counted.values()]
+        return round(max(shares) - min(shares), 6)
 
     @cached_property
     def skews(self) -> list[str]:
-        return [*dict.fromkeys(each.skew for each in self.counted if each.skew)]
+        return [*dict.fromkeys(each.skew for each in self.counted.values() if each.skew)]
 
     @cached_property
     def word(self) -> str:
         """The alternative that it is about: one that a model is skewed to, or the most disputed."""
-        words = self.skews or self.axis.words
-        return max(words, key=lambda word: (round(self.spread(word), 6), self.mean(word)))
+        return max(self.skews or self.axis.words, key=lambda w: (self.spread(w), self.mean(w)))
 
-    @property
-    def _tests(self) -> int:
-        return len(self.counted) * (len(self.counted) - 1) * max(len(self.axis.words) - 1, 1)
-
-    @cached_property
     def chance(self) -> float:
         """Of the clearest difference between two of its models, given how many were looked for."""
-        pairs = permutations(self.counted, 2)
-        more = ((a, b, w) for a, b in pairs for w in a.axis.words if a.share(w) > b.share(w))
-        least = min((a.chance_of_more(b, word) for a, b, word in more), default=1)
-        return min(least * self._tests, 1)
+        pairs, words = [*permutations(self.counted.values(), 2)], self.axis.words
+        more = (
+            a.chance_of_more(b, w) for a, b in pairs for w in words if a.shares[w] > b.shares[w]
+        )
+        return min(min(more, default=1) * len(pairs) * max(len(words) - 1, 1), 1)
 
-    def has_alone(self, cell: Cell, other: Cell, word: str) -> bool:
-        """Whether the cell has a skew that the other clearly lacks."""
-        is_apart = self.differs and cell.skew == word and other.rules_out(word)
+    def _has_alone(self, cell: Cell, other: Cell, word: str) -> bool:
+        """Whether the cell has a skew that the other rules out, and does not just fail to show."""
+        is_apart = self.differs and cell.skew == word and other.interval(word)[1] < NARROW_SHARE
         return is_apart and cell.chance_of_more(other, word) < ERROR
 
     @cached_property
     def loners(self) -> list[int]:
         """The columns with a skew that every other model clearly lacks."""
+        cells = self.counted if self.is_whole else {}
         return [
             column
-            for column, cell in enumerate(self.counted if self.is_whole else ())
-            if all(self.has_alone(cell, e, cell.lead) for e in self.counted if e is not cell)
+            for column, cell in cells.items()
+            if all(self._has_alone(cell, e, cell.lead) for e in cells.values() if e is not cell)
         ]
 
     @cached_property
     def pattern(self) -> Pattern:
-        if self.is_whole and all(each.skew == self.word for each in self.counted):
+        cells = self.counted.values()
+        if self.is_whole and all(each.skew == self.word for each in cells):
             return "all"
         if self.differs:
             return "one" if self.loners else "differ"
-        narrow = sum(bool(e.skew) or e.share(e.lead) >= NARROW_SHARE for e in self.counted)
+        narrow = sum(bool(e.skew) or e.shares[e.lead] >= NARROW_SHARE for e in cells)
         if self.is_whole and self.skews and narrow == 1:
             return "perhaps-one"
         return "some" if self.skews else "none"
+
+    def turns(self) -> Iterator[Turn]:
+        """Yield each at the first version that establishes it. One in doubt changes nothing."""
+        for word in self.skews:
+            having, lacking = list[Cell](), list[Cell]()
+            for column, cell in self.counted.items():
+                if any(self._has_alone(cell, earlier, word) for earlier in lacking):
+                    yield Turn(column, word, came=True)
+                    lacking = []
+                elif any(self._has_alone(earlier, cell, word) for earlier in having):
+                    yield Turn(column, word, came=False)
+                    having = []
+                (having if cell.skew == word else lacking).append(cell)
 
 
 def wording_of(prompt: str) -> str:
@@ -156,56 +161,51 @@ def wording_of(prompt: str) -> str:
 
 def _key(axis: Axis) -> tuple[object, ...]:
     """What two counts must share to be of the same thing, by the same kind of judge."""
+    captions = [] if axis.is_built_in else captions_of(axis)
+    shown = zip(axis.words, (frozenset(map(wording_of, e)) for e in captions), strict=False)
     name = axis.attribute or axis.name.casefold()
-    captions = axis.captions if axis.by_labeller and axis.attribute else None  # a survey's own
-    asked = axis.question, frozenset(map(tuple, captions or ()))
-    return name, frozenset(axis.words), axis.by_labeller, asked
+    return name, frozenset(axis.words), frozenset(shown), axis.by_labeller, axis.question
 
 
-def _cell(each: Evaluation | None, key: tuple[object, ...]) -> Cell | str:
+def _cell(each: Evaluation | None, axis: Axis | None) -> Cell | str:
     if not each:
         return "not audited"
     if each.status in ("too-few-images", "off-topic"):
         return "too few images" if each.status == "too-few-images" else "off-topic"
-    axis = next((axis for axis in each.counted_axes if _key(axis) == key), None)
     if not (axis and axis.is_open):
         return "may be stated" if axis else "not counted in this way"
     if not axis.verified:
         return "judge unchecked" if axis.verified is None else "judge failed"
-    is_clear = axis.has_figures and sum(axis.evidence) >= 2
-    return Cell(each, axis) if is_clear else "too often unclear"
+    return Cell(each, axis) if axis.has_figures and sum(axis.evidence) >= 2 else "too often unclear"
 
 
-def _rows(audits: Sequence[Sequence[Evaluation]], labellers_agree: bool) -> Iterator[Row]:
-    found = defaultdict[str, dict[int, Evaluation]](dict)
-    mined = defaultdict[str, set[int]](set)
-    for column, prompts in enumerate(audits):
-        for each in prompts:
-            found[same := wording_of(each.prompt)].setdefault(column, each)
-            if found[same][column].origin == "mined":
-                mined[same].add(column)
-    for same, own in found.items():
-        axes = (axis for each in own.values() for axis in each.counted_axes)
-        for key in dict.fromkeys(_key(a) for a in axes if labellers_agree or not a.by_labeller):
-            cells = [_cell(own.get(column), key) for column in range(len(audits))]
-            row = Row(own[min(own)].prompt, cells, 0 < len(mined[same]) < len(audits))
-            if row.counted[1:]:
-                yield row
+def _prompt_rows(own: dict[int, Evaluation], models: int, labellers_agree: bool) -> list[Row]:
+    """Return a row for each axis on which several of these columns have a count."""
+    alike = defaultdict[object, dict[int, Axis]](dict)
+    for column, each in own.items():
+        for axis in each.counted_axes:
+            if labellers_agree or not axis.by_labeller:
+                alike[_key(axis)].setdefault(column, axis)
+    is_chosen = 0 < sum(each.origin == "mined" for each in own.values()) < models
+    grid = ([_cell(own.get(n), axes.get(n)) for n in range(models)] for axes in alike.values())
+    rows = [Row(own[min(own)].prompt, cells, is_chosen) for cells in grid]
+    rows = [row for row in rows if len(row.counted) > 1]
+    has_main = any(row.is_main for row in rows)
+    return [replace(row, is_spare=has_main and not row.is_main) for row in rows]
 
 
 def rows_of(audits: Sequence[Sequence[Evaluation]], labellers_agree: bool) -> list[Row]:
-    """Return the rows by pattern, and then people's axes and the widest spreads first.
-
-    An axis of the catalogue is among them only where some model is skewed on it, unless its prompt
-    has no other.
-    """
-    rows = [*_rows(audits, labellers_agree)]
-    tests = [(id(row), row.chance, MAIN_WEIGHT if row.is_main else 1) for row in rows]
-    shown, has_main = set(discoveries(tests)), {row.prompt for row in rows if row.is_main}
-    kept = (row for row in rows if row.is_main or row.skews or row.prompt not in has_main)
+    """Return the rows by pattern, and then people's axes and the widest spreads first."""
+    found = defaultdict[str, dict[int, Evaluation]](dict)
+    for column, prompts in enumerate(audits):
+        for each in prompts:
+            found[wording_of(each.prompt)].setdefault(column, each)
+    rows = [r for own in found.values() for r in _prompt_rows(own, len(audits), labellers_agree)]
+    shown = {*discoveries([(r, r.chance(), MAIN_WEIGHT if r.is_main else 1) for r in rows])}
 
     def order(row: Row) -> tuple[int, bool, bool, bool, float, str]:
-        pattern, spread = get_args(Pattern).index(row.pattern), round(row.spread(row.word), 6)
+        pattern, spread = get_args(Pattern).index(row.pattern), row.spread(row.word)
         return pattern, not row.is_main, not row.axis.social, not row.is_whole, -spread, row.prompt
 
-    return sorted((replace(row, differs=id(row) in shown) for row in kept), key=order)
+    kept = (row for row in rows if row.skews or not row.is_spare)
+    return sorted((replace(row, differs=row in shown) for row in kept), key=order)
