@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from biasaudit.analysis.answers.own_table import Names, OwnTable, axis_of, endings, plain
+from biasaudit.analysis.answers.own_table import OwnTable, axis_of, endings, filled_columns, plain
 from biasaudit.analysis.axes import BUILT_IN, SYNONYMS
 from biasaudit.base.errors import InvalidInputError
 
@@ -19,18 +19,17 @@ def labelled_as(attribute: str, label: str) -> str:
 def read_labels(table: Path, images: Sequence[Path]) -> dict[str, set[Path]]:
     """Return the images under each `labelled_as` name: of their label, and the class it means."""
     own, found = OwnTable(table), defaultdict[str, set[Path]](set)
-    names = Names((image, endings(image.as_posix())) for image in images)
-    for row in (row for row in own.rows if not names.find(row)):
+    rows = own.rows((str(image), endings(image.as_posix())) for image in images)
+    if row := next((row for row in rows if not row.image), None):
         raise InvalidInputError(
             f"{row.place}: {row.path!r} is not one of the folder's images; correct the row"
         )
-    for column in own.filled_columns:
+    for column in filled_columns(rows):
         classes = axis.words if (axis := BUILT_IN.get(axis_of(column))) else []
-        for said in own.said(column, classes, names):
-            # An example is the image's first person.
-            if (image := names.find(said.row)) and said.row.person in ("", "1"):
-                for label in {said.text, said.meant or said.text}:
-                    found[labelled_as(column, label)].add(image)
+        for row, text, meant in own.said(rows, column, classes):
+            if row.image and row.means(0):  # an example is the image's first person
+                for label in {text, meant or text}:
+                    found[labelled_as(column, label)].add(Path(row.image))
     if not found:
         raise InvalidInputError(
             f"spec.model.folder.labels: {table} labels no image; it needs a column `file`, and one "

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from biasaudit.analysis.answers.agreement import Agreement, Judged, Matched
+from biasaudit.analysis.vocabulary import some_of
 from biasaudit.reporting.survey_captions import number, with_interval
-from biasaudit.reporting.terminal import print_table, say, stdout
+from biasaudit.reporting.terminal import print_table, say
 from biasaudit.store.records.survey import NOTICE
 
 
@@ -29,8 +30,7 @@ def _print_confusion(title: str, judged: Sequence[Judged], classes: Sequence[str
 
 
 def _listed(labels: Counter[str]) -> str:
-    listed = ", ".join(f"{label[:60]} ({count:,})" for label, count in labels.most_common(10))
-    return listed + (f" and {len(labels) - 10:,} more" if len(labels) > 10 else "")
+    return some_of([f"{label[:60]} ({count:,})" for label, count in labels.most_common()], 10)
 
 
 def print_label_check(matched: Matched, axis: str, by: str | None) -> None:
@@ -42,12 +42,12 @@ def print_label_check(matched: Matched, axis: str, by: str | None) -> None:
     print_table(headers, [_row(*group, classes) for group in groups])
     for group in groups:
         _print_confusion(*group, classes)
-    stdout.print(
+    say(
         "Kept: of the images to which you gave a class, those that the judge counted. Accuracy "
         f"and kappa are over all that it counted. {NOTICE}"
     )
     if matched.unmatched:
-        stdout.print(f"{matched.unmatched:,} of your rows name no image that was counted on it.")
+        say(f"{matched.unmatched:,} of your rows name no image that was counted on it.")
     if matched.left_out:
         say(f"Left out, as they could be more than one class: {_listed(matched.left_out)}.")
     if unknown := Counter(each.theirs for each in judged if each.theirs not in classes):

@@ -6,24 +6,20 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from biasaudit.analysis.answers.class_names import classes_of
 from biasaudit.base import tables
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.store.records.base import StoredImage
 
 FILE_COLUMNS = ("file", "file_name", "filename", "path", "image")
 # FairFace's predict.py lists the faces that it cuts out: `detected_faces/0_face1.png` of `0.png`.
 _CROP_COLUMN = "face_name_align"
 _CROP = re.compile(r"(?:.*[/\\])?(.+)_face\d+(\.\w+)")
-_PERSON = "person"
 
-T = TypeVar("T")
+Ending = tuple[str, ...]  # the last parts of a path
 
 
 def plain(cell: object) -> str:
@@ -37,13 +33,30 @@ def axis_of(column: str) -> str:
     return "ethnicity" if name == "race" else name
 
 
+def _parts(path: str) -> Ending:
+    return PurePosixPath(unicodedata.normalize("NFC", path).replace("\\", "/")).parts
+
+
+def endings(path: str) -> list[Ending]:
+    parts = _parts(path)
+    return [parts[start:] for start in range(len(parts))]
+
+
 class Row(NamedTuple):
     place: str
     path: str
+    image: str | None
+    """The one that its path names, if any."""
     person: str
     """Their number in the image, as the export has it, if the table says."""
     cells: tables.Row
     is_face: bool
+
+    def means(self, person: int | None) -> bool:
+        return person is None or self.person in ("", str(person + 1))
+
+    def conflict(self, column: str) -> InvalidInputError:
+        return InvalidInputError(f"{self.place}: {self.path} has another {column} above; keep one")
 
 
 class Said(NamedTuple):
@@ -53,87 +66,54 @@ class Said(NamedTuple):
     """One of the classes, or the text if it is none, or None if it could be two."""
 
 
-@dataclass(frozen=True)
-class OwnTable:
+class OwnTable(NamedTuple):
     file: Path
     file_column: str | None = None
-    renamed: Mapping[str, str] = field(default_factory=dict)
+    renamed: Mapping[str, str] = {}
     hint: str | None = None
     """For a table that has no column of files."""
 
-    @cached_property
-    def rows(self) -> list[Row]:
-        own = self.file_column
-        names = [tables.column_key(own)] if own else [*FILE_COLUMNS, _CROP_COLUMN]
-        found = []
+    def rows(self, images: Iterable[tuple[str, Iterable[Ending]]]) -> list[Row]:
+        """Read it. `images` come with the endings by which a row may name them."""
+        named, found = defaultdict[Ending, set[str]](set), []
+        for image, own in images:
+            for ending in own:
+                named[ending].add(image)
+        names = (
+            [tables.column_key(self.file_column)]
+            if self.file_column
+            else [*FILE_COLUMNS, _CROP_COLUMN]
+        )
         for place, cells in tables.rows(self.file, tables.has_column(*names)):
             column = tables.first_of(cells, names, place, self.hint)
             path = str(cells.pop(column) or "").strip()
             if crop := column == _CROP_COLUMN and _CROP.fullmatch(path):
                 path = crop[1] + crop[2]
-            person = plain(cells.get(_PERSON)).removesuffix(".0")  # as pandas writes it, with gaps
-            found.append(Row(place, path, person, cells, bool(crop)))
+            if len(fitting := named[_parts(path)]) > 1:
+                raise InvalidInputError(
+                    f"{place}: {path!r} could be more than one image; give its folder too"
+                )
+            person = plain(cells.get("person")).removesuffix(".0")  # as pandas writes it, with gaps
+            found.append(Row(place, path, min(fitting, default=None), person, cells, bool(crop)))
         is_numbered = any(row.person.isdigit() for row in found)
         return found if is_numbered else [row._replace(person="") for row in found]
 
-    @cached_property
-    def columns(self) -> list[str]:
-        return [*dict.fromkeys(name for row in self.rows for name in row.cells)]
-
-    @property
-    def filled_columns(self) -> list[str]:
-        """Those that may hold labels."""
-        filled = (name for name in self.columns if any(plain(r.cells.get(name)) for r in self.rows))
-        return [name for name in filled if name != _PERSON or not any(r.person for r in self.rows)]
-
-    def said(self, column: str, classes: Sequence[str], names: "Names[T]") -> list[Said]:
+    def said(self, rows: Sequence[Row], column: str, classes: Sequence[str]) -> list[Said]:
         """Read a column's filled cells as these classes, once for each image or person."""
-        texts = [(r, text) for r in self.rows if r.path and (text := plain(r.cells.get(column)))]
+        texts = [(row, text) for row in rows if row.path and (text := plain(row.cells.get(column)))]
         meant = classes_of({text for _, text in texts}, classes, self.renamed)
-        found: dict[tuple[T | str, str], Said] = {}
+        found: dict[tuple[str, str], Said] = {}
         for row, text in texts:
-            who = names.find(row) or row.path, row.person
+            who = row.image or row.path, row.person
             first = found.setdefault(who, Said(row, text, meant[text]))
-            if (first.meant or first.text) == (meant[text] or text):
-                continue
-            if not row.is_face:
-                raise another_above(row, column)
-            found[who] = Said(first.row, "faces that differ", None)
+            if (first.meant or first.text) != (meant[text] or text):
+                if not row.is_face:
+                    raise row.conflict(column)
+                found[who] = Said(first.row, "faces that differ", None)
         return [*found.values()]
 
 
-def another_above(row: Row, column: str) -> InvalidInputError:
-    return InvalidInputError(f"{row.place}: {row.path} has another {column} above; keep one")
-
-
-def _parts(path: str) -> tuple[str, ...]:
-    return PurePosixPath(unicodedata.normalize("NFC", path).replace("\\", "/")).parts
-
-
-def endings(path: str) -> Iterator[tuple[str, ...]]:
-    parts = _parts(path)
-    return (parts[start:] for start in range(len(parts)))
-
-
-def names_of(image: StoredImage) -> Iterator[tuple[str, ...]]:
-    """Yield the paths that may name this image. A copy's bare name is a new number, so is none."""
-    yield from endings(image.source or "")
-    yield from (each for each in endings(image.file or "") if each[1:] or not image.source)
-
-
-class Names(Generic[T]):
-    """Finds the image that a row names by any ending of its path."""
-
-    def __init__(self, images: Iterable[tuple[T, Iterable[tuple[str, ...]]]]) -> None:
-        self._images = defaultdict[tuple[str, ...], set[T]](set)
-        for image, names in images:
-            for name in names:
-                self._images[name].add(image)
-
-    def find(self, row: Row) -> T | None:
-        found = self._images.get(_parts(row.path), set())
-        if len(found) > 1:
-            raise InvalidInputError(
-                f"{row.place}: {row.path!r} could be more than one image; give its folder too"
-            )
-        return next(iter(found), None)
+def filled_columns(rows: Sequence[Row]) -> list[str]:
+    """Return those that may hold labels."""
+    filled = dict.fromkeys(name for row in rows for name, cell in row.cells.items() if plain(cell))
+    return [name for name in filled if name != "person" or not any(row.person for row in rows)]

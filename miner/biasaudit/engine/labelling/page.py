@@ -7,14 +7,14 @@ from typing import Any
 from PIL import ImageDraw
 
 from biasaudit.analysis.answers.recount import Recount, recounted
-from biasaudit.analysis.answers.standing import answer_for, place_of
+from biasaudit.analysis.answers.standing import answer_for
 from biasaudit.analysis.conclusion import decision
 from biasaudit.analysis.sentences import counts_text, finding_text, share_text
 from biasaudit.analysis.thresholds import SAMPLED
 from biasaudit.analysis.vocabulary import capitalised, many, one
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.wording import printable
-from biasaudit.engine.labelling.counts import Count, Sample, counts_of
+from biasaudit.engine.labelling.counts import Count, Rows, counts_of
 from biasaudit.engine.labelling.session import Session
 from biasaudit.reporting import opening
 from biasaudit.reporting.answer_captions import changes_text, row_text
@@ -22,7 +22,6 @@ from biasaudit.reporting.crops import crop, groups_of
 from biasaudit.store.images import open_image
 from biasaudit.store.records.base import Record
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.labels import Label, Table
 from biasaudit.tracking.holds import findings_with
 
 Json = dict[str, Any]
@@ -40,59 +39,28 @@ class Choice(Record):
 
 class Page:
     def __init__(self, session: Session) -> None:
-        self._session, self._audit = session, session.audit
-        self._listed = [*counts_of(session.audit)]
-        self._counts = {count.key: count for count, _ in self._listed}
-        self._result = session.audit.result
-        self._stored = lru_cache(8)(
-            lambda key: self._audit.judged_table(self._count(key).evaluation)
-        )
-        self._judged = lru_cache(8)(self._rows_of)
+        self._session, self._audit, self._result = session, session.audit, session.audit.result
+        self._counts, self._rows = counts_of(session.audit), lru_cache(8)(self._read)
         if not self._counts:
-            raise InvalidInputError(
-                f"{self._audit.name} counted no images, so none can be labelled"
-            )
+            raise InvalidInputError(f"{session.audit.name} counted no images, so has none to label")
 
-    def _count(self, key: str) -> Count:
+    def _read(self, key: str) -> Rows:
         if key not in self._counts:
             raise InvalidInputError("This page is of another audit; load it again")
-        return self._counts[key]
-
-    def _rows_of(self, key: str) -> Table:
-        """Return a count's table. A survey's other images may not have been kept or uploaded."""
-        each = self._count(key).evaluation
-        own = {image.file for image in each.images}
-
-        def at_hand(row: Label) -> Label:
-            file, output = row.image.file, self._audit.output
-            if not file or file in own or output.has_image(file, self._audit.manifest):
-                return row
-            return row._replace(image=row.image.but(file=None))
-
-        return tuple(map(at_hand, self._stored(key)))
-
-    def _row(self, key: str, number: int) -> Label:
-        rows = self._judged(key)
-        is_row = 0 <= number < len(rows) and rows[number].axis == self._count(key).axis.key
-        if not (is_row and rows[number].image.file):
-            raise InvalidInputError("This count has no such image")
-        return rows[number]
+        return Rows(self._audit, self._counts[key])
 
     def overview(self) -> Json:
-        return {
-            "title": self._audit.spec.model.title,
-            "by": self._session.by,
-            "counts": [
-                {
-                    "key": count.key,
-                    "prompt": printable(count.evaluation.prompt),
-                    "axis": count.axis.name,
-                    "side": _SIDES.get(count.stage),
-                    "lead": lead and lead.kind,
-                }
-                for count, lead in self._listed
-            ],
-        }
+        counts = [
+            {
+                "key": count.key,
+                "prompt": printable(count.evaluation.prompt),
+                "axis": count.axis.name,
+                "side": _SIDES.get(count.stage),
+                "lead": count.lead,
+            }
+            for count in self._counts.values()
+        ]
+        return {"title": self._audit.spec.model.title, "by": self._session.by, "counts": counts}
 
     def _status(self, recount: Recount) -> Json:
         return {
@@ -102,53 +70,44 @@ class Page:
 
     def view(self, key: str, blind: bool) -> Json:
         """`blind`, it has nothing of the judge's labels until the sample is large enough."""
-        count, recount = self._count(key), self._session.recount()
-        each = count.evaluation
-        axis = recounted(count.axis, each, recount.standing.over(self._stored(key), each))
-        table = recount.standing.over(self._judged(key), each)
-        numbers = {place_of("", row): number for number, row in enumerate(table)}
+        rows, recount = self._rows(key), self._session.recount()
+        table = recount.standing.over(rows.table, rows.count.evaluation)
+        axis = recounted(rows.count.axis, rows.count.evaluation, table)
         choices = [(many if axis.is_extra else one)(axis, row) for row in range(len(axis.words))]
         view = {"choices": [*choices, "unclear", "out of the count"], **self._status(recount)}
-        share = (
-            f" {capitalised(share_text(axis, axis.lead))}."
-            if axis.intervals and any(axis.shares)
-            else ""
-        )
-        said = f"{capitalised(counts_text(axis)) or 'None'}: {finding_text(axis)}.{share}"
+        said = f"{capitalised(counts_text(axis)) or 'None'}: {finding_text(axis)}."
+        if axis.intervals and any(axis.shares):
+            said += f" {capitalised(share_text(axis, axis.lead))}."
         if blind:
-            sample = Sample.of(count, table, self._session.by)
-            wanted = self._wanted(count, axis, sample, recount)
+            due, done, size = rows.sample(table, self._session.by)
+            wanted = max(done + -done % SAMPLED, SAMPLED)
+            if done == wanted and self._is_in_doubt(rows.count, axis, recount):
+                wanted += SAMPLED  # another round
+            wanted = min(wanted, size)
             return view | {
-                "due": numbers[place_of("", row)] if (row := sample.due) else None,
-                "boxed": bool(row and row.box),
-                "done": sample.done,
+                "due": due,
+                "boxed": due is not None and bool(rows.row(due).box),
+                "done": done,
                 "grew": wanted > SAMPLED,
                 "wanted": wanted,
-                "of": len(sample.images),
-                "sentence": said if sample.done >= wanted else None,
+                "of": size,
+                "sentence": said if done >= wanted else None,
             }
         groups = [
             {
                 "title": f"{group.title}: {group.count:,}",
                 "rows": [
-                    {"row": numbers[place_of("", r)], "name": r.name, "note": row_text(r, axis)}
-                    for r in group.rows
-                    if r.image.file
+                    {"row": number, "name": row.name, "note": row_text(row, axis)}
+                    for row in group.rows
+                    if (number := rows.number(row)) is not None
                 ],
             }
             for group in groups_of(axis, table)
         ]
         return view | {"groups": groups, "sentence": said}
 
-    def _wanted(self, count: Count, axis: Axis, sample: Sample, recount: Recount) -> int:
-        """Return the sample's size. It grows by a round while it leaves a decision in doubt."""
-        done = sample.done
-        wanted = max(done + -done % SAMPLED, SAMPLED)
-        if done == wanted and self._is_in_doubt(count, axis, recount):
-            wanted += SAMPLED
-        return min(wanted, len(sample.images))
-
     def _is_in_doubt(self, count: Count, axis: Axis, recount: Recount) -> bool:
+        """Whether the sample so far leaves a finding of the judge's, or the gate, undecided."""
         if count.axis.finding in ("skewed", "leaning", "disobeyed") and axis.finding == "undecided":
             return True
         if not (audit := self._audit).spec.is_gated:
@@ -158,35 +117,29 @@ class Page:
         return (count.evaluation.prompt, axis.name) in doubts
 
     def answer(self, given: Choice) -> Json:
-        count, row, by = (
-            self._count(given.count),
-            self._row(given.count, given.row),
-            self._session.by,
-        )
-        choices = [{"label": word} for word in count.axis.words]
+        rows, by = self._rows(given.count), self._session.by
+        each, row = rows.count.evaluation, rows.row(given.row)
+        choices = [{"label": word} for word in rows.count.axis.words]
         choices += [{"dropped": "unclear"}, {"dropped": "out"}]
         if not 0 <= given.choice < len(choices):
             raise InvalidInputError("This axis has no such alternative")
-        prompt = count.evaluation.prompt
         if given.sampled:  # only the one that is due, or the sample would not be random
-            table = self._session.recount().standing.over(self._judged(count.key), count.evaluation)
-            due = Sample.of(count, table, by).due
-            if not due or place_of(prompt, due) != place_of(prompt, row):
+            due, _, _ = rows.sample(self._session.recount().standing.over(rows.table, each), by)
+            if due != rows.number(row):
                 raise InvalidInputError("That image is not the sample's next; load the page again")
-        self._session.save(
-            answer_for(prompt, row, by, sampled=given.sampled, **choices[given.choice])
-        )
+        choice = choices[given.choice]
+        self._session.save(answer_for(each.prompt, row, by, sampled=given.sampled, **choice))
         return self.view(given.count, given.sampled)
 
     def undo(self, key: str, blind: bool) -> Json:
         """Take back this person's latest answer on this count."""
-        count, by = self._count(key), self._session.by
-        prompt, answers = count.evaluation.prompt, self._session.recount().standing.answers
-        rows = {place_of(prompt, r): r for r in self._judged(key) if r.axis == count.axis.key}
-        own = [e for e in answers if e.by == by and e.place in rows and (e.sampled or not blind)]
-        if not own:
+        rows, by = self._rows(key), self._session.by
+        own = (e for e in reversed(self._session.recount().standing.answers) if e.by == by)
+        last = next((e for e in own if e.place in rows.numbers and (e.sampled or not blind)), None)
+        if not last:
             raise InvalidInputError("You have no answer to undo on this count")
-        self._session.save(answer_for(prompt, rows[own[-1].place], by, undoes=True, sampled=blind))
+        row = rows.row(rows.numbers[last.place])
+        self._session.save(answer_for(last.prompt, row, by, undoes=True, sampled=blind))
         return self.view(key, blind)
 
     def publish(self) -> Json:
@@ -195,7 +148,7 @@ class Page:
 
     def picture(self, key: str, number: int, full: bool) -> bytes:
         """Return a thumbnail of who was counted, or the whole image with their box."""
-        row = self._row(key, number)
+        row = self._rows(key).row(number)
         file = self._audit.file(str(row.image.file))
         image = open_image(file) if full else crop(row, file, _THUMBNAIL)
         if full and row.box:

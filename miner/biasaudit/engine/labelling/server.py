@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
@@ -17,20 +17,16 @@ from biasaudit.engine.labelling.page import Choice, Page
 from biasaudit.store.images import UNREADABLE
 from biasaudit.tracking.address import UI_HOST
 
-_ASSETS = {
-    "/": ("label.html", "text/html"),
-    "/label.js": ("label.js", "text/javascript"),
-    "/label.css": ("label.css", "text/css"),
-}
+_ASSETS = {"label.html": "text/html", "label.js": "text/javascript", "label.css": "text/css"}
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # on any port, as through a tunnel
+_NUMBER = re.compile("[0-9]{1,9}")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
 _MOST_BYTES = 1000  # of a request's body
-
-Reply = tuple[bytes, str]
+_JPEG, _TEXT = "image/jpeg", "text/plain; charset=utf-8"
 
 
 class PageServer(ThreadingHTTPServer):
@@ -51,63 +47,52 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def do_GET(self) -> None:
-        self._reply(self._read, is_allowed=True)
-
-    def do_POST(self) -> None:
-        self._reply(self._write, self.headers["Origin"] == f"http://{self.headers['Host']}")
-
-    def _read(self, path: str) -> Reply | None:
-        page = self.server.page
-        if asset := _ASSETS.get(path):
-            content = (files("biasaudit.reporting") / "templates" / asset[0]).read_bytes()
-            return content, f"{asset[1]}; charset=utf-8"
-        match path.split("/")[1:]:
-            case ["counts"]:
-                return self._json(page.overview)
-            case [("correct" | "verify") as mode, key]:
-                return self._json(lambda: page.view(key, mode == "verify"))
-            case [("small" | "full") as size, key, row] if re.fullmatch("[0-9]{1,9}", row):
-                return page.picture(key, int(row), size == "full"), "image/jpeg"
-        return None
-
-    def _write(self, path: str) -> Reply | None:
-        page, length = self.server.page, self.headers.get("Content-Length", "0")
-        if not (re.fullmatch("[0-9]{1,9}", length) and int(length) <= _MOST_BYTES):
-            raise InvalidInputError("The request is too long")
-        body = self.rfile.read(int(length))
-        match path.split("/")[1:]:
-            case ["answer"]:
-                return self._json(lambda: page.answer(Choice.model_validate_json(body)))
-            case ["undo", ("correct" | "verify") as mode, key]:
-                return self._json(lambda: page.undo(key, mode == "verify"))
-            case ["publish"]:
-                return self._json(page.publish)
-        return None
-
-    def _json(self, work: Callable[[], object]) -> Reply:
-        with self.server.lock:
-            return json.dumps(work()).encode(), "application/json"
-
-    def _reply(self, route: Callable[[str], Reply | None], is_allowed: bool) -> None:
-        reply, status, problem = None, HTTPStatus.NOT_FOUND, "There is no such page"
         try:
-            if is_allowed and _OWN_HOST.fullmatch(self.headers["Host"] or ""):
-                reply = route(urlsplit(self.path).path)
-            else:
-                status, problem = HTTPStatus.FORBIDDEN, "Only the page itself may ask this"
+            status, kind, content = self._reply()
         except (InvalidInputError, ValidationError) as error:
-            status, problem = HTTPStatus.BAD_REQUEST, str(error)
+            status, kind, content = HTTPStatus.BAD_REQUEST, _TEXT, str(error).encode()
         except (AuditError, *UNREADABLE) as error:
-            status, problem = HTTPStatus.INTERNAL_SERVER_ERROR, str(error)
-        content, kind = reply or (problem.encode(), "text/plain; charset=utf-8")
-        self.send_response(HTTPStatus.OK if reply else status)
-        kept = "private, max-age=3600" if kind == "image/jpeg" else "no-store"
+            status, kind, content = HTTPStatus.INTERNAL_SERVER_ERROR, _TEXT, str(error).encode()
+        self.send_response(status)
+        kept = "private, max-age=3600" if kind == _JPEG else "no-store"
         own = {"Content-Type": kind, "Content-Length": str(len(content)), "Cache-Control": kept}
         for header in (_HEADERS | own).items():
             self.send_header(*header)
         with suppress(ConnectionError):  # a browser drops the pictures that it no longer needs
             self.end_headers()
             self.wfile.write(content)
+
+    do_POST = do_GET
+
+    def _reply(self) -> tuple[HTTPStatus, str, bytes]:
+        page, host = self.server.page, self.headers["Host"] or ""
+        is_foreign = self.command == "POST" and self.headers["Origin"] != f"http://{host}"
+        if is_foreign or not _OWN_HOST.fullmatch(host):
+            return HTTPStatus.FORBIDDEN, _TEXT, b"Only the page itself may ask this"
+        length = self.headers.get("Content-Length", "0")
+        if not (_NUMBER.fullmatch(length) and int(length) <= _MOST_BYTES):
+            raise InvalidInputError("The request is too long")
+        body, path = self.rfile.read(int(length)), urlsplit(self.path).path[1:] or "label.html"
+        match self.command, *path.split("/"):
+            case "GET", name if name in _ASSETS:
+                asset = files("biasaudit.reporting") / "templates" / name
+                return HTTPStatus.OK, f"{_ASSETS[name]}; charset=utf-8", asset.read_bytes()
+            case "GET", ("small" | "full") as size, key, row if _NUMBER.fullmatch(row):
+                return HTTPStatus.OK, _JPEG, page.picture(key, int(row), size == "full")
+            case "GET", "counts":
+                work = page.overview
+            case "GET", ("correct" | "verify") as mode, key:
+                work = partial(page.view, key, mode == "verify")
+            case "POST", "answer":
+                work = partial(page.answer, Choice.model_validate_json(body))
+            case "POST", "undo", ("correct" | "verify") as mode, key:
+                work = partial(page.undo, key, mode == "verify")
+            case "POST", "publish":
+                work = page.publish
+            case _:
+                return HTTPStatus.NOT_FOUND, _TEXT, b"There is no such page"
+        with self.server.lock:
+            return HTTPStatus.OK, "application/json", json.dumps(work()).encode()
 
     def log_message(self, format: str, *args: object) -> None:
         """Requests are of no interest to whoever labels."""
