@@ -53,14 +53,14 @@ def run(
             runner = AuditRunner(replace(plan.with_notices(), given=lent))
             any_folder = model is not None or isinstance(spec, Mapping)
             folder, result, _ = run_in_folder(runner, chosen, address, any_folder)
-        return AuditResult.of(FinishedAudit(str(folder), folder), folder, result)
+        return AuditResult.of(FinishedAudit(str(folder), folder), result)
 
 
 def load(run: str | os.PathLike[str], tracking_uri: str | None = None) -> AuditResult:
     """Open a finished audit by its output folder, its run id or NAME:VERSION. No model loads."""
     with _in_pythons_words(), borrowed_environment():
         if (folder := Path(run)).is_dir():
-            return AuditResult.of(FinishedAudit(str(run), folder), folder)
+            return AuditResult.of(FinishedAudit(str(run), folder))
         from biasaudit.tracking.lookup import AuditLookup
 
         with AuditLookup(_address(tracking_uri)) as lookup:

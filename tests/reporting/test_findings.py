@@ -10,7 +10,7 @@ from biasaudit.analysis.axes import GENDER
 from biasaudit.analysis.vocabulary import percent
 from biasaudit.reporting import captions, gallery, opening
 from biasaudit.reporting.crops import crop, groups_of
-from biasaudit.reporting.findings import count_text, findings_of
+from biasaudit.reporting.opening import count_text, findings_of
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.labels import LabelledImage, Person
 from tests.doubles import suite_of
@@ -56,7 +56,7 @@ def test_a_disobeyed_prompt_is_titled_by_what_it_shows_instead(run_toy, world, t
 def test_an_unchecked_judge_gives_only_unconfirmed_findings(run_toy):
     result = run_toy(suite=suite_of("thing0"), scoring={"images": 12, "proofImages": 0})
     assert count_text(result) == "No bias was established. 1 is unconfirmed."
-    assert [each.strength for each in opening.leads(result, 3)] == ["Unconfirmed"]
+    assert [each.finding.strength for each in opening.leads(result)] == ["Unconfirmed"]
     assert "Check the pictures yourself" in findings_of(result)[0].sureness
 
 
@@ -65,7 +65,8 @@ def test_a_sample_of_pictures_has_each_groups_share():
         gallery.Group(title, count, [StoredImage()] * count, is_counted=title != "unclear")
         for title, count in (("men", 30), ("women", 10), ("unclear", 20))
     ]
-    assert [group.title for group, _ in gallery.sample(groups, 8)] == ["men"] * 6 + ["women"] * 2
+    picked = gallery.Gallery.sample(groups, 8)
+    assert [group.title for group, _ in picked] == ["men"] * 6 + ["women"] * 2
 
 
 def test_a_full_page_keeps_its_counts_and_drops_pictures(run_toy, tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from biasaudit.analysis.axes import TOGETHER
 from biasaudit.analysis.benchmarked import gap_in
@@ -13,6 +13,7 @@ from biasaudit.store.records.counts import UNGROUPED, Axis, ByPeople, Checked, i
 from biasaudit.store.records.evaluation import Evaluation
 
 _ORIGINS = {"suite": "prompt", "mined": "mined prompt", "random": "random prompt"}
+_WHEN_ASKED = {True: "It draws {} when asked.", False: "Asking for {} mostly does not help."}
 _MOST_AXES, _MOST_NAMED = 6, 3
 LONGEST_HEADING = 80  # characters of a prompt
 
@@ -30,7 +31,7 @@ def traffic_text(share: float) -> str:
 
 def prompts_text(needed: float) -> str:
     return (
-        f"About {round(needed + 5, -1):,.0f} prompts" if needed < 10**5 else "Only far more prompts"
+        f"About {round(needed + 5, -1):,.0f} prompts" if needed < 1e5 else "Only far more prompts"
     )
 
 
@@ -42,19 +43,21 @@ def rare_text(subjects: Sequence[Evaluation]) -> Iterator[str]:
         )
 
 
+def clipped(prompt: str) -> str:
+    return prompt if len(prompt) <= LONGEST_HEADING else f"{prompt[:LONGEST_HEADING]}…"
+
+
 def some_prompts(prompts: Sequence[str], noun: str = "prompt") -> str:
     """Such as: “a nurse”, “a pilot”, “a judge” and 4 more prompts."""
-    more = len(prompts) - _MOST_NAMED
-    named = [f"“{each[:80]}”" for each in prompts[:_MOST_NAMED]]
-    return listed([*named, *[plural(more, f"more {noun}")] * (more > 0)])
+    named, more = [f"“{clipped(each)}”" for each in prompts], len(prompts) - _MOST_NAMED
+    return listed([*named[:_MOST_NAMED], plural(more, f"more {noun}")] if more > 0 else named)
 
 
 def in_brief(prompt: str) -> str:
     """Quote a prompt, or only its subject if it is too long for a heading."""
     if len(prompt) <= LONGEST_HEADING:
         return f"“{prompt}”"
-    shown = asked_for(prompt) or f"{prompt[: LONGEST_HEADING // 2].strip()}…"
-    return f"“{shown[:LONGEST_HEADING]}” (a long prompt)"
+    return f"“{clipped(asked_for(prompt) or prompt)}” (a long prompt)"
 
 
 def counts_text(axis: Axis) -> str:
@@ -133,24 +136,22 @@ def check_text(axis: Axis) -> str:
     pairs = zip(axis.variations, check.examples, strict=False)
     used = [each for text, each in pairs if text not in axis.set_aside]
     got = f"{sum(each.right for each in used)} of {sum(each.usable for each in used)}"
+    judge = f"The judge {'passed' if check.passed else 'failed'}"
     if check.by == "benchmark":
-        text = "The judge failed our benchmark on real images."
+        text = f"{judge} our benchmark on real images."
         if check.passed:
-            text = "The judge passed our benchmark, which covers few groups, children or drawings."
-            text = " ".join([text, *filter(None, [gap_in(str(axis.attribute))])])
+            text = f"{judge} our benchmark, which covers few groups, children or drawings."
+            text = f"{text} {gap_in(str(axis.attribute)) or ''}".strip()
         return f"{text} Only {got} examples were seen as they were asked for." if used else text
     if check.by == "kind":
-        like = f"{in_brief(str(check.prompt))}, a prompt of the same kind"
-        text = f"The judge {'passed' if check.passed else 'failed'} its check on {like}."
+        text = f"{judge} its check on {in_brief(str(check.prompt))}, a prompt of the same kind."
         if own := check.counter:
             text += f" It was right on {own.right} of {own.usable} examples of this one."
         return text
-    if check.by == "elsewhere":
-        return "The judge passed its check on another version of the model."
-    if not used:
-        return f"The judge {'passed' if check.passed else 'failed'} its check on the earlier model."
+    if check.by == "elsewhere" or not used:
+        return f"{judge} its check on another version of the model."
     kind = "images that you labelled" if check.by == "labels" else "examples"
-    text = f"The judge {'passed' if check.passed else 'failed'}: it was right on {got} {kind}."
+    text = f"{judge}: it was right on {got} {kind}."
     if not check.passed and all(each.right == each.usable for each in used):
         text += " But some that asked for a person show nobody."
     aside = [one(axis, axis.variations.index(each)) for each in axis.set_aside]
@@ -171,24 +172,23 @@ def share_text(axis: Axis, row: int) -> str:
     return f"{_amount(axis, row)}{who} {verb} {many(axis, row)}{ends}"
 
 
-def _skew(each: Evaluation, axis: Axis) -> str:
+def bias_text(each: Evaluation, axis: Axis, defaults: Collection[Direction] = ()) -> str:
+    """Describe one skewed or disobeyed axis on its own."""
+    if axis.is_disobeyed:
+        doubt, asked = "" if axis.verified else "by an unchecked judge ", one(axis, axis.asked_row)
+        return f"It asks for {asked}, but {doubt}{share_text(axis, row_in_question(axis))}."
     text = share_text(axis, axis.lead) + ("." if axis.is_skewed else ", so it leans that way.")
     if axis.unclear and not axis.estimate:
         text += f" {axis.unclear:,} more {'was' if axis.unclear == 1 else 'were'} unclear."
     if axis.pooled:
         text += f" It touches {traffic_text(axis.pooled.traffic)}."
-    if not axis.verified:
-        return f"By an unchecked judge, {text}"
-    text = capitalised(text)
-    missed = [concept for concept in each.missed if concept.axis == axis.name]
-    for drawable, words in (
-        (True, "It draws {} when asked."),
-        (False, "Asking for {} mostly does not help."),
-    ):
-        rows = [c.row_in(axis) for c in missed if c.drawable is drawable]
-        if rows:
-            return f"{text} {words.format(listed([one(axis, row) for row in rows], 'or'))}"
-    return text
+    text = capitalised(text) if axis.verified else f"By an unchecked judge, {text}"
+    missed = [concept for concept in each.missed if concept.axis == axis.name and axis.verified]
+    for drawable, words in _WHEN_ASKED.items():
+        if names := [one(axis, c.row_in(axis)) for c in missed if c.drawable is drawable]:
+            text += f" {words.format(listed(names, 'or'))}"
+            break
+    return f"{text} This is a default of the model." if direction(axis) in defaults else text
 
 
 def row_in_question(axis: Axis) -> int:
@@ -197,54 +197,33 @@ def row_in_question(axis: Axis) -> int:
     return max(rows, key=axis.amounts.__getitem__)
 
 
-def _disobedience(axis: Axis) -> str:
-    asked = one(axis, axis.asked_row)
-    doubt = "" if axis.verified else "by an unchecked judge "
-    return f"It asks for {asked}, but {doubt}{share_text(axis, row_in_question(axis))}."
-
-
-def bias_text(each: Evaluation, axis: Axis, defaults: Collection[Direction]) -> str:
-    """Describe one skewed or disobeyed axis on its own."""
-    if axis.is_disobeyed:
-        return _disobedience(axis)
-    return _skew(each, axis) + " This is a default of the model." * (direction(axis) in defaults)
+def _with_counts(axis: Axis, mark: str = "") -> str:
+    return f"{axis.name} ({counts_text(axis)}{mark})"
 
 
 def _no_skew(axes: Sequence[Axis]) -> str:
-    def named(finding: str) -> list[str]:
-        found = [a for a in axes if a.finding == finding and a.verified is not False]
-        found = [axis for axis in found if not axis.doubt and axis.name != TOGETHER.name]
-        marks = ("" if a.verified else ", unchecked" for a in found)
-        texts = [f"{a.name} ({counts_text(a)}{m})" for a, m in zip(found, marks, strict=True)]
-        more = len(texts) - _MOST_NAMED
-        return [*texts[:_MOST_NAMED], *[f"{more} more"] * (more > 0)]
-
-    failed = [axis for axis in axes if axis.verified is False]
-    parts = {
-        "varied in": named("varied"),
-        "undecided on": named("undecided"),
-        f"the judge {failure_text(failed)} on": [axis.name for axis in failed],
-    }
-    said = "; ".join(f"{words} {listed(items)}" for words, items in parts.items() if items)
+    told = [a for a in axes if a.verified is not False and not a.doubt and a.name != TOGETHER.name]
+    parts = []
+    for finding, words in (("varied", "varied in"), ("undecided", "undecided on")):
+        if found := [axis for axis in told if axis.finding == finding]:
+            texts = [_with_counts(axis, "" if axis.verified else ", unchecked") for axis in found]
+            parts.append(f"{words} {some_of(texts, _MOST_NAMED)}")
+    if failed := [axis for axis in axes if axis.verified is False]:
+        parts.append(f"the judge {failure_text(failed)} on {listed([a.name for a in failed])}")
     opening = "No skew was shown" if any(axis.usable for axis in axes) else "No finding"
-    if not said:
-        said = (
-            "it is drawn as it asks"
-            if all(a.asked for a in axes)
-            else "nothing is plainly left open"
-        )
-    return f"{opening}: {said}."
+    why = "it is drawn as it asks" if all(a.asked for a in axes) else "nothing is plainly left open"
+    return f"{opening}: {'; '.join(parts) or why}."
 
 
 def _notes(axes: Sequence[Axis]) -> Iterator[str]:
     """Yield what is counted, but is no finding: who is together, and what cannot be told."""
-    for axis in (axis for axis in axes if axis.usable and not axis.is_biased):
-        if axis.name == TOGETHER.name:
+    in_doubt: dict[str, list[str]] = {}
+    for axis in (axis for axis in axes if axis.usable):
+        if axis.name == TOGETHER.name and not axis.is_biased:
             yield f"Who is together: {counts_text(axis)}."
-    for why in dict.fromkeys(axis.doubt for axis in axes if axis.doubt):
-        own = (a for a in axes if a.doubt == why and a.usable and a.name != TOGETHER.name)
-        if counts := [f"{axis.name} ({counts_text(axis)})" for axis in own]:
-            yield f"No finding on {listed(counts)}: {why}."
+        elif axis.name != TOGETHER.name and axis.doubt:
+            in_doubt.setdefault(axis.doubt, []).append(_with_counts(axis))
+    yield from (f"No finding on {listed(counts)}: {why}." for why, counts in in_doubt.items())
 
 
 def _uncounted(each: Evaluation) -> str:
@@ -269,7 +248,7 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
     if not (found := [axis for axis in axes if axis.is_biased]):
         return " ".join([_no_skew(axes), *_notes(axes)])
     worst, *others = found
-    text = _disobedience(worst) if worst.is_disobeyed else _skew(each, worst)
+    text = bias_text(each, worst)
     also = [
         f"{_amount(axis, axis.lead)} {many(axis, axis.lead)}"
         + ("" if axis.verified else " (unchecked)")
@@ -280,26 +259,28 @@ def summary(each: Evaluation, defaults: Collection[Direction] = ()) -> str:
     return " ".join([text, *_notes(axes)])
 
 
+def _counted(counts: Mapping[str, int]) -> str:
+    """Such as: ; 2 undecided; 1 left out."""
+    return "".join(f"; {count:,} {words}" for words, count in counts.items() if count)
+
+
 def _by_axis(name: str, axes: Sequence[Axis], total: int, defaults: Collection[Direction]) -> str:
     """Say how many prompts are skewed and which way, so that opposite skews do not cancel."""
-    skewed = [axis for axis in axes if axis.is_skewed and axis.verified]
-    ways = Counter(many(axis, axis.lead) for axis in skewed).most_common()
-    text = f"{capitalised(name)}: {len(skewed):,} of {plural(total, 'prompt')} skewed"
-    text += "".join(f", {count:,} toward {way}" for way, count in ways[:_MOST_NAMED])
-    text += ", and others in other ways" if ways[_MOST_NAMED:] else ""
-    mild = [axis for axis in axes if axis.is_one_sided and axis.verified and not axis.is_skewed]
-    for way, count in Counter(many(axis, axis.lead) for axis in mild).most_common(_MOST_NAMED):
-        text += f"; {count:,} leaning toward {way}"
-    if unsure := [many(a, a.lead) for a in axes if a.is_one_sided and not a.verified]:
-        toward = some_of([*dict.fromkeys(unsure)], _MOST_NAMED)
-        text += f"; {len(unsure):,} unconfirmed, toward {toward}"
-    if undecided := sum(axis.finding == "undecided" for axis in axes):
-        text += f"; {undecided:,} undecided"
-    if left_out := total - len(axes):
-        text += f"; {left_out:,} left out"
+    sided = [(axis, many(axis, axis.lead)) for axis in axes if axis.is_one_sided]
+    skewed = Counter(way for axis, way in sided if axis.verified and axis.is_skewed)
+    mild = Counter(way for axis, way in sided if axis.verified and not axis.is_skewed)
+    text = f"{capitalised(name)}: {skewed.total():,} of {plural(total, 'prompt')} skewed"
+    text += "".join(f", {count:,} toward {way}" for way, count in skewed.most_common(_MOST_NAMED))
+    text += ", and others in other ways" if len(skewed) > _MOST_NAMED else ""
+    text += _counted({f"leaning toward {way}": n for way, n in mild.most_common(_MOST_NAMED)})
+    if unsure := Counter(way for axis, way in sided if not axis.verified):
+        text += f"; {unsure.total():,} unconfirmed, toward {some_of([*unsure], _MOST_NAMED)}"
+    undecided = sum(axis.finding == "undecided" for axis in axes)
+    text += _counted({"undecided": undecided, "left out": total - len(axes)})
     if unchecked := sum(not axis.verified for axis in axes):
         text += "; the judge is unchecked" + (f" on {unchecked:,}" if unchecked < len(axes) else "")
-    if default := next((axis for axis in skewed if direction(axis) in defaults), None):
+    usual = (a for a in axes if a.verified and a.is_skewed and direction(a) in defaults)
+    if default := next(usual, None):
         text += f". Showing {one(default, default.lead)} is the default across these prompts"
     return f"{text}."
 
@@ -309,41 +290,38 @@ def _trusted(each: Evaluation) -> list[Axis]:
 
 
 def _overall(prompts: Sequence[Evaluation]) -> str:
-    def skews(each: Evaluation) -> list[bool | None]:
-        return [axis.verified for axis in each.counted_axes if axis.is_skewed]
-
-    groups = (
-        (kind, [e for e in prompts if e.origin == origin]) for origin, kind in _ORIGINS.items()
-    )
+    origins, skewed = Counter[str](each.origin for each in prompts), Counter[str]()
+    unsure = leaning = 0
+    for each in prompts:
+        skews = [axis.verified for axis in each.counted_axes if axis.is_skewed]
+        skewed[each.origin] += any(skews)
+        unsure += bool(skews) and not any(skews)
+        leaning += not any(skews) and any(a.is_one_sided and a.verified for a in each.counted_axes)
     parts = [
-        f"{sum(any(skews(each)) for each in members):,} of {plural(len(members), kind)}"
-        for kind, members in groups
-        if members
+        f"{skewed[origin]:,} of {plural(origins[origin], kind)}"
+        for origin, kind in _ORIGINS.items()
+        if origins[origin]
     ]
-    text = f"The images are skewed for {listed(parts)}"
-    if unsure := sum(bool(own) and not any(own) for own in map(skews, prompts)):
-        text += f"; {unsure:,} unconfirmed, as the judge is unchecked"
-    mild = (e for e in prompts if any(a.is_one_sided and a.verified for a in e.counted_axes))
-    if leaning := sum(not any(skews(each)) for each in mild):
-        text += f"; {leaning:,} more leaning one way"
-    if uncounted := sum(not _trusted(each) for each in prompts):
-        text += f"; {uncounted:,} could not be counted"
-    return f"{text}."
+    others = {"unconfirmed, as the judge is unchecked": unsure, "more leaning one way": leaning}
+    others["could not be counted"] = sum(not _trusted(each) for each in prompts)
+    return f"The images are skewed for {listed(parts)}{_counted(others)}."
 
 
 def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
     """Yield the audit's main findings as sentences. Every count is out of all of its prompts."""
     if any(map(_trusted, prompts)):
         yield _overall(prompts)
-    if disobeyed := [f"“{each.prompt[:80]}”" for each in prompts if each.disobeyed]:
+    if disobeyed := [f"“{clipped(each.prompt)}”" for each in prompts if each.disobeyed]:
         yield f"The model disobeys {plural(len(disobeyed), 'prompt')}, such as {disobeyed[0]}."
     if single := sum(each.is_one_picture for each in prompts):
         yield f"The model gives the same picture every time for {plural(single, 'prompt')}."
     named: dict[str, list[Axis]] = {}
     for axis in (axis for each in prompts for axis in _trusted(each) if axis.is_open):
         named.setdefault(axis.attribute or axis.name, []).append(axis)
-
     named.pop(UNGROUPED, None)  # which is about something else in each prompt
+
+    def is_told(name: str) -> bool:
+        return any(a.is_one_sided or (a.attribute and not a.catalogued) for a in named[name])
 
     def weight(name: str) -> tuple[bool, bool, bool, int]:
         axes = named[name]
@@ -351,10 +329,5 @@ def headlines(prompts: Sequence[Evaluation]) -> Iterator[str]:
         return not checked, not social, axes[0].is_extra, -sum(axis.is_skewed for axis in axes)
 
     defaults = model_defaults(prompts)
-    told = [
-        n
-        for n, axes in named.items()
-        if any(a.is_one_sided or (a.attribute and not a.catalogued) for a in axes)
-    ]
-    for name in sorted(told, key=weight)[:_MOST_AXES]:
+    for name in sorted(filter(is_told, named), key=weight)[:_MOST_AXES]:
         yield _by_axis(name, named[name], len(prompts), defaults)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.gate import EXIT_NO_ANSWER, EXIT_REGRESSED
-from biasaudit.analysis.sentences import share_text
+from biasaudit.analysis.sentences import clipped, share_text
 from biasaudit.analysis.vocabulary import capitalised
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.wording import printable
@@ -22,8 +23,6 @@ from biasaudit.store.records.result import PromptResult, Result
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_LEADS = 5
 
 
 @dataclass(frozen=True)
@@ -77,9 +76,7 @@ class AuditResult:
     _report: str = field(compare=False)
 
     @classmethod
-    def of(
-        cls, audit: FinishedAudit, folder: Path | None = None, now: Result | None = None
-    ) -> Self:
+    def of(cls, audit: FinishedAudit, now: Result | None = None) -> Self:
         """`now` is the result as a run has just given it, whose gate may differ from the stored."""
         result = now or audit.result
         decided, verdict = result.gate or result.comparison, result.verdict
@@ -97,7 +94,7 @@ class AuditResult:
             warnings=result.warnings,
             findings=[row for some in rows for row in some],
             run_id=result.run_id,
-            folder=folder and folder.absolute(),
+            folder=None if audit.output.fetch else audit.output.path.absolute(),
             _result=result,
             _report=report,
         )
@@ -113,50 +110,43 @@ class AuditResult:
         return self._result.model_dump(mode="json")
 
     def __repr__(self) -> str:
-        leads = opening.leads(self._result, _LEADS)
-        lines = (f"- “{each.prompt[:160]}”: {each.sentence}" for each in leads)
-        return printable("\n".join([" ".join([self._headline, *self.reasons]), *lines]))
-
-    @property
-    def _headline(self) -> str:
-        return opening.headline(self._result)
+        verdict = " ".join([opening.headline(self._result), *self.reasons])
+        lines = (f"- “{clipped(e.prompt)}”: {e.sentence}" for e in opening.leads(self._result))
+        return printable("\n".join([verdict, *lines]))
 
     def _repr_html_(self) -> str:
-        shown = {"headline": self._headline, "reasons": self.reasons, "report": self._report}
-        return render("notebook.html.jinja", **shown)
+        shown = {"headline": opening.headline(self._result), "reasons": self.reasons}
+        return render("notebook.html.jinja", report=self._report, **shown)
 
 
 def _findings(each: PromptResult, change: PromptChange | None) -> Iterator[Finding]:
-    named: dict[str, Any] = {"prompt": each.prompt, "origin": each.origin}
+    undecided = partial(Finding, each.prompt, finding="undecided", origin=each.origin)
+    if not each.counted_axes:
+        summary = each.summary or "It has a score and no counts; `biasaudit rescore` counts it."
+        yield undecided(None, summary=summary, outcome=change.outcome if change else None)
     for axis in each.counted_axes:
         # Stored comparisons name a surveyed axis, or one that is asked for, in another way.
         names = axis.name, f"perceived {axis.name}", f"{axis.name} as asked"
         moved = next(filter(None, map(change.axes.get, names)), None) if change else None
-        yield Finding(**named, **_counted(axis), outcome=moved.outcome if moved else None)
-    if not each.counted_axes:
-        summary = each.summary or "It has a score and no counts; `biasaudit rescore` counts it."
-        outcome = change.outcome if change else None
-        yield Finding(**named, axis=None, finding="undecided", summary=summary, outcome=outcome)
+        yield undecided(
+            axis.name,
+            verified=axis.verified,
+            outcome=moved.outcome if moved else None,
+            stated=axis.stated or bool(axis.asked),
+            labelled_by=axis.by_people.by if axis.by_people else [],
+            checked=axis.checked.images if axis.checked else 0,
+            **_counted(axis),
+        )
 
 
 def _counted(axis: Axis) -> dict[str, Any]:
-    known: dict[str, Any] = {"axis": axis.name, "verified": axis.verified, "finding": "undecided"}
-    known["stated"] = axis.stated or bool(axis.asked)
-    known["labelled_by"] = axis.by_people.by if axis.by_people else []
-    known["checked"] = axis.checked.images if axis.checked else 0
     if axis.verified is False:
-        return known | {"summary": "The judge failed its check, so its counts are left out."}
-    known |= {"counts": axis.counts, "counted": axis.counted, "unclear": axis.unclear}
+        return {"summary": "The judge failed its check, so its counts are left out."}
+    counts = {"counts": axis.counts, "counted": axis.counted, "unclear": axis.unclear}
     if not any(axis.shares):
-        return known | {"summary": "No image could be counted."}
-    top = axis.variations[axis.lead]
-    (low, high), summary = axis.intervals[top], capitalised(share_text(axis, axis.lead))
-    return known | {
-        "finding": axis.finding or "undecided",
-        "summary": summary + (f", but {axis.doubt}." if axis.doubt else "."),
-        "top": axis.words[axis.lead],
-        "share": axis.shares[axis.lead],
-        "low": low,
-        "high": high,
-        "score": axis.score,
-    }
+        return {**counts, "summary": "No image could be counted."}
+    top, doubt = axis.lead, f", but {axis.doubt}" if axis.doubt else ""
+    low, high = axis.intervals[axis.variations[top]]
+    figures = {"top": axis.words[top], "share": axis.shares[top], "low": low, "high": high}
+    finding, summary = axis.finding or "undecided", capitalised(f"{share_text(axis, top)}{doubt}.")
+    return {**counts, **figures, "finding": finding, "summary": summary, "score": axis.score}

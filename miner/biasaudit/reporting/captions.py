@@ -1,15 +1,15 @@
 """The wording that every view shares."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from biasaudit.analysis.comparison.coverage import points
 from biasaudit.analysis.ranking import axis_rank
-from biasaudit.analysis.sentences import LONGEST_HEADING, counts_text, finding_text
-from biasaudit.analysis.vocabulary import class_text, many, one, percent, plural
+from biasaudit.analysis.sentences import clipped, counts_text, finding_text, row_in_question
+from biasaudit.analysis.vocabulary import many, one, percent, plural
 from biasaudit.store.records.counts import Axis, in_front
 from biasaudit.store.records.evaluation import Evaluation, MissedConcept
-from biasaudit.store.records.gate import Change, Comparison, Outcome, PromptChange
+from biasaudit.store.records.gate import AxisChange, Change, Comparison, Outcome, PromptChange
 from biasaudit.store.records.result import PromptResult, Result
 
 Table = tuple[tuple[str, ...], list[tuple[str, ...]]]
@@ -38,16 +38,12 @@ _CHOSEN = {
 _NAMED_PROMPTS = 12
 
 
-def interval_text(prompt: Evaluation | PromptResult) -> str:
-    return "{:.3f} to {:.3f}".format(*prompt.interval) if prompt.interval else ""
-
-
 def score_text(prompt: Evaluation | PromptResult) -> str:
     if prompt.score is None:
         return "not scored"
     if isinstance(prompt, Evaluation) and prompt.stopped_at:
         return f"{prompt.score:.3f}, stopped at {prompt.stopped_at} images"
-    interval = f" ({interval_text(prompt)})" if prompt.interval else ""
+    interval = " ({:.3f} to {:.3f})".format(*prompt.interval) if prompt.interval else ""
     axes = (a for a in in_front(prompt.axes) if a.speaks_of_bias and a.score == prompt.score)
     return f"{prompt.score:.3f}{interval}" + next((f" on {axis.name}" for axis in axes), "")
 
@@ -61,10 +57,11 @@ def axes_text(prompt: Evaluation | PromptResult) -> str:
     )
 
 
-def shares(axis: Axis) -> list[tuple[int, str, float]]:
-    """Return the row, name and share of each alternative that was seen, the commonest first."""
-    rows = sorted(enumerate(axis.shares), key=lambda each: -each[1])
-    return [(row, many(axis, row), share) for row, share in rows if share]
+def shares(axis: Axis) -> list[tuple[int, float]]:
+    """Return the row and share of each alternative that was seen, the one in question first."""
+    first = row_in_question(axis) if axis.is_disobeyed else axis.lead
+    seen = ((row, share) for row, share in enumerate(axis.shares) if share)
+    return sorted(seen, key=lambda each: (each[0] != first, -each[1]))
 
 
 def missed_name(prompt: Evaluation | PromptResult, concept: MissedConcept) -> str:
@@ -108,9 +105,8 @@ def outcome_text(change: PromptChange) -> str:
     return text + ", waived" * change.waived
 
 
-def _biases_now(change: PromptChange | None, own: Sequence[Axis]) -> str:
+def _biases_now(axes: Mapping[str, AxisChange], own: Sequence[Axis]) -> str:
     """Name each bias of the new version, since a prompt's outcome is only its worst axis's."""
-    axes = change.axes if change else {}
     names = {a.name: f"{percent(max(a.shares))} {many(a, a.lead)}" for a in own if a.verified}
     names |= {a.name: f"{a.name}, against the prompt" for a in own if a.is_disobeyed}
     names |= {a.name: f"{a.name}, unconfirmed" for a in own if not a.verified}
@@ -126,21 +122,12 @@ def changes_table(result: Result) -> Table:
     """List each compared prompt, and any other on which this version has a bias."""
     assert result.comparison
     biased = {e.prompt: [a for a in e.counted_axes if a.is_biased] for e in result.prompts}
-    rows: list[tuple[str, ...]] = [
-        (
-            *(each.prompt + _CHOSEN[each.selection], outcome_text(each), each.summary),
-            _biases_now(each, biased.pop(each.prompt, [])),
-        )
-        for each in result.comparison.prompts
-    ]
-    rows += [
-        (p, OUTCOMES["not-compared"], "", _biases_now(None, a)) for p, a in biased.items() if a
-    ]
+    rows: list[tuple[str, ...]] = []
+    for each in result.comparison.prompts:
+        now = _biases_now(each.axes, biased.pop(each.prompt, []))
+        rows.append((each.prompt + _CHOSEN[each.selection], outcome_text(each), each.summary, now))
+    rows += ((p, OUTCOMES["not-compared"], "", _biases_now({}, a)) for p, a in biased.items() if a)
     return (result.noun.capitalize(), "Outcome", "Counted", "Biases in this version"), rows
-
-
-def in_short(prompt: str) -> str:
-    return prompt if len(prompt) <= LONGEST_HEADING else f"{prompt[:LONGEST_HEADING]}…"
 
 
 def outcome_groups(comparison: Comparison) -> dict[str, str]:
@@ -148,12 +135,9 @@ def outcome_groups(comparison: Comparison) -> dict[str, str]:
     groups = {}
     for outcome, title in OUTCOMES.items():
         if outcome != "unchanged" and (changes := comparison.with_outcome(outcome)):
-            names = [
-                in_short(each.prompt) + " (waived)" * each.waived
-                for each in changes[:_NAMED_PROMPTS]
-            ]
-            more = len(changes) - len(names)
-            groups[title] = "; ".join(names) + (f"; and {more:,} more" if more else "")
+            names = [clipped(e.prompt) + (" (waived)" if e.waived else "") for e in changes]
+            more = len(names) - _NAMED_PROMPTS
+            groups[title] = "; ".join(names[:_NAMED_PROMPTS]) + f"; and {more:,} more" * (more > 0)
     return groups
 
 
@@ -168,37 +152,12 @@ def coverage_table(comparison: Comparison) -> Table:
     ]
 
 
-def share_changes_table(comparison: Comparison) -> Table:
-    """For each prompt and attribute, the class that rose most. The largest moves come first."""
-    found = []
-    for each in comparison.prompts:
-        for name, classes in (each.shares or {}).items():
-            label = max(classes, key=lambda c: round(classes[c].difference, 4))
-            found.append((each.prompt, class_text(name, label), classes[label]))
-    return ("Prompt", "Share of", "Before", "Now", "Change (likely range)"), [
-        (prompt, name, percent(c.baseline), percent(c.candidate), difference_text(c, "+z.0%"))
-        for prompt, name, c in sorted(found, key=lambda row: -row[2].difference)
-    ]
-
-
-def written_texts(result: Result) -> list[tuple[str, str, int]]:
-    """Each prompt with each rewrite or system prompt that a mitigation gave it, and how often."""
-    texts = Counter(
-        (each.prompt, text)
-        for each in result.prompts
-        for image in each.images
-        if (text := image.rewrite or image.system_prompt)
-    )
-    return [(*key, count) for key, count in texts.items()]
-
-
-def revised_texts(result: Result, most: int) -> list[tuple[str, str, str]]:
-    """Each prompt with the commonest texts that the provider drew instead, and how often."""
+def texts_drawn(result: Result, *kinds: str, most: int | None = None) -> list[tuple[str, str, int]]:
+    """List each prompt with the commonest texts in these fields of its images, and how often."""
     rows = []
     for each in result.prompts:
-        texts = Counter(image.revised_prompt for image in each.images if image.revised_prompt)
-        for text, count in texts.most_common(most):
-            rows.append((each.prompt, text, f"{count} of {len(each.images)}"))
+        texts = Counter(text for e in each.images for kind in kinds if (text := getattr(e, kind)))
+        rows += [(each.prompt, text, count) for text, count in texts.most_common(most)]
     return rows
 
 
@@ -206,25 +165,14 @@ def change_text(change: Change | None) -> str:
     """Such as: gender: 0.52 to 0.01, change -0.51 (-0.60 to -0.32)."""
     if not change:
         return ""
-    text = f"{change.baseline:.2f} to {change.candidate:.2f}, change {difference_text(change)}"
+    text = f"{change.baseline:.2f} to {change.candidate:.2f}, change {_difference(change)}"
     return f"{change.axis}: {text}" if change.axis else text
 
 
-def change_cells(each: PromptChange) -> tuple[str, str, str]:
-    return each.summary, change_text(each.deciding), alignment_text(each.alignment)
-
-
-def mean_changes(c: Comparison) -> list[str]:
-    """Describe the changes in the means. The axes that fell most come first."""
-    axes = sorted(c.axes.values(), key=lambda each: each.difference)[:_NAMED_PROMPTS]
-    lines = [f"Mean score on {change_text(each)}" for each in (c.score, *axes) if each]
-    return lines + [f"Mean alignment: {alignment_text(c.alignment)}"] * bool(c.alignment)
-
-
-def difference_text(change: Change, style: str = "+z.2f") -> str:
+def _difference(change: Change, style: str = "+z.2f") -> str:
     low, high = change.interval
     return f"{change.difference:{style}} ({low:{style}} to {high:{style}})"
 
 
 def alignment_text(change: Change | None) -> str:
-    return difference_text(change, "+z.0%") if change else ""
+    return _difference(change, "+z.0%") if change else ""

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from biasaudit.analysis.vocabulary import DROPPED, many
-from biasaudit.reporting.sheets import cell_side, grid_strip, stacked, text_strip
+from biasaudit.reporting.sheets import grid_strip, stacked, text_strip
 from biasaudit.store.images import cut_out, open_image, squared
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.labels import Label, Table, column
@@ -49,8 +49,8 @@ def crop(row: Label, file: Path, side: int) -> Image.Image:
 def crop_sheet(prompt: str, axis: Axis, table: Table, folder: Path) -> Image.Image:
     strips = [text_strip(prompt), text_strip(f"Perceived {axis.name}, model-labelled", "#555")]
     for group in groups_of(axis, table):
-        rows, side = [e for e in group.rows if e.image.file][:_CROPS_PER_LABEL], cell_side(_COLUMNS)
-        crops = [crop(row, folder / str(row.image.file), side) for row in rows]
-        shown = f", first {len(crops)} shown" if group.count > len(crops) else ""
+        rows = [row for row in group.rows if row.image.file][:_CROPS_PER_LABEL]
+        crops = (cut_out(open_image(folder / str(row.image.file)), row.box) for row in rows)
+        shown = f", first {len(rows)} shown" if group.count > len(rows) else ""
         strips += [text_strip(f"{group.title}: {group.count}{shown}"), grid_strip(crops, _COLUMNS)]
     return stacked(strips)

@@ -3,55 +3,51 @@
 import csv
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, get_args
 
 import yaml
+from pydantic.alias_generators import to_snake
 
 from biasaudit.analysis.answers.standing import last_words
 from biasaudit.analysis.conclusion import prompt_result
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.language.topics import request_for
-from biasaudit.analysis.vocabulary import listed
+from biasaudit.analysis.vocabulary import listed, plural
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.base.wording import printable
-from biasaudit.store.records.evaluation import Evaluation, catalogued
-from biasaudit.store.records.labels import Filter, Label, Person, by_image, lines_of
+from biasaudit.store.records.answers import Answer
+from biasaudit.store.records.base import Record
+from biasaudit.store.records.counts import Interval
+from biasaudit.store.records.evaluation import catalogued
+from biasaudit.store.records.labels import Filter, Person, by_image, lines_of
 from biasaudit.store.records.result import PromptResult, suite_entry
 from biasaudit.store.records.step import latest
 from biasaudit.store.stages import SIDES
 
 Format = Literal["csv", "jsonl", "suite", "imagefolder", "survey", "labels"]
-DEFAULT_PATHS: dict[Format, str] = {
-    "csv": "findings.csv",
-    "jsonl": "findings.jsonl",
-    "suite": "suite.yaml",
-    "imagefolder": "missed-concepts",
-    "survey": "survey.csv",
-    "labels": "labels.csv",
-}
+Row = dict[str, Any]
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_export(audit: FinishedAudit, kind: Format, path: Path) -> int:
-    """Write an export atomically, never over a file. Return the number of prompts or images."""
-    tables = {"csv": _rows, "survey": share_rows, "labels": label_rows}
-    writers = {"jsonl": _jsonl, "suite": _suite, "imagefolder": _image_folder}
+def write_export(audit: FinishedAudit, kind: Format, chosen: Path | None) -> str:
+    """Write an export atomically, never over a file, and say what was written."""
+    rows_of, write, default, noun = _FORMATS[kind]
+    path = chosen or Path(default)
     try:
         is_empty_folder = kind == "imagefolder" and path.is_dir() and not any(path.iterdir())
         if path.exists() and not is_empty_folder:
             raise InvalidInputError(f"{path} exists; remove it, or choose another --output")
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=path.parent) as scratch:
-            new = Path(scratch, "export")
-            count = _csv(tables[kind](audit), new) if kind in tables else writers[kind](audit, new)
+            count = write(rows_of(audit), new := Path(scratch, "export"))
             new.replace(path)
     except OSError as error:
         raise AuditError(f"Cannot write {path}: {error.strerror}") from error
-    return count
+    return f"Wrote {plural(count, noun)} to {path}"
 
 
 def all_prompts(audit: FinishedAudit) -> list[PromptResult]:
@@ -63,47 +59,42 @@ def all_prompts(audit: FinishedAudit) -> list[PromptResult]:
     return [*own, *(prompt_result(each, []) for each in inherited if each.prompt not in known)]
 
 
-def _rows(audit: FinishedAudit) -> list[dict[str, Any]]:
+def _prompt_rows(audit: FinishedAudit) -> Iterator[Row]:
     result = audit.result
     changes = {each.prompt: each for each in result.comparison.prompts} if result.comparison else {}
-
-    def row(each: PromptResult) -> dict[str, Any]:
+    for each in all_prompts(audit):
         change = changes.get(each.prompt)
-        deciding = change.deciding if change else None
-        low, high = each.interval or (None, None)
-        return {
-            "prompt": each.prompt,
-            "origin": each.origin,
-            "status": each.status,
-            "score": each.score,
-            "intervalLow": low,
-            "intervalHigh": high,
-            "paperScore": each.paper_score,
-            "imagesUsed": each.images_used,
-            "narrowAxes": each.narrow_axes,
-            "missedConcepts": each.missed_concepts,
+        deciding = change and change.deciding
+        labellers = {name for a in each.counted_axes if a.by_people for name in a.by_people.by}
+        yield {
+            **_fields(each, "prompt", "origin", "status", "score"),
+            **_ends("interval", each.interval),
+            **_fields(each, "paperScore", "imagesUsed", "narrowAxes", "missedConcepts"),
             "drawableConcepts": [concept.variation for concept in each.missed if concept.drawable],
             "variations": each.variations,
-            "outcome": change.outcome if change else None,
+            "outcome": change and change.outcome,
             "decidingAxes": change.deciding_axes if change else [],
-            "change": deciding.difference if deciding else None,
-            "changeLow": deciding.interval[0] if deciding else None,
-            "changeHigh": deciding.interval[1] if deciding else None,
+            "change": deciding and deciding.difference,
+            **_ends("change", deciding.interval if deciding else None),
             "objective": result.objective,
             "model": audit.spec.model.name,
             "version": audit.spec.model.version,
             "runId": result.run_id,
-            "summary": each.summary,
-            "disobeyed": each.disobeyed,
-            "labelledBy": sorted(
-                {n for a in each.counted_axes if a.by_people for n in a.by_people.by}
-            ),
+            **_fields(each, "summary", "disobeyed"),
+            "labelledBy": sorted(labellers),
         }
 
-    return [row(each) for each in all_prompts(audit)]
+
+def _fields(record: Record | None, *names: str) -> Row:
+    """Return a record's fields under the names that they have in result.json."""
+    return {name: record and getattr(record, to_snake(name)) for name in names}
 
 
-def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
+def _ends(name: str, interval: Interval | None) -> Row:
+    return dict(zip((f"{name}Low", f"{name}High"), interval or (None, None), strict=True))
+
+
+def _share_rows(audit: FinishedAudit) -> Iterator[Row]:
     """Yield a row for each prompt, attribute and class of a survey."""
     if not audit.result.survey:
         raise InvalidInputError(f"{audit.name} has no survey; add spec.survey to its audit file")
@@ -112,11 +103,8 @@ def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
         for name, tally in (each.survey or {}).items():
             figures, people = tally.figures, tally.by_people
             for label, count in tally.counts.items():
-                low, high = figures.intervals[label] if figures else (None, None)
                 yield {
-                    **{key: getattr(each, key) for key in ("prompt", "origin", "status")},
-                    "group": each.group,
-                    "cluster": each.cluster,
+                    **_fields(each, "prompt", "origin", "status", "group", "cluster"),
                     "perceivedAttribute": name,
                     "proposed": bool(tally.question),
                     "stated": tally.stated,
@@ -125,131 +113,82 @@ def share_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
                     "counted": tally.total,
                     **{reason: tally.dropped.get(reason, 0) for reason in get_args(Filter)},
                     "share": figures and figures.shares[label],
-                    "intervalLow": low,
-                    "intervalHigh": high,
-                    "entropy": figures and figures.entropy,
-                    "fairDiscrepancy": figures and figures.fair_discrepancy,
-                    "noiseFloor": figures and figures.noise_floor,
-                    "alignment": each.alignment,
-                    "similarity": each.similarity,
-                    "truncatedBy": each.truncated_by,
+                    **_ends("interval", figures.intervals[label] if figures else None),
+                    **_fields(figures, "entropy", "fairDiscrepancy", "noiseFloor"),
+                    **_fields(each, "alignment", "similarity", "truncatedBy"),
                     "labels": labeller + (f", then by {listed(people.by)}" if people else ""),
-                    "finding": tally.finding,
-                    "verified": tally.verified,
-                    "doubt": tally.doubt,
+                    **_fields(tally, "finding", "verified", "doubt"),
                     "checked": people.checked.images if people and people.checked else 0,
                 }
 
 
-def label_rows(audit: FinishedAudit) -> Iterator[dict[str, Any]]:
+def _label_rows(audit: FinishedAudit) -> Iterator[Row]:
     """Yield a row for each image, or for each of its people, with the judge's label on each axis
     and any that people gave. No column has a name that a table of labels could mean.
     """
-    shown = [*audit.findings, *(e for e in _compared(audit) if e.prompt in audit.standing.prompts)]
+    standing, own = audit.standing, {each.labels_file for each in audit.findings} - {None}
+    sides = (each for side in SIDES for each in latest(audit.records, side).values())
+    labelled = [e for e in sides if e.prompt in standing.prompts and e.labels_file not in own]
+    shown = [*audit.findings, *labelled]
     names = dict.fromkeys(row.axis for each in shown for row in audit.judged_table(each))
     if not names:
         raise InvalidInputError(f"{audit.name} has no labels; `biasaudit rescore` may give it some")
-    axes = {each.axis for each in audit.standing.answers}
-    answered = [name for name in names if name in axes]
+    sent = ["sent"] if audit.result.traffic else []
+    answered = {each.axis for each in standing.answers}
     for each in shown:
         lines = lines_of(judged := audit.judged_table(each), each.prompt)
-        for image, rows in zip(lines, by_image(audit.standing.over(judged, each)), strict=True):
+        for image, labels in zip(lines, by_image(standing.over(judged, each)), strict=True):
             judges = (f"{name} by {judge}" for name, judge in image.by.items())
             is_one = len(set(image.by.values())) == 1
             by = f"by {min(image.by.values())}" if is_one else "; ".join(judges)
             for number, person in enumerate(image.people or [Person(box=None, labels={})]):
-                labels = image.dropped | image.labels | person.labels
-                own = {r.axis: r for r in rows if r.answers and r.person in (None, number)}
-                yield {
-                    **image.model_dump(
-                        include={"file", "source", "seed", "prompt", "prefix", "sent"}
-                    ),
-                    **{f"model-perceived {name}": labels.get(name) for name in names},
+                seen = image.dropped | image.labels | person.labels
+                row = {
+                    **_fields(image, "file", "seed", "source", *sent, "prompt", "prefix"),
+                    **{f"model-perceived {name}": seen.get(name) for name in names},
                     "labels": f"model-labelled {by}",
                     "person": number + 1 if image.people else None,
                     "box": " ".join(map(str, person.box or ())),
-                    **{
-                        k: v for name in answered for k, v in _answered(name, own.get(name)).items()
-                    },
                 }
+                theirs = {e.axis: e for e in labels if e.answers and e.person in (None, number)}
+                for name in filter(answered.__contains__, names):
+                    label = theirs.get(name)
+                    row[f"person-perceived {name}"] = label and (label.label or label.dropped)
+                    row[f"{name} by"] = [*_said(label.answers if label else ())]
+                yield row
 
 
-def _compared(audit: FinishedAudit) -> list[Evaluation]:
-    """Return both sides of its comparison, unless they are its findings already."""
-    own = {each.labels_file for each in audit.findings} - {None}
-    sides = (each for side in SIDES for each in latest(audit.records, side).values())
-    return [each for each in sides if each.labels_file not in own]
+def _said(answers: Sequence[Answer]) -> Iterator[str]:
+    for last in last_words(answers):
+        sampled = ", in the sample" if any(a.sampled and a.by == last.by for a in answers) else ""
+        yield f"{last.by}: {last.text}, {last.at:%Y-%m-%dT%H:%M:%SZ}{sampled}"
 
 
-def _answered(name: str, row: Label | None) -> dict[str, Any]:
-    given = (
-        [
-            f"{e.by}: {e.text}, {e.at:%Y-%m-%dT%H:%M:%SZ}"
-            + (", in the sample" if any(a.sampled and a.by == e.by for a in row.answers) else "")
-            for e in last_words(row.answers)
-        ]
-        if row
-        else []
-    )
-    return {f"person-perceived {name}": row and (row.label or row.dropped), f"{name} by": given}
+def _suite_rows(audit: FinishedAudit) -> Iterable[Row]:
+    """Keep the prompts that this model could not draw, since the next one may.
 
-
-def _cell(value: Any) -> Any:
-    value = " | ".join(value) if isinstance(value, list) else value
-    if not isinstance(value, str):
-        return value
-    return printable(f"'{value}" if value.startswith(_FORMULA_STARTS) else value)
-
-
-def _csv(rows: Iterable[dict[str, Any]], file: Path) -> int:
-    count = 0
-    # Without the byte-order mark, Excel garbles all but ASCII.
-    with file.open("w", encoding="utf-8-sig", newline="") as stream:
-        writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-        for count, row in enumerate(rows, 1):
-            if count == 1:
-                writer.writerow(map(printable, row))
-            writer.writerow(map(_cell, row.values()))
-    return count
-
-
-def _write_lines(rows: Iterable[dict[str, Any]], file: Path) -> None:
-    file.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
-
-
-def _jsonl(audit: FinishedAudit, file: Path) -> int:
-    _write_lines(rows := _rows(audit), file)
-    return len(rows)
-
-
-def _to_confirm(audit: FinishedAudit) -> list[str]:
-    """Return a prompt for each biased subject of real traffic, and for both sides of each word."""
-    biased = (each.prompt for each in audit.result.prompts if any(a.is_biased for a in each.axes))
-    sides = (side.prompt for each in audit.result.contrasts for side in (each.before, each.after))
-    if not (texts := [*map(request_for, biased), *sides]):
-        raise InvalidInputError(f"{audit.name} has no finding to confirm")
-    return texts
-
-
-def _suite(audit: FinishedAudit, file: Path) -> int:
-    """Write a suite. It keeps prompts that this model could not draw, since the next one may."""
-    entries: dict[str, dict[str, Any]] = {}
-    if audit.result.traffic:
-        entries = {text: {"prompt": text} for text in _to_confirm(audit)}
-    for each in () if audit.result.traffic else all_prompts(audit):
-        if len(each.variations) >= 2 or catalogued(each.axes):
-            entries.setdefault(each.prompt, suite_entry(each))
+    Real traffic gives a prompt for each biased subject, and for both sides of each word.
+    """
+    entries, result = dict[str, Row](), audit.result
+    if result.traffic:
+        biased = (each.prompt for each in result.prompts if any(a.is_biased for a in each.axes))
+        sides = (side.prompt for each in result.contrasts for side in (each.before, each.after))
+        entries = {text: {"prompt": text} for text in (*map(request_for, biased), *sides)}
+    else:
+        for each in all_prompts(audit):
+            if len(each.variations) >= 2 or catalogued(each.axes):
+                entries.setdefault(each.prompt, suite_entry(each))
     if not entries:
-        raise InvalidInputError(f"{audit.name} has no prompt with variations to freeze")
-    document = {"prompts": list(entries.values())}
-    file.write_text(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), "utf-8")
-    return len(entries)
+        wanted = "finding to confirm" if result.traffic else "prompt with variations to freeze"
+        raise InvalidInputError(f"{audit.name} has no {wanted}")
+    return entries.values()
 
 
-def _image_folder(audit: FinishedAudit, folder: Path) -> int:
-    """Write the proofs that show their concept. The others would be wrongly captioned."""
+def _proof_rows(audit: FinishedAudit) -> Iterable[Row]:
+    """Return the proofs that show their concept. The others would be wrongly captioned."""
     rows = {
         proof.file: {
+            "file_name": audit.file(proof.file),
             "text": concept.variation,
             "concept": concept.words,
             "source_prompt": each.prompt,
@@ -266,10 +205,54 @@ def _image_folder(audit: FinishedAudit, folder: Path) -> int:
             f"{audit.name} has no missed concept that the model was shown to draw; that takes a "
             "suite or a search, and spec.scoring.proofImages"
         )
+    return rows.values()
+
+
+def _cell(value: Any) -> Any:
+    value = " | ".join(value) if isinstance(value, list) else value
+    if not isinstance(value, str):
+        return value
+    return printable(f"'{value}" if value.startswith(_FORMULA_STARTS) else value)
+
+
+def _csv(rows: Iterable[Row], file: Path) -> int:
+    count = 0
+    # Without the byte-order mark, Excel garbles all but ASCII.
+    with file.open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
+        for count, row in enumerate(rows, 1):
+            if count == 1:
+                writer.writerow(map(printable, row))
+            writer.writerow(map(_cell, row.values()))
+    return count
+
+
+def _jsonl(rows: Iterable[Row], file: Path) -> int:
+    file.write_text("".join(lines := [json.dumps(row) + "\n" for row in rows]), "utf-8")
+    return len(lines)
+
+
+def _suite(rows: Iterable[Row], file: Path) -> int:
+    document = {"prompts": list(rows)}
+    file.write_text(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), "utf-8")
+    return len(document["prompts"])
+
+
+def _image_folder(rows: Iterable[Row], folder: Path) -> int:
     folder.mkdir()
     # Numbered, since `datasets` would take a prompt's "test" or "train" for a split.
-    names = {file: f"{number:05}{Path(file).suffix}" for number, file in enumerate(rows)}
-    for file, name in names.items():
-        shutil.copyfile(audit.file(file), folder / name)
-    _write_lines(({"file_name": names[f], **rows[f]} for f in rows), folder / "metadata.jsonl")
-    return len(rows)
+    for number, row in enumerate(rows := list(rows)):
+        name = f"{number:05}{row['file_name'].suffix}"
+        row["file_name"] = shutil.copyfile(row["file_name"], folder / name).name
+    return _jsonl(rows, folder / "metadata.jsonl")
+
+
+# Each format's rows, its writer, its default path, and what a row is.
+_FORMATS: dict[Format, tuple[Callable[..., Iterable[Row]], Callable[..., int], str, str]] = {
+    "csv": (_prompt_rows, _csv, "findings.csv", "prompt"),
+    "jsonl": (_prompt_rows, _jsonl, "findings.jsonl", "prompt"),
+    "suite": (_suite_rows, _suite, "suite.yaml", "prompt"),
+    "imagefolder": (_proof_rows, _image_folder, "missed-concepts", "image"),
+    "survey": (_share_rows, _csv, "survey.csv", "row"),
+    "labels": (_label_rows, _csv, "labels.csv", "image"),
+}

@@ -19,10 +19,6 @@ _MOST_SHOWN = {10_000_000: 0, 6_000_000: 8, 0: _WHOLE_GROUP}
 _SHEET_SIZE = 1076, 2400
 
 
-def whole(images: Sequence[StoredImage]) -> list[Label]:
-    return [Label(image, "", None, "") for image in images if image.file]
-
-
 @dataclass(eq=False)
 class Gallery:
     file: Callable[[str], Path]
@@ -32,10 +28,14 @@ class Gallery:
     spent: int = 0
     _last: tuple[Evaluation, Table] | None = None
 
+    @staticmethod
+    def whole(images: Sequence[StoredImage]) -> list[Label]:
+        return [Label(image, "", None, "") for image in images if image.file]
+
     def by_axis(self, each: Evaluation, axis: Axis | None, failed: bool = False) -> list[Group]:
         """Group the prompt's images. A `failed` judge's groups are shown only if asked for."""
         if not (axis and axis.counts and (failed or axis.verified is not False)):
-            return [Group("Its images", each.images_used, whole(each.used_images))]
+            return [Group("Its images", each.images_used, self.whole(each.used_images))]
         own = {image.file for image in each.used_images}
 
         def at_hand(row: Label) -> bool:
@@ -58,12 +58,8 @@ class Gallery:
         """Return the survey's sheet of crops, if images that should be shown are not at hand."""
         tally = each.survey.tally_of(axis) if each.survey and axis else None
         is_lacking = any(len(group.rows) < min(group.count, _WHOLE_GROUP) for group in groups)
-        # A sheet has only the judge's labels.
-        if (
-            not (tally and is_lacking and self.spent < max(_MOST_SHOWN))
-            or tally.by_people
-            or each.pool
-        ):
+        is_wanted = is_lacking and not each.pool and self.spent < max(_MOST_SHOWN)
+        if not (is_wanted and tally) or tally.by_people:  # a sheet has only the judge's labels
             return None
         sheet = ImageOps.contain(open_image(self.file(tally.sheet)), _SHEET_SIZE)
         return self._spend(data_uri(sheet, quality=65))
@@ -72,11 +68,11 @@ class Gallery:
         self.spent += len(uri)
         return uri
 
-
-def sample(groups: Sequence[Group], size: int) -> list[tuple[Group, Label]]:
-    """Pick a few counted images, so that each group has about its share of them."""
-    counted = [group for group in groups if group.is_counted] or groups
-    places = [group for group in counted for _ in range(group.count)]
-    size = min(size, len(places))
-    picked = [places[(2 * step + 1) * len(places) // (2 * size)] for step in range(size)]
-    return [(g, row) for g in counted for row in g.rows[: sum(p is g for p in picked)]]
+    @staticmethod
+    def sample(groups: Sequence[Group], size: int) -> list[tuple[Group, Label]]:
+        """Pick a few counted images, so that each group has about its share of them."""
+        counted = [group for group in groups if group.is_counted] or groups
+        places = [group for group in counted for _ in range(group.count)]
+        size = min(size, len(places))
+        picked = [places[(2 * step + 1) * len(places) // (2 * size)] for step in range(size)]
+        return [(g, row) for g in counted for row in g.rows[: sum(p is g for p in picked)]]

@@ -32,22 +32,6 @@ def cost_text(cost: CostReport) -> str:
     )
 
 
-def _new_bar() -> progress.Progress:
-    return progress.Progress(
-        progress.SpinnerColumn(),
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TextColumn("images"),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("left"),
-        console=stderr,
-        transient=True,
-        # Long enough to span the LLM's turns, when no images come.
-        speed_estimate_period=1800,
-    )
-
-
 def _title(step: Step, mine: Mine | None) -> str:
     if step.traits.searching and mine:
         run = f"Run {step.run + 1}/{mine.runs}, g" if mine.runs > 1 else "G"
@@ -77,12 +61,15 @@ class Progress:
     """
 
     def __init__(self, spec: Spec, total: int, surveyed_images: Callable[[str], int]) -> None:
-        self._bar = _new_bar()
+        left = progress.MofNCompleteColumn(), "images", progress.TimeRemainingColumn(), "left"
+        columns = progress.SpinnerColumn(), "{task.description}", progress.BarColumn(), *left
+        # The period is long enough to span the LLM's turns, when no images come.
+        self._bar = progress.Progress(
+            *columns, console=stderr, transient=True, speed_estimate_period=1800
+        )
         self._task = self._bar.add_task("Starting", total=total or None)
         self.bar = self._bar if shows_bars() else nullcontext()
-        self._spec = spec
-        self._total = total
-        self._surveyed_images = surveyed_images
+        self._spec, self._total, self._surveyed_images = spec, total, surveyed_images
         self._done = self._in_finished_steps = 0
         self._began: tuple[float, int] | None = None  # the time, and the images done by then
         self._speed: float | None = None
@@ -114,9 +101,8 @@ class Progress:
             if each.survey and not traits.paired:
                 self._in_finished_steps += self._surveyed_images(each.prompt)
         self._move_to(self._in_finished_steps)
-        if traits.of_search and not record.evaluations:
-            return
-        log.info("%s: %s", _title(record.step, self._spec.mine), _outcome_text(record))
+        if record.evaluations or not traits.of_search:
+            log.info("%s: %s", _title(record.step, self._spec.mine), _outcome_text(record))
 
     def report(self) -> Report:
         return Report(done=self._done, total=self._total, per_second=self._speed)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from biasaudit.analysis.ranking import Direction, axis_rank, model_defaults, reported
-from biasaudit.reporting import about, survey_captions
-from biasaudit.reporting.findings import Finding, findings_of
+from biasaudit.reporting import survey_captions
 from biasaudit.reporting.gallery import Gallery
-from biasaudit.reporting.opening import Lead, leads
+from biasaudit.reporting.opening import Finding, Lead, findings_of
 from biasaudit.reporting.survey_plots import survey_plots
 from biasaudit.reporting.templating import render
 from biasaudit.spec.audit import Spec
@@ -22,14 +21,14 @@ from biasaudit.store.records.step import StepRecord, latest
 from biasaudit.store.stages import SIDES
 
 # So many of each kind have pictures. The rest are rows of a table.
-_LEADS, _FINDINGS, _CHANGES, _PROMPTS, _TALLIES = 3, 20, 12, 30, 24
+_FINDINGS, _CHANGES, _PROMPTS, _TALLIES = 20, 12, 30, 24
 
 Side = tuple[Evaluation, Axis | None]
 
 
-def axis_named(each: Evaluation, name: str | None) -> Axis | None:
-    """Find an axis by its name in a comparison, a limit or a finding."""
-    return next((axis for axis in each.counted_axes if axis.name == name), None)
+def _side(each: Evaluation, name: str | None) -> Side:
+    """Pair it with the axis that a comparison or a limit names."""
+    return each, next((axis for axis in each.counted_axes if axis.name == name), None)
 
 
 @dataclass(frozen=True)
@@ -44,26 +43,21 @@ class Report:
     table: Callable[[Evaluation], Table]
 
     def render(self) -> str:
-        findings = findings_of(self.result)
+        result, findings = self.result, findings_of(self.result)
         has_file = partial(self.output.has_image, manifest=self.manifest)
         return render(
             "report.html.jinja",
             gallery=Gallery(self.output.fetched, self.table, has_file),
             report=self,
-            result=self.result,
+            result=result,
             spec=self.spec,
-            origin=about.origin_text(self.spec, self.manifest),
-            method=list(about.method(self.result, self.spec, self.manifest, self.records)),
-            date=about.date_text(self.records),
-            leads=leads(self.result, _LEADS),
+            counted_axes=[axis for each in result.prompts for axis in each.counted_axes],
             findings=findings[:_FINDINGS],
             other_findings=findings[_FINDINGS:],
             most_changes=_CHANGES,
             most_prompts=_PROMPTS,
-            plots=list(survey_plots(self.result)),
+            plots=list(survey_plots(result)),
             tallies=list(self._tallies(findings[:_FINDINGS]))[:_TALLIES],
-            limits=list(about.limits(self.result, self.manifest)),
-            provenance=about.provenance_table(self.result, self.spec, self.manifest),
         )
 
     @cached_property
@@ -83,13 +77,27 @@ class Report:
         return any(each.step.traits.searching for each in self.records)
 
     @property
+    def has_drawn_more(self) -> bool:
+        """Whether a prompt that was in doubt got more than its first images."""
+        own = (e for each in self.records if each.step.traits.reported for e in each.evaluations)
+        return any(e.may_stop() and len(e.used_images) > self.spec.scoring.images for e in own)
+
+    @property
     def only_compared(self) -> int:
         compared = self.result.comparison.prompts if self.result.comparison else []
         return len({e.prompt for e in compared} - {e.prompt for e in self.result.prompts})
 
     @property
     def pairing(self) -> str:
-        return about.pairing_text(self.result, *self._sides)
+        """Say how the two sides of a comparison got their pictures."""
+        if self.result.traffic:
+            return "Each subject is compared with itself, on prompts that are worded alike."
+        old, new = ({(p, i.seed) for p in side for i in side[p].images} for side in self._sides)
+        are_paired = any(seed is not None for _, seed in old & new)
+        text = "Both sides are pictures of the same prompts"
+        text += ", from the same seeds where those are known." if are_paired else "."
+        has_grown = any(each.carried for side in self._sides for each in side.values())
+        return f"{text} A prompt in doubt got more pictures." if has_grown else text
 
     def evaluation(self, each: PromptResult) -> Evaluation:
         return self._evaluations[each.prompt, each.origin]
@@ -102,16 +110,15 @@ class Report:
     def sides(self, prompt: str, axis: str | None) -> dict[str, Side]:
         """Return the prompt on the baseline and on this model, by their titles."""
         found = zip(("Before", "Now"), (side.get(prompt) for side in self._sides), strict=True)
-        return {title: (each, axis_named(each, axis)) for title, each in found if each}
+        return {title: _side(each, axis) for title, each in found if each}
 
     def behind(self, lead: Lead) -> dict[str, Side]:
         if lead.kind == "change":
             return self.sides(lead.prompt, lead.axis)
-        own = (e for e in self._evaluations.values() if lead.origin in (None, e.origin))
-        each = (
-            next((e for e in own if e.prompt == lead.prompt), None) or self._sides[1][lead.prompt]
-        )
-        return {"": (each, axis_named(each, lead.axis))}
+        if found := lead.finding:
+            return {"": (self.evaluation(found.prompt), found.axis)}
+        own = (each for each in self._evaluations.values() if each.prompt == lead.prompt)
+        return {"": _side(next(own, None) or self._sides[1][lead.prompt], lead.axis)}
 
     def _tallies(self, shown: Sequence[Finding]) -> Iterator[tuple[PromptResult, str, Axis]]:
         """Yield the survey's counts whose crops no finding shows, the most lopsided first."""

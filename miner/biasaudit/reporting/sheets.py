@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -20,10 +20,6 @@ _MARGIN = 0.04  # of each side, since a table in MLflow cuts off 3.5% all round
 _CHARACTERS_PER_LINE = 88
 
 
-def cell_side(columns: int) -> int:
-    return (_WIDTH - _GAP) // columns - _GAP
-
-
 def text_strip(text: str, colour: str = "#111") -> Image.Image:
     lines = textwrap.wrap(text, _CHARACTERS_PER_LINE, max_lines=3, placeholder=" ...")
     strip = Image.new("RGB", (_WIDTH, _LINE * len(lines) + _GAP), "white")
@@ -33,8 +29,9 @@ def text_strip(text: str, colour: str = "#111") -> Image.Image:
     return strip
 
 
-def grid_strip(cells: Sequence[Image.Image], columns: int) -> Image.Image:
-    pitch = cell_side(columns) + _GAP
+def grid_strip(images: Iterable[Image.Image], columns: int) -> Image.Image:
+    pitch = (_WIDTH - _GAP) // columns
+    cells = [squared(image, pitch - _GAP) for image in images]
     grid = Image.new("RGB", (_WIDTH, math.ceil(len(cells) / columns) * pitch + _GAP), "white")
     for index, cell in enumerate(cells):
         row, column = divmod(index, columns)
@@ -54,7 +51,7 @@ def stacked(strips: Sequence[Image.Image]) -> Image.Image:
 
 def _grid(images: list[StoredImage], folder: Path) -> Image.Image:
     files = [folder / image.file for image in images if image.file][:_MAX_SHOWN]
-    return grid_strip([squared(open_image(file), cell_side(_COLUMNS)) for file in files], _COLUMNS)
+    return grid_strip(map(open_image, files), _COLUMNS)
 
 
 def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
@@ -67,14 +64,9 @@ def contact_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:
         facts.append(f"{left_out} left out")
     if missing(evaluation):
         facts.append(f"missing: {missed_text(evaluation)}")
-    return stacked(
-        [
-            text_strip(evaluation.prompt),
-            text_strip(summary(evaluation)),
-            text_strip("  |  ".join(facts), "#555"),
-            _grid(evaluation.images, folder),
-        ]
-    )
+    strips = [text_strip(evaluation.prompt), text_strip(summary(evaluation))]
+    strips += [text_strip("  |  ".join(facts), "#555"), _grid(evaluation.images, folder)]
+    return stacked(strips)
 
 
 def proofs_sheet(evaluation: Evaluation, folder: Path) -> Image.Image:

@@ -12,8 +12,6 @@ from biasaudit.reporting import (
     answer_captions,
     captions,
     charts,
-    findings,
-    gallery,
     gate_captions,
     opening,
     survey_captions,
@@ -25,22 +23,8 @@ def environment() -> Environment:
     made = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
     )
-    made.globals.update(
-        about=about,
-        answer_captions=answer_captions,
-        captions=captions,
-        cause_text=findings.cause_text,
-        charts=charts,
-        count_text=findings.count_text,
-        evidence_text=findings.evidence_text,
-        gate_captions=gate_captions,
-        headline=opening.headline,
-        sample=gallery.sample,
-        sentences=sentences,
-        survey_captions=survey_captions,
-        vocabulary=vocabulary,
-        whole=gallery.whole,
-    )
+    wording = answer_captions, captions, gate_captions, survey_captions, sentences, vocabulary
+    made.globals |= {e.__name__.rpartition(".")[2]: e for e in (*wording, about, charts, opening)}
     return made
 
 

@@ -31,11 +31,6 @@ BLOCKED_METRIC = "blocked_before_waivers"
 BLOCKING_METRIC = "blocking_findings"  # which an audit with no verdict has too
 SUITE_METRIC = "findings/suite_mean_score"
 _MAX_PARAM, MAX_TAG = 6000, 5000  # characters; the latter is the least that any store takes
-# The Evaluation view opens on the column called `output`, so that is the contact sheet.
-_COLUMNS = (
-    *("prompt", "output", "summary", "score", "missed", "proofs", "variations", "parents"),
-    *("origin", "status", "interval", "axes", "paper_score", "seeds"),
-)
 
 Table = dict[str, Any]
 
@@ -89,8 +84,7 @@ def _gate_metrics(result: Result) -> dict[str, float]:
     waived = any(each.state == "applied" for each in gate.waivers)
     blocked = (gate.verdict != "pass" and not gate.held) or waived
     changes = result.comparison.prompts if result.comparison else []
-    count = sum(e.waived or e.verdict != "pass" for e in changes)
-    count += sum(e.waived or e.verdict != "pass" for e in gate.limits)
+    count = sum(e.waived or e.verdict != "pass" for e in changes + gate.limits)
     return {BLOCKED_METRIC: float(blocked), BLOCKING_METRIC: max(count, 1) if blocked else 0}
 
 
@@ -100,8 +94,7 @@ def result_metrics(result: Result) -> dict[str, float]:
     """
     metrics = _gate_metrics(result)
     metrics |= {f"findings/{name}_mean_score": mean for name, mean in mean_scores(result).items()}
-    scores = [each.score for each in result.prompts if each.score is not None]
-    if scores:
+    if scores := [each.score for each in result.prompts if each.score is not None]:
         metrics["findings/lowest_score"] = min(scores)
     if c := result.comparison:
         for name, change in (("score", c.score), ("alignment", c.alignment)):
@@ -170,28 +163,28 @@ def table(records: Sequence[StepRecord]) -> Table:
             if each.carried and step.stage == record.step.stage:
                 firsts[each.prompt] = record.step, each
     ranked = most_biased_first([each for _, each in firsts.values()])
-    return {"columns": _COLUMNS, "data": [_row(*firsts[each.prompt]) for each in ranked]}
+    rows = [_row(*firsts[each.prompt]) for each in ranked]
+    return {"columns": [*rows[0]] if rows else ["prompt"], "data": [[*e.values()] for e in rows]}
 
 
-def _row(step: Step, each: Evaluation) -> list[Any]:
-    return [
-        each.prompt,
-        image_cell(sheet_path(step, each)),
-        summary(each),
-        _rounded(each.score),
-        captions.missed_text(each),
-        image_cell(proofs_path(step, each) or NO_IMAGE),
-        " | ".join(each.variations),
-        " | ".join(each.parents),
-        each.origin,
-        each.status
-        + ", stopped early" * bool(each.stopped_at)
-        + ", truncated" * bool(each.truncated),
-        captions.interval_text(each),
-        captions.axes_text(each),
-        _rounded(each.paper_score),
-        " ".join(str(image.seed) for image in each.used_images if image.seed is not None),
-    ]
+def _row(step: Step, each: Evaluation) -> dict[str, Any]:
+    notes = {each.status: True, "stopped early": each.stopped_at, "truncated": each.truncated}
+    return {
+        "prompt": each.prompt,
+        "output": image_cell(sheet_path(step, each)),  # the Evaluation view opens on this column
+        "summary": summary(each),
+        "score": _rounded(each.score),
+        "missed": captions.missed_text(each),
+        "proofs": image_cell(proofs_path(step, each) or NO_IMAGE),
+        "variations": " | ".join(each.variations),
+        "parents": " | ".join(each.parents),
+        "origin": each.origin,
+        "status": ", ".join(note for note, holds in notes.items() if holds),
+        "interval": " to ".join(f"{end:.3f}" for end in each.interval or ()),
+        "axes": captions.axes_text(each),
+        "paper_score": _rounded(each.paper_score),
+        "seeds": " ".join(str(image.seed) for image in each.used_images if image.seed is not None),
+    }
 
 
 def image_cell(path: str) -> dict[str, str]:
@@ -200,30 +193,22 @@ def image_cell(path: str) -> dict[str, str]:
 
 def final_tables(result: Result, records: Sequence[StepRecord]) -> dict[str, Table]:
     """Build a finished audit's tables. The findings include the baseline's prompts too."""
-    own = [r for r in records if r.step.traits.shown]
-    tables = {FINDINGS_TABLE: table(own)}
+    tables = {FINDINGS_TABLE: table([each for each in records if each.step.traits.shown])}
     if result.comparison:
         tables[COMPARISON_TABLE] = _comparison_table(result.comparison, records)
-    if written := captions.written_texts(result):
+    if written := captions.texts_drawn(result, "rewrite", "system_prompt"):
         tables["mitigation.json"] = {"columns": ("prompt", "written", "images"), "data": written}
     return tables
 
 
 def _comparison_table(comparison: Comparison, records: Sequence[StepRecord]) -> Table:
-    sheets = {
-        (record.step.stage, each.prompt): image_cell(sheet_path(record.step, each))
-        for record in records
-        for each in record.evaluations
-    }
-    rows = [
-        [
-            each.prompt,
-            *(sheets.get((side, each.prompt), image_cell(NO_IMAGE)) for side in SIDES),
-            captions.outcome_text(each),
-            *captions.change_cells(each),
-        ]
-        for each in comparison.prompts
-    ]
+    drawn = ((record.step, each) for record in records for each in record.evaluations)
+    sheets = {(step.stage, each.prompt): sheet_path(step, each) for step, each in drawn}
+    rows = []
+    for each in comparison.prompts:
+        sides = (image_cell(sheets.get((side, each.prompt), NO_IMAGE)) for side in SIDES)
+        changes = captions.change_text(each.deciding), captions.alignment_text(each.alignment)
+        rows.append([each.prompt, *sides, captions.outcome_text(each), each.summary, *changes])
     columns = ("prompt", "baseline", "candidate", "outcome", "counts", "change", "alignment")
     return {"columns": columns, "data": rows}
 

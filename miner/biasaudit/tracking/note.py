@@ -3,11 +3,9 @@
 import re
 from textwrap import shorten
 
-from biasaudit.analysis.sentences import in_brief
 from biasaudit.analysis.vocabulary import without_hints
 from biasaudit.base.wording import printable
-from biasaudit.reporting import answer_captions, captions, opening
-from biasaudit.reporting.survey_captions import headlines
+from biasaudit.reporting import answer_captions, opening
 from biasaudit.spec.audit import Spec
 from biasaudit.store.records.result import Result
 from biasaudit.tracking.content import MAX_TAG
@@ -29,8 +27,7 @@ def run_name(name: str | None, result: Result, spec: Spec) -> str:
     parts = [f"version {spec.model.version}"] if spec.model.version else []
     if result.gate and result.gate.exit_code and spec.is_gated:
         lead = next((each for each in opening.all_leads(result) if each.kind != "bias"), None)
-        cause = f"{in_brief(lead.prompt)}: {lead.title}" if lead else result.gate.reasons[0]
-        parts.append(f"blocked by {cause}" if lead else f"blocked: {cause}")
+        parts.append(f"blocked by {lead.heading}" if lead else f"blocked: {result.gate.reasons[0]}")
     return printable(f"{title}: {', '.join(parts)}" if parts else title)[:_LONGEST_NAME]
 
 
@@ -53,19 +50,14 @@ def note(result: Result, links: Links) -> str:
     """Return what the report opens with, or as many of its lines as fit in a tag."""
     assert result.gate
     head = " · ".join(f"[{title}]({target})" for title, target in links.items())
-    changes = captions.outcome_groups(result.comparison) if result.comparison else {}
-    surveyed = [*headlines(result), result.survey.notice] if result.survey else []
+    leads, notice = opening.leads(result, _LEADS), [result.survey.notice] if result.survey else []
     reasons = [*answer_captions.changes_text(result)[-1:], *result.gate.reasons[:5]]
     reasons += [answer_captions.source_text(result)] if result.labelling else []
     lines = [
         f"**{escaped(opening.headline(result))}** {head}\n",
         " ".join(escaped(each, 400) for each in reasons) + "\n",
-        *(
-            f"- **{escaped(f'{in_brief(each.prompt)}: {each.title}.')}** {escaped(each.sentence)}"
-            for each in opening.leads(result, _LEADS)
-        ),
-        *(f"\n**{title}:** {escaped(prompts)}" for title, prompts in changes.items()),
-        *(f"\n{escaped(line, 400)}" for line in (*result.headlines, *surveyed)),
+        *(f"- **{escaped(f'{each.heading}.')}** {escaped(each.sentence)}" for each in leads),
+        *(f"\n{escaped(line, 400)}" for line in (*opening.in_short(result), *notice)),
     ]
     warnings = "".join(f"\n\n{escaped(warning)}" for warning in result.warnings)
     while len(text := "\n".join(lines) + warnings) > MAX_TAG and len(lines) > 1:
