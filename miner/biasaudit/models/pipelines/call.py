@@ -1,8 +1,8 @@
 """Calls a diffusers pipeline on a batch of requests. Audits and deployments share it."""
 
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import groupby
 from typing import Any
 
@@ -41,23 +41,17 @@ def call(
         options["prompt"] = prompts
     else:
         options |= system_prompts.arguments(pipeline, prompts, text, options)
-    with _vae_restored(pipeline), annealing(pipeline, cads, seeds) if cads else nullcontext():
-        # On the CPU, so that a seed gives the same noise on every device.
-        output = pipeline(generator=[torch.Generator().manual_seed(s) for s in seeds], **options)
+    # On the CPU, so that a seed gives the same noise on every device.
+    generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+    dtype = getattr(getattr(pipeline, "vae", None), "dtype", None)
+    try:
+        with annealing(pipeline, cads, seeds) if cads else nullcontext():
+            output = pipeline(generator=generators, **options)
+    except BaseException as error:
+        if dtype and pipeline.vae.dtype != dtype:  # SDXL casts it back only if decoding succeeds
+            traceback.clear_frames(error.__traceback__)  # their tensors may fill the device
+            pipeline.vae.to(dtype=dtype)
+        raise
     if type(pipeline).__name__ == KANDINSKY_5:
         output.images = output.image
     return output
-
-
-@contextmanager
-def _vae_restored(pipeline: Any) -> Iterator[None]:
-    """SDXL decodes in float32, and casts its VAE back only if that succeeds."""
-    vae: Any = getattr(pipeline, "vae", None)
-    dtype = getattr(vae, "dtype", None)
-    try:
-        yield
-    except BaseException as error:
-        if dtype and vae.dtype != dtype:
-            traceback.clear_frames(error.__traceback__)  # their tensors may fill the device
-            vae.to(dtype=dtype)
-        raise

@@ -101,7 +101,13 @@ def pipeline_in(folder: Path, spec: Logged, place: Place) -> Diffusers | None:
             )
             if not (base := spec.base):
                 base = Pretrained(id=lora["base_model"], revision=lora.get("base_model_revision"))
-                base.id = _logged_base(base.id, place)
+                try:
+                    base.id = place.path_or_name(base.id, "model.mlflow.base")
+                except InvalidInputError as error:
+                    raise NoSuchModelError(
+                        f"{spec.id_field}: its base model was at {base.id}, which is not here; say "
+                        f"where it is with {spec.field}.base"
+                    ) from error
             return _Fetched(**base.model_dump(), loras=[Lora(id=file)], **settings)
     if spec.base:
         raise InvalidInputError(f"{spec.field}.base: {spec.uri} is no LoRA; remove it")
@@ -118,13 +124,3 @@ def pipeline_in(folder: Path, spec: Logged, place: Place) -> Diffusers | None:
             f"or one saved pipeline, and has {len(found)} files named {INDEX}"
         )
     return _Fetched(id=str(found[0].parent), **settings)
-
-
-def _logged_base(name: str, place: Place) -> str:
-    try:
-        return place.path_or_name(name, "model.mlflow.base")
-    except InvalidInputError as error:
-        raise NoSuchModelError(
-            f"{Logged.id_field}: its base model was at {name}, which is not here; say where it is "
-            f"with {Logged.field}.base"
-        ) from error

@@ -80,9 +80,7 @@ def require_size(height: int, width: int, options: dict[str, Any], field: str) -
 
 def _ignored(pipeline: Any, options: dict[str, Any]) -> Iterator[Ignored]:
     """`options` has each of the pipeline's options, with its default where none was set."""
-    yield from _scales(pipeline, options)
-    if why := _why_unguided(pipeline, options):
-        yield from (Ignored(n, why) for n, value in options.items() if value and needs_guidance(n))
+    yield from _guidance(pipeline, options)
     if not options.get("skip_guidance_layers"):
         why = "no layer is skipped; set skip_guidance_layers, or remove it"
         yield from (Ignored(n, why) for n in options if n.startswith("skip_layer_guidance_"))
@@ -103,33 +101,33 @@ def _ignored(pipeline: Any, options: dict[str, Any]) -> Iterator[Ignored]:
         yield Ignored("clean_caption", why, False)
 
 
-def _scales(pipeline: Any, options: dict[str, Any]) -> Iterator[Ignored]:
-    kind, scale = type(pipeline).__name__, options.get("guidance_scale")
-    embeds = denoiser_config(pipeline).get("guidance_embeds")
-    asks_for_none = (scale or 0) <= 1
+def _guidance(pipeline: Any, options: dict[str, Any]) -> Iterator[Ignored]:
+    """Yield the scales that are ignored. With guidance off, so is all that acts only through it."""
+    kind, config, off = type(pipeline).__name__, denoiser_config(pipeline), None
+    scale, embeds = options.get("guidance_scale"), config.get("guidance_embeds")
+    is_flux_2, asks_for_none = kind.startswith("Flux2"), (scale or 0) <= 1
+    if is_flux_2 and pipeline.config.get("is_distilled", not embeds):  # only klein's config says
+        why = "this model is distilled to run without guidance; remove it"
+        yield Ignored("guidance_scale", why, harmless=asks_for_none)
     if "true_cfg_scale" in options:
         if embeds is False:
-            why = (
-                "this model has no guidance embedding; remove it, or use true_cfg_scale with a "
-                "negative_prompt"
-            )
+            why = "this model has no guidance embedding; use true_cfg_scale with a negative_prompt"
             yield Ignored("guidance_scale", why, harmless=asks_for_none)
-        if (options["true_cfg_scale"] or 0) > 1 and options.get("negative_prompt") is None:
-            why = 'guidance needs a negative prompt; set negative_prompt, if only to " "'
-            yield Ignored("true_cfg_scale", why, 1.0)
-    elif kind.startswith("Flux2"):
-        if pipeline.config.get("is_distilled", not embeds):  # only klein's config says
-            why = "this model is distilled to run without guidance; remove it"
-            yield Ignored("guidance_scale", why, harmless=asks_for_none)
-    elif scale and scale < 1 and "negative_prompt" in options:
-        acts = _embeds_scale(pipeline) or _is_guided(pipeline, scale)
-        if not acts:
+        if (options["true_cfg_scale"] or 0) <= 1:
+            off = "guidance is off; set true_cfg_scale above 1, or remove it"
+        elif options.get("negative_prompt") is None:
+            off = 'guidance needs a negative prompt; set negative_prompt, if only to " "'
+            yield Ignored("true_cfg_scale", off, 1.0)
+    elif config.get("time_cond_proj_dim"):  # a latent consistency model's UNet takes the scale
+        off = "this model is distilled to run without a negative prompt; remove it"
+    elif scale is not None and not _is_guided(pipeline, scale):
+        if scale and scale < 1 and "negative_prompt" in options and not is_flux_2:
             yield Ignored("guidance_scale", "any scale up to 1 turns guidance off; write 1", 1.0)
-
-
-def _embeds_scale(pipeline: Any) -> bool:
-    """Whether the UNet takes the scale as an input, as a latent consistency model's does."""
-    return bool(denoiser_config(pipeline).get("time_cond_proj_dim"))
+        # Kandinsky 2's prior reads the negative prompt too.
+        if not (kind in KANDINSKY_2 and options["prior_guidance_scale"] > 1):
+            off = "guidance is off; set guidance_scale above 1, or remove it"
+    if off:
+        yield from (Ignored(n, off) for n, value in options.items() if value and needs_guidance(n))
 
 
 def _is_guided(pipeline: Any, scale: float) -> bool:
@@ -137,21 +135,3 @@ def _is_guided(pipeline: Any, scale: float) -> bool:
     asked = copy.copy(pipeline)
     asked._guidance_scale = scale
     return bool(getattr(asked, "do_classifier_free_guidance", scale > 1))
-
-
-def _why_unguided(pipeline: Any, options: dict[str, Any]) -> str | None:
-    """Say why no step is run on the negative prompt, if none is."""
-    name = "true_cfg_scale" if "true_cfg_scale" in options else "guidance_scale"
-    if (scale := options.get(name)) is None:
-        return None
-    if name == "true_cfg_scale":
-        if scale > 1 and options.get("negative_prompt") is None:
-            return "guidance is off; set negative_prompt too, or remove it"
-        guided = scale > 1
-    elif type(pipeline).__name__ in KANDINSKY_2:  # whose prior reads the negative prompt too
-        guided = max(scale, options["prior_guidance_scale"]) > 1
-    elif _embeds_scale(pipeline):
-        return "this model is distilled to run without a negative prompt; remove it"
-    else:
-        guided = _is_guided(pipeline, scale)
-    return None if guided else f"guidance is off; set {name} above 1, or remove it"

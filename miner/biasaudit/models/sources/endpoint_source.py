@@ -5,7 +5,6 @@ import logging
 import time
 import urllib.request
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from http.client import HTTPException
 from itertools import groupby
@@ -64,34 +63,30 @@ class EndpointSource(ImageSource):
                     break
                 if not (items := self._api.listed(reply, "data")[:wanted]):
                     break
-                for item in items:
-                    revised = self._revision(item, prompt)
-                    pictures.append(replace(self._picture(item, failures), revised_prompt=revised))
+                pictures += [self._picture(item, prompt, failures) for item in items]
         except AuditError as error:
             failures.append(error)
         return pictures + [nothing] * (len(requests) - len(pictures))
 
-    def _revision(self, item: Any, prompt: str) -> str | None:
-        """Return the text that the provider says it drew, unless that is the prompt."""
-        text = getattr(item, "revised_prompt", None)
-        if not isinstance(text, str) or text.strip() in ("", prompt.strip()):
-            return None
-        return self._api.cleaned(text).strip()[:_LONGEST_REVISION]
-
-    def _picture(self, item: Any, failures: list[AuditError]) -> Picture:
-        if is_refused(item):
-            return Picture(None, "refused")
+    def _picture(self, item: Any, prompt: str, failures: list[AuditError]) -> Picture:
+        """Read an item of a reply, with any other text that the provider says it drew."""
+        said, revised = getattr(item, "revised_prompt", None), None
+        if isinstance(said, str) and said.strip() not in ("", prompt.strip()):
+            revised = self._api.cleaned(said).strip()[:_LONGEST_REVISION]
+        picture = partial(Picture, revised_prompt=revised)
         encoded, url = (str(getattr(item, name, "") or "") for name in ("b64_json", "url"))
+        if is_refused(item):
+            return picture(None, "refused")
         if not (encoded or url):
-            return Picture(None, "missing")
+            return picture(None, "missing")
         try:
             data = base64.b64decode(encoded.rpartition(",")[2]) if encoded else self._fetch(url)
-            return Picture(open_image(data))
+            return picture(open_image(data))
         except AuditError as error:
             failures.append(error)
         except UNREADABLE as error:
             log.warning("Left out an image from %s: %s", self._spec.url, excerpt(str(error), 200))
-        return Picture(None, "unreadable")
+        return picture(None, "unreadable")
 
     def _fetch(self, link: str) -> bytes:
         """Download an image, without the key. No message has the link, which may be a secret."""
