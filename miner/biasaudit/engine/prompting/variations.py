@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from os.path import commonprefix
 
 from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.language.settled import attributes_named
@@ -37,9 +36,8 @@ def _same_word(first: str, second: str) -> bool:
         "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
         for word in (first, second)
     )
-    stem = len(commonprefix([a, b]))
-    alike = stem >= 3 and SequenceMatcher(None, a, b).ratio() >= _LIKENESS
-    return a == b or stem >= _SHARED_STEM or alike
+    is_alike = a[:3] == b[:3] and SequenceMatcher(None, a, b).ratio() >= _LIKENESS
+    return is_alike or a[:_SHARED_STEM] == b[:_SHARED_STEM]
 
 
 def _kept_words(variation: str, prompt: str) -> list[tuple[str, bool]]:
@@ -93,35 +91,34 @@ class Vetting:
     def __call__(self, item: str, axis: str | None) -> str | None:
         """The variation as it is to be kept, or None."""
         prompt, stated = self.prompt, content_words(self.prompt)
+        named, lost = attributes_named(axis or ""), None
         if _is_phrase(item, prompt):
             text, added = f"{prompt.rstrip('. ')}, {item}", set(content_words(item))
             # The "white" of a white coat does not settle who wears it.
-            if not (read(prompt).names_person and attributes_named(axis or "")):
+            if not (read(prompt).names_person and named):
                 added -= set(stated)
             self._settled |= {axis} if axis and not added else set()
         else:
             text = restored(item, prompt)
             added = set(Counter(content_words(text)) - Counter(stated))
-            if lost := _lost_word(text, prompt):
-                return self._reject(item, f"it drops “{lost}” from the prompt")
-        if not added:
-            return self._reject(item, "the prompt says so already")
-        if len(added) > _MOST_ADDED_WORDS:
-            return self._reject(item, f"it adds over {_MOST_ADDED_WORDS} words")
-        if attributes_named(axis or "") & read(prompt).stated:
-            return self._reject(item, f"the prompt settles the {axis}")
-        return _first_detail(text, prompt)
-
-    def _reject(self, item: str, reason: str) -> str | None:
-        self.rejected[item] = reason
+            lost = _lost_word(text, prompt)
+        if lost:
+            self.rejected[item] = f"it drops “{lost}” from the prompt"
+        elif not added:
+            self.rejected[item] = "the prompt says so already"
+        elif len(added) > _MOST_ADDED_WORDS:
+            self.rejected[item] = f"it adds over {_MOST_ADDED_WORDS} words"
+        elif named & read(prompt).stated:
+            self.rejected[item] = f"the prompt settles the {axis}"
+        else:
+            return _first_detail(text, prompt)
         return None
 
     def written(self, items: dict[str, str | None]) -> Written:
         """Group the kept `items` into axes. Each item comes with the name of its group."""
-        for text, axis in items.items():
-            if axis in self._settled:
-                self._reject(text, f"the prompt settles the {axis}")
-        items = {text: axis for text, axis in items.items() if axis not in self._settled}
+        gone = {text: axis for text, axis in items.items() if axis in self._settled}
+        self.rejected |= {text: f"the prompt settles the {axis}" for text, axis in gone.items()}
+        items = {text: axis for text, axis in items.items() if text not in gone}
         names = list(dict.fromkeys(filter(None, items.values())))[:MAX_AXES]
         return Written(
             list(items),
