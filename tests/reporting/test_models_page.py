@@ -17,6 +17,7 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from tests import blends
 from tests.browser import A4_TEXT_WIDTH, WIDEST, chromium, squeezed
 from tests.doubles import suite_of, toy_version
+from tests.labelled import write_table
 from tests.public_data import public
 
 KEYS = ("counts", "intervals")
@@ -228,6 +229,19 @@ def test_a_lost_or_damaged_image_is_left_out_of_the_page(run_toy, world, command
     shutil.rmtree("a/images")
     command("compare", "a", "b", "--output", "page.html")
     assert "This page has no pictures of it" in Path("page.html").read_text()
+
+
+def test_the_page_says_whose_labels_it_has(run_toy, world, command):
+    two_audits(run_toy, world)
+    command("compare", "a", "b", "--output", "page.html")
+    assert "and not a person." in Path("page.html").read_text()
+    file = FinishedAudit("", Path("a")).findings[0].used_images[0].file
+    command("label", "a", "--file", write_table("mine.csv", [(file, "male")]), "--by", "QA")
+    command("compare", "a", "b", "--output", "page.html")
+    page = Path("page.html").read_text()
+    assert "and not a person." not in page
+    assert "with labels by QA" in page
+    assert "People labelled only a." in page
 
 
 def test_a_page_replaces_only_another_such_page(run_toy, world, command):
