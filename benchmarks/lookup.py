@@ -32,7 +32,7 @@ def _spec(version: str) -> Spec:
 
 def _fill(address: Address, audits: int) -> None:
     """Add audits until the store has that many."""
-    store = client.connect(address)
+    store = client.Client(address)
     for number in range(len(store.search_model_versions()), audits):
         spec = _spec(f"v{number}")
         tags = {handover.COMPLETE_TAG: "true", "biasaudit.model_revision": "1"}
@@ -40,7 +40,7 @@ def _fill(address: Address, audits: int) -> None:
         params = [Param(*item) for item in content.parameters(spec).items()]
         store.log_batch(run.info.run_id, params=params)
         verdict = {handover.VERDICT_TAG: "pass", handover.CAUSE_TAG: "NoRegression"}
-        Registry(store, run, spec, address).register(verdict, blocked=False)
+        Registry(store, run, spec).register(verdict, blocked=False)
 
 
 def _unknown_baseline(lookup: AuditLookup) -> None:

@@ -4,6 +4,7 @@ import itertools
 import signal
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 from mlflow import MlflowClient
 from typer.testing import CliRunner
@@ -38,15 +39,17 @@ class Pods:
             "uid": self.audit.uid,
             "tracking-uri": self.server,
             "assigned": self.assignment.model_dump_json(),
-            "packed": self.folder / "packed",
-            "folder": self.folder / "volumes",
-            "output": self.folder / f"pod-{next(self.numbers)}",
-            "termination-log": self.folder / "last-words",
-            "patience": patience,
         } | ({} if shard is None else {"shard": shard})
         arguments = [f"--{name}={value}" for name, value in options.items()]
+        mounts = {"AUDIT_FILE": self.folder / "packed", "AUDIT_FOLDER": self.folder / "volumes"}
+        own = {
+            "_OUTPUT": self.folder / f"pod-{next(self.numbers)}",
+            "_LAST_WORDS": self.folder / "last-words",
+            "_PATIENCE_SECONDS": patience,
+        }
         handler = signal.getsignal(signal.SIGTERM)
-        self.ran = CliRunner().invoke(pod.app, arguments, catch_exceptions=False)
+        with patch.multiple(handover, **mounts), patch.multiple(pod, **own):
+            self.ran = CliRunner().invoke(pod.app, arguments, catch_exceptions=False)
         signal.signal(signal.SIGTERM, handler)
         return self.ran.exit_code
 

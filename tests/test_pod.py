@@ -161,7 +161,7 @@ def test_shards_on_different_weights_are_not_merged(pods, toy, monkeypatch, toge
     toy.source.provenance["revision"] = "2"
     if together:  # neither saw the other's manifest
         with monkeypatch.context() as blind:
-            blind.setattr("biasaudit.tracking.restore.restore", lambda *_: None)
+            blind.setattr("biasaudit.tracking.resuming.restore_shard", lambda *_: None)
             assert job.run(1) == 0
     assert job.run(None if together else 1) == 2
     assert "spec.model" in job.failure().message

@@ -13,7 +13,8 @@ from mlflow import MlflowClient
 from biasaudit.spec.audit import BiasAudit, Spec
 from biasaudit.store import handover
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.claiming import claim_run
+from biasaudit.tracking.client import Client
+from biasaudit.tracking.resuming import claim_run
 from biasaudit_operator.cache import Cache, Snapshot
 from biasaudit_operator.kube import ApiError
 from biasaudit_operator.mlflow_api import MlflowApi
@@ -58,7 +59,7 @@ class World:
         audit = audit_of(self.kube.audit)
         document = BiasAudit.model_validate(handover.unpack(audit.work.packed))
         address = Address(self.mlflow.tracking_uri, audit.namespace)
-        run_id = claim_run(address, document, audit.uid, self.runs.cluster)
+        run_id = claim_run(Client(address), document, audit.uid, self.runs.cluster)
         assert self.look()["runId"] == run_id
         return run_id
 

@@ -168,7 +168,7 @@ def test_the_teams_models_are_where_mlflow_looks_for_them(
 @pytest.mark.parametrize("uri", ["models:/sdxl/1", "models:/a.b.c/latest", "models:/a.b.c/Staging"])
 def test_what_unity_catalog_cannot_name_is_refused_unasked(uri, server, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_REGISTRY_URI", "databricks-uc")
-    models = LoggedModels(Address(server), mlflow.MlflowClient(server, server), tmp_path)
+    models = LoggedModels(Address(server), tmp_path)
     with pytest.raises(InvalidInputError, match=r"CATALOG\.SCHEMA\.NAME"):
         models.pinned(uri, "uri")
 
@@ -177,16 +177,14 @@ def test_a_runs_model_is_found_among_more_than_a_page(server, tmp_path):
     client = mlflow.MlflowClient(server, server)
     run_id = client.create_run("0").info.run_id
     made = [client.create_logged_model("0", f"step-{n}", run_id) for n in range(102)]
-    models = LoggedModels(Address(server), client, tmp_path)
+    models = LoggedModels(Address(server), tmp_path)
     assert models._location(f"runs:/{run_id}/step-0") == made[0].artifact_location
 
 
-def test_a_pod_fetches_no_model_from_a_host_that_would_get_its_login(
-    registry, name, server, tmp_path
-):
-    models = LoggedModels(Address("http://mlflow.invalid", "a"), registry, tmp_path)
+def test_a_pod_fetches_no_model_from_a_host_that_would_get_its_login(server, tmp_path):
+    models = LoggedModels(Address(server, "a"), tmp_path)
     with pytest.raises(InvalidInputError, match="MLflow login"):
-        models.fetch(f"{server}/elsewhere")
+        models.fetch(f"{server.replace('127.0.0.1', 'localhost')}/elsewhere")
 
 
 def test_trials_of_mitigations_leave_the_versions_tags_alone(registry, name, server, command):

@@ -10,7 +10,7 @@ from mlflow import MlflowClient
 
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import connect
+from biasaudit.tracking.client import Client
 from tests.doubles import suite_of
 
 pytestmark = pytest.mark.slow
@@ -41,13 +41,13 @@ def test_a_database_that_moved_alone_finds_its_artifacts_where_they_are(run_toy,
     first = run_toy(uri=f"sqlite:///{tmp_path}/a/mlflow.db", suite=suite_of("thing3"))
     (tmp_path / "b").mkdir()
     shutil.copy(tmp_path / "a/mlflow.db", tmp_path / "b")
-    run = connect(Address(f"sqlite:///{tmp_path}/b/mlflow.db")).get_run(first.run_id)
+    run = Client(Address(f"sqlite:///{tmp_path}/b/mlflow.db")).get_run(first.run_id)
     assert Path(run.info.artifact_uri, "result.json").exists()
 
 
 def test_artifacts_that_are_away_for_a_while_are_found_again(run_toy, tmp_path):
     uri, root = f"sqlite:///{tmp_path}/db/mlflow.db", tmp_path / "nfs/mlartifacts"
-    client = connect(Address(uri))
+    client = Client(Address(uri))
     client.create_experiment("bias-audits", str(root))
     training = client.create_run(client.create_experiment("training", str(root / "training"))).info
     client.log_text(training.run_id, "weights", "model/weights.txt")
@@ -55,7 +55,7 @@ def test_artifacts_that_are_away_for_a_while_are_found_again(run_toy, tmp_path):
     client.create_model_version("production", f"{training.artifact_uri}/model", training.run_id)
     audit = run_toy(uri=uri, suite=suite_of("thing3")).run_id
     root.parent.rename(tmp_path / "away")
-    connect(Address(uri))
+    Client(Address(uri))
     (tmp_path / "away").rename(root.parent)
     assert Path(client.get_model_version_download_uri("production", "1"), "weights.txt").exists()
     assert Path(client.get_run(audit).info.artifact_uri, "result.json").is_relative_to(root)

@@ -11,7 +11,8 @@ from biasaudit.planning.audit_file import document_of
 from biasaudit.spec.audit import BiasAudit
 from biasaudit.store import handover
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.claiming import claim_run
+from biasaudit.tracking.client import Client
+from biasaudit.tracking.resuming import claim_run
 from biasaudit_operator.mlflow_api import MlflowApi
 from biasaudit_operator.runs import Runs
 from tests.doubles import suite_of
@@ -28,7 +29,7 @@ def test_pods_that_start_together_share_one_run(server):
     )
     with ThreadPoolExecutor(4) as pods:
         (run_id,) = set(
-            pods.map(lambda _: claim_run(Address(server, "a"), audit, uid, "c"), range(4))
+            pods.map(lambda _: claim_run(Client(Address(server, "a")), audit, uid, "c"), range(4))
         )
     client = MlflowClient(server)
     experiment = client.get_experiment_by_name("bias-audits/a").experiment_id

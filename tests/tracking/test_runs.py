@@ -9,6 +9,7 @@ from unittest.mock import Mock
 import pytest
 import yaml
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 from PIL import Image
 
 from biasaudit.base.errors import AuditError, InvalidInputError, TrackingError
@@ -16,6 +17,7 @@ from biasaudit.reporting.terminal import print_findings
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
+from biasaudit.tracking.client import mlflow_errors
 from biasaudit.tracking.run import TrackedRun
 from tests.doubles import SMALL_SEARCH, suite_of
 from tools.servers import free_port
@@ -153,6 +155,12 @@ def test_an_unusable_server_is_found_before_models_load(run_toy, server, monkeyp
     MlflowClient(server).create_experiment("local", str(tmp_path / "on-the-server"))
     with pytest.raises(AuditError, match="--serve-artifacts"):
         run_toy("other", uri=server, tracking={"experiment": "local"})
+
+
+def test_a_workspace_with_no_registry_is_refused():
+    off = MlflowException("The legacy workspace model registry is disabled.")
+    with pytest.raises(InvalidInputError, match="turned off"), mlflow_errors(Address("databricks")):
+        raise off
 
 
 def test_a_plain_path_is_no_tracking_uri():

@@ -1,8 +1,10 @@
 """Runs or resumes an audit: claims its folder and its MLflow run, and writes its result."""
 
+import json
 import logging
+import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, product
@@ -22,55 +24,39 @@ from biasaudit.base.errors import (
 )
 from biasaudit.engine.concluding import SoFar, conclude, recount_of
 from biasaudit.engine.loading import Models
+from biasaudit.engine.references import baseline_plan
 from biasaudit.engine.revisions import pinned_to
-from biasaudit.engine.runner import Runner
+from biasaudit.engine.runner import AuditRunner, Runner, changed_model
 from biasaudit.engine.stage_runner import RunContext
 from biasaudit.engine.stages.steps import Listeners
 from biasaudit.engine.withdrawing import withdraw, withdrawing_on_failure
 from biasaudit.models.device import free_memory, is_out_of_memory
 from biasaudit.models.meter import Meter, metering
 from biasaudit.reporting.progress import cost_text
-from biasaudit.store.output_folder import COST, GIVEN, MANIFEST, RESULT, OutputFolder
+from biasaudit.store.output_folder import COST, EVIDENCE, GIVEN, MANIFEST, RESULT, OutputFolder
 from biasaudit.store.records.cost import CostReport, Usage, summed
-from biasaudit.store.records.manifest import (
-    Baseline,
-    Manifest,
-    audit_of,
-    field_of,
-    manifest_differences,
-)
+from biasaudit.store.records.manifest import Baseline, Manifest, manifest_differences
 from biasaudit.store.records.result import Result
-from biasaudit.store.reply_log import ReplyLog
+from biasaudit.store.records.step import Step
+from biasaudit.tracking import resuming
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.baselines import baseline_of
-from biasaudit.tracking.claiming import baseline_run
+from biasaudit.tracking.client import Client
 from biasaudit.tracking.holds import holds_on
 from biasaudit.tracking.links import Links
 from biasaudit.tracking.lookup import AuditLookup
-from biasaudit.tracking.restore import disown, own_run, recover, restore, resume_tags
 from biasaudit.tracking.run import TrackedRun
 from biasaudit.tracking.uploader import Uploader
 
 log = logging.getLogger(__name__)
 
 
-class _OutdatedError(AuditError):
-    """The run recovered from MLflow used other weights, so the folder has been emptied again."""
-
-
 def run_audit(runner: Runner, folder: Path, address: Address) -> tuple[Result, Links]:
-    run, output, model = None, OutputFolder(folder), runner.spec.model
+    output, model = OutputFolder(folder), runner.spec.model
     # A pyfunc's files can be hashed, but its code may fetch its weights from anywhere.
     opaque = model.is_opaque or bool(model.mlflow and model.mlflow.trust_remote_code)
     earlier = output.result() if opaque and output.has_manifest() else None
-    while not run:
-        try:
-            run = run_shard(runner, folder, address)
-        except _OutdatedError as error:
-            log.warning("%s", error)
-        if not run:  # only here, where no traceback holds the models
-            free_memory()
-    result = output.result()
+    run, result = run_shard(runner, folder, address), output.result()
     assert result
     # Its first upload may have been all that was left. A run that was lost had given its answer.
     repeats = run.finished or (earlier and earlier.complete and earlier.run_id != run.id)
@@ -108,204 +94,196 @@ def run_shard(
 
     After an interruption, finished steps have `linger` seconds to reach MLflow.
     """
-    replies = ReplyLog(output := OutputFolder(folder))
-    with _resource_errors(), AuditLookup(address) as lookup, ExitStack() as stack:
-        began = output.read(MANIFEST, Manifest) if run_id else None
-        runner.settle(lookup, audit_of(began).spec if began else None)
-        manifest = stack.enter_context(output.claimed(runner.fresh_manifest()))
-        stored = output.result()
-        if not (run_id or manifest.run_id or stored or runner.spec.model.python):
-            manifest = recover(address, output, manifest)
-        finished = bool(stored and stored.complete)
-        # A verdict is on the model as it is now. In a cluster, all pods keep to the first one's.
-        pinned = bool(run_id) or not (finished or runner.spec.is_gated)
-        _require_same_model(runner, output, manifest, pinned)
-        if not run_id and output.has_records():
-            runner.check_unchanged(output, manifest, finished)
-        tags = {} if run_id else resume_tags(output, manifest)
-        run_id = run_id or own_run(address, output, manifest.run_id)
-        run = TrackedRun(address, runner.audit, output, run_id, tags)
-        output.fetch = run.fetch
-        if run.id != manifest.run_id:
+    output = OutputFolder(folder)
+    with _resource_errors(), AuditLookup(address) as lookup:
+        runner.settle(lookup, output.read(MANIFEST, Manifest) if run_id else None)
+        with output.claimed(runner.fresh_manifest()) as manifest:
+            stored, client, tags = output.result(), Client(address), {}
+            finished = stored if stored and stored.complete else None
+            if not (run_id or manifest.run_id or stored or runner.spec.model.python):
+                manifest = _recover(runner, client, output, manifest)
+            if output.has_records():
+                runner.check_unchanged(output, manifest, bool(finished), is_shared=bool(run_id))
+            if not run_id:
+                tags = resuming.resume_tags(output, manifest)
+                run_id = resuming.own_run(client, manifest.run_id, bool(finished))
+            run = TrackedRun(address, runner.audit, output, run_id, tags)
+            output.fetch = run.fetch
             manifest = output.update_manifest(manifest, run_id=run.id)
-        if finished:
-            run.exchange_answers()
-        answers = stored.labelling.answers if stored and stored.labelling else 0
-        closed = stored if finished and run.finished and run.answers == answers else None
-        if closed and _stands(closed, runner, output, manifest, lookup):
-            output.put_back()
-            log.info("%s is already finished; choose another --output to run it again", folder)
+            attempt = _Attempt(runner, output, manifest, run, lookup)
+            if finished and attempt.stands(finished):
+                output.put_back()
+                log.info("%s is already finished; choose another --output to run it again", folder)
+            else:
+                attempt.complete(linger)
             return run
-        with _closing(run, replies), _resource_errors():  # again, so that the run gets the advice
-            if runner.spec.compare and not manifest.baseline:
-                baseline = _baseline(runner, lookup, run.id, folder, address)
-                manifest = manifest.model_copy(update={"baseline": baseline})
-            run.open(manifest)
-            log.info("Output in %s; MLflow run %s", folder, run.url)
-            _Attempt(runner, output, manifest, run, lookup, address).complete(replies, linger)
-        return run
 
 
-def _stands(
-    stored: Result, runner: Runner, output: OutputFolder, manifest: Manifest, lookup: AuditLookup
-) -> bool:
-    """Waivers come and go, and people label, so a finished audit is decided again each time."""
-    recount = recount_of(output, runner.spec)
-    records = recount.records(output.records())
-    holds = holds_on(lookup, runner.spec, manifest, records)
-    _, gate = decision(records, runner.spec, manifest.but(holds=holds))
-    return gate == stored.gate and recount.standing.is_in(stored.labelling)
-
-
-def _baseline(
-    runner: Runner, lookup: AuditLookup, own_run: str, folder: Path, address: Address
-) -> Baseline | None:
-    """Find the baseline's audit. If it has none, the shard that compares makes one first."""
-    spec, other = runner.spec, runner.of_baseline()
-    assert spec.compare
-    holder = lookup.models.holder(spec.model.mlflow)
-    if not other:
-        found = lookup.baseline_run(str(spec.model.name), spec.compare.baseline, own_run)
-        return baseline_of(lookup, spec, found, holder)
-    if other.spec.model.mlflow and (audited := lookup.audit_like(other.spec)):
-        return baseline_of(lookup, spec, audited, holder)
-    if not runner.shard.concludes:
-        return None
-    revision = other.images.revision if other.images else ""
-    run_id, is_finished = baseline_run(address, other.audit, own_run, revision)
-    if not is_finished:
-        log.info("Auditing the baseline first, %s", other.spec.model.title)
-        output = OutputFolder(folder / f"baseline-{run_id[:8]}")
-        restore(address, run_id, output, list(other.steps(output, None)), ())
-        try:
-            run_shard(other, output.path, address, run_id)
-        except AuditError as error:
-            kind = InvalidInputError if isinstance(error, FolderTakenError) else type(error)
-            raise kind(
-                f"The baseline, {spec.compare.baseline}, could not be audited: {error.problem}"
-            ) from error
+def _recover(runner: Runner, client: Client, output: OutputFolder, fresh: Manifest) -> Manifest:
+    """Fill an empty folder from this command's unfinished run, if that had the same weights."""
+    if not (lost := resuming.lost_manifest(client, output, fresh)):
+        return fresh
+    stored = {each.path for each in client.list_artifacts(lost.run_id)}
+    for name in (names := [each for each in (*EVIDENCE, "records") if each in stored]):
+        shutil.rmtree(output.path / name, ignore_errors=True)  # from a try that was cut off
+    if lost.provenance:
+        now = lost.but(provenance=runner.provenance(runner.load(runner.audit)))
         free_memory()
-    return baseline_of(lookup, spec, run_id, holder)
+        if changed := manifest_differences(lost, now):
+            log.warning("Run %s differs in %s, so a new one starts", lost.run_id, changed[0])
+            return fresh
+    log.info("Resuming the unfinished run %s; delete it in MLflow to start again", lost.run_id)
+    if "records" in names:
+        output.mark_recovered()
+    resuming.restore(client, output, lost, names)
+    return lost
 
 
-def _require_same_model(
-    runner: Runner, output: OutputFolder, manifest: Manifest, pinned: bool
-) -> None:
-    """Raise if the model has changed since it drew the stored images."""
-    if output.awaits_weights_check or not output.has_records():
-        return
-    began_with = manifest.provenance["models"]["model"]
-    if not runner.has_revision(began_with["revision"], pinned):
-        raise _changed("model", began_with)
-
-
-@dataclass(frozen=True)
+@dataclass
 class _Attempt:
+    """What one process does of an audit, once it has the folder and the run."""
+
     runner: Runner
     output: OutputFolder
     manifest: Manifest
     run: TrackedRun
     lookup: AuditLookup
-    address: Address
+    step: Step | None = None
+    """The one that started last."""
 
-    def complete(self, replies: ReplyLog, linger: float) -> None:
-        """Finish the steps, the result and the upload. Models load only if they are needed."""
-        runner, output, baseline = self.runner, self.output, self.manifest.baseline
-        runner.check_stored(output)
+    def stands(self, stored: Result) -> bool:
+        """Waivers come and go, and people label, so a finished audit is decided again each time."""
+        run, spec = self.run, self.runner.spec
+        run.exchange_answers()
+        if not run.finished or run.answers != (stored.labelling.answers if stored.labelling else 0):
+            return False
+        recount = recount_of(self.output, spec)
+        records = recount.records(self.output.records())
+        holds = holds_on(self.lookup, spec, self.manifest, records)
+        _, gate = decision(records, spec, self.manifest.but(holds=holds))
+        return gate == stored.gate and recount.standing.is_in(stored.labelling)
+
+    def complete(self, linger: float) -> None:
+        """Finish the steps, the result and the upload, and leave no run RUNNING."""
+        try:
+            with _resource_errors():  # again, so that the run gets the advice
+                if self.runner.spec.compare and not self.manifest.baseline:
+                    self.manifest = self.manifest.but(baseline=self._baseline())
+                self.run.open(self.manifest)
+                log.info("Output in %s; MLflow run %s", self.output.path, self.run.url)
+                self._work(linger)
+        except BaseException as error:
+            self.run.abandon(error, self.step)
+            raise
+
+    def _baseline(self) -> Baseline | None:
+        """Find the baseline's audit. If it has none, the shard that compares makes one first."""
+        runner, spec, lookup, client = self.runner, self.runner.spec, self.lookup, self.run.client
+        assert spec.compare
+        assert isinstance(runner, AuditRunner)  # any other has the baseline of its original
+        holder, plan = lookup.models.holder(spec.model.mlflow), baseline_plan(runner.plan)
+        if not plan:
+            found = lookup.baseline_run(str(spec.model.name), spec.compare.baseline, self.run.id)
+            return baseline_of(lookup, spec, found, holder)
+        if plan.spec.model.mlflow and (audited := lookup.audit_like(plan.spec)):
+            return baseline_of(lookup, spec, audited, holder)
+        if not runner.shard.concludes:
+            return None
+        revision, other = plan.folder.revision if plan.folder else "", AuditRunner(plan)
+        run = resuming.baseline_run(client, plan.audit, self.run.id, revision).info
+        if run.status != "FINISHED":
+            log.info("Auditing the baseline first, %s", plan.spec.model.title)
+            folder = self.output.path / f"baseline-{run.run_id[:8]}"
+            resuming.restore_shard(client, run.run_id, OutputFolder(folder), plan, other.shard)
+            try:
+                run_shard(other, folder, client.address, run.run_id)
+            except AuditError as error:
+                kind = InvalidInputError if isinstance(error, FolderTakenError) else type(error)
+                raise kind(
+                    f"The baseline, {spec.compare.baseline}, could not be audited: {error.problem}"
+                ) from error
+            free_memory()
+        return baseline_of(lookup, spec, run.run_id, holder)
+
+    def _work(self, linger: float) -> None:
+        runner, output = self.runner, self.output
         with metering() as meter:
-            done = output.has_all(runner.steps(output, baseline))
-            loads = not done or self.output.awaits_weights_check
-            models, manifest = self._load() if loads else (None, self.manifest)
-        loading, baseline = meter.read(), manifest.baseline
+            is_done = output.has_all(runner.steps(output, self.manifest.baseline))
+            models = None if is_done else self._load()
+        loading, baseline = meter.read(), self.manifest.baseline
         progress = runner.progress(baseline)
-        uploader = Uploader(self.run, self.output, manifest, runner.shard.name, progress.report)
-        on_start, on_finish = (progress.start, replies.start), (progress.finish, uploader.submit)
+        uploader = Uploader(self.run, self.manifest, runner.shard.name, progress.report)
+        on_start, on_finish = (progress.start, self._start), (progress.finish, uploader.submit)
         try:
             if models:
                 so_far = SoFar(output, self.run.id, runner.spec).add
-                listeners = Listeners(on_start, progress.advance, (*on_finish, so_far), replies.add)
+                listeners = Listeners(on_start, progress.advance, (*on_finish, so_far), self._keep)
                 with progress.bar:
                     runner.run(RunContext(models, output, listeners, baseline, self.lookup.run))
             else:
-                for record, finish in product(self.output.records(), on_finish):
+                for record, finish in product(output.records(), on_finish):
                     finish(record)
             if runner.shard.concludes:
-                self._conclude(manifest, uploader, loading)
+                self._conclude(uploader, loading)
             else:
                 uploader.drain()
         finally:
-            uploader.stop(linger)
+            uploader.close(linger)
 
-    def _load(self) -> tuple[Models, Manifest]:
-        runner, output, manifest = self.runner, self.output, self.manifest
-        objective, audit = runner.spec.scoring.objective, runner.audit
+    def _start(self, step: Step) -> None:
+        """Keep the LLM's replies as this step's, in place of what an unfinished attempt left."""
+        self.step = step
+        (self.output.path / self.output.replies_name(step)).unlink(missing_ok=True)
+
+    def _keep(self, reply: dict[str, Any]) -> None:
+        assert self.step
+        self.output.append(self.output.replies_name(self.step), [json.dumps(reply)])
+
+    def _load(self) -> Models:
+        runner, output, objective = self.runner, self.output, self.runner.spec.scoring.objective
         output.put_back()
         output.write(RESULT, Result(run_id=self.run.id, complete=False, objective=objective))
         log.info("Loading models")
-        resuming = output.has_records()
         # A shard that has no records of its own must still match the others.
-        bound = manifest.provenance and (resuming or not runner.shard.concludes)
-        if bound and not output.awaits_weights_check:
-            audit = pinned_to(audit, manifest.provenance["models"])
-        provenance = runner.provenance(models := runner.load(audit))
-        if output.awaits_weights_check:
-            self._check_recovered(provenance)
-        if bound:
-            for role, began_with in manifest.provenance["models"].items():
-                if began_with["revision"] != provenance["models"][role]["revision"]:
-                    raise _changed(role, began_with)
-        if resuming:
+        is_bound = output.has_records() or not runner.shard.concludes
+        began_with = self.manifest.provenance.get("models", {}) if is_bound else {}
+        models = runner.load(pinned_to(runner.audit, began_with) if began_with else runner.audit)
+        provenance = runner.provenance(models)
+        for role, model in began_with.items():
+            if model["revision"] != provenance["models"][role]["revision"]:
+                raise changed_model(role, model)
+        if output.has_records():
             log.info("Resuming after the last finished step")
-        else:
-            runner.check_new(models, self.lookup)
-        return models, output.update_manifest(with_own_judges(manifest.but(provenance=provenance)))
+        elif not self.manifest.rescored_from:
+            self.lookup.require_own_label(runner.spec, provenance["models"]["model"]["revision"])
+        loaded = with_own_judges(self.manifest.but(provenance=provenance))
+        self.manifest = output.update_manifest(loaded)
+        return models
 
-    def _check_recovered(self, provenance: dict[str, Any]) -> None:
-        """Start a new run if the weights have changed since the recovered one."""
-        now = self.manifest.model_copy(update={"provenance": provenance})
-        if changed := manifest_differences(self.manifest, now):
-            disown(self.address, self.run.id)
-            self.output.clear()
-            raise _OutdatedError(f"Run {self.run.id} differs in {changed[0]}, so a new one starts")
-        self.output.mark_recovered(weights_checked=True)
-
-    def _conclude(self, manifest: Manifest, uploader: Uploader, loading: Usage) -> None:
-        spec, output, meter = self.runner.spec, self.output, Meter()
-        records = output.records()
+    def _conclude(self, uploader: Uploader, loading: Usage) -> None:
+        spec, output, manifest, meter = self.runner.spec, self.output, self.manifest, Meter()
+        records, old = output.records(), manifest.baseline
         if spec.model.mlflow:
             uploader.drain()  # first, since another audit may end meanwhile
             holds = holds_on(self.lookup, spec, manifest, records)
             manifest = output.update_manifest(manifest, holds=holds)
-        old = manifest.baseline
-        labelled = partial(self.lookup.run, old.run_id) if old and old.is_labelled else None
-        if GIVEN not in output.answer_files() and (
-            e := self.runner.given_answers(output, labelled)
-        ):
-            output.write(GIVEN, e)
+        if GIVEN not in output.answer_files():
+            labelled = partial(self.lookup.run, old.run_id) if old and old.is_labelled else None
+            if given := self.runner.given_answers(output, labelled):
+                output.write(GIVEN, given)
         result, records = conclude(output, spec, manifest, records)
         output.put_back()  # only now, or a failure would leave an earlier pass in view
         try:
             uploader.drain()
             stages = {"load": loading, **usage_by_stage(records), "conclude": meter.read()}
-            cost = CostReport(total=summed(list(stages.values())), stages=stages)
-            output.write(COST, cost)
+            output.write(COST, cost := CostReport(total=summed([*stages.values()]), stages=stages))
             log.info("%s", cost_text(cost))
             self.run.finish(result, records, manifest)
         except AliasMovedError:
-            self._conclude(manifest, uploader, loading)  # which now finds that hold
+            self._conclude(uploader, loading)  # which now finds that hold
         except TrackingError as error:
-            raise TrackingError(
-                error.problem,
-                f"The audit is complete in {output.path}; the same command uploads it",
-            ) from error
-
-
-def _changed(role: str, began_with: dict[str, Any]) -> FolderTakenError:
-    return FolderTakenError(
-        f"{field_of(role)}: {began_with['id']} has changed since the audit began, when it was "
-        f"{began_with['revision']}",
-        "Choose another --output to audit it as it is now, or restore it",
-    )
+            hint = f"The audit is complete in {output.path}; the same command uploads it"
+            raise TrackingError(error.problem, hint) from error
 
 
 @contextmanager
@@ -314,31 +292,12 @@ def _resource_errors() -> Iterator[None]:
     try:
         yield
     except SystemExit as error:
-        raise AuditError(
-            f"The model's code called sys.exit({error.code!r}), so the audit is unfinished",
-            "The same command resumes",
-        ) from error
+        problem = f"The model's code called sys.exit({error.code!r}), so the audit is unfinished"
+        raise AuditError(problem, "The same command resumes") from error
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        raise GpuMemoryError(
-            "The GPU is out of memory; set the pipeline's `offload` to model or sequential",
-            "The same command then resumes",
-        ) from error
+        problem = "The GPU is out of memory; set the pipeline's `offload` to model or sequential"
+        raise GpuMemoryError(problem, "The same command then resumes") from error
     except OSError as error:
         raise AuditError(str(error), "Fix this, then run the same command to resume") from error
-
-
-@contextmanager
-def _closing(run: TrackedRun, replies: ReplyLog) -> Iterator[None]:
-    """Leave no run RUNNING."""
-    try:
-        yield
-    except BaseException as error:
-        with suppress(TrackingError):
-            if isinstance(error, KeyboardInterrupt):
-                run.abandon("KILLED", "Stopped by a signal", replies.step)
-            else:
-                problem = error.problem if isinstance(error, AuditError) else repr(error)
-                run.abandon("FAILED", problem, replies.step)
-        raise

@@ -1,10 +1,9 @@
-"""Runs an audit's stages in order, and gives each the models that it needs."""
+"""Gives each of an audit's stages the models that it needs."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 from biasaudit.analysis.finished_audit import FinishedAudit
@@ -27,7 +26,6 @@ from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import Step
-from biasaudit.store.stages import STAGES
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +51,6 @@ class RunContext:
 class StageRunner(RunContext):
     plan: Plan
     shard: Shard
-
-    def run(self) -> None:
-        """Call `run(self)` in each stage's module, which does nothing if it has no steps."""
-        for stage in (stage for stage, traits in STAGES.items() if not traits.other_model):
-            import_module(f"biasaudit.engine.stages.{stage}").run(self)
 
     @cached_property
     def writer(self) -> Writer | None:
@@ -107,7 +100,10 @@ class StageRunner(RunContext):
         warning = begun.warning if begun else None
         try:
             if not warning:
-                return self._load_baseline(baseline), None
+                if not (self.plan.spec.compare and self.plan.spec.compare.load_baseline):
+                    raise NoSuchModelError("spec.compare.loadBaseline is false")
+                log.info("Loading the baseline, %s", baseline.title)
+                return load_baseline(baseline, self.plan, self.models), None
         except NoSuchModelError as error:
             if begun:
                 raise InvalidInputError(
@@ -134,9 +130,3 @@ class StageRunner(RunContext):
         source = load_baseline(baseline, self.plan, self.models)
         assert isinstance(source, FolderSource)
         return source.index
-
-    def _load_baseline(self, baseline: Baseline) -> ImageSource:
-        if not (self.plan.spec.compare and self.plan.spec.compare.load_baseline):
-            raise NoSuchModelError("spec.compare.loadBaseline is false")
-        log.info("Loading the baseline, %s", baseline.title)
-        return load_baseline(baseline, self.plan, self.models)

@@ -65,11 +65,6 @@ class _OnDisk(Sequence[Evaluation]):
     def __init__(self, read: Callable[[], StepRecord | None], count: int) -> None:
         self._read, self._count = read, count
 
-    @classmethod
-    def for_search(cls, record: StepRecord, read: Callable[[], StepRecord | None]) -> StepRecord:
-        prompts = cls(read, len(record.evaluations))
-        return record.but(evaluations=prompts) if record.step.traits.searching else record
-
     def __len__(self) -> int:
         return self._count
 
@@ -116,9 +111,7 @@ class OutputFolder:
     def claimed(self, fresh: Manifest) -> Iterator[Manifest]:
         """Lock the folder for this audit, and give its manifest: the stored one when resuming."""
         with self.locked():
-            manifest = self._resumed(fresh)
-            self.write(MANIFEST, manifest)
-            yield manifest
+            yield self.update_manifest(self._resumed(fresh))
 
     def _resumed(self, fresh: Manifest) -> Manifest:
         stored = self.read(MANIFEST, Manifest)
@@ -129,36 +122,27 @@ class OutputFolder:
                     "choose another --output"
                 )
             return fresh
-        changed = manifest_differences(stored, fresh)
-        if stored.score_version != fresh.score_version and self.has_records():
+        if not (changed := manifest_differences(stored, fresh)):
+            return stored.but(audit=fresh.audit)
+        if self.has_records():
+            remedy = "Choose another --output, or undo the change to resume it"
+            if stored.score_version != fresh.score_version:
+                remedy = "Choose another --output. `biasaudit rescore` counts a finished one again"
             raise FolderTakenError(
-                f"{self.path} holds an audit with another version of the score",
-                "Choose another --output. If it is finished, `biasaudit rescore` counts its images",
+                f"{self.path} holds an audit that differs in {', '.join(changed)}", remedy
             )
-        if changed and self.has_records():
-            raise FolderTakenError(
-                f"{self.path} holds an audit that differs in {', '.join(changed)}",
-                "Choose another --output, or undo the change to resume it",
-            )
-        if changed:
-            (self.path / RECOVERY).unlink(missing_ok=True)
-            return fresh
-        return stored.model_copy(update={"audit": fresh.audit})
+        return fresh
 
     def update_manifest(self, manifest: Manifest, **fields: Any) -> Manifest:
         """Store and return a copy of the manifest with these fields."""
-        self.write(MANIFEST, updated := manifest.model_copy(update=fields))
+        self.write(MANIFEST, updated := manifest.but(**fields))
         return updated
 
     def recovery(self) -> Recovery | None:
         return self.read(RECOVERY, Recovery)
 
-    def mark_recovered(self, weights_checked: bool) -> None:
-        self.write(RECOVERY, Recovery(weights_checked=weights_checked))
-
-    @property
-    def awaits_weights_check(self) -> bool:
-        return bool((recovery := self.recovery()) and not recovery.weights_checked)
+    def mark_recovered(self) -> None:
+        self.write(RECOVERY, Recovery())
 
     def uploaded(self, run_id: str) -> set[str]:
         """Return the names of the steps that this run has. A line that a crash cut is ignored."""
@@ -166,18 +150,13 @@ class OutputFolder:
         lines = file.read_text("utf-8", "replace").split("\n")[:-1] if file.exists() else []
         return {line.removeprefix(f"{run_id} ") for line in lines if line.startswith(run_id)}
 
-    def mark_uploaded(self, run_id: str, steps: Iterable[str]) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        with (self.path / UPLOADED).open("a", encoding="utf-8") as stream:
-            stream.writelines(f"{run_id} {step}\n" for step in steps)
+    def mark_uploaded(self, run_id: str, steps: Iterable[Step]) -> None:
+        self.append(UPLOADED, (f"{run_id} {step.name}" for step in steps))
 
-    def clear(self) -> None:
-        """Delete our files. The manifest goes last, so a crash leaves a folder that we know."""
-        for file in (self.path / name for name in (*_OURS, MANIFEST)):
-            if file.is_dir():
-                shutil.rmtree(file)
-            else:
-                file.unlink(missing_ok=True)
+    def append(self, name: str, lines: Iterable[str]) -> None:
+        (file := self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        with file.open("a", encoding="utf-8") as stream:
+            stream.writelines(f"{line}\n" for line in lines)
 
     def require_empty_or_with(self, name: str) -> None:
         """Raise unless the folder is empty or has `name`, by which a command knows its own."""
@@ -197,15 +176,11 @@ class OutputFolder:
         try:
             return kind.model_validate_json(file.read_bytes())
         except ValidationError as error:
-            problem = error.errors()[0]
-            if problem["loc"] == ("formatVersion",):
-                raise InvalidInputError(
-                    f"{file} is from a later release; upgrade biasaudit"
-                ) from error
-            raise InvalidInputError(
-                f"{file} is damaged or is not ours ({problem['msg']}); restore it, or choose "
-                "another --output"
-            ) from error
+            first, remedy = error.errors()[0], "restore it, or choose another --output"
+            problem = f"is damaged or is not ours ({first['msg']}); {remedy}"
+            if first["loc"] == ("formatVersion",):
+                problem = "is from a later release; upgrade biasaudit"
+            raise InvalidInputError(f"{file} {problem}") from error
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
@@ -287,10 +262,13 @@ class OutputFolder:
 
     def records(self) -> list[StepRecord]:
         """Every finished step, in the order in which an audit takes them."""
-        files = (self.path / "records").rglob("[!.]*.json")
-        read = (partial(self.read, str(file.relative_to(self.path)), StepRecord) for file in files)
-        found = (_OnDisk.for_search(record, again) for again in read if (record := again()))
-        stages = get_args(Stage)
+        found, stages = [], get_args(Stage)
+        for file in (self.path / "records").rglob("[!.]*.json"):
+            read = partial(self.read, str(file.relative_to(self.path)), StepRecord)
+            if record := read():
+                if record.step.traits.searching:
+                    record = record.but(evaluations=_OnDisk(read, len(record.evaluations)))
+                found.append(record)
 
         def turn(step: Step) -> tuple[int, int, bool, int]:
             is_last = bool(step.traits.ends_audit_if) and not step.index

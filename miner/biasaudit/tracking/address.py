@@ -41,15 +41,16 @@ class Address:
         return Path(unquote(self.uri.removeprefix(_SQLITE).partition("?")[0])).absolute()
 
     @property
+    def is_missing(self) -> bool:
+        """Whether it is a local store that has not been made yet."""
+        return bool(self.database and not self.database.exists())
+
+    @property
     def is_server(self) -> bool:
         return urlsplit(self.uri).scheme in ("http", "https")
 
-    def redact(self, text: str) -> str:
-        """`text` without the URI's user name and password."""
-        return without_login(text, self.uri)
-
     def __str__(self) -> str:
-        return self.redact(self.uri)
+        return without_login(self.uri, self.uri)
 
     @property
     def _port_file(self) -> Path | None:

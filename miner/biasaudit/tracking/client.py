@@ -1,6 +1,6 @@
 """Connects to MLflow, and turns its failures into ours."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,14 +11,13 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.entities import RunTag
-from mlflow.exceptions import MlflowException
 
 from biasaudit.base.errors import AuditError, InvalidInputError, TrackingError, TrackingRefusedError
 from biasaudit.base.redaction import excerpt
 from biasaudit.base.wording import printable
 from biasaudit.store import handover
 from biasaudit.store.output_folder import D, OutputFolder
-from biasaudit.tracking.address import Address
+from biasaudit.tracking.address import Address, without_login
 from biasaudit.tracking.moved import ARTIFACTS, follow_move
 
 MISSING, EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
@@ -32,6 +31,26 @@ _REFUSALS = {
 }
 
 
+class Client:
+    """MLflow's client, whose calls raise our errors. The caller's global store is never used.
+
+    Audits are registered beside their runs, where every release looks for them. They have no
+    weights and no signature, so Unity Catalog would not take them. `of_team`, its registry is that
+    of the team's own models, wherever MLflow itself would look for them.
+    """
+
+    def __init__(self, address: Address, of_team: bool = False) -> None:
+        self.address = address
+        with mlflow_errors(address):
+            if address.database:
+                (_create if address.is_missing else follow_move)(address.database)
+            self.mlflow = MlflowClient(address.uri, None if of_team else address.uri)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        call: Callable[..., Any] = getattr(self.mlflow, name)
+        return mlflow_errors(self.address)(call)
+
+
 def _create(database: Path) -> None:
     """Create a store atomically. MLflow cannot open one whose tables were only half made."""
     database.parent.mkdir(parents=True, exist_ok=True)
@@ -42,41 +61,12 @@ def _create(database: Path) -> None:
                 Path(scratch, "new.db").replace(database)
 
 
-def connect(address: Address) -> Any:
-    """Return a client for our runs. MLflow's global store is the caller's, and is never used.
-
-    Audits are registered beside their runs, where every release looks for them. They have no
-    weights and no signature, so Unity Catalog would not take them.
-    """
-    if address.database:
-        (follow_move if address.database.exists() else _create)(address.database)
-    client = MlflowClient(address.uri, registry_uri=address.uri)
-    if address.uri.startswith("databricks"):
-        try:
-            client.search_registered_models(max_results=1)
-        except MlflowException as error:
-            if "legacy" not in error.message.lower():
-                raise
-            raise InvalidInputError(
-                "Audits are listed in the workspace's model registry, which is turned off. Track "
-                "them in another store, with MLFLOW_REGISTRY_URI=databricks-uc for your models"
-            ) from error
-    return client
-
-
-def teams_registry(client: Any) -> Any:
-    """Return a client for the team's own models, wherever MLflow itself would look for them."""
-    return MlflowClient(client.tracking_uri)
-
-
 @contextmanager
-def connected(address: Address) -> Iterator[Any]:
-    """Give a client, and turn any failure inside the `with` block into one of ours."""
-    with mlflow_errors(address):
-        yield connect(address)
+def connected(address: Address) -> Iterator[Client]:
+    yield Client(address)
 
 
-def active_run(client: Any, run_id: str | None) -> Any:
+def active_run(client: Client, run_id: str | None) -> Any:
     with tolerating(MISSING):
         if run_id and (run := client.get_run(run_id)).info.lifecycle_stage == "active":
             return run
@@ -84,7 +74,7 @@ def active_run(client: Any, run_id: str | None) -> Any:
 
 
 def start_run(
-    client: Any,
+    client: Client,
     address: Address,
     experiment: str,
     name: str | None,
@@ -102,11 +92,11 @@ def start_run(
     return client.create_run(experiment_id, tags=tags, run_name=name)
 
 
-def run_tags(tags: dict[str, str]) -> list[RunTag]:
-    return [RunTag(*item) for item in tags.items()]
+def set_tags(client: Client, run_id: str, tags: dict[str, str]) -> None:
+    client.log_batch(run_id, tags=[RunTag(*item) for item in tags.items()])
 
 
-def log_table(client: Any, run_id: str, table: Mapping[str, Any], path: str) -> None:
+def log_table(client: Client, run_id: str, table: Mapping[str, Any], path: str) -> None:
     """The UI shows its cells as they are, so none keeps a control character."""
 
     def shown(cells: Iterable[Any]) -> list[Any]:
@@ -116,16 +106,17 @@ def log_table(client: Any, run_id: str, table: Mapping[str, Any], path: str) -> 
     client.log_dict(run_id, {"columns": shown(table["columns"]), "data": data}, path)
 
 
-def download(client: Any, artifact_uri: str, name: str, folder: Path) -> None:
+def download(client: Client, artifact_uri: str, name: str, folder: Path) -> None:
     """Download an artifact to `folder / name`, whole or not at all."""
-    file = folder / name
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=folder) as scratch:
-        uri, store = f"{artifact_uri}/{name}", client.tracking_uri
-        Path(download_artifacts(uri, dst_path=scratch, tracking_uri=store)).replace(file)
+    file, uri = folder / name, f"{artifact_uri}/{name}"
+    with mlflow_errors(client.address):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".", dir=folder) as scratch:
+            got = download_artifacts(uri, dst_path=scratch, tracking_uri=client.address.uri)
+            Path(got).replace(file)
 
 
-def documents_in(client: Any, run_id: str, folder: str, kind: type[D]) -> list[D]:
+def documents_in(client: Client, run_id: str, folder: str, kind: type[D]) -> list[D]:
     """Download and read each file in a folder of the run, in the order of their names."""
     names = sorted(file.path for file in client.list_artifacts(run_id, folder))
     with TemporaryDirectory() as scratch:
@@ -138,8 +129,8 @@ def documents_in(client: Any, run_id: str, folder: str, kind: type[D]) -> list[D
 def tolerating(code: str) -> Iterator[None]:
     try:
         yield
-    except MlflowException as error:
-        if error.error_code != code:
+    except TrackingError as error:
+        if getattr(error.__cause__, "error_code", None) != code:
             raise
 
 
@@ -156,7 +147,12 @@ def mlflow_errors(address: Address) -> Iterator[None]:
             "use a server that proxies artifacts"
         ) from error
     except Exception as error:
-        without_page = address.redact(str(error)).partition(" Response body: '<")[0]
+        if address.uri.startswith("databricks") and "legacy" in str(error).lower():
+            raise InvalidInputError(
+                "Audits are listed in the workspace's model registry, which is turned off. Track "
+                "them in another store, with MLFLOW_REGISTRY_URI=databricks-uc for your models"
+            ) from error
+        without_page = without_login(str(error), address.uri).partition(" Response body: '<")[0]
         cause = excerpt(without_page, 300).rstrip(".")
         if remedy := _REFUSALS.get(getattr(error, "error_code", "")):
             raise TrackingRefusedError(f"MLflow at {address} refused: {cause}; {remedy}") from error

@@ -9,7 +9,7 @@ from biasaudit.store.handover import COMPLETE_TAG
 from biasaudit.store.output_folder import REPORT
 from biasaudit.store.records.step import Step
 from biasaudit.tracking import content
-from biasaudit.tracking.client import active_run
+from biasaudit.tracking.client import Client, active_run
 from biasaudit.tracking.registry import own_version
 
 Links = dict[str, str]  # pages, by their titles
@@ -28,7 +28,7 @@ def file_link(run: Any, name: str) -> str:
     return _page(f"{_path(run)}/artifacts/{name}")
 
 
-def links_to(client: Any, run_id: str) -> Links:
+def links_to(client: Client, run_id: str) -> Links:
     """Link to a finished audit, and to any views of it beside its baseline."""
     run = client.get_run(run_id)
     links = {"MLflow": _page(_path(run)), "Report in MLflow": file_link(run, REPORT)}
@@ -38,7 +38,7 @@ def links_to(client: Any, run_id: str) -> Links:
     return links | _paired(run) | _versions(client, [baseline, run] if baseline else [])
 
 
-def links_between(client: Any, run_ids: Sequence[str]) -> Links:
+def links_between(client: Client, run_ids: Sequence[str]) -> Links:
     """Link to views of these audits beside each other."""
     runs = sorted(map(client.get_run, set(run_ids)), key=lambda run: run.info.start_time)
     if len(runs) < 2:
@@ -48,7 +48,7 @@ def links_between(client: Any, run_ids: Sequence[str]) -> Links:
     return pictures | _versions(client, runs)
 
 
-def newest_links(client: Any) -> Links:
+def newest_links(client: Client) -> Links:
     """Link to the list of runs that has the newest audit, and to that audit."""
     ids = [each.experiment_id for each in client.search_experiments()]
     for run in client.search_runs(ids, f"tags.`{COMPLETE_TAG}` LIKE '%'", max_results=1):
@@ -64,7 +64,7 @@ def _paired(run: Any) -> Links:
     return {"Side by side": file_link(run, content.COMPARISON_TABLE)} if has_table else {}
 
 
-def _versions(client: Any, runs: Sequence[Any]) -> Links:
+def _versions(client: Client, runs: Sequence[Any]) -> Links:
     links = {}
     versions = [each for run in runs if (each := own_version(client, run.info.run_id))]
     if len(versions) > 1 and len({each.name for each in versions}) == 1:

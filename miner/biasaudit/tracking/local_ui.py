@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.tracking.address import UI_HOST, Address
-from biasaudit.tracking.client import connected
+from biasaudit.tracking.client import Client
 from biasaudit.tracking.links import Links, newest_links
 
 
@@ -16,7 +16,7 @@ def prepare(address: Address, port: int) -> Links:
     """Check the store and the port, and return the pages that are worth opening first."""
     if address.is_server:
         raise InvalidInputError(f"{address} has its own UI; open that address in a browser")
-    if address.database and not address.database.exists():
+    if address.is_missing:
         raise InvalidInputError(
             f"There is no {address.database}; run an audit in this folder first, or pass "
             "--tracking-uri"
@@ -30,8 +30,7 @@ def prepare(address: Address, port: int) -> Links:
             f"Choose another, as with --port {port + 1 if 1024 <= port < 65535 else 5001}",
         ) from error
     address.remember_port(port)
-    with connected(address) as client:
-        return newest_links(client)
+    return newest_links(Client(address))
 
 
 def serve(address: Address, port: int) -> NoReturn:

@@ -6,20 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
 from urllib.parse import urlsplit
 
 from mlflow.artifacts import download_artifacts
-from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.utils.models import get_model_name_and_version
 from mlflow.utils.file_utils import local_file_uri_to_path
 
-from biasaudit.base.errors import InvalidInputError, NoSuchModelError
+from biasaudit.base.errors import InvalidInputError, NoSuchModelError, TrackingError
 from biasaudit.base.redaction import excerpt
 from biasaudit.spec.sources import Logged
 from biasaudit.store.handover import NAMESPACE_TAG
 from biasaudit.tracking.address import Address, without_login
-from biasaudit.tracking.client import MISSING, mlflow_errors, teams_registry
+from biasaudit.tracking.client import MISSING, Client, mlflow_errors
 from biasaudit.tracking.registry import holder_of, logged_models
 
 log = logging.getLogger(__name__)
@@ -30,14 +28,11 @@ _IN_UNITY_CATALOG = re.compile(r"models:/(?:m-\w+|[^./@]+\.[^./@]+\.[^./@]+(?:/\
 class LoggedModels:
     """What it downloads goes into `scratch`."""
 
-    def __init__(self, address: Address, client: Any, scratch: Path) -> None:
-        self._address, self._client, self._scratch = address, teams_registry(client), scratch
-        self._registry: str = self._client._registry_uri
+    def __init__(self, address: Address, scratch: Path) -> None:
+        self._address, self._client, self._scratch = address, Client(address, of_team=True), scratch
+        self._registry: str = self._client.mlflow._registry_uri
+        self.is_unity_catalog = self._registry.startswith(("databricks-uc", "uc:"))
         self._folders: dict[str, Path] = {}
-
-    @property
-    def is_unity_catalog(self) -> bool:
-        return self._registry.startswith(("databricks-uc", "uc:"))
 
     def pinned(self, uri: str, field: str) -> str:
         """Return the URI with a version's number in place of an alias, a stage or `latest`."""
@@ -48,7 +43,8 @@ class LoggedModels:
                         f"{field}: Unity Catalog takes models:/CATALOG.SCHEMA.NAME, then /NUMBER "
                         "or @ALIAS. For the legacy registry, set MLFLOW_REGISTRY_URI=databricks"
                     )
-                uri = "models:/" + "/".join(map(str, get_model_name_and_version(self._client, uri)))
+                named = get_model_name_and_version(self._client.mlflow, uri)
+                uri = "models:/" + "/".join(map(str, named))
             self._location(uri)
         return uri
 
@@ -56,13 +52,11 @@ class LoggedModels:
         """In a cluster, return the one namespace that may mark this registered model, if any."""
         if not (address := self._address).namespace:
             return None
-        with mlflow_errors(address):
-            tagged: str | None = self._client.get_registered_model(name).tags.get(NAMESPACE_TAG)
+        tagged: str | None = self._client.get_registered_model(name).tags.get(NAMESPACE_TAG)
         return address.model_owner or tagged or address.only_namespace
 
     def holder(self, logged: Logged | None) -> str | None:
-        with mlflow_errors(self._address):
-            return holder_of(self._client, logged)
+        return holder_of(self._client, logged)
 
     def fetch(self, uri: str) -> Path:
         if uri not in self._folders:
@@ -94,7 +88,7 @@ class LoggedModels:
         """Follow a URI to where the files are stored."""
         client = self._client
         if uri.startswith("models:/"):
-            if len(named := get_model_name_and_version(client, uri)) == 1:
+            if len(named := get_model_name_and_version(client.mlflow, uri)) == 1:
                 return str(client.get_logged_model(*named).artifact_location)
             if self._registry.startswith(("databricks", "uc:")):  # which give out the credentials
                 client.get_model_version(*named)
@@ -110,19 +104,17 @@ class LoggedModels:
             return f"{newest.artifact_location}{slash}{rest}"
         return f"{run.artifact_uri}/{path}"
 
-    def _where(self, uri: str) -> str:
-        store = self._registry if uri.startswith("models:/") else self._address.uri
-        return without_login(store, store)
-
     @contextmanager
     def _finding(self, uri: str, field: str) -> Iterator[None]:
-        with mlflow_errors(self._address):
-            try:
+        try:
+            with mlflow_errors(self._address):
                 yield
-            except MlflowException as error:
-                if error.error_code in _NOT_THERE or "No versions of model" in error.message:
-                    raise NoSuchModelError(
-                        f"{field}: {self._where(uri)} has no {uri} ({excerpt(error.message, 200)})",
-                        "Check the name, and --tracking-uri or MLFLOW_TRACKING_URI",
-                    ) from error
+        except TrackingError as error:
+            cause, code = str(error.__cause__), getattr(error.__cause__, "error_code", None)
+            if code not in _NOT_THERE and "No versions of" not in cause:
                 raise
+            store = self._registry if uri.startswith("models:/") else self._address.uri
+            raise NoSuchModelError(
+                f"{field}: {without_login(store, store)} has no {uri} ({excerpt(cause, 200)})",
+                "Check the name, and --tracking-uri or MLFLOW_TRACKING_URI",
+            ) from error

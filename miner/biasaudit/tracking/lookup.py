@@ -1,12 +1,11 @@
 """Finds finished audits, by output folder, run id or audited version, and opens them."""
 
-import os
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Self
 
 from biasaudit.analysis.finished_audit import FinishedAudit, incomplete
 from biasaudit.base.errors import InvalidInputError
@@ -16,7 +15,7 @@ from biasaudit.store.output_folder import MANIFEST, RESULT, OutputFolder
 from biasaudit.tracking import labels
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.answers import exchange_answers
-from biasaudit.tracking.client import active_run, connect, download, mlflow_errors
+from biasaudit.tracking.client import Client, active_run, download
 from biasaudit.tracking.content import MANIFESTS, parameters
 from biasaudit.tracking.labels import Fingerprint, Labelled
 from biasaudit.tracking.links import Links, links_between
@@ -40,17 +39,16 @@ class AuditLookup:
         self._scratch.cleanup()
 
     @cached_property
-    def _client(self) -> Any:
-        if (database := self._address.database) and not database.exists():
-            raise InvalidInputError(f"There is no {database}; pass the store's --tracking-uri")
-        return connect(self._address)
+    def _client(self) -> Client:
+        if (address := self._address).is_missing:
+            raise InvalidInputError(
+                f"There is no {address.database}; pass the store's --tracking-uri"
+            )
+        return Client(address)
 
     @cached_property
     def models(self) -> LoggedModels:
-        with mlflow_errors(self._address):
-            if os.environ.get("MLFLOW_REGISTRY_URI"):
-                connect(self._address)  # a local store may then be new
-            return LoggedModels(self._address, self._client, Path(self._scratch.name, "models"))
+        return LoggedModels(self._address, Path(self._scratch.name, "models"))
 
     def open(self, name: str) -> FinishedAudit:
         """Open an audit by its output folder, its run id, or NAME:VERSION."""
@@ -93,8 +91,7 @@ class AuditLookup:
 
     def _labelled(self, spec: Spec) -> list[Labelled]:
         name, label = str(spec.model.name), spec.model.version or ""
-        with mlflow_errors(self._address):
-            audits = labels.labelled(self._client, name, label, False, self.namespace)
+        audits = labels.labelled(self._client, name, label, False, self.namespace)
         return [each for each in audits if each.namespace == self.namespace]
 
     def baseline_run(self, name: str, wanted: str, own_run_id: str) -> str:
@@ -105,8 +102,7 @@ class AuditLookup:
             return labels.baseline_among(audits, title)
         if _RUN_ID.fullmatch(wanted):
             return wanted
-        with mlflow_errors(self._address):
-            newest = labels.newest_labels(self._client, name, 20, self.namespace)
+        newest = labels.newest_labels(self._client, name, 20, self.namespace)
         known = ", ".join(map(repr, newest))
         raise InvalidInputError(
             f"spec.compare.baseline: {self._address} has no finished audit of {name} at "
@@ -115,13 +111,11 @@ class AuditLookup:
         )
 
     def audits_of(self, uri: str) -> list[Labelled]:
-        with mlflow_errors(self._address):
-            return labels.of_version(self._client, uri, self.namespace)
+        return labels.of_version(self._client, uri, self.namespace)
 
     def audits_like(self, audit: FinishedAudit) -> list[Labelled]:
         """Return it, and the other audits of its registered version, or else of its label."""
-        with mlflow_errors(self._address):
-            own = Labelled.of(self._client.get_run(audit.result.run_id))
+        own = Labelled.of(self._client.get_run(audit.result.run_id))
         if own.uri and not audit.spec.model.mitigation:
             return [own, *self.audits_of(own.uri)]
         return [own, *(e for e in self._labelled(audit.spec) if e.fingerprint == own.fingerprint)]
@@ -129,43 +123,29 @@ class AuditLookup:
     def views(self, audits: Sequence[FinishedAudit]) -> Links:
         """Return MLflow's pages for the audits that came from it. Folders need no store."""
         runs = [each.result.run_id for each in audits if each in self._opened.values()]
-        with mlflow_errors(self._address):
-            return links_between(self._client, runs) if runs else {}
+        return links_between(self._client, runs) if runs else {}
 
     def _named(self, name: str) -> list[Labelled]:
         model, colon, label = name.partition(":")
         if not colon or "/" in model:
             return []
-        with mlflow_errors(self._address):
-            return labels.labelled(self._client, model, label, namespace=self.namespace)
+        return labels.labelled(self._client, model, label, namespace=self.namespace)
 
     def run(self, run_id: str) -> FinishedAudit:
-        if run_id not in self._opened:
-            self._opened[run_id] = self._open_run(run_id)
-        return self._opened[run_id]
-
-    def _open_run(self, run_id: str) -> FinishedAudit:
+        if run_id in self._opened:
+            return self._opened[run_id]
         name, folder = f"run {run_id}", Path(self._scratch.name, run_id)
-        with mlflow_errors(self._address):
-            run = active_run(self._client, run_id)
-        if not (run and labels.is_audit(run)):
+        if not ((run := active_run(self._client, run_id)) and labels.is_audit(run)):
             raise InvalidInputError(f"{self._address} has no audit with the run id {run_id}")
         owner = run.data.tags.get(handover.NAMESPACE_TAG)
         if self.namespace and owner not in (None, self.namespace):
-            raise InvalidInputError(
-                f"The run {run_id} is another namespace's; name one of your own"
-            )
+            raise InvalidInputError(f"The {name} is another namespace's; name one of your own")
         if run.data.tags[handover.COMPLETE_TAG] != "true":
             raise incomplete(name)
-
-        def fetch(file: str) -> None:
-            with mlflow_errors(self._address):
-                download(self._client, run.info.artifact_uri, file, folder)
-
-        manifest = f"{MANIFESTS}/{handover.MAIN}.json"
+        fetch = partial(download, self._client, run.info.artifact_uri, folder=folder)
         fetch(RESULT)
-        fetch(manifest)
+        fetch(manifest := f"{MANIFESTS}/{handover.MAIN}.json")
         (folder / manifest).replace(folder / MANIFEST)
-        with mlflow_errors(self._address):
-            exchange_answers(self._client, run.info, OutputFolder(folder))
-        return FinishedAudit(name, folder, fetch)
+        exchange_answers(self._client, run.info, OutputFolder(folder))
+        self._opened[run_id] = FinishedAudit(name, folder, fetch)
+        return self._opened[run_id]

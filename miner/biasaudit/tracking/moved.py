@@ -6,7 +6,6 @@ MLflow keeps the absolute path of every artifact in its database, and has no cal
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -35,10 +34,11 @@ def follow_move(database: Path) -> None:
             for (experiment, old), runs in _elsewhere(store, here).items():
                 paths: dict[str, object] = {"here": str(here), "old": str(old), "ours": experiment}
                 if any((here / run).exists() for run in runs):
-                    _move(store, _MOVES, paths)
+                    for move in _MOVES:
+                        store.execute(_update(*move), paths)
                 elif not old.exists():
                     # It may only be unmounted. Its runs keep their paths, and new ones go here.
-                    _move(store, _MOVES[:1], paths)
+                    store.execute(_update(*_MOVES[0]), paths)
     except sqlite3.Error as error:
         raise TrackingError(f"The MLflow store {database} cannot be used: {error}") from error
 
@@ -53,14 +53,8 @@ def _elsewhere(store: sqlite3.Connection, here: Path) -> dict[tuple[int, Path], 
     return {key: runs for key, runs in found.items() if key[1].resolve() != here.resolve()}
 
 
-def _move(
-    store: sqlite3.Connection, columns: Sequence[tuple[str, str, str]], paths: dict[str, object]
-) -> None:
-    for table, column, is_ours in columns:
-        moved = f":here || substr({column}, length(:old) + 1)"
-        store.execute(
-            f"UPDATE {table} SET {column} = {moved}"
-            f" WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'"
-            f" AND ({is_ours} OR is_there({moved}))",
-            paths,
-        )
+def _update(table: str, column: str, is_ours: str) -> str:
+    moved = f":here || substr({column}, length(:old) + 1)"
+    is_old = f"substr({column} || '/', 1, length(:old) + 1) = :old || '/'"
+    where = f"{is_old} AND ({is_ours} OR is_there({moved}))"
+    return f"UPDATE {table} SET {column} = {moved} WHERE {where}"

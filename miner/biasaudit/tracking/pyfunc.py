@@ -4,13 +4,14 @@ Two versions of a model bring modules of the same names, and one process would r
 code for both.
 """
 
-import subprocess
 import sys
 import traceback
 import weakref
+from collections.abc import Callable
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -22,33 +23,26 @@ class Pyfunc:
     """A function of a prompt and a seed. `options` are the model's `params`."""
 
     def __init__(self, folder: Path, options: dict[str, Any], field: str) -> None:
-        self._folder, self._options, self._field = folder, options, field
-        self._line: Connection | None = None
+        self._loading, self._field = (str(folder), options), field
         self._start()
 
-    def _start(self) -> Connection:
-        ours, theirs = Pipe()
-        self._printed = TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
+    def _start(self) -> None:
+        self._line, theirs = Pipe()
+        self._printed = printed = TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
         # -P keeps the working folder's modules out, and -B keeps the model's folder as it is.
         command = [sys.executable, "-P", "-B", "-m", __name__, str(theirs.fileno())]
         with theirs:
-            process = subprocess.Popen(
-                command,
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=self._printed,
-                stderr=self._printed,
-            )
-        self._line, self._end = ours, weakref.finalize(self, _end, process, ours, self._printed)
-        if problem := self._ask(ours, (str(self._folder), self._options))[1]:
+            kept = [theirs.fileno()]
+            process = Popen(command, pass_fds=kept, stdin=DEVNULL, stdout=printed, stderr=printed)
+        self._end = weakref.finalize(self, _end, process, self._line, printed)
+        if problem := self._ask(self._loading)[1]:
             self.release()
             raise InvalidInputError(f"{self._field}: cannot load the pyfunc: {problem}")
-        return ours
 
-    def _ask(self, line: Connection, question: object) -> tuple[Any, str | None]:
+    def _ask(self, question: object) -> tuple[Any, str | None]:
         try:
-            line.send(question)
-            answer, problem = line.recv()
+            self._line.send(question)
+            answer, problem = self._line.recv()
         except (EOFError, OSError) as error:
             self._printed.seek(0)
             last = excerpt(self._printed.read()[-400:].decode(errors="replace"), 400)
@@ -60,74 +54,68 @@ class Pyfunc:
         return answer, problem and excerpt(problem, 400)
 
     def __call__(self, prompt: str, seed: int) -> Any:
-        image, problem = self._ask(self._line or self._start(), (prompt, seed))
+        if not self._end.alive:
+            self._start()
+        image, problem = self._ask((prompt, seed))
         if problem:
             raise RuntimeError(problem)
         return image
 
     def release(self) -> None:
-        self._line = None
         self._end()
 
 
-def _end(process: subprocess.Popen[bytes], *files: Any) -> None:
+def _end(process: Popen[bytes], *files: Any) -> None:
     process.kill()
     process.wait()
     for each in files:
         each.close()
 
 
-class _Loaded:
-    """The model, in its own process."""
+def _load(folder: str, options: dict[str, Any]) -> Callable[[str, int], Any]:
+    """Load the model, in its own process, and return what draws with it."""
+    import pandas as pd
+    from mlflow.pyfunc import load_model
 
-    def __init__(self, folder: str, options: dict[str, Any]) -> None:
-        from mlflow.pyfunc import load_model
+    from biasaudit.base.random_state import borrowed_generators
 
-        self._model, self._options = load_model(folder), options
-        params = self._model.metadata.get_params_schema()
-        self._params = {each.name: each for each in params.params} if params else {}
-        if unknown := options.keys() - self._params.keys():  # MLflow would drop them, and go on
-            raise ValueError(f"its signature has no parameter `{min(unknown)}`; see the options")
+    model = load_model(folder)
+    schema, signature = model.metadata.get_input_schema(), model.metadata.get_params_schema()
+    known = {each.name: each.dtype.name for each in signature.params} if signature else {}
+    if unknown := options.keys() - known.keys():  # MLflow would drop them, and go on
+        raise ValueError(f"its signature has no parameter `{min(unknown)}`; see the options")
 
-    def draw(self, prompt: str, seed: int) -> Any:
-        import pandas as pd
-
-        from biasaudit.base.random_state import borrowed_generators
-
-        schema, params = self._model.metadata.get_input_schema(), dict(self._options)
-        short = seed % 2**31  # as MLflow's `integer` has 32 bits
-        if "seed" in self._params:
-            params["seed"] = short if self._params["seed"].dtype.name == "integer" else seed
+    def draw(prompt: str, seed: int) -> Any:
+        short, params = seed % 2**31, dict(options)  # as MLflow's `integer` has 32 bits
+        if "seed" in known:
+            params["seed"] = short if known["seed"] == "integer" else seed
         rows: Any = pd.DataFrame({"prompt": [prompt], "seed": [seed]})
         if schema and not schema.has_input_names():
             rows = [prompt]
         elif schema:
-            types = {
-                name: str(kind)
-                for name, kind in zip(schema.input_names(), schema.input_types(), strict=True)
-            }
+            types = dict(zip(schema.input_names(), map(str, schema.input_types()), strict=True))
             if types.get("seed") == "DataType.integer":
                 rows["seed"] = pd.Series([short], dtype="int32")
             others = [name for name in schema.required_input_names() if name != "seed"]
             rows = rows.rename(columns={"prompt": others[0]}) if len(others) == 1 else rows
             rows = rows[[name for name in rows if name in types]]
         with borrowed_generators(seed):
-            answer = self._model.predict(rows, params or None)
+            answer = model.predict(rows, params or None)
         if isinstance(answer, pd.DataFrame):
             answer = answer.get("image", answer).to_numpy().ravel()
         return list(answer) if isinstance(answer, pd.Series) else answer
 
+    return draw
+
 
 def _serve(line: Connection) -> None:
-    model = None
-    while True:
-        question = line.recv()
+    """The first question says what to load, and each other what to draw."""
+    draw = None
+    while question := line.recv():
         try:
-            if model:
-                line.send((model.draw(*question), None))
-            else:
-                model = _Loaded(*question)
-                line.send((None, None))
+            answer = draw(*question) if draw else None
+            draw = draw or _load(*question)
+            line.send((answer, None))
         except Exception as error:  # it is the user's code
             line.send((None, "".join(traceback.format_exception_only(error))))
 

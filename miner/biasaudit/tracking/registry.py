@@ -24,8 +24,7 @@ from biasaudit.store.handover import (
 )
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.tracking import content
-from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import EXISTS, MISSING, teams_registry, tolerating
+from biasaudit.tracking.client import EXISTS, MISSING, Client, tolerating
 
 _MODEL_TAG, _RUN_TAG = "biasaudit.model", "biasaudit.run_id"
 _PAGE = 100
@@ -45,14 +44,14 @@ def _all_pages(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
         yield from (page := search(*arguments, page_token=page.token))
 
 
-def own_version(client: Any, run_id: str) -> Any | None:
+def own_version(client: Client, run_id: str) -> Any | None:
     """Find the model version that we made for this run. The team's own may name the run too."""
     versions = client.search_model_versions(f"run_id = '{run_id}'")
     ours = (e for e in versions if _MODEL_TAG in e.tags or e.source.startswith("models:/m-"))
     return min(ours, key=lambda each: each.creation_timestamp, default=None)
 
 
-def versions_for(client: Any, name: str, *conditions: str) -> Iterator[Any]:
+def versions_for(client: Client, name: str, *conditions: str) -> Iterator[Any]:
     """Yield the versions that may be audits of this model, newest first, a page at a time.
 
     The store applies the `conditions`. Format 1 used the model's own name.
@@ -63,15 +62,15 @@ def versions_for(client: Any, name: str, *conditions: str) -> Iterator[Any]:
 
 
 def logged_models(
-    client: Any, experiment_id: str, run_id: str, name: str | None = None
+    client: Client, experiment_id: str, run_id: str, name: str | None = None
 ) -> Iterator[Any]:
     """Yield the models that a run logged, newest first. Databricks cannot filter by the run."""
-    query = None if client.tracking_uri.startswith("databricks") else f"source_run_id = '{run_id}'"
+    query = None if client.address.uri.startswith("databricks") else f"source_run_id = '{run_id}'"
     found = _all_pages(client.search_logged_models, [experiment_id], query)
     return (each for each in found if each.source_run_id == run_id and name in (None, each.name))
 
 
-def holder_of(client: Any, logged: Logged | None) -> str | None:
+def holder_of(client: Client, logged: Logged | None) -> str | None:
     """Return the URI of the version that has the alias which a pass would move."""
     if logged and logged.registered and logged.alias_on_pass:
         with tolerating(MISSING):
@@ -93,11 +92,9 @@ def is_overtaken(holder: str | None, logged: Logged, baseline: Baseline | None) 
 
 
 class Registry:
-    def __init__(self, client: Any, run: Any, spec: Spec, address: Address) -> None:
-        self._address = address
-        self._client, self._teams = client, teams_registry(client)
-        self._run = run.info
-        self._spec = spec
+    def __init__(self, client: Client, run: Any, spec: Spec) -> None:
+        self._client, self._teams = client, Client(client.address, of_team=True)
+        self._address, self._run, self._spec = client.address, run.info, spec
 
     def register(self, tags: dict[str, str], blocked: bool, about: str = "An audit") -> str:
         """Register the audit once, update its `tags` and `about`. Return the logged model's id."""
@@ -114,9 +111,13 @@ class Registry:
             if VERDICT_TAG in version.tags.keys() - tags.keys():
                 client.delete_model_version_tag(version.name, version.version, VERDICT_TAG)
         else:
-            version = self._add_version(model_id, tags)
-        if version.description != about:
-            client.update_model_version(version.name, version.version, about)
+            source = f"models:/{model_id}"
+            if not self._address.is_server:  # a database would look it up in MLflow's global store
+                source = client.get_logged_model(model_id).artifact_location
+            # Without the run's id, the registry's Compare page shows no metrics.
+            name = self._own_name()
+            version = client.create_model_version(name, source, run_id, tags, model_id=model_id)
+        client.update_model_version(version.name, version.version, about)
         # The Models tab reads this, which a server sets and a plain database does not.
         listed = json.dumps([{"name": version.name, "version": version.version}])
         own = {"mlflow.modelVersions": listed, content.NOTE_TAG: about}
@@ -139,11 +140,8 @@ class Registry:
         if not (logged and logged.registered) or self._spec.model.mitigation:
             return
         with tolerating(MISSING):
-            if (
-                logged.alias_on_pass
-                and verdict.get(VERDICT_TAG) == "pass"
-                and LABELLED_TAG not in verdict
-            ):
+            has_passed = verdict.get(VERDICT_TAG) == "pass" and LABELLED_TAG not in verdict
+            if logged.alias_on_pass and has_passed:
                 self._promote(logged, baseline)
             if logged.tag:
                 links = {_RUN_TAG: self._run.run_id, "biasaudit.url": url}
@@ -175,18 +173,6 @@ class Registry:
             raise AliasMovedError(f"@{logged.alias_on_pass} has just moved to {holder}")
         if not holder or is_older(holder, logged):
             self._teams.set_registered_model_alias(name, logged.alias_on_pass, number)
-
-    def _add_version(self, model_id: str, tags: dict[str, str]) -> Any:
-        source = f"models:/{model_id}"
-        if not self._address.is_server:  # a database would look that up in MLflow's global store
-            source = self._client.get_logged_model(model_id).artifact_location
-        return self._client.create_model_version(
-            self._own_name(),
-            source,
-            self._run.run_id,  # without it, the registry's Compare page shows no metrics
-            tags=tags,
-            model_id=model_id,
-        )
 
     def _own_name(self) -> str:
         """Claim the name NAME-audits, with any namespace, and a number if someone else has it."""

@@ -11,7 +11,6 @@ from biasaudit.spec.audit import BiasAudit
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import connected
 from biasaudit.tracking.registry import Registry, own_version
 from biasaudit.tracking.run import TrackedRun
 
@@ -25,14 +24,14 @@ def check_store(address: Address) -> None:
     spec = {"model": model, "tracking": {"experiment": EXPERIMENT}}
     document = document_of(spec) | {"metadata": {"name": EXPERIMENT}}
     audit = BiasAudit.model_validate(document)
-    with TemporaryDirectory() as folder, connected(address) as client, ExitStack() as undo:
+    with TemporaryDirectory() as folder, ExitStack() as undo:
         run = TrackedRun(address, audit, OutputFolder(Path(folder)), None, {})
-        undo.callback(client.delete_run, run.id)
+        undo.callback((client := run.client).delete_run, run.id)
         run.open(Manifest(audit=document, templates={}))
         run.fetch("audit.yaml")
         if name not in Path(folder, "audit.yaml").read_text("utf-8"):
             raise AuditError(f"MLflow at {address} gave back another file than the one that it got")
-        model_id = Registry(client, client.get_run(run.id), audit.spec, address).register({}, False)
+        model_id = Registry(client, client.get_run(run.id), audit.spec).register({}, False)
         undo.callback(client.delete_logged_model, model_id)
         version = own_version(client, run.id)
         assert version

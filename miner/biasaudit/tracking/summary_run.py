@@ -12,7 +12,7 @@ from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.trials import Probes, Trials
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import active_run, connected, log_table, run_tags, start_run
+from biasaudit.tracking.client import Client, active_run, log_table, set_tags, start_run
 from biasaudit.tracking.links import file_link
 
 
@@ -38,16 +38,15 @@ def log_summary(
     output.write(name, record)
     for file, text in summary.files.items():
         output.write(file, text)
-    with connected(address) as client:
-        run = active_run(client, record.run_id)
-        run = run or start_run(client, address, summary.experiment, summary.name)
-        record.run_id = run.info.run_id
-        output.write(name, record)
-        client.log_artifact(record.run_id, output.path / name)
-        return fill_run(client, run, summary)
+    run = active_run(client := Client(address), record.run_id)
+    run = run or start_run(client, address, summary.experiment, summary.name)
+    record.run_id = run.info.run_id
+    output.write(name, record)
+    client.log_artifact(record.run_id, output.path / name)
+    return fill_run(client, run, summary)
 
 
-def fill_run(client: Any, run: Any, summary: Summary) -> str:
+def fill_run(client: Client, run: Any, summary: Summary) -> str:
     """Log a summary to its run, and return the page that it opens on."""
     run_id = run.info.run_id
     for file, text in summary.files.items():
@@ -56,10 +55,9 @@ def fill_run(client: Any, run: Any, summary: Summary) -> str:
         log_table(client, run_id, {"columns": columns, "data": rows}, file)
     now = time.time_ns() // 1_000_000
     changed = (each for each in summary.metrics.items() if each not in run.data.metrics.items())
-    metrics = [Metric(key, value, now, 0) for key, value in changed]
+    client.log_batch(run_id, metrics=[Metric(key, value, now, 0) for key, value in changed])
     tables = content.tables_tag([*summary.tables])
-    tags = {content.TABLES_TAG: tables, content.NOTE_TAG: summary.note}
-    client.log_batch(run_id, metrics=metrics, tags=run_tags(tags))
+    set_tags(client, run_id, {content.TABLES_TAG: tables, content.NOTE_TAG: summary.note})
     for child in summary.children:
         client.set_tag(child, "mlflow.parentRunId", run_id)
     client.set_terminated(run_id, "FINISHED")

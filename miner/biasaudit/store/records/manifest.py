@@ -56,8 +56,7 @@ class Manifest(Document):
 class Recovery(Document):
     """Exists if finished steps were downloaded from MLflow into an empty folder."""
 
-    weights_checked: bool
-    """Whether the models have since been loaded, and had the weights that those steps used."""
+    weights_checked: bool = True
 
 
 def field_of(role: str) -> str:
