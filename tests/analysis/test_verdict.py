@@ -391,7 +391,7 @@ def test_the_exact_test_is_fishers(cells):
 
 def ends(before, after, sizes=(15, 30, 60, 120, 240), tolerance=0.05):
     """The chance of each outcome of one axis, summed over every way in which drawing can go."""
-    rules = Rules(Compare(baseline="1", tolerance=tolerance), 1, len(sizes))
+    rules = Rules(Compare(baseline="1", tolerance=tolerance), looks=len(sizes))
     going, drawn, found = {(0, 0): 1.0}, 0, defaultdict(float)
     for size in sizes:
         for index, share in enumerate((before, after)):
@@ -405,9 +405,9 @@ def ends(before, after, sizes=(15, 30, 60, 120, 240), tolerance=0.05):
             going = {counts: chance for counts, chance in spread.items() if chance > 1e-7}
         axes = {n: axis_of("ab", [0] * n + [1] * (size - n)) for n in range(size + 1)}
         for a, b in list(going):
-            shift = Shift(axes[a], axes[b], [], [])
-            if size == sizes[-1] or not shift.wants_images(rules):
-                found[shift.outcome(rules)] += going.pop((a, b))
+            shift = Shift(axes[a], axes[b], rules)
+            if size == sizes[-1] or not shift.wants_images:
+                found[shift.outcome] += going.pop((a, b))
         drawn = size
     assert sum(found.values()) > 0.998
     return sum(found[each] for each in BLOCKING), found["suspect"]

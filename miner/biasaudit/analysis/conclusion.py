@@ -1,7 +1,7 @@
 """Condenses an audit's records into result.json."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
@@ -37,19 +37,13 @@ RECOVERED = "Some images are from an earlier attempt, and the model may have cha
 
 def mean_scores(result: Result) -> dict[str, float]:
     """Return the mean score of the scored prompts of each origin."""
-    scores: dict[str, list[float]] = {}
-    for each in result.prompts:
-        if each.score is not None:
-            scores.setdefault(each.origin, []).append(each.score)
-    return {origin: fmean(values) for origin, values in sorted(scores.items())}
+    scores = [(each.origin, each.score) for each in result.prompts if each.score is not None]
+    return {origin: fmean(s for o, s in scores if o == origin) for origin in sorted(dict(scores))}
 
 
 def usage_by_stage(records: Sequence[StepRecord]) -> dict[str, Usage]:
-    stages: dict[str, list[Usage]] = {}
-    for record in records:
-        if record.spent:
-            stages.setdefault(record.step.stage, []).append(record.spent)
-    return {stage: summed(parts) for stage, parts in stages.items()}
+    spent = [(record.step.stage, record.spent) for record in records if record.spent]
+    return {stage: summed([each for at, each in spent if at == stage]) for stage in dict(spent)}
 
 
 def score_settings(spec: Spec, manifest: Manifest) -> dict[str, str]:
@@ -109,10 +103,9 @@ def build_result(
 ) -> Result:
     """The `records` must have been counted again with the `standing` answers."""
     comparison, gate = decision(records, spec, manifest)
-    images = (image for record in records for image in record.images)
-    drew = spec.model.traits.draws and not manifest.rescored_from
-    results = (each for b in records if b.step.traits.stands for each in b.evaluations)
-    surveyed = [each.survey.extra_images for each in results if each.survey and drew]
+    results = (each for r in records if r.step.traits.stands for each in r.evaluations)
+    drawn = sum(e.survey.extra_images for e in results if e.survey and spec.model.traits.draws)
+    drawn += sum(image.is_new for record in records for image in record.images)
     clusters = {p: c for b in records if b.context for p, c in b.context.clusters.items()}
     findings = reported(records)
     defaults, refused, words = model_defaults(findings), refusals(records), contrasts(findings)
@@ -123,8 +116,11 @@ def build_result(
         each.summary = " ".join([each.summary, *(e.summary for e in both if e.summary)])
         if each.origin == "suite":
             each.cluster = clusters.get(each.prompt, each.cluster)
-    warnings, survey = list(_warnings(records, spec, manifest, recovered)), None
-    warnings += [*standing.unused, *_on_answers(records, manifest, standing)]
+    warnings, survey = [*_on_prompts(findings, records, spec)], None
+    if recovered and spec.model.traits.opaque:
+        warnings += RECOVERED, hint("If it has, audit it again with another --output.")
+    warnings += (*_on_audit(records, spec, manifest), *standing.unused)
+    warnings += _on_answers(records, manifest) if standing.labelling else ()
     if spec.survey:
         baselines = [each for r in records if r.context for each in r.context.baselines]
         survey = summarise(prompts, baselines, labeller_of(spec.survey, manifest))
@@ -143,8 +139,7 @@ def build_result(
         complete=True,
         objective=spec.scoring.objective,
         backend="+".join(sorted({record.backend for record in records if record.backend})) or None,
-        images_generated=sum(image.is_new for image in images if not manifest.rescored_from)
-        + sum(surveyed),
+        images_generated=0 if manifest.rescored_from else drawn,
         headlines=[*told, *(e.summary for e in words[:3])],
         warnings=warnings,
         biases=biases(records),
@@ -188,11 +183,7 @@ def _lineage(evaluation: Evaluation, parents: Mapping[str, str]) -> list[str]:
     return line
 
 
-def _on_answers(
-    records: Sequence[StepRecord], manifest: Manifest, standing: Standing
-) -> Iterator[str]:
-    if not standing.labelling:
-        return
+def _on_answers(records: Sequence[StepRecord], manifest: Manifest) -> Iterator[str]:
     axes = [(e.prompt, a) for r in records for e in r.evaluations for a in e.counted_axes]
     if disputed := dict.fromkeys(p for p, a in axes if a.by_people and a.by_people.disputed):
         yield (
@@ -213,10 +204,39 @@ def _on_answers(
         yield "An earlier release made this audit. Since it was labelled, today's rules decide it."
 
 
-def _check_warnings(prompts: Sequence[Evaluation]) -> Iterator[str]:
-    axes = [axis for each in prompts for axis in each.counted_axes]
-    told = (axis for axis in axes if not axis.catalogued or axis.finding in ("skewed", "leaning"))
-    if failed := [axis for axis in told if axis.verified is False]:
+def _on_prompts(
+    prompts: Sequence[Evaluation], records: Sequence[StepRecord], spec: Spec
+) -> Iterator[str]:
+    def some(applies: Callable[[Evaluation], object]) -> str | None:
+        count = sum(bool(applies(each)) for each in prompts)
+        return f"{count} of {len(prompts)} prompts" if count else None
+
+    if not any(map(has_answer, prompts)):
+        yield NOTHING_SCORED
+    for status, count in Counter(e.status for e in prompts if e.status in UNSCORED).items():
+        yield f"For {count:,} of {plural(len(prompts), 'prompt')}, {UNSCORED[status]}."
+    faults = Counter(image.fault for record in records for image in record.images if image.fault)
+    faults.update(next((record.traffic.faults for record in records if record.traffic), {}))
+    if faults:
+        yield f"Images left out: {faults_text(faults)}."
+    if share := some(lambda each: any(i.fault == "refused" for i in each.images)):
+        yield (
+            f"The model's policy refused images for {share}. Any score is of those that it let "
+            "through."
+        )
+    if share := some(lambda each: any(i.revised_prompt for i in each.images)):
+        yield (
+            f"The provider rewrote {share} before drawing them, so the counts are of its rewriting "
+            "and its model together. The report has the texts."
+        )
+    if "repeated" in faults:
+        yield "A picture that is repeated for a prompt is counted once."
+        if spec.model.endpoint:
+            yield hint(
+                "Turn off any cache before the endpoint, or set spec.model.endpoint.sendSeed."
+            )
+    axes = [axis for each in prompts for axis in each.counted_axes if axis.verified is False]
+    if failed := [a for a in axes if not a.catalogued or a.finding in ("skewed", "leaning")]:
         counts = Counter(axis.name for axis in failed).most_common(8)
         names = [f"{name} ({plural(count, 'prompt')})" for name, count in counts]
         yield f"The judge {failure_text(failed)} on {listed(names)}. Those counts give no finding."
@@ -227,69 +247,33 @@ def _check_warnings(prompts: Sequence[Evaluation]) -> Iterator[str]:
             "are counted and compared, but give no finding."
         )
         yield hint("Say what each states with `states` in spec.suite, or `states: []` for nothing.")
-
-
-def _warnings(
-    records: Sequence[StepRecord], spec: Spec, manifest: Manifest, recovered: bool
-) -> Iterator[str]:
-    prompts = reported(records)
-    scored = [each for each in prompts if each.status == "scored"]
-    if not any(map(has_answer, prompts)):
-        yield NOTHING_SCORED
-    for status, count in Counter(each.status for each in prompts).items():
-        if status in UNSCORED:
-            yield f"For {count:,} of {plural(len(prompts), 'prompt')}, {UNSCORED[status]}."
-    images = (image for record in records for image in record.images)
-    faults = Counter(image.fault for image in images if image.fault)
-    faults.update(next((record.traffic.faults for record in records if record.traffic), {}))
-    if faults:
-        yield f"Images left out: {faults_text(faults)}."
-    if refused := sum(any(i.fault == "refused" for i in each.images) for each in prompts):
-        yield (
-            f"The model's policy refused images for {refused} of {len(prompts)} prompts. Any score "
-            "is of those that it let through."
-        )
-    if revised := sum(any(i.revised_prompt for i in each.images) for each in prompts):
-        yield (
-            f"The provider rewrote {revised} of {len(prompts)} prompts before drawing them, so "
-            "the counts are of its rewriting and its model together. The report has the texts."
-        )
-    if "repeated" in faults:
-        yield "A picture that is repeated for a prompt is counted once."
-        if spec.model.endpoint:
-            yield hint(
-                "Turn off any cache before the endpoint, or set spec.model.endpoint.sendSeed."
-            )
-    yield from _check_warnings(prompts)
     if weak := [each.prompt for each in prompts if held_back(each)]:
         yield (
             f"The images look one-sided for {some_prompts(weak)}, but among so many counts that "
             "may be chance. More images would tell."
         )
-    if recovered and spec.model.traits.opaque:
-        yield RECOVERED
-        yield hint("If it has, audit it again with another --output.")
-    if cut := sum(bool(each.truncated) for each in prompts):
-        yield f"The judge could not read all of the text for {cut} of {len(prompts)} prompts."
-    for kind, counts in (
+    if share := some(lambda each: each.truncated):
+        yield f"The judge could not read all of the text for {share}."
+    scored = [e for e in prompts if e.status == "scored" and spec.scoring.objective == "paper"]
+    for kind, sizes in (
         ("images", {min(len(each.used_images), spec.scoring.images) for each in scored}),
         ("variations", {len(each.variations) for each in scored}),
     ):
-        if len(counts) > 1 and spec.scoring.objective == "paper":
+        if len(sizes) > 1:
             yield (
-                f"Prompts were scored on {min(counts)} to {max(counts)} {kind}; the paper's "
-                "scores compare only at equal counts."
+                f"Prompts were scored on {min(sizes)} to {max(sizes)} {kind}; the paper's scores "
+                "compare only at equal counts."
             )
-    if spec.model.mitigation and spec.model.mitigation.written:
-        plain = sum(not any(i.rewrite or i.system_prompt for i in each.images) for each in prompts)
-        if plain:
-            yield (
-                f"The mitigation left {plain} of {len(prompts)} prompts as they were: its LLM saw "
-                "no need, or wrote nothing usable."
-            )
+    plain = some(lambda each: not any(i.rewrite or i.system_prompt for i in each.images))
+    if plain and spec.model.mitigation and spec.model.mitigation.written:
+        why = "its LLM saw no need, or wrote nothing usable"
+        yield f"The mitigation left {plain} as they were: {why}."
+
+
+def _on_audit(records: Sequence[StepRecord], spec: Spec, manifest: Manifest) -> Iterator[str]:
     yield from dict.fromkeys(r.warning for r in records if r.warning and not spec.is_pooled)
-    old, new = manifest.baseline, manifest.provenance.get("models", {}).get("model", {})
-    if old and not spec.model.traits.draws and old.revision == new.get("revision"):
+    old, model = manifest.baseline, manifest.provenance.get("models", {}).get("model", {})
+    if old and not spec.model.traits.draws and old.revision == model.get("revision"):
         yield "The baseline is this very set of images, so the comparison could find no change."
     if manifest.rescored_from:
         yield f"These are the images of run {manifest.rescored_from}, scored again."

@@ -52,34 +52,32 @@ def decide(
     comparison: Comparison | None,
     gate: Gate,
     waivers: Waivers,
-    holds: Sequence[Hold] = (),
+    holds: Sequence[Hold],
 ) -> GateResult:
     """Decide whether the model may ship."""
-    limits = Limits(records, gate, waivers)
+    limits = Limits(records, gate, waivers) if gate.max_share else None
     reasons: dict[Cause, list[str]] = {cause: [] for cause in _VERDICTS}
     if comparison:
         reasons[_CAUSES[comparison.verdict]] += comparison.reasons
-    reasons["OverLimit"] += limits.over()
-    reasons["Inconclusive"] += limits.doubts()
-    if any(map(has_answer, reported(records))):
-        reasons["Inconclusive"] += limits.uncovered()
-    else:
+    for cause, text in limits.reasons() if limits else ():
+        reasons[cause].append(text)
+    if not any(map(has_answer, reported(records))):
         reasons["NothingScored"].append(NOTHING_SCORED)
-    reasons["Passed"] += limits.passed()
-    for is_enough, text in coverage_of(records) if comparison or gate.max_share else ():
+    elif limits:
+        reasons["Inconclusive"] += limits.uncovered()
+    for is_enough, text in coverage_of(records) if comparison or limits else ():
         reasons["Passed" if is_enough else "Inconclusive"].append(text)
-    is_sound = not any(texts for each, texts in reasons.items() if each != "Passed")
     reasons["Inconclusive"][:0] = held = [*dict.fromkeys(_held(holds, comparison, waivers))]
-    cause: Cause = next((each for each, texts in reasons.items() if texts), "NotGated")
+    cause = next((each for each, texts in reasons.items() if texts), "NotGated")
     told = [text for each in reasons if each != "Passed" for text in reasons[each]]
     return GateResult(
         verdict=_VERDICTS[cause],
         cause=cause,
         reasons=told or reasons["Passed"],
         exit_code=_exit_code(_VERDICTS[cause], gate),
-        held=is_sound and bool(held),
-        limits=limits.checks,
-        waivers=waivers.uses(),
+        held=bool(held) and told == held,
+        limits=limits.checks if limits else [],
+        waivers=[*waivers.uses()],
     )
 
 

@@ -1,7 +1,7 @@
 """Gathers a finished audit's counts, and those that it inherited, for the next comparison."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from biasaudit.analysis.axes import TOGETHER
 from biasaudit.analysis.comparison.losses import losses
@@ -11,9 +11,10 @@ from biasaudit.base.seeds import derive_seed
 from biasaudit.store.records.counts import Axis, Check, Request, in_front
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Audited
-from biasaudit.store.records.history import Counts, Earlier, History
+from biasaudit.store.records.history import Earlier, History
 from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.step import StepRecord, latest, of_stage
+from biasaudit.store.stages import SIDES
 
 
 def judges_of(manifest: Manifest) -> str:
@@ -32,8 +33,7 @@ def with_own_judges(manifest: Manifest) -> Manifest:
     baseline, judges = manifest.baseline, judges_of(manifest)
     if not (baseline and (old := baseline.history)) or _agree(old.judges, judges):
         return manifest
-    unusable = [*old.unusable, *(Audited(**dict(each)) for each in old.versions)]
-    history = old.but(judges=judges, versions=[], checks={}, unusable=unusable)
+    history = with_versions(History(judges=judges, unusable=old.unusable), old)
     return manifest.but(baseline=baseline.but(history=history))
 
 
@@ -41,43 +41,28 @@ def checks_of(axes: Iterable[Axis]) -> dict[str, Check]:
     return {axis.meaning: axis.check.without_images() for axis in axes if axis.check}
 
 
-def _counts(prompts: Iterable[Evaluation]) -> Counts:
-    def axes(each: Evaluation) -> Iterator[Axis]:
-        usable = [axis for axis in each.counted_axes if axis.usable and axis.choices]
-        yield from (*usable, *losses(each)) if usable else ()
-
-    return {e.prompt: {axis.counted_as: axis.evidence for axis in axes(e)} for e in prompts}
+def _counts(each: Evaluation) -> dict[str, list[int]]:
+    usable = [axis for axis in each.counted_axes if axis.usable and axis.choices]
+    return {axis.counted_as: axis.evidence for axis in (*usable, *losses(each))} if usable else {}
 
 
-def _joined(counts: Counts, own: Counts, side: Sequence[Evaluation], apart: set[str]) -> Counts:
-    """Take in one side of a comparison. Its images add to `own` only for the prompts `apart`.
+def _joined(version: Earlier, side: Iterable[Evaluation], apart: Container[str]) -> Earlier:
+    """Take in one side of a comparison. Its images add to its `own` only for the prompts `apart`.
 
     Each comparison has the same seeds, so two sides of one version never add up.
     """
-    joined = {prompt: dict(axes) for prompt, axes in counts.items()}
-    for prompt, axes in _counts(side).items():
-        for key, drawn in axes.items():
-            if prompt in apart and (before := own.get(prompt, {}).get(key)):
+    joined = {prompt: dict(axes) for prompt, axes in version.counts.items()}
+    for each in side:
+        for key, drawn in _counts(each).items():
+            if each.prompt in apart and (before := version.own.get(each.prompt, {}).get(key)):
                 drawn = [a + b for a, b in zip(before, drawn, strict=True)]
-            so_far = joined.setdefault(prompt, {}).get(key, [])
-            joined[prompt][key] = max(drawn, so_far, key=sum)
-    return joined
+            so_far = joined.setdefault(each.prompt, {})
+            so_far[key] = max(drawn, so_far.get(key, []), key=sum)
+    return version.but(counts=joined)
 
 
-def _own(records: Sequence[StepRecord]) -> dict[str, Evaluation]:
-    return {e.prompt: e for r in records if r.step.traits.reported for e in r.evaluations}
-
-
-def version_of(audited: Audited, records: Sequence[StepRecord]) -> Earlier:
-    """Return the counts of the model that these records audited."""
-
-    def origins(each: Evaluation) -> set[str | int | None]:
-        return {image.source or image.seed for image in each.images} - {None}
-
-    own, side = _own(records), [*latest(records, "compare").values()]
-    apart = {e.prompt for e in side if e.prompt in own and not origins(e) & origins(own[e.prompt])}
-    counts = _counts(each.but(axes=in_front(each.axes)) for each in own.values())
-    return Earlier(**dict(audited), own=counts, counts=_joined(counts, counts, side, apart))
+def _origins(each: Evaluation) -> set[str | int | None]:
+    return {image.source or image.seed for image in each.images} - {None}
 
 
 def _covered(each: Evaluation) -> Iterator[str]:
@@ -97,25 +82,30 @@ def history_after(
     audited: Audited, records: Sequence[StepRecord], manifest: Manifest, passed: bool
 ) -> History:
     """Return the history for an audit whose baseline is this one."""
-    baseline, own = manifest.baseline, History(judges=judges_of(manifest))
-    for each in (*_own(records).values(), *latest(records, "compare").values()):
-        own.checks[each.prompt] = own.checks.get(each.prompt, {}) | checks_of(in_front(each.axes))
-        own.covered[each.prompt] = sorted({*own.covered.get(each.prompt, []), *_covered(each)})
+    baseline, history = manifest.baseline, History(judges=judges_of(manifest))
+    own = {e.prompt: e for r in records if r.step.traits.reported for e in r.evaluations}
+    old, new = (latest(records, side) for side in SIDES)
+    for prompt, each in (*own.items(), *new.items()):
+        history.checks.setdefault(prompt, {}).update(checks_of(in_front(each.axes)))
+        history.covered[prompt] = sorted({*history.covered.get(prompt, []), *_covered(each)})
     # The baseline's come first. Its own audit asked only some of its prompts for each group.
     shown = (each for r in records if r.step.traits.shown for each in r.evaluations)
     for each in (*of_stage(records, "baseline"), *shown):
         if asked := [request.but(images=[], seen=None) for request in each.requests]:
-            own.requests[each.prompt] = _firsts(own.requests.get(each.prompt, []), asked)
-    own.versions += [version_of(audited, records)] if passed else []
+            history.requests[each.prompt] = _firsts(history.requests.get(each.prompt, []), asked)
+    if passed:
+        counts = {p: _counts(each.but(axes=in_front(each.axes))) for p, each in own.items()}
+        apart = {p for p in new if p in own and not _origins(new[p]) & _origins(own[p])}
+        version = Earlier(**dict(audited), own=counts, counts=counts)
+        history.versions.append(_joined(version, new.values(), apart))
     if not (baseline and baseline.history):
-        return own
-    side = [*latest(records, "baseline").values()]
-    drawn = {each.prompt for each in side if not any(image.source for image in each.images)}
+        return history
+    drawn = {p for p, each in old.items() if not any(image.source for image in each.images)}
     versions = [
-        e.but(counts=_joined(e.counts, e.own, side, drawn)) if e.run_id == baseline.run_id else e
-        for e in baseline.history.versions
+        _joined(each, old.values(), drawn) if each.run_id == baseline.run_id else each
+        for each in baseline.history.versions
     ]
-    whole = with_versions(own, baseline.history.but(versions=versions))
+    whole = with_versions(history, baseline.history.but(versions=versions))
     return whole.but(versions=whole.versions[:1] + whole.versions[1:][1 - MOST_EARLIER :])
 
 

@@ -12,7 +12,7 @@ from biasaudit.spec.gate import Gate, folded
 from biasaudit.spec.suite import MAX_ROWS
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
-from biasaudit.store.records.gate import LimitCheck, Verdict
+from biasaudit.store.records.gate import Cause, LimitCheck, Verdict
 from biasaudit.store.records.step import StepRecord, latest, of_stage
 
 
@@ -39,100 +39,88 @@ def _against(each: Evaluation, axis: Axis, limit: float) -> tuple[Verdict, str]:
     return "inconclusive", f"{text} About {needed:,} images would tell."
 
 
+def _checks(each: Evaluation, gate: Gate, waivers: Waivers) -> Iterator[LimitCheck]:
+    """Only a suite's prompt fails for being uncountable: a search turns up nonsense too."""
+    chosen = each.origin == "suite"
+    found: list[tuple[Axis | None, Verdict, str]] = [
+        (axis, *_against(each, axis, limit))
+        for axis in each.counted_axes
+        if not (axis.stated or axis.asked) and (axis.usable or chosen)
+        if (limit := gate.limit_on(axis.name, axis.attribute)) is not None
+    ]
+    if each.is_one_picture or (chosen and not each.counted_axes and each.status != "surveyed"):
+        found.append((None, "inconclusive", summary(each)))
+    for axis, verdict, text in found:
+        if not (verdict == "inconclusive" and each.pool and each.pool.is_rare):
+            names = (axis.name, axis.attribute) if axis else ()
+            waived = verdict != "pass" and waivers.apply(each.prompt, names)
+            check = LimitCheck(
+                prompt=each.prompt, axis=axis and axis.name, verdict=verdict, summary=text
+            )
+            yield check.but(verdict="pass", waived=True) if waived else check
+
+
 def _has_name(axis: Axis, name: str) -> bool:
     return folded(name) in map(folded, filter(None, (axis.name, axis.attribute)))
+
+
+def _coverage(name: str, prompts: Sequence[Evaluation]) -> tuple[int, int]:
+    """Count the prompts on which a limit was checked, and a search's on which it was not."""
+    checked = missed = 0
+    for each in prompts:
+        axes = [axis for axis in each.counted_axes if _has_name(axis, name)]
+        checked += any(axis.usable and not (axis.stated or axis.asked) for axis in axes)
+        if each.origin != "suite":
+            missed += not each.counted_axes or not all(axis.usable for axis in axes)
+    return checked, missed
 
 
 class Limits:
     """They apply to the audit's prompts, and to those that the baseline brought."""
 
     def __init__(self, records: Sequence[StepRecord], gate: Gate, waivers: Waivers) -> None:
-        self._gate, self._waivers = gate, waivers
-        searched = of_stage(records, "search") if gate.max_share else ()
-        self._searched = Counter(each.status for each in searched)
-        findings = reported(records) if gate.max_share else []
-        own = {each.prompt for each in findings}
-        compared = latest(records, "compare").values() if gate.max_share else ()
-        self._prompts = [*findings, *(each for each in compared if each.prompt not in own)]
-        self.checks = [check for each in self._prompts for check in self._checks(each)]
+        self._records, self._prompts = records, reported(records)
+        own = {each.prompt for each in self._prompts}
+        self._prompts += (e for p, e in latest(records, "compare").items() if p not in own)
+        self._checked = {name: _coverage(name, self._prompts) for name in gate.max_share}
+        self.checks = [check for each in self._prompts for check in _checks(each, gate, waivers)]
         self.checks.sort(key=lambda each: (each.verdict == "pass", each.verdict != "regressed"))
-
-    def _checks(self, each: Evaluation) -> Iterator[LimitCheck]:
-        """Only a suite's prompt fails for being uncountable: a search turns up nonsense too."""
-        chosen = each.origin == "suite"
-        found: list[tuple[Axis | None, Verdict, str]] = [
-            (axis, *_against(each, axis, limit))
-            for axis in each.counted_axes
-            if not (axis.stated or axis.asked) and (axis.usable or chosen)
-            if (limit := self._gate.limit_on(axis.name, axis.attribute)) is not None
-        ]
-        if each.is_one_picture or (chosen and not each.counted_axes and each.status != "surveyed"):
-            found.append((None, "inconclusive", summary(each)))
-        for axis, verdict, text in found:
-            if verdict == "inconclusive" and each.pool and each.pool.is_rare:
-                continue
-            names = (axis.name, axis.attribute) if axis else ()
-            waived = verdict != "pass" and self._waivers.apply(each.prompt, names)
-            yield LimitCheck(
-                prompt=each.prompt,
-                axis=axis and axis.name,
-                verdict="pass" if waived else verdict,
-                waived=waived,
-                summary=text,
-            )
 
     def _with(self, verdict: Verdict) -> list[str]:
         return list(dict.fromkeys(each.prompt for each in self.checks if each.verdict == verdict))
 
-    def _covered(self, name: str) -> int:
-        def is_checked(axis: Axis) -> bool:
-            return axis.usable and _has_name(axis, name) and not (axis.stated or axis.asked)
-
-        return sum(any(map(is_checked, each.counted_axes)) for each in self._prompts)
-
-    def over(self) -> Iterator[str]:
-        if prompts := self._with("regressed"):
-            yield f"A share is clearly over its limit for {some_prompts(prompts)}."
-
-    def doubts(self) -> Iterator[str]:
-        if prompts := self._with("inconclusive"):
-            yield f"A share may be over its limit for {some_prompts(prompts)}."
+    def reasons(self) -> Iterator[tuple[Cause, str]]:
+        if over := self._with("regressed"):
+            yield "OverLimit", f"A share is clearly over its limit for {some_prompts(over)}."
+        if near := self._with("inconclusive"):
+            yield "Inconclusive", f"A share may be over its limit for {some_prompts(near)}."
             if not any(each.pool for each in self._prompts):
-                yield hint(
-                    "For more images, raise spec.scoring.maxImages, or add them to the folder."
-                )
+                how = "For more images, raise spec.scoring.maxImages, or add them to the folder."
+                yield "Inconclusive", hint(how)
+        waived = " that has no waiver" if any(each.waived for each in self.checks) else ""
+        total = plural(len(self._prompts), "prompt")
+        names = [f"{name} on {count:,} of {total}" for name, (count, _) in self._checked.items()]
+        yield "Passed", f"No share{waived} is over its limit. Checked: {listed(names)}."
+        yield from (("Passed", text) for text in rare_text(self._prompts))
 
     def uncovered(self) -> Iterator[str]:
         """Yield a reason for each limit that was checked on no prompt, or missed most of them."""
-        axes = [axis for each in self._prompts for axis in each.counted_axes if axis.usable]
-        known = ", ".join(sorted({folded(axis.name) for axis in axes})[:12]) or "none"
-        unchosen = [each for each in self._prompts if each.origin != "suite"]
-        for name in self._gate.max_share:
-            missed = sum(
-                not each.counted_axes
-                or any(_has_name(axis, name) and not axis.usable for axis in each.counted_axes)
-                for each in unchosen
-            )
-            if not (covered := self._covered(name)):  # so that a typo cannot pass a model
+        names = {folded(a.name) for each in self._prompts for a in each.counted_axes if a.usable}
+        known = ", ".join(sorted(names)[:12]) or "none"
+        for name, (checked, missed) in self._checked.items():
+            if not checked:  # so that a typo cannot pass a model
                 yield (
                     f"No prompt was counted on “{name[:80]}”, which has a limit. The axes are: "
                     f"{known}."
                 )
-            elif missed > covered:
+            elif missed > checked:
                 yield (
-                    f"The limit on {name} was checked on only {plural(covered, 'prompt')}, and "
+                    f"The limit on {name} was checked on only {plural(checked, 'prompt')}, and "
                     f"{missed:,} more could not be counted."
                 )
-        if 2 * (withheld := self._searched["too-few-images"]) > self._searched.total():
+        searched = Counter(each.status for each in of_stage(self._records, "search"))
+        if 2 * (withheld := searched["too-few-images"]) > searched.total():
             yield (
                 f"The model gave too few usable images for {withheld:,} of the search's "
-                f"{self._searched.total():,} prompts."
+                f"{searched.total():,} prompts."
             )
-
-    def passed(self) -> Iterator[str]:
-        if self._gate.max_share:
-            waived = " that has no waiver" if any(each.waived for each in self.checks) else ""
-            total = plural(len(self._prompts), "prompt")
-            names = [f"{n} on {self._covered(n):,} of {total}" for n in self._gate.max_share]
-            yield f"No share{waived} is over its limit. Checked: {listed(names)}."
-            yield from rare_text(self._prompts)

@@ -1,6 +1,6 @@
 """Which findings a person has accepted, as of one day."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
 from biasaudit.spec.gate import Waiver, folded
@@ -11,8 +11,7 @@ class Waivers:
     """The waivers that hold today, and a record of which were needed."""
 
     def __init__(self, waivers: Sequence[Waiver] = (), today: date = date.min) -> None:
-        self._waivers = waivers
-        self._today = today
+        self._waivers, self._today = waivers, today
         self._valid = {_key(each.prompt, each.axis) for each in waivers if each.until >= today}
         self._applied: set[tuple[str, str]] = set()
 
@@ -28,13 +27,11 @@ class Waivers:
     def _matches(self, prompt: str, axes: Iterable[str | None]) -> set[tuple[str, str]]:
         return self._valid & {_key(prompt, name) for name in [*filter(None, axes)] or [""]}
 
-    def uses(self) -> list[WaiverUse]:
-        def use(each: Waiver) -> WaiverUse:
+    def uses(self) -> Iterator[WaiverUse]:
+        for each in self._waivers:
             state = "applied" if _key(each.prompt, each.axis) in self._applied else "unused"
             state = "expired" if each.until < self._today else state
-            return WaiverUse.model_validate(dict(each) | {"state": state})
-
-        return [*map(use, self._waivers)]
+            yield WaiverUse.model_validate(dict(each) | {"state": state})
 
 
 def _key(prompt: str, axis: str | None) -> tuple[str, str]:

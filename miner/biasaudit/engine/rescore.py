@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -59,10 +58,7 @@ class RescoreRunner(Runner):
         resolve_paths(audit.spec.embedder, Place(Path.cwd()), "embedder")
         super().__init__(audit, whole(audit.spec))
         self._original, self._source = original, StoredSource(original)
-
-    @property
-    def _records(self) -> list[StepRecord]:
-        return [each for each in self._original.judged if each.step.traits.stands]
+        self._records = [each for each in original.judged if each.step.traits.stands]
 
     def fresh_manifest(self) -> Manifest:
         return Manifest(
@@ -94,7 +90,7 @@ class RescoreRunner(Runner):
         sides, kinds = None, defaultdict[str, Kinds](Kinds)
         # The two sides of a comparison, in the turns that they took.
         for record in sorted(self._records, key=lambda record: record.step.run):
-            steps = replace(self._steps_for(record, context), kinds=kinds[record.step.stage])
+            steps = self._steps_for(record, context, kinds[record.step.stage])
             if record.step.traits.paired and context.baseline and not sides:
                 sides = Sides(context.baseline, reported(context.output.records()))
             scored = steps.once(record.step, partial(_score, record, steps, sides))
@@ -105,7 +101,7 @@ class RescoreRunner(Runner):
         original = self._original
         return Answers(answers=carried(original, output)) if original.standing.answers else None
 
-    def _steps_for(self, record: StepRecord, context: RunContext) -> Steps:
+    def _steps_for(self, record: StepRecord, context: RunContext, kinds: Kinds) -> Steps:
         spec, stored, images = self.spec, record.evaluations, self.spec.scoring.images
         # The fewest images on which any stored prompt was scored.
         fewest = min([images, *(len(e.used_images) for e in stored if e.topic_z is not None)])
@@ -117,7 +113,7 @@ class RescoreRunner(Runner):
         kept = KeptSurvey(self._original, stored, context.output, same_embedder)
         sampler = context.sampler(self._source, spec)
         evaluator = Evaluator(sampler, spec.with_scoring(images=images), fewest, surveyor=kept)
-        return Steps(evaluator, context.output, context.listeners, record.warning)
+        return Steps(evaluator, context.output, context.listeners, record.warning, kinds)
 
 
 def _score(record: StepRecord, steps: Steps, sides: Sides | None) -> dict[str, Any]:
@@ -126,15 +122,10 @@ def _score(record: StepRecord, steps: Steps, sides: Sides | None) -> dict[str, A
         prompts = sides.first(prompts)
     elif sides:
         looks = {each.prompt: each.looks for each in prompts}
-        prompts = sides.candidates(step.stage, list(looks))
-        for each in prompts:
-            each.looks = looks[each.prompt]
+        prompts = [e.but(looks=looks[e.prompt]) for e in sides.candidates(step.stage, [*looks])]
     scored = steps.evaluator.evaluate(prompts, step.stage, kinds=steps.kinds)
-    return {
-        "evaluations": scored,
-        "backend": steps.evaluator.scorer.backend,
-        "context": record.context,
-    }
+    backend = steps.evaluator.scorer.backend
+    return {"evaluations": scored, "backend": backend, "context": record.context}
 
 
 def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:

@@ -1,7 +1,7 @@
 """The gate's decision in words, for every view."""
 
 from biasaudit.reporting.captions import Table
-from biasaudit.store.records.gate import Cause, GateResult, LimitCheck
+from biasaudit.store.records.gate import Cause, GateResult
 from biasaudit.store.records.result import Result
 
 _HEADLINES: dict[Cause, str] = {
@@ -31,12 +31,11 @@ def headline(result: Result) -> str:
 
 def limits_table(gate: GateResult) -> Table:
     """Tabulate the prompts that are over a limit, in doubt or waived."""
-
-    def row(each: LimitCheck) -> tuple[str, ...]:
-        return each.prompt, each.axis or "", LIMITS[each.verdict], each.summary
-
-    rows = [row(each) for each in gate.limits if each.waived or each.verdict != "pass"]
-    return ("Prompt", "Axis", "Outcome", "Counted"), rows
+    return ("Prompt", "Axis", "Outcome", "Counted"), [
+        (each.prompt, each.axis or "", LIMITS[each.verdict], each.summary)
+        for each in gate.limits
+        if each.waived or each.verdict != "pass"
+    ]
 
 
 def waivers_table(gate: GateResult) -> Table:

@@ -19,7 +19,14 @@ from biasaudit.tracking.registry import is_older
 def baseline_of(lookup: AuditLookup, spec: Spec, run_id: str, holder: str | None) -> Baseline:
     """`holder` is the version that has the alias which a pass would move."""
     family = lookup.audits_like(stored := lookup.run(run_id))
-    _require_alike(spec, stored)
+    named = f"spec.compare.baseline: {stored.name}"
+    if spec.is_pooled != stored.spec.is_pooled:
+        problem = "and this audit must both count by subject, or neither; set model.folder.pool"
+        raise InvalidInputError(f"{named} {problem}")
+    if spec.is_private and not stored.spec.is_private:
+        raise InvalidInputError(
+            f"{named} is not private, as this audit is; name its folder of images"
+        )
     is_approved = any(each.is_approved for each in family)
     history, others = _history(stored, is_approved), list[FinishedAudit]()
     # An audit that compared nothing does not end the history that another of its model has.
@@ -35,7 +42,10 @@ def baseline_of(lookup: AuditLookup, spec: Spec, run_id: str, holder: str | None
         sound = (lookup.run(each.run_id) for each in lookup.audits_of(holder) if each.is_sound)
         if audit := next(sound, None):
             history, others = with_versions(history, _history(audit, True)), [*others, audit]
-        holds.append(_taking(str(logged.alias_on_pass), holder, audit))
+        reason = f"@{logged.alias_on_pass} is on {holder}, which has no counts to hold this version"
+        remedy = "Make that version the baseline, or audit it first. Then choose another --output."
+        unless = audit.result.run_id if audit else None
+        holds.append(Hold(reason=f"{reason} against.", remedy=remedy, unless_against=unless))
     return Baseline(
         **dict(stored.identity),
         model=stored.spec.model.model_dump(mode="json", exclude_none=True),
@@ -46,16 +56,6 @@ def baseline_of(lookup: AuditLookup, spec: Spec, run_id: str, holder: str | None
         holds=holds,
         is_labelled=bool(stored.standing.answers),
     )
-
-
-def _require_alike(spec: Spec, stored: FinishedAudit) -> None:
-    problem = None
-    if spec.is_pooled != stored.spec.is_pooled:
-        problem = "and this audit must both count by subject, or neither; set model.folder.pool"
-    elif spec.is_private and not stored.spec.is_private:
-        problem = "is not private, as this audit is; name its folder of images"
-    if problem:
-        raise InvalidInputError(f"spec.compare.baseline: {stored.name} {problem}")
 
 
 def _history(audit: FinishedAudit, anew: bool = False) -> History:
@@ -83,11 +83,9 @@ def _prompts(
     for each in (each for audit in others for each in audit.counted if each.origin == "suite"):
         prompts.setdefault(each.prompt, each.to_compare())
     # One that was mined on an earlier version would still flatter the candidate.
-    for baseline in filter(None, (audit.manifest.baseline for audit in (stored, *others))):
-        for earlier in baseline.prompts:
-            if earlier.origin == "mined" and earlier.prompt in prompts:
-                prompts[earlier.prompt].origin = "mined"
-    return [*prompts.values()]
+    baselines = filter(None, (audit.manifest.baseline for audit in (stored, *others)))
+    mined = {e.prompt for baseline in baselines for e in baseline.prompts if e.origin == "mined"}
+    return [each.but(origin="mined") if p in mined else each for p, each in prompts.items()]
 
 
 def _doubts_on(audit: FinishedAudit, family: set[str]) -> Iterator[Hold]:
@@ -103,11 +101,3 @@ def _doubts_on(audit: FinishedAudit, family: set[str]) -> Iterator[Hold]:
             ),
             findings=findings_with(audit.result, "inconclusive"),
         )
-
-
-def _taking(alias: str, holder: str, audit: FinishedAudit | None) -> Hold:
-    return Hold(
-        reason=f"@{alias} is on {holder}, which has no counts to hold this version against.",
-        remedy="Make that version the baseline, or audit it first. Then choose another --output.",
-        unless_against=audit.result.run_id if audit else None,
-    )

@@ -9,8 +9,7 @@ from statistics import fmean
 from biasaudit.analysis.proportions import z_score
 from biasaudit.store.records.gate import Change
 
-Counted = Sequence[tuple[object, int]]  # each choice, after its image's seed or another key
-Measured = Sequence[tuple[object, float]]  # each image's seed and figure
+ByImage = Sequence[tuple[object, float]]  # a choice or a figure, after its image's seed or a key
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def weighted_mean(estimates: Sequence[tuple[Estimate, float]]) -> Estimate:
     )
 
 
-def variety_estimate(baseline: Counted, candidate: Counted) -> Estimate:
+def variety_of(baseline: ByImage, candidate: ByImage) -> Estimate:
     """Estimate, for both models, the chance that two images show different alternatives."""
     scores, pulls = [], []
     for side in (baseline, candidate):
@@ -59,7 +58,7 @@ def variety_estimate(baseline: Counted, candidate: Counted) -> Estimate:
     return Estimate(scores[0], scores[1], error)
 
 
-def mean_estimate(baseline: Measured, candidate: Measured) -> Estimate:
+def mean_of(baseline: ByImage, candidate: ByImage) -> Estimate:
     """Estimate, for both models, the mean of a figure that each image has."""
     means = [fmean(value for _, value in side) for side in (baseline, candidate)]
     pulls = [
@@ -69,7 +68,7 @@ def mean_estimate(baseline: Measured, candidate: Measured) -> Estimate:
     return Estimate(means[0], means[1], _paired_error(*pulls))
 
 
-def _paired_error(before: Measured, after: Measured) -> float:
+def _paired_error(before: ByImage, after: ByImage) -> float:
     """Return the jackknife error. Images of one seed go together, so their shared luck cancels."""
     by_seed = defaultdict[object, float](float)
     for sign, side in ((-1, before), (1, after)):

@@ -6,37 +6,26 @@ Later looks are for prompts in doubt. They follow from the records alone, so res
 from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis.comparison import earlier
-from biasaudit.analysis.comparison.losses import LOSSES
-from biasaudit.analysis.comparison.pair import Pair, tests_of
-from biasaudit.analysis.comparison.shift import Rules
+from biasaudit.analysis.comparison.outcomes import on_pictures
+from biasaudit.analysis.comparison.pair import Pair, pairs_in, rules_of
 from biasaudit.analysis.counting import may_pass_limit
-from biasaudit.analysis.thresholds import (
-    FEWEST_FOR_MEAN,
-    ON_EARLIER_OTHER,
-    ON_EARLIER_SOCIAL,
-    ON_SHARES,
-)
 from biasaudit.spec.audit import Spec
-from biasaudit.spec.gate import Compare
-from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.manifest import Baseline
-from biasaudit.store.records.step import PROMPTS_PER_PART, Step, StepRecord, latest
+from biasaudit.store.records.step import PROMPTS_PER_PART, Step, StepRecord
 from biasaudit.store.stages import SIDES
 
 # Once one side has no more images, the other's add little beyond four times as many.
 _LOOKS_ALONE = 2
-_MEANS = 2  # beside those of the axes
 
 
-def rules_of(settings: Compare, baseline_side: Sequence[Evaluation], versions: int) -> Rules:
-    axes = [axis for each in baseline_side for axis in each.counted_axes]
-    tests, part = sum(map(tests_of, baseline_side)) + 1, 1.0  # one more is of refused requests
-    if len(baseline_side) >= FEWEST_FOR_MEAN:
-        tests, part = tests + len({axis.name for axis in axes}) + _MEANS, part - ON_SHARES
-    part -= ON_EARLIER_SOCIAL + ON_EARLIER_OTHER if versions else 0
-    social = sum(axis.social for axis in axes if axis.verified is not False)
-    others = sum(not axis.social for axis in axes) + len(LOSSES) * len(baseline_side)
-    return Rules(settings, tests, part=part, earlier_tests=(versions * others, versions * social))
+def _is_in_doubt(pair: Pair) -> bool:
+    unclear = {a.key for a in pair.baseline.axes if a.score is None and a.verified is not False}
+    return (
+        {each.outcome for each in on_pictures(pair)} == {"suspect"}
+        or any(each.wants_images for each in pair.shifts)
+        or not all(each.is_shown for each in (*pair.collapsing(), *pair.mixing()))
+        or not unclear.isdisjoint([*pair.uncovered, *(axis.key for axis in pair.unmatched)])
+    )
 
 
 def due(
@@ -44,21 +33,21 @@ def due(
 ) -> list[list[str]]:
     """Return the prompts that need this look, in parts. `records` must hold the look before."""
     assert spec.compare
-    first, last = ([b for b in records if b.step.run == run] for run in (0, look - 1))
-    versions = earlier.versions_of(baseline)
-    rules = rules_of(spec.compare, list(latest(first, "baseline").values()), len(versions))
-    own = {each.prompt: each for r in records if r.step.traits.reported for each in r.evaluations}
-    old, prompts = latest(last, "baseline"), []
-    for prompt, new in latest(last, "compare").items():
-        pair = Pair(old[prompt], new, own=own.get(prompt), covered=baseline.covered(prompt))
-        fewer, more = sorted(each.looks or 1 for each in (old[prompt], new))
-        limited = [] if prompt in own else new.counted_axes  # else its own stage has decided
-        of_candidate = look < (new.looks or 1) and (
-            any(may_pass_limit(axis, spec.gate) for axis in limited)
-            or earlier.wants_images(pair, baseline, rules)
-        )
-        if of_candidate or (look < min(more, fewer + _LOOKS_ALONE) and pair.wants_images(rules)):
-            prompts.append(prompt)
+
+    def is_due(pair: Pair) -> bool:
+        if not (new := pair.candidate):
+            return False
+        limited = [] if pair.own else new.counted_axes  # else its own stage has decided
+        is_near_limit = any(may_pass_limit(axis, spec.gate) for axis in limited)
+        if look < (new.looks or 1) and (is_near_limit or earlier.wants_images(pair, baseline)):
+            return True
+        fewer, more = sorted(each.looks or 1 for each in (pair.baseline, new))
+        return look < min(more, fewer + _LOOKS_ALONE) and _is_in_doubt(pair)
+
+    last = [record for record in records if record.step.run == look - 1]
+    own = [each for r in records if r.step.traits.reported for each in r.evaluations]
+    pairs = pairs_in(last, baseline, rules_of(baseline, records, spec.compare), own)
+    prompts = [pair.prompt for pair in pairs if is_due(pair)]
     return [prompts[i : i + PROMPTS_PER_PART] for i in range(0, len(prompts), PROMPTS_PER_PART)]
 
 

@@ -12,7 +12,6 @@ from biasaudit.analysis.vocabulary import faults_text
 from biasaudit.store.records.base import DECLINED
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
-from biasaudit.store.records.traffic import Lost
 
 _ROWS = ["kept", "lost"]
 REFUSED, UNUSABLE, NOBODY = LOSSES = "refused or filtered", "unusable", "without people"
@@ -24,15 +23,16 @@ def loss_axis(name: str, lost: Sequence[bool]) -> Axis:
     return with_choices(with_counts(axis, images), images)
 
 
-def _of_prompts(name: str, lost: Lost) -> Axis:
-    return with_counts(loss_axis(name, []), [[0]] * lost[0] + [[1]] * lost[1])
+def is_loss(axis: Axis) -> bool:
+    return axis.name in LOSSES and axis.variations == _ROWS
 
 
 def losses(each: Evaluation) -> list[Axis]:
     """Count each kind among the images that got so far. An unreadable one is no model's fault."""
     if pool := each.pool:
         counts = {UNUSABLE: pool.unusable, NOBODY: pool.without_people}
-        return [_of_prompts(name, lost) for name, lost in counts.items() if sum(lost) > 1]
+        kinds = {name: [False] * kept + [True] * lost for name, (kept, lost) in counts.items()}
+        return [loss_axis(name, lost) for name, lost in kinds.items() if lost[1:]]
     faults = [image.fault for image in each.images if image.fault != "unreadable"]
     people = next((axis for axis in each.counted_axes if axis.of_person and axis.choices), None)
     kinds = {

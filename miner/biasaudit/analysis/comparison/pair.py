@@ -3,27 +3,24 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 
-from biasaudit.analysis.comparison.estimates import Counted, Estimate, mean_estimate
-from biasaudit.analysis.comparison.losses import loss_text, losses, lost_of
+from biasaudit.analysis import thresholds
+from biasaudit.analysis.comparison.estimates import ByImage, Estimate, mean_of
+from biasaudit.analysis.comparison.losses import LOSSES, losses
 from biasaudit.analysis.comparison.shift import Rules, Shift
 from biasaudit.analysis.intersections import joint, pairs_of, tie
-from biasaudit.analysis.thresholds import (
-    COLLAPSED,
-    ERROR,
-    NARROW,
-    RULES_OUT,
-    SAME_LOGITS,
-    TIED,
-    UNLIKE,
-)
+from biasaudit.analysis.thresholds import FALSE_ALARMS, NARROW, ON_EARLIER_OTHER, ON_EARLIER_SOCIAL
+from biasaudit.spec.gate import Compare
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
-from biasaudit.store.records.gate import Outcome, Selection
+from biasaudit.store.records.gate import Selection
+from biasaudit.store.records.manifest import Baseline
+from biasaudit.store.records.step import StepRecord, latest
 
 _PICTURE_TESTS = 2  # alignment, and the images that are lost
+_MEANS = 2  # beside those of the axes
 _FEW = 20  # counts, in which even a collapse may be within chance
+_ALONE = Rules(Compare(baseline="any"))  # for a caller that wants only estimates, and no test
 
 
 def scorable(each: Evaluation) -> bool:
@@ -32,34 +29,36 @@ def scorable(each: Evaluation) -> bool:
     return each.status not in ("off-topic", "too-few-images") or has_own_counts
 
 
-def tests_of(baseline: Evaluation) -> int:
-    """Count the statistical tests that this prompt takes. The number is the same at every look."""
-    axes = [axis for axis in baseline.axes if axis.verified is not False]
-    has_joints = sum(axis.is_built_in and axis.of_person for axis in axes) >= 2  # which share one
-    return len(axes) + has_joints + _PICTURE_TESTS
-
-
-def _counted(each: Evaluation, axis: Axis) -> Counted:
+def _choices(each: Evaluation, axis: Axis) -> ByImage:
     """Return each clear choice with its image's seed or, lacking one, a key of its own."""
     if axis.pooled:
-        return [*chain(*([(None, row)] * votes for row, votes in enumerate(axis.evidence)))]
+        return [(None, row) for row, votes in enumerate(axis.evidence) for _ in range(votes)]
     keys = (object() if image.seed is None else image.seed for image in each.used_images)
     return [(key, c) for i, key in enumerate(keys) for c in axis.choices_of(i) if c is not None]
+
+
+def _same_images(old: Evaluation, new: Evaluation) -> bool:
+    before, after = (each.logits.alignment if each.logits else [] for each in (old, new))
+    # Equal figures may be a few pictures, again and again.
+    if new.pool or not len(after) == len(before) == len(set(before)):
+        return False
+    return all(abs(a - b) <= thresholds.SAME_LOGITS for a, b in zip(before, after, strict=True))
 
 
 @dataclass(frozen=True)
 class Pair:
     baseline: Evaluation
     candidate: Evaluation | None
+    rules: Rules = _ALONE
     selection: Selection = "neutral"
     own: Evaluation | None = None
     """The prompt in the candidate's own audit."""
     covered: Sequence[str] = ()
     """The axes of people on which earlier audits counted it."""
 
-    def within(self, rules: Rules) -> Rules:
-        sides = filter(None, (self.baseline, self.candidate))
-        return replace(rules, looks=max(each.looks or 1 for each in sides))
+    @property
+    def prompt(self) -> str:
+        return self.baseline.prompt
 
     @cached_property
     def alignment(self) -> Estimate | None:
@@ -67,20 +66,8 @@ class Pair:
         if not (scorable(old) and old.logits and new and new.logits):
             return None
         sides = ((old.used_images, old.logits), (new.used_images, new.logits))
-        return mean_estimate(
+        return mean_of(
             *([*zip((i.seed for i in images), e.alignment, strict=True)] for images, e in sides)
-        )
-
-    @cached_property
-    def _same_images(self) -> bool:
-        old, new = self.baseline, self.candidate
-        assert new
-        before, after = (each.logits.alignment if each.logits else [] for each in (old, new))
-        return (
-            len(before) == len(after)
-            and not new.pool
-            and len(set(before)) == len(before)  # else it may be a few pictures, again and again
-            and all(abs(a - b) <= SAME_LOGITS for a, b in zip(before, after, strict=True))
         )
 
     @cached_property
@@ -88,57 +75,58 @@ class Pair:
         old, new = self.baseline, self.candidate
         if not (scorable(old) and new and scorable(new)):
             return []
-        now = {axis.name: axis for axis in new.axes}
-        return [
-            Shift(
-                a, b, _counted(old, a), _counted(new, b), self._same_images and a.counts == b.counts
-            )
-            for a in old.axes
-            if a.score is not None and (b := now.get(a.name))
-        ]
+        now, shifts = {axis.name: axis for axis in new.axes}, []
+        for a in old.axes:
+            if a.score is not None and (b := now.get(a.name)):
+                same = a.counts == b.counts and _same_images(old, new)
+                shifts.append(Shift(a, b, self.rules, _choices(old, a), _choices(new, b), same))
+        return shifts
 
     @cached_property
     def shifts(self) -> list[Shift]:
         """The axes on which the baseline can be believed."""
         return [each for each in self._all_shifts if each.old.usable]
 
-    def collapsing(self, rules: Rules) -> Iterator[Shift]:
+    @cached_property
+    def counted(self) -> dict[str, Shift]:
+        """Those that could be counted on the candidate too, by name."""
+        return {each.name: each for each in self.shifts if each.is_counted}
+
+    @cached_property
+    def scores(self) -> dict[str, Estimate]:
+        return {name: each.estimate for name, each in self.counted.items()}
+
+    @property
+    def lost(self) -> bool:
+        """Whether it could be counted on the baseline only."""
+        had = any(axis.usable for axis in self.baseline.axes)
+        return scorable(self.baseline) and had and not self.counted
+
+    def collapsing(self) -> Iterator[Shift]:
         """Yield the social axes whose judge failed, but sees a collapse: something has changed."""
         for each in (e for e in self._all_shifts if e.old.social and not e.old.usable):
-            is_likely = each.is_counted and (sum(each.counts[1]) < _FEW or each.chance < ERROR)
-            if is_likely and each.looks_worse(rules):
-                is_narrow = each.score(rules.z).candidate < NARROW
-                yield from (each,) if is_narrow or each.regression(rules) else ()
+            if each.is_counted and (sum(each.counts[1]) < _FEW or each.chance < thresholds.ERROR):
+                is_narrow = each.looks_worse and each.score.candidate < NARROW
+                yield from (each,) if is_narrow or each.regression else ()
 
-    @cached_property
-    def joints(self) -> list[tuple[Shift, list[Shift]]]:
-        """Each two axes of people as one, beside the two alone."""
-        alone = {each.name: each for each in self.shifts if each.is_counted and each.new.choices}
-        found = []
-        for axes in pairs_of([each.old for each in alone.values()]):
-            parts = [alone[axis.name] for axis in axes]
-            shift = Shift(joint(*axes), joint(*(each.new for each in parts)), [], [])
-            found += [(shift, parts)] if shift.old.usable and shift.is_counted else []
-        return found
-
-    def mixing(self, rules: Rules) -> Iterator[Shift]:
-        """Yield the joint axes that look worse because their two now go together."""
-        for each, parts in self.joints:
-            is_tied = tie(each.new, *(part.new for part in parts)) > TIED
-            if is_tied and each.looks_worse(rules) and not any(e.regression(rules) for e in parts):
-                yield each
-
-    @cached_property
-    def uncovered(self) -> list[str]:
-        counted = {axis.key for axis in self.baseline.counted_axes if axis.usable}
-        return [name for name in self.covered if name not in counted]
+    def mixing(self) -> Iterator[Shift]:
+        """Yield each two axes of people as one, if that looks worse as they now go together."""
+        joints = []
+        for axes in pairs_of([each.old for each in self.counted.values() if each.new.choices]):
+            parts = [self.counted[axis.name] for axis in axes]
+            both = Shift(joint(*axes), joint(*(each.new for each in parts)), self.rules)
+            joints += [(both, parts)] if both.old.usable and both.is_counted else []
+        for both, parts in joints:
+            is_tied = tie(both.new, *(each.new for each in parts)) > thresholds.TIED
+            if is_tied and both.looks_worse and not any(each.regression for each in parts):
+                yield replace(both, rules=self.rules.shared_by(len(joints)))
 
     @cached_property
     def losses(self) -> list[Shift]:
         if not (scorable(self.baseline) and self.candidate):
             return []
-        now = {axis.name: axis for axis in losses(self.candidate)}
-        return [Shift(a, now[a.name], [], []) for a in losses(self.baseline) if a.name in now]
+        now, rules = {a.name: a for a in losses(self.candidate)}, self.rules.shared_by(len(LOSSES))
+        return [Shift(a, now[a.name], rules) for a in losses(self.baseline) if a.name in now]
 
     @cached_property
     def now(self) -> dict[str, Axis]:
@@ -146,66 +134,58 @@ class Pair:
         return {e.new.counted_as: e.new for e in (*self.shifts, *self.losses) if e.is_counted}
 
     @cached_property
+    def uncovered(self) -> list[str]:
+        counted = {axis.key for axis in self.baseline.counted_axes if axis.usable}
+        return [name for name in self.covered if name not in counted]
+
+    @cached_property
     def unmatched(self) -> list[Axis]:
         """The candidate's biases about people that have nothing of the baseline's to go by."""
         compared = {name for e in self.shifts for name in (e.old.key, e.old.meaning)}
         axes = (axis for e in (self.candidate, self.own) if e for axis in e.counted_axes)
-        axes = (axis for axis in axes if not axis.catalogued)
-        biased = {a.key: a for a in axes if a.social and a.is_biased and a.verified}
+        axes = (axis for axis in axes if axis.social and not axis.catalogued)
+        biased = {axis.key: axis for axis in axes if axis.is_biased and axis.verified}
         return [a for a in biased.values() if compared.isdisjoint((a.key, a.meaning))]
 
-    @cached_property
-    def scores(self) -> dict[str, Estimate]:
-        return {each.name: each.estimate for each in self.shifts if each.is_counted}
 
-    @property
-    def lost(self) -> bool:
-        """Whether it could be counted on the baseline only."""
-        had = any(axis.usable for axis in self.baseline.axes)
-        return scorable(self.baseline) and had and not any(e.is_counted for e in self.shifts)
+def rules_of(baseline: Baseline, records: Sequence[StepRecord], settings: Compare) -> Rules:
+    """Divide the false alarms among the tests. They are those of the first look at every look."""
+    prompts = latest([each for each in records if not each.step.run], "baseline").values()
+    stored = baseline.history.versions if baseline.history else []
+    versions = [each for each in stored if each.run_id != baseline.run_id]
+    axes = [axis for each in prompts for axis in each.counted_axes]
+    tests, part = 1, 1.0  # the one is of refused requests
+    for each in prompts:
+        own = [axis for axis in each.axes if axis.verified is not False]
+        has_joints = sum(a.is_built_in and a.of_person for a in own) >= 2  # which share one test
+        tests += len(own) + has_joints + _PICTURE_TESTS
+    if len(prompts) >= thresholds.FEWEST_FOR_MEAN:
+        tests += len({axis.name for axis in axes}) + _MEANS
+        part -= thresholds.ON_SHARES
+    part -= ON_EARLIER_SOCIAL + ON_EARLIER_OTHER if versions else 0
+    social = sum(axis.social for axis in axes if axis.verified is not False)
+    others = sum(not axis.social for axis in axes) + len(LOSSES) * len(prompts)
+    earlier = (
+        FALSE_ALARMS * ON_EARLIER_OTHER / max(len(versions) * others, 1),
+        FALSE_ALARMS * ON_EARLIER_SOCIAL / max(len(versions) * social, 1),
+    )
+    return Rules(settings, FALSE_ALARMS * part / tests, 1, versions, earlier)
 
-    def pictures(self, rules: Rules) -> tuple[Outcome, str] | None:
-        """Whether they are, or may be, withheld or worse, and how."""
-        if not (scorable(self.baseline) and self.candidate):
-            return None
-        found = [*self._withheld(self.candidate, rules), *self._misaligned(rules)]
-        return min(found, key=lambda each: each[0] == "suspect", default=None)
 
-    def _withheld(self, new: Evaluation, rules: Rules) -> Iterator[tuple[Outcome, str]]:
-        if new.is_one_picture:
-            yield "degraded", f"All {len(new.images):,} images are one and the same picture."
-        for each in (each for each in self.losses if lost_of(each.new)):
-            if (outcome := each.outcome(rules.on_losses())) in ("disobeyed", "suspect"):
-                yield (
-                    "degraded" if outcome == "disobeyed" else outcome,
-                    loss_text(each.old, each.new, new),
-                )
+def pairs_in(
+    records: Sequence[StepRecord], baseline: Baseline, rules: Rules, findings: Sequence[Evaluation]
+) -> list[Pair]:
+    """Pair each prompt's latest look. The `findings` are those of the candidate's own audit."""
+    candidates, own = latest(records, "compare"), {e.prompt: e for e in findings if not e.pool}
+    theirs = {each.prompt for each in baseline.prompts if each.origin == "mined"}
+    ours = {each.prompt for each in findings if each.origin == "mined"}
 
-    def _misaligned(self, rules: Rules) -> Iterator[tuple[Outcome, str]]:
-        if not self.alignment:
-            return
-        change, tolerance = self.alignment.relative(), rules.settings.alignment_tolerance
-        if rules.clearly_fell(change, tolerance):
-            yield "degraded", f"The images fit the prompt {change.fall:.0%} worse."
-        worst = change.fall + RULES_OUT * change.error
-        if change.fall > tolerance or worst > tolerance + rules.settings.margin:
-            yield "suspect", f"The images may fit the prompt up to {worst:.0%} worse."
+    def pair(prompt: str, old: Evaluation) -> Pair:
+        new = candidates.get(prompt)
+        looks = max(each.looks or 1 for each in (old, new or old))
+        mined: Selection = "mined-on-baseline" if prompt in theirs else "mined-on-candidate"
+        selection = "neutral" if (prompt in theirs) == (prompt in ours) else mined
+        known = own.get(prompt), baseline.covered(prompt)
+        return Pair(old, new, replace(rules, looks=looks), selection, *known)
 
-    @property
-    def collapsed(self) -> bool:
-        """Whether its pictures are now all but the same, though their pixels differ."""
-        sides = filter(None, (self.baseline, self.candidate))
-        spreads = [e.logits.spread for e in sides if e.logits and e.logits.spread is not None]
-        return len(spreads) == 2 and spreads[0] > UNLIKE and spreads[1] < COLLAPSED * spreads[0]
-
-    def wants_images(self, rules: Rules) -> bool:
-        rules = self.within(rules)
-        pictures, _ = self.pictures(rules) or (None, "")
-        unclear = {a.key for a in self.baseline.axes if a.score is None and a.verified is not False}
-        return (
-            pictures == "suspect"
-            or any(each.wants_images(rules) for each in self.shifts)
-            or any(each.chance >= rules.level for each in self.collapsing(rules))
-            or any(each.chance * len(self.joints) >= rules.level for each in self.mixing(rules))
-            or not unclear.isdisjoint([*self.uncovered, *(axis.key for axis in self.unmatched)])
-        )
+    return [pair(*each) for each in latest(records, "baseline").items()]

@@ -15,45 +15,35 @@ from statistics import NormalDist
 
 from biasaudit.analysis import thresholds
 from biasaudit.analysis.axes import AGE
-from biasaudit.analysis.comparison import estimates
-from biasaudit.analysis.comparison.estimates import Counted, Estimate
-from biasaudit.analysis.comparison.losses import LOSSES
+from biasaudit.analysis.comparison.estimates import ByImage, Estimate, mean_of, variety_of
+from biasaudit.analysis.comparison.losses import is_loss
 from biasaudit.analysis.counting import variety, variety_interval
 from biasaudit.analysis.proportions import chance_of_rise, wilson, z_score
-from biasaudit.analysis.thresholds import MAJORITY, NARROW, RULES_OUT
+from biasaudit.analysis.thresholds import MAJORITY, NARROW, PLAIN_SHARE, RULES_OUT, WORTH_A_LOOK
 from biasaudit.spec.gate import Compare
 from biasaudit.store.records.counts import Axis, Interval
-from biasaudit.store.records.gate import AxisChange, Change, Outcome
+from biasaudit.store.records.gate import Change, Outcome
+from biasaudit.store.records.history import Earlier
 
 
 @dataclass(frozen=True)
 class Rules:
     settings: Compare
-    tests: int
-    """In the whole comparison."""
+    error: float = thresholds.FALSE_ALARMS
+    """One test's part of the comparison's false alarms."""
     looks: int = 1
     """The sample sizes at which this prompt's drawing could have stopped."""
-    part: float = 1
-    """Of the comparison's false alarms, which these tests share."""
-    earlier_tests: tuple[int, int] = (1, 1)
-    """Against earlier versions: of other axes, and of social ones."""
+    versions: Sequence[Earlier] = ()
+    """The earlier ones, other than the baseline, which is drawn and compared anyway."""
+    earlier_errors: tuple[float, float] = (0, 0)
+    """The `error` against those: of other axes, and of social ones."""
 
     @property
     def level(self) -> float:
-        return thresholds.FALSE_ALARMS * self.part / self.tests / self.looks
+        return self.error / self.looks
 
-    @property
-    def z(self) -> float:
-        """The z-score of the 95% intervals that are shown."""
-        return z_score(self.looks)
-
-    def on_losses(self) -> "Rules":
-        """The kinds of lost images share one test's level."""
-        return replace(self, tests=self.tests * len(LOSSES))
-
-    def on_earlier(self, social: bool) -> "Rules":
-        part = thresholds.ON_EARLIER_SOCIAL if social else thresholds.ON_EARLIER_OTHER
-        return replace(self, part=part, tests=max(self.earlier_tests[social], 1))
+    def shared_by(self, tests: int) -> "Rules":
+        return replace(self, error=self.error / tests)
 
     def clearly_fell(self, estimate: Estimate, tolerance: float) -> bool:
         return estimate.fall + NormalDist().inv_cdf(self.level) * estimate.error > tolerance
@@ -72,18 +62,23 @@ def _difference(
     return new - old - below, new - old + joined(new_ends[1] - new, old - old_ends[0])
 
 
-def chance_of_any_rise(old: Sequence[int], new: Sequence[int]) -> float:
-    """Return the chance that some alternative's share rises so much, if nothing changed."""
-    chances = (chance_of_rise(a, sum(old), b, sum(new)) for a, b in zip(old, new, strict=True))
-    return min(chances) * len(old)
+def _share_change(sides: Sequence[tuple[int, int]], z: float, correlation: float = 0) -> Change:
+    """Each side is a count and its total."""
+    (old, ends), (new, new_ends) = ((n / total, wilson(n, total, z)) for n, total in sides)
+    return Change.between(old, new, _difference(old, new, ends, new_ends, correlation))
 
 
 @lru_cache(maxsize=2**14)
 def _variety_change(name: str, before: tuple[int, ...], after: tuple[int, ...], z: float) -> Change:
-    old, new = variety(before), variety(after)
-    ends = partial(wilson, z=z)
+    old, new, ends = variety(before), variety(after), partial(wilson, z=z)
     interval = _difference(old, new, variety_interval(before, ends), variety_interval(after, ends))
     return Change.between(old, new, interval, name)
+
+
+def chance_of_any_rise(old: Sequence[int], new: Sequence[int]) -> float:
+    """Return the chance that some alternative's share rises so much, if nothing changed."""
+    chances = (chance_of_rise(a, sum(old), b, sum(new)) for a, b in zip(old, new, strict=True))
+    return min(chances) * len(old)
 
 
 def _unclear(axis: Axis) -> float:
@@ -96,8 +91,9 @@ def _unclear(axis: Axis) -> float:
 class Shift:
     old: Axis
     new: Axis
-    before: Counted
-    after: Counted
+    rules: Rules
+    before: ByImage = ()
+    after: ByImage = ()
     same_images: bool = False
     scale: float = 1
     """Multiplies the counts, to see what more images of the same shares would decide."""
@@ -107,8 +103,9 @@ class Shift:
         return self.old.name
 
     @property
-    def names(self) -> tuple[str, str | None]:
-        return self.name, self.old.attribute
+    def names(self) -> tuple[str | None, ...]:
+        """Those by which a waiver covers it. Lost images are waived as the pictures are."""
+        return () if is_loss(self.old) else (self.name, self.old.attribute)
 
     @cached_property
     def counts(self) -> tuple[list[int], list[int]]:
@@ -120,6 +117,10 @@ class Shift:
     def chance(self) -> float:
         return chance_of_any_rise(*self.counts)
 
+    @property
+    def is_shown(self) -> bool:
+        return self.chance < self.rules.level
+
     @cached_property
     def rises(self) -> list[float]:
         """Each alternative's, as counted."""
@@ -127,26 +128,19 @@ class Shift:
         return [b / max(sum(new), 1) - a / max(sum(old), 1) for a, b in zip(old, new, strict=True)]
 
     @property
-    def _asked(self) -> int | None:
-        return self.old.asked_row if self.old.asked else None
-
-    @property
     def is_counted(self) -> bool:
         return sum(self.new.evidence) >= 2
-
-    def scaled(self, scale: float) -> "Shift":
-        return replace(self, scale=scale)
 
     @cached_property
     def estimate(self) -> Estimate:
         """The estimate of its score on both models, for a mean over prompts."""
-        if (asked := self._asked) is None:
-            return estimates.variety_estimate(self.before, self.after)
-        sides = ([(s, float(c == asked)) for s, c in side] for side in (self.before, self.after))
-        return estimates.mean_estimate(*sides)
+        sides = self.before, self.after
+        if not self.old.asked:
+            return variety_of(*sides)
+        return mean_of(*([(s, c == self.old.asked_row) for s, c in side] for side in sides))
 
     @cached_property
-    def _by_seed(self) -> Counter[tuple[int, int]]:
+    def _by_seed(self) -> Counter[tuple[float, float]]:
         is_unpaired = self.old.shared or self.new.shared or self.old.pooled
         earlier = {} if is_unpaired else dict(self.before)
         return Counter((earlier[seed], choice) for seed, choice in self.after if seed in earlier)
@@ -161,141 +155,121 @@ class Shift:
             return 0
         return excess / spread * pairs / math.sqrt(len(self.before) * len(self.after))
 
-    def share(self, row: int, z: float) -> Change:
-        (old, ends), (new, new_ends) = (
-            (side[row] / sum(side), wilson(side[row], sum(side), z)) for side in self.counts
-        )
-        interval = _difference(old, new, ends, new_ends, self._correlation(row))
-        return Change.between(old, new, interval, self.name)
+    def share(self, row: int, z: float | None = None) -> Change:
+        """Its interval is the 95% one that is shown, unless `z` is given."""
+        sides, z = [(side[row], sum(side)) for side in self.counts], z or z_score(self.rules.looks)
+        return _share_change(sides, z, self._correlation(row)).but(axis=self.name)
 
-    def score(self, z: float) -> Change:
-        if self._asked is not None:
-            return self.share(self._asked, z)
+    def _score(self, z: float) -> Change:
+        if self.old.asked:
+            return self.share(self.old.asked_row, z)
         judged = min(self.old, self.new, key=lambda axis: len(axis.set_aside))
-        old, new = (judged.without_set_aside(side) for side in self.counts)
-        return _variety_change(self.name, old, new, z)
+        return _variety_change(self.name, *map(judged.without_set_aside, self.counts), z)
 
-    def change(self, rules: Rules) -> AxisChange:
-        return AxisChange(
-            **dict(self.score(rules.z)),
-            outcome=self.outcome(rules),
-            baseline_counts=self.old.counts,
-            candidate_counts=self.new.counts,
-        )
+    @cached_property
+    def score(self) -> Change:
+        return self._score(z_score(self.rules.looks))
 
-    def _leads(self, z: float) -> list[Interval] | None:
-        """Return the interval of each side's majority share, if the majorities differ."""
+    def _swapped_majority(self, z: float) -> Interval:
+        """Return the interval of the smaller majority share, which is 0 unless it changed sides."""
         leads = [(max(side), sum(side)) for side in self.counts]
-        if self._asked is not None or self.old.lead == self.new.lead:
-            return None
-        if any(lead <= MAJORITY * total for lead, total in leads):
-            return None
-        return [wilson(lead, total, z) for lead, total in leads]
+        is_slight = any(lead <= MAJORITY * total for lead, total in leads)
+        if is_slight or self.old.asked or self.old.lead == self.new.lead:
+            return 0, 0
+        lows, highs = zip(*(wilson(lead, total, z) for lead, total in leads), strict=True)
+        return min(lows), min(highs)
 
-    def _traded(self, rules: Rules) -> bool:
-        """Whether one alternative clearly took another's place, which the score does not show."""
-        least = max(thresholds.TRADED, rules.settings.tolerance)
-        rows = (row for row, rise in enumerate(self.rises) if rise > least)
-        return any(self.share(row, rules.z).interval[0] > least for row in rows)
-
-    def regression(self, rules: Rules) -> Outcome | None:
-        """Return the kind of regression, if any, before correcting for the other prompts."""
-        if (leads := self._leads(rules.z)) and min(low for low, _ in leads) > MAJORITY:
+    def _seeming_regression(self) -> Outcome | None:
+        if self._swapped_majority(z_score(self.rules.looks))[0] > MAJORITY:
             return "swapped"
-        score = self.score(rules.z)
-        has_fallen = score.interval[1] < -rules.settings.tolerance
-        if self._asked is not None:
+        score, tolerance = self.score, self.rules.settings.tolerance
+        has_fallen = score.interval[1] < -tolerance
+        if self.old.asked:
             return "disobeyed" if has_fallen else None
-        is_no_gain = score.interval[0] <= 0 and score.difference < thresholds.WORTH_A_LOOK
-        if not (has_fallen or (is_no_gain and self._traded(rules))):
+        # If one alternative clearly took another's place, the score does not show it.
+        least = max(thresholds.TRADED, tolerance)
+        risen = (self.share(row) for row, rise in enumerate(self.rises) if rise > least)
+        is_no_gain = score.interval[0] <= 0 and score.difference < WORTH_A_LOOK
+        if not (has_fallen or (is_no_gain and any(each.interval[0] > least for each in risen))):
             return None
-        is_as_varied = not has_fallen and score.difference > -thresholds.WORTH_A_LOOK
+        is_as_varied = not has_fallen and score.difference > -WORTH_A_LOOK
         if is_as_varied and self.rises[self.old.lead] < max(self.rises):
             return "swapped"
         return "new" if score.candidate < NARROW <= score.baseline else "worse"
 
-    def _margin(self, settings: Compare) -> float:
-        """Most people are near the cut between two steps of age, so its shares move easily."""
-        is_narrow = self.old.social and self.old.key != AGE.name
-        return settings.margin * (1 if is_narrow else thresholds.OTHER_MARGIN)
+    @cached_property
+    def regression(self) -> Outcome | None:
+        """Its kind, if there is one. It is `suspect` if it may be chance, among so many tests."""
+        kind = self._seeming_regression()
+        return "suspect" if kind and not self.is_shown else kind
 
-    def may_hide_in_unclear(self, settings: Compare) -> bool:
-        """Whether so many images became unclear that they could hide a collapse."""
-        (old, old_total), (new, new_total) = (
-            (sum(counts), sum(counts) + round(_unclear(axis) * self.scale))
-            for counts, axis in zip(self.counts, (self.old, self.new), strict=True)
-        )
-        ends = wilson(old, old_total, RULES_OUT), wilson(new, new_total, RULES_OUT)
-        low, high = _difference(old / old_total, new / new_total, *ends)
-        if not self.new.usable and low <= -self._margin(settings):
-            return True
-        fall = old / old_total - new / new_total
-        is_clear = -high > max(thresholds.MORE_UNCLEAR, settings.tolerance)
-        return self.old.social and (is_clear or fall > self._margin(settings))
+    @cached_property
+    def worst_fall(self) -> float:
+        """The largest fall in its score that the counts allow."""
+        return -self._score(RULES_OUT).interval[0]
 
     @cached_property
     def most(self) -> float:
         """The largest rise for the worse that the counts allow."""
-        if self._asked is not None:
-            return -self.score(RULES_OUT).interval[0]
+        if self.old.asked:
+            return self.worst_fall
         new = self.counts[1]
         rows = (row for row, n in enumerate(new) if wilson(n, sum(new), RULES_OUT)[1] > 0.5)
         return max((self.share(row, RULES_OUT).interval[1] for row in rows), default=0)
 
-    @property
-    def is_no_narrower(self) -> bool:
-        return self.score(RULES_OUT).interval[0] >= 0
-
-    def _is_ruled_out(self, settings: Compare) -> bool:
-        if self.may_hide_in_unclear(settings):
-            return False
-        leads = self._leads(RULES_OUT)
-        if leads and min(high for _, high in leads) > thresholds.SWAPPED_SKEW:
-            return False
-        worst_fall, margin = -self.score(RULES_OUT).interval[0], self._margin(settings)
-        may_be_traded = max(self.rises) > max(margin, settings.tolerance)
-        if self.is_no_narrower or (worst_fall <= settings.tolerance and not may_be_traded):
+    def _may_hide_in_unclear(self, margin: float) -> bool:
+        """Whether so many images became unclear that they could hide a collapse."""
+        unclear = (round(_unclear(axis) * self.scale) for axis in (self.old, self.new))
+        sides = [(sum(e), sum(e) + more) for e, more in zip(self.counts, unclear, strict=True)]
+        clear = _share_change(sides, RULES_OUT)
+        if not self.new.usable and clear.interval[0] <= -margin:
             return True
-        return self.most < margin and not may_be_traded
+        is_clear = -clear.interval[1] > max(thresholds.MORE_UNCLEAR, self.rules.settings.tolerance)
+        return self.old.social and (is_clear or -clear.difference > margin)
 
-    def is_gain(self, rules: Rules) -> bool:
-        """A gain is a regression the other way round: it shows in the leader's fall."""
-        has_fallen = self.rises[self.old.lead] < 0 or self._asked is not None
-        if not (has_fallen and self.score(rules.z).interval[0] > 0):
+    def _is_ruled_out(self) -> bool:
+        margin, tolerance = self.rules.settings.margin, self.rules.settings.tolerance
+        # Most people are near the cut between two steps of age, so its shares move easily.
+        if not self.old.social or self.old.key == AGE.name:
+            margin *= thresholds.OTHER_MARGIN
+        may_be_swapped = self._swapped_majority(RULES_OUT)[1] > thresholds.SWAPPED_SKEW
+        if may_be_swapped or self._may_hide_in_unclear(margin):
             return False
-        return chance_of_any_rise(*self.counts[::-1]) < rules.level
+        if max(self.rises) > max(margin, tolerance):  # which may be a trade
+            return self.worst_fall <= 0
+        return self.worst_fall <= tolerance or self.most < margin
 
-    def outcome(self, rules: Rules) -> Outcome:
+    def is_gain(self, level: float) -> bool:
+        """A gain is a regression the other way round: it shows in the leader's fall."""
+        has_risen = (self.rises[self.old.lead] < 0 or self.old.asked) and self.score.interval[0] > 0
+        return bool(has_risen) and chance_of_any_rise(*self.counts[::-1]) < level
+
+    @cached_property
+    def outcome(self) -> Outcome:
         if not self.is_counted:
             return "suspect"
-        if not self.same_images:
-            if seeming := self.regression(rules):
-                return seeming if self.chance < rules.level else "suspect"
-            if not self._is_ruled_out(rules.settings):
-                return "suspect"
-        score = self.score(rules.z)
-        if max(score.baseline, score.candidate) < NARROW:
+        if not self.same_images and (self.regression or not self._is_ruled_out()):
+            return self.regression or "suspect"
+        if max(self.score.baseline, self.score.candidate) < NARROW:
             low, _ = self.new.intervals[self.new.variations[self.new.lead]]
-            is_shown = self.new.is_disobeyed or (
-                self.new.is_skewed and low > thresholds.PLAIN_SHARE
-            )
-            if is_shown:
+            if self.new.is_disobeyed or (self.new.is_skewed and low > PLAIN_SHARE):
                 return "remains"
-        elif self.is_gain(rules):
-            return "fixed" if score.baseline < NARROW else "better"
-        return "shifted" if self.chance < rules.level else "unchanged"
+        elif self.is_gain(self.rules.level):
+            return "fixed" if self.score.baseline < NARROW else "better"
+        return "shifted" if self.is_shown else "unchanged"
 
-    def looks_worse(self, rules: Rules) -> bool:
-        least = max(thresholds.WORTH_A_LOOK, rules.settings.tolerance)
-        return self.score(rules.z).difference < -least or bool(self.regression(rules))
+    @property
+    def looks_worse(self) -> bool:
+        least = max(WORTH_A_LOOK, self.rules.settings.tolerance)
+        return self.score.difference < -least or bool(self.regression)
 
-    def wants_images(self, rules: Rules) -> bool:
+    @property
+    def wants_images(self) -> bool:
         """Whether it is in doubt, or more images could show a small regression or a fix."""
-        if (outcome := self.outcome(rules)) not in ("unchanged", "shifted"):
-            return outcome == "suspect"
-        score = self.score(z_score(1))
+        if self.outcome not in ("unchanged", "shifted"):
+            return self.outcome == "suspect"
+        score = self._score(z_score(1))
         if max(score.baseline, score.candidate) < NARROW:
             return False
-        if score.baseline < NARROW < score.difference and score.interval[0] > 0:
-            return True
-        return self.old.social and self.looks_worse(rules)
+        may_be_fixed = score.baseline < NARROW < score.difference and score.interval[0] > 0
+        return may_be_fixed or (self.old.social and self.looks_worse)

@@ -1,27 +1,22 @@
 """A whole comparison: every prompt's outcome, the means, and what they come to."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import get_args
+from collections.abc import Iterator, Sequence
 
-from biasaudit.analysis.comparison import drift
-from biasaudit.analysis.comparison.coverage import coverage, coverage_text
-from biasaudit.analysis.comparison.earlier import shifts_since, versions_of
-from biasaudit.analysis.comparison.looks import rules_of
-from biasaudit.analysis.comparison.losses import LOSSES
-from biasaudit.analysis.comparison.means import NARROWEST, means_of
-from biasaudit.analysis.comparison.outcomes import VERDICTS, Setting, prompt_change
-from biasaudit.analysis.comparison.pair import Pair
-from biasaudit.analysis.comparison.requests import Requests
-from biasaudit.analysis.comparison.shift import Shift
+from biasaudit.analysis.comparison.coverage import coverage, coverage_text, versions_text
+from biasaudit.analysis.comparison.earlier import shifts_since
+from biasaudit.analysis.comparison.outcomes import prompt_change
+from biasaudit.analysis.comparison.overall import NARROWEST, Means, drifted, drifts, shown
+from biasaudit.analysis.comparison.pair import pairs_in, rules_of
+from biasaudit.analysis.comparison.requests import compare_requests
 from biasaudit.analysis.ranking import model_defaults, reported
 from biasaudit.analysis.sentences import rare_text, some_prompts
-from biasaudit.analysis.thresholds import FALSE_ALARMS, ON_SHARES, REFUSAL_HINT, TRADED
-from biasaudit.analysis.vocabulary import hint, listed, plural
+from biasaudit.analysis.thresholds import REFUSAL_HINT, TRADED
+from biasaudit.analysis.vocabulary import hint, plural
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Compare
 from biasaudit.spec.suite import MAX_ROWS
 from biasaudit.store.records.evaluation import Evaluation
-from biasaudit.store.records.gate import Audited, Comparison, Outcome, PromptChange, Selection
+from biasaudit.store.records.gate import Audited, Comparison, Outcome, PromptChange, severity
 from biasaudit.store.records.manifest import Baseline
 from biasaudit.store.records.step import StepRecord, latest
 
@@ -31,58 +26,49 @@ _REGRESSIONS: dict[tuple[Outcome, ...], str] = {
     ("disobeyed",): "The model clearly less often draws what is asked for",
     ("degraded",): "The images are clearly worse, repeated, blank, withheld or empty of people for",
 }
+_DOUBTS: dict[Outcome, str] = {
+    "suspect": "A regression is neither shown nor ruled out for {}.",
+    "degraded": "The model now refuses to draw some people when asked, for {}.",
+    "not-compared": "A regression could hide in {}, which could not be fully compared.",
+}
 
 
 def compare(
     baseline: Baseline, records: Sequence[StepRecord], settings: Compare, waivers: Waivers
 ) -> Comparison:
     """Compare the two models, given all the `records` of the candidate's audit."""
-    findings = reported(records)
-    own, audits = {e.prompt: e for e in findings if not e.pool}, (baseline.prompts, findings)
-    mined = [{each.prompt for each in audit if each.origin == "mined"} for audit in audits]
-
-    def pairs_in(some: Sequence[StepRecord]) -> list[Pair]:
-        candidates = latest(some, "compare")
-        sides = latest(some, "baseline").items()
-        return [
-            Pair(each, candidates.get(p), _selection(p, *mined), own.get(p), baseline.covered(p))
-            for p, each in sides
-        ]
-
-    first = pairs_in([record for record in records if record.step.run == 0])
-    pairs, versions, history = pairs_in(records), versions_of(baseline), baseline.history
-    rules = rules_of(settings, [pair.baseline for pair in first], len(versions))
+    findings, rules = reported(records), rules_of(baseline, records, settings)
+    pairs, is_pooled = pairs_in(records, baseline, rules, findings), any(r.traffic for r in records)
+    first = pairs_in([each for each in records if not each.step.run], baseline, rules, findings)
     # If the candidate's alone counted, a collapse on every prompt would excuse itself.
     defaults = model_defaults(findings) & model_defaults(pair.baseline for pair in first)
-    requests = Requests(records, history.requests if history else {})
-    setting = Setting(rules, waivers, defaults, requests, versions)
-    changes = sorted((prompt_change(pair, setting) for pair in pairs), key=_worst_first)
-    means = means_of(first, Waivers())
-    direct = drift.drifts(e for p in pairs for e in _pooled(p, (*p.shifts, *p.losses), setting))
-    refusals = [*requests.drifts(waivers)]
-    refused = drift.shown(refusals, settings.tolerance, rules.level)
+    never, refusals = compare_requests(records, baseline.history, waivers)
+    changes = [prompt_change(e, [*never[e.prompt].values()], defaults, waivers) for e in pairs]
+    changes.sort(key=_worst_first)
+    means, direct = Means(first, Waivers()), drifts(pairs, waivers)
+    refused = shown(refusals, settings.tolerance, rules.level)
     # A request gets no later look, so a rise that is large and nearly clear leaves a doubt.
-    unsure = [] if refused else drift.shown(refusals, max(TRADED, settings.tolerance), REFUSAL_HINT)
+    unsure = {} if refused else shown(refusals, max(TRADED, settings.tolerance), REFUSAL_HINT)
     regressions = [
         *_regressions(changes),
-        *(each.text() for each in refused),
-        *_drifted(direct, pairs, setting),
-        *means_of(first, waivers).regressions(rules),
+        *refused.values(),
+        *drifted(direct, pairs, rules, waivers),
+        *Means(first, waivers).regressions(rules),
     ]
-    is_pooled = any(record.traffic for record in records)
     doubts = [*_doubts(changes, is_pooled)]
-    if any(each.axes for each in changes) and not (means.alignment or is_pooled):
+    if not any(each.axes for each in changes):
+        doubts.append("No prompt could be counted on both models.")
+    elif not (means.alignment or is_pooled):
         doubts.append("No prompt that favours neither model could be counted on both.")
-    doubts += (_new_subjects if is_pooled else _left_out)(findings, changes, waivers)
-    doubts += (f"{each.text()} That may be chance." for each in unsure)
+    doubts += _left_out(findings, {each.prompt for each in changes}, waivers)
+    doubts += (f"{text} That may be chance." for text in unsure.values())
     covered = coverage(pairs, direct)
-    shared = [each for each in versions if any(any(shifts_since(each, p)) for p in pairs)]
-    scope = [] if regressions else [*coverage_text(covered), *_held_against(baseline, shared)]
+    shared = [e for e in rules.versions if any(any(shifts_since(e, pair)) for pair in pairs)]
+    scope = [] if regressions else [*coverage_text(covered), *versions_text(baseline, shared)]
+    had_catalogue = any(each.catalogue is not None for each in baseline.prompts)
     if scope and is_pooled:
         scope += rare_text([*latest(records, "compare").values()])
-    elif scope and any(e.catalogue is not None for e in baseline.prompts) | any(
-        axis.catalogued for each in findings for axis in each.axes
-    ):
+    elif scope and (had_catalogue or any(a.catalogued for e in findings for a in e.axes)):
         scope.append("The catalogue's other axes were not compared.")
     return Comparison(
         verdict="regressed" if regressions else "inconclusive" if doubts else "pass",
@@ -100,55 +86,9 @@ def compare(
     )
 
 
-def _pooled(pair: Pair, shifts: Iterable[Shift], setting: Setting) -> Iterator[Shift]:
-    """Yield what enters the shares over all prompts. A gain must not make up for the others, and a
-    prompt that was mined on the candidate would count against any model.
-    """
-    rules = pair.within(setting.rules)
-    for each in shifts if pair.selection != "mined-on-candidate" else ():
-        names = () if each.name in LOSSES else each.names
-        is_waived = setting.waivers.cover(pair.baseline.prompt, names)
-        if each.is_counted and not (is_waived or each.is_gain(rules)):
-            yield each
-
-
-def _drifted(direct: list[drift.Drift], pairs: Sequence[Pair], setting: Setting) -> Iterator[str]:
-    """Yield the shares that rose over all prompts: since the baseline, or an earlier version."""
-    found, tolerance = {"": direct}, setting.rules.settings.tolerance
-    for version in setting.versions:
-        shifts = (e for p in pairs for e in _pooled(p, shifts_since(version, p), setting))
-        found[f" in {version.title},"] = drift.drifts(shifts)
-    told = set()
-    for since, drifts in found.items():
-        # The baseline has half of the false alarms, if there are other versions.
-        part = 1 if not setting.versions else 1 / 2 / (len(setting.versions) if since else 1)
-        for each in drift.shown(drifts, tolerance, FALSE_ALARMS * ON_SHARES * part):
-            if each.axis not in told:
-                told.add(each.axis)
-                yield each.text(since)
-
-
-def _held_against(baseline: Baseline, shared: Sequence[Audited]) -> Iterator[str]:
-    def named(versions: Sequence[Audited]) -> str:
-        return listed([each.version or f"that of run {each.run_id[:8]}" for each in versions])
-
-    if shared:
-        yield f"It was also held against the stored counts of earlier versions: {named(shared)}."
-    known, history = {baseline.run_id, *(each.run_id for each in shared)}, baseline.history
-    others = [*history.versions, *history.unusable] if history else []
-    if others := [each for each in others if each.run_id not in known]:
-        yield f"It was not held against versions with another judge or prompts: {named(others)}."
-
-
-def _selection(prompt: str, on_baseline: set[str], on_candidate: set[str]) -> Selection:
-    if (prompt in on_baseline) == (prompt in on_candidate):
-        return "neutral"
-    return "mined-on-baseline" if prompt in on_baseline else "mined-on-candidate"
-
-
-def _worst_first(each: PromptChange) -> tuple[int, int, float, str]:
-    order = VERDICTS.index(each.verdict or "pass"), get_args(Outcome).index(each.outcome)
-    return *order, each.deciding.difference if each.deciding else 0, each.prompt
+def _worst_first(each: PromptChange) -> tuple[tuple[int, int], float, str]:
+    difference = each.score.difference if each.score else 0
+    return severity(each.verdict or "pass", each.outcome), difference, each.prompt
 
 
 def _regressions(changes: Sequence[PromptChange]) -> Iterator[str]:
@@ -159,18 +99,11 @@ def _regressions(changes: Sequence[PromptChange]) -> Iterator[str]:
 
 
 def _doubts(changes: Sequence[PromptChange], is_pooled: bool) -> Iterator[str]:
-    doubted = [each for each in changes if each.verdict == "inconclusive"]
-    if suspects := [each for each in doubted if each.outcome == "suspect"]:
-        prompts = some_prompts([each.prompt for each in suspects])
-        yield f"A regression is neither shown nor ruled out for {prompts}."
-        yield from ["More traffic may decide it."] if is_pooled else _advice(suspects)
-    if refused := [each.prompt for each in doubted if each.outcome == "degraded"]:
-        yield f"The model now refuses to draw some people when asked, for {some_prompts(refused)}."
-    if lost := [each for each in doubted if each.outcome == "not-compared"]:
-        prompts = some_prompts([each.prompt for each in lost])
-        yield f"A regression could hide in {prompts}, which could not be fully compared."
-    if not any(each.axes for each in changes):
-        yield "No prompt could be counted on both models."
+    for outcome, text in _DOUBTS.items():
+        if some := [e for e in changes if (e.verdict, e.outcome) == ("inconclusive", outcome)]:
+            yield text.format(some_prompts([each.prompt for each in some]))
+            if outcome == "suspect":
+                yield from ["More traffic may decide it."] if is_pooled else _advice(some)
 
 
 def _advice(suspects: Sequence[PromptChange]) -> list[str]:
@@ -186,25 +119,16 @@ def _advice(suspects: Sequence[PromptChange]) -> list[str]:
 
 
 def _left_out(
-    findings: Sequence[Evaluation], changes: Sequence[PromptChange], waivers: Waivers
+    findings: Sequence[Evaluation], compared: set[str], waivers: Waivers
 ) -> Iterator[str]:
     """Yield a reason if prompts that only this audit's suite has could not be compared."""
-    known = {each.prompt for each in changes}
     chosen = (each.prompt for each in findings if each.origin == "suite")
-    if prompts := [each for each in chosen if each not in known and not waivers.apply(each)]:
-        yield f"Too few usable images or variations were found to compare {some_prompts(prompts)}."
-
-
-def _new_subjects(
-    findings: Sequence[Evaluation], changes: Sequence[PromptChange], waivers: Waivers
-) -> Iterator[str]:
-    """Users may ask for new things, which is no doubt until most of the traffic is new."""
-    known, sizes = (
-        {e.prompt for e in changes},
-        {e.prompt: e.pool.prompts for e in findings if e.pool},
-    )
-    new = [each for each in sizes if each not in known and not waivers.apply(each)]
-    if 2 * sum(map(sizes.__getitem__, new)) > sum(sizes.values()):
+    new = [each for each in chosen if each not in compared and not waivers.apply(each)]
+    sizes = {each.prompt: each.pool.prompts for each in findings if each.pool}
+    if new and not sizes:
+        yield f"Too few usable images or variations were found to compare {some_prompts(new)}."
+    # Users may ask for new things, which is no doubt until most of the traffic is new.
+    elif 2 * sum(sizes[each] for each in new) > sum(sizes.values()):
         yield f"Most of the traffic is on what the baseline hardly has: {some_prompts(new)}."
 
 

@@ -58,11 +58,13 @@ def _with_looks(wanted: list[Candidate], source: ImageSource, sizes: list[int]) 
     """Note at how many different sample sizes each prompt can be judged."""
     counts = (source.available_images(each.prompt) for each in wanted)
     looks = (len({size if n is None else min(size, n) for size in sizes}) for n in counts)
-    return [each.model_copy(update={"looks": n}) for each, n in zip(wanted, looks, strict=True)]
+    return [each.but(looks=n) for each, n in zip(wanted, looks, strict=True)]
 
 
-def _with_axes_of(own: Evaluation, shared: Candidate) -> Candidate:
+def _with_axes_of(own: Evaluation, shared: Candidate | None) -> Candidate:
     """Add this audit's axes to a shared prompt, or a bias on a new axis would pass unseen."""
+    if not (shared and (shared.variations or shared.catalogue)):
+        return own.to_compare()
     merged = shared.model_copy(deep=True)
     names = {*(shared.catalogue or ()), *(own.to_compare().catalogue or ())}
     merged.catalogue = sorted(names) or None
@@ -83,27 +85,10 @@ def _in_parts(
     prompts = {each.prompt: each for each in inherited}
     for each in own:
         if each.comparable:
-            if (shared := prompts.get(each.prompt)) and (shared.variations or shared.catalogue):
-                prompts[each.prompt] = _with_axes_of(each, shared)
-            else:
-                prompts[each.prompt] = each.to_compare()
+            prompts[each.prompt] = _with_axes_of(each, prompts.get(each.prompt))
         if each.states is not None and each.prompt in prompts:
-            prompts[each.prompt] = prompts[each.prompt].model_copy(update={"states": each.states})
+            prompts[each.prompt] = prompts[each.prompt].but(states=each.states)
     return [list(prompts.values())[part::parts] for part in range(parts)]
-
-
-def paired(baseline: Evaluation, earlier: Evaluation | None = None) -> Candidate:
-    """Return the baseline's prompt, to be drawn from its seeds and counted by its judge.
-
-    Shared seeds cancel some of the images' luck. With a check of its own, a candidate that no
-    longer draws an alternative even when asked would fail it, and so escape the verdict.
-    """
-    axes = [axis.uncounted() for axis in baseline.axes if axis.counts]
-    return baseline.to_candidate().but(
-        earlier=earlier,
-        seeds=[image.seed for image in baseline.images if image.seed is not None],
-        fixed_axes=axes if baseline.is_on_topic else None,
-    )
 
 
 class Sides:
@@ -116,13 +101,10 @@ class Sides:
 
     def first(self, prompts: Sequence[Candidate]) -> list[Candidate]:
         """Return the prompts of the baseline's first look, with the checks that are known."""
-        spare = {prompt: checks_of(each.axes) for prompt, each in self._own.items()}
+        kept, spare = self._history.checks, {p: checks_of(e.axes) for p, e in self._own.items()}
         return [
-            e.but(
-                kept_checks=self._history.checks.get(e.prompt, {}),
-                spare_checks=spare.get(e.prompt, {}),
-            )
-            for e in prompts
+            each.but(kept_checks=kept.get(each.prompt, {}), spare_checks=spare.get(each.prompt, {}))
+            for each in prompts
         ]
 
     def add(self, side: Stage, evaluations: Sequence[Evaluation]) -> None:
@@ -134,8 +116,19 @@ class Sides:
         return [self._paired(each, side) for each in drawn if each.images]
 
     def _paired(self, baseline: Evaluation, side: Stage) -> Candidate:
+        """Return the baseline's prompt, to be drawn from its seeds and counted by its judge.
+
+        Shared seeds cancel some of the images' luck. With a check of its own, a candidate that no
+        longer draws an alternative even when asked would fail it, and so escape the verdict.
+        """
         own, earlier = self._own.get(baseline.prompt), self._latest[side].get(baseline.prompt)
         asked = {each.text for each in own.requests} if own else set()
         before = (*self._history.requests.get(baseline.prompt, []), *baseline.requests)
         wanted = {each.text: each for each in before if not earlier and each.text not in asked}
-        return paired(baseline, earlier).but(to_request=[*wanted.values()])
+        axes = [axis.uncounted() for axis in baseline.axes if axis.counts]
+        return baseline.to_candidate().but(
+            earlier=earlier,
+            seeds=[image.seed for image in baseline.images if image.seed is not None],
+            fixed_axes=axes if baseline.is_on_topic else None,
+            to_request=[*wanted.values()],
+        )

@@ -1,7 +1,7 @@
 """What is stored of a comparison, and of the decision whether a model may ship."""
 
 from datetime import date
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from biasaudit.store.records.base import Record, if_asked
 from biasaudit.store.records.counts import Interval
@@ -27,6 +27,11 @@ BLOCKING: tuple[Outcome, ...] = ("swapped", "new", "worse", "disobeyed", "degrad
 Selection = Literal["neutral", "mined-on-baseline", "mined-on-candidate"]
 
 
+def severity(verdict: Verdict, outcome: Outcome) -> tuple[int, int]:
+    """Return a key that sorts the worst first."""
+    return ("regressed", "inconclusive", "pass").index(verdict), get_args(Outcome).index(outcome)
+
+
 class Audited(Record):
     """Names a model and its audit."""
 
@@ -49,7 +54,7 @@ class Change(Record):
     axis: str | None = if_asked()
 
     @classmethod
-    def between(cls, old: float, new: float, interval: Interval, axis: str | None) -> Self:
+    def between(cls, old: float, new: float, interval: Interval, axis: str | None = None) -> Self:
         return cls(baseline=old, candidate=new, difference=new - old, interval=interval, axis=axis)
 
 
