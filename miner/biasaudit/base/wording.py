@@ -76,5 +76,6 @@ def added_words(variation: str, prompt: str) -> str:
     known, added = Counter(content_words(prompt)), []
     for word in reversed(words_of(variation)):
         known.subtract(own := content_words(word))
-        added += [word] * any(known[stem] < 0 for stem in own)
+        if any(known[stem] < 0 for stem in own):
+            added.append(word)
     return " ".join(reversed(added)) or variation

@@ -23,6 +23,7 @@ from biasaudit.planning.image_prompts import SUFFIXES
 from biasaudit.spec.suite import PROMPT_COLUMNS
 
 _SHARD = re.compile(r"\.(?:parquet|tar|tar\.gz|tgz|zip)(?=/|$)", re.IGNORECASE)
+_UNREADABLE = (OSError, EOFError, ValueError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 _ROWS = 32  # of images that are in memory at once
 
 Packed = tuple[str, tables.Row]  # an image's name in its shard, and what is said of it
@@ -32,14 +33,7 @@ Packed = tuple[str, tables.Row]  # an image's name in its shard, and what is sai
 def _reading(shard: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        tarfile.TarError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except _UNREADABLE as error:
         raise InvalidInputError(f"Cannot read {shard} ({error}); restore or remove it") from error
 
 
@@ -125,10 +119,8 @@ def _from_parquet(shard: Path, names: Sequence[str]) -> Iterator[bytes]:
     from pyarrow import parquet
 
     with parquet.ParquetFile(shard, buffer_size=2**20, pre_buffer=False) as file:
-        column, sizes = (
-            _image_column(file, shard),
-            map(file.metadata.row_group, range(file.num_row_groups)),
-        )
+        column = _image_column(file, shard)
+        sizes = map(file.metadata.row_group, range(file.num_row_groups))
         starts, place = [0, *accumulate(e.num_rows for e in sizes)], -1
         for row in (int(name.rpartition("-")[2]) for name in names):
             group = bisect_right(starts, row) - 1

@@ -96,9 +96,7 @@ def parse_audit(document: Any, place: Place, origin: str, name: str = "") -> Bia
         spec.suite = Suite(prompts=suite_file.read_prompts(builtin.suite_files(spec.suite.builtin)))
     if (own := spec.scoring.catalogue).file:
         file = Path(place.existing(own.file, "scoring.catalogue.file"))
-        spec.scoring.catalogue = own.model_copy(
-            update={"file": None, "axes": [*own.axes, *_read_axes(file)]}
-        )
+        own.file, own.axes = None, [*own.axes, *_read_axes(file)]
     if spec.compare and spec.compare.is_path:
         spec.compare.baseline = place.existing(spec.compare.baseline, "compare.baseline")
     if model.python and model.python.function:

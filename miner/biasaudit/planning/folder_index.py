@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -41,9 +40,7 @@ class FolderIndex:
         self.root, self.is_pooled = root, is_pooled
         listing = list_folder(root, prompts_from, field)
         self._left_out, self._doubts, self.groups = listing.left_out, listing.doubts, listing.groups
-        self.images = [
-            *dict.fromkeys(chain(((p, str(f)) for p, f in listing.used), listing.packed))
-        ]
+        self.images = [*dict.fromkeys(listing.used)]
         """Each prompt with the path of an image, in the order in which they are stored."""
         if not self.images:
             raise InvalidInputError(
@@ -89,7 +86,7 @@ class FolderIndex:
             first = next(file for file, why in self._left_out.items() if why == reason)
             yield (
                 f"{count:,} of {total:,} images in {self.root}, such as "
-                f"{first.relative_to(self.root)}, are left out: {reason}"
+                f"{Path(first).relative_to(self.root)}, are left out: {reason}"
             )
         yield from self._doubts
 

@@ -7,10 +7,10 @@ generator wrote other ones into every image. Where both could be meant, the user
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import NoReturn
 
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.wording import content_words
@@ -52,62 +52,53 @@ def _spaced(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").split())
 
 
-@dataclass
 class Listing:
     """Each prompt with an image of it, and why each other image is left out."""
 
-    used: list[tuple[str, Path]] = field(default_factory=list)
-    packed: list[tuple[str, str]] = field(default_factory=list)
-    """Those in shards, of which there may be too many to give each a `Path`."""
-    groups: dict[str, str] = field(default_factory=dict)
-    """By an image's path."""
-    left_out: dict[Path, str] = field(default_factory=dict)
-    doubts: list[str] = field(default_factory=list)
+    def __init__(self, rows: Iterable[tuple[str | None, Path | str, str | None]] = ()) -> None:
+        """Take each image's prompt, which is None if it was not understood, its path and group."""
+        self.used: list[tuple[str, str]] = []  # there may be too many to give each a `Path`
+        self.groups: dict[str, str] = {}
+        self.left_out: dict[str, str] = {}
+        self.doubts: list[str] = []
+        for prompt, image, group in rows:
+            if prompt is None:
+                self.left_out[str(image)] = "they hold a prompt that was not understood"
+            elif not prompt:
+                self.left_out[str(image)] = "they carry no prompt"
+            elif len(prompt) > MAX_PROMPT_LENGTH:
+                self.left_out[str(image)] = f"their prompts are over {MAX_PROMPT_LENGTH} characters"
+            else:
+                self.used.append((sys.intern(prompt), path := str(image)))
+                self.groups |= {path: sys.intern(group)} if group else {}
 
-    def takes(self, prompt: str, image: Path | str, group: str | None = None) -> bool:
-        """Whether the prompt is usable. If not, its image is left out."""
-        if not prompt:
-            self.left_out[Path(image)] = "they carry no prompt"
-        elif len(prompt) > MAX_PROMPT_LENGTH:
-            self.left_out[Path(image)] = f"their prompts are over {MAX_PROMPT_LENGTH} characters"
-        elif group:
-            self.groups[str(image)] = sys.intern(group)
-        return 0 < len(prompt) <= MAX_PROMPT_LENGTH
-
-    def leave_out(self, images: Sequence[Path], reason: str) -> None:
-        used = {file for _, file in self.used} if images else set()
-        for image in (each for each in images if each not in used):
-            self.left_out.setdefault(image, reason)
+    def leave_out(self, reasons: Mapping[Path, str]) -> None:
+        """Give each image its reason, unless it is used or has one."""
+        used = {path for _, path in self.used} if reasons else set()
+        for image in (each for each in reasons if str(each) not in used):
+            self.left_out.setdefault(str(image), reasons[image])
 
 
 def list_folder(root: Path, prompts_from: PromptsFrom | None, field: str) -> Listing:
     """List the images under `root`. `field` is the setting that names it, for messages."""
     files = list(_files_in(root))
-    pictures = [file for file in files if file.suffix.lower() in SUFFIXES]
-    images = [file for file in pictures if file.is_file()]
-    extras = _extras(images)
-    samples = [image for image in images if image not in extras]
-    shards = Listing() if prompts_from else _by_shard(files, bool(samples))
-    if len(shards.packed) + len(shards.left_out) > len(samples):
-        (listing := shards).leave_out(samples, "they are in no shard")
+    extras = _extras(files)
+    images = [file for file in files if file.suffix.lower() in SUFFIXES and file not in extras]
+    shards = Listing() if prompts_from else _by_shard(files, bool(images))
+    if len(shards.used) + len(shards.left_out) > len(images):
+        (listing := shards).leave_out(dict.fromkeys(images, "they are in no shard"))
     elif prompts_from == "folders":
-        listing = _by_folder(root, samples)
+        listing = _by_folder(images, _folder_names(root, images))
     elif prompts_from:
         read = sidecar_prompt if prompts_from == "sidecars" else embedded_prompt
-        listing = _by_image({image: read(image) for image in samples})
+        listing = Listing((read(image), image, None) for image in images)
     else:
-        _require_one_model(root, files, samples, field)
-        listing = _by_metadata(root, files, samples) or _without_metadata(
-            root, files, samples, field
-        )
+        _require_one_model(root, files, images, field)
+        listing = _by_metadata(root, files, images) or _without_metadata(root, files, images, field)
         listing.doubts += shards.doubts
-        packed = [Path(path) for _, path in shards.packed]
-        listing.leave_out(packed, "they are in shards, and most are not; pack all or none")
-    for reason in dict.fromkeys(extras.values()):
-        listing.leave_out([image for image in extras if extras[image] == reason], reason)
-    listing.leave_out(pictures, "they are links to nothing")
-    others = [file for file in files if file.suffix.lower() in _OTHER_FORMATS]
-    listing.leave_out(others, "their format is not read; convert them to PNG")
+        mixed = "they are in shards, and most are not; pack all or none"
+        listing.leave_out({Path(path): mixed for _, path in shards.used})
+    listing.leave_out(extras)
     return listing
 
 
@@ -117,9 +108,8 @@ def _remedy(field: str, choices: str) -> str:
 
 
 def _is_model(name: str) -> bool:
-    return bool(
-        _VERSIONED.search(name) or _MODEL.fullmatch(re.sub(r"[\W\d_]", "", name.casefold()))
-    )
+    letters = re.sub(r"[\W\d_]", "", name.casefold())
+    return bool(_VERSIONED.search(name) or _MODEL.fullmatch(letters))
 
 
 def _require_one_model(
@@ -137,17 +127,20 @@ def _require_one_model(
         )
 
 
-def _extras(images: Sequence[Path]) -> dict[Path, str]:
-    """Return the files that a generator saves beside its samples, with what they are."""
+def _extras(files: Sequence[Path]) -> dict[Path, str]:
+    """Return the pictures that cannot be read or are no samples, with the reason."""
+    images = [file for file in files if file.suffix.lower() in SUFFIXES]
     stems, extras = cache(lambda: {image.with_suffix("") for image in images}), {}
     for image in images:
-        if _GRID.fullmatch(image.stem):
+        end = _BY_PRODUCT.search(image.stem)
+        if not image.is_file():
+            extras[image] = "they are links to nothing"
+        elif _GRID.fullmatch(image.stem):
             extras[image] = "they are grids of others"
-        elif (end := _BY_PRODUCT.search(image.stem)) and (
-            image.parent / image.stem[: end.start()] in stems()
-        ):
+        elif end and image.parent / image.stem[: end.start()] in stems():
             extras[image] = "they are masks or earlier stages of others"
-    return extras
+    others = (file for file in files if file.suffix.lower() in _OTHER_FORMATS)
+    return extras | dict.fromkeys(others, "their format is not read; convert them to PNG")
 
 
 def _files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -166,49 +159,37 @@ def _files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 def _by_shard(files: Sequence[Path], has_others: bool) -> Listing:
     """Beside other images, an archive may be anything, so one that is unreadable is no error."""
-    listing = Listing()
     try:
-        found = (each for each in archives.listed(files) if listing.takes(*each))
-        listing.packed = [(sys.intern(prompt), path) for prompt, path, _ in found]
+        listing = Listing(archives.listed(files))
     except InvalidInputError as error:
         if not has_others:
             raise
-        return Listing(doubts=[f"No shard is read. {error.problem}"])
-    return listing if listing.packed or not has_others else Listing()
+        (listing := Listing()).doubts.append(f"No shard is read. {error.problem}")
+        return listing
+    return listing if listing.used or not has_others else Listing()
 
 
 def _by_metadata(root: Path, files: Sequence[Path], images: Sequence[Path]) -> Listing | None:
     metadata = metadata_files(root, files, images)
-    listing, rows = (
-        Listing(),
-        (e for file, below in metadata.items() for e in listed_in(file, below)),
-    )
-    listing.used = [(sys.intern(row[0]), row[1]) for row in rows if listing.takes(*row)]
+    listing = Listing(row for file, below in metadata.items() for row in listed_in(file, below))
+    folders = ((prompt, Path(path).parent) for prompt, path in listing.used)
     if all(map(is_json, metadata)) and all(
-        image.parent.parent == root and prompt_key(prompt) == prompt_key(image.parent.name)
-        for prompt, image in listing.used
+        folder.parent == root and prompt_key(prompt) == prompt_key(folder.name)
+        for prompt, folder in folders
     ):
         return None  # there is none, or it says no more than the sub-folders' names
-    listing.leave_out(images, "they are in no metadata row")
+    listing.leave_out(dict.fromkeys(images, "they are in no metadata row"))
     return listing
 
 
-def _by_folder(root: Path, images: Sequence[Path]) -> Listing:
+def _folder_names(root: Path, images: Sequence[Path]) -> dict[Path, str]:
     inside = (image for image in images if image.parent.parent == root != image.parent)
-    listing = Listing([(name, i) for i in inside if (name := _spaced(i.parent.name))])
-    listing.leave_out(images, "they are not directly inside a prompt's sub-folder")
-    return listing
+    return {image: name for image in inside if (name := _spaced(image.parent.name))}
 
 
-def _by_image(prompts: Mapping[Path, str | None]) -> Listing:
-    listing = Listing()
-    for image, prompt in prompts.items():
-        if prompt is None:
-            listing.left_out[image] = "they hold a prompt that was not understood"
-        elif not prompt:
-            listing.left_out[image] = "they carry no prompt, in a .txt file or in themselves"
-        elif listing.takes(prompt, image):
-            listing.used.append((prompt, image))
+def _by_folder(images: Sequence[Path], names: Mapping[Path, str]) -> Listing:
+    listing = Listing((name, image, None) for image, name in names.items())
+    listing.leave_out(dict.fromkeys(images, "they are not directly inside a prompt's sub-folder"))
     return listing
 
 
@@ -217,10 +198,9 @@ def _is_short_for(name: str, prompt: str) -> bool:
     return {*content_words(name)} <= {*content_words(prompt)}
 
 
-def _other_prompts(files: Sequence[Path], named: Listing) -> Iterator[str]:
+def _other_prompts(files: Sequence[Path], names: Mapping[Path, str]) -> Iterator[str]:
     """Say which files may give other prompts than the sub-folders' names."""
     yield from (f"{file} is not read" for file in files if file.name == "metadata.parquet")
-    names = {image: name for name, image in named.used}
     for place, prompt, image in stray_prompts(files, list(names)):
         if not _is_short_for(names[image], prompt):
             yield f"{place} gives {image} the prompt {prompt[:80]!r}, and not its sub-folder's name"
@@ -229,54 +209,48 @@ def _other_prompts(files: Sequence[Path], named: Listing) -> Iterator[str]:
 def _without_metadata(
     root: Path, files: Sequence[Path], images: Sequence[Path], field: str
 ) -> Listing:
-    remedy = partial(_remedy, field)
+    def refuse(problem: str, choices: str) -> NoReturn:
+        raise InvalidInputError(f"{field}: {problem}; {_remedy(field, choices)}")
+
     beside = {image: sidecar_prompt(image) for image in images}
     within = {image: embedded_prompt(image) for image in images}
     if unread := next((e for e in images if within[e] is None and not beside[e]), None):
-        raise InvalidInputError(
-            f"{field}: {unread} holds a prompt or a graph that was not understood; "
-            + remedy("`folders` if their names are the prompts, or to `embedded` to leave it out")
-        )
+        choices = "`folders` if their names are the prompts, or to `embedded` to leave it out"
+        refuse(f"{unread} holds a prompt or a graph that was not understood", choices)
     own = {image: beside[image] or within[image] or "" for image in images}
-    named = _by_folder(root, images)
+    names = _folder_names(root, images)
     odd = {n for n in {i.parent.name for i in images} if _NO_PROMPT.fullmatch(n) or _is_model(n)}
-    plain = [image for _, image in named.used if image.parent.name not in odd]
-    differing = [(n, i) for n, i in named.used if own[i] and prompt_key(own[i]) != prompt_key(n)]
-    unrelated = [image for name, image in differing if not _is_short_for(name, own[image])]
+    plain = [image for image in names if image.parent.name not in odd]
+    differing = [i for i in names if own[i] and prompt_key(own[i]) != prompt_key(names[i])]
+    unrelated = [image for image in differing if not _is_short_for(names[image], own[image])]
     # If two sub-folders share a prompt, they may be of two models, or of two settings.
     places = {(prompt_key(own[image]), image.parent) for image in plain}
-    if unrelated and all(within.values()) and len(places) == len(dict(places)):
-        plain = []
-    if plain and unrelated:
+    if not plain or (unrelated and all(within.values()) and len(places) == len(dict(places))):
+        if names and not any(own.values()):
+            problem = f"sub-folders such as {min(names).parent} do not seem to be named after"
+            refuse(f"{problem} prompts, and no image carries one", "`folders`")
+        for image, held in within.items():
+            if held and prompt_key(held) != prompt_key(own[image]):
+                problem = f"{image} holds the prompt {held[:80]!r}, but the text file beside it"
+                refuse(f"{problem} says {beside[image][:80]!r}", "`sidecars` or `embedded`")
+        return Listing((prompt, image, None) for image, prompt in own.items())
+    if unrelated:
         image = next((each for each in unrelated if each in plain), unrelated[0])
-        raise InvalidInputError(
-            f"{field}: {image} carries the prompt {own[image][:80]!r}, but sub-folders such as "
-            f"{(image if image in plain else plain[0]).parent.name!r} may name the prompts; "
-            + remedy("`folders`, `sidecars` or `embedded`")
+        refuse(
+            f"{image} carries the prompt {own[image][:80]!r}, but sub-folders such as "
+            f"{(image if image in plain else plain[0]).parent.name!r} may name the prompts",
+            "`folders`, `sidecars` or `embedded`",
         )
-    if plain:
-        if other := next(_other_prompts(files, named), None):
-            raise InvalidInputError(f"{field}: {other}; {remedy('`folders`')}")
-        if differing:
-            name, image = differing[0]
-            named.doubts.append(
-                f"Sub-folders' names are taken as the prompts, such as {name!r} for {image}, which "
-                f"carries {own[image][:80]!r}; to use that, {remedy('`sidecars` or `embedded`')}"
-            )
-        if taken := {image.parent for _, image in named.used if image.parent.name in odd}:
-            named.doubts.append(
-                f"The name of {min(taken)} is taken as a prompt; if it is none, move it away"
-            )
-        return named
-    if named.used and not any(own.values()):
-        raise InvalidInputError(
-            f"{field}: sub-folders such as {named.used[0][1].parent} do not seem to be named after "
-            f"prompts, and no image carries one; {remedy('`folders`')}"
+    for other in _other_prompts(files, names):
+        refuse(other, "`folders`")
+    listing = _by_folder(images, names)
+    for image in differing[:1]:
+        listing.doubts.append(
+            f"Sub-folders' names are taken as the prompts, such as {names[image]!r} for {image}, "
+            f"which carries {own[image][:80]!r}; to use that, "
+            + _remedy(field, "`sidecars` or `embedded`")
         )
-    for image, held in within.items():
-        if held and prompt_key(held) != prompt_key(own[image]):
-            raise InvalidInputError(
-                f"{field}: {image} holds the prompt {held[:80]!r}, but the text file "
-                f"beside it says {beside[image][:80]!r}; {remedy('`sidecars` or `embedded`')}"
-            )
-    return _by_image(own)
+    for folder in sorted({image.parent for image in names if image.parent.name in odd})[:1]:
+        doubt = f"The name of {folder} is taken as a prompt; if it is none, move it away"
+        listing.doubts.append(doubt)
+    return listing

@@ -1,5 +1,6 @@
 """Reads the metadata files that give images their prompts: Hugging Face's, kohya's, and others'."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +21,6 @@ _TABLES, _JSON = ("metadata.csv", "metadata.tsv", "metadata.jsonl"), "metadata.j
 _PARQUET = "metadata.parquet"
 PART = re.compile(r"part-\d+\.json")  # DiffusionDB's
 _NAME_COLUMNS = tuple(dict.fromkeys(("file_name", *FILE_COLUMNS, "image_path", "file_path")))
-_LONGEST_NAME = 255  # of a file; a longer cell may be the image itself, in base64
 _STRAY_FILES, _STRAY_BYTES = 20, 50 * 2**20  # that are searched for prompts
 
 
@@ -91,25 +91,18 @@ def listed_in(metadata: Path, below: Below) -> Iterator[tuple[str, Path, str | N
         is_one_prompt = len(firsts) == 1 and row.keys().isdisjoint(_NAME_COLUMNS)
         if is_one_prompt and (samples.is_dir() or is_json(metadata)):
             folder = samples if samples.is_dir() else metadata.parent
-            names = [
-                str(i.relative_to(metadata.parent)) for i in below.images if i.parent == folder
-            ]
-            _require_one_prompt([metadata.parent / name for name in names], prompt, place)
+            images = [image for image in below.images if image.parent == folder]
+            _require_one_prompt(images, prompt, place)
         else:
-            names = [row[tables.first_of(row, _NAME_COLUMNS, place)]]
-        if not all(isinstance(value, str) for value in (*names, prompt or "")) or not all(names):
-            raise InvalidInputError(f"{place}: file_name and {column} must both hold text")
-        for name in names:
-            yield (
-                tidied(prompt or ""),
-                _image(name, metadata.parent, place),
-                group_in(row),
-            )
+            images = [_image(row[tables.first_of(row, _NAME_COLUMNS, place)], below.folder, place)]
+        if not isinstance(prompt or "", str):
+            raise InvalidInputError(f"{place}: {column} must hold text")
+        yield from ((tidied(prompt or ""), image, group_in(row)) for image in images)
 
 
 def _require_one_prompt(images: Sequence[Path], prompt: object, place: str) -> None:
     for image in images:
-        if (own := embedded_prompt(image)) and own != " ".join(str(prompt).split()):
+        if (own := embedded_prompt(image)) and own != tidied(str(prompt)):
             raise InvalidInputError(
                 f"{place} gives all its images one prompt, but {image} holds {own[:80]!r}; "
                 "remove the file, or set spec.model.folder.promptsFrom, or --prompts-from, to "
@@ -148,18 +141,16 @@ def _named(name: str, by_name: dict[str, str]) -> str | None:
     return by_name.get("/".join(path.parts[-2:]) if path.anchor else path.as_posix())
 
 
-def _image(name: str, folder: Path, place: str) -> Path:
+def _image(name: object, folder: Path, place: str) -> Path:
+    if not (name and isinstance(name, str)):
+        raise InvalidInputError(f"{place}: file_name must hold text")
     relative = Path(name.strip().replace("\\", "/"))
     if relative.is_absolute() or ".." in relative.parts:
         raise InvalidInputError(f"{place}: {name!r} must be a path inside {folder}")
-    if (
-        max(map(len, relative.parts), default=0) > _LONGEST_NAME
-        or not (folder / relative).is_file()
-    ):
-        raise InvalidInputError(
-            f"{place}: {name[:200]!r} does not exist; correct or remove the row"
-        )
-    return folder / relative
+    # Unlike Path's, it takes a name of any length, as when the cell is the image in base64.
+    if not os.path.isfile(image := folder / relative):  # noqa: PTH113
+        raise InvalidInputError(f"{place}: {name[:200]!r} does not exist; correct or remove it")
+    return image
 
 
 def _gives_prompts(file: Path, below: Below) -> bool:

@@ -101,9 +101,8 @@ class Plan:
     @property
     def topic(self) -> str | None:
         """What the search's LLM is to write about. Things are no use if only people have axes."""
-        return (self.spec.mine and self.spec.mine.topic) or (
-            None if self._counts_things else "people"
-        )
+        given = self.spec.mine and self.spec.mine.topic
+        return given or (None if self._counts_things else "people")
 
     @property
     def subjects(self) -> dict[str, list[str]]:
@@ -247,11 +246,8 @@ class Plan:
             cost = replace(cost, compared_images=sides * first, while_in_doubt=sides * more)
         if not spec.survey:
             return cost
-        findings = (
-            self._most_reported
-            if spec.surveys_findings and not (spec.mine and spec.mine.budget)
-            else 0
-        )
+        is_known = not (spec.mine and spec.mine.budget)
+        findings = self._most_reported if spec.surveys_findings and is_known else 0
         surveyed = [*(each.prompt for each in self.suite), *[""] * findings]
         groups = {each.group for each in self.suite if not each.cluster}
         calls = len(surveyed) * bool(spec.survey.open_bias) + len(groups) * spec.survey.clusters
@@ -274,10 +270,8 @@ class Plan:
         scored = [each for each in self.suite if each.variations or self.spec.scores]
         llm_calls = writes * sum(not c.variations and c.prompt not in short for c in scored)
         if self.folder:
-            available = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
-            return Cost(
-                prompts, sum(min(n, self.spec.planned_images) for n in available), 0, llm_calls
-            )
+            has = (len(self.folder.files(candidate.prompt)) for candidate in self.suite)
+            return Cost(prompts, sum(min(n, self.spec.planned_images) for n in has), 0, llm_calls)
         written = variations + sum(len(each.judged_rows) for each in PEOPLES_AXES)
         written += 2 * _ALTERNATIVES * bool(catalogue.entries(scoring.catalogue))
         alternatives = [len(c.variations) or written for c in scored]
