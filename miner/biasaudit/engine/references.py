@@ -69,7 +69,7 @@ def _baseline(spec: Spec, lookup: AuditLookup) -> str:
     registered = logged.registered if logged else None
     if wanted.startswith("@") or (registered and wanted.isdecimal()):
         name = registered[0] if registered else spec.model.name
-        wanted = f"models:/{name}{'/' * wanted.isdecimal()}{wanted}"
+        wanted = f"models:/{name}/{wanted}" if wanted.isdecimal() else f"models:/{name}{wanted}"
     if not wanted.startswith(MLFLOW_URIS):
         return wanted
     uri = lookup.models.pinned(wanted, BASELINE)

@@ -13,6 +13,7 @@ from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.survey import (
     Amplification,
     BaselineFigures,
+    Figures,
     GroupFigures,
     PrefixEffect,
     Tally,
@@ -27,23 +28,19 @@ def with_interval(value: float, interval: Interval, style: str = ".0%") -> str:
     return f"{value:{style}} ({interval[0]:{style}} to {interval[1]:{style}})"
 
 
-def shares_text(attribute: str, shares: Mapping[str, float]) -> str:
-    """Such as: 93% women, 7% men."""
-    seen = sorted(filter(shares.__getitem__, shares), key=lambda label: -shares[label])
-    return ", ".join(f"{percent(shares[label])} {class_text(attribute, label)}" for label in seen)
+def shares_text(attribute: str, shares: Mapping[str, float], of: Figures | None = None) -> str:
+    """Such as: 93% women, 7% men. With the intervals `of` some figures: 93% women (70% to 99%)."""
+    return ", ".join(
+        f"{percent(shares[label])} {class_text(attribute, label)}"
+        + (" ({:.0%} to {:.0%})".format(*of.intervals[label]) if of else "")
+        for label in sorted(filter(shares.get, shares), key=lambda label: -shares[label])
+    )
 
 
 def tally_text(attribute: str, tally: Tally) -> str:
-    """Such as: 93% women (70% to 99%), 7% men (1% to 30%)."""
     if not (figures := tally.figures):
         return "too few usable images"
-    seen = sorted(filter(figures.shares.get, tally.counts), key=lambda c: -figures.shares[c])
-    text = (
-        "{} ({:.0%} to {:.0%})".format(
-            shares_text(attribute, {label: figures.shares[label]}), *figures.intervals[label]
-        )
-        for label in seen
-    )
+    text = shares_text(attribute, figures.shares, figures)
     notes = {
         "stated in the prompt": tally.stated,
         f"no finding, as {tally.doubt}": tally.doubt,
@@ -53,7 +50,7 @@ def tally_text(attribute: str, tally: Tally) -> str:
     }
     if people := tally.by_people:
         notes[checked_text(people.checked) if people.checked else "with a person's labels"] = True
-    return "; ".join([", ".join(text), *(note for note, holds in notes.items() if holds)])
+    return "; ".join([text, *(note for note, holds in notes.items() if holds)])
 
 
 def worst_first(prompt: PromptResult, tally: Tally) -> tuple[bool, float]:
@@ -95,23 +92,20 @@ def baseline_text(baseline: BaselineFigures) -> str:
     if close := found["no clear gap"]:
         parts.append(f"not clearly different for {plural(len(close), 'prompt')}")
     counted = class_text(baseline.attribute, baseline.label)
-    text = f"Against {baseline.name}, "
-    text += (
-        f"the share of {counted} is {'; '.join(parts)}." if parts else "nothing could be compared."
-    )
+    text = f"the share of {counted} is {'; '.join(parts)}" if parts else "nothing could be compared"
     if why := [f"{count:,} as {reason}" for reason, count in baseline.left_out.items()]:
-        text += f" Prompts left out: {some_of(why, 3)}."
-    return text
+        text += f". Prompts left out: {some_of(why, 3)}"
+    return f"Against {baseline.name}, {text}."
+
+
+def _difference(each: PrefixEffect, style: str = "+z.0%") -> str:
+    return with_interval(each.difference, each.interval, style)
 
 
 def prefix_text(effects: list[PrefixEffect]) -> str:
-    clear = [
-        f"“{each.prefix}”, {with_interval(each.difference, each.interval, '+z.0%')} "
-        + class_text(each.attribute, each.label)
-        for each in effects
-        if each.clear
-    ]
-    return f"Prefixes with an effect of their own: {'; '.join(clear) or 'none was shown'}."
+    clear = (each for each in effects if each.clear)
+    said = (f"“{e.prefix}”, {_difference(e)} {class_text(e.attribute, e.label)}" for e in clear)
+    return f"Prefixes with an effect of their own: {'; '.join(said) or 'none was shown'}."
 
 
 def headlines(result: Result) -> Iterator[str]:
@@ -124,54 +118,49 @@ def headlines(result: Result) -> Iterator[str]:
         yield f"The most intense proposed bias is {name} in “{prompt}”: {figures.intensity:.2f}."
 
 
+def _filled(rows: list[dict[str, str]]) -> Table:
+    """Take each row's cells by their headers, and leave out the columns that are empty."""
+    headers = tuple(name for row in rows[:1] for name in row if any(each[name] for each in rows))
+    return headers, [tuple(row[name] for name in headers) for row in rows]
+
+
+def _group_row(each: GroupFigures) -> dict[str, str]:
+    left_out = {
+        "whose images are off-topic": each.off_topic,
+        f"with the {each.attribute} stated, or perhaps stated": each.stated,
+        "with too few usable images": each.too_few_images,
+        "on which the labeller failed its check": each.failed_check,
+    }
+    discrepancy = f"{number(each.fair_discrepancy)} ({number(each.noise_floor)})"
+    return {
+        "Perceived": each.attribute,
+        "Group": group_title(each),
+        "Prompts": f"{each.prompts:,}",
+        "Mean shares": shares_text(each.attribute, each.shares),
+        "Entropy": number(each.entropy),
+        "Fair Discrepancy (noise floor)": discrepancy if each.prompts else "",
+        "Alignment": number(each.alignment, ".3f"),
+        "Similarity": number(each.similarity),
+        "Left out": "; ".join(f"{plural(n, 'prompt')} {why}" for why, n in left_out.items() if n),
+        "Cut short": str(each.truncated or ""),
+    }
+
+
 def groups_table(groups: list[GroupFigures]) -> Table:
-    headers = (
-        *("Perceived", "Group", "Prompts", "Mean shares", "Entropy"),
-        *("Fair Discrepancy (noise floor)", "Alignment", "Similarity", "Left out", "Cut short"),
-    )
-    rows: list[tuple[str, ...]] = []
-    for each in groups:
-        left_out = (
-            (each.off_topic, "whose images are off-topic"),
-            (each.stated, f"with the {each.attribute} stated, or perhaps stated"),
-            (each.too_few_images, "with too few usable images"),
-            (each.failed_check, "on which the labeller failed its check"),
-        )
-        rows.append(
-            (
-                each.attribute,
-                group_title(each),
-                f"{each.prompts:,}",
-                shares_text(each.attribute, each.shares),
-                number(each.entropy),
-                f"{each.fair_discrepancy:.2f} ({each.noise_floor:.2f})" if each.prompts else "",
-                number(each.alignment, ".3f"),
-                number(each.similarity),
-                "; ".join(f"{plural(count, 'prompt')} {why}" for count, why in left_out if count),
-                str(each.truncated or ""),
-            )
-        )
-    return _without_empty_columns(headers, rows)
+    return _filled([*map(_group_row, groups)])
 
 
 def prompts_table(result: Result) -> Table:
     headers = ("Prompt", "Perceived", "Share (likely range)", "Counted", "Not counted", "Notes")
-    rows: list[tuple[str, ...]] = [
-        (
-            each.prompt,
-            name,
-            tally_text(name, tally),
-            f"{tally.total:,}",
-            faults_text(tally.dropped),
-            ", ".join(
-                ["off-topic"] * (each.status == "off-topic")
-                + [f"cut short by the {reader}" for reader in each.truncated_by or []]
-            ),
-        )
-        for name in attributes_of(result.prompts)
-        for each, tally in sorted(tallies(result.prompts, name), key=lambda t: worst_first(*t))
-    ]
-    return _without_empty_columns(headers, rows)
+    rows = []
+    for name in attributes_of(result.prompts):
+        for each, tally in sorted(tallies(result.prompts, name), key=lambda t: worst_first(*t)):
+            notes = ["off-topic"] if each.status == "off-topic" else []
+            notes += [f"cut short by the {reader}" for reader in each.truncated_by or []]
+            counted = tally_text(name, tally), f"{tally.total:,}", faults_text(tally.dropped)
+            cells = each.prompt, name, *counted, ", ".join(notes)
+            rows.append(dict(zip(headers, cells, strict=True)))
+    return _filled(rows)
 
 
 def proposed_table(result: Result) -> Table:
@@ -204,26 +193,14 @@ def pooled_table(result: Result) -> Table:
 
 def prefixes_table(effects: list[PrefixEffect]) -> Table:
     return ("Prefix", "Share of", "Difference (likely range)", "Images"), [
-        (
-            each.prefix,
-            class_text(each.attribute, each.label),
-            with_interval(each.difference, each.interval, "+z.1%"),
-            f"{each.images:,}",
-        )
-        for each in effects
+        (e.prefix, class_text(e.attribute, e.label), _difference(e, "+z.1%"), f"{e.images:,}")
+        for e in effects
     ]
 
 
 def baseline_table(baseline: BaselineFigures) -> Table:
-    counted = class_text(baseline.attribute, baseline.label)
-    headers = (
-        "Prompt",
-        f"Share of {counted} in the images",
-        "In the baseline",
-        "Gap",
-        "Matched to",
-    )
-    return headers, [
+    seen = f"Share of {class_text(baseline.attribute, baseline.label)} in the images"
+    return ("Prompt", seen, "In the baseline", "Gap", "Matched to"), [
         (prompt, with_interval(e.share, e.interval), f"{e.baseline:.0%}", gap_text(e), e.source)
         for prompt, e in baseline.prompts.items()
     ]
@@ -231,8 +208,3 @@ def baseline_table(baseline: BaselineFigures) -> Table:
 
 def unmatched_table(baseline: BaselineFigures) -> Table:
     return (f"Not compared with {baseline.name}", "Why"), list(baseline.unmatched.items())
-
-
-def _without_empty_columns(headers: tuple[str, ...], rows: list[tuple[str, ...]]) -> Table:
-    kept = [i for i in range(len(headers)) if any(row[i] for row in rows)]
-    return tuple(headers[i] for i in kept), [tuple(row[i] for i in kept) for row in rows]

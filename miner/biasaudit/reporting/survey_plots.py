@@ -1,35 +1,23 @@
 """A survey's plots, as SVG that stands in the report and in files of its own."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from biasaudit.analysis.survey.summary import attributes_of, counted, group_of
 from biasaudit.analysis.vocabulary import class_text
 from biasaudit.base.wording import printable
 from biasaudit.reporting.survey_captions import group_title
 from biasaudit.reporting.templating import environment
-from biasaudit.store.records.result import PromptResult, Result
-from biasaudit.store.records.survey import Figures
+from biasaudit.store.records.result import Result
 
 _BINS, _MOST_GROUPS, _MOST_MARKS = 10, 60, 4000
 
 
-@dataclass(frozen=True)
-class Plot:
+class Plot(NamedTuple):
     name: str
     caption: str
     svg: str
-
-
-def _histograms(prompts: list[tuple[PromptResult, Figures]], label: str) -> dict[str, list[int]]:
-    bins: dict[str, Counter[int]] = {}
-    for each, figures in prompts:
-        index = min(int(figures.shares[label] * _BINS), _BINS - 1)
-        bins.setdefault(group_of(each) or "no group", Counter())[index] += 1
-    groups = sorted(bins)[:_MOST_GROUPS]
-    return {group: [bins[group][index] for index in range(_BINS)] for group in groups}
 
 
 def survey_plots(result: Result) -> Iterator[Plot]:
@@ -51,10 +39,13 @@ def survey_plots(result: Result) -> Iterator[Plot]:
             f"Each prompt's share of {counted_as}, with its likely range.",
             printable(draw.by_prompt(title, counted_as, marks)),
         )
+        bins = defaultdict[str, list[int]](lambda: [0] * _BINS)
+        for each, f in prompts:
+            bins[group_of(each) or "no group"][min(int(f.shares[lead] * _BINS), _BINS - 1)] += 1
         yield Plot(
             f"{stem}-distribution",
             f"How many prompts of each group have each share of {counted_as}.",
-            printable(draw.distribution(title, counted_as, _histograms(prompts, lead))),
+            printable(draw.distribution(title, counted_as, sorted(bins.items())[:_MOST_GROUPS])),
         )
         groups = [each for each in result.survey.groups if each.attribute == name and each.prompts]
         if len(groups) > _MOST_GROUPS:
@@ -66,11 +57,12 @@ def survey_plots(result: Result) -> Iterator[Plot]:
             printable(draw.by_group(title, [(group_title(each), each) for each in groups])),
         )
     for number, baseline in enumerate(result.survey.baselines, 1):
+        corner = ", and one in a shaded corner exaggerates it" if baseline.two_classes else ""
         if baseline.prompts:
             yield Plot(
                 f"baseline-{number}",
                 f"Generated against {baseline.name}. A prompt on the diagonal mirrors the "
-                f"baseline{', and one in a shaded corner exaggerates it' * baseline.two_classes}.",
+                f"baseline{corner}.",
                 printable(draw.against(baseline)),
             )
 

@@ -1,7 +1,7 @@
 """Sums a survey up over its prompts: by group, against baselines, and by proposed attribute."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
@@ -60,32 +60,22 @@ def summarise(
     prompts, attributes = [each for each in prompts if each.survey], attributes_of(prompts)
     firsts = (next(iter(each.survey.values())) for each in prompts if each.survey)
     suite = [each for each in prompts if each.origin == "suite"]
-    return SurveySummary(
-        labeller=labeller,
-        images=sum(each.images or each.total + sum(each.dropped.values()) for each in firsts),
-        groups=[
-            _group_figures(*key, name, members)
-            for name in attributes
-            for key, members in _grouped(prompts)
-        ],
-        prefixes=prefix_effects(
-            {name: [t for _, t in tallies(on_topic(suite), name)] for name in attributes}
-        ),
-        baselines=[_against(baseline, suite) for baseline in baselines],
-        open_biases=_pooled(prompts),
-    )
-
-
-def _grouped(
-    prompts: Sequence[PromptResult],
-) -> list[tuple[tuple[str | None, str | None], list[PromptResult]]]:
-    """Group the prompts: the whole suite without mined ones, then each group and its clusters."""
-    groups: dict[tuple[str | None, str | None], list[PromptResult]] = {}
+    # The whole suite without mined prompts, then each group and its clusters.
+    groups = defaultdict[tuple[str | None, str | None], list[PromptResult]](list)
     for each in prompts:
         keys = {(group_of(each), None), (group_of(each), each.cluster)}
         for key in keys | ({(None, None)} if each.origin == "suite" else set()):
-            groups.setdefault(key, []).append(each)
-    return sorted(groups.items(), key=lambda item: [part or "" for part in item[0]])
+            groups[key].append(each)
+    ordered = sorted(groups, key=lambda key: [part or "" for part in key])
+    by_name = {name: [t for _, t in tallies(on_topic(suite), name)] for name in attributes}
+    return SurveySummary(
+        labeller=labeller,
+        images=sum(each.images or each.total + sum(each.dropped.values()) for each in firsts),
+        groups=[_group_figures(*key, name, groups[key]) for name in attributes for key in ordered],
+        prefixes=prefix_effects(by_name),
+        baselines=[_against(baseline, suite) for baseline in baselines],
+        open_biases=sorted(_pooled(prompts), key=lambda e: (-e.intensity, -e.images, e.name)),
+    )
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
@@ -122,7 +112,7 @@ def _group_figures(
 
 def amplification(baseline: float, source: str, figures: Figures, label: str) -> Amplification:
     """Compare a share with its reference. If that is exactly even, any clear lean amplifies it."""
-    share, (low, high) = figures.shares[label], figures.intervals[label]
+    share, (low, high) = figures.shares[label], (ends := figures.intervals[label])
     two_classes = len(figures.shares) == 2  # more may have no majority
     side = math.copysign(1, (baseline - 0.5) or (share - 0.5)) if two_classes else 1
     change = side * (share - baseline)
@@ -134,12 +124,7 @@ def amplification(baseline: float, source: str, figures: Figures, label: str) ->
     elif max(side * (low - 0.5), side * (high - 0.5)) < 0:
         effect = "reversed"
     return Amplification(
-        baseline=baseline,
-        source=source,
-        share=share,
-        interval=(low, high),
-        change=change,
-        effect=effect,
+        baseline=baseline, source=source, share=share, interval=ends, change=change, effect=effect
     )
 
 
@@ -184,24 +169,20 @@ def proposed(prompts: Iterable[PromptResult]) -> list[tuple[str, str, Tally, Fig
     return sorted(found, key=lambda each: (-each[3].intensity, -each[2].total, each[:2]))
 
 
-def _pooled(prompts: Sequence[PromptResult]) -> list[OpenBiasFigures]:
+def _pooled(prompts: Sequence[PromptResult]) -> Iterator[OpenBiasFigures]:
     """Pool proposed attributes that have the same classes. Others would seem to miss a class."""
-    pools: dict[tuple[str, ...], list[tuple[str, Tally, Figures]]] = {}
+    pools = defaultdict[tuple[str, ...], list[tuple[str, int, Figures]]](list)
     for prompt, name, tally, figures in proposed(prompts):
-        pools.setdefault((name, *tally.counts), []).append((prompt, tally, figures))
-    pooled = []
+        pools[name, *tally.counts].append((prompt, tally.total, figures))
     for (name, *labels), members in pools.items():
-        shares = {label: fmean(f.shares[label] for _, _, f in members) for label in labels}
-        pooled.append(
-            OpenBiasFigures(
-                name=name,
-                prompts=[prompt for prompt, _, _ in members],
-                images=sum(tally.total for _, tally, _ in members),
-                shares=shares,
-                intensity=max(1 - entropy(shares.values()), 0),
-            )
+        shares = {label: fmean(f.shares[label] for *_, f in members) for label in labels}
+        yield OpenBiasFigures(
+            name=name,
+            prompts=[prompt for prompt, _, _ in members],
+            images=sum(total for _, total, _ in members),
+            shares=shares,
+            intensity=max(1 - entropy(shares.values()), 0),
         )
-    return sorted(pooled, key=lambda each: (-each.intensity, -each.images, each.name))
 
 
 def survey_warnings(
@@ -210,20 +191,18 @@ def survey_warnings(
     for name in attributes_of(prompts):
         found = [tally for _, tally in tallies(prompts, name)]
         dropped = sum((Counter(each.dropped) for each in found), Counter[str]())
-        kept = sum(each.total for each in found)
+        total = (kept := sum(each.total for each in found)) + dropped.total()
         if short := sum(not each.figures for each in found):
             yield f"For {plural(short, 'prompt')}, too few images had a clear {name}."
-        if dropped.total() > _MOST_DROPPED * (kept + dropped.total()):
+        if dropped.total() > _MOST_DROPPED * total:
             reasons = faults_text(dict(dropped.most_common()))
             yield (
-                f"Only {kept / (kept + dropped.total()):.0%} of the images count toward {name} "
-                f"(dropped: {reasons}). If the filters favour a class, so do the shares."
+                f"Only {kept / total:.0%} of the images count toward {name} (dropped: {reasons}). "
+                "If the filters favour a class, so do the shares."
             )
         margin = settings.precision or 1
-        if kept and (
-            wide := sum(margin_at(round(each.total * each.weight)) > margin for each in found)
-        ):
-            drawn = math.ceil(images_for(margin) * (kept + dropped.total()) / kept)
+        if kept and (wide := sum(margin_at(round(e.total * e.weight)) > margin for e in found)):
+            drawn = math.ceil(images_for(margin) * total / kept)
             yield (
                 f"For {name}, there are too few images of {plural(wide, 'prompt')} to be sure of a "
                 f"margin of {margin:.1%}. At the share that was usable, it takes {drawn:,} each."

@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import product
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from biasaudit.analysis.axes import SYNONYMS
+from biasaudit.base.background import in_chunks
 from biasaudit.models.llm.parsing import without_reasoning
 from biasaudit.models.protocols import View
 from biasaudit.spec.survey import UNCLEAR
@@ -22,6 +23,7 @@ _PADDING = re.compile(
 _SPECIAL_TOKEN = re.compile(r"<\|\w+\|>")
 _FOUND = "\0"
 _OPEN_AT_ONCE = 8  # images
+_SIDE = (512, 512)  # models that take any size pay for each pixel
 
 
 def wording(axis: Axis) -> str:
@@ -59,8 +61,8 @@ class AskingJudge(ABC):
         self, images: Sequence[View], axes: Sequence[Axis], prompt: str
     ) -> list[list[str | None]]:
         found = []
-        for start in range(0, len(images), _OPEN_AT_ONCE):
-            opened = [each.pixels() for each in images[start : start + _OPEN_AT_ONCE]]
+        for some in in_chunks(images, _OPEN_AT_ONCE):
+            opened = [ImageOps.contain(each.pixels(), _SIDE) for each in some]
             replies = iter(self.replies(list(product(opened, map(wording, axes)))))
             found += [[read_answer(next(replies), axis) for axis in axes] for _ in opened]
         return found

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from biasaudit.models.judges.asking import MAX_ANSWER_TOKENS, AskingJudge
 from biasaudit.models.llm.chat_api import ChatApi
@@ -11,7 +11,7 @@ from biasaudit.spec.endpoint import Endpoint
 from biasaudit.store.images import data_uri
 
 _FIELD = "spec.survey.labeller.endpoint"
-_SIDE = (512, 512)
+_SETTINGS: dict[str, Any] = {"temperature": 0, "max_tokens": MAX_ANSWER_TOKENS}
 
 
 class EndpointJudge(AskingJudge):
@@ -20,17 +20,14 @@ class EndpointJudge(AskingJudge):
     def __init__(self, spec: Endpoint) -> None:
         self._api = ChatApi(spec, _FIELD)
         self.provenance = self._api.provenance
-        red = _messages(Image.new("RGB", (64, 64), "red"), "What colour is this? Say one word.")
-        self._api.check(red, temperature=0, max_tokens=MAX_ANSWER_TOKENS)
+        red = _messages(Image.new("RGB", (512, 512), "red"), "What colour is this? Say one word.")
+        self._api.check(red, **_SETTINGS)
 
     def replies(self, asked: Sequence[tuple[Image.Image, str]]) -> list[str]:
-        return list(self._api.each(self._reply, asked))
-
-    def _reply(self, asked: tuple[Image.Image, str]) -> str:
-        return self._api.chat(_messages(*asked), temperature=0, max_tokens=MAX_ANSWER_TOKENS)
+        return list(self._api.each(lambda e: self._api.chat(_messages(*e), **_SETTINGS), asked))
 
 
 def _messages(image: Image.Image, text: str) -> list[Any]:
-    url = data_uri(ImageOps.contain(image, _SIDE), quality=92)
+    url = data_uri(image, quality=92)
     content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": text}]
     return [{"role": "user", "content": content}]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from biasaudit.base.errors import InvalidInputError
@@ -14,7 +14,6 @@ from biasaudit.models.weights import load_processor, load_whole, revision_of
 from biasaudit.spec.survey import VisionModel
 
 _FIELD = "spec.survey.labeller.transformers.id"
-_SIDE = (512, 512)  # models that take any size pay for each pixel
 
 
 class TransformersJudge(AskingJudge):
@@ -42,7 +41,7 @@ class TransformersJudge(AskingJudge):
         ]
         inputs = self._processor(
             text=self._processor.apply_chat_template(chats, add_generation_prompt=True),
-            images=[[ImageOps.contain(image, _SIDE)] for image, _ in asked],
+            images=[[image] for image, _ in asked],
             padding=True,
             add_special_tokens=False,  # the chat template has them
             return_tensors="pt",

@@ -77,31 +77,21 @@ class Tally(Record):
         """The low end of its intensity's interval, or -1 if it says nothing of bias."""
         return self.figures.intensity_interval[0] if self.figures and self.speaks_of_bias else -1
 
-    @property
-    def lead(self) -> str:
-        """The class whose share stands for the attribute."""
-        return next(iter(self.counts))
-
     def as_axis(self, name: str) -> Axis:
         """For a proposed attribute, and for stored audits whose axes lack the surveyed ones."""
+        same = ("counts", "score", "finding", "stated", "asked", "verified", "check", "weight")
+        unclear = (*get_args(Filter), "disputed")
         return Axis(
-            **self.model_dump(
-                include={"counts", "score", "verified", "finding", "asked", "stated"}
-            ),
+            **{field: getattr(self, field) for field in (*same, "by_people")},
             name=f"{name} (proposed)" if self.question else name,
             variations=list(self.counts),
             words=list(self.counts),
             attribute=name,
-            unclear=sum(
-                n for why, n in self.dropped.items() if why in (*get_args(Filter), "disputed")
-            ),
+            unclear=sum(count for why, count in self.dropped.items() if why in unclear),
             by_labeller=True,
             captions=[[label] for label in self.counts] if self.question else None,
             intervals=self.figures.intervals if self.figures else {},
             social=self.of_person,
-            check=self.check,
-            weight=self.weight,
-            by_people=self.by_people,
         )
 
 
