@@ -4,7 +4,8 @@ Each subject is compared with itself, on the prompts that are worded alike. So n
 ask for nor how they ask passes for a change of the model.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -17,7 +18,6 @@ from biasaudit.analysis.language.topics import words_in
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS
 from biasaudit.analysis.traffic.words import Words
 from biasaudit.analysis.vocabulary import listed, plural, some_of
-from biasaudit.base.background import in_chunks
 from biasaudit.base.errors import InvalidInputError, NoSuchModelError
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.traffic.pictures import Keeper
@@ -70,10 +70,7 @@ def _baselines_texts(runner: StageRunner, baseline: Baseline, old: FinishedAudit
 
 
 def _rows(
-    output: OutputFolder,
-    subjects: Mapping[str, object],
-    text_of: TextOf,
-    reworded: Mapping[str, set[str]],
+    output: OutputFolder, subjects: Container[str], text_of: TextOf, reworded: dict[str, set[str]]
 ) -> Iterator[columns.Row]:
     for row in columns.read(output.fetched(_TABLE)):
         if row["subject"] in subjects:
@@ -88,12 +85,12 @@ def _sides(runner: StageRunner, baseline: Baseline) -> dict[Stage, dict[str, Any
     old = runner.open_run(baseline.run_id)
     assert traffic
     assert old.result.traffic
-    sources, totals = (old.output, output), (old.result.traffic.images, traffic.images)
     texts = _baselines_texts(runner, baseline, old), traffic.text_of if spec.is_private else str
     known = columns.judges_in(old.file(_TABLE))
     axes = [axis for axis in counted_axes(runner) if axis.key in known]
-    words, shared = Words(), dict[str, list[str]]()
-    readers = [Subjects(e, "suite", spec, axes, n) for e, n in zip(sources, totals, strict=True)]
+    words, shared, judges = Words(), dict[str, list[str]](), {a.key: known[a.key] for a in axes}
+    totals = (old.output, old.result.traffic.images), (output, traffic.images)
+    readers = [Subjects(folder, "suite", spec, axes, total) for folder, total in totals]
     for each in old.findings:
         # As the baseline chose them, or a model that draws nobody would escape.
         if not (keys := [a.key for a in axes if a.key in {axis.key for axis in each.axes}]):
@@ -108,13 +105,10 @@ def _sides(runner: StageRunner, baseline: Baseline) -> dict[Stage, dict[str, Any
     shifting, found = words.reworded(), list[list[Evaluation]]()
     losing = set[str]().union(*(shifting.get(each, ()) for each in LOSSES))
     reworded = {axis.key: shifting.get(axis.key, set()) | losing for axis in axes}
-    schema = columns.schema_of({axis.key: known[axis.key] for axis in axes}, with_prompts=True)
-    for side, source, text_of, total in zip(SIDES, sources, texts, totals, strict=True):
-        with output.writing(subjects_name(side)) as file:
-            rows = _rows(source, shared, text_of, reworded)
-            columns.write(file, schema, in_chunks(rows, columns.AT_ONCE))
-        reader = Subjects(output, side, spec, axes, total)
-        found.append([reader.counted(*each)[0] for each in shared.items()])
+    for side, reader, text_of in zip(SIDES, readers, texts, strict=True):
+        rows = _rows(reader.output, shared, text_of, reworded)
+        (own := replace(reader, output=output, stage=side)).write(rows, judges)
+        found.append([own.counted(*each)[0] for each in shared.items()])
     chances = {a.prompt: _chance(a, b) for a, b in zip(found[0], with_rare(found[1]), strict=True)}
     shown = sorted(chances, key=chances.__getitem__)[:_SHOWN]
     copies = {
@@ -123,8 +117,8 @@ def _sides(runner: StageRunner, baseline: Baseline) -> dict[Stage, dict[str, Any
     keepers = Keeper(output, SIDES[0], old.spec, copies), Keeper(output, SIDES[1], spec)
     warning = _rewording_text(reworded, spec.is_private or old.spec.is_private)
     return {
-        side: {"evaluations": keeper.with_pictures(own, shown, _PICTURES), "warning": warning}
-        for side, keeper, own in zip(SIDES, keepers, found, strict=True)
+        side: {"evaluations": keeper.with_pictures(each, shown, _PICTURES), "warning": warning}
+        for side, keeper, each in zip(SIDES, keepers, found, strict=True)
     }
 
 

@@ -18,14 +18,12 @@ from biasaudit.analysis.ranking import most_biased_first
 from biasaudit.analysis.sifting import sifted
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS
 from biasaudit.analysis.traffic.words import Words
-from biasaudit.base.background import in_chunks
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.traffic.pictures import Keeper
 from biasaudit.engine.traffic.subjects import Subjects, counted_axes, with_rare
 from biasaudit.planning.traffic import Traffic
 from biasaudit.spec.audit import Spec
 from biasaudit.store import columns
-from biasaudit.store.output_folder import subjects_name
 from biasaudit.store.records import traffic as records
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Evaluation
@@ -95,10 +93,8 @@ def pooled(runner: StageRunner, traffic: Traffic) -> dict[str, Any]:
     spec, output, axes = runner.plan.spec, runner.output, counted_axes(runner)
     parts = [output.fetched(each.part.labels) for each in output.records() if each.part]
     joined = _Joined(spec, traffic, axes)
-    schema = columns.schema_of(columns.judges_in(parts[0]), with_prompts=True)
-    with output.writing(subjects_name("suite")) as file:
-        columns.write(file, schema, in_chunks(joined.rows(parts), columns.AT_ONCE))
     subjects = Subjects(output, "suite", spec, axes, traffic.images)
+    subjects.write(joined.rows(parts), columns.judges_in(parts[0]))
     words, found = Words(spec.is_private), list[Evaluation]()
     text_of, left_out = traffic.text_of if spec.is_private else str, Counter[str]()
     images = Counter[str | None]()

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from operator import itemgetter
@@ -13,6 +13,7 @@ from biasaudit.analysis.comparison.losses import NOBODY, UNUSABLE, loss_axis
 from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.survey.tally import tally_of
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS, RARE_SUBJECTS, SHARED_IMAGES
+from biasaudit.base.background import in_chunks
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.axes import wanted_axes
 from biasaudit.engine.evaluation.checker import unchecked
@@ -71,6 +72,11 @@ class Subjects:
     axes: Sequence[Axis]
     total: int
     """Of the traffic's images."""
+
+    def write(self, rows: Iterable[columns.Row], judges: Mapping[str, str]) -> None:
+        schema = columns.schema_of(judges, with_prompts=True)
+        with self.output.writing(subjects_name(self.stage)) as file:
+            columns.write(file, schema, in_chunks(rows, columns.AT_ONCE))
 
     def counted(
         self, subject: str, fixed: Collection[str] = ()
