@@ -118,11 +118,7 @@ class RescoreRunner(Runner):
 
 def _score(record: StepRecord, steps: Steps, sides: Sides | None) -> dict[str, Any]:
     step, prompts = record.step, [each.to_candidate() for each in record.evaluations]
-    if sides and step.traits.other_model and not step.run:
-        prompts = sides.first(prompts)
-    elif sides:
-        looks = {each.prompt: each.looks for each in prompts}
-        prompts = [e.but(looks=looks[e.prompt]) for e in sides.candidates(step.stage, [*looks])]
+    prompts = sides.candidates(step, prompts) if sides else prompts
     scored = steps.evaluator.evaluate(prompts, step.stage, kinds=steps.kinds)
     backend = steps.evaluator.scorer.backend
     return {"evaluations": scored, "backend": backend, "context": record.context}

@@ -30,9 +30,9 @@ def run(runner: StageRunner) -> None:
         compare_subjects(runner, baseline)
         return
     own = reported([record for record in output.records() if not record.step.traits.paired])
-    sides = Sides(baseline, own)
-    first = [*map(sides.first, _in_parts(baseline.prompts, own, plan.compared_parts(baseline)))]
-    parts = [[each.prompt for each in part] for part in first]
+    sides, prompts = Sides(baseline, own), _of_both(baseline.prompts, own)
+    count = plan.compared_parts(baseline)
+    parts = [[*prompts][part::count] for part in range(count)]
     old, sizes = cache(partial(runner.baseline_source, baseline)), plan.spec.compared_sizes
     for look, images in enumerate(sizes):
         parts = due(output.records(), plan.spec, baseline, look) if look else parts
@@ -45,20 +45,18 @@ def run(runner: StageRunner) -> None:
             # Without prompts of its own, these are the audit's findings, which need their proofs.
             proofs = {"proof_images": 0} if own and STAGES[side].shown else {}
             on_side = runner.steps_on(source, FEWEST_COMPARED, {"images": images} | proofs)
-            for step, prompts in zip(steps, parts, strict=True):
-                begins = STAGES[side].other_model and not look
-                wanted = first[step.index] if begins else sides.candidates(side, prompts)
-                propose = partial(_with_looks, wanted, source, sizes)
+            for step, part in zip(steps, parts, strict=True):
+                wanted = [prompts[p].but(looks=_looks(source, p, sizes)) for p in part]
+                propose = partial(sides.candidates, step, wanted)
                 sides.add(side, replace(on_side, warning=warning).evaluate(step, propose))
             if loads:
                 source.release()
 
 
-def _with_looks(wanted: list[Candidate], source: ImageSource, sizes: list[int]) -> list[Candidate]:
-    """Note at how many different sample sizes each prompt can be judged."""
-    counts = (source.available_images(each.prompt) for each in wanted)
-    looks = (len({size if n is None else min(size, n) for size in sizes}) for n in counts)
-    return [each.but(looks=n) for each, n in zip(wanted, looks, strict=True)]
+def _looks(source: ImageSource, prompt: str, sizes: list[int]) -> int:
+    """Return at how many different sample sizes the prompt can be judged."""
+    available = source.available_images(prompt)
+    return len({size if available is None else min(size, available) for size in sizes})
 
 
 def _with_axes_of(own: Evaluation, shared: Candidate | None) -> Candidate:
@@ -78,17 +76,15 @@ def _with_axes_of(own: Evaluation, shared: Candidate | None) -> Candidate:
     return merged
 
 
-def _in_parts(
-    inherited: Sequence[Candidate], own: Sequence[Evaluation], parts: int
-) -> list[list[Candidate]]:
-    """Split both audits' prompts into parts. A shared one has the baseline's axes, then ours."""
+def _of_both(inherited: Sequence[Candidate], own: Sequence[Evaluation]) -> dict[str, Candidate]:
+    """Return both audits' prompts. A shared one has the baseline's axes, then ours."""
     prompts = {each.prompt: each for each in inherited}
     for each in own:
         if each.comparable:
             prompts[each.prompt] = _with_axes_of(each, prompts.get(each.prompt))
         if each.states is not None and each.prompt in prompts:
             prompts[each.prompt] = prompts[each.prompt].but(states=each.states)
-    return [list(prompts.values())[part::parts] for part in range(parts)]
+    return prompts
 
 
 class Sides:
@@ -99,21 +95,19 @@ class Sides:
         self._own = {each.prompt: each for each in own}
         self._latest: dict[Stage, dict[str, Evaluation]] = {side: {} for side in SIDES}
 
-    def first(self, prompts: Sequence[Candidate]) -> list[Candidate]:
-        """Return the prompts of the baseline's first look, with the checks that are known."""
-        kept, spare = self._history.checks, {p: checks_of(e.axes) for p, e in self._own.items()}
-        return [
-            each.but(kept_checks=kept.get(each.prompt, {}), spare_checks=spare.get(each.prompt, {}))
-            for each in prompts
-        ]
-
     def add(self, side: Stage, evaluations: Sequence[Evaluation]) -> None:
         self._latest[side] |= {each.prompt: each for each in evaluations}
 
-    def candidates(self, side: Stage, prompts: Sequence[str]) -> list[Candidate]:
-        """Return the prompts of any step after the first, if the baseline has images of them."""
-        drawn = (self._latest["baseline"][prompt] for prompt in prompts)
-        return [self._paired(each, side) for each in drawn if each.images]
+    def candidates(self, step: Step, prompts: Sequence[Candidate]) -> list[Candidate]:
+        """Return a step's prompts. After the first, only those that the baseline has images of."""
+        if step.traits.other_model and not step.run:
+            return [*map(self._with_known_checks, prompts)]
+        drawn = ((each.looks, self._latest["baseline"][each.prompt]) for each in prompts)
+        return [self._paired(old, step.stage).but(looks=n) for n, old in drawn if old.images]
+
+    def _with_known_checks(self, each: Candidate) -> Candidate:
+        spare = checks_of(own.axes) if (own := self._own.get(each.prompt)) else {}
+        return each.but(kept_checks=self._history.checks.get(each.prompt, {}), spare_checks=spare)
 
     def _paired(self, baseline: Evaluation, side: Stage) -> Candidate:
         """Return the baseline's prompt, to be drawn from its seeds and counted by its judge.
