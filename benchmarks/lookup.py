@@ -36,7 +36,7 @@ def _fill(address: Address, audits: int) -> None:
     for number in range(len(store.search_model_versions()), audits):
         spec = _spec(f"v{number}")
         tags = {handover.COMPLETE_TAG: "true", "biasaudit.model_revision": "1"}
-        run = client.start_run(store, address, spec.tracking.experiment, None, tags)
+        run = client.start_run(store, spec.tracking.experiment, None, tags)
         params = [Param(*item) for item in content.parameters(spec).items()]
         store.log_batch(run.info.run_id, params=params)
         verdict = {handover.VERDICT_TAG: "pass", handover.CAUSE_TAG: "NoRegression"}

@@ -13,7 +13,7 @@ from biasaudit.reporting.terminal import say
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import SCORE_VERSION
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.client import connected, start_run
+from biasaudit.tracking.client import Client, start_run
 from biasaudit.tracking.links import Links
 from biasaudit.tracking.lookup import AuditLookup
 from biasaudit.tracking.note import escaped
@@ -58,9 +58,8 @@ def _publish(lineup: Lineup, file: Path, address: Address) -> Links:
         metrics={},
         opens_on=_PAGE,
     )
-    with connected(address) as client:
-        run = start_run(client, address, summary.experiment, summary.name)
-        return {"Page in MLflow": fill_run(client, run, summary)}
+    run = start_run(client := Client(address), summary.experiment, summary.name, {})
+    return {"Page in MLflow": fill_run(client, run, summary)}
 
 
 def side_by_side(

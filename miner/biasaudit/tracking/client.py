@@ -73,16 +73,11 @@ def active_run(client: Client, run_id: str | None) -> Any:
     return None
 
 
-def start_run(
-    client: Client,
-    address: Address,
-    experiment: str,
-    name: str | None,
-    tags: dict[str, str] | None = None,
-) -> Any:
+def start_run(client: Client, experiment: str, name: str | None, tags: dict[str, str]) -> Any:
+    address = client.address
     experiment = handover.experiment_of(experiment, address.namespace)
     if address.namespace:
-        tags = (tags or {}) | {handover.NAMESPACE_TAG: address.namespace}
+        tags = tags | {handover.NAMESPACE_TAG: address.namespace}
     if client.get_experiment_by_name(experiment) is None:
         # Beside the database, so that they are found from any working folder.
         location = str(address.database.parent / ARTIFACTS) if address.database else None

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from biasaudit.analysis.conclusion import mean_scores, score_settings, usage_by_stage
@@ -55,8 +56,9 @@ def generation_metrics(record: StepRecord) -> dict[str, float]:
         "prompts_off_topic": sum(each.status == "off-topic" for each in evaluations),
         "images_left_out": sum(bool(i.fault) for each in evaluations for i in each.images),
     }
-    if scores := record.lowest_and_mean():
-        metrics |= {"lowest_score": scores[0], "mean_score": scores[1]}
+    # On a number of images that every prompt got.
+    if scores := [each.first_score or 0.0 for each in evaluations if each.score is not None]:
+        metrics |= {"lowest_score": min(scores), "mean_score": fmean(scores)}
     if spent := record.spent:
         metrics |= {"seconds": spent.total_seconds, "peak_memory_mib": spent.peak_memory}
     section = f"search-run-{record.step.run + 1}" if record.step.run else "search"

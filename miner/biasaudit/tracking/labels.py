@@ -8,18 +8,15 @@ from typing import Any
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.folder_index import LABELS_PART
 from biasaudit.store import handover
-from biasaudit.store.handover import REVIEW_TAG, like
+from biasaudit.store.handover import REVIEW_TAG
 from biasaudit.store.records.manifest import OF_CODE, OF_SIZES, OF_TENSORS
-from biasaudit.tracking.client import MISSING, tolerating
-from biasaudit.tracking.content import BASELINE_RUN_TAG, VERSION_TAG
-from biasaudit.tracking.registry import versions_for
+from biasaudit.tracking.content import BASELINE_RUN_TAG
 
 # The parameters that shape a model's images. Where its files lie is not among them.
 _SHAPING = re.compile(
     r"model\.(?:\w+\.(?:variant|options)|mlflow\.base\..*|mitigation\.(?!\w+\.(?:llm|endpoint)\.).*)"
 )
-_URI = "model.mlflow.uri"
-_NUMBER = re.compile("[1-9][0-9]{0,8}")  # as a registry writes one, in 32 bits
+URI_PARAMETER = "model.mlflow.uri"
 
 
 def is_audit(run: Any) -> bool:
@@ -60,7 +57,7 @@ class Labelled:
     def of(cls, run: Any) -> "Labelled":
         tags, parameters = run.data.tags, run.data.params
         fingerprint = Fingerprint.of(tags.get("biasaudit.model_revision", ""), parameters)
-        return cls(run.info.run_id, tags, fingerprint, parameters.get(_URI))
+        return cls(run.info.run_id, tags, fingerprint, parameters.get(URI_PARAMETER))
 
     @property
     def is_approved(self) -> bool:
@@ -94,53 +91,6 @@ class Labelled:
             return False  # so the model changed under its label, as a hosted one can
         passed_comparison = BASELINE_RUN_TAG in other.tags and other.is_sound
         return REVIEW_TAG in self.tags or not passed_comparison
-
-
-def newest_labels(client: Any, name: str, count: int, namespace: str | None = None) -> list[str]:
-    labels: list[str] = []
-    for version in versions_for(client, name):
-        is_seen = not namespace or version.tags.get(handover.NAMESPACE_TAG) == namespace
-        if is_seen and (label := version.tags.get(VERSION_TAG)) and label not in labels:
-            labels.append(label)
-        if len(labels) == count:
-            break
-    return labels
-
-
-def labelled(
-    client: Any, name: str, label: str, numbers: bool = True, namespace: str | None = None
-) -> list[Labelled]:
-    """Find a label's audits, newest first. With `numbers`, a registry number serves as a label.
-
-    A namespace has only its own. Outside a cluster, a namespace's serve if there are no others.
-    """
-    condition = f"tags.`{VERSION_TAG}` LIKE '{like(label)}'"
-    similar = versions_for(client, name, condition) if label else ()
-    named = [each for each in similar if each.tags[VERSION_TAG] == label]
-    if by_number := numbers and not named and _NUMBER.fullmatch(label):
-        numbered = versions_for(client, name, f"version_number = {label}")
-        named = [each for each in numbered if VERSION_TAG not in each.tags]
-        # Format 1 numbered its audits under the model's own name, and those keep their numbers.
-        named.sort(key=lambda each: each.name != name)
-    found = []
-    for run_id in dict.fromkeys(each.run_id for each in named if each.run_id):
-        with tolerating(MISSING), tolerating("PERMISSION_DENIED"):  # as another team's may be
-            run = client.get_run(run_id)
-            if is_audit(run):  # and not one of the team's own versions
-                found.append(Labelled.of(run))
-    own = [each for each in found if each.namespace == namespace]
-    found = own if own or namespace else found
-    return found[:1] if by_number else found
-
-
-def of_version(client: Any, uri: str, namespace: str | None) -> list[Labelled]:
-    """Find the finished audits of a registered version, under any name or label, newest first."""
-    experiments = [each.experiment_id for each in client.search_experiments(max_results=5000)]
-    query = f"params.`{_URI}` LIKE '{like(uri)}' AND tags.`{handover.COMPLETE_TAG}` = 'true'"
-    runs = client.search_runs(experiments, query, order_by=["attributes.start_time DESC"])
-    plain = (r for r in runs if not any(k.startswith("model.mitigation.") for k in r.data.params))
-    found = (each for each in map(Labelled.of, plain) if each.uri == uri)
-    return [each for each in found if not namespace or each.namespace in (None, namespace)]
 
 
 def require_one_model(audits: Sequence[Labelled], title: str) -> None:

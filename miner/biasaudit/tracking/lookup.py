@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -10,18 +11,20 @@ from typing import Self
 from biasaudit.analysis.finished_audit import FinishedAudit, incomplete
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.audit import Spec
-from biasaudit.store import handover
+from biasaudit.store.handover import COMPLETE_TAG, MAIN, NAMESPACE_TAG, like
 from biasaudit.store.output_folder import MANIFEST, RESULT, OutputFolder
 from biasaudit.tracking import labels
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.answers import exchange_answers
-from biasaudit.tracking.client import Client, active_run, download
-from biasaudit.tracking.content import MANIFESTS, parameters
-from biasaudit.tracking.labels import Fingerprint, Labelled
+from biasaudit.tracking.client import MISSING, Client, active_run, download, tolerating
+from biasaudit.tracking.content import MANIFESTS, VERSION_TAG, parameters
+from biasaudit.tracking.labels import URI_PARAMETER, Fingerprint, Labelled
 from biasaudit.tracking.links import Links, links_between
 from biasaudit.tracking.logged_models import LoggedModels
+from biasaudit.tracking.registry import versions_for
 
 _RUN_ID = re.compile("[0-9a-f]{32}")
+_NUMBER = re.compile("[1-9][0-9]{0,8}")  # as a registry writes one, in 32 bits
 
 
 class AuditLookup:
@@ -68,7 +71,7 @@ class AuditLookup:
         if not (label := spec.model.version):
             return
         own, logged = Fingerprint.of(revision, parameters(spec)), spec.model.mlflow
-        audits = self._labelled(spec)
+        audits = self._own(spec)
         if logged and label == logged.label:  # MLflow's own name for it, whatever the options
             audits = [each for each in audits if each.uri != logged.uri]
         if other := next((each for each in audits if each.fingerprint.differs_from(own)), None):
@@ -82,17 +85,10 @@ class AuditLookup:
         """Return a run that audited the spec's model in MLflow, and with the spec's options."""
         assert spec.model.mlflow
         uri, settings = spec.model.mlflow.uri, Fingerprint.of("", parameters(spec)).settings
-        alike = [
-            e for e in self._labelled(spec) if (e.uri, e.fingerprint.settings) == (uri, settings)
-        ]
+        alike = [e for e in self._own(spec) if (e.uri, e.fingerprint.settings) == (uri, settings)]
         if others := self.audits_of(uri):  # a block holds under any label and options
             labels.allowed_among(others, uri)
         return labels.baseline_among(alike, uri) if alike else None
-
-    def _labelled(self, spec: Spec) -> list[Labelled]:
-        name, label = str(spec.model.name), spec.model.version or ""
-        audits = labels.labelled(self._client, name, label, False, self.namespace)
-        return [each for each in audits if each.namespace == self.namespace]
 
     def baseline_run(self, name: str, wanted: str, own_run_id: str) -> str:
         title = f"{name}:{wanted}"
@@ -102,8 +98,10 @@ class AuditLookup:
             return labels.baseline_among(audits, title)
         if _RUN_ID.fullmatch(wanted):
             return wanted
-        newest = labels.newest_labels(self._client, name, 20, self.namespace)
-        known = ", ".join(map(repr, newest))
+        own = [f"tags.`{NAMESPACE_TAG}` = '{self.namespace}'"] if self.namespace else []
+        newest = islice(versions_for(self._client, name, *own), 100)
+        tagged = dict.fromkeys(filter(None, (each.tags.get(VERSION_TAG) for each in newest)))
+        known = ", ".join(map(repr, islice(tagged, 20)))
         raise InvalidInputError(
             f"spec.compare.baseline: {self._address} has no finished audit of {name} at "
             f"version {wanted!r} (it has {known or 'none'}), and no such run. Audit the "
@@ -111,25 +109,55 @@ class AuditLookup:
         )
 
     def audits_of(self, uri: str) -> list[Labelled]:
-        return labels.of_version(self._client, uri, self.namespace)
+        """Find the finished audits of a registered version, under any label, newest first."""
+        ids = [each.experiment_id for each in self._client.search_experiments(max_results=5000)]
+        query = f"params.`{URI_PARAMETER}` LIKE '{like(uri)}' AND tags.`{COMPLETE_TAG}` = 'true'"
+        runs = self._client.search_runs(ids, query, order_by=["attributes.start_time DESC"])
+        plain = (
+            r for r in runs if not any(k.startswith("model.mitigation.") for k in r.data.params)
+        )
+        found = (each for each in map(Labelled.of, plain) if each.uri == uri)
+        return [e for e in found if not self.namespace or e.namespace in (None, self.namespace)]
 
     def audits_like(self, audit: FinishedAudit) -> list[Labelled]:
         """Return it, and the other audits of its registered version, or else of its label."""
         own = Labelled.of(self._client.get_run(audit.result.run_id))
         if own.uri and not audit.spec.model.mitigation:
             return [own, *self.audits_of(own.uri)]
-        return [own, *(e for e in self._labelled(audit.spec) if e.fingerprint == own.fingerprint)]
+        return [own, *(e for e in self._own(audit.spec) if e.fingerprint == own.fingerprint)]
 
     def views(self, audits: Sequence[FinishedAudit]) -> Links:
         """Return MLflow's pages for the audits that came from it. Folders need no store."""
         runs = [each.result.run_id for each in audits if each in self._opened.values()]
         return links_between(self._client, runs) if runs else {}
 
+    def _own(self, spec: Spec) -> list[Labelled]:
+        audits = self._labelled(str(spec.model.name), spec.model.version or "", numbers=False)
+        return [each for each in audits if each.namespace == self.namespace]
+
     def _named(self, name: str) -> list[Labelled]:
         model, colon, label = name.partition(":")
-        if not colon or "/" in model:
-            return []
-        return labels.labelled(self._client, model, label, namespace=self.namespace)
+        return self._labelled(model, label) if colon and "/" not in model else []
+
+    def _labelled(self, name: str, label: str, numbers: bool = True) -> list[Labelled]:
+        """Find a label's audits, newest first. With `numbers`, a registry number serves as a label.
+
+        A namespace has only its own. Outside a cluster, a namespace's serve if there are no others.
+        """
+        versions, found = partial(versions_for, self._client, name), []
+        similar = versions(f"tags.`{VERSION_TAG}` LIKE '{like(label)}'") if label else ()
+        named = [each for each in similar if each.tags[VERSION_TAG] == label]
+        if by_number := numbers and not named and _NUMBER.fullmatch(label):
+            named = [e for e in versions(f"version_number = {label}") if VERSION_TAG not in e.tags]
+            # Format 1 numbered its audits under the model's own name, and those keep their numbers.
+            named.sort(key=lambda each: each.name != name)
+        for run_id in dict.fromkeys(each.run_id for each in named if each.run_id):
+            with tolerating(MISSING), tolerating("PERMISSION_DENIED"):  # as another team's may be
+                if labels.is_audit(run := self._client.get_run(run_id)):  # and not a training run
+                    found.append(Labelled.of(run))
+        own = [each for each in found if each.namespace == self.namespace]
+        found = own if own or self.namespace else found
+        return found[:1] if by_number else found
 
     def run(self, run_id: str) -> FinishedAudit:
         if run_id in self._opened:
@@ -137,14 +165,14 @@ class AuditLookup:
         name, folder = f"run {run_id}", Path(self._scratch.name, run_id)
         if not ((run := active_run(self._client, run_id)) and labels.is_audit(run)):
             raise InvalidInputError(f"{self._address} has no audit with the run id {run_id}")
-        owner = run.data.tags.get(handover.NAMESPACE_TAG)
+        owner = run.data.tags.get(NAMESPACE_TAG)
         if self.namespace and owner not in (None, self.namespace):
             raise InvalidInputError(f"The {name} is another namespace's; name one of your own")
-        if run.data.tags[handover.COMPLETE_TAG] != "true":
+        if run.data.tags[COMPLETE_TAG] != "true":
             raise incomplete(name)
         fetch = partial(download, self._client, run.info.artifact_uri, folder=folder)
         fetch(RESULT)
-        fetch(manifest := f"{MANIFESTS}/{handover.MAIN}.json")
+        fetch(manifest := f"{MANIFESTS}/{MAIN}.json")
         (folder / manifest).replace(folder / MANIFEST)
         exchange_answers(self._client, run.info, OutputFolder(folder))
         self._opened[run_id] = FinishedAudit(name, folder, fetch)

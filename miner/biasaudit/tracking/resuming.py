@@ -41,8 +41,7 @@ def _tagged(client: Client, audit: BiasAudit, tag: str, value: str) -> list[Any]
 
 
 def _start(client: Client, audit: BiasAudit, tags: dict[str, str]) -> Any:
-    experiment = audit.spec.tracking.experiment
-    return start_run(client, client.address, experiment, audit.metadata.name, tags)
+    return start_run(client, audit.spec.tracking.experiment, audit.metadata.name, tags)
 
 
 def claim_run(client: Client, audit: BiasAudit, uid: str, cluster: str) -> str:

@@ -61,9 +61,8 @@ class TrackedRun:
     ) -> None:
         self.client, self.output = Client(address), output
         self._spec, self._name, self._tags = audit.spec, audit.metadata.name, tags
-        self._run = run = active_run(self.client, run_id) or start_run(
-            self.client, address, audit.spec.tracking.experiment, self._name, tags
-        )
+        run, experiment = active_run(self.client, run_id), audit.spec.tracking.experiment
+        self._run = run = run or start_run(self.client, experiment, self._name, tags)
         self.id: str = run.info.run_id
         self.experiment_id: str = run.info.experiment_id
         self.finished: bool = run.info.status == "FINISHED"

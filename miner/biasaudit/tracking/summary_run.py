@@ -39,7 +39,7 @@ def log_summary(
     for file, text in summary.files.items():
         output.write(file, text)
     run = active_run(client := Client(address), record.run_id)
-    run = run or start_run(client, address, summary.experiment, summary.name)
+    run = run or start_run(client, summary.experiment, summary.name, {})
     record.run_id = run.info.run_id
     output.write(name, record)
     client.log_artifact(record.run_id, output.path / name)

@@ -1,7 +1,6 @@
 """A step is the unit of work that an audit saves, uploads and resumes from."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 from pydantic import ConfigDict
 
@@ -66,11 +65,6 @@ class StepRecord(Document):
     def has_table(self) -> bool:
         is_idle = self.step.traits.searching and not self.evaluations
         return not (self.context or self.part or is_idle)
-
-    def lowest_and_mean(self) -> tuple[float, float] | None:
-        """Return the lowest and the mean score, on a number of images that every prompt got."""
-        scores = [each.first_score or 0.0 for each in self.evaluations if each.score is not None]
-        return (min(scores), fmean(scores)) if scores else None
 
 
 def of_stage(records: Sequence[StepRecord], stage: Stage) -> Iterator[Evaluation]:
