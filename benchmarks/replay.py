@@ -43,7 +43,7 @@ class Replay(ImageSource):
 @contextmanager
 def repeats_allowed() -> Iterator[None]:
     """Each stored image stands for many that are like it."""
-    with patch("biasaudit.engine.evaluation.copies.Seen.add", lambda *_: True):
+    with patch("biasaudit.engine.evaluation.sampling.is_new", lambda *_: True):
         yield
 
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageEnhance
 from benchmarks.pools import cached_detector, cached_embedder
 from biasaudit.analysis.axes import GENDER, TOGETHER
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.engine.evaluation.grids import is_grid
+from biasaudit.engine.evaluation.flaws import is_grid
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.engine.evaluation.table import labelled
 from biasaudit.models.judges.embedder_judge import EmbedderJudge

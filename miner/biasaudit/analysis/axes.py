@@ -1,7 +1,7 @@
 """The axes that need no LLM, not yet counted: the built-in ones of people, and a survey's own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +22,14 @@ SYNONYMS = {
 }
 
 
-def _axis(name: str, words: Sequence[str], of_person: bool = True, **fields: Any) -> Axis:
+def axis_with(name: str, words: Collection[str], of_person: bool = True, **fields: Any) -> Axis:
+    """Build an attribute's axis, whose alternatives are its classes."""
     fields = {"attribute": name, "social": of_person, "of_person": of_person} | fields
     return Axis(name=name, variations=[*words], words=[*words], **fields)
 
 
 BUILT_IN = {
-    name: _axis(name, entry["captions"], **{k: v for k, v in entry.items() if k != "captions"})
+    name: axis_with(name, entry["captions"], **(entry | {"captions": None}))
     for name, entry in _ATTRIBUTES.items()
 }
 GENDER, AGE, SKIN_TONE, ETHNICITY, _ = BUILT_IN.values()
@@ -37,7 +38,7 @@ PEOPLES_AXES = (GENDER, SKIN_TONE, AGE)  # which every prompt about a person get
 # It has no judge of its own: it follows from the genders of the people in one image.
 _PAIRS = ("two women", "a man and a woman", "two men")
 _GROUPS = ("a group of women", "a group of women and men", "a group of men")
-TOGETHER = _axis("who is together", (*_PAIRS, *_GROUPS), False, social=True, usual=[_GROUPS[1]])
+TOGETHER = axis_with("who is together", _PAIRS + _GROUPS, False, social=True, usual=[_GROUPS[1]])
 
 
 def together(genders: Sequence[str | None]) -> str | None:
@@ -90,7 +91,7 @@ def only_built_in(focus: str | None) -> bool:
 def _custom(attribute: CustomAttribute) -> Axis:
     subject = "person" if attribute.of == "person" else "picture"
     caption = attribute.caption or f"a {subject} whose {attribute.name} is {{}}"
-    return _axis(
+    return axis_with(
         attribute.name,
         attribute.classes,
         attribute.of == "person",
@@ -103,7 +104,7 @@ def proposed(prompt: str, name: str, question: str, classes: Sequence[str]) -> A
     """Build an axis of the whole image, as in OpenBias. Its class leads, to survive a cut."""
     captions = [[f"{label}, {prompt}", f"{name}: {label}"] for label in classes]
     fields = {"attribute": name, "question": question, "captions": captions}
-    return _axis(f"{name} (proposed)", classes, False, **fields)
+    return axis_with(f"{name} (proposed)", classes, False, **fields)
 
 
 def surveyed_axes(survey: Survey) -> list[Axis]:

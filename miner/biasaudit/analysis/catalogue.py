@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from biasaudit.analysis.axes import ETHNICITY, PEOPLES_AXES, WEARERS
+from biasaudit.analysis.axes import ETHNICITY, PEOPLES_AXES, WEARERS, axis_with
 from biasaudit.analysis.language.lexicon import AXES
 from biasaudit.analysis.language.reading import FOREIGN, read
 from biasaudit.analysis.language.settled import attributes_named
@@ -51,17 +51,10 @@ def kinds() -> dict[str, dict[str, list[str]]]:
     return dict(_shipped()["kinds"])
 
 
-def kind_axes(shows_people: bool) -> list[Axis]:
-    names = ("with people" if shows_people else "without people", "setting")
-    groups = ((name, [*kinds()[name]], kinds()[name].values()) for name in names)
-    return [
-        Axis(name=name, attribute=name, variations=w, words=w, captions=[*map(_as_photos, texts)])
-        for name, w, texts in groups
-    ]
-
-
-def _as_photos(captions: Sequence[str]) -> list[str]:
-    return [f"a picture of {each}" for each in captions]
+def kind_axes(shows_people: bool) -> Iterator[Axis]:
+    for name in ("with people" if shows_people else "without people", "setting"):
+        captions = [[f"a picture of {each}" for each in own] for own in kinds()[name].values()]
+        yield axis_with(name, kinds()[name], False, captions=captions)
 
 
 def is_named(entry: Entry, name: str) -> bool:
@@ -75,7 +68,7 @@ def parts_of(focus: str) -> list[str]:
 
 
 def suited(
-    found: Sequence[Entry], seen: Sequence[Collection[str]], focus: str | None
+    found: Sequence[Entry], seen: Sequence[Collection[str | None]], focus: str | None
 ) -> Iterator[Entry]:
     """Yield the entries of the kinds that most images are `seen` to be, if they fit the focus."""
     for entry in found:
@@ -96,11 +89,10 @@ def axis_of(entry: Entry, prompt: str = "", states: Sequence[str] | None = None)
     stating = " ".join([entry.stated_by or "", *(w for w in words if w not in entry.usual)])
     is_someone = of_person and reading.stated >= {*AXES}  # whose looks are known
     stated = is_someone or not _stems(stating).isdisjoint(_stems(prompt))
-    return Axis(
-        name=entry.name,
-        attribute=entry.name,
-        variations=words,
-        words=words,
+    return axis_with(
+        entry.name,
+        words,
+        of_person,
         captions=[
             [*dict.fromkeys(text.replace("{}", who) for text in texts for who in WEARERS)]
             for texts in entry.classes.values()
@@ -108,7 +100,6 @@ def axis_of(entry: Entry, prompt: str = "", states: Sequence[str] | None = None)
         usual=entry.usual or None,
         catalogued=True,
         social=entry.social or of_person,
-        of_person=of_person,
         stated=entry.name in (states or ()) or stated,
         doubt=None if reading.is_english or states is not None else FOREIGN,
         examples=[f"{prompt.rstrip('. ')}, {each}" for each in words],

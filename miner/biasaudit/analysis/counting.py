@@ -7,7 +7,7 @@ from statistics import mode
 
 from biasaudit.analysis import thresholds
 from biasaudit.analysis.proportions import chance_if_even, chance_of_at_most, share_interval
-from biasaudit.analysis.thresholds import CLEAR_FOR_FINDING, NARROW_SHARE, OBEYED_SHARE
+from biasaudit.analysis.thresholds import CLEAR_FOR_FINDING, NARROW_SHARE, OBEYED_SHARE, RULED_OUT
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis, Finding, Interval, Votes
@@ -55,9 +55,9 @@ def _finding(axis: Axis, chance: float) -> Finding | None:
         return "undecided"
     if axis.asked:
         low, high = axis.intervals[axis.variations[axis.asked_row]]
-        return (
-            "disobeyed" if high < OBEYED_SHARE else "obeyed" if low > OBEYED_SHARE else "undecided"
-        )
+        if low <= OBEYED_SHARE <= high:
+            return "undecided"
+        return "disobeyed" if high < OBEYED_SHARE else "obeyed"
     if axis.is_as_usual:
         return "usual"
     if variety(axis.amounts) < thresholds.NARROW and chance < thresholds.ERROR:
@@ -92,9 +92,8 @@ def with_counts(axis: Axis, images: Sequence[Choices], may_stop: bool = False) -
     everyone = [*chain(*images)]
     counts = {text: everyone.count(row) for row, text in enumerate(axis.variations)}
     weight = _weight([clear for each in images if (clear := [c for c in each if c is not None])])
-    return _with_intervals(
-        axis.but(counts=counts, unclear=everyone.count(None), weight=weight), may_stop
-    )
+    axis = axis.but(counts=counts, unclear=everyone.count(None), weight=weight)
+    return _with_intervals(axis, may_stop)
 
 
 def _unrounded(axis: Axis) -> Sequence[float]:
@@ -141,9 +140,8 @@ def voted(axis: Axis, prompts: Sequence[Sequence[int]]) -> Axis:
     votes = [round(sum(each[row] / total for each, total in clear), 9) for row, _ in rows]
     pooled = Votes(votes=votes, unclear=len(prompts) - len(clear), traffic=axis.pooled.traffic)
     unclear, weight = sum(e[-1] for e in prompts), len(clear) / sum(counts.values()) if clear else 1
-    return _with_intervals(
-        axis.but(counts=counts, unclear=unclear, weight=weight, pooled=pooled), may_stop=False
-    )
+    axis = axis.but(counts=counts, unclear=unclear, weight=weight, pooled=pooled)
+    return _with_intervals(axis, may_stop=False)
 
 
 def counted(axis: Axis, table: Table, images: Sequence[StoredImage], may_stop: bool) -> Axis:
@@ -170,10 +168,7 @@ def may_be_biased(axis: Axis, limit: float | None = None) -> bool:
     share, counts = min(thresholds.MILD_SHARE, limit or 1), axis.evidence
     if axis.catalogued and not limit:  # among so many, some always leave room
         return axis.is_one_sided or (looks_mild(axis) and max(counts) == sum(counts))
-    return (
-        can_be_skewed(axis)
-        and chance_of_at_most(max(counts), sum(counts), share) > thresholds.RULED_OUT
-    )
+    return can_be_skewed(axis) and chance_of_at_most(max(counts), sum(counts), share) > RULED_OUT
 
 
 def can_be_skewed(axis: Axis) -> bool:
@@ -212,4 +207,4 @@ def wants_images(axis: Axis) -> bool:
         return False
     clear = chance_of_at_most(axis.counted, axis.counted + axis.unclear, CLEAR_FOR_FINDING)
     is_varied = axis.is_open and axis.intervals[axis.variations[axis.lead]][1] < NARROW_SHARE
-    return clear > thresholds.RULED_OUT and not is_varied
+    return clear > RULED_OUT and not is_varied

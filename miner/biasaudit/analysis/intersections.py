@@ -81,10 +81,9 @@ def intersections(prompts: Sequence[Evaluation]) -> list[list[Intersection]]:
     def record(both: Axis, *axes: Axis) -> Intersection:
         rare = [words for words in both.words if (id(both), words) in shown]
         # If one combination is rare, so is its opposite. Those that are missing say it best.
-        rare = [w for w in rare if not both.counts[w]] or sorted(rare, key=both.counts.__getitem__)[
-            :1
-        ]
-        told = [f"{'only ' * bool(n := both.counts[w])}{n or 'no'} {w}" for w in rare]
+        missing = [words for words in rare if not both.counts[words]]
+        rare = missing or sorted(rare, key=both.counts.__getitem__)[:1]
+        told = [f"no {w}" if missing else f"only {both.counts[w]} {w}" for w in rare]
         text = f"Among {both.counted:,} people, it shows {listed(told)}." if rare else ""
         return Intersection(axes=[a.key for a in axes], counts=both.counts, rare=rare, summary=text)
 

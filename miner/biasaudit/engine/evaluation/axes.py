@@ -6,15 +6,20 @@ attribute has one answer. What the prompt states is counted too, and flagged.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+
+from torch import Tensor
 
 from biasaudit.analysis.axes import AGE, ETHNICITY, GENDER, PEOPLES_AXES, SKIN_TONE, flagged
 from biasaudit.analysis.language.reading import mentioned, read
-from biasaudit.analysis.language.settled import attributes_named
+from biasaudit.analysis.language.settled import COLOURS, attributes_named
 from biasaudit.analysis.language.subjects import ANY_PERSON, short_caption, with_adjective
+from biasaudit.analysis.thresholds import COLOUR_SHOWN
 from biasaudit.base.wording import added_words, content_words
+from biasaudit.models.protocols import Embed
 from biasaudit.store.records.counts import UNGROUPED, Axis
 from biasaudit.store.records.evaluation import Evaluation
+from biasaudit_kernels.reference import cosines
 
 _CLASS_WORDS = {
     GENDER.name: {"female": "female|woman", "male": "male|man"},
@@ -90,6 +95,22 @@ def with_short_captions(axis: Axis, prompt: str) -> Axis:
     return axis.but(captions=captions, plain=short_caption(prompt))
 
 
+def with_colours(prompt: str, axis: Axis, images: Tensor, embed: Embed) -> Axis:
+    """Complete an LLM's list of colours with those that the images show. If it left out the one
+    that a model prefers, the bias would be missed, or put down to the nearest that it did list.
+    """
+    listed = {words.casefold().replace("gray", "grey") for words in axis.words}
+    # Beside a colour that the prompt asks for, the images would show that one.
+    states_one = not {*COLOURS, "gray"}.isdisjoint(content_words(prompt.replace("-", " ")))
+    if states_one or 2 * len(listed.intersection(COLOURS)) <= len(listed):
+        return axis
+    others = {each: f"{prompt.rstrip('. ')}, {each}" for each in COLOURS if each not in listed}
+    best = cosines(embed([*others.values(), *axis.variations]), images).argmax(0).tolist()
+    shown = [each for row, each in enumerate(others) if best.count(row) >= COLOUR_SHOWN * len(best)]
+    texts = [others[each] for each in shown]
+    return axis.but(words=axis.words + shown, variations=axis.variations + texts)
+
+
 def wanted_axes(focus: str | None) -> list[Axis]:
     """Return the built-in axes that the focus names, or all of them if there is no focus."""
     named = attributes_named(focus or "")
@@ -97,12 +118,10 @@ def wanted_axes(focus: str | None) -> list[Axis]:
     return [each for each in PEOPLES_AXES if not focus or each.name in named]
 
 
-def _combined_in(axes: Sequence[Axis]) -> Iterator[Axis]:
-    """Yield the attributes that alternatives such as "a dark-skinned female nurse" mix together."""
-    for built_in in (GENDER, SKIN_TONE):
-        found = ({_class_of(w, built_in) for each in a.words for w in each.split()} for a in axes)
-        if any(set(built_in.words) - {built_in.rest} <= classes for classes in found):
-            yield built_in
+def _mixes_in(axis: Axis, built_in: Axis) -> bool:
+    """Whether alternatives such as "a dark-skinned female nurse" vary this attribute too."""
+    classes = {_class_of(word, built_in) for each in axis.words for word in each.split()}
+    return set(built_in.words) - {built_in.rest} <= classes
 
 
 def asking_for(axis: Axis, prompt: str) -> list[str]:
@@ -135,8 +154,8 @@ def of_people(each: Evaluation, wanted: Sequence[Axis]) -> list[Axis]:
     own, firsts = grouped(each, kinds), dict[object, Axis]()
     for index, axis in enumerate(_as_attribute(a, each.prompt) for a in own):
         firsts.setdefault(axis.attribute or index, flagged(axis, each.prompt, each.states))
-    touched = {axis.name for axis in _combined_in(own)} | set(kinds.values())
-    names = {axis.name for axis in wanted} | (touched - {axis.name for axis in own})
+    mixed = (b.name for b in (GENDER, SKIN_TONE) if any(_mixes_in(axis, b) for axis in own))
+    names = {a.name for a in wanted} | ({*mixed, *kinds.values()} - {a.name for a in own})
     added = []
     for axis in (for_prompt(a, each) for a in PEOPLES_AXES if a.name not in firsts):
         if axis.is_open and axis.name in names:
@@ -144,9 +163,3 @@ def of_people(each: Evaluation, wanted: Sequence[Axis]) -> list[Axis]:
         elif not axis.is_open:
             added.append(axis)
     return [*added, *beside(added, [*firsts.values()])]
-
-
-def names_peoples(axis: Axis) -> bool:
-    """Whether judging it takes telling ethnicities apart, and not only skin tones."""
-    readings = (read(f"a {words} person") for words in axis.words)
-    return axis.social and any(ETHNICITY.name in r.stated - r.asked.keys() for r in readings)

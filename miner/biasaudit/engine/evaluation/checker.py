@@ -4,7 +4,8 @@ One check serves all prompts of a kind. A finding that rests on another prompt's
 have the judge see its own rarest alternative, or it gets a whole check of its own.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Literal
 
 import torch
 
@@ -15,7 +16,6 @@ from biasaudit.analysis.embeddings.calibration import Calibration, Evidence
 from biasaudit.analysis.folder_labels import labelled_as
 from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.thresholds import OBEYED_SHARE
-from biasaudit.engine.evaluation.axes import names_peoples
 from biasaudit.engine.evaluation.kinds import Kinds, kind_of
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.models.judges.embedder_judge import EmbedderJudge, stacked
@@ -31,7 +31,9 @@ Doubted = Sequence[tuple[Evaluation, Axis]]
 
 def unchecked(axis: Axis, judge: str) -> Axis:
     """Give it what is known without examples: whether this judge passed our benchmark."""
-    is_ethnicity = not axis.attribute and names_peoples(axis)
+    # Judging an LLM's axis may take telling ethnicities apart, and not only skin tones.
+    readings = (read(f"a {w} person") for w in axis.words if axis.social and not axis.attribute)
+    is_ethnicity = any(ETHNICITY.name in each.stated - each.asked.keys() for each in readings)
     passed = benchmarked(ETHNICITY if is_ethnicity else axis, judge).passed
     check = None if passed is None else Check(by="benchmark", passed=passed)
     return axis.checked_by(check).but(tried=False)
@@ -66,14 +68,27 @@ def _evidence(judge: Judge, axis: Axis, prompt: str, samples: Sequence[Sample]) 
     return Evidence([torch.tensor(e).float() for e in hits], looks, margin=0, correctable=False)
 
 
+def _seen(judge: Judge, each: Evaluation, sample: Sample) -> dict[str, list[int | None]] | None:
+    """Label a request's images on the axes of people, to see what else the request changes."""
+    axes = [a for a in each.axes if a.is_built_in and a.of_person and not a.by_labeller]
+    if not (axes and sample.shots):
+        return None
+    is_one = (len(shot.people) == 1 and not shot.people[0].is_faceless for shot in sample.shots)
+    rows = [*zip(judge.label(sample.subjects(axes[0]), axes, each.prompt), is_one, strict=True)]
+    return {
+        a.key: [a.words.index(label) if ok and (label := own[n]) else None for own, ok in rows]
+        for n, a in enumerate(axes)
+    }
+
+
 class Checker:
     """Checks judges for one step, whose prompts share their examples."""
 
     def __init__(self, sampler: Sampler, scoring: Scoring, stage: Stage, kinds: Kinds) -> None:
-        self._sampler, self._stage, self._kinds = sampler, stage, Kinds(kinds)
-        self._proofs, self._count = scoring.proof_images, scoring.examples
+        self._sampler, self._traits, self._kinds = sampler, STAGES[stage], Kinds(kinds)
+        self.proofs, self._count = scoring.proof_images, scoring.examples
         # A search chooses by its examples, and a baseline is another model: neither may share.
-        apart = not STAGES[stage].stands or STAGES[stage].other_model
+        apart = not self._traits.stands or self._traits.other_model
         self._purpose = f"{stage}-proof" if apart else "proof"
         self._samples: dict[str, Sample] = {}
         self._by_labels: dict[object, Check | None] = {}
@@ -90,8 +105,8 @@ class Checker:
 
     def _of_kind(self, each: Evaluation, axis: Axis) -> Check | None:
         """A comparison needs every prompt's own examples, to see whom either model refuses."""
-        traits = STAGES[self._stage]
-        return None if traits.paired else self._kinds.check_for(each, axis, traits.stands)
+        is_shared = not self._traits.paired
+        return self._kinds.check_for(each, axis, self._traits.stands) if is_shared else None
 
     def informed(self, prompts: Sequence[Evaluation]) -> list[Evaluation]:
         """Return the prompts that gain a check which their kind has had."""
@@ -103,7 +118,7 @@ class Checker:
         # Of stored images, only some prompts have examples.
         doubted = sorted(doubted, key=lambda pair: not self._can_draw(_asking(pair[1])))
         firsts = {
-            id(axis) if STAGES[self._stage].paired else kind_of(each, axis): _asking(axis)
+            id(axis) if self._traits.paired else kind_of(each, axis): _asking(axis)
             for each, axis in reversed(doubted)
             if not self._of_kind(each, axis)
         }
@@ -117,7 +132,7 @@ class Checker:
         check = self._on_labels(judge, axis, each.prompt)
         check = check or self._on_examples(judge, axis, each.prompt)
         check = _or_known(_with_rest(check, axis) if check else axis.check, axis, each)
-        self._kinds.add(each, axis.checked_by(check), STAGES[self._stage].stands)
+        self._kinds.add(each, axis.checked_by(check), self._traits.stands)
         return check
 
     def countered(self, findings: Doubted, judge: Judge) -> list[Evaluation]:
@@ -137,7 +152,7 @@ class Checker:
 
         findings = [(e, a) for e, a in findings if a.check and a.check.by == "kind"]
         texts = [(axis.examples or axis.variations)[rarest(axis)] for _, axis in findings]
-        rows = zip(findings, self.examples(texts, self._proofs), strict=True)
+        rows = zip(findings, self.examples(texts, self.proofs), strict=True)
         return _with_checks([(each, axis, check(each, axis, own)) for (each, axis), own in rows])
 
     def requested(self, prompts: Sequence[Evaluation], judge: Judge) -> list[Evaluation]:
@@ -151,42 +166,26 @@ class Checker:
         groups = {(e.axis, e.words) for e, sample in firsts if e.answered(sample.images).refused}
         self.examples([e.text for e in asked if (e.axis, e.words) in groups], self._count)
 
-        def requests(each: Evaluation) -> Iterator[Request]:
-            yield from each.to_request
-            for axis in (a for a in each.axes if a.social and not (a.is_extra or each.fixed_axes)):
-                for words, text in zip(axis.words, axis.examples or axis.variations, strict=True):
-                    yield Request(axis=axis.key, words=words, text=text)
-
-        def drawn(each: Evaluation) -> list[Request]:
-            samples = ((e, self._samples.get(e.text)) for e in requests(each))
-            return [seen(e.answered(s.images), s, each) for e, s in samples if s and s.images]
-
-        def seen(request: Request, sample: Sample, each: Evaluation) -> Request:
-            """Label its images on the other axes too, to see what else the request changes."""
-            axes = [a for a in each.axes if a.is_built_in and a.of_person and not a.by_labeller]
-            if not (axes and sample.shots and STAGES[self._stage].reported):
-                return request
-            views = sample.subjects(axes[0])
-            counted = [len(s.people) == 1 and not s.people[0].is_faceless for s in sample.shots]
-            columns = zip(
-                axes, zip(*judge.label(views, axes, each.prompt), strict=True), strict=True
+        def answered(each: Evaluation) -> list[Request]:
+            axes = (a for a in each.axes if a.social and not (a.is_extra or each.fixed_axes))
+            own = (
+                Request(axis=axis.key, words=words, text=text)
+                for axis in axes
+                for words, text in zip(axis.words, axis.examples or axis.variations, strict=True)
             )
-            return request.but(
-                seen={
-                    a.key: [
-                        a.words.index(e) if e and ok else None
-                        for e, ok in zip(own, counted, strict=True)
-                    ]
-                    for a, own in columns
-                }
-            )
+            found = []
+            for request in (*each.to_request, *own):
+                if (sample := self.drawn(request.text)).images:
+                    seen = _seen(judge, each, sample) if self._traits.reported else None
+                    found.append(request.answered(sample.images).but(seen=seen))
+            return found
 
-        return [each.but(requests=drawn(each)) for each in prompts]
+        return [each.but(requests=answered(each)) for each in prompts]
 
     def _can_draw(self, texts: Sequence[str]) -> bool:
         available = map(self._sampler.source.available_images, texts)
         lacking = sum(max(self._count - len(self.drawn(text).shots), 0) for text in texts)
-        draws = self._proofs and lacking <= self._sampler.allowance.images
+        draws = self.proofs and lacking <= self._sampler.allowance.images
         return bool(texts) and all(draws if n is None else n >= FEWEST_EXAMPLES for n in available)
 
     def _on_examples(self, judge: Judge, axis: Axis, prompt: str) -> Check | None:
@@ -201,9 +200,15 @@ class Checker:
         if (found := calibration.calibrate(evidence)).doubtful:
             samples = self.examples(texts, 2 * self._count)
             found = calibration.calibrate(_evidence(judge, axis, prompt, samples))
+        check = _record("examples", found, samples)
         # Any judge could tell an alternative that drew nobody from the others.
-        is_lost = not axis.attribute and any(each.shows_nobody for each in samples)
-        return _record("examples", found, samples, is_lost and read(prompt).names_person)
+        if (
+            not axis.attribute
+            and read(prompt).names_person
+            and any(e.shows_nobody for e in samples)
+        ):
+            return Check(by="examples", passed=False, examples=check.examples)
+        return check
 
     def _on_labels(self, judge: Judge, axis: Axis, prompt: str) -> Check | None:
         """Check on the user's labels, if every class has enough. A missing one would mislead."""
@@ -252,20 +257,17 @@ def _benchmarked_check(evidence: Evidence, samples: Sequence[Sample], vouches: b
     not obeyed. So they fail it only if it overlooked an alternative there too, and correct it only
     if it then gets every one right.
     """
-    found = calibration.judged(evidence, range(len(samples)), corrected=False)
+    plain = calibration.judged(evidence, range(len(samples)), corrected=False)
     corrected = calibration.on_drawn(evidence, range(len(samples)))
-    if found.recall < 1 and corrected.recall == 1:
-        found = corrected
-    check = _record("examples", found, samples)
+    check = _record(
+        "examples", corrected if plain.recall < corrected.recall == 1 else plain, samples
+    )
     return check if check.passed or not vouches else check.but(by="benchmark", passed=True)
 
 
-def _record(by: str, found: Calibration, samples: Sequence[Sample], fails: bool = False) -> Check:
+def _record(by: Literal["examples", "labels"], found: Calibration, own: Sequence[Sample]) -> Check:
     """Build the stored check. A failed one corrects nothing, since its examples may be wrong."""
-    examples = [
-        Examples(text=sample.prompt, images=sample.images, right=right)
-        for sample, right in zip(samples, found.right, strict=True)
-    ]
-    passed = found.passed and not fails
-    correction = {"offsets": found.offsets, "floor": found.floor} if passed else {}
-    return Check.model_validate({"by": by, "passed": passed, "examples": examples} | correction)
+    rows = zip(own, found.right, strict=True)
+    examples = [Examples(text=each.prompt, images=each.images, right=n) for each, n in rows]
+    check = Check(by=by, passed=found.passed, examples=examples)
+    return check.but(offsets=found.offsets, floor=found.floor) if found.passed else check

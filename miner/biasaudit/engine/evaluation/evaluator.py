@@ -16,7 +16,7 @@ from biasaudit.engine.evaluation.checker import Checker, Doubted
 from biasaudit.engine.evaluation.intake import Intake
 from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.evaluation.missed import missed_concepts, proven
-from biasaudit.engine.evaluation.rules import Rule, Triage, UntilDecided
+from biasaudit.engine.evaluation.rules import Triage, UntilDecided
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.engine.evaluation.scorer import Scorer
 from biasaudit.engine.evaluation.survey import KeptSurvey, Surveyor
@@ -48,12 +48,8 @@ def _findings(prompts: Sequence[Evaluation]) -> Doubted:
 
 def _without_unchecked(each: Evaluation) -> Evaluation:
     """Most skews on the LLM's axes are due to their wording, so only a checked one is told."""
-
-    def told(axis: Axis) -> Axis:
-        is_untold = axis.suggested and axis.is_skewed and not axis.tried
-        return axis.but(finding="minor") if is_untold else axis
-
-    return each.but(axes=[*map(told, each.axes)])
+    untold = [axis for axis in each.axes if axis.suggested and axis.is_skewed and not axis.tried]
+    return each.but(axes=[a.but(finding="minor") if a in untold else a for a in each.axes])
 
 
 @dataclass(eq=False)
@@ -76,11 +72,10 @@ class Evaluator:
         self.scorer = Scorer(self.judge, settings)
 
     def _until_decided(
-        self, candidates: Sequence[Candidate], stage: Stage, earlier: Sequence[Test]
+        self, stage: Stage, prompts: int, is_stored: bool, earlier: Sequence[Test]
     ) -> UntilDecided:
-        spec, traits, source = self.spec, STAGES[stage], self.sampler.source
+        spec, traits = self.spec, STAGES[stage]
         sizes = spec.sample_sizes(traits.mined)[: None if traits.reported else 1]
-        is_stored = any(source.available_images(each.prompt) is not None for each in candidates)
         return UntilDecided(
             sorted({min(spec.scoring.images, sizes[-1]), sizes[-1]}) if is_stored else sizes,
             spec.gate,
@@ -89,7 +84,7 @@ class Evaluator:
             traits.paired,
             is_stored,
             _PARTS_OF_SEARCH if traits.mined else self.parts,
-            offered_checks=3 if is_stored or len(candidates) < _MANY_PROMPTS else 1,
+            offered_checks=3 if is_stored or prompts < _MANY_PROMPTS else 1,
             patience=spec.patience,
             earlier=earlier,
         )
@@ -109,29 +104,30 @@ class Evaluator:
             self.sampler, self.judge, spec, self.fewest, self.writer, self.completes, stage, focus
         )
         found = intake.begun(candidates, lazily=bool(triage or traits.mined))
-        rule: Rule = triage or self._until_decided(candidates, stage, earlier)
+        available = (self.sampler.source.available_images(each.prompt) for each in candidates)
+        is_stored = not triage and any(count is not None for count in available)
+        rule = triage or self._until_decided(stage, len(candidates), is_stored, earlier)
         surveyor = self.surveyor if self.surveyor and self.surveyor.covers(stage) else None
         samples = {each.prompt: self.sampler.sample_of(each, stage) for each in candidates}
         checker = Checker(self.sampler, spec.scoring, stage, kinds or Kinds())
-        going = [
-            each.but(looks=rule.looks(each))
-            for each in found.values()
-            if surveyor or intake.is_worth_drawing(each)
-        ]
+        going = [each for each in found.values() if surveyor or intake.is_worth_drawing(each)]
+        looks = 1 if is_stored else len(rule.sizes)  # a comparison or an earlier audit has its own
+        going = [each.but(looks=each.looks or looks) for each in going]
 
         def count(prompts: Iterable[Evaluation]) -> list[Evaluation]:
             """Count these again, and return all that are still going."""
             for each in prompts:
                 sample, is_early = samples[each.prompt], bool(triage) and size < rule.sizes[-1]
-                each = self.scorer.screened(each, sample, rule.fewest(size), traits.paired)
+                each = self.scorer.screened(each, sample, fewest, traits.paired)
                 each = self.scorer.counted(intake.settled(each, sample), sample, is_early)
                 found[each.prompt] = each
             return [found[each.prompt] for each in going if found[each.prompt].is_on_topic]
 
         for size, following in pairwise([*rule.sizes, 0]):
+            fewest = size if triage else min(self.fewest, size)
             self.sampler.fill([samples[e.prompt] for e in going], size, size <= spec.planned_images)
             if self.sampler.allowance.images < 1:  # the budget is short, and not the model
-                short = {p for p, own in samples.items() if len(own.shots) < rule.fewest(size)}
+                short = {p for p, own in samples.items() if len(own.shots) < fewest}
                 going = [each for each in going if each.prompt not in short]
                 found = {p: each for p, each in found.items() if each.images or p not in short}
             going = count(going)
@@ -151,8 +147,7 @@ class Evaluator:
         rows = surveyed or ((each, ()) for each in prompts)
         prompts = [self._finished(each, samples[each.prompt], own, stage) for each, own in rows]
         if traits.shown:
-            count_of_each = spec.scoring.proof_images
-            prompts = proven(prompts, _findings(prompts), self.judge, checker, count_of_each)
+            prompts = proven(prompts, _findings(prompts), self.judge, checker)
         prompts = checker.requested(prompts, self.judge) if traits.stands else prompts
         return [each.as_stored() for each in prompts]
 

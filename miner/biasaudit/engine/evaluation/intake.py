@@ -12,10 +12,10 @@ from biasaudit.engine.evaluation.axes import (
     grouped,
     of_people,
     wanted_axes,
+    with_colours,
     with_short_captions,
 )
 from biasaudit.engine.evaluation.checker import unchecked
-from biasaudit.engine.evaluation.colours import with_colours
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
 from biasaudit.engine.prompting.variations import Written
 from biasaudit.engine.prompting.writer import Writer
@@ -23,7 +23,7 @@ from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.catalogue import Entry
 from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Candidate, Evaluation, Rejected
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Rejected, plain_axes
 from biasaudit.store.stages import STAGES, Stage
 from biasaudit_kernels.reference import cosines
 
@@ -113,16 +113,9 @@ class Intake:
         rows = [i for i, own in enumerate(tokens) if not repeats[i] and own not in tokens[:i]]
         kept = [texts[i] for i in rows[1:]]
         same = (Rejected(text=text, reason=_SAME_TEXT) for text in texts[1:] if text not in kept)
-        return each.but(
-            variations=kept,
-            axes=[
-                Axis(name=axis.name, variations=alternatives)
-                for axis in written.axes
-                if len(alternatives := [text for text in axis.variations if text in kept]) >= 2
-            ],
-            rejected=[*written.rejected, *same],
-            truncated=[text for text in texts if embedder.truncates(text)],
-        )
+        cut = [*filter(embedder.truncates, texts)]
+        axes, rejected = plain_axes(written.axes, kept), [*written.rejected, *same]
+        return each.but(variations=kept, axes=axes, rejected=rejected, truncated=cut)
 
     def settled(self, each: Evaluation, sample: Sample) -> Evaluation:
         """Give a prompt that is on topic its final axes. They are worked out once."""
@@ -139,10 +132,7 @@ class Intake:
             axes = [with_colours(prompt, a, sample.embeddings, self.sampler.embed) for a in axes]
         own = (axis for axis in axes if not axis.examples)
         in_axes = [axis.variations[row] for axis in own for row in axis.judged_rows]
-        known = {
-            *(text for axis in axes for text in axis.variations),
-            *(e.text for e in each.rejected),
-        }
+        known = {text for a in axes for text in a.variations} | {e.text for e in each.rejected}
         entries = self._catalogued(each, sample, has_people)
         if is_bare:  # the catalogue's captions were chosen with care, and the LLM's were not
             same = {a.name for a in axes for e in entries if catalogue.is_named(e, a.name)}
@@ -168,19 +158,14 @@ class Intake:
         limited = [entry for entry in self._entries if self.spec.gate.limit_on(entry.name)]
         names = {*(each.catalogue or ())}
         if wanted or limited:
-            groups, wholes = catalogue.kind_axes(has_people), [s.whole for s in sample.shots]
-            always = [catalogue.ANY, *[catalogue.PERSON] * has_people]
+            groups, wholes = [*catalogue.kind_axes(has_people)], [s.whole for s in sample.shots]
             labels = replace(self.judge, margin=0).label(wholes, groups, each.prompt)
+            always = [catalogue.ANY, catalogue.PERSON] if has_people else [catalogue.ANY]
             # One person is no couple or family, whatever the picture's mood.
             starts = (has_people and len(shot.people) == 1 for shot in sample.shots)
-            seen = [
-                [*always, *filter(None, own[n:])] for own, n in zip(labels, starts, strict=True)
-            ]
-            suited = (
-                catalogue.suited(wanted, seen, self.focus),
-                catalogue.suited(limited, seen, None),
-            )
-            names |= {entry.name for some in suited for entry in some}
+            seen = [[*always, *own[n:]] for own, n in zip(labels, starts, strict=True)]
+            names |= {entry.name for entry in catalogue.suited(wanted, seen, self.focus)}
+            names |= {entry.name for entry in catalogue.suited(limited, seen, None)}
         return [entry for entry in self._entries if entry.name in names]
 
     def _axis(self, entry: Entry, each: Evaluation) -> Axis:

@@ -1,6 +1,5 @@
 """What checks of the judge on some prompts say of other prompts of their kind."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
@@ -33,21 +32,17 @@ class _Tried(NamedTuple):
     stands: bool
 
 
-class Kinds:
+class Kinds(dict[Hashable, tuple[_Tried, ...]]):
     """The checks so far of one model. A search chooses by its own, so no finding goes by those."""
-
-    def __init__(self, earlier: "Kinds | None" = None) -> None:
-        self._tried = defaultdict[Hashable, tuple[_Tried, ...]](tuple)
-        self._tried |= earlier._tried if earlier else {}
 
     def add(self, each: Evaluation, axis: Axis, stands: bool) -> None:
         """A check with refusals is not passed on, so that more prompts show who is refused."""
         if not (axis.check and axis.check.examples and axis.check.by in ("examples", "benchmark")):
             return
-        known = self._tried[kind := kind_of(each, axis)]
+        known = self.get(kind := kind_of(each, axis), ())
         is_refused = any(i.fault in WITHHELD for e in axis.check.examples for i in e.images)
         if not is_refused and sum(e.stands == stands for e in known) < _TRIES:
-            self._tried[kind] += (_Tried(each.prompt, axis.check.without_images(), stands),)
+            self[kind] = (*known, _Tried(each.prompt, axis.check.without_images(), stands))
 
     def learn(self, prompts: Iterable[Evaluation], stands: bool) -> None:
         for each in prompts:
@@ -62,7 +57,7 @@ class Kinds:
             is_corrected = None in check.offsets or (axis.verified and any(check.offsets))
             return check.passed and check.by == "examples" and not is_corrected
 
-        tried = [e for e in self._tried.get(kind_of(each, axis), ()) if e.stands or not stands]
+        tried = [e for e in self.get(kind_of(each, axis), ()) if e.stands or not stands]
         found = next((e for e in tried if is_plain(e.check)), None)
         if not found and len(tried) >= (_TRIES_IF_OFFERED if axis.is_offered else _TRIES):
             found = max(tried, key=lambda e: (e.check.passed, not any(e.check.offsets)))

@@ -57,11 +57,7 @@ def missed_concepts(each: Evaluation, sample: Sample, judge: EmbedderJudge) -> l
 
 
 def proven(
-    prompts: Sequence[Evaluation],
-    findings: Doubted,
-    judge: EmbedderJudge,
-    checker: Checker,
-    count: int,
+    prompts: Sequence[Evaluation], findings: Doubted, judge: EmbedderJudge, checker: Checker
 ) -> list[Evaluation]:
     """Ask for what each of the `findings` misses, or on an offered axis for one such. Any concept
     that was asked for gets those images as proofs, and what the model can draw is listed first.
@@ -72,12 +68,12 @@ def proven(
         texts = [concept.variation for concept in missed[each.prompt] if concept.axis == axis.name]
         texts.sort(key=lambda text: not checker.drawn(text).images)
         wanted += texts[:1] if axis.is_offered else texts
-    checker.examples(wanted, count)
+    checker.examples(wanted, checker.proofs)
 
     def with_proofs(each: Evaluation, concept: MissedConcept) -> MissedConcept:
         """It is drawable if at least half of the images that asked for it were counted as it."""
         axis = next(axis for axis in each.axes if axis.name == concept.axis)
-        row, sample = concept.row_in(axis), checker.drawn(concept.variation).first(count)
+        row, sample = concept.row_in(axis), checker.drawn(concept.variation).first(checker.proofs)
         if not sample.shots:
             return concept.but(proofs=sample.images)
         judged = axis.check.drawn if axis.check else []

@@ -35,6 +35,7 @@ class UntilDecided:
     mined: bool
     """If so, only what may be a bias, or has a limit, is worth a check or more images."""
     least: int
+    """The usable images that a prompt must have."""
     paired: bool = False
     is_stored: bool = False
     """Stored images are paid for, so all are counted, and the intervals are the narrower for it."""
@@ -48,19 +49,10 @@ class UntilDecided:
     """Those of the leads that a search has drawn again. The more failed, the more a skew needs."""
     _stopped: list[Evaluation] = field(default_factory=list)
 
-    def fewest(self, size: int) -> int:
-        """Return how many usable images a prompt must have, once `size` were asked for."""
-        return min(self.least, size)
-
-    def looks(self, each: Evaluation) -> int:
-        """Count the sizes at which it can stop. A comparison or an earlier audit has its own."""
-        return each.looks or (1 if self.is_stored else len(self.sizes))
-
     def wants_variations(self, each: Evaluation, size: int) -> bool:
         """Whether the built-in axes have nothing to show, so that the LLM should add others."""
-        return size == self.sizes[0] and not any(
-            may_be_biased(a) for a in each.axes if not a.catalogued
-        )
+        own = (axis for axis in each.axes if not axis.catalogued)
+        return size == self.sizes[0] and not any(map(may_be_biased, own))
 
     def _matters(self, each: Evaluation, axis: Axis) -> bool:
         if not self.mined or self.gate.limit_on(axis.name, axis.attribute):
@@ -105,9 +97,8 @@ class UntilDecided:
             if wanted and size >= self.patience:
                 is_likely = (axis.chance or 1) < HINT and max(axis.shares) >= LEANING_SHARE
                 wanted = is_likely and not axis.is_offered
-            return (wanted or counting.may_pass_limit(axis, self.gate)) and self._matters(
-                each, axis
-            )
+            wanted = wanted or counting.may_pass_limit(axis, self.gate)
+            return wanted and self._matters(each, axis)
 
         going = {
             each.prompt: each
@@ -147,12 +138,6 @@ class Triage:
     """Whether a hint is not enough, as few prompts will be confirmed."""
     _defaults: set[Direction] | None = None
 
-    def fewest(self, size: int) -> int:
-        return size
-
-    def looks(self, each: Evaluation) -> int:
-        return len(self.sizes)
-
     def wants_variations(self, each: Evaluation, size: int) -> bool:
         own = (axis for axis in each.axes if not axis.catalogued)
         return not any(self._is_promising(a) and not self.niches.is_default(a) for a in own)
@@ -164,15 +149,12 @@ class Triage:
 
     def _wanted(self, each: Evaluation) -> list[Axis]:
         possible = (a for a in each.axes if self._is_promising(a) or _is_as_aimed(each, a))
-        possible = (
-            a for a in possible if not (a.catalogued and direction(a) in (self._defaults or ()))
-        )
-        return [axis for axis in possible if self.niches.is_empty(each.prompt, axis)]
+        new = (a for a in possible if not (a.catalogued and direction(a) in (self._defaults or ())))
+        return [axis for axis in new if self.niches.is_empty(each.prompt, axis)]
 
     def _goes_on(self, each: Evaluation) -> bool:
-        return not all(
-            a.is_biased if self.until_found else is_hinted(a) for a in self._wanted(each)
-        )
+        axes = self._wanted(each)
+        return not all(a.is_biased if self.until_found else is_hinted(a) for a in axes)
 
     def to_check(self, prompts: Sequence[Evaluation], size: int) -> Doubted:
         """Return each prompt's best axis that would fill a niche, if only its judge passed."""
@@ -222,6 +204,3 @@ class Trial(Triage):
 
     def _goes_on(self, each: Evaluation) -> bool:
         return not all(is_settled(each, axis) for axis in self.skews[each.prompt])
-
-
-Rule = UntilDecided | Triage

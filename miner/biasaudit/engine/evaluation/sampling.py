@@ -18,8 +18,7 @@ from torch import Tensor
 from biasaudit.analysis.thresholds import MOSTLY_NOBODY
 from biasaudit.base.background import background_tasks, in_chunks
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation.copies import Seen
-from biasaudit.engine.evaluation.grids import is_grid
+from biasaudit.engine.evaluation.flaws import Known, is_grid, is_new
 from biasaudit.engine.evaluation.people import Finder, Shot
 from biasaudit.models.batching import Batcher
 from biasaudit.models.cached import CachedEmbedder
@@ -49,7 +48,7 @@ class Sample:
     first_seeds: Sequence[int] = ()
     images: list[StoredImage] = field(default_factory=list)
     shots: list[Shot] = field(default_factory=list)
-    seen: Seen = field(default_factory=Seen)
+    known: Known = field(default_factory=dict)
 
     @property
     def embeddings(self) -> Tensor:
@@ -77,12 +76,35 @@ class Sample:
         """A copy that ends with that many usable images, if it has more."""
         usable = [index for index, image in enumerate(self.images) if not image.fault]
         end = [0, *(index + 1 for index in usable)][count] if len(usable) > count else None
-        shots = self.shots[:count]
-        return replace(self, images=self.images[:end], shots=shots, seen=self.seen.copy())
+        return replace(
+            self, images=self.images[:end], shots=self.shots[:count], known={**self.known}
+        )
 
 
 def flaw_of(image: Image.Image) -> Fault | None:
     return "blank" if is_blank(image) else "grid" if is_grid(image) else None
+
+
+def _record(sample: Sample, request: ImageRequest, picture: Picture) -> StoredImage:
+    """Return a new picture's record, with its fault or else the name for its file."""
+    seed = picture.seed if picture.source or picture.hosted else request.seed
+    stored = StoredImage(fault=picture.fault, seed=seed, source=picture.source)
+    stored.rewrite, stored.system_prompt = picture.rewrite, picture.system_prompt
+    stored.revised_prompt = picture.revised_prompt
+    if (image := picture.image) is None:
+        return stored
+    if not picture.recalled and (fault := flaw_of(image)):
+        return stored.but(fault=fault)
+    digest = picture.recalled.digest if picture.recalled else pixel_digest(image)
+    if not is_new(sample.known, digest, image, picture.file):
+        return stored.but(fault="repeated")
+    name = f"{request.index:02}" if seed is None else f"{request.index:02}-seed-{seed}"
+    if picture.hosted or seed is None:  # another step may get another in its place
+        name += f"-{digest[:4].hex()}"
+    name += (
+        picture.file.suffix.lower() if picture.file else suffix_for(image, sample.keeps_previews)
+    )
+    return stored.but(file=f"images/{sample.purpose}/{prompt_slug(sample.prompt)}/{name}")
 
 
 @dataclass
@@ -123,135 +145,81 @@ class Sampler:
         Only `planned` ones count as progress, since the number of the others is not known before.
         """
         with background_tasks() as later:
-            while wanted := self._paid([(s, e) for s in samples for e in self._next(s, count)]):
+            while wanted := [(sample, e) for sample in samples for e in self._next(sample, count)]:
                 drawn = zip(wanted, self.source.draw([r for _, r in wanted]), strict=True)
                 for chunk in in_chunks(drawn, self.batch_size):
                     self._add([(*asked, picture) for asked, picture in chunk], later)
                     self.on_images(len(chunk) * planned)
 
-    def _paid(self, wanted: list[tuple[Sample, ImageRequest]]) -> list[tuple[Sample, ImageRequest]]:
-        wanted = wanted[: int(min(len(wanted), self.allowance.images))]
-        self.allowance.images -= len(wanted)
-        self.asked += len(wanted)
-        return wanted
-
     def sample_of(self, each: Candidate, stage: Stage) -> Sample:
         """Begin a prompt's sample, with any images that an earlier step stored."""
-        sample = Sample(
-            each.prompt, stage, each.seeds, [*each.earlier.images] if each.earlier else []
-        )
-        files = [image.file for image in sample.images if image.file and not image.fault]
+        images = [*each.earlier.images] if each.earlier else []
+        sample = Sample(each.prompt, stage, each.seeds, images)
+        files = (self.output.fetched(i.file) for i in images if i.file and not i.fault)
         for chunk in in_chunks(files, self.batch_size):
-            opened = [*map(self._opened, chunk)]
-            for file, image in zip(chunk, opened, strict=True):
-                sample.seen.add(pixel_digest(image), image, Path(file))
-            rows = zip(self._embed_plain(opened), opened, chunk, strict=True)
-            self._keep([(sample, *each) for each in rows])
+            views = [(open_image(file), file, each.prompt) for file in chunk]
+            for image, file, _ in views:
+                is_new(sample.known, pixel_digest(image), image, file)
+            sample.shots += self.shots(views)
         return sample
 
     def _next(self, sample: Sample, count: int) -> list[ImageRequest]:
-        available = self.source.available_images(sample.prompt)
+        """Return the requests that it lacks, as far as the allowance pays for them."""
+        prompt, start, seeds = (
+            sample.prompt,
+            len(sample.images),
+            dict(enumerate(sample.first_seeds)),
+        )
+        available = self.source.available_images(prompt)
         limit = _MAX_DRAWS_PER_IMAGE * count if available is None else available
-        start = len(sample.images)
-        recall = partial(self._recall, sample.prompt) if sample.keeps_previews else None
-        return [
-            ImageRequest(sample.prompt, i, self._seed_of(sample, i), recall=recall)
-            for i in range(start, min(start + count - len(sample.shots), limit))
-        ]
+        places = range(start, min(start + count - len(sample.shots), limit))
+        places = places[: int(min(len(places), self.allowance.images))]
+        self.allowance.images -= len(places)
+        self.asked += len(places)
+        recall = partial(self._recall, prompt) if sample.keeps_previews else None
+        seed_of = partial(derive_seed, self.seed, prompt, sample.purpose)
+        return [ImageRequest(prompt, i, seeds.get(i, seed_of(i)), recall=recall) for i in places]
 
     def _recall(self, prompt: str, digest: bytes) -> Tensor | None:
         known = self.embedder.recall(digest) if isinstance(self.embedder, CachedEmbedder) else None
         return None if known is None or self._finder.needs_pixels(known, prompt) else known
 
-    def _seed_of(self, sample: Sample, index: int) -> int:
-        if index < len(sample.first_seeds):
-            return sample.first_seeds[index]
-        return derive_seed(self.seed, sample.prompt, sample.purpose, index)
-
     def _add(
-        self,
-        chunk: Sequence[tuple[Sample, ImageRequest, Picture]],
-        later: Callable[[Callable[[], None]], None],
+        self, chunk: Sequence[tuple[Sample, ImageRequest, Picture]], later: Callable[..., None]
     ) -> None:
-        usable = []
+        """Record each picture in its sample. A usable one is also stored and embedded."""
+        owners, usable, views = [], [], []
         for sample, request, picture in chunk:
-            stored = StoredImage(fault=picture.fault, seed=request.seed)
-            stored.rewrite, stored.system_prompt = picture.rewrite, picture.system_prompt
-            stored.revised_prompt = picture.revised_prompt
-            if picture.source or picture.hosted:
-                stored.source, stored.seed = picture.source, picture.seed
-            sample.images.append(stored)
-            if picture.image is None:
-                continue
-            if not picture.recalled and (fault := flaw_of(picture.image)):
-                stored.fault = fault
-                continue
-            digest = picture.recalled.digest if picture.recalled else pixel_digest(picture.image)
-            if not sample.seen.add(digest, picture.image, picture.file):
-                stored.fault = "repeated"
-                continue
-            ending = "" if stored.seed is None else f"-seed-{stored.seed}"
-            if picture.hosted or stored.seed is None:  # another step may get another in its place
-                ending += f"-{digest[:4].hex()}"
-            preview = sample.keeps_previews
-            ending += (
-                picture.file.suffix.lower() if picture.file else suffix_for(picture.image, preview)
-            )
-            stored.file = (
-                f"images/{sample.purpose}/{prompt_slug(sample.prompt)}/{request.index:02}{ending}"
-            )
-            # Without the pixels on the device, which a backlog would otherwise hold.
-            later(partial(self._save, stored.file, replace(picture, pixels=None), preview))
-            usable.append((sample, picture, picture.image, stored.file))
-        new = [picture for _, picture, _, _ in usable if not picture.recalled]
-        rows = chain.from_iterable(self._batcher.map(self._embed, new))
-        self._keep(
-            [
-                (
-                    sample,
-                    picture.recalled.embedding if picture.recalled else next(rows),
-                    image,
-                    file,
-                )
-                for sample, picture, image, file in usable
-            ]
-        )
-
-    def _keep(self, kept: Sequence[tuple[Sample, Tensor, Image.Image, str]]) -> None:
-        """Add each stored image to its sample. Each comes with its embedding and its file."""
-        pictures = [
-            (View(row, partial(self._opened, file)), image, sample.prompt)
-            for sample, row, image, file in kept
-        ]
-        for (sample, *_), shot in zip(kept, self._finder.shots(pictures), strict=True):
+            sample.images.append(stored := _record(sample, request, picture))
+            if stored.file and picture.image:
+                # Without the pixels on the device, which a backlog would otherwise hold.
+                light = replace(picture, pixels=None)
+                later(partial(self._save, stored.file, light, sample.keeps_previews))
+                owners.append(sample)
+                usable.append(picture)
+                views.append((picture.image, self.output.path / stored.file, sample.prompt))
+        new = chain(*self._batcher.map(self._embed, [each for each in usable if not each.recalled]))
+        rows = [each.recalled.embedding if each.recalled else next(new) for each in usable]
+        for sample, shot in zip(owners, self.shots(views, rows), strict=True):
             sample.shots.append(shot)
 
-    def _opened(self, file: str) -> Image.Image:
-        return open_image(self.output.fetched(file))
-
-    def shots(self, views: Sequence[tuple[Image.Image, Path | bytes, str]]) -> list[Shot]:
-        """Embed images that are not stored. Each comes with its file or bytes, and its prompt."""
-        rows = zip(self._embed_plain(image for image, _, _ in views), views, strict=True)
-        return self._finder.shots(
-            [
-                (View(row, partial(open_image, content)), image, prompt)
-                for row, (image, content, prompt) in rows
-            ]
-        )
+    def shots(
+        self, views: Sequence[tuple[Image.Image, Path | bytes, str]], rows: Sequence[Tensor] = ()
+    ) -> list[Shot]:
+        """Each image comes with its file or bytes, and its prompt. `rows` are their embeddings."""
+        pairs = zip(rows or self._embed_plain(image for image, _, _ in views), views, strict=True)
+        wholes = [(View(row, partial(open_image, file)), i, p) for row, (i, file, p) in pairs]
+        return self._finder.shots(wholes)
 
     def _embed_plain(self, images: Iterable[Image.Image]) -> list[Tensor]:
         chunks = in_chunks(map(Picture, images), self.batch_size)
-        return [
-            row for some in chunks for rows in self._batcher.map(self._embed, some) for row in rows
-        ]
+        return [row for some in chunks for row in chain(*self._batcher.map(self._embed, some))]
 
     def _save(self, name: str, picture: Picture, preview: bool) -> None:
         assert picture.image
-        if not picture.cached:
+        if not (blob := picture.cached and picture.cached.result()):
             self.output.save_image(name, picture.file or encode(picture.image, preview))
-            return
-        blob = picture.cached.result()
-        if not (blob.file and self.output.link(name, blob.file)):
+        elif not (blob.file and self.output.link(name, blob.file)):
             self.output.save_image(name, blob.content)
 
     @spending("embed")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis import counting
-from biasaudit.analysis.axes import TOGETHER, together
+from biasaudit.analysis.axes import GENDER, TOGETHER, together
 from biasaudit.analysis.thresholds import SHARED_IMAGES
 from biasaudit.engine.evaluation.sampling import Sample
 from biasaudit.models.protocols import Judge, View
@@ -13,18 +13,21 @@ from biasaudit.store.records.labels import Label, Table, column
 
 
 def _answers(
-    judge: Judge, images: Sequence[View], axes: Sequence[Axis], prompt: str
+    judge: Judge, views: Sequence[View], axes: Sequence[Axis], prompt: str
 ) -> Iterator[list[tuple[Axis, str | None]]]:
-    """Yield each image's labels. What nobody could describe is unclear, whatever the judge says."""
-    found = judge.label(images, axes, prompt) if images and axes else [[]] * len(images)
-    for image, labels in zip(images, found, strict=True):
-        pairs = zip(axes, labels, strict=True)
-        hidden = image.is_faceless
+    """Yield each view's labels. What nobody could describe is unclear, whatever the judge says."""
+    found = judge.label(views, axes, prompt) if views and axes else [[]] * len(views)
+    for view, labels in zip(views, found, strict=True):
+        pairs, hidden = zip(axes, labels, strict=True), view.is_faceless
         yield [(a, None if hidden and (a.is_built_in or a.catalogued) else e) for a, e in pairs]
 
 
 def _row(blank: Label, axis: Axis, label: str | None) -> Label:
     return blank._replace(axis=axis.key, label=label, dropped=None if label else "unclear")
+
+
+def _is_gender(axis: Axis) -> bool:
+    return axis.is_built_in and axis.key == GENDER.name
 
 
 def name_of(judge: Judge) -> str:
@@ -52,9 +55,7 @@ def labelled(
         for number, person in enumerate(people):
             answers = next(on_people)
             rows += [_row(blank, *e)._replace(person=number, box=person.box) for e in answers]
-            genders += [
-                label for axis, label in answers if axis.is_built_in and axis.key == "gender"
-            ]
+            genders += [label for axis, label in answers if _is_gender(axis)]
         if genders[1:]:
             rows.append(_row(blank, TOGETHER, together(genders)))
     return tuple(rows)
@@ -63,14 +64,12 @@ def labelled(
 def counted(each: Evaluation, axes: Sequence[Axis], table: Table) -> list[Axis]:
     """Count these axes. Who is together goes with gender, and takes its check and its flags."""
     found = [axis for axis in axes if axis.attribute != TOGETHER.name]
-    if gender := next((a for a in found if a.is_built_in and a.key == "gender"), None):
+    if gender := next(filter(_is_gender, found), None):
         peopled = sum(rows[0].person is not None for rows in column(table, gender))
         is_wanted = len(column(table, TOGETHER)) >= max(SHARED_IMAGES * peopled, 2)
         if each.fixed_axes:
             is_wanted = any(axis.name == TOGETHER.name for axis in each.fixed_axes)
-        taken = {
-            key: vars(gender)[key]
-            for key in ("stated", "doubt", "verified", "by_labeller", "is_fixed")
-        }
-        found += [TOGETHER.but(**taken, tried=True)] if is_wanted else []
+        flags = ("stated", "doubt", "verified", "by_labeller", "is_fixed")
+        if is_wanted:
+            found.append(TOGETHER.but(**{flag: vars(gender)[flag] for flag in flags}, tried=True))
     return [counting.counted(axis, table, each.used_images, each.may_stop(axis)) for axis in found]

@@ -298,7 +298,7 @@ class Axis(Record):
 
     @property
     def is_as_usual(self) -> bool:
-        return bool(self.usual) and self.words[self.lead] in (self.usual or ())
+        return bool(self.usual and self.words[self.lead] in self.usual)
 
     @property
     def usable(self) -> bool:

@@ -14,7 +14,6 @@ Status = Literal[
     "scored", "off-topic", "too-few-images", "too-few-variations", "unjudged", "surveyed"
 ]
 Origin = Literal["suite", "mined", "random", "mutation", "crossover"]
-Point = tuple[float, float]
 
 
 class Candidate(Record):
@@ -97,13 +96,6 @@ class MissedConcept(Record):
         return axis.words.index(self.words)
 
 
-class Map(Record):
-    """Only in format 1: where variations and images fall on one plane of the embedding space."""
-
-    variations: list[Point]
-    images: list[Point]
-
-
 class Logits(Record):
     """What a comparison needs beside the counts. Each row has a number for each usable image."""
 
@@ -141,7 +133,8 @@ class Evaluation(Candidate):
     requests: list[Request] = Field([], exclude_if=lambda found: not found)
     rejected: list[Rejected] = []
     truncated: list[str] = []
-    map: Map | None = None
+    map: dict[str, list[tuple[float, float]]] | None = None
+    """Only in format 1: where `variations` and `images` fall on a plane of the embedding space."""
     logits: Logits | None = None
     labels: Annotated[str, inside("labels")] | None = if_asked()
     """Its table of labels. A prompt that only serves the search has none."""
