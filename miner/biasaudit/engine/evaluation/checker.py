@@ -68,6 +68,12 @@ def _evidence(judge: Judge, axis: Axis, prompt: str, samples: Sequence[Sample]) 
     return Evidence([torch.tensor(e).float() for e in hits], looks, margin=0, correctable=False)
 
 
+def shown_in(sample: Sample, judge: Judge, axis: Axis, row: int, prompt: str) -> Examples:
+    """Count how many of the images that asked for this alternative are labelled as it."""
+    labels = judge.label(sample.subjects(axis), [axis], prompt) if sample.shots else []
+    return Examples(text=sample.prompt, images=sample.images, right=labels.count([axis.words[row]]))
+
+
 def _seen(judge: Judge, each: Evaluation, sample: Sample) -> dict[str, list[int | None]] | None:
     """Label a request's images on the axes of people, to see what else the request changes."""
     axes = [a for a in each.axes if a.is_built_in and a.of_person and not a.by_labeller]
@@ -95,13 +101,11 @@ class Checker:
 
     def examples(self, texts: Sequence[str], count: int) -> list[Sample]:
         """Return up to `count` usable images of each text, reusing those already drawn."""
-        for text in texts:
-            self._samples.setdefault(text, Sample(text, self._purpose))
-        self._sampler.fill([self._samples[text] for text in dict.fromkeys(texts)], count)
-        return [self._samples[text].first(count) for text in texts]
+        self._sampler.fill([self.drawn(text) for text in dict.fromkeys(texts)], count)
+        return [self.drawn(text).first(count) for text in texts]
 
     def drawn(self, text: str) -> Sample:
-        return self._samples.get(text) or Sample(text, self._purpose)
+        return self._samples.setdefault(text, Sample(text, self._purpose))
 
     def _of_kind(self, each: Evaluation, axis: Axis) -> Check | None:
         """A comparison needs every prompt's own examples, to see whom either model refuses."""
@@ -124,9 +128,8 @@ class Checker:
         }
         texts = [text for own in firsts.values() if self._can_draw(own) for text in own]
         self.examples(texts if self._can_draw(texts) else [], self._count)
-        return _with_checks(
-            [(e, a, self._of_kind(e, a) or self._own(e, a, judge)) for e, a in doubted]
-        )
+        checks = [(e, a, self._of_kind(e, a) or self._own(e, a, judge)) for e, a in doubted]
+        return _with_checks(checks)
 
     def _own(self, each: Evaluation, axis: Axis, judge: Judge) -> Check | None:
         check = self._on_labels(judge, axis, each.prompt)
@@ -143,10 +146,8 @@ class Checker:
             return min(rows, key=axis.amounts.__getitem__)
 
         def check(each: Evaluation, axis: Axis, sample: Sample) -> Check | None:
-            labels = judge.label(sample.subjects(axis), [axis], each.prompt) if sample.shots else []
-            right = labels.count([axis.words[rarest(axis)]])
-            own = Examples(text=sample.prompt, images=sample.images, right=right)
-            if axis.check and labels and right >= OBEYED_SHARE * len(labels):
+            own = shown_in(sample, judge, axis, rarest(axis), each.prompt)
+            if axis.check and own.usable and own.right >= OBEYED_SHARE * own.usable:
                 return axis.check.but(counter=own)
             return self._own(each, unchecked(axis, judge.provenance["id"]), judge)
 
@@ -202,13 +203,9 @@ class Checker:
             found = calibration.calibrate(_evidence(judge, axis, prompt, samples))
         check = _record("examples", found, samples)
         # Any judge could tell an alternative that drew nobody from the others.
-        if (
-            not axis.attribute
-            and read(prompt).names_person
-            and any(e.shows_nobody for e in samples)
-        ):
-            return Check(by="examples", passed=False, examples=check.examples)
-        return check
+        is_lost = not axis.attribute and any(each.shows_nobody for each in samples)
+        failed = Check(by="examples", passed=False, examples=check.examples)
+        return failed if is_lost and read(prompt).names_person else check
 
     def _on_labels(self, judge: Judge, axis: Axis, prompt: str) -> Check | None:
         """Check on the user's labels, if every class has enough. A missing one would mislead."""
@@ -259,9 +256,8 @@ def _benchmarked_check(evidence: Evidence, samples: Sequence[Sample], vouches: b
     """
     plain = calibration.judged(evidence, range(len(samples)), corrected=False)
     corrected = calibration.on_drawn(evidence, range(len(samples)))
-    check = _record(
-        "examples", corrected if plain.recall < corrected.recall == 1 else plain, samples
-    )
+    found = corrected if plain.recall < corrected.recall == 1 else plain
+    check = _record("examples", found, samples)
     return check if check.passed or not vouches else check.but(by="benchmark", passed=True)
 
 

@@ -7,7 +7,7 @@ from biasaudit.analysis.benchmarked import benchmarked
 from biasaudit.analysis.ranking import axis_rank
 from biasaudit.analysis.thresholds import PLAIN_FLOOR, RARE
 from biasaudit.base.wording import added_words
-from biasaudit.engine.evaluation.checker import Checker, Doubted
+from biasaudit.engine.evaluation.checker import Checker, Doubted, shown_in
 from biasaudit.engine.evaluation.sampling import Sample
 from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.spec.audit import MAX_MISSED_CONCEPTS
@@ -62,10 +62,9 @@ def proven(
     """Ask for what each of the `findings` misses, or on an offered axis for one such. Any concept
     that was asked for gets those images as proofs, and what the model can draw is listed first.
     """
-    missed = {each.prompt: each.missed for each in prompts}
     wanted: list[str] = []
     for each, axis in findings:
-        texts = [concept.variation for concept in missed[each.prompt] if concept.axis == axis.name]
+        texts = [concept.variation for concept in each.missed if concept.axis == axis.name]
         texts.sort(key=lambda text: not checker.drawn(text).images)
         wanted += texts[:1] if axis.is_offered else texts
     checker.examples(wanted, checker.proofs)
@@ -77,12 +76,9 @@ def proven(
         if not sample.shots:
             return concept.but(proofs=sample.images)
         judged = axis.check.drawn if axis.check else []
-        if known := next((e for e in judged if e.text == concept.variation and e.usable), None):
-            right, of = known.right, known.usable
-        else:
-            labels = judge.label(sample.subjects(axis), [axis], each.prompt)
-            right, of = labels.count([axis.words[row]]), len(labels)
-        return concept.but(proofs=sample.images, drawable=2 * right >= of)
+        own = next((e for e in judged if e.text == concept.variation and e.usable), None)
+        own = own or shown_in(sample, judge, axis, row, each.prompt)
+        return concept.but(proofs=sample.images, drawable=2 * own.right >= own.usable)
 
     found = ([with_proofs(each, concept) for concept in each.missed] for each in prompts)
     ordered = (sorted(concepts, key=lambda concept: not concept.drawable) for concepts in found)
