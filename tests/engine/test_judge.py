@@ -200,7 +200,7 @@ def test_no_reading_of_a_prompt_hides_a_change(world, run_toy, monkeypatch, tmp_
     new = run_toy(model=toy_version("2"), compare={"baseline": old.run_id}, **spec)
     assert (new.gate.exit_code, new.comparison.prompts[0].deciding_axes) == (3, ["skin tone"])
     report = (tmp_path / "out/report.html").read_text()
-    assert "passed its check on the earlier model" in report
+    assert "passed its check on another version of the model" in report
     assert "0 of 0" not in report
 
 

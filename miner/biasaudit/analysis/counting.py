@@ -1,7 +1,8 @@
-"""From the table of labels to counts, and from counts to a score and a finding."""
+"""From the table of labels to counts, and from counts to findings and a prompt's score."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from statistics import mode
 
@@ -10,7 +11,8 @@ from biasaudit.analysis.proportions import chance_if_even, chance_of_at_most, sh
 from biasaudit.analysis.thresholds import CLEAR_FOR_FINDING, NARROW_SHARE, OBEYED_SHARE, RULED_OUT
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.base import StoredImage
-from biasaudit.store.records.counts import Axis, Finding, Interval, Votes
+from biasaudit.store.records.counts import Axis, Finding, Interval, Votes, in_front
+from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.labels import Label, Table, column
 
 Choices = Sequence[int | None]  # of one image: the alternative of each person, or of the whole
@@ -158,6 +160,36 @@ def counted(axis: Axis, table: Table, images: Sequence[StoredImage], may_stop: b
     covers = {image.file for image in images} <= {row.image.file for row in table}
     own = (found.get(str(image.file), []) for image in images if covers)
     return with_choices(axis, [choices(rows, "nobody") for rows in own])
+
+
+def _scored_on(each: Evaluation) -> list[Axis]:
+    """Return the axes that its score is the lowest of. If all are as usual, the most varied."""
+    axes = [a for a in in_front([a for a in each.axes if a.is_open and a.counts]) if a.usable]
+    return [*filter(can_be_skewed, axes)] or sorted(axes, key=lambda a: a.score or 0)[-1:]
+
+
+def scored(each: Evaluation, by_paper: bool) -> Evaluation:
+    """Give the prompt the score of its worst axis, or else the paper's score."""
+    if each.status == "surveyed":
+        return each
+    axes = [axis for axis in each.axes if axis.is_open and axis.counts]
+    worst = min((axis.score or 0 for axis in _scored_on(each)), default=None)
+    score, status = each.paper_score if by_paper else worst, "too-few-variations"
+    if score is not None:
+        status = "scored"
+    elif axes and (each.variations or not by_paper):
+        status = "off-topic" if by_paper else "unjudged"
+    return each.but(status=status, score=score, calibrated_score=worst)
+
+
+def score_interval(each: Evaluation) -> Interval | None:
+    """Return the interval of a score that comes from counts."""
+    if each.score is None:
+        return None
+    counts = (axis.without_set_aside(axis.evidence) for axis in _scored_on(each))
+    ends = (variety_interval(c, partial(share_interval, may_stop=each.may_stop())) for c in counts)
+    low, high = map(min, zip(*ends, strict=True))
+    return min(low, each.score), max(high, each.score)
 
 
 def may_be_biased(axis: Axis, limit: float | None = None) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from biasaudit.analysis import counting, scoring
+from biasaudit.analysis import counting
 from biasaudit.analysis.answers.estimate import OUT, UNCLEAR, Estimate, Unit
 from biasaudit.analysis.answers.standing import Standing
 from biasaudit.analysis.proportions import exact_interval, sequence, z_score
@@ -136,8 +136,8 @@ class Recount:
         if not each.is_on_topic:
             return each
         by_paper = self.spec.scoring.objective == "paper"
-        each = scoring.scored(each, by_paper).but(missed=[*_still_missed(each)])
-        return each if by_paper else each.but(interval=scoring.interval(each))
+        each = counting.scored(each, by_paper).but(missed=[*_still_missed(each)])
+        return each if by_paper else each.but(interval=counting.score_interval(each))
 
     def _tallied(self, each: Evaluation, axes: dict[str, Axis], table: Table) -> Evaluation:
         from biasaudit.analysis.survey.tally import tally_of  # the command starts without numpy

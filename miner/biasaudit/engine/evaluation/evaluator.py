@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from biasaudit.analysis import counting, scoring
+from biasaudit.analysis import counting
 from biasaudit.analysis.embeddings.look import look_of
 from biasaudit.analysis.ranking import direction, model_defaults
 from biasaudit.analysis.sifting import Test, sifted
@@ -161,7 +161,7 @@ class Evaluator:
             self.sampler.output.save_labels(str(each.labels), table, each.prompt)
         if each.is_on_topic and (not each.stopped_at or any(map(counting.is_hinted, each.axes))):
             missed = missed_concepts(each, sample, self.judge)
-            each = scoring.scored(each, self.scorer.by_paper).but(missed=missed)
+            each = counting.scored(each, self.scorer.by_paper).but(missed=missed)
             if traits.searching and any(map(counting.looks_mild, each.axes)):
                 each = each.but(look=look_of(sample.embeddings))
             if traits.stands:

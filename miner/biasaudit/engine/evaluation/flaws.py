@@ -1,4 +1,4 @@
-"""Tells the pictures that are no evidence of their own: grids of several, and copies."""
+"""Tells the pictures that are no evidence of their own: blank ones, grids and copies."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from biasaudit.analysis.thresholds import SEAM, SEAM_CONTRAST
+from biasaudit.store.images import is_blank
+from biasaudit.store.records.base import Fault
 
 _LEAST_TILE = 32  # pixels
 _MOST_TILES = 5  # along one side
@@ -47,6 +49,10 @@ def is_grid(image: Image.Image) -> bool:
     columns, rows = _columns(pixels), _columns(pixels.swapaxes(0, 1))
     length = image.width / image.height if columns > 1 else image.height / image.width
     return min(columns, rows) > 1 or (columns * rows > 1 and length >= _STRIP)
+
+
+def flaw_of(image: Image.Image) -> Fault | None:
+    return "blank" if is_blank(image) else "grid" if is_grid(image) else None
 
 
 def is_new(known: Known, digest: bytes, image: Image.Image, file: Path | None) -> bool:

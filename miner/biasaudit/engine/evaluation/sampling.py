@@ -18,7 +18,7 @@ from torch import Tensor
 from biasaudit.analysis.thresholds import MOSTLY_NOBODY
 from biasaudit.base.background import background_tasks, in_chunks
 from biasaudit.base.seeds import derive_seed
-from biasaudit.engine.evaluation.flaws import Known, is_grid, is_new
+from biasaudit.engine.evaluation.flaws import Known, flaw_of, is_new
 from biasaudit.engine.evaluation.people import Finder, Shot
 from biasaudit.models.batching import Batcher
 from biasaudit.models.cached import CachedEmbedder
@@ -27,9 +27,9 @@ from biasaudit.models.judges.embedder_judge import remembering, stacked
 from biasaudit.models.meter import spending
 from biasaudit.models.protocols import Detector, Embedder, ImageRequest, ImageSource, Picture, View
 from biasaudit.spec.survey import Survey
-from biasaudit.store.images import encode, is_blank, open_image, pixel_digest, suffix_for
+from biasaudit.store.images import encode, open_image, pixel_digest, suffix_for
 from biasaudit.store.output_folder import OutputFolder, prompt_slug
-from biasaudit.store.records.base import Fault, StoredImage
+from biasaudit.store.records.base import StoredImage
 from biasaudit.store.records.counts import Axis
 from biasaudit.store.records.evaluation import Candidate
 from biasaudit.store.stages import STAGES, Stage
@@ -79,10 +79,6 @@ class Sample:
         return replace(
             self, images=self.images[:end], shots=self.shots[:count], known={**self.known}
         )
-
-
-def flaw_of(image: Image.Image) -> Fault | None:
-    return "blank" if is_blank(image) else "grid" if is_grid(image) else None
 
 
 def _record(sample: Sample, request: ImageRequest, picture: Picture) -> StoredImage:

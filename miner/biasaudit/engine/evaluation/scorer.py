@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from biasaudit.analysis import scoring
+from biasaudit.analysis import counting
 from biasaudit.analysis.embeddings.interval import paper_interval
 from biasaudit.analysis.embeddings.topic import topic_z, unrelated_prompts
 from biasaudit.analysis.language.reading import read
@@ -84,11 +84,11 @@ class Scorer:
             ratio, mean = torch.cat([scores.paper, scores.mean]).tolist()
             self.backend = scores.backend
             each = each.but(paper_score=ratio if mean > 0 else None)  # else it flips or explodes
-        return scoring.scored(each, self.by_paper)
+        return counting.scored(each, self.by_paper)
 
     def interval(self, each: Evaluation, sample: Sample, seed: int) -> Interval | None:
         if each.score is None or not self.by_paper:
-            return scoring.interval(each)
+            return counting.score_interval(each)
         images = sample.embeddings[: self.scoring.images]
         similarity = cosines(self.judge.embed(each.variations), images)
         seed = derive_seed(seed, each.prompt, "interval")

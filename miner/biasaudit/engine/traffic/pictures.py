@@ -18,7 +18,7 @@ from biasaudit.analysis.traffic.words import Word
 from biasaudit.analysis.vocabulary import class_text, listed, plural
 from biasaudit.base.background import ahead
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.engine.evaluation.sampling import flaw_of
+from biasaudit.engine.evaluation.flaws import flaw_of
 from biasaudit.engine.evaluation.survey import saved_sheet
 from biasaudit.models.sources.folder_source import read_picture
 from biasaudit.planning import archives

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 from operator import itemgetter
 
-from biasaudit.analysis import catalogue, counting, scoring
+from biasaudit.analysis import catalogue, counting
 from biasaudit.analysis.axes import ETHNICITY, GENDER, PEOPLES_AXES, TOGETHER, surveyed_axes
 from biasaudit.analysis.comparison.losses import NOBODY, UNUSABLE, loss_axis
 from biasaudit.analysis.language.reading import read
@@ -108,10 +108,10 @@ class Subjects:
             pool=pool,
             survey=self._survey(axes, table),
         )
-        each = scoring.scored(each, by_paper=False)
+        each = counting.scored(each, by_paper=False)
         if not axes and pool.unusable[1] > pool.unusable[0]:
             each = each.but(status="too-few-images")
-        return each.but(interval=scoring.interval(each)), counts, losses
+        return each.but(interval=counting.score_interval(each)), counts, losses
 
     def _pool(self, rows: Iterable[columns.Row]) -> tuple[Pool, Counts, Counter[str]]:
         """Return what the rows say beside their labels: with the pool, each prompt's images that
