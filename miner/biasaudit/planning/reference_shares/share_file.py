@@ -5,8 +5,8 @@ not plain which numbers are meant, whose they are or what they measure, the user
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ _SAYS_PERCENT = re.compile(r"%|pct|per ?cent|\bpc\b", re.I)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _TOTAL = re.compile(r"(total|all)\b(?! other)", re.I)
 _NEITHER = 0.05  # the share of a row that may be of neither of two classes
-_MOST_LEVELS = 6  # of subtotals within others
+_LARGEST_GROUP, _MOST_LEVELS = 500, 6  # rows under one subtotal, and subtotals within others
 
 
 class Row(NamedTuple):
@@ -59,15 +59,29 @@ def _number(text: str, place: str) -> float | None:
         raise InvalidInputError(f"{place}: {text!r} is no number; correct or blank it") from error
 
 
-def _may_be_a_spread(parts: Collection[float]) -> bool:
+def _may_be_a_spread(parts: Sequence[float], is_one_of_two: bool) -> bool:
     """Whether these may say how one class is spread over the rows, with subtotals or gaps.
 
-    Each level of subtotals then sums to at most 1, and so has at most one row over a half. Very few
-    true shares often look like that, so they must sum to just 1.
+    They may if they make a whole. One of two classes is seldom rare in every row, so then less will
+    do, unless there are very few rows.
     """
-    if len(parts) < 5:
+    if len(parts) < 5 or sum(parts) > _MOST_LEVELS:
         return len(parts) > 2 and abs(sum(parts) - 1) <= 0.01
-    return sum(parts) <= _MOST_LEVELS and 3 * sum(part > 0.5 for part in parts) <= len(parts)
+    groups_first = min(abs(each - 1) for each in accumulate(parts)) + abs(sum(parts) - 2)
+    gap = min(groups_first, *(abs(_top_level(each) - 1) for each in (parts, parts[::-1])))
+    return gap <= 0.01 or (is_one_of_two and (sum(parts) <= 1 or max(parts) <= 0.5))
+
+
+def _top_level(parts: Sequence[float]) -> float:
+    """Sum the rows, where one that equals the sum of those just before it takes their place."""
+    # Just over half of a cell's last digit.
+    rounding = 0.00501 if all(round(each, 2) == round(each, 9) for each in parts) else 0.000501
+    kept: list[float] = []
+    for part in parts:
+        sums = enumerate(accumulate(reversed(kept[-_LARGEST_GROUP:])), 1)
+        fits = [(gap, n) for n, e in sums if (gap := abs(e - part)) <= rounding * (n + 2) ** 0.5]
+        kept[len(kept) - min(fits, default=(0, 0))[1] :] = [part]
+    return sum(kept)
 
 
 class ShareFile:
@@ -251,7 +265,7 @@ class ShareFile:
                 uneven = uneven or f"{cell.place}: {cell.text} and {others[0]:g} make no whole"
         parts = [share for cell, share in shares if share < 1 and not _TOTAL.match(cell.name)]
         has_whole = any(share == 1 and _TOTAL.match(cell.name) for cell, share in shares)
-        is_spread = has_whole or _may_be_a_spread(parts)
+        is_spread = has_whole or _may_be_a_spread(parts, bool(self._other))
         spread = f"`{self._column}` may sum to {whole} down the column, with subtotals or gaps"
         remedy = "give the class's share of each row"
         if uneven and is_spread:
