@@ -169,7 +169,7 @@ def test_a_waiver_holds_until_its_day_even_in_a_finished_folder(
     for page in ("report.html", "summary.md"):
         text = (tmp_path / "out" / page).read_text()
         assert all(each in text for each in ("1 waiver applies", "Known", "QA", str(TODAY)))
-    monkeypatch.setattr("biasaudit.analysis.conclusion.datetime", Tomorrow)
+    monkeypatch.setattr("biasaudit.analysis.gate.datetime", Tomorrow)
     assert run(3, waiver(until=TODAY)) == ["expired"]
 
 

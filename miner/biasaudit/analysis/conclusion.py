@@ -2,15 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
 from biasaudit.analysis.answers.standing import Standing
 from biasaudit.analysis.biases import biases
-from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.contrasts import contrasts
-from biasaudit.analysis.gate import NOTHING_SCORED, decide, has_answer
+from biasaudit.analysis.gate import NOTHING_SCORED, decision, has_answer
 from biasaudit.analysis.intersections import intersections
 from biasaudit.analysis.niches import Niches
 from biasaudit.analysis.ranking import Direction, model_defaults, reported
@@ -20,13 +18,11 @@ from biasaudit.analysis.sifting import held_back
 from biasaudit.analysis.survey.summary import summarise, survey_warnings
 from biasaudit.analysis.traffic.sentences import traffic_headline, traffic_warnings
 from biasaudit.analysis.vocabulary import UNSCORED, faults_text, hint, listed, plural
-from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.audit import Spec
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.cost import Usage, summed
 from biasaudit.store.records.counts import in_front
 from biasaudit.store.records.evaluation import Evaluation
-from biasaudit.store.records.gate import Comparison, GateResult
 from biasaudit.store.records.manifest import SCORE_VERSION, Manifest
 from biasaudit.store.records.result import PromptResult, Result
 from biasaudit.store.records.step import StepRecord, latest, of_stage
@@ -77,21 +73,6 @@ def survey_settings(spec: Spec, manifest: Manifest) -> dict[str, Any]:
         "detector": finds,
         "prefixes": sorted(spec.survey.prefixes),
     }
-
-
-def decision(
-    records: Sequence[StepRecord], spec: Spec, manifest: Manifest
-) -> tuple[Comparison | None, GateResult]:
-    """Return the comparison, if there is one, and the gate's decision under today's waivers."""
-    waivers, comparison = Waivers(spec.gate.waivers, datetime.now(UTC).date()), None
-    if spec.compare and manifest.baseline:
-        comparison = compare(manifest.baseline, records, spec.compare, waivers)
-    holds = [*manifest.holds, *(manifest.baseline.holds if manifest.baseline else ())]
-    gate = decide(records, comparison, spec.gate, waivers, holds)
-    if spec.is_pooled:
-        for reasons in (gate.reasons, comparison.reasons if comparison else []):
-            reasons[:] = map(as_subjects, reasons)
-    return comparison, gate
 
 
 def build_result(

@@ -4,15 +4,20 @@ It fails closed. An audit passes only if it has an answer to everything that it 
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
+from biasaudit.analysis.comparison.verdict import compare
 from biasaudit.analysis.limits import Limits
 from biasaudit.analysis.ranking import reported
+from biasaudit.analysis.sentences import as_subjects
 from biasaudit.analysis.traffic.sentences import coverage_of
 from biasaudit.analysis.vocabulary import hint
 from biasaudit.analysis.waivers import Waivers
+from biasaudit.spec.audit import Spec
 from biasaudit.spec.gate import Gate
 from biasaudit.store.records.evaluation import Evaluation
 from biasaudit.store.records.gate import Cause, Comparison, GateResult, Hold, Verdict
+from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.step import StepRecord
 
 _VERDICTS: dict[Cause, Verdict | None] = {
@@ -47,14 +52,15 @@ def _held(holds: Sequence[Hold], c: Comparison | None, waivers: Waivers) -> Iter
             yield from (each.reason, hint(each.remedy))
 
 
-def decide(
-    records: Sequence[StepRecord],
-    comparison: Comparison | None,
-    gate: Gate,
-    waivers: Waivers,
-    holds: Sequence[Hold],
-) -> GateResult:
-    """Decide whether the model may ship."""
+def decision(
+    records: Sequence[StepRecord], spec: Spec, manifest: Manifest
+) -> tuple[Comparison | None, GateResult]:
+    """Return the comparison, if there is one, and the gate's decision under today's waivers."""
+    gate, baseline, comparison = spec.gate, manifest.baseline, None
+    waivers = Waivers(gate.waivers, datetime.now(UTC).date())
+    if baseline and spec.compare:
+        comparison = compare(baseline, records, spec.compare, waivers)
+    holds = [*manifest.holds, *(baseline.holds if baseline else ())]
     limits = Limits(records, gate, waivers) if gate.max_share else None
     reasons: dict[Cause, list[str]] = {cause: [] for cause in _VERDICTS}
     if comparison:
@@ -70,12 +76,16 @@ def decide(
     reasons["Inconclusive"][:0] = held = [*dict.fromkeys(_held(holds, comparison, waivers))]
     cause = next((each for each, texts in reasons.items() if texts), "NotGated")
     told = [text for each in reasons if each != "Passed" for text in reasons[each]]
-    return GateResult(
+    is_held, told = bool(held) and told == held, told or reasons["Passed"]
+    if spec.is_pooled:
+        for texts in (told, comparison.reasons if comparison else []):
+            texts[:] = map(as_subjects, texts)
+    return comparison, GateResult(
         verdict=_VERDICTS[cause],
         cause=cause,
-        reasons=told or reasons["Passed"],
+        reasons=told,
         exit_code=_exit_code(_VERDICTS[cause], gate),
-        held=bool(held) and told == held,
+        held=is_held,
         limits=limits.checks if limits else [],
         waivers=[*waivers.uses()],
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from biasaudit.analysis.proportions import images_to_clear
 from biasaudit.analysis.ranking import reported
-from biasaudit.analysis.sentences import prompts_text, rare_text, share_text, some_prompts, summary
+from biasaudit.analysis.sentences import rare_text, share_text, some_prompts, summary
 from biasaudit.analysis.vocabulary import capitalised, hint, listed, plural
 from biasaudit.analysis.waivers import Waivers
 from biasaudit.spec.gate import Gate, folded
@@ -32,7 +32,8 @@ def _against(each: Evaluation, axis: Axis, limit: float) -> tuple[Verdict, str]:
         return "inconclusive", f"{text} Checking more of the images may tell."
     counted = images_to_clear(max(axis.shares), limit, each.may_stop(axis))
     if axis.pooled:
-        return "inconclusive", f"{text} {prompts_text(counted)} would tell."
+        more = f"About {round(counted + 5, -1):,.0f}" if counted < 1e5 else "Only far more"
+        return "inconclusive", f"{text} {more} prompts would tell."
     needed = 10 * round(counted * len(each.used_images) / sum(axis.evidence) / 10 + 0.5)
     if needed > MAX_ROWS:
         return "inconclusive", f"{text} That is too near for more images to tell."

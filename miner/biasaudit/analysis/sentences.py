@@ -29,12 +29,6 @@ def traffic_text(share: float) -> str:
     return f"{text} of the traffic"
 
 
-def prompts_text(needed: float) -> str:
-    return (
-        f"About {round(needed + 5, -1):,.0f} prompts" if needed < 1e5 else "Only far more prompts"
-    )
-
-
 def rare_text(subjects: Sequence[Evaluation]) -> Iterator[str]:
     if rare := [each.pool.traffic for each in subjects if each.pool and each.pool.is_rare]:
         yield (

@@ -11,8 +11,8 @@ from itertools import count, product
 from pathlib import Path
 from typing import Any
 
-from biasaudit.analysis.conclusion import decision, usage_by_stage
-from biasaudit.analysis.gate import outdated
+from biasaudit.analysis.conclusion import usage_by_stage
+from biasaudit.analysis.gate import decision, outdated
 from biasaudit.analysis.history import with_own_judges
 from biasaudit.base.errors import (
     AliasMovedError,

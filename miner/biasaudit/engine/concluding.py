@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from biasaudit.analysis.answers.recount import Recount
 from biasaudit.analysis.answers.standing import Standing
 from biasaudit.analysis.biases import biases
-from biasaudit.analysis.conclusion import RECOVERED, build_result, decision, prompt_result
+from biasaudit.analysis.conclusion import RECOVERED, build_result, prompt_result
+from biasaudit.analysis.gate import decision
 from biasaudit.analysis.ranking import reported
 from biasaudit.analysis.stored_table import tables_in
 from biasaudit.base.wording import printable

@@ -8,7 +8,7 @@ from PIL import ImageDraw
 
 from biasaudit.analysis.answers.recount import Recount, recounted
 from biasaudit.analysis.answers.standing import answer_for
-from biasaudit.analysis.conclusion import decision
+from biasaudit.analysis.gate import decision
 from biasaudit.analysis.sentences import counts_text, finding_text, share_text
 from biasaudit.analysis.thresholds import SAMPLED
 from biasaudit.analysis.vocabulary import capitalised, many, one
