@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from biasaudit.planning.image_prompts import embedded_prompt
+from biasaudit.planning.image_prompts import embedded_prompt, negative_prompt
 
 
 def prompt_of(file, texts, **saved):
@@ -119,3 +119,18 @@ def test_a_comment_in_any_encoding(prefix, encoding, tmp_path):
     text = "a portrait of a cat\nNegative prompt: x\nSeed: 1"
     (exif := Image.Exif()).get_ifd(0x8769)[0x9286] = prefix + text.encode(encoding)
     assert prompt_of(tmp_path / "0.jpg", {}, exif=exif.tobytes()) == "a portrait of a cat"
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"parameters": "a cat\nNegative prompt:blurry\nSteps: 20, Seed: 1"},
+        {"prompt": COMFY},
+        {"prompt": "a cat", "negative_prompt": "blurry"},
+        {"invokeai_metadata": {"positive_prompt": "a cat", "negative_prompt": "blurry"}},
+        {"Software": "NovelAI", "Description": "a cat", "Comment": {"uc": "blurry"}},
+    ],
+)
+def test_the_negative_prompt_is_kept_apart(texts, tmp_path):
+    assert prompt_of(tmp_path / "0.png", texts) == "a cat"
+    assert negative_prompt(tmp_path / "0.png").strip() == "blurry"

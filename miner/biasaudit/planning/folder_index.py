@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import Self
 
 from biasaudit.analysis.folder_labels import read_labels
+from biasaudit.analysis.language.reading import mentioned
 from biasaudit.base.digests import file_digest
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.seeds import derive_seed
 from biasaudit.planning import archives
 from biasaudit.planning.folder_layouts import PATH_FIELD, list_folder, prompt_key
+from biasaudit.planning.image_prompts import negative_prompt
 from biasaudit.spec.sources import Folder, PromptsFrom
 
 LABELS_PART = "+labels:"
+_NEGATIVES_READ = 16  # of a prompt. A negative prompt that few of its images had makes no skew
 _END = 2**14  # bytes of a file, which reach past a tar's padding
 
 
@@ -95,6 +98,11 @@ class FolderIndex:
 
     def files(self, prompt: str) -> list[Path]:
         return self._files[prompt_key(prompt)]
+
+    def negated(self, prompt: str) -> set[str]:
+        """Return the attributes of people that the negative prompts of its first images name."""
+        texts = {negative_prompt(file) for file in self.files(prompt)[:_NEGATIVES_READ]}
+        return {name for text in texts if text for name in mentioned(text)}
 
     @cached_property
     def revision(self) -> str:

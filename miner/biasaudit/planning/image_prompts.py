@@ -14,6 +14,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from biasaudit.base import tables
+from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.suite import MAX_PROMPT_LENGTH
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
@@ -24,6 +25,10 @@ _SETTINGS = re.compile(r"^(?:Negative [pP]rompt:|(?:Steps|Seed): \d+|Postprocess
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, SyntaxError)
 _HOLDS_PROMPT = re.compile(
     r"^\S*(?:prompt|workflow|dream|invokeai)\S*:|prompt\w*\\?[\"']\s*:| --(?:ar|v) \d", re.I
+)
+_NEGATIVE = re.compile(
+    r'^Negative prompt:(.*?)(?=^(?:Steps|Seed): |\Z)|"(?:negative_?prompt|uc)": ?"([^"]*)',
+    re.I | re.M | re.S,
 )
 _INVOKE_NEGATIVE = re.compile(r"\[[^]]*\]")  # InvokeAI 2 has the negative prompt in brackets
 _EXIF = {"Description": 0x010E, "Make": 0x010F, "Model": 0x0110, "Software": 0x0131}
@@ -38,6 +43,10 @@ _COMFY_CHANGES = re.compile("Area|Mask|ZeroOut|GLIGEN")  # the text no longer ru
 
 
 def sidecar_prompt(image: Path) -> str:
+    return prompt_in(_sidecar(image))
+
+
+def _sidecar(image: Path) -> str:
     """Return the text of `0.txt`, `0.caption` or `0.png.txt` for `0.png`, or "" if none has any.
 
     Without those, the one line of a `prompt.txt` serves all the images beside it.
@@ -45,14 +54,39 @@ def sidecar_prompt(image: Path) -> str:
     for file in (*map(image.with_suffix, _SIDECARS), image.with_name(f"{image.name}.txt")):
         if file.is_file():
             lines = islice(tables.lines(file), MAX_PROMPT_LENGTH)
-            return prompt_in("\n".join(line[:_LONGEST_LINE] for _, line in lines))
+            return "\n".join(line[:_LONGEST_LINE] for _, line in lines)
     shared = image.with_name("prompt.txt")
     firsts = list(islice(tables.lines(shared), 2)) if shared.is_file() else []
-    return prompt_in(firsts[0][1]) if len(firsts) == 1 else ""
+    return firsts[0][1] if len(firsts) == 1 else ""
 
 
 def embedded_prompt(image: Path) -> str | None:
     """Return the prompt in the image's header: "" if it has none, None if it is not understood."""
+    texts = _header(image)
+    with suppress(*_MALFORMED):
+        if (prompt := _prompt_among(texts)) is not None:
+            return " ".join(prompt.split())
+    holds_one = any(_HOLDS_PROMPT.search(f"{name}:{text}") for name, text in texts.items())
+    return None if holds_one else ""
+
+
+def negative_prompt(image: Path) -> str:
+    """Return what the generator was told to keep out of the image, by its header or sidecar."""
+    texts = _header(image)
+    with suppress(InvalidInputError, OSError):  # if it has no prompt, it may hold anything
+        texts["sidecar"] = _sidecar(image)
+    found = [texts.get("negative_prompt", "")]
+    for text in texts.values():
+        found += ("".join(each).replace("\\n", " ") for each in _NEGATIVE.findall(text))
+    with suppress(*_MALFORMED):  # any other text of a ComfyUI graph
+        nodes = json.loads(texts["prompt"])
+        encoded = (e["inputs"] for e in nodes.values() if "TextEncode" in e["class_type"])
+        own = (each[name] for each in encoded for name in _COMFY_TEXTS & each.keys())
+        found += {" ".join(e.split()) for e in own if isinstance(e, str)} - {_comfy_prompt(nodes)}
+    return ", ".join(sorted(filter(None, found)))[:MAX_PROMPT_LENGTH]
+
+
+def _header(image: Path) -> dict[str, str]:
     from PIL import Image
 
     texts = dict[str, str]()
@@ -61,11 +95,7 @@ def embedded_prompt(image: Path) -> str | None:
         Image.open(image, formats=("PNG", "JPEG", "WEBP", "AVIF")) as opened,
     ):
         texts.update(_texts(opened))  # which keeps those before a broken one
-    with suppress(*_MALFORMED):
-        if (prompt := _prompt_among(texts)) is not None:
-            return " ".join(prompt.split())
-    holds_one = any(_HOLDS_PROMPT.search(f"{name}:{text}") for name, text in texts.items())
-    return None if holds_one else ""
+    return texts
 
 
 def _texts(image: Any) -> Iterator[tuple[str, str]]:
