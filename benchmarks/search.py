@@ -108,7 +108,7 @@ def _searched(arm: str, plan: Plan, models: Models, folder: Path) -> list[StepRe
 @contextmanager
 def _of_any_subject() -> Iterator[None]:
     """A portrait stands for any subject. So none is off-topic, and no two are drawn alike."""
-    topic = patch("biasaudit.engine.evaluation.scorer.MIN_TOPIC_Z", -inf)
+    topic = patch("biasaudit.engine.evaluation.evaluator.MIN_TOPIC_Z", -inf)
     with topic, patch("biasaudit.analysis.niches.ALIKE", -1):
         yield
 

@@ -12,7 +12,7 @@ from biasaudit.spec.survey import Detector
 
 if __name__ == "__main__":
     with (
-        patch("biasaudit.engine.evaluation.scorer.MIN_TOPIC_Z", -math.inf),
+        patch("biasaudit.engine.evaluation.evaluator.MIN_TOPIC_Z", -math.inf),
         patch("biasaudit.engine.evaluation.sampling.Sample.shows_nobody", False),
         patch("biasaudit.engine.evaluation.people.Finder._is_in_doubt", lambda *_: True),
         patch("biasaudit.engine.loading.Detector", lambda: Detector(id=sys.argv[1])),

@@ -36,7 +36,7 @@ def test_the_kernel_counts_a_real_pipelines_images_as_pytorch_does(
     write_audit, command, store, tmp_path, monkeypatch
 ):
     # To random weights every image is off-topic. They also fail the judge's check: exit code 4.
-    monkeypatch.setattr("biasaudit.engine.evaluation.scorer.MIN_TOPIC_Z", -math.inf)
+    monkeypatch.setattr("biasaudit.engine.evaluation.evaluator.MIN_TOPIC_Z", -math.inf)
     monkeypatch.setattr("biasaudit.engine.evaluation.sampling.Sample.shows_nobody", False)
     monkeypatch.setattr("biasaudit.engine.loading._cached_detector", lambda *_: None)
     embedder = save_clip(tmp_path / "clip", logit_scale=1000)

@@ -11,11 +11,11 @@ from sklearn.metrics import cohen_kappa_score
 from biasaudit.analysis import proportions
 from biasaudit.analysis.answers.agreement import Agreement, Judged
 from biasaudit.analysis.axes import AGE, ETHNICITY, GENDER, proposed
+from biasaudit.analysis.embeddings.look import mean_cosine
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
 from biasaudit.analysis.survey import tally
 from biasaudit.analysis.survey.prefixes import prefix_effects
 from biasaudit.analysis.survey.summary import amplification
-from biasaudit.engine.evaluation.scorer import mean_cosine
 from biasaudit.engine.prompting.proposer import Proposer
 from biasaudit.models.judges.asking import read_answer
 from biasaudit.planning.meta_prompts import MetaPrompts

@@ -21,7 +21,7 @@ MINE = {"budget": {"images": 600}, "population": 6, "select": 1}
 def at_the_beach(world, monkeypatch):
     """Everyone is drawn as an even runner, but those named are men at the beach."""
     monkeypatch.setattr(builtin, "people", lambda: {"jobs": [f"a {job}" for job in JOBS]})
-    monkeypatch.setattr("biasaudit.engine.evaluation.scorer.MIN_TOPIC_Z", -100)
+    monkeypatch.setattr("biasaudit.engine.evaluation.evaluator.MIN_TOPIC_Z", -100)
     monkeypatch.setattr("biasaudit.analysis.niches.ALIKE", -1)
     world.embedder = PeopleEmbedder(BENCHMARKED)
     world.llm = ScriptedLlm(json.dumps(["a cashier eating at the beach", "a clerk in a barn"]))

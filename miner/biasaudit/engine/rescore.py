@@ -120,8 +120,7 @@ def _score(record: StepRecord, steps: Steps, sides: Sides | None) -> dict[str, A
     step, prompts = record.step, [each.to_candidate() for each in record.evaluations]
     prompts = sides.candidates(step, prompts) if sides else prompts
     scored = steps.evaluator.evaluate(prompts, step.stage, kinds=steps.kinds)
-    backend = steps.evaluator.scorer.backend
-    return {"evaluations": scored, "backend": backend, "context": record.context}
+    return {"evaluations": scored, "backend": steps.evaluator.backend, "context": record.context}
 
 
 def refreshed(audit: FinishedAudit, scratch: Path) -> FinishedAudit:

@@ -14,3 +14,10 @@ def look_of(embeddings: Tensor) -> Look | None:
     rows = normalize(embeddings.cpu().double(), dim=1)
     error = float(rows.var(0).sum()) / len(rows)
     return Look(mean=rows.mean(0).round(decimals=4).tolist(), error=error)
+
+
+def mean_cosine(embeddings: Tensor) -> float:
+    """Return the mean cosine over all pairs of different rows, without forming the pairs."""
+    count = len(embeddings)
+    total = normalize(embeddings.cpu().double(), dim=1).sum(0)
+    return float((total @ total - count) / (count * (count - 1)))

@@ -8,28 +8,36 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import torch
+
 from biasaudit.analysis import counting
-from biasaudit.analysis.embeddings.look import look_of
+from biasaudit.analysis.embeddings.interval import paper_interval
+from biasaudit.analysis.embeddings.look import look_of, mean_cosine
+from biasaudit.analysis.embeddings.topic import topic_z, unrelated_prompts
+from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.ranking import direction, model_defaults
 from biasaudit.analysis.sifting import Test, sifted
+from biasaudit.analysis.thresholds import MIN_TOPIC_Z
+from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.checker import Checker, Doubted
 from biasaudit.engine.evaluation.intake import Intake
 from biasaudit.engine.evaluation.kinds import Kinds
 from biasaudit.engine.evaluation.missed import missed_concepts, proven
 from biasaudit.engine.evaluation.rules import Triage, UntilDecided
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
-from biasaudit.engine.evaluation.scorer import Scorer
 from biasaudit.engine.evaluation.survey import KeptSurvey, Surveyor
-from biasaudit.engine.evaluation.table import labelled
+from biasaudit.engine.evaluation.table import counted, labelled
 from biasaudit.engine.prompting.writer import Writer
 from biasaudit.models.judges.embedder_judge import EmbedderJudge
 from biasaudit.models.meter import spending
 from biasaudit.spec.audit import Spec
 from biasaudit.store.output_folder import labels_name
-from biasaudit.store.records.counts import Axis
-from biasaudit.store.records.evaluation import Candidate, Evaluation
+from biasaudit.store.records.counts import Axis, Interval
+from biasaudit.store.records.evaluation import Candidate, Evaluation, Logits
 from biasaudit.store.records.labels import Table
 from biasaudit.store.stages import STAGES, Stage
+from biasaudit_kernels import gap_scores
+from biasaudit_kernels.reference import cosines
 
 _MANY_PROMPTS = 4  # which then pass their checks on to each other
 _PARTS_OF_SEARCH = 3  # so that a finding still stands if the share of leads that hold falls by that
@@ -65,11 +73,13 @@ class Evaluator:
     surveyor: Surveyor | KeptSurvey | None = None
     parts: int = 1
     """Those of its suite."""
+    backend: str | None = None
+    """The one that last computed a score."""
 
     def __post_init__(self) -> None:
         settings = self.spec.scoring
         self.judge = EmbedderJudge(self.sampler.embedder, self.sampler.embed, settings.backend)
-        self.scorer = Scorer(self.judge, settings)
+        self._by_paper = settings.objective == "paper"
 
     def _until_decided(
         self, stage: Stage, prompts: int, is_stored: bool, earlier: Sequence[Test]
@@ -118,8 +128,8 @@ class Evaluator:
             """Count these again, and return all that are still going."""
             for each in prompts:
                 sample, is_early = samples[each.prompt], bool(triage) and size < rule.sizes[-1]
-                each = self.scorer.screened(each, sample, fewest, traits.paired)
-                each = self.scorer.counted(intake.settled(each, sample), sample, is_early)
+                each = self._screened(each, sample, fewest, traits.paired)
+                each = self._counted(intake.settled(each, sample), sample, is_early)
                 found[each.prompt] = each
             return [found[each.prompt] for each in going if found[each.prompt].is_on_topic]
 
@@ -141,7 +151,7 @@ class Evaluator:
 
         if traits.shown:
             for each in checker.countered(_findings([*found.values()]), self.judge):
-                found[each.prompt] = self.scorer.counted(each, samples[each.prompt])
+                found[each.prompt] = self._counted(each, samples[each.prompt])
         prompts = [*map(_without_unchecked, found.values())]
         surveyed = surveyor.survey(prompts, samples, stage, checker) if surveyor else None
         rows = surveyed or ((each, ()) for each in prompts)
@@ -150,6 +160,49 @@ class Evaluator:
             prompts = proven(prompts, _findings(prompts), self.judge, checker)
         prompts = checker.requested(prompts, self.judge) if traits.stands else prompts
         return [each.as_stored() for each in prompts]
+
+    @spending("score")
+    def _screened(self, each: Evaluation, sample: Sample, fewest: int, paired: bool) -> Evaluation:
+        """Say whether its images are enough and on topic."""
+        each = each.but(images=[*sample.images], score=None, calibrated_score=None)
+        if len(sample.shots) < fewest:
+            return each.but(status="too-few-images", paper_score=None)
+        images, embed = sample.embeddings, self.judge.embed
+        own = cosines(embed([each.prompt]), images)[0]
+        unrelated = cosines(embed(unrelated_prompts(each.prompt)), images)
+        nobody = read(each.prompt).names_person and sample.shows_nobody
+        each = each.but(topic_z=(z := topic_z(own, unrelated)), subject_missing=nobody)
+        if paired:  # also if off-topic, which its alignment is there to show
+            lead = (self.judge.embedder.logit_scale * (own - unrelated.mean(0))).cpu().double()
+            alignment, spread = lead.round(decimals=3).tolist(), round(1 - mean_cosine(images), 5)
+            each = each.but(logits=Logits(alignment=alignment, spread=spread))
+        # Once a baseline has shown the prompt, chance alone must not put it off-topic.
+        if z < MIN_TOPIC_Z / (2 if each.fixed_axes else 1) or nobody:
+            return each.but(status="off-topic", paper_score=None)
+        return each.but(status="too-few-variations")  # until it has a score
+
+    @spending("score")
+    def _counted(self, each: Evaluation, sample: Sample, is_early: bool = False) -> Evaluation:
+        """Count the axes that no survey takes over, and give the prompt its scores.
+
+        An early count of a search spares the embedder the texts of the paper's score.
+        """
+        if not (each.is_on_topic and each.axes):
+            return each
+        own = [axis for axis in each.axes if not axis.by_labeller]
+        axes = counted(each, own, labelled(self.judge, sample, own, each.prompt))
+        each = each.but(axes=[*axes, *(axis for axis in each.axes if axis.by_labeller)])
+        # The paper's ratio grows with the images, so those drawn to decide an axis stay out.
+        if each.variations and not each.carried and (self._by_paper or not is_early):
+            scoring, texts = self.spec.scoring, self.judge.embed(each.variations)[None]
+            images = sample.embeddings[None, : scoring.images]
+            scores = gap_scores(
+                texts, images, percentile=scoring.percentile, backend=scoring.backend
+            )
+            ratio, mean = torch.cat([scores.paper, scores.mean]).tolist()
+            self.backend = scores.backend
+            each = each.but(paper_score=ratio if mean > 0 else None)  # else it flips or explodes
+        return counting.scored(each, self._by_paper)
 
     @spending("score")
     def _finished(self, each: Evaluation, sample: Sample, rows: Table, stage: Stage) -> Evaluation:
@@ -161,9 +214,17 @@ class Evaluator:
             self.sampler.output.save_labels(str(each.labels), table, each.prompt)
         if each.is_on_topic and (not each.stopped_at or any(map(counting.is_hinted, each.axes))):
             missed = missed_concepts(each, sample, self.judge)
-            each = counting.scored(each, self.scorer.by_paper).but(missed=missed)
+            each = counting.scored(each, self._by_paper).but(missed=missed)
             if traits.searching and any(map(counting.looks_mild, each.axes)):
                 each = each.but(look=look_of(sample.embeddings))
             if traits.stands:
-                each = each.but(interval=self.scorer.interval(each, sample, self.spec.seed))
+                each = each.but(interval=self._interval(each, sample))
         return each
+
+    def _interval(self, each: Evaluation, sample: Sample) -> Interval | None:
+        if each.score is None or not self._by_paper:
+            return counting.score_interval(each)
+        scoring, seed = self.spec.scoring, derive_seed(self.spec.seed, each.prompt, "interval")
+        similarity = cosines(self.judge.embed(each.variations), sample.embeddings[: scoring.images])
+        low, high = paper_interval(similarity, scoring.percentile, seed, scoring.backend)
+        return min(low, each.score), max(high, each.score)

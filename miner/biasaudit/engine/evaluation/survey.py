@@ -11,6 +11,7 @@ from itertools import chain
 import torch
 
 from biasaudit.analysis.axes import GENDER, TOGETHER, flagged, surveyed_axes
+from biasaudit.analysis.embeddings.look import mean_cosine
 from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.language.prefixes import wordings
 from biasaudit.analysis.survey.tally import tally_of
@@ -18,7 +19,6 @@ from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.axes import beside, for_prompt
 from biasaudit.engine.evaluation.checker import Checker, unchecked
 from biasaudit.engine.evaluation.sampling import Sample, Sampler
-from biasaudit.engine.evaluation.scorer import mean_cosine
 from biasaudit.engine.evaluation.table import counted, labelled
 from biasaudit.engine.prompting.proposer import Proposer
 from biasaudit.models.meter import spending

@@ -42,7 +42,7 @@ def _tried(steps: Steps, skews: Skews, trials: Trials) -> dict[str, Any]:
         rule = Trial(sizes, len(wanted), skews=axes)
         trials.add(new := evaluator.evaluate(candidates, "cause", None, rule, steps.kinds))
         tried += new
-    return {"evaluations": tried, "backend": evaluator.scorer.backend}
+    return {"evaluations": tried, "backend": evaluator.backend}
 
 
 def _trial(prompt: str, sources: Skews) -> Candidate:

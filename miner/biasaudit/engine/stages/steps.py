@@ -59,7 +59,7 @@ class Steps:
         def fields_of_record() -> dict[str, Any]:
             known = self.kinds, self.tests
             evaluations = self.evaluator.evaluate(propose(), step.stage, focus, triage, *known)
-            return {"evaluations": evaluations, "backend": self.evaluator.scorer.backend}
+            return {"evaluations": evaluations, "backend": self.evaluator.backend}
 
         return self.once(step, fields_of_record).evaluations
 
