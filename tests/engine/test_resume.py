@@ -124,6 +124,16 @@ def test_an_empty_folder_takes_up_a_run_only_for_the_same_weights(
     assert second.prompts[0].score == (first.prompts[0].score if revision == "1" else 0)
 
 
+def test_a_lost_run_of_other_weights_is_checked_only_once(
+    interrupted, run_toy, toy, tmp_path, caplog
+):
+    toy.source.provenance["revision"] = "2"
+    for _ in range(2):
+        shutil.rmtree(tmp_path / "out")
+        assert run_toy(mine=SMALL_SEARCH).run_id != interrupted["runId"]
+    assert caplog.text.count("so a new one starts") == 1
+
+
 def test_a_spec_may_be_fixed_while_nothing_is_stored(run_toy, toy):
     toy.source.fault = lambda request: 1 / 0
     with pytest.raises(ZeroDivisionError):

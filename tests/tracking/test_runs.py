@@ -2,7 +2,9 @@
 
 import errno
 import json
+import signal
 import threading
+import time
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -19,6 +21,7 @@ from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
 from biasaudit.tracking.client import mlflow_errors
 from biasaudit.tracking.run import TrackedRun
+from biasaudit.tracking.uploader import Uploader
 from tests.doubles import SMALL_SEARCH, suite_of
 from tools.servers import free_port
 
@@ -161,6 +164,26 @@ def test_a_workspace_with_no_registry_is_refused():
     off = MlflowException("The legacy workspace model registry is disabled.")
     with pytest.raises(InvalidInputError, match="turned off"), mlflow_errors(Address("databricks")):
         raise off
+    taken = MlflowException("Registered Model (name=legacy-sd-audits) already exists.")
+    with pytest.raises(TrackingError, match="exists"), mlflow_errors(Address("databricks")):
+        raise taken
+
+
+def test_an_interrupted_upload_stops_before_its_next_step():
+    held, run = threading.Event(), Mock(**{"output.uploaded.return_value": set()})
+    run.log_manifest.side_effect = lambda *_: held.wait()
+    uploader = Uploader(run, Mock(), "main", lambda: None)
+    uploader.submit(Mock())
+    main = threading.get_ident()
+    threading.Timer(0.3, signal.pthread_kill, (main, signal.SIGUSR1)).start()
+    handler = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        uploader.drain()
+    signal.signal(signal.SIGUSR1, handler)
+    uploader.close(0)
+    held.set()
+    time.sleep(0.3)
+    run.log_step.assert_not_called()
 
 
 def test_a_plain_path_is_no_tracking_uri():

@@ -126,15 +126,15 @@ def _recover(runner: Runner, client: Client, output: OutputFolder, fresh: Manife
     stored = {each.path for each in client.list_artifacts(lost.run_id)}
     for name in (names := [each for each in (*EVIDENCE, "records") if each in stored]):
         shutil.rmtree(output.path / name, ignore_errors=True)  # from a try that was cut off
-    if lost.provenance:
+    if "records" in names:
         now = lost.but(provenance=runner.provenance(runner.load(runner.audit)))
         free_memory()
         if changed := manifest_differences(lost, now):
             log.warning("Run %s differs in %s, so a new one starts", lost.run_id, changed[0])
+            resuming.disown(client, lost)
             return fresh
-    log.info("Resuming the unfinished run %s; delete it in MLflow to start again", lost.run_id)
-    if "records" in names:
         output.mark_recovered()
+    log.info("Resuming the unfinished run %s; delete it in MLflow to start again", lost.run_id)
     resuming.restore(client, output, lost, names)
     return lost
 

@@ -1,5 +1,6 @@
 """Connects to MLflow, and turns its failures into ours."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,11 +17,13 @@ from biasaudit.base.errors import AuditError, InvalidInputError, TrackingError, 
 from biasaudit.base.redaction import excerpt
 from biasaudit.base.wording import printable
 from biasaudit.store import handover
-from biasaudit.store.output_folder import D, OutputFolder
+from biasaudit.store.output_folder import ANSWERS, D, OutputFolder
 from biasaudit.tracking.address import Address, without_login
 from biasaudit.tracking.moved import ARTIFACTS, follow_move
 
 MISSING, EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
+# Other errors may quote the name of a model or an experiment, which can have the first word too.
+_NO_REGISTRY = re.compile(r"legacy [a-z ]*registry", re.IGNORECASE)
 _REFUSALS = {
     **dict.fromkeys(
         ("UNAUTHENTICATED", "CUSTOMER_UNAUTHORIZED", "PERMISSION_DENIED"),
@@ -59,11 +62,6 @@ def _create(database: Path) -> None:
             with TemporaryDirectory(prefix=".", dir=database.parent) as scratch:
                 MlflowClient(f"sqlite:///{quote(scratch)}/new.db")
                 Path(scratch, "new.db").replace(database)
-
-
-@contextmanager
-def connected(address: Address) -> Iterator[Client]:
-    yield Client(address)
 
 
 def active_run(client: Client, run_id: str | None) -> Any:
@@ -120,6 +118,19 @@ def documents_in(client: Client, run_id: str, folder: str, kind: type[D]) -> lis
         return [each for name in names if (each := OutputFolder(Path(scratch)).read(name, kind))]
 
 
+def exchange_answers(client: Client, run: Any, output: OutputFolder) -> None:
+    """Give an audit's run and its folder each the files of answers that only the other has."""
+    listed = (each.path for each in client.list_artifacts(run.run_id, ANSWERS))
+    theirs = {path for path in listed if path.endswith(".json") and "/." not in path}
+    if theirs and not (output.path / ANSWERS).exists():
+        download(client, run.artifact_uri, ANSWERS, output.path)
+    ours = set(output.answer_files())
+    for name in theirs - ours:
+        download(client, run.artifact_uri, name, output.path)
+    for name in ours - theirs:
+        client.log_artifact(run.run_id, output.path / name, ANSWERS)
+
+
 @contextmanager
 def tolerating(code: str) -> Iterator[None]:
     try:
@@ -142,7 +153,7 @@ def mlflow_errors(address: Address) -> Iterator[None]:
             "use a server that proxies artifacts"
         ) from error
     except Exception as error:
-        if address.uri.startswith("databricks") and "legacy" in str(error).lower():
+        if address.uri.startswith("databricks") and _NO_REGISTRY.search(str(error)):
             raise InvalidInputError(
                 "Audits are listed in the workspace's model registry, which is turned off. Track "
                 "them in another store, with MLFLOW_REGISTRY_URI=databricks-uc for your models"

@@ -15,8 +15,14 @@ from biasaudit.store.handover import COMPLETE_TAG, MAIN, NAMESPACE_TAG, like
 from biasaudit.store.output_folder import MANIFEST, RESULT, OutputFolder
 from biasaudit.tracking import labels
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.answers import exchange_answers
-from biasaudit.tracking.client import MISSING, Client, active_run, download, tolerating
+from biasaudit.tracking.client import (
+    MISSING,
+    Client,
+    active_run,
+    download,
+    exchange_answers,
+    tolerating,
+)
 from biasaudit.tracking.content import MANIFESTS, VERSION_TAG, parameters
 from biasaudit.tracking.labels import URI_PARAMETER, Fingerprint, Labelled
 from biasaudit.tracking.links import Links, links_between

@@ -70,9 +70,8 @@ def claim_run(client: Client, audit: BiasAudit, uid: str, cluster: str) -> str:
 
 def baseline_run(client: Client, audit: BiasAudit, parent: str, revision: str) -> Any:
     """Find or start the run that audits `parent`'s baseline."""
-    if found := _tagged(
-        client, audit, _BASELINE_FOR_TAG, key := f"{parent} {key_of(revision)[:8]}"
-    ):
+    key = f"{parent} {key_of(revision)[:8]}"
+    if found := _tagged(client, audit, _BASELINE_FOR_TAG, key):
         return found[-1]
     inherited = client.get_run(parent).data.tags.items()
     tags = {name: value for name, value in inherited if name in (OWNER_TAG, CLUSTER_TAG)}
@@ -118,6 +117,11 @@ def lost_manifest(client: Client, output: OutputFolder, fresh: Manifest) -> Mani
         return None
     stored = _agreed_manifest(client, run.info.run_id) or fresh
     return stored.but(audit=fresh.audit, run_id=run.info.run_id)
+
+
+def disown(client: Client, lost: Manifest) -> None:
+    """Or every later audit in this folder would load its models once more, to check that run."""
+    client.set_tag(lost.run_id, _RESUME_TAG, "outdated")
 
 
 def restore(client: Client, output: OutputFolder, manifest: Manifest, names: Iterable[str]) -> None:

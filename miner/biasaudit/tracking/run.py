@@ -28,8 +28,15 @@ from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import Step, StepRecord
 from biasaudit.tracking import content
 from biasaudit.tracking.address import Address
-from biasaudit.tracking.answers import exchange_answers
-from biasaudit.tracking.client import Client, active_run, download, log_table, set_tags, start_run
+from biasaudit.tracking.client import (
+    Client,
+    active_run,
+    download,
+    exchange_answers,
+    log_table,
+    set_tags,
+    start_run,
+)
 from biasaudit.tracking.links import Links, file_link, links_to
 from biasaudit.tracking.note import model_note, note, run_name
 from biasaudit.tracking.registry import Registry, own_version
@@ -85,10 +92,9 @@ class TrackedRun:
         client.search_logged_models([self.experiment_id], max_results=1)
         own_version(client, self.id)
         client.update_run(self.id, "RUNNING")
+        params = [Param(*each) for each in content.parameters(self._spec).items()]
+        client.log_batch(self.id, params=params)
         set_tags(client, self.id, self._tags | {handover.COMPLETE_TAG: "false"})
-        client.log_batch(
-            self.id, params=[Param(*e) for e in content.parameters(self._spec).items()]
-        )
         spec = yaml.safe_dump(manifest.audit, sort_keys=False, allow_unicode=True)
         client.log_text(self.id, spec, "audit.yaml")
         client.log_image(self.id, none_sheet(), NO_IMAGE)

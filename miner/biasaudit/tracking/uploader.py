@@ -46,7 +46,7 @@ class Uploader:
         self._is_closing = True
         self._wake.set()
         self._thread.join(linger)
-        self._is_stopped = self._thread.is_alive()
+        self._is_stopped = linger is not None  # `is_alive` is wrong after an interrupted join
 
     def _work(self) -> None:
         failing = last = False
