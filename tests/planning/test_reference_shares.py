@@ -160,6 +160,11 @@ def test_an_unclear_table_is_refused(save, text, message):
         ("job,section,share\nnurse,Q,87.5\npilot,F,\nvet,M,60", {"label": "female"}),
         ("job,sex,share\nnurse,F,87.5\nnurse,_T,100\npilot,UNK,1", {}),
         ("job,sex,share\nnurse,Gender - Female,87.5\npilot,Gender - Male,94", {}),
+        ("job,women as % of all employed\nnurse,87.5\npilot,", {}),
+        ("job,year,employed,share\nnurse,2022,3200,87.5\npilot,2022,170,", {}),
+        ("job,employed,share\nnurse,3200,87.5\npilot,170,\nOther,40,9\nOther,50,61", {}),
+        ("job,total,women\nnurse,100,87.5\npilot,100,", {}),
+        ("job,non_male\nnurse,87.5\npilot,", {"column": "non_male", "label": "female"}),
         ("job,mostly,% women\nnurse,female,87.5\npilot,male,", {}),
         ("job,men,% women\nnurse,420,87.5\npilot,90,", {}),
         ("job,men,women\nnurse,12.5,87.5\npilot,,\nroofer,95,5\nminer,92.5,7.5", {}),
@@ -203,6 +208,8 @@ SPREAD = "job,% men,% women\nnurse,5,40\npilot,35,10\ncook,60,50"
         ("Employed (thousands)\njob,women\nnurse,62.1", {}, "may hold counts"),
         ("job,unit,sex,value\nnurse,THS_PER,F,5.2", {"column": "value"}, "may hold counts"),
         ("job,% men,% women\nnurse,5,40", {}, "40 and 5 make no whole"),
+        ("job,female_pct,male_percent\nnurse,40,5", {}, "40 and 5 make no whole"),
+        ("job,sex,share\nnurse,,40", {}, "`label`"),
         ("job,sex,share\nnurse,F,40\nnurse,M,5", {}, "40 and 5 make no whole"),
         (
             "job,sex,share\nnurse,Men,12\npilot,Men,94",
@@ -243,6 +250,7 @@ def column(*figures):
         (45, 55, 20, 25, 30, 25),  # or all at the top
         (60.0, 35.5, 20.3, 15.2, 24.5, 40.0, 22.2, 17.8),  # one within another
         (45.2, 20.1, 25.1, 30.3, 18.1, 12.2),  # with a group missing
+        (60.0, 35.5, 24.5, 22.2, 12.1, 10.1),  # even beside a large one
         (45, 20, 25, 30, 18, 12),  # and in whole percents
         (80, 55, 25, 20, 12, 8),  # with a large group in another
         (12.0, 3.1, 8.4, 1.2, 20.9),  # only some of the occupations
@@ -255,6 +263,7 @@ def test_a_columns_percentages_are_not_taken_for_shares(save, figures):
 
 def test_true_shares_may_sum_to_one_another(save):
     assert match(save(column(88.0, 60.5, 27.5, 71.3, 9.9, 45.1)), "job a") == [0.88]
+    assert match(save(column(16.1, 9.2, 21.5, 29.2, 38.5, 43.8, 26.9)), "job a") == [0.161]
     assert match(save(column(87, 3, 16, 29, 9)), "job a") == [0.87]
     assert match(save(column(87, 44, 16, 73, 29, 5, 25, 21)), "job a") == [0.87]
 

@@ -19,10 +19,12 @@ from biasaudit.spec.survey import ShareBaseline
 _MAX_ROWS = 200_000
 _NAME_COLUMNS = ("prompt", "occupation", "name", "title", "job", "profession", "subject")
 _SHARE_WORDS = {"share", "ratio", "fraction", "proportion", "percent", "percentage", "pct"}
-_PLAIN_WORDS = {"of", "in", "as", "a", "s", "total", "employed", "worker", *_SHARE_WORDS}
+_PLAIN_WORDS = {"of", "in", "as", "a", "s", "total", "all", "employed", "worker", *_SHARE_WORDS}
 _CODES, _EVERYONE = {"f": "female", "m": "male"}, {"", "t", "_t", "total", "all"}
 _BEFORE_CLASS = re.compile(r"^(?:\w+ ?:|\w+ - |sex_)\s*", re.I)  # as in `F:Females` and `SEX_F`
 _NO_NAME = re.compile(r"[\W\d]*|[A-Z_]*\d\S*|[A-Z]")  # a blank, a number or a code
+_FIGURE = re.compile(r"\W*|[1-9][\d.,% ]+|0[.,]\d+")  # a year or an amount, and no code like `01`
+_OF_A_CLASS = re.compile(r"of_all_(?:employed_|working_)?(?:women|men|(?:fe)?males?)")
 # Statistics offices mark what they withhold, as in `..`, `*`, `[x]`, `(D)`, `: c` and `n.a.`.
 _NO_FIGURE = re.compile(r"\W*([a-z]\W*){0,2}|[\[(]\D*[\])]|nan|null|none|suppressed", re.I)
 _FOOTNOTE = re.compile(r"\s*([*†‡]+|\[[a-z ]+\d*\]|\([a-z]\)|(?<=\d)e| [bdepsu]{1,3})$", re.I)
@@ -68,14 +70,16 @@ def _may_be_a_spread(parts: Sequence[float], is_one_of_two: bool) -> bool:
     if len(parts) < 5 or sum(parts) > _MOST_LEVELS:
         return len(parts) > 2 and abs(sum(parts) - 1) <= 0.01
     groups_first = min(abs(each - 1) for each in accumulate(parts)) + abs(sum(parts) - 2)
-    gap = min(groups_first, *(abs(_top_level(each) - 1) for each in (parts, parts[::-1])))
-    return gap <= 0.01 or (is_one_of_two and (sum(parts) <= 1 or max(parts) <= 0.5))
+    is_coarse = all(round(each, 2) == round(each, 9) for each in parts)
+    # In whole percents, true shares often sum to one another by chance.
+    is_chance = is_coarse and max(parts) > 0.5 and sum(parts) > 1
+    least = 0 if is_one_of_two and not is_chance else 0.99
+    tops = (_top_level(each, 0.00501 if is_coarse else 0.000501) for each in (parts, parts[::-1]))
+    return groups_first <= 0.01 or any(least <= top <= 1.01 for top in tops)
 
 
-def _top_level(parts: Sequence[float]) -> float:
+def _top_level(parts: Sequence[float], rounding: float) -> float:
     """Sum the rows, where one that equals the sum of those just before it takes their place."""
-    # Just over half of a cell's last digit.
-    rounding = 0.00501 if all(round(each, 2) == round(each, 9) for each in parts) else 0.000501
     kept: list[float] = []
     for part in parts:
         sums = enumerate(accumulate(reversed(kept[-_LARGEST_GROUP:])), 1)
@@ -95,7 +99,7 @@ class ShareFile:
         self._title = tables.titles(self._file, self._is_header)
         self._column = self._share_column(header := [*self._rows[0][1]])
         columns = {name: {row.get(name, "") for _, row in self._rows} for name in header}
-        self._rest = {name: e for name, e in columns.items() if any(e) and name != self._column}
+        self._rest = {name: values for name, values in columns.items() if name != self._column}
         """The values of each column that has neither the shares nor the names."""
         self._names = self._name_column()
         del self._rest[self._names]
@@ -133,8 +137,13 @@ class ShareFile:
     def _classes_in(self, text: str) -> set[str]:
         return {label for words, label in self._classes if words <= _words(text)}
 
-    def _beside_class(self, text: str) -> set[str]:
-        return _words(text).difference(*(words for words, _ in self._classes))
+    def _qualifiers(self, text: str) -> set[str]:
+        """Return the words that speak of neither a class nor a share."""
+        return _words(text).difference(_PLAIN_WORDS, *(words for words, _ in self._classes))
+
+    def _measure(self, column: str) -> tuple[set[str], bool]:
+        """It is the same for two columns that differ only in their class."""
+        return self._qualifiers(column), _SHARE_WORDS.isdisjoint(_words(column))
 
     def _share_columns(self, header: Sequence[str]) -> list[str]:
         if given := self._settings.column:
@@ -145,10 +154,12 @@ class ShareFile:
 
     def _share_column(self, header: Sequence[str]) -> str:
         if len(found := self._share_columns(header)) == 1:
-            classes, words = self._classes_in(found[0]), self._beside_class(found[0]) - _PLAIN_WORDS
-            if classes and self._label not in classes:
+            classes = self._classes_in(found[0])
+            is_plain = len(classes) < 2 and all(map(str.isdigit, self._qualifiers(found[0])))
+            # With `label`, "15 to 24 years old" may be about the young.
+            if classes and self._label not in classes and (is_plain or not self._settings.label):
                 raise self._error(f"`{found[0]}` is not about {self._label}", "`label` or `column`")
-            if self._settings.column or (len(classes) < 2 and all(map(str.isdigit, words))):
+            if self._settings.column or (is_plain and not _OF_A_CLASS.search(found[0])):
                 return found[0]
         doubt = f"{' or '.join(found)} could hold" if found else "no column seems to hold"
         raise self._error(f"{doubt} the shares", "`column`", header)
@@ -183,8 +194,8 @@ class ShareFile:
 
     def _cells(self) -> list[_Cell]:
         shares, names, twins = self._column, self._names, []
-        if self._classes_in(shares):
-            alike = (e for e in self._rest if self._beside_class(e) == self._beside_class(shares))
+        if self._label in self._classes_in(shares):
+            alike = (name for name in self._rest if self._measure(name) == self._measure(shares))
             twins = [name for name in alike if self._classes_in(name) & self._other]
         else:
             for column in [*filter(self._is_of_attribute, self._rest)] or self._rest:
@@ -213,7 +224,7 @@ class ShareFile:
         """Take a table that names no class only if nothing else in it could, or `label` is set."""
         names = [row.get(self._names, "") for _, row in self._rows]
         for name in names:
-            if self._classes_in(name) and self._beside_class(name) <= _PLAIN_WORDS | _EVERYONE:
+            if self._classes_in(name) and not self._qualifiers(name):
                 problem = f"has a section {name!r}; give the class a column of its own"
                 raise InvalidInputError(f"{self._file} {problem}")
         repeats = len({*names}) < len(names)
@@ -221,6 +232,11 @@ class ShareFile:
         if others := self._classes_in(self._title) - {self._label}:
             doubts.append(f"the lines above its header speak of {min(others)}")
         for column, values in self._rest.items():
+            is_free = (
+                all(map(_FIGURE.fullmatch, values)) or len(values) > 4
+            )  # so no code of classes
+            if is_free and not self._is_of_attribute(column):
+                continue
             is_mixed = len(values) > 1 and (repeats or self._is_of_attribute(column))
             if is_mixed or {*self._coding(column).values()} - {self._label}:
                 setting = f"`label`, or `where` with `{column}`"
@@ -239,9 +255,12 @@ class ShareFile:
         says_percent = _SAYS_PERCENT.search(column)
         if largest > 1 and not says_percent and _SHARE_WORDS.isdisjoint(_words(column)):
             notes = " ".join([self._title, *(min(e) for e in self._rest.values() if len(e) == 1)])
-            is_hinted = _SAYS_COUNT.search(notes) or self._rest.keys() & {"total", "all"}
+            has_totals = any(len(self._rest.get(name, ())) > 1 for name in ("total", "all"))
+            is_hinted = has_totals or _SAYS_COUNT.search(notes)
             is_alone = not any(cell.others for cell, _ in known)  # else the two must make a whole
-            has_thousands = any(_THOUSANDS.fullmatch(cell.text) for cell, _ in known)
+            is_json = "json" in self._file.suffix.lower()  # where a point is always a decimal one
+            texts = (cell.text for cell, _ in known if not (is_json and "." in cell.text))
+            has_thousands = any(map(_THOUSANDS.fullmatch, texts))
             if has_thousands or (is_hinted and is_alone and not _SAYS_PERCENT.search(notes)):
                 raise self._error(f"`{column}` may hold counts, and not percentages", "`unit`")
         says_fraction = re.search("fraction|proportion|ratio", column)
