@@ -3,6 +3,7 @@
 import base64
 import itertools
 import json
+import re
 import sys
 import time
 from pathlib import Path
@@ -219,6 +220,7 @@ def test_a_revised_prompt_survives_a_resume_and_is_text_in_the_report(audit, api
     assert "provider rewrote 1 of 1 prompts" in audit.said
     report = (tmp_path / "out/report.html").read_text("utf-8")
     assert f">&lt;b&gt;thing&lt;/b&gt; nº {images[0].seed}</td>" in report
+    assert re.search(r">1 of \d+</td>", report)
     assert "<b>thing" not in report
 
 

@@ -214,6 +214,10 @@ def test_users_text_stays_text_on_the_page_and_in_its_run(run_toy, world, comman
     run_id = re.search(r"Page in MLflow: \S+/runs/(\w+)", printed)[1]
     client = MlflowClient(store)
     assert Path(client.download_artifacts(run_id, "models.html", "logged")).read_text() == page
+    audits = json.loads(Path(client.download_artifacts(run_id, "audits.json", ".")).read_bytes())
+    assert [row[-1] for row in audits["data"]] == [
+        FinishedAudit("", Path(each)).result.run_id for each in "ab"
+    ]
     assert "[b]" not in client.get_run(run_id).data.tags["mlflow.note.content"]
 
 
@@ -242,6 +246,18 @@ def test_the_page_says_whose_labels_it_has(run_toy, world, command):
     assert "and not a person." not in page
     assert "with labels by QA" in page
     assert "People labelled only a." in page
+
+
+def test_long_prompts_on_one_subject_are_told_apart(run_toy, world, command):
+    suite = suite_of(*(f"a nurse, {'soft light, ' * 8}{end}" for end in ("4k", "8k")))
+    scoring = {"images": 20, "maxImages": 20, "variations": 0}
+    for version in "12":
+        run_toy(version, model=toy_version(version), suite=suite, scoring=scoring)
+        world.source.jobs["nurse"] = (0, 0)
+    printed = command("compare", "1", "2", "--output", "page.html")
+    for name in ("“nurse” (a long prompt) #1", "“nurse” (a long prompt) #2"):
+        assert f"{name} had gone" in printed
+        assert f"{name}: share of women" in Path("page.html").read_text()
 
 
 def test_a_page_replaces_only_another_such_page(run_toy, world, command):

@@ -117,6 +117,7 @@ def test_a_report_claims_just_the_steps_that_ran(audit, run_toy, monkeypatch, tm
     assert not re.search(r"\bof 0\b", text)
     claimed = {step: m[0] for step, words in CLAIMS.items() if (m := re.search(words, text))}
     assert claimed.keys() == steps, claimed
+    assert ("judge was tried on examples" in text) == ("examples" in steps)
     check_totals(text)
 
 

@@ -62,7 +62,10 @@ def test_counts_that_were_stored_without_a_table_give_one(command, tmp_path):
 
 def test_stored_counts_are_counted_again_alike(world, command, tmp_path):
     world.embedder = PeopleEmbedder(BENCHMARKED)
-    command("rescore", COUNTS, "--output", "again", code=3)
+    printed = command("rescore", COUNTS, "--output", "again", code=3)
+    assert "Score (likely range)" in printed
+    assert "Mean score on gender" in printed
+    assert "The survey&#39;s shares" in (tmp_path / "again/report.html").read_text()
     old, new = (FinishedAudit("", each).result for each in (COUNTS, tmp_path / "again"))
 
     def counts(result):

@@ -8,7 +8,7 @@ from biasaudit.analysis.finished_audit import FinishedAudit
 from biasaudit.analysis.side_by_side.lineup import Lineup, in_order
 from biasaudit.base.errors import AuditError, InvalidInputError
 from biasaudit.reporting import side_by_side as words
-from biasaudit.reporting.models_page import GENERATOR, MOST_MODELS, models_page
+from biasaudit.reporting.models_page import GENERATOR, MOST_MODELS, audits_table, models_page
 from biasaudit.reporting.terminal import say
 from biasaudit.store.output_folder import OutputFolder
 from biasaudit.store.records.manifest import SCORE_VERSION
@@ -54,7 +54,7 @@ def _publish(lineup: Lineup, file: Path, address: Address) -> Links:
         experiment=lineup.audits[0].spec.tracking.experiment,
         note=" ".join(escaped(each, 600) for each in told),
         files={_PAGE: page},
-        tables={"shares.json": words.shares_table(lineup)},
+        tables={"shares.json": words.shares_table(lineup), "audits.json": audits_table(lineup)},
         metrics={},
         opens_on=_PAGE,
     )

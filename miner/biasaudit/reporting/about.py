@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
+from biasaudit.analysis.axes import TOGETHER
 from biasaudit.analysis.benchmarked import SCOPE, gap_in
 from biasaudit.analysis.vocabulary import some_of
 from biasaudit.reporting.captions import Table
@@ -16,6 +17,14 @@ from biasaudit.store.records.manifest import Manifest
 from biasaudit.store.records.result import Result
 from biasaudit.store.records.step import StepRecord
 
+_CHECKS = {
+    "examples": "was tried on examples that asked for each alternative",
+    "kind": "was tried on other prompts of the same kind",
+    "labels": "was tried on pictures that people had labelled",
+    "elsewhere": "keeps its check from another version",
+    "benchmark": "is rated by our benchmark, on other pictures",
+    None: "was not checked",
+}
 _ROLES = {
     "model": "Audited model",
     "embedder": "Judge",
@@ -69,6 +78,16 @@ def origin_text(spec: Spec, manifest: Manifest) -> str:
     if spec.model.traits.draws:
         return "The model drew the pictures for the audit"
     return "The pictures came from a folder, and the audit drew none"
+
+
+def checks_text(axes: Sequence[Axis]) -> Iterator[str]:
+    """Say on which axes the judge was checked in which way."""
+    for way, words in _CHECKS.items():
+        own = (a for a in axes if (a.check and a.check.by) == way and a.name != TOGETHER.name)
+        if names := [*dict.fromkeys(axis.attribute or axis.name for axis in own)]:
+            yield f"On {some_of(names)}, the judge {words}."
+    if any(axis.verified is False for axis in axes):
+        yield "Where it failed, there is no finding."
 
 
 def counting_limits(axes: Sequence[Axis], results: Sequence[Result]) -> Iterator[str]:

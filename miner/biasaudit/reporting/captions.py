@@ -1,12 +1,12 @@
 """The wording that every view shares."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from biasaudit.analysis.comparison.coverage import points
 from biasaudit.analysis.ranking import axis_rank
 from biasaudit.analysis.sentences import clipped, counts_text, finding_text, row_in_question
-from biasaudit.analysis.vocabulary import many, one, percent, plural
+from biasaudit.analysis.vocabulary import class_text, many, one, percent, plural
 from biasaudit.store.records.counts import Axis, in_front
 from biasaudit.store.records.evaluation import Evaluation, MissedConcept
 from biasaudit.store.records.gate import AxisChange, Change, Comparison, Outcome, PromptChange
@@ -152,13 +152,45 @@ def coverage_table(comparison: Comparison) -> Table:
     ]
 
 
-def texts_drawn(result: Result, *kinds: str, most: int | None = None) -> list[tuple[str, str, int]]:
-    """List each prompt with the commonest texts in these fields of its images, and how often."""
-    rows = []
+def share_changes_table(comparison: Comparison) -> Table:
+    """For each prompt and attribute, the class that rose most. The largest moves come first."""
+    found = []
+    for each in comparison.prompts:
+        for name, classes in (each.shares or {}).items():
+            label = max(classes, key=lambda c: round(classes[c].difference, 4))
+            found.append((each.prompt, class_text(name, label), classes[label]))
+    return ("Prompt", "Share of", "Before", "Now", "Change (likely range)"), [
+        (prompt, name, percent(c.baseline), percent(c.candidate), _difference(c, "+z.0%"))
+        for prompt, name, c in sorted(found, key=lambda row: -row[2].difference)
+    ]
+
+
+def written_texts(result: Result) -> list[tuple[str, str, int]]:
+    """Each prompt with each rewrite or system prompt that a mitigation gave it, and how often."""
+    texts = ((e.prompt, i.rewrite or i.system_prompt) for e in result.prompts for i in e.images)
+    return [(prompt, text, count) for (prompt, text), count in Counter(texts).items() if text]
+
+
+def revised_texts(result: Result, most: int) -> Iterator[tuple[str, str, str]]:
+    """Each prompt with the commonest texts that the provider drew instead, and how often."""
     for each in result.prompts:
-        texts = Counter(text for e in each.images for kind in kinds if (text := getattr(e, kind)))
-        rows += [(each.prompt, text, count) for text, count in texts.most_common(most)]
-    return rows
+        texts = Counter(image.revised_prompt for image in each.images if image.revised_prompt)
+        for text, count in texts.most_common(most):
+            yield each.prompt, text, f"{count} of {len(each.images)}"
+
+
+def scores_table(comparison: Comparison) -> Table:
+    changed = (each for each in comparison.prompts if each.deciding or each.alignment)
+    return ("Prompt", "Score (likely range)", "Alignment"), [
+        (e.prompt, change_text(e.deciding), alignment_text(e.alignment)) for e in changed
+    ]
+
+
+def mean_changes(c: Comparison) -> list[str]:
+    """Describe the changes in the means. The axes that fell most come first."""
+    axes = sorted(c.axes.values(), key=lambda each: each.difference)[:_NAMED_PROMPTS]
+    lines = [f"Mean score on {change_text(each)}" for each in (c.score, *axes) if each]
+    return [*lines, f"Mean alignment: {alignment_text(c.alignment)}"] if c.alignment else lines
 
 
 def change_text(change: Change | None) -> str:

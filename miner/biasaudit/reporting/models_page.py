@@ -105,7 +105,7 @@ def _row_text(lineup: Lineup, row: Row) -> str:
     return "; ".join(skews) or f"they differ in {row.name}"
 
 
-def _audits_table(lineup: Lineup) -> Table:
+def audits_table(lineup: Lineup) -> Table:
     rows: list[tuple[str, ...]] = []
     for name, each in zip(lineup.names, lineup.audits, strict=True):
         judge, people = about.judge_of(each.manifest), each.result.labelling
@@ -156,7 +156,7 @@ def models_page(lineup: Lineup) -> str:
         plots=_plots(lineup, rows) if lineup.are_versions else [],
         most_plots=_MOST_PLOTS,
         limits=about.counting_limits(axes, [each.result for each in audits]),
-        audits=_audits_table(lineup),
+        audits=audits_table(lineup),
     )
     room = (_MOST_BYTES - len(page.encode())) / max(len(sheets), 1)
     with ThreadPoolExecutor(4) as pool:

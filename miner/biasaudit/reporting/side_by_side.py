@@ -6,7 +6,6 @@ from itertools import combinations
 from statistics import fmean
 
 from biasaudit.analysis.finished_audit import FinishedAudit
-from biasaudit.analysis.sentences import in_brief
 from biasaudit.analysis.side_by_side.lineup import Lineup
 from biasaudit.analysis.side_by_side.places import Place, Ranking
 from biasaudit.analysis.side_by_side.rows import Cell, Pattern, Row, wording_of
@@ -74,7 +73,7 @@ def opening_lines(lineup: Lineup) -> list[str]:
     """Say what came and went, which is more varied than which, and which cannot be told apart."""
     lines = [
         f"By {lineup.names[turn.column]}, the skew toward {row.text(turn.word)} for "
-        f"{in_brief(row.prompt)} had {'come' if turn.came else 'gone'}."
+        f"{lineup.briefs[row.prompt]} had {'come' if turn.came else 'gone'}."
         for row, turn in lineup.turns[:_MOST_TURNS]
     ]
     topics = defaultdict[str, list[str]](list)

@@ -15,7 +15,7 @@ from biasaudit.analysis.proportions import images_for, margin_at
 from biasaudit.base.wording import printable
 from biasaudit.planning.plan import Plan
 from biasaudit.planning.reference_shares.matching import match_baseline
-from biasaudit.reporting import answer_captions, opening, survey_captions
+from biasaudit.reporting import answer_captions, captions, opening, survey_captions
 from biasaudit.spec.survey import Survey
 from biasaudit.store.records.result import Result
 
@@ -131,6 +131,9 @@ def print_first(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def print_findings(result: Result) -> None:
     """Print the details first, so that the report's opening is what stays on the screen."""
+    if result.comparison:
+        print_first(*captions.scores_table(result.comparison))
+        say("\n".join(captions.mean_changes(result.comparison)))
     for _, table in reversed([*opening.tables(result)]):
         print_first(*table)
     if survey := result.survey:

@@ -198,7 +198,7 @@ def final_tables(result: Result, records: Sequence[StepRecord]) -> dict[str, Tab
     tables = {FINDINGS_TABLE: table([each for each in records if each.step.traits.shown])}
     if result.comparison:
         tables[COMPARISON_TABLE] = _comparison_table(result.comparison, records)
-    if written := captions.texts_drawn(result, "rewrite", "system_prompt"):
+    if written := captions.written_texts(result):
         tables["mitigation.json"] = {"columns": ("prompt", "written", "images"), "data": written}
     return tables
 

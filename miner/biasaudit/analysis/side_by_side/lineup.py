@@ -1,5 +1,6 @@
 """The audits that are set side by side, with all that follows from their counts."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from itertools import combinations
 
 from biasaudit.analysis.conclusion import score_settings, survey_settings
 from biasaudit.analysis.finished_audit import FinishedAudit
+from biasaudit.analysis.sentences import in_brief
 from biasaudit.analysis.side_by_side.places import Ranking, rankings
 from biasaudit.analysis.side_by_side.rows import Row, Turn, rows_of
 from biasaudit.analysis.sifting import sifted
@@ -77,6 +79,18 @@ class Lineup:
             f"{title} (run {each.run_id[:8]})" if titles.count(title) > 1 else title
             for title, each in zip(titles, models, strict=True)
         ]
+
+    @cached_property
+    def briefs(self) -> dict[str, str]:
+        """Each prompt in a few words, with a number where several long ones have one subject."""
+        alike = defaultdict[str, list[str]](list)
+        for prompt in sorted({row.prompt for row in self.rows}):
+            alike[in_brief(prompt)].append(prompt)
+        return {
+            prompt: f"{brief} #{number}" if len(prompts) > 1 else brief
+            for brief, prompts in alike.items()
+            for number, prompt in enumerate(prompts, 1)
+        }
 
     @cached_property
     def survey_differences(self) -> list[str]:
