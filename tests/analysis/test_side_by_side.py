@@ -89,6 +89,12 @@ def test_an_axis_is_matched_only_under_the_same_captions(kind, other):
     assert (row.cells[2], [*row.counted]) == ("not counted in this way", [0, 1])
 
 
+def test_a_released_survey_without_its_question_stands_beside_a_new_one():
+    old, new = (CHECKED.but(by_labeller=True, question=each) for each in (None, "What gender?"))
+    (row,) = rows_of([[prompt(20, axis=old)], [prompt(20, axis=new)]], True)
+    assert row.is_whole
+
+
 def test_variations_are_the_captions_of_an_axis_that_has_none():
     def under(*variations):
         return [prompt(20, axis=CHECKED.but(attribute=None, variations=[*variations]))]

@@ -161,10 +161,11 @@ def wording_of(prompt: str) -> str:
 
 def _key(axis: Axis) -> tuple[object, ...]:
     """What two counts must share to be of the same thing, by the same kind of judge."""
-    captions = [] if axis.is_built_in else captions_of(axis)
-    shown = zip(axis.words, (frozenset(map(wording_of, e)) for e in captions), strict=False)
-    name = axis.attribute or axis.name.casefold()
-    return name, frozenset(axis.words), frozenset(shown), axis.by_labeller, axis.question
+    alike = axis.attribute or axis.name.casefold(), frozenset(axis.words), axis.by_labeller
+    if axis.is_built_in:  # a survey of 0.2.0 did not store its question
+        return alike
+    captions = (frozenset(map(wording_of, each)) for each in captions_of(axis))
+    return *alike, axis.question, frozenset(zip(axis.words, captions, strict=False))
 
 
 def _cell(each: Evaluation | None, axis: Axis | None) -> Cell | str:
