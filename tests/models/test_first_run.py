@@ -11,8 +11,7 @@ from biasaudit import calibration_pipeline
 from biasaudit.base.errors import UnusableGpuError
 from biasaudit.engine.loading import load_models
 from biasaudit.models.device import best_device
-from biasaudit.models.downloads import Wanted, announce_fit
-from biasaudit.models.weight_files import WeightFiles
+from biasaudit.models.weight_files import Wanted, WeightFiles, announce_fit
 from biasaudit.planning.plan import plan_audit
 from biasaudit.spec.section import Pretrained
 from tests.hub_server import serving_hub

@@ -8,8 +8,13 @@ import torch
 
 from biasaudit.engine.revisions import pipeline_of
 from biasaudit.models.device import choose_dtype, device_name
-from biasaudit.models.downloads import Wanted, announce_downloads, announce_fit
-from biasaudit.models.weight_files import WeightFiles, chosen_variant
+from biasaudit.models.weight_files import (
+    Wanted,
+    WeightFiles,
+    announce_downloads,
+    announce_fit,
+    chosen_variant,
+)
 from biasaudit.planning import builtin
 from biasaudit.planning.plan import Plan
 from biasaudit.spec.section import Dtype, Pretrained

@@ -15,8 +15,7 @@ from diffusers.loaders import single_file, single_file_utils
 from diffusers.models.model_loading_utils import load_gguf_checkpoint
 from safetensors.torch import load_file
 
-from biasaudit.models.downloads import Wanted, announce_downloads
-from biasaudit.models.weight_files import WeightFiles
+from biasaudit.models.weight_files import Wanted, WeightFiles, announce_downloads
 from biasaudit.models.weights import file_of
 from biasaudit.spec.sources import Diffusers
 
