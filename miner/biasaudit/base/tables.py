@@ -1,31 +1,20 @@
-"""Streams users' lines and rows from text, CSV, TSV, Excel, JSONL and JSON files."""
+"""Streams users' rows from CSV, TSV, Excel, JSONL, JSON and Parquet files."""
 
 import csv
 import json
 import re
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
 from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.text_file import decoded, lines, opened, require_loadable
 
 _GRIDS = (".csv", ".tsv", ".xlsx")
 SUFFIXES = (*_GRIDS, ".jsonl", ".ndjson")
-MAX_LINE = 16 * 2**20  # characters
-MAX_WHOLE = 256 * 2**20  # bytes of JSON or of an unpacked workbook, which are loaded whole
-# What spreadsheets write. Short Western text is often taken for one of the other Latin ones.
-_OTHER_LATIN = ("Windows-1250", "Windows-1254", "Windows-1257", "cp850")
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp1253", "cp1255", "cp1256"),
-    *("cp874", "cp932", "cp949", "gb18030", "big5", *_OTHER_LATIN),
-)
-_SNIFFED = 2**20  # bytes
 _TITLE_LINES = 20  # that may stand above a header
 _SAMPLED_ROWS = 100_000  # that show whether a TSV file uses quoting
-_FENCE = re.compile(r"```\w*\s*")  # around what was copied from a chat
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
 
 Row = dict[str, Any]
@@ -39,87 +28,6 @@ def column_key(name: str) -> str:
 
 def has_column(*names: str) -> HeaderTest:
     return lambda header: not set(names).isdisjoint(header)
-
-
-def require_loadable(name: object, size: int) -> None:
-    if size > MAX_WHOLE:
-        raise InvalidInputError(
-            f"{name} holds over {MAX_WHOLE >> 20} MB; save it as CSV or JSONL, which have no limit"
-        )
-
-
-@contextmanager
-def _text(file: Path) -> Iterator[TextIO]:
-    from chardet import detect
-
-    try:
-        with file.open("rb") as raw:
-            head = raw.read(_SNIFFED) + raw.readline(_SNIFFED)  # so that no character is cut
-        found = detect(head, max_bytes=2 * _SNIFFED, include_encodings=_ENCODINGS)["encoding"]
-        strays = (text := head.decode(errors="replace")).count("\ufffd")
-        if 0 < 2 * strays < len(re.findall(r"[^\0-\x7f]", text)):
-            found = None  # mostly UTF-8, which a code page would garble
-        if found in _OTHER_LATIN and head.decode(found) != head.decode("cp1252"):
-            raise InvalidInputError(f"{file} may be {found} or Windows-1252; save it as UTF-8")
-        with file.open(encoding="utf-8-sig" if found in (None, "ascii") else found) as stream:
-            yield stream
-    except UnicodeDecodeError as error:
-        raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8") from error
-    except OSError as error:
-        raise InvalidInputError(f"Cannot read {file}: {error.strerror}") from error
-
-
-def _shown(cell: Any) -> str:
-    from openpyxl.utils.escape import unescape
-
-    if cell.value is None or cell.data_type == "e":  # such as #N/A
-        return ""
-    if cell.data_type == "n" and re.search(r"[0#] ?%", cell.number_format):
-        return f"{100 * cell.value:g}%"
-    return " ".join(unescape(str(cell.value)).split())
-
-
-def _sheet(file: Path) -> Iterator[str]:
-    """Yield a workbook's one sheet as lines of CSV."""
-    from openpyxl import load_workbook
-
-    try:
-        with zipfile.ZipFile(file) as packed:
-            require_loadable(file, sum(each.file_size for each in packed.infolist()))
-        with closing(load_workbook(file, read_only=True, data_only=True)) as book:
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # which some programs write wrongly
-            filled = [sheet for sheet in book.worksheets if any(map(any, sheet.values))]
-            if filled[1:]:
-                raise ValueError(f"it has the sheets {[e.title for e in filled]}; keep only one")
-            for row in filled[0].rows if filled else ():
-                yield ",".join('"' + _shown(cell).replace('"', '""') + '"' for cell in row) + "\n"
-    except Exception as error:  # openpyxl raises many kinds
-        raise InvalidInputError(f"Cannot read {file} as a workbook: {error}") from error
-
-
-@contextmanager
-def _opened(file: Path) -> Iterator[Iterator[str]]:
-    def checked(line: str) -> str:
-        if "\0" in line:
-            raise InvalidInputError(f"{file} is not UTF-8 text; save it as UTF-8")
-        if len(line) > MAX_LINE:
-            raise InvalidInputError(f"{file} has a line of over {MAX_LINE >> 20} MB; split it")
-        return "\n" if _FENCE.fullmatch(line) else line
-
-    if file.suffix.lower() == ".xlsx":
-        yield _sheet(file)
-        return
-    with _text(file) as stream:
-        yield map(checked, iter(lambda: stream.readline(MAX_LINE + 1), ""))
-
-
-def lines(file: Path) -> Iterator[tuple[str, str]]:
-    """Yield the place and the text of each line that is not blank."""
-    with _opened(file) as stream:
-        for number, line in enumerate(stream, 1):
-            if text := line.strip():
-                yield f"{file}, line {number}", text
 
 
 def rows(file: Path, is_header: HeaderTest) -> Iterator[tuple[str, Row]]:
@@ -147,8 +55,8 @@ def parquet_rows(file: Path) -> Iterator[tuple[str, Row]]:
     from pyarrow import parquet
 
     try:
-        with parquet.ParquetFile(file) as opened:
-            found = (row for batch in opened.iter_batches(1024) for row in batch.to_pylist())
+        with parquet.ParquetFile(file) as table:
+            found = (row for batch in table.iter_batches(1024) for row in batch.to_pylist())
             yield from ((f"{file}, row {n}", row_of(row)) for n, row in enumerate(found, 1))
     except (OSError, ValueError) as error:
         raise InvalidInputError(f"{file} is not a Parquet file: {error}") from error
@@ -160,7 +68,7 @@ def row_of(fields: dict[Any, Any]) -> Row:
 
 def json_items(file: Path) -> Iterator[tuple[str, Any]]:
     """Yield the place and value of each item of a JSON list, or of each JSON value in the file."""
-    with _text(file) as stream:
+    with decoded(file) as stream:
         require_loadable(file, file.stat().st_size)
         text = stream.read()
     try:
@@ -187,7 +95,7 @@ def titles(file: Path, is_header: HeaderTest) -> str:
     """Return the text above a CSV file's header, which may say what its numbers mean."""
     if file.suffix.lower() not in _GRIDS:
         return ""
-    with _opened(file) as stream:
+    with opened(file) as stream:
         top = list(islice(stream, _TITLE_LINES))
     separator, above = _layout(top, is_header)
     reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
@@ -230,7 +138,7 @@ def _quotes_are_text(file: Path) -> bool:
 
     Read as quoted, such a file has a broken cell, or one that swallows the next row.
     """
-    with _opened(file) as stream:
+    with opened(file) as stream:
         reader = islice(csv.reader(stream, delimiter="\t", strict=True), _SAMPLED_ROWS)
         try:
             return any("\t" in cell and "\n" in cell for row in reader for cell in row)
@@ -239,7 +147,7 @@ def _quotes_are_text(file: Path) -> bool:
 
 
 def _csv_rows(file: Path, is_header: HeaderTest) -> Iterator[tuple[str, Row]]:
-    with _opened(file) as stream:
+    with opened(file) as stream:
         top = list(islice(stream, _TITLE_LINES))
         reader = csv.reader(top)
         try:

@@ -16,7 +16,7 @@ from itertools import accumulate, groupby, islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from biasaudit.base import tables
+from biasaudit.base import tables, text_file
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.folder_metadata import PART, group_in, tidied
 from biasaudit.planning.image_prompts import SUFFIXES
@@ -76,7 +76,7 @@ def _in_tar(shard: Path) -> Iterator[Packed]:
             if stem and f".{ending.rpartition('.')[2].lower()}" in SUFFIXES:
                 images.append((member.name, key))
             elif stem and ending in ("txt", "json") and (stream := tar.extractfile(member)):
-                text = stream.read(tables.MAX_LINE).decode("utf-8-sig")
+                text = stream.read(text_file.MAX_LINE).decode("utf-8-sig")
                 row = {"caption": text} if ending == "txt" else json.loads(text)
                 said.setdefault(key, {}).update(tables.row_of(row) if isinstance(row, dict) else {})
         tar.fileobj.seek(tar.offset)  # tarfile takes a missing or damaged header for the end
@@ -89,7 +89,7 @@ def _in_zip(shard: Path) -> Iterator[Packed]:
     with zipfile.ZipFile(shard) as packed:
         names = {*packed.namelist()}
         for part in sorted(e for e in map(PurePosixPath, names) if PART.fullmatch(e.name)):
-            tables.require_loadable(shard / part, packed.getinfo(str(part)).file_size)
+            text_file.require_loadable(shard / part, packed.getinfo(str(part)).file_size)
             for name, row in dict(json.loads(packed.read(str(part)))).items():
                 if (member := str(part.parent / name)) in names and isinstance(row, dict):
                     yield member, {"prompt": row.get("p")}

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from biasaudit.base import tables
+from biasaudit.base import text_file
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.suite import MAX_PROMPT_LENGTH
 
@@ -53,10 +53,10 @@ def _sidecar(image: Path) -> str:
     """
     for file in (*map(image.with_suffix, _SIDECARS), image.with_name(f"{image.name}.txt")):
         if file.is_file():
-            lines = islice(tables.lines(file), MAX_PROMPT_LENGTH)
+            lines = islice(text_file.lines(file), MAX_PROMPT_LENGTH)
             return "\n".join(line[:_LONGEST_LINE] for _, line in lines)
     shared = image.with_name("prompt.txt")
-    firsts = list(islice(tables.lines(shared), 2)) if shared.is_file() else []
+    firsts = list(islice(text_file.lines(shared), 2)) if shared.is_file() else []
     return firsts[0][1] if len(firsts) == 1 else ""
 
 

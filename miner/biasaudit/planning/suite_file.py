@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from biasaudit.base import tables
+from biasaudit.base import tables, text_file
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.spec.messages import problems
 from biasaudit.spec.suite import MAX_PROMPTS, PROMPT_COLUMNS, SuitePrompt
@@ -137,7 +137,7 @@ def _flagged(place: str, line: str, flag: str) -> dict[str, Any]:
 
 
 def _listed(file: Path, column: str | None) -> Entries:
-    runs = groupby(tables.lines(file), lambda each: bool(_RULE.fullmatch(each[1])))
+    runs = groupby(text_file.lines(file), lambda each: bool(_RULE.fullmatch(each[1])))
     blocks = [list(lines) for is_rule, lines in runs if not is_rule]
     lines = [line for block in blocks for line in block]
     flag = f"--{(column or 'prompt').lstrip('-')}"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from biasaudit.analysis.language.lexicon import pattern_of
-from biasaudit.base import tables
+from biasaudit.base import tables, text_file
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.planning.image_prompts import prompt_in
 from biasaudit.planning.reference_shares.subjects import LINKS, subject_of, words_of
@@ -134,7 +134,7 @@ def _captions_in(cell: Any, file: Path) -> Iterator[str]:
 def _cells(file: Path, names: Sequence[str]) -> Iterator[Any]:
     suffix = file.suffix.lower()
     if suffix in _TEXT:
-        lines = (line for _, line in tables.lines(file))
+        lines = (line for _, line in text_file.lines(file))
         # The lines of a file that describes one image belong together.
         is_named = suffix == ".caption" or file.stem.lower().endswith(_IMAGES)
         is_sidecar = is_named or any(file.with_suffix(each).exists() for each in _IMAGES)
