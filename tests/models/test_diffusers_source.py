@@ -182,7 +182,7 @@ def test_lora_weights_apply_at_their_scale(lora):
 
 
 def test_a_lora_that_is_ambiguous_or_does_not_fit_is_an_error(tmp_path):
-    for name in "ab":
+    for name in ("a", *(f"distilled-to-{steps}-steps" for steps in range(20))):
         save_file(
             {"transformer.x.lora_A.weight": torch.ones(2, 2)}, tmp_path / f"{name}.safetensors"
         )

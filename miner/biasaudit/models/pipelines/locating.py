@@ -73,8 +73,8 @@ def lora_file(lora: Lora) -> Path:
     else:
         names = list_repo_files(lora.id, revision=lora.revision)
     names = sorted(name for name in names if name.endswith(".safetensors"))
-    if len(names) != 1:
-        raise ValueError(f"one .safetensors file is needed, and it offers {names}; set weightName")
+    if len(names) != 1:  # the list comes last, since `loading` cuts a long message
+        raise ValueError(f"one .safetensors file is needed, so set weightName; it offers {names}")
     return place if is_file else file_of(lora, names[0])
 
 
