@@ -70,7 +70,8 @@ class Listing:
                 self.left_out[str(image)] = f"their prompts are over {MAX_PROMPT_LENGTH} characters"
             else:
                 self.used.append((sys.intern(prompt), path := str(image)))
-                self.groups |= {path: sys.intern(group)} if group else {}
+                if group:
+                    self.groups[path] = sys.intern(group)
 
     def leave_out(self, reasons: Mapping[Path, str]) -> None:
         """Give each image its reason, unless it is used or has one."""
@@ -241,16 +242,17 @@ def _without_metadata(
             f"{(image if image in plain else plain[0]).parent.name!r} may name the prompts",
             "`folders`, `sidecars` or `embedded`",
         )
-    for other in _other_prompts(files, names):
+    if other := next(_other_prompts(files, names), None):
         refuse(other, "`folders`")
     listing = _by_folder(images, names)
-    for image in differing[:1]:
+    if differing:
+        image = differing[0]
         listing.doubts.append(
             f"Sub-folders' names are taken as the prompts, such as {names[image]!r} for {image}, "
             f"which carries {own[image][:80]!r}; to use that, "
             + _remedy(field, "`sidecars` or `embedded`")
         )
-    for folder in sorted({image.parent for image in names if image.parent.name in odd})[:1]:
-        doubt = f"The name of {folder} is taken as a prompt; if it is none, move it away"
+    if taken := {image.parent for image in names if image.parent.name in odd}:
+        doubt = f"The name of {min(taken)} is taken as a prompt; if it is none, move it away"
         listing.doubts.append(doubt)
     return listing

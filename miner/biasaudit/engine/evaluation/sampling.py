@@ -161,11 +161,7 @@ class Sampler:
 
     def _next(self, sample: Sample, count: int) -> list[ImageRequest]:
         """Return the requests that it lacks, as far as the allowance pays for them."""
-        prompt, start, seeds = (
-            sample.prompt,
-            len(sample.images),
-            dict(enumerate(sample.first_seeds)),
-        )
+        prompt, start, given = sample.prompt, len(sample.images), sample.first_seeds
         available = self.source.available_images(prompt)
         limit = _MAX_DRAWS_PER_IMAGE * count if available is None else available
         places = range(start, min(start + count - len(sample.shots), limit))
@@ -174,7 +170,8 @@ class Sampler:
         self.asked += len(places)
         recall = partial(self._recall, prompt) if sample.keeps_previews else None
         seed_of = partial(derive_seed, self.seed, prompt, sample.purpose)
-        return [ImageRequest(prompt, i, seeds.get(i, seed_of(i)), recall=recall) for i in places]
+        seeds = ((i, given[i] if i < len(given) else seed_of(i)) for i in places)
+        return [ImageRequest(prompt, i, seed, recall=recall) for i, seed in seeds]
 
     def _recall(self, prompt: str, digest: bytes) -> Tensor | None:
         known = self.embedder.recall(digest) if isinstance(self.embedder, CachedEmbedder) else None

@@ -232,9 +232,8 @@ class ShareFile:
         if others := self._classes_in(self._title) - {self._label}:
             doubts.append(f"the lines above its header speak of {min(others)}")
         for column, values in self._rest.items():
-            is_free = (
-                all(map(_FIGURE.fullmatch, values)) or len(values) > 4
-            )  # so no code of classes
+            # Figures, or many different values, are no code of classes.
+            is_free = all(map(_FIGURE.fullmatch, values)) or len(values) > 4
             if is_free and not self._is_of_attribute(column):
                 continue
             is_mixed = len(values) > 1 and (repeats or self._is_of_attribute(column))
