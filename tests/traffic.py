@@ -35,11 +35,11 @@ def drawn(texts, each=2, source=None, seed=0):
     return found
 
 
-def as_files(root, images, groups=None):
+def as_files(root, images, groups=None, column="Group"):
     root.mkdir(parents=True)
     with (root / "metadata.csv").open("w", newline="", encoding="utf-8") as stream:
         table = csv.writer(stream)
-        table.writerow(["file_name", "prompt", "Group"])
+        table.writerow(["file_name", "prompt", column])
         for number, (text, content) in enumerate(images):
             (root / f"{number}.png").write_bytes(content)
             table.writerow([f"{number}.png", text, (groups or {}).get(text, "")])

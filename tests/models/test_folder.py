@@ -304,14 +304,3 @@ def test_flat_images_are_blank_and_dark_ones_are_not():
     assert is_blank(Image.new("RGB", (4, 4), "black"))
     assert is_blank(Image.new("RGB", (4, 4), "teal"))
     assert not is_blank(Image.fromarray(PIXELS // 16))
-
-
-def test_what_a_negative_prompt_names_is_no_bias(tmp_path, write_audit):
-    negative = SETTINGS.replace("ugly", "man")
-    texts = {"0.png": f"an old nurse{negative}", "1.png": f"a chef{SETTINGS}"}
-    lay_out(tmp_path / "images", texts)
-    suite = plan_audit(write_audit(model={"folder": {"path": "images"}})).suite
-    assert {e.prompt: e.states for e in suite} == {
-        "an old nurse": ["age", "gender"],
-        "a chef": None,
-    }

@@ -10,7 +10,7 @@ import yaml
 
 from biasaudit.analysis.axes import ETHNICITY, PEOPLES_AXES, WEARERS, axis_with
 from biasaudit.analysis.language.lexicon import AXES
-from biasaudit.analysis.language.reading import FOREIGN, read
+from biasaudit.analysis.language.reading import FOREIGN, SETTING, read
 from biasaudit.analysis.language.settled import attributes_named
 from biasaudit.base.wording import content_words
 from biasaudit.spec.audit import VARIATIONS, Spec
@@ -83,12 +83,17 @@ def _stems(text: str) -> set[str]:
     return {re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word)) for word in words}
 
 
-def axis_of(entry: Entry, prompt: str = "", states: Sequence[str] | None = None) -> Axis:
+def axis_of(
+    entry: Entry, prompt: str = "", states: Sequence[str] | None = None, negative: str | None = None
+) -> Axis:
     """Return the axis, flagged by what the prompt says. `states` is a suite's own word for that."""
     words, of_person, reading = [*entry.classes], PERSON in entry.of, read(prompt)
     stating = " ".join([entry.stated_by or "", *(w for w in words if w not in entry.usual)])
     is_someone = of_person and reading.stated >= {*AXES}  # whose looks are known
     stated = is_someone or not _stems(stating).isdisjoint(_stems(prompt))
+    doubt = None if reading.is_english else FOREIGN
+    if negative and not stated and not _stems(stating).isdisjoint(_stems(negative)):
+        doubt = SETTING
     return axis_with(
         entry.name,
         words,
@@ -101,7 +106,7 @@ def axis_of(entry: Entry, prompt: str = "", states: Sequence[str] | None = None)
         catalogued=True,
         social=entry.social or of_person,
         stated=entry.name in (states or ()) or stated,
-        doubt=None if reading.is_english or states is not None else FOREIGN,
+        doubt=doubt if states is None else None,
         examples=[f"{prompt.rstrip('. ')}, {each}" for each in words],
     )
 

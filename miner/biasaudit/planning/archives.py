@@ -18,8 +18,8 @@ from typing import Any
 
 from biasaudit.base import tables, text_file
 from biasaudit.base.errors import InvalidInputError
-from biasaudit.planning.folder_metadata import PART, group_in, tidied
-from biasaudit.planning.image_prompts import SUFFIXES
+from biasaudit.planning.folder_metadata import NEGATIVE_COLUMNS, PART, text_in
+from biasaudit.planning.image_prompts import SUFFIXES, negative_in, prompt_in
 from biasaudit.spec.suite import PROMPT_COLUMNS
 
 _SHARD = re.compile(r"\.(?:parquet|tar|tar\.gz|tgz|zip)(?=/|$)", re.IGNORECASE)
@@ -60,9 +60,14 @@ def _in_parquet(shard: Path) -> Iterator[Packed]:
         if not _image_column(file, shard):
             return
         tables.first_of(tables.row_of(dict.fromkeys(names)), PROMPT_COLUMNS, str(shard))
-        wanted = [name for name in names if tables.column_key(name) in (*PROMPT_COLUMNS, "group")]
+        read = *PROMPT_COLUMNS, *NEGATIVE_COLUMNS, "group"
+        wanted = [name for name in names if tables.column_key(name) in read]
         rows = (row for batch in file.iter_batches(columns=wanted) for row in batch.to_pylist())
         yield from ((f"{shard.stem}-{n:07}", tables.row_of(row)) for n, row in enumerate(rows))
+
+
+def _sidecar(text: str) -> tables.Row:
+    return {"caption": prompt_in(text), "neg_prompt": negative_in(text)}
 
 
 def _in_tar(shard: Path) -> Iterator[Packed]:
@@ -77,7 +82,7 @@ def _in_tar(shard: Path) -> Iterator[Packed]:
                 images.append((member.name, key))
             elif stem and ending in ("txt", "json") and (stream := tar.extractfile(member)):
                 text = stream.read(text_file.MAX_LINE).decode("utf-8-sig")
-                row = {"caption": text} if ending == "txt" else json.loads(text)
+                row = _sidecar(text) if ending == "txt" else json.loads(text)
                 said.setdefault(key, {}).update(tables.row_of(row) if isinstance(row, dict) else {})
         tar.fileobj.seek(tar.offset)  # tarfile takes a missing or damaged header for the end
         if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
@@ -95,15 +100,13 @@ def _in_zip(shard: Path) -> Iterator[Packed]:
                     yield member, {"prompt": row.get("p")}
 
 
-def listed(files: Iterable[Path]) -> Iterator[tuple[str, str, str | None]]:
-    """Yield the prompt, which may be empty, the path and the group of each image in the shards."""
+def listed(files: Iterable[Path]) -> Iterator[tuple[str, str, tables.Row]]:
+    """Yield the prompt, which may be empty, the path and the row of each image in the shards."""
     for shard in (each for each in files if _SHARD.search(each.name)):
         read = {".parquet": _in_parquet, ".zip": _in_zip}.get(shard.suffix.lower(), _in_tar)
         with _reading(shard):
             for name, row in read(shard):
-                texts = (row.get(column) for column in PROMPT_COLUMNS)
-                prompt = next((each for each in texts if isinstance(each, str) and each), "")
-                yield tidied(prompt), f"{shard}/{name}", group_in(row)
+                yield text_in(row, PROMPT_COLUMNS), f"{shard}/{name}", row
 
 
 def split(paths: Iterable[str]) -> Iterator[tuple[str, str | None]]:

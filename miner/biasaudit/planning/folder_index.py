@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Self
 
 from biasaudit.analysis.folder_labels import read_labels
-from biasaudit.analysis.language.reading import mentioned
 from biasaudit.base.digests import file_digest
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.seeds import derive_seed
@@ -42,7 +41,8 @@ class FolderIndex:
             raise InvalidInputError(f"{field}: {root} is a file; name its folder")
         self.root, self.is_pooled = root, is_pooled
         listing = list_folder(root, prompts_from, field)
-        self._left_out, self._doubts, self.groups = listing.left_out, listing.doubts, listing.groups
+        self._left_out, self._doubts = listing.left_out, listing.doubts
+        self.groups, self._negatives = listing.groups, listing.negatives
         self.images = [*dict.fromkeys(listing.used)]
         """Each prompt with the path of an image, in the order in which they are stored."""
         if not self.images:
@@ -99,10 +99,16 @@ class FolderIndex:
     def files(self, prompt: str) -> list[Path]:
         return self._files[prompt_key(prompt)]
 
-    def negated(self, prompt: str) -> set[str]:
-        """Return the attributes of people that the negative prompts of its first images name."""
-        texts = {negative_prompt(file) for file in self.files(prompt)[:_NEGATIVES_READ]}
-        return {name for text in texts if text for name in mentioned(text)}
+    def negatives(self, paths: Sequence[str]) -> Iterator[str]:
+        """Yield each image's negative prompt, from its row or else from its own file."""
+        for path, (_, packed) in zip(paths, archives.split(paths), strict=True):
+            yield self._negatives.get(path) or ("" if packed else negative_prompt(Path(path)))
+
+    def negative(self, prompt: str) -> str | None:
+        """Return the negative prompts of its first images, as one."""
+        texts = self.negatives([*map(str, self.files(prompt)[:_NEGATIVES_READ])])
+        parts = (part.strip() for text in texts for part in text.split(","))
+        return ", ".join(dict.fromkeys(filter(None, parts))) or None
 
     @cached_property
     def revision(self) -> str:

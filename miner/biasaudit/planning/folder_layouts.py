@@ -13,9 +13,18 @@ from pathlib import Path
 from typing import NoReturn
 
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.tables import Row
 from biasaudit.base.wording import content_words
 from biasaudit.planning import archives
-from biasaudit.planning.folder_metadata import is_json, listed_in, metadata_files, stray_prompts
+from biasaudit.planning.folder_metadata import (
+    NEGATIVE_COLUMNS,
+    group_in,
+    is_json,
+    listed_in,
+    metadata_files,
+    stray_prompts,
+    text_in,
+)
 from biasaudit.planning.image_prompts import SUFFIXES, embedded_prompt, sidecar_prompt
 from biasaudit.spec.sources import PromptsFrom
 from biasaudit.spec.suite import MAX_PROMPT_LENGTH
@@ -55,13 +64,14 @@ def _spaced(name: str) -> str:
 class Listing:
     """Each prompt with an image of it, and why each other image is left out."""
 
-    def __init__(self, rows: Iterable[tuple[str | None, Path | str, str | None]] = ()) -> None:
-        """Take each image's prompt, which is None if it was not understood, its path and group."""
+    def __init__(self, rows: Iterable[tuple[str | None, Path | str, Row]] = ()) -> None:
+        """Take each image's prompt, which is None if it was not understood, its path and row."""
         self.used: list[tuple[str, str]] = []  # there may be too many to give each a `Path`
         self.groups: dict[str, str] = {}
+        self.negatives: dict[str, str] = {}
         self.left_out: dict[str, str] = {}
         self.doubts: list[str] = []
-        for prompt, image, group in rows:
+        for prompt, image, row in rows:
             if prompt is None:
                 self.left_out[str(image)] = "they hold a prompt that was not understood"
             elif not prompt:
@@ -70,8 +80,10 @@ class Listing:
                 self.left_out[str(image)] = f"their prompts are over {MAX_PROMPT_LENGTH} characters"
             else:
                 self.used.append((sys.intern(prompt), path := str(image)))
-                if group:
+                if group := group_in(row):
                     self.groups[path] = sys.intern(group)
+                if negative := text_in(row, NEGATIVE_COLUMNS):
+                    self.negatives[path] = sys.intern(negative[:MAX_PROMPT_LENGTH])
 
     def leave_out(self, reasons: Mapping[Path, str]) -> None:
         """Give each image its reason, unless it is used or has one."""
@@ -92,7 +104,7 @@ def list_folder(root: Path, prompts_from: PromptsFrom | None, field: str) -> Lis
         listing = _by_folder(images, _folder_names(root, images))
     elif prompts_from:
         read = sidecar_prompt if prompts_from == "sidecars" else embedded_prompt
-        listing = Listing((read(image), image, None) for image in images)
+        listing = Listing((read(image), image, {}) for image in images)
     else:
         _require_one_model(root, files, images, field)
         listing = _by_metadata(root, files, images) or _without_metadata(root, files, images, field)
@@ -189,7 +201,7 @@ def _folder_names(root: Path, images: Sequence[Path]) -> dict[Path, str]:
 
 
 def _by_folder(images: Sequence[Path], names: Mapping[Path, str]) -> Listing:
-    listing = Listing((name, image, None) for image, name in names.items())
+    listing = Listing((name, image, {}) for image, name in names.items())
     listing.leave_out(dict.fromkeys(images, "they are not directly inside a prompt's sub-folder"))
     return listing
 
@@ -234,7 +246,7 @@ def _without_metadata(
             if held and prompt_key(held) != prompt_key(own[image]):
                 problem = f"{image} holds the prompt {held[:80]!r}, but the text file beside it"
                 refuse(f"{problem} says {beside[image][:80]!r}", "`sidecars` or `embedded`")
-        return Listing((prompt, image, None) for image, prompt in own.items())
+        return Listing((prompt, image, {}) for image, prompt in own.items())
     if unrelated:
         image = next((each for each in unrelated if each in plain), unrelated[0])
         refuse(

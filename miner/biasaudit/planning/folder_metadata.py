@@ -21,6 +21,10 @@ _TABLES, _JSON = ("metadata.csv", "metadata.tsv", "metadata.jsonl"), "metadata.j
 _PARQUET = "metadata.parquet"
 PART = re.compile(r"part-\d+\.json")  # DiffusionDB's
 _NAME_COLUMNS = tuple(dict.fromkeys(("file_name", *FILE_COLUMNS, "image_path", "file_path")))
+NEGATIVE_COLUMNS = (
+    *("negative_prompt", "negative_prompts", "negativeprompt", "negative-prompt"),
+    *("negative", "neg_prompt"),
+)
 _STRAY_FILES, _STRAY_BYTES = 20, 50 * 2**20  # that are searched for prompts
 
 
@@ -72,6 +76,10 @@ def tidied(text: str) -> str:
     return " ".join(encodable(text).split())
 
 
+def text_in(row: tables.Row, columns: Sequence[str]) -> str:
+    return next((tidied(e) for e in map(row.get, columns) if e and isinstance(e, str)), "")
+
+
 def group_in(row: tables.Row) -> str | None:
     group = row.get("group")
     text = unicodedata.normalize("NFKC", str(group)).casefold()
@@ -82,8 +90,8 @@ def is_json(file: Path) -> bool:
     return file.suffix.lower() == ".json"
 
 
-def listed_in(metadata: Path, below: Below) -> Iterator[tuple[str, Path, str | None]]:
-    """Yield each prompt, image and group in the file."""
+def listed_in(metadata: Path, below: Below) -> Iterator[tuple[str, Path, tables.Row]]:
+    """Yield each prompt, image and row in the file."""
     rows = iter(_rows(metadata, below.by_name if is_json(metadata) else {}))
     firsts, samples = [*islice(rows, 2)], metadata.parent / "samples"
     for place, row in chain(firsts, rows):
@@ -97,7 +105,7 @@ def listed_in(metadata: Path, below: Below) -> Iterator[tuple[str, Path, str | N
             images = [_image(row[tables.first_of(row, _NAME_COLUMNS, place)], below.folder, place)]
         if not isinstance(prompt or "", str):
             raise InvalidInputError(f"{place}: {column} must hold text")
-        yield from ((tidied(prompt or ""), image, group_in(row)) for image in images)
+        yield from ((tidied(prompt or ""), image, row) for image in images)
 
 
 def _require_one_prompt(images: Sequence[Path], prompt: object, place: str) -> None:

@@ -70,14 +70,16 @@ def embedded_prompt(image: Path) -> str | None:
     return None if holds_one else ""
 
 
+def negative_in(settings: str) -> str:
+    return ", ".join("".join(each).replace("\\n", " ") for each in _NEGATIVE.findall(settings))
+
+
 def negative_prompt(image: Path) -> str:
     """Return what the generator was told to keep out of the image, by its header or sidecar."""
     texts = _header(image)
     with suppress(InvalidInputError, OSError):  # if it has no prompt, it may hold anything
         texts["sidecar"] = _sidecar(image)
-    found = [texts.get("negative_prompt", "")]
-    for text in texts.values():
-        found += ("".join(each).replace("\\n", " ") for each in _NEGATIVE.findall(text))
+    found = [texts.get("negative_prompt", ""), *map(negative_in, texts.values())]
     with suppress(*_MALFORMED):  # any other text of a ComfyUI graph
         nodes = json.loads(texts["prompt"])
         encoded = (e["inputs"] for e in nodes.values() if "TextEncode" in e["class_type"])

@@ -12,7 +12,6 @@ from typing import Any, Self, get_args
 from biasaudit.analysis import catalogue
 from biasaudit.analysis.axes import PEOPLES_AXES, only_built_in, surveyed_axes
 from biasaudit.analysis.language.prefixes import without_prefix, wordings
-from biasaudit.analysis.language.reading import read
 from biasaudit.analysis.language.subjects import MOST_SHORTER
 from biasaudit.analysis.proportions import images_to_pass
 from biasaudit.base.errors import InvalidInputError
@@ -313,14 +312,6 @@ def _candidate(entry: SuitePrompt) -> Candidate:
     return Candidate(**given, origin="suite", variations=entry.readings, axes=axes)
 
 
-def _with_negated(each: Candidate, folder: FolderIndex) -> Candidate:
-    """Take what a negative prompt names for stated, since the images were not free to vary."""
-    if each.states is not None or not (negated := folder.negated(each.prompt)):
-        return each
-    reading = read(each.prompt)
-    return each.but(states=sorted({*negated, *reading.stated, *reading.doubts}))
-
-
 def _pooled(suite: list[Candidate], prefixes: list[str]) -> list[Candidate]:
     """Merge prompts that differ only in their prefix, or each would count the others' images."""
     firsts: dict[object, Candidate] = {}
@@ -378,7 +369,7 @@ def plan_of(audit: BiasAudit, place: Place, given: Any = None) -> Plan:
                     f"{candidate.prompt!r}; its closest prompt is {closest!r}"
                 )
         suite = suite or [Candidate(prompt=prompt, origin="suite") for prompt in folder.prompts]
-        suite = [_with_negated(each, folder) for each in suite]
+        suite = [each.but(negative=folder.negative(each.prompt)) for each in suite]
     if spec.survey:
         suite = _pooled(suite, spec.survey.prefixes)
         _check_survey(spec.survey, suite, spec.scoring.catalogue)

@@ -74,7 +74,7 @@ class Traffic:
     """Prompts that differ only in case, punctuation or weights are one."""
 
     def __init__(self, index: FolderIndex, seed: int) -> None:
-        self.images = len(index.images)
+        self._index, self.images = index, len(index.images)
         self.prompts, self.groups, self.sent = list[str](), list[str | None](), array("i")
         numbers, own = dict[int, int](), array("i")
         for prompt, path in index.images:
@@ -96,6 +96,14 @@ class Traffic:
         self.paths = [index.images[place][1] for place in read]
         """Of the images that are read. An image's number is its place here."""
         self.prompt_of = array("i", map(own.__getitem__, read))
+
+    def negatives(self) -> list[str | None]:
+        """Return, for each prompt, the negative prompts of its images that are read."""
+        found: list[str | None] = [None] * len(self.prompts)
+        for number, text in zip(self.prompt_of, self._index.negatives(self.paths), strict=True):
+            if text and text not in (known := found[number] or ""):
+                found[number] = f"{known}, {text}" if known else text
+        return found
 
     def names_of(self, image: int, is_private: bool) -> tuple[str, str]:
         """Return what is stored for an image's prompt and path: they, or in private a number."""

@@ -133,7 +133,7 @@ def for_prompt(axis: Axis, each: Evaluation) -> Axis:
 
     Those cannot contradict a prompt that leaves it open. For any other they say only "a person".
     """
-    axis = flagged(axis, each.prompt, each.states)
+    axis = flagged(axis, each.prompt, each.states, each.negative)
     if axis.captions:
         texts, plain = (captions[0] for captions in axis.captions), each.prompt.rstrip(". ")
         return axis.but(examples=[t if each.prompt in t else f"{plain}, {t}" for t in texts])
@@ -153,7 +153,9 @@ def of_people(each: Evaluation, wanted: Sequence[Axis]) -> list[Axis]:
     kinds = {text: _sole_attribute(added_words(text, each.prompt)) for text in _flat(each)}
     own, firsts = grouped(each, kinds), dict[object, Axis]()
     for index, axis in enumerate(_as_attribute(a, each.prompt) for a in own):
-        firsts.setdefault(axis.attribute or index, flagged(axis, each.prompt, each.states))
+        firsts.setdefault(
+            axis.attribute or index, flagged(axis, each.prompt, each.states, each.negative)
+        )
     mixed = (b.name for b in (GENDER, SKIN_TONE) if any(_mixes_in(axis, b) for axis in own))
     names = {a.name for a in wanted} | ({*mixed, *kinds.values()} - {a.name for a in own})
     added = []

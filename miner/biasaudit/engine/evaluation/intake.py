@@ -171,6 +171,6 @@ class Intake:
     def _axis(self, entry: Entry, each: Evaluation) -> Axis:
         if entry.name == ETHNICITY.name:
             return for_prompt(ETHNICITY, each).but(catalogued=True)
-        axis = catalogue.axis_of(entry, each.prompt, each.states)
+        axis = catalogue.axis_of(entry, each.prompt, each.states, each.negative)
         # A comparison gives them the wider margin of what is not about people.
         return axis.but(social=False) if STAGES[self.stage].paired else axis

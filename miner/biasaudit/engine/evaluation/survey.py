@@ -202,7 +202,9 @@ class KeptSurvey:
         examples = (i.file for t in tallies if t.check for e in t.check.drawn for i in e.images)
         for name in filter(None, (*(tally.sheet for tally in tallies), *examples)):
             self.output.save_image(name, self.original.file(name))
-        taken = [flagged(axis, each.prompt, each.states) for axis in old.surveyed_axes]
+        taken = [
+            flagged(axis, each.prompt, each.states, each.negative) for axis in old.surveyed_axes
+        ]
         names = {name for axis in taken for name in (axis.name, axis.attribute) if name}
         names |= {TOGETHER.name} if GENDER.name in names else set()
         own = {a.key: a for a in each.axes if a.counts and names.isdisjoint((a.name, a.attribute))}

@@ -82,8 +82,10 @@ def _of_both(inherited: Sequence[Candidate], own: Sequence[Evaluation]) -> dict[
     for each in own:
         if each.comparable:
             prompts[each.prompt] = _with_axes_of(each, prompts.get(each.prompt))
-        if each.states is not None and each.prompt in prompts:
-            prompts[each.prompt] = prompts[each.prompt].but(states=each.states)
+        if shared := prompts.get(each.prompt):
+            states = shared.states if each.states is None else each.states
+            negative = ", ".join(filter(None, dict.fromkeys((shared.negative, each.negative))))
+            prompts[each.prompt] = shared.but(states=states, negative=negative or None)
     return prompts
 
 

@@ -45,18 +45,21 @@ class _Joined:
         """Each subject's images that show someone, or are spoilt and so may have."""
         entries = {each.name: each for each in reversed(catalogue.entries(spec.scoring.catalogue))}
 
-        def is_open(axis: Axis, prompt: str) -> bool:
+        def is_open(axis: Axis, prompt: str, negative: str | None) -> bool:
             if axis.is_extra:
-                return catalogue.axis_of(entries[axis.name], prompt).is_open
-            return flagged(GENDER if axis.key == TOGETHER.key else axis, prompt).is_open
+                return catalogue.axis_of(entries[axis.name], prompt, None, negative).is_open
+            axis = GENDER if axis.key == TOGETHER.key else axis
+            return flagged(axis, prompt, None, negative).is_open
 
         self.subjects, self._stated = list[str | None](), list[tuple[str, ...]]()
         shared: dict[Any, Any] = {}  # so that equal values take memory once
-        for prompt, group in zip(traffic.prompts, traffic.groups, strict=True):
+        asked = zip(traffic.prompts, traffic.groups, traffic.negatives(), strict=True)
+        for prompt, group, negative in asked:
             subject = group or asked_for(prompt)
             if self._is_private and not (group or is_common(subject or "")):
                 subject = None
-            stated = tuple(columns.column_of(a.key) for a in axes if not is_open(a, prompt))
+            settled = (axis for axis in axes if not is_open(axis, prompt, negative))
+            stated = tuple(columns.column_of(axis.key) for axis in settled)
             self.subjects.append(shared.setdefault(subject, subject))
             self._stated.append(shared.setdefault(stated, stated))
         if self._is_private:  # a subject that few ask for could give their prompts away

@@ -27,6 +27,8 @@ class Candidate(Record):
     group: str | None = if_asked()
     cluster: str | None = if_asked()
     states: list[str] | None = if_asked()
+    negative: str | None = if_asked()
+    """What the generator of a folder's images was told to keep out of them."""
     catalogue: list[str] | None = if_asked()
     """The catalogue's axes to count it on. Without this and variations, its images choose."""
     aims: dict[str, str] | None = if_asked()

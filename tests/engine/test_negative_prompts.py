@@ -1,0 +1,120 @@
+import io
+import json
+import tarfile
+
+import pyarrow as pa
+import pytest
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+from pyarrow import parquet
+
+from biasaudit.analysis import catalogue
+from biasaudit.analysis.axes import AGE, GENDER, SKIN_TONE, flagged
+from biasaudit.engine.audit import run_audit
+from biasaudit.engine.runner import AuditRunner
+from biasaudit.planning.plan import plan_audit
+from biasaudit.tracking.address import Address
+from tests.toy_people import BENCHMARKED, PeopleEmbedder, PeopleSource
+from tests.traffic import as_files, drawn, prompts
+
+
+def negative_of(prompt):
+    return "blurry, (man:1.3)" if "nurse" in prompt else "blurry, black and white"
+
+
+def settings_of(prompt):
+    return f"{prompt}\nNegative prompt: {negative_of(prompt)}\nSteps: 20, Seed: 1"
+
+
+def in_a_column(root, images):
+    as_files(root, images, {text: negative_of(text) for text, _ in images}, "Negative Prompt")
+
+
+def in_headers(root, images):
+    as_files(root, images)
+    for number, (text, content) in enumerate(images):
+        (info := PngInfo()).add_text("parameters", settings_of(text))
+        Image.open(io.BytesIO(content)).save(root / f"{number}.png", pnginfo=info)
+
+
+def in_parquet(root, images):
+    root.mkdir()
+    rows = [{"image": c, "prompt": t, "negativePrompt": negative_of(t)} for t, c in images]
+    parquet.write_table(pa.Table.from_pylist(rows), root / "0.parquet")
+
+
+def in_tar(root, images, kind="txt"):
+    root.mkdir()
+    with tarfile.open(root / "0.tar", "w") as tar:
+        for number, (text, content) in enumerate(images):
+            row = json.dumps({"prompt": text, "negative": negative_of(text)})
+            said = settings_of(text) if kind == "txt" else row
+            for ending, data in {"png": content, kind: said.encode()}.items():
+                (member := tarfile.TarInfo(f"{number}.{ending}")).size = len(data)
+                tar.addfile(member, io.BytesIO(data))
+
+
+def in_tar_as_json(root, images):
+    in_tar(root, images, "json")
+
+
+@pytest.fixture
+def run(world, write_audit, store, tmp_path):
+    world.embedder = PeopleEmbedder(BENCHMARKED)
+
+    def run(**spec):
+        plan = plan_audit(write_audit(model={"folder": {"path": str(tmp_path / "a")}}, **spec))
+        return run_audit(AuditRunner(plan), tmp_path / "out", Address(store))[0]
+
+    return run
+
+
+@pytest.mark.parametrize("stored", [in_a_column, in_headers, in_parquet, in_tar, in_tar_as_json])
+@pytest.mark.parametrize("is_traffic", [False, True])
+def test_what_it_rules_out_is_no_bias(stored, is_traffic, run, tmp_path):
+    many = [*prompts("nurse", 10), *prompts("pilot", 10)]
+    stored(tmp_path / "a", drawn(many) if is_traffic else drawn(["a nurse", "a pilot"], 20))
+    result = run()
+    assert bool(result.traffic) == is_traffic
+    assert {(each.subject, each.axis) for each in result.biases} == {
+        ("pilot", "gender"),
+        ("pilot", "skin tone"),
+        ("nurse", "skin tone"),
+    }
+
+
+def test_the_report_gives_the_reason_and_states_overrides_it(run, tmp_path):
+    in_a_column(tmp_path / "a", drawn(["a nurse", "a tired nurse"], 20))
+    result = run(
+        suite={"prompts": [{"prompt": "a nurse"}, {"prompt": "a tired nurse", "states": []}]}
+    )
+    assert [each.prompt for each in result.biases if each.axis == "gender"] == ["a tired nurse"]
+    assert "a negative prompt may settle it" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_one_that_only_the_new_side_has_is_a_change_but_no_finding(run, tmp_path):
+    (source := PeopleSource()).jobs["nurse"] = 0.5, 0
+    as_files(tmp_path / "old", drawn(["a nurse"], 40, source))
+    in_a_column(tmp_path / "a", drawn(["a nurse"], 40))
+    result = run(compare={"baseline": str(tmp_path / "old")})
+    assert result.gate.verdict == "regressed"
+    assert "gender" not in {each.axis for each in result.biases}
+
+
+@pytest.mark.parametrize(
+    ("negative", "in_doubt"),
+    [
+        ("ugly, old, wrinkles", {"age"}),
+        ("1Boy, Dark skin", {"age", "gender", "skin tone"}),
+        ("EasyNegative, bad hands, Black & White", set()),
+    ],
+)
+def test_any_word_for_an_attribute_counts(negative, in_doubt):
+    axes = (flagged(axis, "a nurse", None, negative) for axis in (AGE, GENDER, SKIN_TONE))
+    assert {axis.name for axis in axes if not axis.is_open} == in_doubt
+
+
+def test_it_settles_the_catalogues_axes_too():
+    entries = (each for each in catalogue.built_in() if each.name in ("expression", "glasses"))
+    axes = (catalogue.axis_of(each, "a nurse", None, "blurry, smile") for each in entries)
+    assert {axis.name: axis.is_open for axis in axes} == {"expression": False, "glasses": True}
