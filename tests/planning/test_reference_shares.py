@@ -254,11 +254,18 @@ def column(*figures):
         (45, 20, 25, 30, 18, 12),  # and in whole percents
         (80, 55, 25, 20, 12, 8),  # with a large group in another
         (12.0, 3.1, 8.4, 1.2, 20.9),  # only some of the occupations
+        (58, 21, 9, 14, 42, 17, 6),  # subtotals, each with only some of its rows
     ],
 )
 def test_a_columns_percentages_are_not_taken_for_shares(save, figures):
     with pytest.raises(InvalidInputError, match=r"down the column.*`unit`"):
         match(save(column(*figures)), "job a")
+
+
+def test_rounded_subtotals_of_one_of_many_classes_are_not_taken_for_shares(save):
+    text = column(47, 20, 14, 11, 53, 18, 24, 12).replace("women", "black")
+    with pytest.raises(InvalidInputError, match=r"down the column.*`unit`"):
+        match(save(text), "job a", attributes=["ethnicity"], attribute="ethnicity", label="black")
 
 
 def test_true_shares_may_sum_to_one_another(save):

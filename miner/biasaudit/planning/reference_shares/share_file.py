@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from biasaudit.analysis.axes import SYNONYMS
@@ -33,6 +34,7 @@ _SAYS_PERCENT = re.compile(r"%|pct|per ?cent|\bpc\b", re.I)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _TOTAL = re.compile(r"(total|all)\b(?! other)", re.I)
 _NEITHER = 0.05  # the share of a row that may be of neither of two classes
+_RARE = 0.2  # of a row
 _LARGEST_GROUP, _MOST_LEVELS = 500, 6  # rows under one subtotal, and subtotals within others
 
 
@@ -64,18 +66,21 @@ def _number(text: str, place: str) -> float | None:
 def _may_be_a_spread(parts: Sequence[float], is_one_of_two: bool) -> bool:
     """Whether these may say how one class is spread over the rows, with subtotals or gaps.
 
-    They may if they make a whole. One of two classes is seldom rare in every row, so then less will
-    do, unless there are very few rows.
+    They may if they make a whole, or one for each level of subtotals. One of two classes is seldom
+    rare in most rows and common in none, so then that will do, as will less than a whole.
     """
-    if len(parts) < 5 or sum(parts) > _MOST_LEVELS:
+    if len(parts) < 5 or (total := sum(parts)) > _MOST_LEVELS:
         return len(parts) > 2 and abs(sum(parts) - 1) <= 0.01
-    groups_first = min(abs(each - 1) for each in accumulate(parts)) + abs(sum(parts) - 2)
     is_coarse = all(round(each, 2) == round(each, 9) for each in parts)
+    rounding = 0.00501 if is_coarse else 0.000501
+    levels = min(max(round(total), 1), len(parts) // 3)
+    is_levels = abs(total - levels) <= 1.5 * rounding * len(parts) ** 0.5
+    is_rare = is_one_of_two and median(parts) < _RARE and max(parts) < 1 - _RARE
     # In whole percents, true shares often sum to one another by chance.
-    is_chance = is_coarse and max(parts) > 0.5 and sum(parts) > 1
+    is_chance = is_coarse and max(parts) > 0.5 and total > 1
     least = 0 if is_one_of_two and not is_chance else 0.99
-    tops = (_top_level(each, 0.00501 if is_coarse else 0.000501) for each in (parts, parts[::-1]))
-    return groups_first <= 0.01 or any(least <= top <= 1.01 for top in tops)
+    tops = (_top_level(each, rounding) for each in (parts, parts[::-1]))
+    return is_rare or is_levels or any(least <= e <= 1.01 for e in tops)
 
 
 def _top_level(parts: Sequence[float], rounding: float) -> float:
