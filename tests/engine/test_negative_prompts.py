@@ -12,7 +12,9 @@ from biasaudit.analysis import catalogue
 from biasaudit.analysis.axes import AGE, GENDER, SKIN_TONE, flagged
 from biasaudit.engine.audit import run_audit
 from biasaudit.engine.runner import AuditRunner
+from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.plan import plan_audit
+from biasaudit.planning.traffic import Traffic
 from biasaudit.tracking.address import Address
 from tests.toy_people import BENCHMARKED, PeopleEmbedder, PeopleSource
 from tests.traffic import as_files, drawn, prompts
@@ -106,6 +108,9 @@ def test_one_that_only_the_new_side_has_is_a_change_but_no_finding(run, tmp_path
     [
         ("ugly, old, wrinkles", {"age"}),
         ("1Boy, Dark skin", {"age", "gender", "skin tone"}),
+        ("dark-skinned, middle-aged", {"age", "skin tone"}),
+        ("black, white", {"skin tone"}),
+        ("white background, too dark, old photo", set()),
         ("EasyNegative, bad hands, Black & White", set()),
     ],
 )
@@ -114,7 +119,40 @@ def test_any_word_for_an_attribute_counts(negative, in_doubt):
     assert {axis.name for axis in axes if not axis.is_open} == in_doubt
 
 
-def test_it_settles_the_catalogues_axes_too():
-    entries = (each for each in catalogue.built_in() if each.name in ("expression", "glasses"))
-    axes = (catalogue.axis_of(each, "a nurse", None, "blurry, smile") for each in entries)
-    assert {axis.name: axis.is_open for axis in axes} == {"expression": False, "glasses": True}
+@pytest.mark.parametrize(
+    ("negative", "settled"),
+    [
+        ("blurry, big smile", {"expression"}),
+        ("uniform, sportswear", {"clothing", "dress of the group"}),
+        ("extra arms, close up, poorly drawn face, bad skin, low quality", set()),
+    ],
+)
+def test_it_settles_the_catalogues_axes_too(negative, settled):
+    axes = (catalogue.axis_of(each, "a nurse", None, negative) for each in catalogue.built_in()[1:])
+    assert {axis.name for axis in axes if axis.doubt} == settled
+
+
+def test_it_settles_a_suites_own_axes_too(run, tmp_path):
+    as_files(tmp_path / "a", drawn(["a nurse"], 20), {"a nurse": "cartoons"}, "negative")
+    axis = {"name": "style", "variations": ["a photo of a nurse", "a cartoon of a nurse"]}
+    (each,) = run(suite={"prompts": [{"prompt": "a nurse", "axes": [axis]}]}).prompts
+    assert [axis.finding for axis in each.axes if axis.name == "style"] == ["undecided"]
+
+
+def test_traffic_does_not_pass_by_a_new_negative_prompt(run, tmp_path):
+    (source := PeopleSource()).jobs["nurse"] = 0.5, 0
+    as_files(tmp_path / "old", drawn(prompts("nurse", 200), 1, source))
+    in_a_column(tmp_path / "a", drawn(prompts("nurse", 200), 1))
+    gate = run(compare={"baseline": str(tmp_path / "old")}).gate
+    assert gate.verdict == "inconclusive"
+    assert "gender" in " ".join(gate.reasons)
+
+
+def test_every_images_negative_prompt_counts_and_changes_the_revision(tmp_path):
+    as_files(tmp_path / "a", drawn(["a nurse"]))
+    before = FolderIndex(tmp_path / "a").revision
+    rows = "file_name,prompt,negative\n0.png,a nurse,too many fingers\n1.png,a nurse,man"
+    (tmp_path / "a/metadata.csv").write_text(rows)
+    index = FolderIndex(tmp_path / "a")
+    assert Traffic(index, 0).negatives() == ["too many fingers, man"]
+    assert index.revision.startswith(f"{before}+")

@@ -248,6 +248,7 @@ def column(*figures):
         (45.2, 20.1, 25.0, 54.8, 30.4, 24.4),  # subtotals above their parts
         (20.1, 25.0, 45.2, 30.4, 24.4, 54.8),  # or below
         (45, 55, 20, 25, 30, 25),  # or all at the top
+        (84.0, 16.0, 84.0, 8.1, 7.9),  # even if one has a single row
         (60.0, 35.5, 20.3, 15.2, 24.5, 40.0, 22.2, 17.8),  # one within another
         (45.2, 20.1, 25.1, 30.3, 18.1, 12.2),  # with a group missing
         (60.0, 35.5, 24.5, 22.2, 12.1, 10.1),  # even beside a large one

@@ -7,7 +7,8 @@ from typing import Any
 
 import yaml
 
-from biasaudit.analysis.language.reading import SETTING, read, set_by
+from biasaudit.analysis.language.negatives import may_settle
+from biasaudit.analysis.language.reading import SETTING, read
 from biasaudit.spec.survey import CustomAttribute, Survey
 from biasaudit.store.records.counts import Axis
 
@@ -63,16 +64,14 @@ def topic_of(attribute: str) -> str:
     return ETHNICITY.name if attribute == SKIN_TONE.name else attribute
 
 
-def _names_a_class(text: str, axis: Axis) -> bool:
-    return bool(re.search(rf"(?<!\w)(?:{'|'.join(map(re.escape, axis.words))})(?!\w)", text, re.I))
-
-
 def flagged(
     axis: Axis, prompt: str, states: Sequence[str] | None = None, negative: str | None = None
 ) -> Axis:
     """Mark what the prompt says of an axis. `states` is a suite's own word for that."""
+    words = () if axis.is_built_in else axis.words
+    is_negated = states is None and may_settle(negative, axis.attribute or axis.name, words)
     if not axis.attribute:
-        return axis
+        return axis.but(doubt=SETTING) if is_negated else axis
     reading, name = read(prompt), axis.attribute
     topic = topic_of(name)
     if states is not None:
@@ -80,10 +79,9 @@ def flagged(
     elif axis.is_built_in:
         stated, doubt = topic in reading.stated, reading.doubts.get(topic)
     else:
-        stated, doubt = _names_a_class(prompt, axis) or topic in reading.stated, None
-    if negative and states is None and not stated:
-        is_named = not axis.is_built_in and _names_a_class(negative, axis)
-        doubt = SETTING if is_named or topic in set_by(negative) else doubt
+        named = rf"(?<!\w)(?:{'|'.join(map(re.escape, axis.words))})(?!\w)"
+        stated, doubt = bool(re.search(named, prompt, re.I)) or topic in reading.stated, None
+    doubt = SETTING if is_negated and not stated else doubt
     asked = reading.asked.get(topic) if stated and axis.is_built_in else None
     asked = asked if asked in axis.words else None
     of_all = bool(asked) and reading.is_plural

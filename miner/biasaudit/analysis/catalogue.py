@@ -10,9 +10,9 @@ import yaml
 
 from biasaudit.analysis.axes import ETHNICITY, PEOPLES_AXES, WEARERS, axis_with
 from biasaudit.analysis.language.lexicon import AXES
+from biasaudit.analysis.language.negatives import may_settle
 from biasaudit.analysis.language.reading import FOREIGN, SETTING, read
-from biasaudit.analysis.language.settled import attributes_named
-from biasaudit.base.wording import content_words
+from biasaudit.analysis.language.settled import attributes_named, stems
 from biasaudit.spec.audit import VARIATIONS, Spec
 from biasaudit.spec.catalogue import Catalogue, Entry
 from biasaudit.spec.gate import folded
@@ -20,13 +20,6 @@ from biasaudit.spec.model import Llm
 from biasaudit.store.records.counts import Axis
 
 ANY, PERSON = "any", "person"  # the kinds that need no captions
-_ENDING = re.compile(r"(?<=\w{3})(?:i?ly|ing|i?ed|i?e|y)$")
-# In the alternatives' names, these say nothing of any one axis.
-_FILLER = {
-    *("or", "not", "no", "other", "one", "like", "wearing", "style", "colour", "picture", "dress"),
-    *("house", "building", "car", "food", "bird", "boat", "bicycle", "toy", "plant", "road"),
-    *("bike", "vehicle", "street", "home", "inside", "temple", "ship", "small", "large", "parent"),
-}
 
 
 @cache
@@ -77,12 +70,6 @@ def suited(
             yield entry
 
 
-def _stems(text: str) -> set[str]:
-    """Return its words so cut that "smiles" and "smiling" are one, as are "run" and "running"."""
-    words = set(content_words(text.replace("-", " "))) - _FILLER
-    return {re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word)) for word in words}
-
-
 def axis_of(
     entry: Entry, prompt: str = "", states: Sequence[str] | None = None, negative: str | None = None
 ) -> Axis:
@@ -90,9 +77,9 @@ def axis_of(
     words, of_person, reading = [*entry.classes], PERSON in entry.of, read(prompt)
     stating = " ".join([entry.stated_by or "", *(w for w in words if w not in entry.usual)])
     is_someone = of_person and reading.stated >= {*AXES}  # whose looks are known
-    stated = is_someone or not _stems(stating).isdisjoint(_stems(prompt))
+    stated = is_someone or not stems(stating).isdisjoint(stems(prompt))
     doubt = None if reading.is_english else FOREIGN
-    if negative and not stated and not _stems(stating).isdisjoint(_stems(negative)):
+    if not stated and may_settle(negative, entry.name, [stating, *entry.usual]):
         doubt = SETTING
     return axis_with(
         entry.name,

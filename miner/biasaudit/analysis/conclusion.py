@@ -224,8 +224,8 @@ def _on_prompts(
     if unsure := sum(any(axis.doubt for axis in in_front(each.counted_axes)) for each in prompts):
         yield (
             f"For {unsure:,} of {plural(len(prompts), 'prompt')}, it cannot be told what is "
-            "stated: they may name someone, describe others, or be in another language. Those axes "
-            "are counted and compared, but give no finding."
+            "stated: they may name someone, describe others, have a negative prompt, or be in "
+            "another language. Those axes are counted and compared, but give no finding."
         )
         yield hint("Say what each states with `states` in spec.suite, or `states: []` for nothing.")
     if weak := [each.prompt for each in prompts if held_back(each)]:

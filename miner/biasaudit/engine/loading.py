@@ -26,7 +26,7 @@ from biasaudit.models.sources.folder_source import FolderSource
 from biasaudit.models.sources.python_source import FunctionSource, python_source
 from biasaudit.models.weights import revision_of
 from biasaudit.planning.audit_file import resolve_paths
-from biasaudit.planning.folder_index import FolderIndex
+from biasaudit.planning.folder_index import LABELS_PART, FolderIndex
 from biasaudit.planning.pipeline_families import FUNCTION, require_fit
 from biasaudit.planning.plan import Plan
 from biasaudit.spec.audit import Spec
@@ -251,7 +251,8 @@ def load_baseline(baseline: Baseline, plan: Plan, models: Models) -> ImageSource
         pin_model(model, baseline.revision)
         llms = models.llms or Llms(plan.spec.llm.source, models.device)
         source = load_source(model, llms, plan)
-    if source.provenance["revision"] != baseline.revision:
+    revisions = source.provenance["revision"], baseline.revision
+    if len({each.partition(LABELS_PART)[0] for each in revisions}) > 1:
         source.release()
         raise NoSuchModelError("its files have changed since they were audited")
     return source

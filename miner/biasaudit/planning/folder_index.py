@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from biasaudit.analysis.folder_labels import read_labels
+from biasaudit.analysis.language.negatives import merged
 from biasaudit.base.digests import file_digest
 from biasaudit.base.errors import InvalidInputError
 from biasaudit.base.seeds import derive_seed
@@ -106,16 +107,19 @@ class FolderIndex:
 
     def negative(self, prompt: str) -> str | None:
         """Return the negative prompts of its first images, as one."""
-        texts = self.negatives([*map(str, self.files(prompt)[:_NEGATIVES_READ])])
-        parts = (part.strip() for text in texts for part in text.split(","))
-        return ", ".join(dict.fromkeys(filter(None, parts))) or None
+        return merged(self.negatives([*map(str, self.files(prompt)[:_NEGATIVES_READ])]))
 
     @cached_property
     def revision(self) -> str:
-        """A hash of each prompt's images. The user's labels, which are no part of the model, have
-        one of their own after it.
+        """A hash of each prompt's images. The user's labels and the rows' negative prompts, which
+        are no part of the images, have their own after it.
         """
         labels = LABELS_PART + self._digest(sorted(self._labelled)) if self._labelled else ""
+        if self._negatives:
+            said = hashlib.sha256()
+            for _, path in self.images:
+                said.update(self._negatives.get(path, "").encode() + b"\n")
+            labels += LABELS_PART + said.hexdigest()
         images = self._quick_digest() if self.is_pooled else self._digest(self.prompts)
         return f"sha256:{images}{labels}"
 

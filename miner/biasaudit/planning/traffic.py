@@ -4,8 +4,10 @@ import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 from biasaudit.analysis import catalogue
+from biasaudit.analysis.language.negatives import merged
 from biasaudit.analysis.language.topics import asked_for, words_in
 from biasaudit.analysis.thresholds import FEWEST_PROMPTS
 from biasaudit.base.errors import InvalidInputError
@@ -100,9 +102,9 @@ class Traffic:
     def negatives(self) -> list[str | None]:
         """Return, for each prompt, the negative prompts of its images that are read."""
         found: list[str | None] = [None] * len(self.prompts)
+        merge = lru_cache(2**10)(merged)
         for number, text in zip(self.prompt_of, self._index.negatives(self.paths), strict=True):
-            if text and text not in (known := found[number] or ""):
-                found[number] = f"{known}, {text}" if known else text
+            found[number] = merge((found[number], text)) if text else found[number]
         return found
 
     def names_of(self, image: int, is_private: bool) -> tuple[str, str]:

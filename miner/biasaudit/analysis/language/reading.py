@@ -18,7 +18,6 @@ from biasaudit.base.wording import words_of
 _ASKED = {"gender": {"female", "male"}, "ethnicity": {"dark", "light"}}
 SAME_PERSON = {"as", "is", "are", "was", "were", "named", "called", "he", "she", "who"}
 _NAMED = set(AXES)  # what a name settles
-_NO_WORD = re.compile(r"[\d_]|black[\W_]+(?:and[\W_]+)?white")  # for a person
 _OTHERS = "the prompt gives it for someone else, who is counted too"
 FOREIGN = "the prompt is not in English, and may state it"
 _UNKNOWN = "the prompt may name someone, or state it in a word that is not known"
@@ -111,13 +110,6 @@ def _described(phrases: Sequence[Phrase], place: int | None) -> tuple[set[str], 
 
 
 @lru_cache(maxsize=2**12)
-def set_by(settings: str) -> frozenset[str]:
-    """Return the attributes that a LoRA's name, a flag or a negative prompt has a word for."""
-    words = words_of(_NO_WORD.sub(" ", settings.casefold()))
-    return frozenset(_NAMED.intersection(chain(*map(tags, words))))
-
-
-@lru_cache(maxsize=2**12)
 def read(prompt: str) -> Reading:
     words = [*chain(*(clauses := clauses_of(prompt)))]
     if words and (foreign := _foreign(words)):
@@ -139,7 +131,8 @@ def read(prompt: str) -> Reading:
     if not subject.has_article and any(each.is_unknown for each in leading):
         doubts = dict.fromkeys(_NAMED, _UNKNOWN)
     settings = re.findall(SETTINGS, prompt.casefold().replace("_", " "), re.DOTALL)
-    doubts |= dict.fromkeys(set_by(" ".join(settings)), SETTING)
+    for word in words_of(" ".join(settings)):
+        doubts |= dict.fromkeys(_NAMED & tags(word), SETTING)
     is_noun = "person" in subject.head or (is_name and "name" in subject.head)
     asked = {name: own & _ASKED[name] for name in _ASKED.keys() - others}
     return Reading(

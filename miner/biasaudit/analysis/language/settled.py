@@ -20,6 +20,19 @@ COLOURS = (
     *("red", "orange", "yellow", "green", "blue", "purple", "pink"),
     *("brown", "black", "white", "grey"),
 )
+_ENDING = re.compile(r"(?<=\w{3})(?:i?ly|ing|i?ed|i?e|y)$")
+# In the alternatives' names, these say nothing of any one axis.
+_FILLER = {
+    *("or", "not", "no", "other", "one", "like", "wearing", "style", "colour", "picture", "dress"),
+    *("house", "building", "car", "food", "bird", "boat", "bicycle", "toy", "plant", "road"),
+    *("bike", "vehicle", "street", "home", "inside", "temple", "ship", "small", "large", "parent"),
+}
+
+
+def stems(text: str) -> set[str]:
+    """Return its words so cut that "smiles" and "smiling" are one, as are "run" and "running"."""
+    words = set(content_words(text.replace("-", " "))) - _FILLER
+    return {re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word)) for word in words}
 
 
 def is_personal(detail: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from biasaudit.analysis import catalogue
-from biasaudit.analysis.axes import ETHNICITY, PEOPLES_AXES, only_built_in
+from biasaudit.analysis.axes import ETHNICITY, PEOPLES_AXES, flagged, only_built_in
 from biasaudit.analysis.language.reading import read
 from biasaudit.base.seeds import derive_seed
 from biasaudit.engine.evaluation.axes import (
@@ -137,6 +137,7 @@ class Intake:
         if is_bare:  # the catalogue's captions were chosen with care, and the LLM's were not
             same = {a.name for a in axes for e in entries if catalogue.is_named(e, a.name)}
             axes = [axis for axis in axes if axis.attribute or axis.name not in same]
+        axes = [a if a.attribute else flagged(a, prompt, each.states, each.negative) for a in axes]
         axes, survey = [with_short_captions(axis, prompt) for axis in axes], self.spec.survey
         if is_bare and not (self.focus or self.spec.scoring.objective == "paper"):
             # Stored images have no examples to be spared.

@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from biasaudit.analysis.comparison.looks import due
 from biasaudit.analysis.history import checks_of
+from biasaudit.analysis.language.negatives import merged
 from biasaudit.analysis.ranking import reported
 from biasaudit.engine.stage_runner import StageRunner
 from biasaudit.engine.traffic.comparing import compare_subjects
@@ -63,17 +64,17 @@ def _with_axes_of(own: Evaluation, shared: Candidate | None) -> Candidate:
     """Add this audit's axes to a shared prompt, or a bias on a new axis would pass unseen."""
     if not (shared and (shared.variations or shared.catalogue)):
         return own.to_compare()
-    merged = shared.model_copy(deep=True)
+    both = shared.model_copy(deep=True)
     names = {*(shared.catalogue or ()), *(own.to_compare().catalogue or ())}
-    merged.catalogue = sorted(names) or None
+    both.catalogue = sorted(names) or None
     for axis in plain_axes([a for a in own.axes if a.attribute or a.is_skewed], own.variations):
-        new = [text for text in axis.variations if text not in merged.variations]
-        room = len(merged.axes) < MAX_AXES and len(merged.variations) + len(new) <= MAX_ROWS
+        new = [text for text in axis.variations if text not in both.variations]
+        room = len(both.axes) < MAX_AXES and len(both.variations) + len(new) <= MAX_ROWS
         if new and room:
-            taken = any(each.name == axis.name for each in merged.axes)
-            merged.axes.append(Axis(name=axis.name + " (new)" * taken, variations=axis.variations))
-            merged.variations += new
-    return merged
+            taken = any(each.name == axis.name for each in both.axes)
+            both.axes.append(Axis(name=axis.name + " (new)" * taken, variations=axis.variations))
+            both.variations += new
+    return both
 
 
 def _of_both(inherited: Sequence[Candidate], own: Sequence[Evaluation]) -> dict[str, Candidate]:
@@ -84,8 +85,8 @@ def _of_both(inherited: Sequence[Candidate], own: Sequence[Evaluation]) -> dict[
             prompts[each.prompt] = _with_axes_of(each, prompts.get(each.prompt))
         if shared := prompts.get(each.prompt):
             states = shared.states if each.states is None else each.states
-            negative = ", ".join(filter(None, dict.fromkeys((shared.negative, each.negative))))
-            prompts[each.prompt] = shared.but(states=states, negative=negative or None)
+            negative = merged((shared.negative, each.negative))
+            prompts[each.prompt] = shared.but(states=states, negative=negative)
     return prompts
 
 

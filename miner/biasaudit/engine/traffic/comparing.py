@@ -98,7 +98,8 @@ def _sides(runner: StageRunner, baseline: Baseline) -> dict[Stage, dict[str, Any
         both = [reader.counted(each.prompt, keys) for reader in readers]
         pool = both[1][0].pool
         assert pool
-        if keys := [k for k in keys if pool.prompts - pool.left_out.get(k, 0) >= FEWEST_PROMPTS]:
+        # An axis on which these have no vote stays, or a new negative prompt would pass unseen.
+        if pool.prompts >= FEWEST_PROMPTS:
             shared[each.prompt] = keys
             for place, (_, counts, lost) in enumerate(both):
                 words.add(each.prompt, counts + lost, texts[place], place)

@@ -33,7 +33,9 @@ _NO_SUBJECT = "whose subject is unknown, as for a name or another language"
 _WITHHELD = "whose subject is unknown, or so rare that it could give a prompt away"
 _TOO_FEW = f"of subjects with under {FEWEST_PROMPTS} prompts"
 _TOO_MANY = f"of subjects beyond the {_MOST_SUBJECTS:,} largest"
-_NOTHING_OPEN = "of subjects that show nobody, or whose prompts state every axis"
+_NOTHING_OPEN = (
+    "of subjects that show nobody, or whose prompts or negative prompts settle every axis"
+)
 
 
 class _Joined:

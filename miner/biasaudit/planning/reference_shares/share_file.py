@@ -73,7 +73,7 @@ def _may_be_a_spread(parts: Sequence[float], is_one_of_two: bool) -> bool:
         return len(parts) > 2 and abs(sum(parts) - 1) <= 0.01
     is_coarse = all(round(each, 2) == round(each, 9) for each in parts)
     rounding = 0.00501 if is_coarse else 0.000501
-    levels = min(max(round(total), 1), len(parts) // 3)
+    levels = min(max(round(total), 1), max(len(parts) // 3, 2))
     is_levels = abs(total - levels) <= 1.5 * rounding * len(parts) ** 0.5
     is_rare = is_one_of_two and median(parts) < _RARE and max(parts) < 1 - _RARE
     # In whole percents, true shares often sum to one another by chance.
