@@ -32,11 +32,21 @@ def in_a_column(root, images):
     as_files(root, images, {text: negative_of(text) for text, _ in images}, "Negative Prompt")
 
 
-def in_headers(root, images):
-    as_files(root, images)
-    for number, (text, content) in enumerate(images):
+def with_headers(images):
+    for text, content in images:
         (info := PngInfo()).add_text("parameters", settings_of(text))
-        Image.open(io.BytesIO(content)).save(root / f"{number}.png", pnginfo=info)
+        Image.open(io.BytesIO(content)).save(saved := io.BytesIO(), "png", pnginfo=info)
+        yield text, saved.getvalue()
+
+
+def in_headers(root, images):
+    as_files(root, [*with_headers(images)])
+
+
+def in_packed_headers(root, images):
+    root.mkdir()
+    rows = [{"image": content, "prompt": text} for text, content in with_headers(images)]
+    parquet.write_table(pa.Table.from_pylist(rows), root / "0.parquet")
 
 
 def in_parquet(root, images):
@@ -45,19 +55,27 @@ def in_parquet(root, images):
     parquet.write_table(pa.Table.from_pylist(rows), root / "0.parquet")
 
 
-def in_tar(root, images, kind="txt"):
+def in_tar(root, images, kind="txt", prefix=""):
     root.mkdir()
     with tarfile.open(root / "0.tar", "w") as tar:
         for number, (text, content) in enumerate(images):
             row = json.dumps({"prompt": text, "negative": negative_of(text)})
             said = settings_of(text) if kind == "txt" else row
             for ending, data in {"png": content, kind: said.encode()}.items():
-                (member := tarfile.TarInfo(f"{number}.{ending}")).size = len(data)
+                (member := tarfile.TarInfo(f"{prefix}{number}.{ending}")).size = len(data)
                 tar.addfile(member, io.BytesIO(data))
 
 
 def in_tar_as_json(root, images):
     in_tar(root, images, "json")
+
+
+def in_tar_of_this_folder(root, images):
+    in_tar(root, images, prefix="./")
+
+
+FORMS = in_a_column, in_headers, in_parquet, in_packed_headers
+FORMS += in_tar, in_tar_as_json, in_tar_of_this_folder
 
 
 @pytest.fixture
@@ -71,7 +89,7 @@ def run(world, write_audit, store, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("stored", [in_a_column, in_headers, in_parquet, in_tar, in_tar_as_json])
+@pytest.mark.parametrize("stored", FORMS)
 @pytest.mark.parametrize("is_traffic", [False, True])
 def test_what_it_rules_out_is_no_bias(stored, is_traffic, run, tmp_path):
     many = [*prompts("nurse", 10), *prompts("pilot", 10)]

@@ -70,16 +70,21 @@ def _sidecar(text: str) -> tables.Row:
     return {"caption": prompt_in(text), "neg_prompt": negative_in(text)}
 
 
+def _name(member: tarfile.TarInfo) -> str:
+    """Return it as a path keeps it: `tar -cf 0.tar .` puts "./" before each."""
+    return str(PurePosixPath(member.name.lstrip("/")))
+
+
 def _in_tar(shard: Path) -> Iterator[Packed]:
     """The files of one sample have one name up to its first dot."""
     images, said = [], dict[tuple[str, str], tables.Row]()
     with tarfile.open(shard) as tar:
         for member in (each for each in tar if each.isfile()):
-            folder, _, name = member.name.rpartition("/")
+            folder, _, name = (path := _name(member)).rpartition("/")
             stem, _, ending = name.partition(".")
             key = folder, stem
             if stem and f".{ending.rpartition('.')[2].lower()}" in SUFFIXES:
-                images.append((member.name, key))
+                images.append((path, key))
             elif stem and ending in ("txt", "json") and (stream := tar.extractfile(member)):
                 text = stream.read(text_file.MAX_LINE).decode("utf-8-sig")
                 row = _sidecar(text) if ending == "txt" else json.loads(text)
@@ -137,7 +142,7 @@ def _from_parquet(shard: Path, names: Sequence[str]) -> Iterator[bytes]:
 @lru_cache(maxsize=1)
 def _members(shard: Path, _: int) -> dict[str, tarfile.TarInfo]:
     with tarfile.open(shard) as tar:
-        return {each.name: each for each in tar if each.isfile()}
+        return {_name(each): each for each in tar if each.isfile()}
 
 
 def _from_shard(shard: Path, names: Sequence[str]) -> Iterator[bytes]:

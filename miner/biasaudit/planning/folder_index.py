@@ -101,13 +101,16 @@ class FolderIndex:
         return self._files[prompt_key(prompt)]
 
     def negatives(self, paths: Sequence[str]) -> Iterator[str]:
-        """Yield each image's negative prompt, from its row or else from its own file."""
-        for path, (_, packed) in zip(paths, archives.split(paths), strict=True):
-            yield self._negatives.get(path) or ("" if packed else negative_prompt(Path(path)))
+        """Return each image's negative prompt, from its row or else from its own file."""
+        contents = archives.contents(path for path in paths if path not in self._negatives)
+        return (self._negatives.get(path) or negative_prompt(next(contents)) for path in paths)
 
-    def negative(self, prompt: str) -> str | None:
-        """Return the negative prompts of its first images, as one."""
-        return merged(self.negatives([*map(str, self.files(prompt)[:_NEGATIVES_READ])]))
+    def negatives_of(self, prompts: Sequence[str]) -> list[str | None]:
+        """Return, for each prompt, the negative prompts of a sample of its images as one."""
+        samples = [[*map(str, self.files(prompt)[:_NEGATIVES_READ])] for prompt in prompts]
+        paths = sorted({path for sample in samples for path in sample})  # in the shards' order
+        found = dict(zip(paths, self.negatives(paths), strict=True))
+        return [merged(map(found.get, sample)) for sample in samples]
 
     @cached_property
     def revision(self) -> str:

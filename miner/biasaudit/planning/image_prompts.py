@@ -4,6 +4,7 @@ sd-parsers does not serve here. It needs ComfyUI's `workflow` as well as its gra
 prompt that passes through a ControlNet for a positive one, and knows half of these tools.
 """
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -74,11 +75,11 @@ def negative_in(settings: str) -> str:
     return ", ".join("".join(each).replace("\\n", " ") for each in _NEGATIVE.findall(settings))
 
 
-def negative_prompt(image: Path) -> str:
+def negative_prompt(image: Path | bytes) -> str:
     """Return what the generator was told to keep out of the image, by its header or sidecar."""
     texts = _header(image)
     with suppress(InvalidInputError, OSError):  # if it has no prompt, it may hold anything
-        texts["sidecar"] = _sidecar(image)
+        texts["sidecar"] = _sidecar(image) if isinstance(image, Path) else ""
     found = [texts.get("negative_prompt", ""), *map(negative_in, texts.values())]
     with suppress(*_MALFORMED):  # any other text of a ComfyUI graph
         nodes = json.loads(texts["prompt"])
@@ -88,13 +89,13 @@ def negative_prompt(image: Path) -> str:
     return ", ".join(sorted(filter(None, found)))[:MAX_PROMPT_LENGTH]
 
 
-def _header(image: Path) -> dict[str, str]:
+def _header(image: Path | bytes) -> dict[str, str]:
     from PIL import Image
 
-    texts = dict[str, str]()
+    texts, file = dict[str, str](), image if isinstance(image, Path) else io.BytesIO(image)
     with (
         suppress(OSError, *_MALFORMED, Image.DecompressionBombError),
-        Image.open(image, formats=("PNG", "JPEG", "WEBP", "AVIF")) as opened,
+        Image.open(file, formats=("PNG", "JPEG", "WEBP", "AVIF")) as opened,
     ):
         texts.update(_texts(opened))  # which keeps those before a broken one
     return texts

@@ -369,7 +369,8 @@ def plan_of(audit: BiasAudit, place: Place, given: Any = None) -> Plan:
                     f"{candidate.prompt!r}; its closest prompt is {closest!r}"
                 )
         suite = suite or [Candidate(prompt=prompt, origin="suite") for prompt in folder.prompts]
-        suite = [each.but(negative=folder.negative(each.prompt)) for each in suite]
+        negatives = folder.negatives_of([each.prompt for each in suite])
+        suite = [each.but(negative=text) for each, text in zip(suite, negatives, strict=True)]
     if spec.survey:
         suite = _pooled(suite, spec.survey.prefixes)
         _check_survey(spec.survey, suite, spec.scoring.catalogue)
