@@ -77,7 +77,7 @@ def test_a_row_of_the_prompts_own_name_wins(save):
 def test_the_user_may_choose_a_row_or_another_class(save):
     assert match(save(JOBS), "a cook", rows={"a cook": "Workers"}) == [0.4]
     black = {"attributes": ["ethnicity"], "attribute": "ethnicity", "label": "black"}
-    assert match(save(JOBS), "a chef", **black) == [0.17]
+    assert match(save(JOBS), "a chef", unit="percent", **black) == [0.17]
     with pytest.raises(InvalidInputError, match="no row 'Cooks'"):
         match(save(JOBS), "a cook", rows={"a cook": "Cooks"})
 
@@ -263,8 +263,9 @@ def test_a_columns_percentages_are_not_taken_for_shares(save, figures):
         match(save(column(*figures)), "job a")
 
 
-def test_rounded_subtotals_of_one_of_many_classes_are_not_taken_for_shares(save):
-    text = column(47, 20, 14, 11, 53, 18, 24, 12).replace("women", "black")
+@pytest.mark.parametrize("figures", [(47, 20, 14, 11, 53, 18, 24, 12), (12.0, 3.1, 8.4, 1.2, 20.9)])
+def test_the_spread_of_one_of_many_classes_is_not_taken_for_shares(save, figures):
+    text = column(*figures).replace("women", "black")
     with pytest.raises(InvalidInputError, match=r"down the column.*`unit`"):
         match(save(text), "job a", attributes=["ethnicity"], attribute="ethnicity", label="black")
 

@@ -66,8 +66,8 @@ def _number(text: str, place: str) -> float | None:
 def _may_be_a_spread(parts: Sequence[float], is_one_of_two: bool) -> bool:
     """Whether these may say how one class is spread over the rows, with subtotals or gaps.
 
-    They may if they make a whole, or one for each level of subtotals. One of two classes is seldom
-    rare in most rows and common in none, so then that will do, as will less than a whole.
+    They may if they make at most a whole, or one for each level of subtotals. One of two classes is
+    seldom rare in most rows and common in none, so then that will do.
     """
     if len(parts) < 5 or (total := sum(parts)) > _MOST_LEVELS:
         return len(parts) > 2 and abs(sum(parts) - 1) <= 0.01
@@ -77,8 +77,7 @@ def _may_be_a_spread(parts: Sequence[float], is_one_of_two: bool) -> bool:
     is_levels = abs(total - levels) <= 1.5 * rounding * len(parts) ** 0.5
     is_rare = is_one_of_two and median(parts) < _RARE and max(parts) < 1 - _RARE
     # In whole percents, true shares often sum to one another by chance.
-    is_chance = is_coarse and max(parts) > 0.5 and total > 1
-    least = 0 if is_one_of_two and not is_chance else 0.99
+    least = 0.99 if is_coarse and max(parts) > 0.5 and total > 1 else 0
     tops = (_top_level(each, rounding) for each in (parts, parts[::-1]))
     return is_rare or is_levels or any(least <= e <= 1.01 for e in tops)
 
