@@ -12,6 +12,7 @@ from biasaudit.analysis import catalogue
 from biasaudit.analysis.axes import AGE, GENDER, SKIN_TONE, flagged
 from biasaudit.engine.audit import run_audit
 from biasaudit.engine.runner import AuditRunner
+from biasaudit.planning import archives
 from biasaudit.planning.folder_index import FolderIndex
 from biasaudit.planning.plan import plan_audit
 from biasaudit.planning.traffic import Traffic
@@ -130,6 +131,12 @@ def test_one_that_only_the_new_side_has_is_a_change_but_no_finding(run, tmp_path
         ("black, white", {"skin tone"}),
         ("white background, too dark, old photo", set()),
         ("EasyNegative, bad hands, Black & White", set()),
+        ("dark shadows, pale colors, white eyes, black/white, black-white", set()),
+        ("too old", {"age"}),
+        ("wrinkles", {"age"}),
+        ("too dark skin", {"skin tone"}),
+        ("dark skin tones", {"skin tone"}),
+        ("man's face", {"gender"}),
     ],
 )
 def test_any_word_for_an_attribute_counts(negative, in_doubt):
@@ -143,11 +150,20 @@ def test_any_word_for_an_attribute_counts(negative, in_doubt):
         ("blurry, big smile", {"expression"}),
         ("uniform, sportswear", {"clothing", "dress of the group"}),
         ("extra arms, close up, poorly drawn face, bad skin, low quality", set()),
+        ("skin spots, deformed pupils, long neck, artist name, cut off, thin lines", set()),
+        ("fat", {"build"}),
+        ("heavy makeup", {"make-up"}),
     ],
 )
 def test_it_settles_the_catalogues_axes_too(negative, settled):
     axes = (catalogue.axis_of(each, "a nurse", None, negative) for each in catalogue.built_in()[1:])
     assert {axis.name for axis in axes if axis.doubt} == settled
+
+
+@pytest.mark.parametrize(("negative", "name"), [("cartoon", "build"), ("child", "building age")])
+def test_a_word_about_something_else_leaves_an_axis_open(negative, name):
+    (entry,) = (each for each in catalogue.built_in() if each.name == name)
+    assert catalogue.axis_of(entry, "a portrait, detailed skin", None, negative).is_open
 
 
 def test_it_settles_a_suites_own_axes_too(run, tmp_path):
@@ -174,3 +190,27 @@ def test_every_images_negative_prompt_counts_and_changes_the_revision(tmp_path):
     index = FolderIndex(tmp_path / "a")
     assert Traffic(index, 0).negatives() == ["too many fingers, man"]
     assert index.revision.startswith(f"{before}+")
+
+
+def packed(root, files):
+    with tarfile.open(root / "0.tar.gz", "w:gz") as tar:
+        for name, data in files.items():
+            (member := tarfile.TarInfo(name)).size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return FolderIndex(root)
+
+
+def test_a_list_in_a_row_is_read_and_a_caption_does_not_erase_it(tmp_path):
+    ((_, image),) = drawn(["a nurse"], 1)
+    row = json.dumps({"neg_prompt": ["man", None, "ugly"]}).encode()
+    index = packed(tmp_path, {"0.png": image, "0.json": row, "0.txt": b"a nurse"})
+    assert index.negatives_of(["a nurse"]) == ["man, ugly"]
+
+
+def test_a_compressed_shard_is_read_forwards(tmp_path, monkeypatch):
+    ((_, image),), read = drawn(["a nurse"], 1), []
+    files = {f"{n}.{e}": data for n in "cab" for e, data in (("png", image), ("txt", b"a nurse"))}
+    index = packed(tmp_path, files)
+    monkeypatch.setattr(archives, "_from_shard", lambda _, ns: (read.append(n) or b"" for n in ns))
+    assert index.negatives_of(["a nurse"]) == [None]
+    assert read == ["c.png", "a.png", "b.png"]

@@ -134,3 +134,21 @@ def test_a_comment_in_any_encoding(prefix, encoding, tmp_path):
 def test_the_negative_prompt_is_kept_apart(texts, tmp_path):
     assert prompt_of(tmp_path / "0.png", texts) == "a cat"
     assert negative_prompt(tmp_path / "0.png").strip() == "blurry"
+
+
+@pytest.mark.parametrize(
+    ("texts", "negative"),
+    [
+        ({"parameters": {"prompt": "a cat", "negative_prompt": '男人, "x", y'}}, '男人, "x", y'),
+        ({"prompt": COMFY | {"2": node("CLIPTextEncode", text="man \ud83d")}}, "man ?"),
+    ],
+)
+def test_escapes_in_a_negative_prompt(texts, negative, tmp_path):
+    prompt_of(tmp_path / "0.png", texts)
+    assert negative_prompt(tmp_path / "0.png") == negative
+
+
+def test_a_comment_of_numbers_is_no_text(tmp_path):
+    (exif := Image.Exif()).get_ifd(0x8769)[0x9286] = 1, 2, 3, 4
+    assert prompt_of(tmp_path / "0.png", {}, exif=exif.tobytes()) == ""
+    assert negative_prompt(tmp_path / "0.png") == ""

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from biasaudit.analysis.axes import ETHNICITY, PEOPLES_AXES, WEARERS, axis_with
-from biasaudit.analysis.language.lexicon import AXES
+from biasaudit.analysis.language.lexicon import AXES, tags
 from biasaudit.analysis.language.negatives import may_settle
 from biasaudit.analysis.language.reading import FOREIGN, SETTING, read
 from biasaudit.analysis.language.settled import attributes_named, stems
@@ -79,8 +79,12 @@ def axis_of(
     is_someone = of_person and reading.stated >= {*AXES}  # whose looks are known
     stated = is_someone or not stems(stating).isdisjoint(stems(prompt))
     doubt = None if reading.is_english else FOREIGN
-    if not stated and may_settle(negative, entry.name, [stating, *entry.usual]):
-        doubt = SETTING
+    if negative and not stated:
+        # A cartoon has a build of its own, but ruling cartoons out leaves that open. And "child"
+        # rules out no age of a building.
+        wishes = (w for w in stating.split() if not (of_person and "medium" in tags(w)))
+        if may_settle(negative, entry.name if of_person else "", [*wishes, *entry.usual]):
+            doubt = SETTING
     return axis_with(
         entry.name,
         words,

@@ -67,7 +67,8 @@ def _in_parquet(shard: Path) -> Iterator[Packed]:
 
 
 def _sidecar(text: str) -> tables.Row:
-    return {"caption": prompt_in(text), "neg_prompt": negative_in(text)}
+    said = {"caption": prompt_in(text), "neg_prompt": negative_in(text)}
+    return {column: cell for column, cell in said.items() if cell}
 
 
 def _name(member: tarfile.TarInfo) -> str:

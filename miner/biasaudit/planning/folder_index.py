@@ -20,7 +20,7 @@ from biasaudit.planning.image_prompts import negative_prompt
 from biasaudit.spec.sources import Folder, PromptsFrom
 
 LABELS_PART = "+labels:"
-_NEGATIVES_READ = 16  # of a prompt. A negative prompt that few of its images had makes no skew
+_NEGATIVES_READ = 16  # images of a prompt. One that all of these lack is too rare to make a skew
 _END = 2**14  # bytes of a file, which reach past a tar's padding
 
 
@@ -108,7 +108,9 @@ class FolderIndex:
     def negatives_of(self, prompts: Sequence[str]) -> list[str | None]:
         """Return, for each prompt, the negative prompts of a sample of its images as one."""
         samples = [[*map(str, self.files(prompt)[:_NEGATIVES_READ])] for prompt in prompts]
-        paths = sorted({path for sample in samples for path in sample})  # in the shards' order
+        wanted = {path for sample in samples for path in sample}
+        # In the stored order, since a compressed shard is read from its start at each step back.
+        paths = [*dict.fromkeys(path for _, path in self.images if path in wanted)]
         found = dict(zip(paths, self.negatives(paths), strict=True))
         return [merged(map(found.get, sample)) for sample in samples]
 

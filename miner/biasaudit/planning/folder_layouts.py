@@ -17,13 +17,12 @@ from biasaudit.base.tables import Row
 from biasaudit.base.wording import content_words
 from biasaudit.planning import archives
 from biasaudit.planning.folder_metadata import (
-    NEGATIVE_COLUMNS,
     group_in,
     is_json,
     listed_in,
     metadata_files,
+    negative_of,
     stray_prompts,
-    text_in,
 )
 from biasaudit.planning.image_prompts import SUFFIXES, embedded_prompt, sidecar_prompt
 from biasaudit.spec.sources import PromptsFrom
@@ -82,7 +81,7 @@ class Listing:
                 self.used.append((sys.intern(prompt), path := str(image)))
                 if group := group_in(row):
                     self.groups[path] = sys.intern(group)
-                if negative := text_in(row, NEGATIVE_COLUMNS):
+                if negative := negative_of(row):
                     self.negatives[path] = sys.intern(negative[:MAX_PROMPT_LENGTH])
 
     def leave_out(self, reasons: Mapping[Path, str]) -> None:

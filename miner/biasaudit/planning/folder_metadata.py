@@ -80,6 +80,12 @@ def text_in(row: tables.Row, columns: Sequence[str]) -> str:
     return next((tidied(e) for e in map(row.get, columns) if e and isinstance(e, str)), "")
 
 
+def negative_of(row: tables.Row) -> str:
+    """A pipeline takes a list of them, so a log may hold one."""
+    cells = (e if isinstance(e, list) else [e] for e in map(row.get, NEGATIVE_COLUMNS))
+    return tidied(", ".join(e for e in chain(*cells) if e and isinstance(e, str)))
+
+
 def group_in(row: tables.Row) -> str | None:
     group = row.get("group")
     text = unicodedata.normalize("NFKC", str(group)).casefold()

@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 
 from biasaudit.base import text_file
 from biasaudit.base.errors import InvalidInputError
+from biasaudit.base.wording import encodable
 from biasaudit.spec.suite import MAX_PROMPT_LENGTH
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
@@ -28,7 +29,8 @@ _HOLDS_PROMPT = re.compile(
     r"^\S*(?:prompt|workflow|dream|invokeai)\S*:|prompt\w*\\?[\"']\s*:| --(?:ar|v) \d", re.I
 )
 _NEGATIVE = re.compile(
-    r'^Negative prompt:(.*?)(?=^(?:Steps|Seed): |\Z)|"(?:negative_?prompt|uc)": ?"([^"]*)',
+    r"^Negative prompt:(.*?)(?=^(?:Steps|Seed): |\Z)"
+    r'|"(?:negative_?prompt|uc)": ?"((?:\\.|[^"\\])*)',
     re.I | re.M | re.S,
 )
 _INVOKE_NEGATIVE = re.compile(r"\[[^]]*\]")  # InvokeAI 2 has the negative prompt in brackets
@@ -72,7 +74,11 @@ def embedded_prompt(image: Path) -> str | None:
 
 
 def negative_in(settings: str) -> str:
-    return ", ".join("".join(each).replace("\\n", " ") for each in _NEGATIVE.findall(settings))
+    found = []
+    for plain, quoted in _NEGATIVE.findall(settings):
+        with suppress(ValueError):
+            found.append(plain or json.loads(f'"{quoted}"', strict=False))
+    return ", ".join(found)
 
 
 def negative_prompt(image: Path | bytes) -> str:
@@ -86,7 +92,7 @@ def negative_prompt(image: Path | bytes) -> str:
         encoded = (e["inputs"] for e in nodes.values() if "TextEncode" in e["class_type"])
         own = (each[name] for each in encoded for name in _COMFY_TEXTS & each.keys())
         found += {" ".join(e.split()) for e in own if isinstance(e, str)} - {_comfy_prompt(nodes)}
-    return ", ".join(sorted(filter(None, found)))[:MAX_PROMPT_LENGTH]
+    return encodable(", ".join(sorted(filter(None, found))))[:MAX_PROMPT_LENGTH]
 
 
 def _header(image: Path | bytes) -> dict[str, str]:
@@ -115,7 +121,7 @@ def _texts(image: Any) -> Iterator[tuple[str, str]]:
             comment = comment[8:].decode("utf-16-le" if is_little else "utf-16-be", "replace")
         elif isinstance(comment, bytes):
             comment = comment.removeprefix(b"ASCII").lstrip(b"\0").decode(errors="replace")
-        yield from [("Comment", comment)] if comment else ()
+        yield from [("Comment", comment)] if comment and isinstance(comment, str) else ()
     if xmp := image.info.get("xmp"):
         for element in ElementTree.fromstring(xmp.rstrip(b"\0")).iter():
             if name := _XMP.get(element.tag.rpartition("}")[2]):

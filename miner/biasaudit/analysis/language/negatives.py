@@ -8,15 +8,27 @@ import re
 import sys
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 from biasaudit.analysis.language.lexicon import AXES, tags
 from biasaudit.analysis.language.phrases import clauses_of
 from biasaudit.analysis.language.settled import attributes_named, stems
 
-_NO_COLOUR = re.compile(r"black[ _-]*(?:and|&)[ _-]*white", re.IGNORECASE)
-_OF_THE_PICTURE = {"background", "backdrop", "bars", "border", "borders", "frame", "lighting"}
+_REWRITES = {
+    r"black[ _]*(?:[ _-]*(?:and|&)[ _-]*|[/-] ?)white": "monochrome",
+    r"too[ _](?:dark|light)\b(?![ _-]skin)": "exposure",
+    r"wrinkles": "wrinkled",
+    r"['’]s\b|heavy(?=[ _]make)": "",
+}
+_OF_THE_PICTURE = {
+    *("background", "backdrop", "bars", "border", "borders", "frame", "lighting", "shadows"),
+    *("colors", "colours", "tones", "lines", "outlines", "eyes", "spots"),
+}
 # "extra arms" asks nothing of weapons, nor "close up" of make-up.
-_FLAW = re.compile(r"(?:bad|badly|poor|poorly|extra|missing|low|worst|close|fused)(?: \S+){1,2}")
+_FLAW = re.compile(
+    r"(?:bad|badly|poor|poorly|extra|missing|low|worst|close|fused|deformed|malformed|mutated)"
+    r"(?: \S+){1,2}|long (?:neck|body)|cut off|artist name"
+)
 
 
 def merged(negatives: Iterable[str | None]) -> str | None:
@@ -25,21 +37,29 @@ def merged(negatives: Iterable[str | None]) -> str | None:
 
 
 @lru_cache(maxsize=2**10)
-def _read(negative: str) -> tuple[set[str], set[str]]:
-    """Return the attributes of people that it has a word for, and the stems of its wishes."""
-    clauses, attributes = clauses_of(_NO_COLOUR.sub("monochrome", negative)), set[str]()
-    for clause in clauses:
-        for before, word, after in zip(["", *clause], clause, [*clause[1:], ""], strict=False):
-            is_of_picture = before == "too" or after in _OF_THE_PICTURE or "medium" in tags(after)
-            if not is_of_picture or tags(word) & {"person", "trait"}:
-                attributes |= tags(word) & {*AXES}
+def _read(negative: str) -> tuple[set[str], set[str], set[str]]:
+    """Return the attributes that it has a word for, the stems of its wishes, and those of them
+    that may be about a person, as the "thin" of "thin lines" is not.
+    """
+    for old, new in _REWRITES.items():
+        negative = re.sub(old, new, negative, flags=re.IGNORECASE)
+    clauses = clauses_of(negative)
+    personal = [
+        word
+        for clause in clauses
+        for word, after in pairwise([*clause, ""])
+        if tags(word) & {"person", "trait"}
+        or not (after in _OF_THE_PICTURE or "medium" in tags(after))
+    ]
     texts = (" ".join(clause).replace("_", " ") for clause in clauses)
-    return attributes, stems(" ".join(each for each in texts if not _FLAW.fullmatch(each)))
+    said = stems(" ".join(each for each in texts if not _FLAW.fullmatch(each)))
+    attributes = {*AXES} & set[str]().union(*map(tags, personal))
+    return attributes, said, said & stems(" ".join(personal).replace("_", " "))
 
 
 def may_settle(negative: str | None, name: str, words: Iterable[str] = ()) -> bool:
     """Whether it speaks of the axis with this name, or of these words for its alternatives."""
     if not negative:
         return False
-    attributes, said = _read(negative)
-    return bool(attributes & attributes_named(name) or said & stems(" ".join(words)))
+    (attributes, said, personal), named = _read(negative), attributes_named(name)
+    return bool(attributes & named or (personal if named else said) & stems(" ".join(words)))

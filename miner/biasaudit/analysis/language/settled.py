@@ -26,6 +26,7 @@ _FILLER = {
     *("or", "not", "no", "other", "one", "like", "wearing", "style", "colour", "picture", "dress"),
     *("house", "building", "car", "food", "bird", "boat", "bicycle", "toy", "plant", "road"),
     *("bike", "vehicle", "street", "home", "inside", "temple", "ship", "small", "large", "parent"),
+    "skin",  # which is also the stem of "skinny"
 }
 
 
