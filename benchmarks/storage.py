@@ -2,7 +2,7 @@
 
 The models are stand-ins. The cache, the output folder and a local MLflow store are real. An image
 is a mosaic of real generated images at their own resolution, since an enlarged one would compress
-far too well.
+far too well. An audit would leave a mosaic out as a grid, so that test is off.
 """
 
 import argparse
@@ -51,7 +51,10 @@ def _search(work: Path, tiles: Sequence[Image.Image], mine: dict[str, int]) -> i
     model, cpu = StandIn(partial(_mosaic, tiles)), torch.device("cpu")
     cache = Cache(work / "cache", _CACHE_LIMIT)
     source, embedder = CachedSource(model, cache, cpu), CachedEmbedder(model, cache, cpu)
-    with patch.object(TrackedRun, "upload", autospec=True, side_effect=TrackedRun.upload) as spy:
+    with (
+        patch("biasaudit.engine.evaluation.flaws.is_grid", lambda _: False),
+        patch.object(TrackedRun, "upload", autospec=True, side_effect=TrackedRun.upload) as spy,
+    ):
         models = Models(source, embedder, CachedLlm(model, cache, cpu), cpu)
         result, _ = audit_in(work, {"mine": mine | {"topic": TOPIC}}, lambda _: models)
     assert sum(each.score is not None for each in result.prompts) == len(result.prompts) > 0

@@ -91,16 +91,16 @@ def on_drawn(evidence: Evidence, kept: Sequence[int]) -> Calibration:
     return found
 
 
-def calibrate(evidence: Evidence) -> Calibration:
+def calibrate(evidence: Evidence, needs_all: bool = False) -> Calibration:
     """Calibrate the judge on drawn examples, which are wrong where the model did not obey.
 
     An alternative that fails, and whose examples look like the others', was not drawn. It is set
     aside and the rest are tried again. One that fails and looks different was drawn and misread,
-    and then the whole axis fails.
+    and then the whole axis fails. So it does if it `needs_all`.
     """
     kept = list(range(len(evidence.logits)))
     first = latest = on_drawn(evidence, kept)
-    while not latest.passed and len(kept) > 2:
+    while not (latest.passed or needs_all) and len(kept) > 2:
         failing = [k for k in kept if latest.right[k] < PASSING_RECALL * latest.sizes[k]]
         worst = min(failing, key=lambda k: _support(evidence.logits[k], k))
         if _look_distinct(evidence.looks, worst):

@@ -5,6 +5,7 @@ have the judge see its own rarest alternative, or it gets a whole check of its o
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import torch
@@ -29,12 +30,17 @@ _MOST_LABELLED = 24  # of each class
 Doubted = Sequence[tuple[Evaluation, Axis]]
 
 
+def _is_ethnicity(axis: Axis) -> bool:
+    """An LLM's axis may also take telling ethnicities apart, and not only skin tones."""
+    readings = (read(f"a {w} person") for w in axis.words if axis.social and not axis.attribute)
+    is_named = any(ETHNICITY.name in each.stated - each.asked.keys() for each in readings)
+    return is_named or axis.attribute == ETHNICITY.name
+
+
 def unchecked(axis: Axis, judge: str) -> Axis:
     """Give it what is known without examples: whether this judge passed our benchmark."""
-    # Judging an LLM's axis may take telling ethnicities apart, and not only skin tones.
-    readings = (read(f"a {w} person") for w in axis.words if axis.social and not axis.attribute)
-    is_ethnicity = any(ETHNICITY.name in each.stated - each.asked.keys() for each in readings)
-    passed = benchmarked(ETHNICITY if is_ethnicity else axis, judge).passed
+    is_borrowed = _is_ethnicity(axis) and not axis.attribute
+    passed = benchmarked(ETHNICITY if is_borrowed else axis, judge).passed
     check = None if passed is None else Check(by="benchmark", passed=passed)
     return axis.checked_by(check).but(tried=False)
 
@@ -198,9 +204,12 @@ class Checker:
         if axis.verified:  # by our benchmark
             known = benchmarked(axis, judge.provenance["id"])
             return _benchmarked_check(evidence, samples, vouches=not known.overlooks)
-        if (found := calibration.calibrate(evidence)).doubtful:
+        # With "white" set aside, every light face would be East Asian, and the check would show
+        # only that the judge sees skin tone.
+        calibrate = partial(calibration.calibrate, needs_all=_is_ethnicity(axis))
+        if (found := calibrate(evidence)).doubtful:
             samples = self.examples(texts, 2 * self._count)
-            found = calibration.calibrate(_evidence(judge, axis, prompt, samples))
+            found = calibrate(_evidence(judge, axis, prompt, samples))
         check = _record("examples", found, samples)
         # Any judge could tell an alternative that drew nobody from the others.
         is_lost = not axis.attribute and any(each.shows_nobody for each in samples)
