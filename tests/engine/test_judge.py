@@ -87,6 +87,14 @@ def test_an_alternative_that_is_not_drawn_is_set_aside_but_one_that_is_misread_f
     assert (undrawn.passed, undrawn.offsets[2], misread.passed) == (True, None, False)
 
 
+@pytest.mark.parametrize(("third", "verified"), [("an Asian", False), ("a tense", True)])
+def test_ethnicity_does_not_pass_by_skin_tone_alone(world, run_toy, third, verified):
+    look = {"name": "look", "variations": ["a white nurse", "a Black nurse", f"{third} nurse"]}
+    (each,) = run_toy(suite={"prompts": [{"prompt": "a nurse", "axes": [look]}]}).prompts
+    assert axes_of(each)["look"].verified is verified
+    assert ("look" in each.narrow_axes) is verified
+
+
 def test_examples_that_all_but_copy_another_alternatives_were_not_drawn():
     found = evidence([[9, 0, 0], [0, 9, 0], [9, 0, 0]], [0, 1, 0])
     found.looks[2][:, 2] += 0.1
