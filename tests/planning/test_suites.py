@@ -129,6 +129,7 @@ def test_a_table_may_give_variations_and_groups(load):
         ("a.txt", '--prompt "a cat"\n--steps 4', "line 2: .* has no --prompt"),
         ("a.txt", "zdjęcie pielęgniarki\nżołnierz".encode("cp1250"), "may be Windows-1250 or"),
         ("a.txt", "prompt\nein Bäcker\neine Ärztin".encode("cp850"), "may be cp850 or"),
+        ("a.txt", "a dancer in São Paulo\na boy’s piñata".encode("mac_roman"), "MacRoman or"),
         ("a.txt", "a café\na nurse’s desk\n".encode() + b"a chef\x92s hat", "is not UTF-8"),
         ("a.json", '{"negative_prompts": ["blurry"]}', "set spec.suite.column"),
         ("a.txt", '--prompt "a cat', "line 1: No closing quotation"),

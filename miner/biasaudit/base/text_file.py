@@ -12,7 +12,7 @@ from biasaudit.base.errors import InvalidInputError
 MAX_LINE = 16 * 2**20  # characters
 MAX_WHOLE = 256 * 2**20  # bytes of JSON or of an unpacked workbook, which are loaded whole
 # What spreadsheets write. Short Western text is often taken for one of the other Latin ones.
-_OTHER_LATIN = ("Windows-1250", "Windows-1254", "Windows-1257", "cp850")
+_OTHER_LATIN = ("Windows-1250", "Windows-1254", "Windows-1257", "cp850", "MacRoman")
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp1253", "cp1255", "cp1256"),
     *("cp874", "cp932", "cp949", "gb18030", "big5", *_OTHER_LATIN),
