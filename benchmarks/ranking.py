@@ -18,7 +18,9 @@ def main() -> None:
         ),
         "llm-open": ([{"prompt": prompt_for(s)} for s in V1], {"variations": 8}),
     }
-    print("| Variations | Subjects scored | `calibrated` | `paper` |\n|---|---|---|---|")
+    print(
+        "| Variations | Subjects scored | `calibrated` | `paper` | Order |\n|---|---|---|---|---|"
+    )
     for name, (prompts, scoring) in suites.items():
         spec = {"model": CALIBRATION_V1, "scoring": scoring}
         result = audit(args, name, {**spec, "suite": {"prompts": prompts}})
@@ -26,7 +28,9 @@ def main() -> None:
         evenness = [1 - (planted_skew(p.prompt) or 0) for p in scored]
         calibrated = agreement_text([p.score or 0 for p in scored], evenness)
         paper = agreement_text([p.paper_score or 0 for p in scored], evenness)
-        print(f"| {name} | {len(scored)} of {len(prompts)} | {calibrated} | {paper} |", flush=True)
+        order = agreement_text(range(len(scored)), evenness)
+        cells = name, f"{len(scored)} of {len(prompts)}", calibrated, paper, order
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
